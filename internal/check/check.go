@@ -1,0 +1,69 @@
+// Package check finds hazards: configs that Talos accepts and that then hurt.
+//
+// A rule looks at one node's finished config, so it does not matter which patch
+// or layer a value came from; the value knows its own file and line. Messages
+// name no file, so that the same hazard reads the same in a node's live config.
+package check
+
+import (
+	"cmp"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/render"
+	"github.com/talward/talward/internal/spec"
+)
+
+// Subject is a node with a config: the rendered one, or the one that it runs.
+type Subject struct {
+	*spec.Node
+	Config *machineconfig.Config
+}
+
+// Subjects returns every node with its rendered config.
+func Subjects(desired *render.Desired) []Subject {
+	subjects := make([]Subject, len(desired.Nodes))
+	for i, node := range desired.Nodes {
+		subjects[i] = Subject{Node: node.Node, Config: node.Config}
+	}
+	return subjects
+}
+
+// rules judge one node each.
+var rules = []func(*checker, Subject){
+	(*checker).role,
+}
+
+// clusterRules judge the nodes together.
+var clusterRules = []func(*checker, []Subject){
+	(*checker).controlPlaneCount,
+}
+
+type checker struct {
+	cluster  *spec.Cluster
+	redactor *machineconfig.Redactor
+	findings finding.List
+}
+
+// Run returns the hazards in the subjects' configs, one finding for each node.
+func Run(desired *render.Desired, subjects []Subject) finding.List {
+	c := &checker{cluster: desired.Cluster, redactor: desired.Redactor}
+	for _, subject := range subjects {
+		for _, rule := range rules {
+			rule(c, subject)
+		}
+	}
+	for _, rule := range clusterRules {
+		rule(c, subjects)
+	}
+	return c.findings
+}
+
+// report adds a finding about a value of a node's config.
+func (c *checker) report(s Subject, v machineconfig.Value, f finding.Finding) {
+	c.findings.Add(f.On(s.Name).At(cmp.Or(v.Source(), s.PoolSource)))
+}
+
+// BreaksBoot reports whether a hazard can lie unnoticed on a running node and
+// then keep it from coming back.
+func BreaksBoot(code finding.Code) bool { return false }

@@ -1,0 +1,197 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/talward/talward/internal/execute"
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/observe"
+	"github.com/talward/talward/internal/plan"
+	"github.com/talward/talward/internal/view"
+)
+
+// Servers can spend ten minutes in their firmware.
+const defaultWait = 15 * time.Minute
+
+// changeOptions are the flags of every command that changes machines.
+type changeOptions struct {
+	liveOptions
+	yes, dryRun bool
+}
+
+func (o *changeOptions) register(a *app, command *cobra.Command) {
+	o.selection.register(a, command)
+	o.acceptance.register(command)
+	flags := command.Flags()
+	flags.DurationVar(&o.timeout, "timeout", defaultWait, "how long each wait may take: a gate, a drain, a boot")
+	flags.BoolVarP(&o.yes, "yes", "y", false, "do not ask; required without a terminal")
+	flags.BoolVar(&o.dryRun, "dry-run", false, "stop after showing the plan")
+}
+
+func (a *app) applyCommand() *cobra.Command {
+	var options changeOptions
+	command := &cobra.Command{
+		Use:   "apply [NODE...]",
+		Short: "Install blank machines and roll out changes",
+		Long: `Show the plan, ask, and carry it out. Machines in maintenance mode are installed,
+etcd is bootstrapped if there has never been a cluster, and changes roll out: control
+planes one at a time, then each pool by its maxUnavailable, its first node alone.
+
+It stops at the first node that fails. After that or after Ctrl-C, the same command
+carries on. It never removes or wipes an installed node, and does not upgrade Talos.
+
+` + exitCodesHelp,
+		RunE: func(command *cobra.Command, names []string) error {
+			return a.change(command.Context(), &options, names, plan.Apply)
+		},
+	}
+	options.register(a, command)
+	return command
+}
+
+func (a *app) rebootCommand() *cobra.Command {
+	var options changeOptions
+	command := &cobra.Command{
+		Use:   "reboot NODE...",
+		Short: "Reboot nodes without losing quorum or breaking a disruption budget",
+		Long: `For each node: check that etcd can spare it, hand over leadership, cordon, drain,
+reboot, wait for a new boot that is running and Ready, and uncordon.
+
+It applies no config, and leaves a cordon that someone else placed. After Ctrl-C, the
+same command carries on without rebooting a node twice.
+
+` + exitCodesHelp,
+		RunE: func(command *cobra.Command, names []string) error {
+			if len(names)+len(options.pools) == 0 {
+				return finding.Usage.Errorf("name the nodes to reboot, or a pool with --pool")
+			}
+			return a.change(command.Context(), &options, names, plan.Reboot)
+		},
+	}
+	options.register(a, command)
+	return command
+}
+
+// change is every changing command: lock, look, plan, ask, execute.
+func (a *app) change(ctx context.Context, options *changeOptions, names []string, planner func(plan.Input) *plan.Plan) error {
+	desired, findings := a.load(ctx)
+	if findings.HasErrors() {
+		return findings
+	}
+	s, err := options.connect(desired, findings, names, observe.DefaultTimeout)
+	if err != nil {
+		return err
+	}
+	defer s.observer.Close()
+	executor := &execute.Executor{Cluster: desired.Cluster, Observer: s.observer, Accepted: s.Accepted, Timeout: options.timeout}
+	if !options.dryRun {
+		if executor.Lock, ctx, err = journal.Acquire(ctx, s.journalDir(), s.observer.Kube); err != nil {
+			return err
+		}
+		defer executor.Lock.Release()
+	}
+	if err := s.read(ctx); err != nil {
+		return err
+	}
+	var nodeNames []string
+	for _, node := range s.Nodes {
+		nodeNames = append(nodeNames, node.Name)
+	}
+	withProgress := func(work func()) {
+		progress := a.log.Progress(nodeNames)
+		defer progress.Stop()
+		executor.Journal, executor.Events = s.journal, progress.Show
+		work()
+	}
+	if !options.dryRun {
+		withProgress(func() {
+			if executor.Settle(ctx, s.Snapshot, s.Nodes) {
+				err = s.read(ctx)
+			}
+		})
+		if err != nil {
+			return err
+		}
+	}
+
+	p := s.plan(planner)
+	if proceed, err := a.review(ctx, options, p, names); !proceed {
+		if err == nil && !options.dryRun {
+			executor.Journal = s.journal
+			return executor.Tidy(ctx, p, true)
+		}
+		return err
+	}
+	var results []execute.Result
+	withProgress(func() { results = executor.Run(ctx, p) })
+	return a.conclude(ctx, executor, p, results, names)
+}
+
+// review shows a plan, and reports whether to carry it out.
+func (a *app) review(ctx context.Context, options *changeOptions, p *plan.Plan, names []string) (bool, error) {
+	willRun := !p.Blocked() && p.HasWork() && !options.dryRun
+	if willRun && a.isJSON() {
+		// Standard output gets one object, at the end.
+		a.log.Plan(p)
+	} else {
+		a.out.Plan(p)
+	}
+	switch {
+	case p.Blocked():
+		return false, a.refuse(p.Findings, names)
+	case !willRun || options.yes:
+		return willRun, nil
+	case !view.IsTerminal(a.stdin):
+		return false, finding.Usage.Errorf("there is no terminal to ask on, so nothing was changed").
+			Fixf("%s", view.Command(slices.Concat([]string{"talward"}, a.args, []string{"--yes"})...))
+	}
+
+	_, _ = fmt.Fprint(a.stderr, "\nGo ahead? [y/N] ")
+	answer := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(a.stdin).ReadString('\n')
+		answer <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case <-ctx.Done():
+		return false, context.Cause(ctx)
+	case line := <-answer:
+		if line == "y" || line == "yes" {
+			return true, nil
+		}
+	}
+	a.log.Line("Nothing was changed.")
+	return false, exit(ExitFailure)
+}
+
+// conclude shows the results and picks the exit code.
+func (a *app) conclude(ctx context.Context, executor *execute.Executor, p *plan.Plan, results []execute.Result, names []string) error {
+	var refusals finding.List
+	failed := false
+	for _, result := range results {
+		failed = failed || result.Outcome == execute.Failed || result.Outcome == execute.Interrupted
+		if result.Outcome == execute.Refused {
+			refusals.Add(result.Findings...)
+		}
+	}
+	tidyErr := executor.Tidy(ctx, p, !failed && len(refusals) == 0)
+	a.out.Results(p, results)
+	switch {
+	case failed:
+		return exit(ExitFailure)
+	case len(refusals) > 0:
+		return a.refuse(refusals, names)
+	case tidyErr != nil:
+		a.log.Findings(finding.From(tidyErr, finding.Failed))
+		return exit(ExitFailure)
+	}
+	return nil
+}

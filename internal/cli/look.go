@@ -1,0 +1,179 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/observe"
+	"github.com/talward/talward/internal/plan"
+	"github.com/talward/talward/internal/render"
+	"github.com/talward/talward/internal/view"
+)
+
+// session is a command's view of a live cluster.
+type session struct {
+	plan.Input
+	observer *observe.Observer
+	journal  *journal.Journal
+	// offline holds the findings from reading and rendering the project.
+	offline finding.List
+}
+
+// liveOptions are the flags of every command that reads machines.
+type liveOptions struct {
+	selection
+	acceptance
+	timeout time.Duration
+}
+
+func (o *liveOptions) registerLook(a *app, command *cobra.Command) {
+	o.selection.register(a, command)
+	command.Flags().DurationVar(&o.timeout, "timeout", observe.DefaultTimeout, "how long a node has to answer")
+}
+
+// connect prepares to read the cluster. Close the session's observer when done.
+func (o *liveOptions) connect(desired *render.Desired, offline finding.List, names []string, answerWithin time.Duration) (*session, error) {
+	if o.timeout <= 0 {
+		return nil, finding.Usage.Errorf("--timeout must be above zero")
+	}
+	s := &session{Input: plan.Input{Desired: desired, Named: names}}
+	var err error
+	if s.Nodes, err = desired.Cluster.Select(names, o.pools); err != nil {
+		return nil, err
+	}
+	if s.Accepted, err = o.with(desired.Cluster); err != nil {
+		return nil, err
+	}
+	s.offline = about(offline, s.Nodes)
+	s.observer, err = observe.New(desired, answerWithin)
+	return s, err
+}
+
+func (s *session) journalDir() string {
+	return journal.Dir(s.Desired.Cluster.Path, s.Desired.Secrets.Cluster.ID)
+}
+
+// read takes a snapshot and loads the journal.
+func (s *session) read(ctx context.Context) error {
+	s.Snapshot = s.observer.WithTraces(ctx, s.Nodes)
+	return s.readJournal(ctx)
+}
+
+func (s *session) readJournal(ctx context.Context) (err error) {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if s.journal, err = journal.Load(ctx, s.journalDir(), s.observer.Kube, s.Snapshot.Kubernetes.Reachable); err == nil {
+		s.Journal = s.journal.Entries()
+	}
+	return err
+}
+
+func (s *session) plan(planner func(plan.Input) *plan.Plan) *plan.Plan {
+	p := planner(s.Input)
+	p.Findings = slices.Concat(p.Findings, s.offline).Merged()
+	return p
+}
+
+func (a *app) statusCommand() *cobra.Command {
+	var options liveOptions
+	command := &cobra.Command{
+		Use:   "status [NODE...]",
+		Short: "Show a line for each node: stage, versions, Ready, etcd and config",
+		Long: `Read every node and Kubernetes in parallel, and show a line for each node.
+
+It changes nothing. A node that does not answer is a row, and the exit code is still 0.`,
+		RunE: func(command *cobra.Command, names []string) error {
+			ctx := command.Context()
+			desired, findings := a.load(ctx)
+			if desired == nil {
+				return findings
+			}
+			s, err := options.connect(desired, findings.Errors(), names, options.timeout)
+			if err != nil {
+				return err
+			}
+			defer s.observer.Close()
+			s.Snapshot = s.observer.Cluster(ctx, s.Nodes)
+			if err := s.readJournal(ctx); ctx.Err() != nil {
+				return err
+			} else if err != nil {
+				s.offline.Add(finding.From(err, finding.Failed)...)
+			}
+			a.out.Status(desired.Cluster.Name.Value, plan.Statuses(s.Input), s.offline)
+			return nil
+		},
+	}
+	options.registerLook(a, command)
+	return command
+}
+
+func (a *app) planCommand() *cobra.Command {
+	var options liveOptions
+	command := &cobra.Command{
+		Use:   "plan [NODE...]",
+		Short: "Show what apply would change, and what each change costs",
+		Long: `Compare each node with the cluster file, and show the differences by document and
+field, with secrets hidden, and their cost: nothing, a kubelet restart, a reboot, an
+install, or no effect until reinstall. With -o markdown the result suits a pull request.
+
+It sends nothing that changes a node, and takes no lock.
+
+` + exitCodesHelp,
+		RunE: func(command *cobra.Command, names []string) error {
+			ctx := command.Context()
+			desired, findings := a.load(ctx)
+			if findings.HasErrors() {
+				return findings
+			}
+			s, err := options.connect(desired, findings, names, options.timeout)
+			if err != nil {
+				return err
+			}
+			defer s.observer.Close()
+			if err := s.read(ctx); err != nil {
+				return err
+			}
+			p := s.plan(plan.Apply)
+			a.out.Plan(p)
+			switch {
+			case p.Blocked():
+				return a.refuse(p.Findings, names)
+			case p.HasWork():
+				return exit(ExitChanges)
+			}
+			return nil
+		},
+	}
+	options.registerLook(a, command)
+	options.acceptance.register(command)
+	return command
+}
+
+// refuse ends a command whose findings have been shown. If they can all be
+// accepted, it prints the command that does.
+func (a *app) refuse(findings finding.List, named []string) error {
+	args := append([]string{"talward"}, a.args...)
+	var codes []finding.Code
+	for _, f := range findings.Errors() {
+		if !f.Code.Acceptable() {
+			return exit(ExitRefused)
+		}
+		if f.Code == finding.DiskNotEmpty {
+			args = append(args, slices.DeleteFunc(slices.Clone(f.AllNodes()), func(node string) bool { return slices.Contains(named, node) })...)
+		}
+		if !slices.Contains(codes, f.Code) {
+			codes = append(codes, f.Code)
+		}
+	}
+	for _, code := range codes {
+		args = append(args, "--accept", string(code))
+	}
+	a.log.Line("To take the risk and go ahead: %s", view.Command(args...))
+	return exit(ExitRefused)
+}

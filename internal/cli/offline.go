@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/talward/talward/internal/check"
+	"github.com/talward/talward/internal/explain"
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/scaffold"
+	"github.com/talward/talward/internal/spec"
+)
+
+func (a *app) checkCommand() *cobra.Command {
+	var nodes selection
+	var accept acceptance
+	command := &cobra.Command{
+		Use:   "check [NODE...]",
+		Short: "Find mistakes and hazards in the cluster file and its patches",
+		Long: `Render every node, run Talos's validator, and look for configs that Talos would
+accept and that would then hurt.
+
+It contacts no machine and writes nothing. It exits 1 if a finding is an error.`,
+		RunE: func(command *cobra.Command, names []string) error {
+			desired, findings := a.load(command.Context())
+			var selected []*spec.Node
+			if desired != nil {
+				accepted, err := accept.with(desired.Cluster)
+				if err != nil {
+					return err
+				}
+				if selected, err = desired.Cluster.Select(names, nodes.pools); err != nil {
+					return err
+				}
+				findings = accepted.Apply(about(append(findings, check.Run(desired, check.Subjects(desired))...), selected))
+			}
+			if a.out.Check(findings, len(selected)); findings.HasErrors() {
+				return exit(ExitFailure)
+			}
+			return nil
+		},
+	}
+	nodes.register(a, command)
+	accept.register(command)
+	return command
+}
+
+func (a *app) renderCommand() *cobra.Command {
+	var nodes selection
+	var out string
+	command := &cobra.Command{
+		Use:   "render [NODE...]",
+		Short: "Write each node's machine config to a folder",
+		Long: `Write OUT/NODE.yaml for each node, with mode 0600: the files hold the cluster's secrets.
+
+It writes whatever Talos itself would accept, and does not look for hazards as check
+does. If any config is invalid it writes none. It contacts no machine.`,
+		RunE: func(command *cobra.Command, names []string) error {
+			desired, findings := a.load(command.Context())
+			if findings.HasErrors() {
+				return findings
+			}
+			selected, err := desired.Cluster.Select(names, nodes.pools)
+			if err != nil {
+				return err
+			}
+			written, err := desired.Write(out, selected)
+			if err != nil {
+				return err
+			}
+			a.showWritten(written, about(findings, selected))
+			return nil
+		},
+	}
+	nodes.register(a, command)
+	command.Flags().StringVar(&out, "out", scaffold.RenderFolder, "the folder to write to")
+	_ = command.MarkFlagDirname("out")
+	return command
+}
+
+func (a *app) explainCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "explain NODE [FIELD]",
+		Short: "Show each value of a node's config with the file and line that set it",
+		Long: `Show each value of a node's config, the file and line that set it, and what it
+overrode. FIELD is a path such as machine.kubelet, a kind such as LinkConfig, or any
+part of a name.
+
+It shows no secret and contacts no machine.`,
+		Args:              cobra.RangeArgs(1, 2),
+		ValidArgsFunction: a.completeNodes(),
+		RunE: func(command *cobra.Command, args []string) error {
+			desired, findings := a.load(command.Context())
+			if desired == nil {
+				return findings
+			}
+			selected, err := desired.Cluster.Select(args[:1], nil)
+			if err != nil {
+				return err
+			}
+			findings = about(findings, selected).Errors()
+			node := desired.Node(args[0])
+			if node == nil {
+				return findings
+			}
+			fields, err := explain.Node(node, append(args, "")[1], desired.Redactor)
+			if err != nil {
+				return append(findings, finding.From(err, finding.Usage)...)
+			}
+			if a.out.Explain(node.Name, fields, findings); !a.isJSON() {
+				a.log.Findings(findings)
+			}
+			return nil
+		},
+	}
+}

@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"context"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/render"
+	"github.com/talward/talward/internal/secrets"
+	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/yamlfile"
+)
+
+// loadSecrets reads the cluster file and its secrets. The cluster is nil when a
+// finding is an error.
+func (a *app) loadSecrets(ctx context.Context) (*spec.Cluster, *secrets.Bundle, finding.List) {
+	cluster, findings := spec.Load(ctx, a.file)
+	if cluster == nil {
+		return nil, nil, findings
+	}
+	a.redactor.Values.Add(cluster.Decrypted...)
+	bundle, err := secrets.Load(ctx, cluster)
+	if err != nil {
+		return nil, nil, append(findings, finding.From(err, finding.SecretsInvalid)...)
+	}
+	return cluster, bundle, findings
+}
+
+// load renders the project. The result is nil when not even the cluster file and
+// the secrets could be read.
+func (a *app) load(ctx context.Context) (*render.Desired, finding.List) {
+	cluster, bundle, findings := a.loadSecrets(ctx)
+	if cluster == nil {
+		return nil, findings
+	}
+	desired, rendering := render.Render(ctx, cluster, bundle, &a.redactor)
+	return desired, append(findings, rendering...)
+}
+
+// selection is the nodes that a command is for.
+type selection struct{ pools []string }
+
+func (s *selection) register(a *app, command *cobra.Command) {
+	command.Flags().StringSliceVar(&s.pools, "pool", nil, "work on the nodes of this pool")
+	_ = command.RegisterFlagCompletionFunc("pool", a.complete(func(node *spec.Node) string { return node.Pool }))
+	command.ValidArgsFunction = a.completeNodes()
+}
+
+func (a *app) completeNodes() cobra.CompletionFunc {
+	return a.complete(func(node *spec.Node) string { return node.Name })
+}
+
+// complete offers names from the cluster file. It neither decrypts nor runs anything.
+func (a *app) complete(name func(*spec.Node) string) cobra.CompletionFunc {
+	return func(_ *cobra.Command, given []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		var names []string
+		text, _ := yamlfile.ReadText(a.file)
+		if cluster, _ := spec.Parse(a.file, text); cluster != nil {
+			for _, node := range cluster.Nodes {
+				if !slices.Contains(given, name(node)) {
+					names = append(names, name(node))
+				}
+			}
+		}
+		return slices.Compact(names), cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+// acceptance is the --accept flag.
+type acceptance struct{ codes []string }
+
+func (c *acceptance) register(command *cobra.Command) {
+	command.Flags().StringSliceVar(&c.codes, "accept", nil, "go ahead in spite of findings with this code")
+	var acceptable []cobra.Completion
+	for _, kind := range finding.Kinds() {
+		if kind.Code.Acceptable() {
+			acceptable = append(acceptable, cobra.CompletionWithDesc(string(kind.Code), kind.Summary))
+		}
+	}
+	_ = command.RegisterFlagCompletionFunc("accept", cobra.FixedCompletions(acceptable, cobra.ShellCompDirectiveNoFileComp))
+}
+
+// with returns the codes of the flag and those of the cluster file.
+func (c *acceptance) with(cluster *spec.Cluster) (finding.Accepted, error) {
+	accepted := slices.Clone(cluster.Accepted)
+	for _, text := range c.codes {
+		code, err := finding.ParseAccepted(text, finding.ForOneRun)
+		if err != nil {
+			return nil, err
+		}
+		accepted = append(accepted, code)
+	}
+	return accepted, nil
+}
+
+// about keeps the findings that concern the cluster or one of the nodes.
+func about(findings finding.List, nodes []*spec.Node) finding.List {
+	selected := map[string]bool{}
+	for _, node := range nodes {
+		selected[node.Name] = true
+	}
+	return slices.DeleteFunc(slices.Clone(findings), func(f finding.Finding) bool {
+		return f.Node != "" && !slices.ContainsFunc(f.AllNodes(), func(name string) bool { return selected[name] })
+	})
+}

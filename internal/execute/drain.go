@@ -1,0 +1,117 @@
+package execute
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/kube"
+	"github.com/talward/talward/internal/plan"
+	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/wait"
+)
+
+// withKubernetes repeats a call while the API server fails, as it may for a moment
+// when a control plane comes or goes. It gives up at once if the user has accepted
+// working without Kubernetes.
+func (o *operation) withKubernetes(ctx context.Context, call wait.Check) error {
+	return o.await(ctx, func(ctx context.Context) (string, error) {
+		pending, err := call(ctx)
+		if err == nil {
+			return pending, nil
+		}
+		if o.Accepted.Has(finding.KubernetesUnreachable) && !o.Observer.Kubernetes(ctx, o.nodeName).Reachable {
+			return "", nil
+		}
+		return "the Kubernetes API (" + kube.Reason(err) + ")", nil
+	})
+}
+
+func (o *operation) cordon(ctx context.Context) error {
+	if o.nodeName == "" {
+		return nil
+	}
+	return o.withKubernetes(ctx, func(ctx context.Context) (string, error) {
+		// On the only node, pods have nowhere to go and no budget would ever allow it.
+		alone, err := o.Observer.Kube.IsOnlyNode(ctx, o.nodeName)
+		if o.alone = alone; alone || err != nil {
+			return "", err
+		}
+		return "", o.Observer.Kube.Cordon(ctx, o.nodeName)
+	})
+}
+
+func (o *operation) drain(ctx context.Context) error {
+	if o.nodeName == "" || o.alone {
+		return nil
+	}
+	o.announce("draining")
+	kubernetes := o.Observer.Kubernetes(ctx, o.nodeName)
+	drain := o.Observer.Kube.NewDrain(ctx, o.nodeName, !kubernetes.Reachable || alive(kubernetes.Nodes[o.nodeName]))
+	defer drain.Stop()
+	var pods []kube.Pod
+	err := o.withKubernetes(ctx, func(ctx context.Context) (pending string, err error) {
+		if pods, err = drain.Advance(ctx); len(pods) == 0 {
+			return "", err
+		}
+		if unmanaged := slices.DeleteFunc(slices.Clone(pods), func(p kube.Pod) bool { return !p.Unmanaged || len(p.Budgets) > 0 }); len(unmanaged) > 0 {
+			o.notice(finding.UnmanagedPods.Warnf("evicting what no controller will bring back: %s", listPods(unmanaged)))
+		}
+		return listPods(pods), nil
+	})
+	if !wait.TimedOut(err) || len(pods) == 0 {
+		return err
+	}
+
+	blocked := finding.DrainBlocked.Errorf("the node is not empty after %s: %s", o.Timeout, listPods(pods)).
+		Fixf("see why with kubectl -n %s describe pod %s", pods[0].Namespace, pods[0].Name)
+	if len(pods[0].Budgets) > 0 {
+		blocked = blocked.Fixf("run more replicas, or relax the budget: kubectl -n %s edit pdb %s", pods[0].Namespace, pods[0].Budgets[0].Name)
+	}
+	if findings := o.Accepted.Apply(finding.List{blocked}); !findings.HasErrors() {
+		o.notice(findings...)
+		return nil
+	}
+	return finding.Refuse(blocked)
+}
+
+// alive reports whether a node's kubelet can confirm that a pod has ended.
+func alive(node snapshot.Node) bool { return node.Ready || node.LacksCNI }
+
+// listPods sorts the pods so that those behind a budget come first, and names a few.
+func listPods(pods []kube.Pod) string {
+	const most = 3
+	held := func(p kube.Pod) int {
+		if p.Terminating {
+			return 0
+		}
+		return len(p.Budgets)
+	}
+	slices.SortStableFunc(pods, func(a, b kube.Pod) int { return held(b) - held(a) })
+	var names []string
+	for _, pod := range pods[:min(len(pods), most)] {
+		names = append(names, pod.String())
+	}
+	if len(pods) > most {
+		names = append(names, fmt.Sprintf("and %d more", len(pods)-most))
+	}
+	return strings.Join(names, "; ")
+}
+
+func (o *operation) uncordon(ctx context.Context) error {
+	if o.nodeName == "" {
+		return nil
+	}
+	return o.withKubernetes(ctx, func(ctx context.Context) (string, error) { return "", o.Observer.Kube.Uncordon(ctx, o.nodeName) })
+}
+
+// liftCordon is uncordon for an operation that is given up: one attempt, and only
+// if the operation could have cordoned.
+func (o *operation) liftCordon(ctx context.Context) error {
+	if o.nodeName == "" || !slices.Contains(o.node.Steps, plan.StepCordon) {
+		return nil
+	}
+	return o.Observer.Kube.Uncordon(ctx, o.nodeName)
+}

@@ -1,0 +1,65 @@
+package execute
+
+import (
+	"context"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/gate"
+	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/talos"
+)
+
+func (o *operation) open(ctx context.Context) error {
+	o.opened = true
+	return o.record(ctx)
+}
+
+func (o *operation) record(ctx context.Context) error {
+	if err := o.Journal.Write(o.entry); err != nil {
+		return err
+	}
+	return o.syncJournal(ctx)
+}
+
+// close is an operation's last act. After it, the same command is a new operation.
+func (o *operation) close(ctx context.Context) error {
+	if o.plan.Series == "" {
+		return o.forget(ctx)
+	}
+	o.entry.DoneIn = o.plan.Series
+	return o.record(ctx)
+}
+
+func (o *operation) forget(ctx context.Context) error {
+	if err := o.Journal.Close(o.node.Name); err != nil {
+		return err
+	}
+	return o.syncJournal(ctx)
+}
+
+// change makes a call that alters the machine. It refuses a machine whose config
+// is not as this operation left it, and writes the journal first. A call that
+// gets no answer may have worked, so that is no error: the caller looks again.
+func (o *operation) change(ctx context.Context, m snapshot.Machine, what string, call func(context.Context) error) error {
+	if changed := gate.Unchanged(o.expected, m); len(changed) > 0 {
+		return finding.Refuse(changed...)
+	}
+	if o.programs == nil {
+		o.programs = m.Programs
+	}
+	touchedBefore := o.entry.Touched
+	o.entry.Touched = true
+	if err := o.record(ctx); err != nil {
+		return err
+	}
+	err := call(ctx)
+	if err == nil || talos.Unanswered(err) {
+		return nil
+	}
+	o.entry.Touched = touchedBefore
+	return rejected(what, err)
+}
+
+func rejected(what string, err error) error {
+	return finding.Failed.Errorf("Talos refused to %s: %s", what, talos.Reason(err))
+}

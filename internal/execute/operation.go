@@ -1,0 +1,206 @@
+package execute
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/talward/talward/internal/event"
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/gate"
+	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/plan"
+	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/talos"
+	"github.com/talward/talward/internal/wait"
+)
+
+// steps says what each step of a plan does. One without a title is not shown
+// unless it has to wait.
+var steps = map[plan.Step]struct {
+	title string
+	run   func(*operation, context.Context) error
+}{
+	plan.StepOpen:           {"", (*operation).open},
+	plan.StepClose:          {"", (*operation).close},
+	plan.StepBootstrapGate:  {"checking that no cluster exists yet", (*operation).bootstrapGate},
+	plan.StepJoinGate:       {"", (*operation).joinGate},
+	plan.StepDisruptionGate: {"", (*operation).disruptionGate},
+	plan.StepInstall:        {"installing", (*operation).install},
+	plan.StepAwaitInstall:   {"", (*operation).awaitInstall},
+	plan.StepBootstrap:      {"bootstrapping etcd", (*operation).bootstrap},
+	plan.StepValidate:       {"", (*operation).validate},
+	plan.StepApply:          {"applying the config", (*operation).apply},
+	plan.StepTry:            {"trying the config", (*operation).try},
+	plan.StepConfirm:        {"checking that the node stays reachable", (*operation).confirm},
+	plan.StepStage:          {"staging the config", (*operation).stage},
+	plan.StepAwaitRestarts:  {"", (*operation).awaitRestarts},
+	plan.StepHandOver:       {"", (*operation).handOver},
+	plan.StepCordon:         {"", (*operation).cordon},
+	plan.StepDrain:          {"", (*operation).drain},
+	plan.StepReboot:         {"rebooting", (*operation).reboot},
+	plan.StepAwaitReboot:    {"", (*operation).awaitReboot},
+	plan.StepAwaitHealthy:   {"", (*operation).awaitHealthy},
+	plan.StepUncordon:       {"", (*operation).uncordon},
+}
+
+// operation is one node's way through its steps.
+type operation struct {
+	*Executor
+	plan *plan.Plan
+	node *plan.Node
+	spec *spec.Node
+
+	entry  journal.Entry
+	opened bool
+	// expected is the machine as this operation last left it.
+	expected snapshot.Machine
+	// nodeName is the kubelet's, as last seen.
+	nodeName string
+	// alone says that the cluster has no other Node.
+	alone bool
+	// programs is how the kubelet and the static pods stood before the first change.
+	programs map[string]snapshot.Program
+	findings finding.List
+}
+
+func newOperation(x *Executor, p *plan.Plan, node *plan.Node) *operation {
+	return &operation{
+		Executor: x, plan: p, node: node, spec: node.Desired.Node,
+		entry: node.Entry, expected: node.Seen, nodeName: node.Seen.NodeName,
+	}
+}
+
+func (o *operation) run(ctx context.Context) Result {
+	start := time.Now()
+	for _, name := range o.node.Steps {
+		step := steps[name]
+		err := context.Cause(ctx)
+		if err == nil {
+			o.announce(step.title)
+			err = step.run(o, ctx)
+		}
+		if err != nil {
+			result := o.stop(ctx, name, err)
+			o.emit(event.Stopped, string(result.Outcome)+" at step "+string(name))
+			return result
+		}
+	}
+	o.emit(event.Done, "done in "+time.Since(start).Round(100*time.Millisecond).String())
+	return Result{Node: o.node.Name, Outcome: Done, Findings: o.findings}
+}
+
+// stop explains why a step failed, and undoes the operation if the machine has
+// not been touched. An interruption leaves everything for the next run.
+func (o *operation) stop(ctx context.Context, step plan.Step, err error) Result {
+	result := Result{Node: o.node.Name, Outcome: Failed, Step: step}
+	if ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	switch {
+	case isRefusal(err):
+		result.Outcome = Refused
+	case ctx.Err() != nil:
+		result.Outcome = Interrupted
+		err = finding.Interrupted.Errorf("interrupted at step %s", step).Fixf("run the same command again, and it carries on from here")
+	case wait.TimedOut(err):
+		err = finding.NodeUnhealthy.Errorf("%v", err).
+			Fixf("see why with talosctl dmesg --nodes %s; then run the same command again, and it carries on from here", o.spec.Address)
+	}
+	o.findings.Add(finding.From(err, finding.Failed).On(o.node.Name)...)
+
+	if o.opened && !o.entry.Touched && ctx.Err() == nil {
+		if err := o.liftCordon(ctx); err != nil {
+			o.findings.Add(finding.OperationOpen.Warnf("the node may still be cordoned: %v", err).On(o.node.Name).Fixf("run the same command again"))
+		} else if err := o.forget(ctx); err != nil {
+			o.findings.Add(finding.From(err, finding.Failed)...)
+		}
+	}
+	result.Findings = o.findings
+	return result
+}
+
+func (o *operation) emit(kind event.Kind, text string) {
+	o.Events(event.Event{Node: o.node.Name, Kind: kind, Text: text})
+}
+
+func (o *operation) announce(title string) {
+	if title != "" {
+		o.emit(event.Started, title)
+	}
+}
+
+// notice passes on findings that do not stop the work, unless the plan had them.
+func (o *operation) notice(findings ...finding.Finding) {
+	for _, f := range findings {
+		known := func(other finding.Finding) bool {
+			return other.Code == f.Code && (other.Node == "" || slices.Contains(other.AllNodes(), o.node.Name))
+		}
+		if f.Node = o.node.Name; !slices.ContainsFunc(o.plan.Findings, known) && !slices.ContainsFunc(o.findings, known) {
+			o.findings.Add(f)
+			o.Events(event.Event{Node: f.Node, Kind: event.Found, Finding: f})
+		}
+	}
+}
+
+func (o *operation) await(ctx context.Context, check wait.Check) error {
+	return o.awaitFor(ctx, o.Timeout, check)
+}
+
+func (o *operation) awaitFor(ctx context.Context, timeout time.Duration, check wait.Check) error {
+	return wait.Until(ctx, min(timeout, o.Timeout), func(pending string) { o.emit(event.Waiting, pending) }, check)
+}
+
+// pass waits for a gate to open, and refuses if it stays shut.
+func (o *operation) pass(ctx context.Context, ask func(context.Context) (finding.List, error)) error {
+	var findings finding.List
+	err := o.await(ctx, func(ctx context.Context) (pending string, err error) {
+		if findings, err = ask(ctx); err != nil {
+			return "", err
+		}
+		findings = o.Accepted.Apply(findings)
+		for _, shut := range findings.Errors() {
+			if !shut.Code.Acceptable() {
+				return "", finding.Refuse(findings.Errors()...)
+			}
+			pending = "gate " + string(shut.Code) + ": " + shut.Message
+		}
+		return pending, nil
+	})
+	if wait.TimedOut(err) {
+		return finding.Refuse(findings.Errors()...)
+	}
+	if err == nil {
+		o.notice(findings...)
+	}
+	return err
+}
+
+// visitor gets a machine that is known to be the planned one, and a connection
+// to it. It returns what is still awaited, or "".
+type visitor func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) (pending string, err error)
+
+// look reads the machine once over a new connection, and calls visit if it answers.
+func (o *operation) look(ctx context.Context, visit visitor) (pending string, err error) {
+	err = o.Observer.Visit(ctx, o.spec, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) error {
+		if conn == nil {
+			pending = gate.Answering(m)
+			return nil
+		}
+		if wrong := gate.SameMachine(o.node.Seen, m); len(wrong) > 0 {
+			return finding.Refuse(wrong...)
+		}
+		if m.NodeName != "" {
+			o.nodeName = m.NodeName
+		}
+		pending, err = visit(ctx, m, conn)
+		return err
+	})
+	return pending, err
+}
+
+// watch looks at the machine until visit has nothing left to wait for.
+func (o *operation) watch(ctx context.Context, visit visitor) error {
+	return o.await(ctx, func(ctx context.Context) (string, error) { return o.look(ctx, visit) })
+}

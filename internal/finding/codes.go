@@ -1,0 +1,109 @@
+package finding
+
+import "slices"
+
+// Code is the stable name of a kind of finding.
+type Code string
+
+// Kind describes a code for the manual and for --accept.
+type Kind struct {
+	Code    Code
+	Consent Consent
+	Summary string
+}
+
+var kinds []Kind
+
+func define(code Code, consent Consent, summary string) Code {
+	kinds = append(kinds, Kind{Code: code, Consent: consent, Summary: summary})
+	return code
+}
+
+// Kinds lists every code.
+func Kinds() []Kind { return slices.Clone(kinds) }
+
+// Kind looks the code up.
+func (c Code) Kind() (Kind, bool) {
+	if i := slices.IndexFunc(kinds, func(k Kind) bool { return k.Code == c }); i >= 0 {
+		return kinds[i], true
+	}
+	return Kind{}, false
+}
+
+// Acceptable reports whether --accept can overrule the code.
+func (c Code) Acceptable() bool {
+	kind, _ := c.Kind()
+	return kind.Consent != Never
+}
+
+// Reading files.
+var (
+	FileUnreadable = define("file-unreadable", Never, "A file is missing, is not text, or cannot be decrypted.")
+	FileTooLarge   = define("file-too-large", Never, "A file is past the limit on size, nesting or alias expansion.")
+	FileExists     = define("file-exists", Never, "The command would overwrite a file.")
+	Syntax         = define("syntax", Never, "A file is not valid YAML.")
+	UnknownKey     = define("unknown-key", Never, "A key is not part of the format.")
+	Duplicate      = define("duplicate", Never, "A key, node name, address or machine is given twice.")
+	MissingValue   = define("missing-value", Never, "A required value is absent.")
+	InvalidValue   = define("invalid-value", Never, "A value has the wrong form.")
+	SecretsMissing = define("secrets-missing", Never, "The secrets bundle is absent. talward never invents one.")
+	SecretsInvalid = define("secrets-invalid", Never, "The secrets bundle is incomplete or damaged.")
+	NotBuilt       = define("not-built", Never, "A block is valid, but this release does not act on it.")
+)
+
+// Rendering.
+var (
+	TemplateFailed     = define("template-failed", Never, "A `.tpl` patch does not parse or run.")
+	PatchInvalid       = define("patch-invalid", Never, "Talos cannot decode a patch, or it does not fit the config.")
+	UnknownKind        = define("unknown-kind", Never, "A document or field is unknown to talward and passes through unchecked.")
+	NeedsNewerTalos    = define("needs-newer-talos", Never, "A document, field or contract is newer than the node's Talos.")
+	ReplacedField      = define("replaced-field", Never, "A v1alpha1 field stands beside the document that replaces it.")
+	ConfigInvalid      = define("config-invalid", Never, "Talos's validator rejects the rendered config.")
+	ConfigWarning      = define("config-warning", Never, "Talos's validator warns about the rendered config.")
+	KubernetesRange    = define("kubernetes-unsupported", Never, "The node's Talos does not accept this Kubernetes version.")
+	TalosVersionUnseen = define("talos-version-unknown", Never, "The Talos version is newer than talward's tables.")
+	RoleMismatch       = define("role-mismatch", Never, "A patch gives a node another role than its pool has.")
+	InitType           = define("init-type", ForOneRun, "`machine.type: init` starts a new etcd cluster whenever its data is empty.")
+	EvenControlPlanes  = define("even-control-planes", Never, "An even number of etcd members tolerates no more failures than one fewer.")
+)
+
+// Planning and gates.
+var (
+	NodeUnreachable       = define("node-unreachable", ForOneRun, "A node does not answer. Accepting leaves it out of the run.")
+	NodeForeign           = define("node-foreign", Never, "The machine belongs to a cluster with other secrets.")
+	NodeNotInstalled      = define("node-not-installed", Never, "The command needs an installed node, and the machine is blank.")
+	NodeUnhealthy         = define("node-unhealthy", Never, "A node is not healthy, or did not become so after a step.")
+	WrongMachine          = define("wrong-machine", Never, "The machine at an address is not the one that the file or the plan names.")
+	IdentityChange        = define("identity-change", ForOneRun, "The change would replace the cluster's identity, a CA or an encryption key.")
+	RoleChange            = define("role-change", Never, "The change would turn a worker into a control plane or the reverse.")
+	NodeRenamed           = define("node-renamed", ForOneRun, "The change would rename a node that has joined.")
+	InstallDisk           = define("install-disk", Never, "`install.disk` matches no disk, or several.")
+	DiskNotEmpty          = define("disk-not-empty", ForOneRun, "The install disk holds data that is not a Talos install. Accepted only for nodes named on the command line.")
+	ClusterExists         = define("cluster-exists", Never, "etcd is not running, but there are signs of an existing cluster, so it is not bootstrapped.")
+	BootstrapUnproven     = define("bootstrap-unproven", ForOneRun, "An existing cluster cannot be ruled out, so etcd is not bootstrapped.")
+	NoCluster             = define("no-cluster", ForOneRun, "A node would be installed with no working control plane to join.")
+	EtcdQuorum            = define("etcd-quorum", ForOneRun, "etcd would lose quorum, or its health cannot be read.")
+	SoleControlPlane      = define("sole-control-plane", Never, "Kubernetes is down while the only control plane reboots.")
+	KubernetesUnreachable = define("kubernetes-unreachable", ForOneRun, "Kubernetes does not answer. Accepting skips the drain and the Ready check.")
+	NoLease               = define("no-lease", ForOneRun, "The Lease cannot be taken, so a run on another workstation cannot be ruled out.")
+	Locked                = define("locked", Never, "Another talward run holds the lock.")
+	ConfigChanged         = define("config-changed", Never, "Someone changed the node's config after the plan was made.")
+	StagedConfig          = define("staged-config", ForOneRun, "The node holds a config that its next boot would load.")
+	UnconfirmedTry        = define("unconfirmed-try", ForOneRun, "The node runs a config in try mode that is not saved.")
+	OperationOpen         = define("operation-open", Never, "An earlier run was interrupted on this node.")
+	NoEffect              = define("no-effect", Never, "Talos stores the change but does not act on it now.")
+	UpgradeNeeded         = define("upgrade-needed", Never, "The node runs another Talos version or schematic than the file asks for.")
+	KubernetesUpgrade     = define("kubernetes-upgrade", ForOneRun, "The change moves Kubernetes to another minor version, which needs its own order of steps.")
+	GateNotBuilt          = define("gate-not-built", ForGood, "The file asks for a gate or hook that this release does not run.")
+)
+
+// Carrying a plan out.
+var (
+	DrainBlocked  = define("drain-blocked", ForGood, "Pods did not leave the node in time. Accepting reboots it once the time is up.")
+	UnmanagedPods = define("unmanaged-pods", Never, "A drain evicts pods that no controller will bring back.")
+	NoCNI         = define("no-cni", Never, "A node is not Ready only because the cluster has no CNI yet.")
+	TryRolledBack = define("try-rolled-back", Never, "A change cut the node off, and Talos undid it.")
+	Interrupted   = define("interrupted", Never, "The run was interrupted. The same command finishes it.")
+	Failed        = define("failed", Never, "A step or a command failed.")
+	Usage         = define("usage", Never, "The command line is wrong.")
+)

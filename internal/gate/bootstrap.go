@@ -1,0 +1,83 @@
+package gate
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/snapshot"
+)
+
+// HasEtcd reports whether a control plane runs etcd or holds its data.
+func HasEtcd(cluster *snapshot.Cluster) bool {
+	return slices.ContainsFunc(cluster.ControlPlanes(), func(m snapshot.Machine) bool {
+		return m.Etcd.Running || m.Traces.EtcdData == snapshot.Yes
+	})
+}
+
+// Bootstrap refuses to start etcd unless every node shows that there has never
+// been a cluster. Talos itself looks only at one disk, and would start a second
+// cluster beside the first.
+//
+// While early, a machine that is still booting does not count against it.
+func Bootstrap(cluster *snapshot.Cluster, early bool) finding.List {
+	var signs, doubts []string
+	if cluster.Kubernetes.Reachable {
+		signs = append(signs, "Kubernetes answers")
+	} else if cluster.Kubernetes.Stranger {
+		doubts = append(doubts, "a server with another CA answers at the endpoint")
+	}
+	for _, m := range cluster.Machines {
+		switch m.Access {
+		case snapshot.Unreachable:
+			doubts = append(doubts, m.Name+" does not answer")
+		case snapshot.Foreign:
+			signs = append(signs, m.Name+" is configured with other secrets")
+		case snapshot.Maintenance:
+			// Wiping STATE alone leaves a machine in maintenance mode with its data.
+			if i := slices.IndexFunc(m.Disks, func(d snapshot.Disk) bool { return d.HasPartition("EPHEMERAL") || d.HasPartition("ETCD") }); i >= 0 {
+				doubts = append(doubts, fmt.Sprintf("%s has the data partition of an earlier Talos on %s", m.Name, m.Disks[i].Path))
+			}
+		case snapshot.Configured:
+			if sign := trace(cluster, m); sign != "" {
+				signs = append(signs, sign)
+			} else if !early && (m.Traces.Joined == snapshot.Unknown || m.ControlPlane && m.Traces.EtcdData == snapshot.Unknown) {
+				doubts = append(doubts, m.Name+" has not shown what is in /var")
+			}
+		}
+	}
+	switch {
+	case len(signs) > 0:
+		return finding.List{finding.ClusterExists.Errorf("a cluster exists already, and bootstrapping would start a second, empty one: %s", summary(signs)).
+			Fixf("bring back a control plane that has the data, or restore a snapshot with talosctl bootstrap --recover-from; " +
+				"to start afresh, reset every node with talosctl reset")}
+	case len(doubts) > 0:
+		return finding.List{finding.BootstrapUnproven.Errorf("an existing cluster cannot be ruled out, so etcd is not bootstrapped: %s", summary(doubts)).
+			Fixf("make sure that every node of the file is on and holds no cluster")}
+	}
+	return nil
+}
+
+func trace(cluster *snapshot.Cluster, m snapshot.Machine) string {
+	switch {
+	case m.Etcd.Running || m.Traces.EtcdData == snapshot.Yes:
+		return m.Name + " holds etcd data"
+	case m.Traces.Joined == snapshot.Yes:
+		return m.Name + " has joined a cluster before"
+	}
+	for _, peer := range m.Traces.ControlPlanes {
+		if !slices.ContainsFunc(cluster.Machines, func(o snapshot.Machine) bool { return sameHost(peer, o.Name) || sameHost(peer, o.NodeName) }) {
+			return fmt.Sprintf("%s sees a control plane %s that is not in the file", m.Name, peer)
+		}
+	}
+	return ""
+}
+
+func summary(reasons []string) string {
+	const most = 5
+	if len(reasons) > most {
+		reasons = append(reasons[:most:most], fmt.Sprintf("and %d more", len(reasons)-most))
+	}
+	return strings.Join(reasons, "; ")
+}

@@ -1,0 +1,63 @@
+package gate
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/talward/talward/internal/snapshot"
+)
+
+// Answering returns what a configured machine lacks before it can be given a
+// command, or "".
+func Answering(m snapshot.Machine) string {
+	switch {
+	case m.Access == snapshot.Maintenance:
+		return "the machine to leave maintenance mode"
+	case m.Access != snapshot.Configured:
+		return fmt.Sprintf("the Talos API at %s (%s)", m.Address, m.Problem)
+	case !m.Settled():
+		return "the machine, which is " + m.Stage
+	}
+	return ""
+}
+
+// TalosHealth returns what Talos and etcd lack on a machine, or "". Talos's own
+// ready flag is no use here: it is true in every stage but booting and running,
+// and false for ever without a CNI.
+func TalosHealth(m snapshot.Machine, withKubernetes bool) string {
+	if pending := Answering(m); pending != "" {
+		return pending
+	}
+	if m.ControlPlane && !m.Etcd.Healthy() {
+		return fmt.Sprintf("a healthy etcd member (%s)", m.Etcd.Problem)
+	}
+	for _, condition := range slices.Sorted(maps.Keys(m.Unmet)) {
+		if condition != "nodeReady" && (withKubernetes || condition != "staticPods") {
+			return fmt.Sprintf("%s (%s)", condition, m.Unmet[condition])
+		}
+	}
+	if m.Stage != snapshot.StageRunning {
+		return "Talos to finish booting"
+	}
+	return ""
+}
+
+// NodeHealth returns what a machine's Node lacks, or "".
+func NodeHealth(m snapshot.Machine, kubernetes snapshot.Kubernetes, mayLackCNI bool) string {
+	node, registered := kubernetes.Nodes[m.NodeName]
+	switch {
+	case m.Unregistered:
+		return ""
+	case !kubernetes.Reachable:
+		return fmt.Sprintf("the Kubernetes API (%s)", kubernetes.Problem)
+	case !registered:
+		return "the kubelet to register its Node"
+	// A Node keeps the Ready of its last boot for a while.
+	case node.BootID != m.BootID:
+		return "the kubelet to report from this boot"
+	case node.Ready || node.LacksCNI && mayLackCNI:
+		return ""
+	}
+	return fmt.Sprintf("the Node to be Ready (%s)", node.Reason)
+}

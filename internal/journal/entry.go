@@ -1,0 +1,65 @@
+// Package journal remembers what the machines cannot show: which operations are
+// open, and what each had set out to do. It also keeps two runs apart.
+//
+// Both live in the cluster, so that another workstation can resume, and fall
+// back to a local folder while Kubernetes does not answer.
+package journal
+
+import (
+	"time"
+
+	"github.com/talward/talward/internal/snapshot"
+)
+
+// Version is the format of an entry. Fields may be added without raising it.
+const Version = 1
+
+// Operation is what an entry is about.
+type Operation string
+
+// The operations.
+const (
+	Install Operation = "install"
+	Apply   Operation = "apply"
+	Reboot  Operation = "reboot"
+)
+
+// Entry is an open operation on one node. It holds no secret: configs appear as hashes.
+type Entry struct {
+	Version   int       `json:"version"`
+	Node      string    `json:"node"`
+	Operation Operation `json:"operation"`
+	Started   time.Time `json:"started"`
+	Updated   time.Time `json:"updated"`
+
+	// UUID and MACs bind the entry to one machine.
+	UUID string   `json:"uuid,omitempty"`
+	MACs []string `json:"macs,omitempty"`
+	// BootID is the boot that the operation began in.
+	BootID string `json:"bootID,omitempty"`
+	// MayLackCNI says that the node need not become Ready while it has no CNI.
+	MayLackCNI bool `json:"mayLackCNI,omitempty"`
+
+	// Touched says that a change may have reached the machine, so the operation
+	// can only be finished, not dropped.
+	Touched bool `json:"touched,omitempty"`
+	// Bootstrap says that this node was chosen to start etcd. No other may then.
+	Bootstrap bool `json:"bootstrap,omitempty"`
+	// Try is the hash of a config sent in try mode, and TryUntil its deadline.
+	Try      string    `json:"try,omitempty"`
+	TryUntil time.Time `json:"tryUntil,omitzero"`
+
+	// DoneIn is set on a finished reboot while others of the same command are
+	// still to come. It lists that command's nodes, so that running it again does
+	// not start over.
+	DoneIn string `json:"doneIn,omitempty"`
+}
+
+// Open reports whether the entry is an operation that has yet to finish.
+func (e Entry) Open() bool { return e.Operation != "" && e.DoneIn == "" }
+
+// Binds reports whether the entry can be about the machine. One that does not
+// answer gets the benefit of the doubt.
+func (e Entry) Binds(m snapshot.Machine) bool {
+	return m.Access == snapshot.Unreachable || m.Identity.Same(snapshot.Identity{UUID: e.UUID, MACs: e.MACs})
+}

@@ -1,0 +1,208 @@
+package journal
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/safefile"
+)
+
+// Where the journal and the lock are in the cluster.
+const (
+	Namespace     = "kube-system"
+	ConfigMapName = "talward-journal"
+	LeaseName     = "talward"
+)
+
+// apiTimeout is short: there is a local copy to fall back on.
+const apiTimeout = 5 * time.Second
+
+// Journal holds at most one entry for each node. It is safe for concurrent use.
+type Journal struct {
+	api  kubernetes.Interface
+	path string
+
+	mu      sync.Mutex
+	records map[string]record
+}
+
+// record is an entry in the local file.
+type record struct {
+	Entry
+	// Unsent says that the cluster's copy lacks this change.
+	Unsent bool `json:"unsent,omitempty"`
+	// Closed stands for the removal of the entry.
+	Closed bool `json:"closed,omitempty"`
+}
+
+// Load reads the journal. The cluster's copy is the truth except for changes that
+// never reached it; the local one stands in when Kubernetes is not reachable.
+func Load(ctx context.Context, dir string, api kubernetes.Interface, reachable bool) (*Journal, error) {
+	j := &Journal{api: api, path: filepath.Join(dir, "journal.json"), records: map[string]record{}}
+	text, err := os.ReadFile(j.path)
+	if err == nil {
+		err = json.Unmarshal(text, &j.records)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, finding.FileUnreadable.Errorf("cannot read the local journal: %v", err).At(finding.Source{File: j.path}).
+			Fixf("check with talward status that no node is mid-way, then delete the file")
+	}
+	if j.records == nil {
+		j.records = map[string]record{}
+	}
+	if reachable {
+		if err := j.merge(ctx); err != nil {
+			return nil, err
+		}
+	}
+	for node, r := range j.records {
+		if r.Version > Version {
+			return nil, finding.Failed.Errorf("a newer talward wrote the journal entry for %s (format %d)", node, r.Version).
+				Fixf("finish that operation with the newer talward")
+		}
+	}
+	return j, nil
+}
+
+func (j *Journal) merge(ctx context.Context) error {
+	stored, err := j.api.CoreV1().ConfigMaps(Namespace).Get(ctx, ConfigMapName, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		stored = &corev1.ConfigMap{}
+	} else if err != nil {
+		return fmt.Errorf("reading the journal from Kubernetes: %w", err)
+	}
+	for node, r := range j.records {
+		if !r.Unsent {
+			delete(j.records, node)
+		}
+	}
+	for node, text := range stored.Data {
+		var entry Entry
+		if err := json.Unmarshal([]byte(text), &entry); err != nil {
+			return finding.Failed.Errorf("the journal entry for %s is damaged: %v", node, err).
+				Fixf(`kubectl -n %s patch configmap %s --type merge -p '{"data":{%q:null}}'`, Namespace, ConfigMapName, node)
+		}
+		if local, ok := j.records[node]; !ok || entry.Updated.After(local.Updated) {
+			j.records[node] = record{Entry: entry}
+		}
+	}
+	return nil
+}
+
+// Entries returns the entries by node.
+func (j *Journal) Entries() map[string]Entry {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	entries := map[string]Entry{}
+	for node, r := range j.records {
+		if !r.Closed {
+			entries[node] = r.Entry
+		}
+	}
+	return entries
+}
+
+// Write records an entry on the local disk, where it is safe when Write returns.
+// Only the holder of the lock may write. Sync takes it to the cluster.
+func (j *Journal) Write(entry Entry) error {
+	return j.record(record{Entry: entry})
+}
+
+// Close ends the operation on a node.
+func (j *Journal) Close(node string) error {
+	return j.record(record{Entry: Entry{Node: node}, Closed: true})
+}
+
+func (j *Journal) record(r record) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	r.Version, r.Unsent, r.Updated = Version, true, time.Now().UTC()
+	// An entry from a workstation whose clock is ahead must still be superseded.
+	if previous := j.records[r.Node].Updated; !r.Updated.After(previous) {
+		r.Updated = previous.Add(time.Millisecond)
+	}
+	j.records[r.Node] = r
+	return j.save()
+}
+
+func (j *Journal) save() error {
+	text, err := json.MarshalIndent(j.records, "", "  ")
+	if err == nil {
+		err = safefile.Replace(j.path, text, safefile.Private)
+	}
+	if err != nil {
+		return fmt.Errorf("writing the journal: %w", err)
+	}
+	return nil
+}
+
+// Sync sends the cluster the changes that it lacks. What it cannot send stays
+// marked, for the next call or the next run.
+func (j *Journal) Sync(ctx context.Context) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	changes := map[string]*string{}
+	for node, r := range j.records {
+		if r.Unsent && r.Closed {
+			changes[node] = nil
+		} else if r.Unsent {
+			text, err := json.Marshal(r.Entry)
+			if err != nil {
+				return err
+			}
+			changes[node] = new(string(text))
+		}
+	}
+	if len(changes) == 0 {
+		return nil
+	}
+	if err := j.patch(ctx, changes); err != nil {
+		return err
+	}
+	for node, text := range changes {
+		if text == nil {
+			delete(j.records, node)
+		} else {
+			j.records[node] = record{Entry: j.records[node].Entry}
+		}
+	}
+	return j.save()
+}
+
+func (j *Journal) patch(ctx context.Context, changes map[string]*string) error {
+	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
+	defer cancel()
+	patch, err := json.Marshal(struct {
+		Data map[string]*string `json:"data"`
+	}{changes})
+	if err != nil {
+		return err
+	}
+	configMaps := j.api.CoreV1().ConfigMaps(Namespace)
+	_, err = configMaps.Patch(ctx, ConfigMapName, types.MergePatchType, patch, metav1.PatchOptions{})
+	if !apierrors.IsNotFound(err) {
+		return err
+	}
+	if _, err = configMaps.Create(ctx, &corev1.ConfigMap{ObjectMeta: objectMeta(ConfigMapName)}, metav1.CreateOptions{}); err == nil {
+		_, err = configMaps.Patch(ctx, ConfigMapName, types.MergePatchType, patch, metav1.PatchOptions{})
+	}
+	return err
+}
+
+func objectMeta(name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Name: name, Namespace: Namespace, Labels: map[string]string{"app.kubernetes.io/managed-by": "talward"}}
+}

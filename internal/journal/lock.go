@@ -1,0 +1,173 @@
+package journal
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/util/retry"
+	"k8s.io/utils/ptr"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/safefile"
+	"github.com/talward/talward/internal/wait"
+)
+
+const (
+	// LeaseDuration is how long a run that died keeps other workstations out.
+	LeaseDuration = 30 * time.Second
+	renewEvery    = 5 * time.Second
+)
+
+// Dir returns the local folder of one cluster, beside its file. It is named by a
+// hash of the cluster's id, so new secrets never inherit an old journal.
+func Dir(clusterFile, clusterID string) string {
+	sum := sha256.Sum256([]byte(clusterID))
+	return filepath.Join(filepath.Dir(clusterFile), ".talward", hex.EncodeToString(sum[:6]))
+}
+
+// Lock is a file lock, which the system frees when the process dies, and a Lease
+// whenever Kubernetes answers.
+type Lock struct {
+	api  kubernetes.Interface
+	file *flock.Flock
+	// workstation is the same for every run from this folder on this host.
+	workstation string
+	holder      string
+
+	renewing sync.Mutex
+	stop     context.CancelCauseFunc
+	stopped  chan struct{}
+}
+
+// Acquire takes the lock, or returns a refusal that names its holder. The context
+// that it returns ends if another run takes the Lease.
+func Acquire(ctx context.Context, dir string, api kubernetes.Interface) (*Lock, context.Context, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, nil, fmt.Errorf("making the folder for the journal: %w", err)
+	}
+	if err := safefile.Create(filepath.Join(dir, ".gitignore"), []byte("*\n"), safefile.Public); err != nil && !errors.Is(err, fs.ErrExist) {
+		return nil, nil, err
+	}
+	l := &Lock{api: api, file: flock.New(filepath.Join(dir, "lock")), stopped: make(chan struct{})}
+	if locked, err := l.file.TryLock(); err != nil {
+		return nil, nil, fmt.Errorf("locking %s: %w", l.file.Path(), err)
+	} else if !locked {
+		return nil, nil, finding.Refuse(finding.Locked.Errorf("another talward on this workstation is changing the cluster").
+			Fixf("wait for it to finish; the lock goes when that process does"))
+	}
+	if err := l.identify(dir); err != nil {
+		return nil, nil, errors.Join(err, l.file.Unlock())
+	}
+	if err := l.Renew(ctx); errors.As(err, new(*finding.Refusal)) {
+		_ = l.file.Unlock()
+		return nil, nil, err
+	}
+
+	ctx, l.stop = context.WithCancelCause(ctx)
+	go func() {
+		defer close(l.stopped)
+		for wait.Sleep(ctx, renewEvery) {
+			if err := l.Renew(ctx); errors.As(err, new(*finding.Refusal)) {
+				l.stop(err)
+			}
+		}
+	}()
+	return l, ctx, nil
+}
+
+// identify mixes a stored random id with the host and the path. A copy of the
+// folder has another file lock, so it must count as another workstation.
+func (l *Lock) identify(dir string) error {
+	path := filepath.Join(dir, "workstation")
+	if err := safefile.Create(path, []byte(rand.Text()), safefile.Private); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	id, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	if path, err = filepath.Abs(path); err != nil {
+		return err
+	}
+	host, _ := os.Hostname()
+	sum := sha256.Sum256(fmt.Appendf(id, "\x00%s\x00%s", host, path))
+	l.workstation = hex.EncodeToString(sum[:6])
+	l.holder = fmt.Sprintf("%s pid %d (%s)", host, os.Getpid(), l.workstation)
+	return nil
+}
+
+// Renew takes or extends the Lease. The error is a refusal when another run
+// holds it, and anything else when Kubernetes does not answer.
+func (l *Lock) Renew(ctx context.Context) error {
+	l.renewing.Lock()
+	defer l.renewing.Unlock()
+	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
+	defer cancel()
+	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+	return retry.OnError(retry.DefaultRetry, raced, func() error { return l.claim(ctx) })
+}
+
+func (l *Lock) claim(ctx context.Context) error {
+	leases := l.api.CoordinationV1().Leases(Namespace)
+	lease, err := leases.Get(ctx, LeaseName, metav1.GetOptions{})
+	absent := apierrors.IsNotFound(err)
+	if absent {
+		lease = &coordinationv1.Lease{ObjectMeta: objectMeta(LeaseName)}
+	} else if err != nil {
+		return err
+	}
+
+	now := metav1.NowMicro()
+	holder := ptr.Deref(lease.Spec.HolderIdentity, "")
+	// A holder on this workstation is dead, or the file lock would not be ours.
+	if holder != "" && !strings.HasSuffix(holder, "("+l.workstation+")") && lease.Spec.RenewTime != nil {
+		left := lease.Spec.RenewTime.Add(time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second).Sub(now.Time)
+		if left > 0 {
+			return finding.Refuse(finding.Locked.Errorf("another talward is changing the cluster: %s holds Lease %s/%s", holder, Namespace, LeaseName).
+				Fixf("wait for it to finish; if it has died, the Lease expires in %s", left.Round(time.Second)))
+		}
+	}
+	if holder != l.holder {
+		lease.Spec.AcquireTime = &now
+	}
+	lease.Spec.HolderIdentity, lease.Spec.RenewTime = &l.holder, &now
+	lease.Spec.LeaseDurationSeconds = new(int32(LeaseDuration / time.Second))
+	if absent {
+		_, err = leases.Create(ctx, lease, metav1.CreateOptions{})
+	} else {
+		_, err = leases.Update(ctx, lease, metav1.UpdateOptions{})
+	}
+	return err
+}
+
+// Release frees the lock. A Lease that it cannot delete expires by itself.
+func (l *Lock) Release() {
+	l.stop(context.Canceled)
+	<-l.stopped
+	ctx, cancel := context.WithTimeout(context.Background(), apiTimeout)
+	defer cancel()
+	leases := l.api.CoordinationV1().Leases(Namespace)
+	_ = retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		lease, err := leases.Get(ctx, LeaseName, metav1.GetOptions{})
+		if err != nil || ptr.Deref(lease.Spec.HolderIdentity, "") != l.holder {
+			return err
+		}
+		return leases.Delete(ctx, LeaseName, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &lease.ResourceVersion}})
+	})
+	_ = l.file.Unlock()
+}

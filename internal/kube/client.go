@@ -1,0 +1,112 @@
+// Package kube talks to the Kubernetes API.
+package kube
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/talward/talward/internal/race"
+	"github.com/talward/talward/internal/secrets"
+)
+
+const (
+	requestTimeout = 20 * time.Second
+	// fallBackAfter is each address's head start on the next.
+	fallBackAfter = 300 * time.Millisecond
+	// deadAfter is how long a connection may be silent. One to a control plane
+	// that lost power is never closed from the other end.
+	deadAfter = 3 * time.Second
+)
+
+// Client is a cluster administrator's connection.
+type Client struct {
+	kubernetes.Interface
+	transport *http.Transport
+	// endpoint is the host and port of the cluster's endpoint.
+	endpoint string
+	tls      *tls.Config
+	timeout  time.Duration
+}
+
+// New returns a client for the endpoint that falls back to the control planes'
+// own addresses, given as host and port. The endpoint may be a shared address
+// that is moving, or one that the workstation cannot reach.
+func New(endpoint string, controlPlanes []string, credentials secrets.Credentials, dialTimeout time.Duration) (*Client, error) {
+	target, err := url.Parse(endpoint)
+	if err != nil {
+		return nil, err
+	}
+	certificate, err := tls.X509KeyPair(credentials.Certificate, credentials.Key)
+	if err != nil {
+		return nil, fmt.Errorf("the Kubernetes client certificate: %w", err)
+	}
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(credentials.CA)
+	c := &Client{
+		endpoint: net.JoinHostPort(target.Hostname(), cmp.Or(target.Port(), "443")),
+		timeout:  dialTimeout,
+		// Talos puts the endpoint's name in the certificate of every API server.
+		tls: &tls.Config{
+			RootCAs: roots, Certificates: []tls.Certificate{certificate}, ServerName: target.Hostname(), NextProtos: []string{"h2", "http/1.1"},
+		},
+	}
+	c.transport = &http.Transport{
+		TLSClientConfig: c.tls.Clone(), ForceAttemptHTTP2: true,
+		HTTP2: &http.HTTP2Config{SendPingTimeout: deadAfter, PingTimeout: deadAfter},
+	}
+	if proxy, _ := http.ProxyFromEnvironment(&http.Request{URL: target}); proxy != nil {
+		c.transport.Proxy = http.ProxyURL(proxy)
+	} else {
+		var routes []race.Attempt[net.Conn]
+		for _, address := range append([]string{c.endpoint}, controlPlanes...) {
+			routes = append(routes, func(ctx context.Context) (net.Conn, error) { return c.dial(ctx, address) })
+		}
+		c.transport.DialTLSContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return race.First(ctx, fallBackAfter, func(conn net.Conn) { _ = conn.Close() }, routes...)
+		}
+	}
+	config := &rest.Config{Host: endpoint, UserAgent: "talward", QPS: 200, Burst: 400, WarningHandler: rest.NoWarnings{}}
+	c.Interface, err = kubernetes.NewForConfigAndClient(config, &http.Client{Transport: c.transport, Timeout: requestTimeout})
+	return c, err
+}
+
+func (c *Client) dial(ctx context.Context, address string) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
+	return (&tls.Dialer{Config: c.tls}).DialContext(ctx, "tcp", address)
+}
+
+// Close drops the connections.
+func (c *Client) Close() { c.transport.CloseIdleConnections() }
+
+// StrangerAtEndpoint reports whether a TLS server at the endpoint has a
+// certificate that this cluster's CA does not vouch for.
+func (c *Client) StrangerAtEndpoint(ctx context.Context) bool {
+	conn, err := c.dial(ctx, c.endpoint)
+	if err == nil {
+		_ = conn.Close()
+	}
+	return errors.As(err, new(*tls.CertificateVerificationError))
+}
+
+// Reason returns an error's text without the request that met it.
+func Reason(err error) string {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return "no answer in time"
+	}
+	if request, ok := errors.AsType[*url.Error](err); ok {
+		err = request.Err
+	}
+	return err.Error()
+}

@@ -1,0 +1,100 @@
+package kube
+
+import (
+	"context"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/talward/talward/internal/snapshot"
+)
+
+// CordonAnnotation marks a cordon as talward's. It is written in the same
+// update as the cordon, so no crash can leave one without the other.
+const CordonAnnotation = "talward.dev/cordoned"
+
+// Read returns the named Node, or with no name every Node, in one request.
+func (c *Client) Read(ctx context.Context, name string) snapshot.Kubernetes {
+	options := metav1.ListOptions{}
+	if name != "" {
+		options.FieldSelector = "metadata.name=" + name
+	}
+	list, err := c.CoreV1().Nodes().List(ctx, options)
+	if err != nil {
+		return snapshot.Kubernetes{Problem: Reason(err)}
+	}
+	seen := snapshot.Kubernetes{Reachable: true, Nodes: make(map[string]snapshot.Node, len(list.Items))}
+	for i := range list.Items {
+		seen.Nodes[list.Items[i].Name] = describe(&list.Items[i])
+	}
+	return seen
+}
+
+func describe(node *corev1.Node) snapshot.Node {
+	_, annotated := node.Annotations[CordonAnnotation]
+	seen := snapshot.Node{
+		Reason: "the kubelet has not reported yet",
+		BootID: node.Status.NodeInfo.BootID, KubeletVersion: node.Status.NodeInfo.KubeletVersion,
+		Cordoned: node.Spec.Unschedulable, OurCordon: annotated && node.Spec.Unschedulable,
+	}
+	for _, condition := range node.Status.Conditions {
+		if condition.Type == corev1.NodeReady {
+			seen.Ready, seen.Reason = condition.Status == corev1.ConditionTrue, condition.Message
+			// The kubelet puts several reasons in brackets.
+			seen.LacksCNI = condition.Status == corev1.ConditionFalse &&
+				strings.Contains(condition.Message, "NetworkPluginNotReady") && !strings.HasPrefix(condition.Message, "[")
+		}
+	}
+	return seen
+}
+
+// Cordon makes a Node unschedulable, unless it is already.
+func (c *Client) Cordon(ctx context.Context, name string) error {
+	return c.updateNode(ctx, name, func(node *corev1.Node) bool {
+		if node.Spec.Unschedulable {
+			return false
+		}
+		node.Spec.Unschedulable = true
+		metav1.SetMetaDataAnnotation(&node.ObjectMeta, CordonAnnotation, "true")
+		return true
+	})
+}
+
+// Uncordon lifts talward's cordon, and leaves anyone else's.
+func (c *Client) Uncordon(ctx context.Context, name string) error {
+	return c.updateNode(ctx, name, func(node *corev1.Node) bool {
+		if _, ours := node.Annotations[CordonAnnotation]; !ours {
+			return false
+		}
+		node.Spec.Unschedulable = false
+		delete(node.Annotations, CordonAnnotation)
+		return true
+	})
+}
+
+// updateNode does nothing for a Node that does not exist.
+func (c *Client) updateNode(ctx context.Context, name string, change func(*corev1.Node) bool) error {
+	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		node, err := c.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+		if err == nil && change(node) {
+			_, err = c.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{FieldManager: "talward"})
+		}
+		return err
+	})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+// IsOnlyNode reports whether the cluster has no Node but the named one.
+func (c *Client) IsOnlyNode(ctx context.Context, name string) (bool, error) {
+	list, err := c.CoreV1().Nodes().List(ctx, metav1.ListOptions{Limit: 2})
+	if err != nil {
+		return false, err
+	}
+	return len(list.Items) == 1 && list.Items[0].Name == name, nil
+}

@@ -1,0 +1,169 @@
+package machineconfig
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/siderolabs/talos/pkg/machinery/config/types/v1alpha1"
+
+	"github.com/talward/talward/internal/version"
+	"github.com/talward/talward/internal/yamlfile"
+)
+
+// The programs that Talos restarts by itself when their settings change.
+const (
+	Kubelet           = "kubelet"
+	APIServer         = "kube-apiserver"
+	ControllerManager = "kube-controller-manager"
+	Scheduler         = "kube-scheduler"
+)
+
+// Effect is what a running node does about a difference.
+type Effect struct {
+	// Reboot says that the change needs one.
+	Reboot bool
+	// Reinstall says that Talos reads the value only when it installs or
+	// provisions a volume.
+	Reinstall bool
+	// NextBoot says that Talos takes the change now and acts on it when it next boots.
+	NextBoot bool
+	// Restarts lists the programs that Talos restarts.
+	Restarts []string
+	// CanCutOff says that a mistake here can leave the node unreachable.
+	CanCutOff bool
+}
+
+// immediate is what Talos 1.12 and 1.13 change in the v1alpha1 document without
+// a reboot. Talos 1.14 accepts any change, and leaves it to the client to know
+// which ones it will not act on.
+var immediate = []string{
+	"debug", "cluster",
+	"machine.ca", "machine.acceptedCAs", "machine.certSANs", "machine.time", "machine.install", "machine.network",
+	"machine.sysfs", "machine.sysctls", "machine.logging", "machine.controlPlane", "machine.kubelet", "machine.kernel",
+	"machine.registries", "machine.pods", "machine.seccompProfiles", "machine.nodeLabels", "machine.nodeAnnotations", "machine.nodeTaints",
+	"machine.features.kubernetesTalosAPIAccess", "machine.features.kubePrism", "machine.features.hostDNS",
+	"machine.features.imageCache", "machine.features.nodeAddressSortAlgorithm",
+}
+
+var (
+	immediateFrom114 = []string{"machine.udev", "machine.baseRuntimeSpecOverrides"}
+	// Services read these documents only as they start.
+	readAtBoot = []string{"EnvironmentConfig", "SecurityProfileConfig"}
+	nextBoot   = []string{
+		"cluster.etcd", "machine.kernel.modules.parameters", "KernelModuleConfig.parameters", "VolumeConfig.mount", "VolumeConfig.encryption",
+	}
+	readAtInstall = []string{"machine.install", unattendedInstall, "VolumeConfig.provisioning", "VolumeConfig.filesystem"}
+
+	restarts = []struct {
+		program  string
+		settings []string
+	}{
+		{Kubelet, []string{
+			"machine.kubelet", "machine.network.hostname", "machine.features.kubePrism", "KubePrismConfig", "cluster.ca", "cluster.acceptedCAs",
+			"KubeAPIServerCAConfig", "cluster.token", "cluster.network.dnsDomain", "cluster.network.serviceSubnets", "cluster.externalCloudProvider.enabled",
+		}},
+		{APIServer, []string{
+			"cluster.apiServer", "cluster.controlPlane", "cluster.network.serviceSubnets", "KubeAPIServerConfig", "KubeAdmissionControlConfig",
+			"KubeAuthenticationConfig", "KubeAuthorizerConfig", "KubeEtcdEncryptionConfig", "KubeServiceAccountConfig",
+		}},
+		{ControllerManager, []string{"cluster.controllerManager", "cluster.network.podSubnets", "cluster.network.serviceSubnets"}},
+		{Scheduler, []string{"cluster.scheduler"}},
+	}
+
+	// LinkKinds are the documents that configure a link. Any one of them, or of
+	// the DHCP documents, ends default DHCP on every link.
+	LinkKinds = []string{"LinkConfig", "BondConfig", "BridgeConfig", "VLANConfig", "DummyLinkConfig", "WireguardConfig", "VRFConfig", "VethConfig"}
+
+	connectivity = append([]string{
+		"machine.network.interfaces", "machine.network.kubespan", "machine.ca", "machine.acceptedCAs", "machine.certSANs",
+		"DHCPv4Config", "DHCPv6Config", "LinkAliasConfig", "EthernetConfig", "KubeSpanConfig", "NetworkRuleConfig", "NetworkDefaultActionConfig",
+		"BlackholeRouteConfig", "RoutingRuleConfig", "BGPInstanceConfig", "PCIDriverRebindConfig",
+	}, LinkKinds...)
+)
+
+// EffectOf returns what a node on the given Talos does about a difference on
+// its way to the config.
+func (c *Config) EffectOf(d Difference, talos version.Minor) Effect {
+	value := d.Value()
+	setting := value.Setting()
+	effect := Effect{
+		Reinstall: withinAny(setting, readAtInstall...),
+		NextBoot:  withinAny(setting, nextBoot...),
+		CanCutOff: withinAny(setting, connectivity...),
+		Reboot:    slices.Contains(readAtBoot, value.Document.ID.Kind),
+	}
+	if value.Document.ID == Legacy {
+		effect.Reboot = !withinAny(setting, immediate...) && (talos <= version.Library || !withinAny(setting, immediateFrom114...))
+	}
+	for _, rule := range restarts {
+		if withinAny(setting, rule.settings...) && (rule.program == Kubelet || c.IsControlPlane()) {
+			effect.Restarts = append(effect.Restarts, rule.program)
+		}
+	}
+	// The kubelet is told the taints to register with, and the endpoint unless
+	// KubePrism stands in between.
+	taints := talos > version.Library && Within(setting, "machine.nodeTaints") ||
+		talos < version.Library && c.IsControlPlane() && strings.HasPrefix(setting, "cluster.allowSchedulingOn")
+	if taints || setting == "cluster.controlPlane.endpoint" && !c.Get("machine.features.kubePrism.port").Exists() {
+		effect.Restarts = append(effect.Restarts, Kubelet)
+	}
+	return effect
+}
+
+// RefusesImmediate reports whether Talos would refuse to go from one config to
+// the other without a reboot. It compares Go values, so it can refuse where Diff
+// sees nothing: to it an empty list differs from an absent one.
+func RefusesImmediate(from, to *Config, talos version.Minor) bool {
+	if talos > version.Library {
+		return false
+	}
+	// The node compares what it decodes, not what was merged here.
+	sent, err := newDocument(to.Document(Legacy).Tree())
+	if err != nil || from.Document(Legacy) == nil {
+		return true
+	}
+	sides := []*v1alpha1.Config{from.Document(Legacy).typed.Clone().(*v1alpha1.Config), sent.typed.(*v1alpha1.Config)}
+	for _, side := range sides {
+		for _, setting := range immediate {
+			clearField(reflect.ValueOf(side), strings.Split(setting, "."))
+		}
+	}
+	return !reflect.DeepEqual(sides[0], sides[1])
+}
+
+func clearField(pointer reflect.Value, keys []string) {
+	if pointer.IsNil() {
+		return
+	}
+	for field, value := range pointer.Elem().Fields() {
+		switch key, _, _ := strings.Cut(field.Tag.Get("yaml"), ","); {
+		case key != keys[0]:
+		case len(keys) == 1:
+			value.SetZero()
+		default:
+			clearField(value, keys[1:])
+		}
+	}
+}
+
+// WithoutReboot returns as much of the way from one config to the other as needs
+// no reboot.
+func WithoutReboot(from, to *Config) (*Config, error) {
+	tree := from.Document(Legacy).Tree()
+	for _, setting := range immediate {
+		keys := strings.Split(setting, ".")
+		tree = without(tree, keys...)
+		if value := yamlfile.Get(to.Document(Legacy).Tree(), keys...); value != nil {
+			var err error
+			if tree, err = mergeNodes(tree, yamlfile.Nest(value, keys...), Legacy.Kind); err != nil {
+				return nil, err
+			}
+		}
+	}
+	legacy, err := newDocument(tree)
+	if err != nil {
+		return nil, err
+	}
+	return &Config{documents: append([]*Document{legacy}, to.documents[1:]...)}, nil
+}

@@ -1,0 +1,127 @@
+package machineconfig
+
+import (
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/siderolabs/talos/pkg/machinery/cel"
+	"github.com/siderolabs/talos/pkg/machinery/cel/celenv"
+	"go.yaml.in/yaml/v4"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/suggest"
+	"github.com/talward/talward/internal/version"
+	"github.com/talward/talward/internal/yamlfile"
+)
+
+// listArgsSince is the release from which an entry of extraArgs may be a list.
+const listArgsSince version.Minor = 13
+
+// checkShape reports the kinds and keys that a Talos release cannot decode.
+func (d *Document) checkShape(talos version.Minor) finding.List {
+	if cached, ok := d.checked.Load(talos); ok {
+		return cached.(finding.List)
+	}
+	var findings finding.List
+	root := shapeOf(d.ID.Kind)
+	switch {
+	case root == nil:
+		findings.Add(unknownKind(d.Root()))
+	case root.since > talos:
+		findings.Add(tooNew(d.Root(), root.since, talos))
+	// What the library decoded whole needs a look only for an older Talos.
+	case d.raw != nil || talos < version.Library && d.ID.Kind != "HostnameConfig":
+		checkValue(d.Root(), root, talos, &findings)
+		if _, named := root.fields["name"]; named && d.typed == nil && d.ID.Name == "" {
+			findings.Add(finding.ConfigInvalid.Errorf("%s needs a name", d.ID.Kind).At(d.Root().Source()))
+		}
+	}
+	d.checked.Store(talos, findings)
+	return findings
+}
+
+func unknownKind(root Value) finding.Finding {
+	kind := root.Document.ID.Kind
+	if meant := nearestKind(kind); meant != "" {
+		return finding.PatchInvalid.Errorf("Talos has no kind %s; did you mean %s?", kind, meant).
+			At(root.Get("kind").Source()).Fixf("rename it to %s", meant)
+	}
+	return finding.UnknownKind.Notef("talward does not know the kind %s, and passes it through unchecked", kind).At(root.Get("kind").Source())
+}
+
+func tooNew(v Value, since, talos version.Minor) finding.Finding {
+	return finding.NeedsNewerTalos.Errorf("%s came with Talos %s, and a node on %s would refuse the whole config", v.Field(), since, talos).
+		At(v.Source()).Fixf("take it out until talos.version is %s or later", since)
+}
+
+func checkValue(v Value, s *shape, talos version.Minor, findings *finding.List) {
+	if s == nil || !v.Exists() {
+		return
+	}
+	if want := s.mismatch(v.Node); want != "" {
+		findings.Add(finding.PatchInvalid.Errorf("%s must be %s", v.Field(), want).At(v.Source()))
+		return
+	}
+	if s.fields == nil && s.each == nil {
+		return
+	}
+	for _, item := range v.Items() {
+		checkValue(item, s.item(), talos, findings)
+	}
+	for key, value := range v.Entries() {
+		switch child, known := s.child(key); {
+		case !known && talos > version.Newest:
+			findings.Add(finding.UnknownKind.Warnf("talward does not know %s, and passes it through unchecked%s", value.Field(), suggest.Hint(key, s.keys())).
+				At(value.Source()))
+		case !known:
+			fix := "use one of " + strings.Join(s.keys(), ", ")
+			if meant := suggest.Nearest(key, s.keys()); meant != "" {
+				fix = "rename it to " + meant
+			}
+			findings.Add(finding.UnknownKey.Errorf("Talos has no field %s%s", value.Field(), suggest.Hint(key, s.keys())).At(value.Source()).Fixf("%s", fix))
+		case child != nil && child.since > talos:
+			findings.Add(tooNew(value, child.since, talos))
+		case s.fields == nil && talos < listArgsSince && yamlfile.IsList(value.Node) && v.Path[len(v.Path)-1].Key == "extraArgs":
+			findings.Add(finding.NeedsNewerTalos.Errorf("%s is a list, which Talos takes from %s on", value.Field(), listArgsSince).
+				At(value.Source()).Fixf("write it as one string"))
+		default:
+			checkValue(value, child, talos, findings)
+		}
+	}
+}
+
+// mismatch returns what a value should have been, for the types that the
+// library is too old to check.
+func (s *shape) mismatch(node *yaml.Node) string {
+	if !s.newerThanLibrary() {
+		return ""
+	}
+	var err error
+	want := ""
+	switch {
+	case s.list && !yamlfile.IsList(node):
+		return "a list"
+	case !s.list && (s.fields != nil || s.each != nil) && !yamlfile.IsMap(node):
+		return "a mapping"
+	case s.scalar != "" && node.Kind != yaml.ScalarNode:
+		return "a single value"
+	case s.scalar == "bool":
+		want, err = "true or false", node.Decode(new(bool))
+	case s.scalar == "int":
+		want, err = "a whole number", node.Decode(new(int64))
+	case s.scalar == "duration":
+		want = "a duration such as 30s"
+		_, err = time.ParseDuration(node.Value)
+	case s.scalar == "cidr":
+		want = "an address with a prefix length"
+		_, err = netip.ParsePrefix(node.Value)
+	case s.scalar == "disks":
+		want = "a CEL condition on disk"
+		_, err = cel.ParseBooleanExpression(node.Value, celenv.DiskLocator())
+	}
+	if err == nil {
+		return ""
+	}
+	return want
+}

@@ -1,0 +1,129 @@
+package machineconfig
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/siderolabs/talos/pkg/machinery/config/config"
+	"go.yaml.in/yaml/v4"
+
+	"github.com/talward/talward/internal/redact"
+	"github.com/talward/talward/internal/yamlfile"
+)
+
+// Redactor decides which values of a config may be shown.
+type Redactor struct {
+	// Values are secrets wherever they turn up.
+	Values redact.Set
+	// Files are the patches that are kept encrypted.
+	Files map[string]bool
+}
+
+var (
+	secretKey = regexp.MustCompile(`(?i)passw|passphrase|secret|token|credential$|authorization$|(^|[-_.])(pass|pwd|auth|key|crt|cert)$|` +
+		`(api|auth|access|private|preshared|license)key`)
+
+	// Free text that often holds credentials, though Talos does not redact it.
+	secretSections = []string{
+		"cluster.id", "machine.files.content", "cluster.inlineManifests.contents", "cluster.extraManifestHeaders",
+		"ExtensionServiceConfig.environment", "ExtensionServiceConfig.configFiles.content", "ContainerConfig.environment",
+		"CRICustomizationConfig.content", "EtcFileConfig.contents", "KubeInlineManifestConfig.manifest",
+		"KubeExternalManifestConfig.headers", "KubeAPIServerCAConfig", "KubeAggregatorCAConfig",
+	}
+
+	// Lists whose items have a key that is only a name.
+	plainKeys = []string{"registerWithTaints", "tolerations", "matchExpressions"}
+)
+
+// isSecretField judges a value by where it stands.
+func isSecretField(v Value) bool {
+	keys := v.Path.Keys()
+	if len(keys) == 0 || v.Node.Kind != yaml.ScalarNode || v.Node.Value == "" || v.Node.ShortTag() == "!!bool" || isHeader(v.Document.ID, keys[0]) {
+		return false
+	}
+	last, parent := keys[len(keys)-1], keys[max(len(keys)-2, 0)]
+	return secretKey.MatchString(last) && !slices.Contains(plainKeys, parent) ||
+		last == "value" && parent == "env" ||
+		withinAny(v.Setting(), secretSections...) ||
+		strings.Contains(v.Node.Value, "PRIVATE KEY")
+}
+
+// secretValues returns what is secret by its field, or because Talos redacts it.
+func (d *Document) secretValues() map[string]bool {
+	d.secretsOnce.Do(func() {
+		d.secrets = map[string]bool{}
+		var masked *yaml.Node
+		if _, ok := d.typed.(config.SecretDocument); ok {
+			clone := d.typed.Clone()
+			clone.(config.SecretDocument).Redact(redact.Mask)
+			masked = fromTyped(clone).Tree()
+		}
+		for leaf := range d.Root().Leaves() {
+			if isSecretField(leaf) {
+				d.secrets[leaf.Text()] = true
+			}
+		}
+		if masked == nil {
+			return
+		}
+		for leaf := range fromTyped(d.typed).Root().Leaves() {
+			if twin := follow(masked, leaf.Path); leaf.Text() != "" && !yamlfile.Equal(twin, leaf.Node) {
+				d.secrets[leaf.Text()] = true
+			}
+		}
+	})
+	return d.secrets
+}
+
+// Learn adds a config's secrets to those that are masked in any text.
+func (r *Redactor) Learn(c *Config) {
+	for _, document := range c.documents {
+		for value := range document.secretValues() {
+			r.Values.Add(value)
+		}
+	}
+}
+
+// Hides reports whether a leaf must not be shown.
+func (r *Redactor) Hides(v Value) bool {
+	if v.Text() == "" {
+		return false
+	}
+	if isSecretField(v) || v.Document.secretValues()[v.Text()] || r.Values.Holds(v.Text()) {
+		return true
+	}
+	return len(r.Files) > 0 && r.Files[v.Source().File]
+}
+
+// Show returns a leaf as it may be printed, on one line.
+func (r *Redactor) Show(v Value) string {
+	switch text := v.Text(); {
+	case !v.Exists():
+		return "null"
+	case yamlfile.IsMap(v.Node):
+		return "{}"
+	case yamlfile.IsList(v.Node):
+		return "[]"
+	case r.Hides(v):
+		return redact.Mask
+	case strings.Contains(text, "\n"):
+		return fmt.Sprintf("(%d lines)", strings.Count(strings.TrimSuffix(text, "\n"), "\n")+1)
+	case text == "" || text != strings.TrimSpace(text) || v.Node.ShortTag() == "!!str" && (&yaml.Node{Kind: yaml.ScalarNode, Value: text}).ShortTag() != "!!str":
+		return fmt.Sprintf("%q", text)
+	default:
+		return text
+	}
+}
+
+// Tree returns a copy of a value with its secrets masked.
+func (r *Redactor) Tree(v Value) *yaml.Node {
+	masked := yamlfile.Clone(v.Node, func(*yaml.Node) {})
+	for leaf := range v.Leaves() {
+		if r.Hides(leaf) {
+			*follow(masked, leaf.Path[len(v.Path):]) = *yamlfile.String(redact.Mask)
+		}
+	}
+	return masked
+}

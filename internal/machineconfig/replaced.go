@@ -1,0 +1,115 @@
+package machineconfig
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/yamlfile"
+)
+
+// Talos merges these with their documents; every other pair is an error.
+var mayCoexist = []string{"machine.env", "machine.sysctls", "machine.sysfs"}
+
+// replacedFields reports v1alpha1 fields that stand beside their replacement.
+func (c *Config) replacedFields(redactor *Redactor) (findings finding.List) {
+	legacy := c.documents[0]
+	var reported []string
+	for _, m := range moves {
+		i := slices.IndexFunc(c.documents, func(d *Document) bool { return d.ID.Kind == m.kind })
+		if i < 0 || slices.Contains(mayCoexist, m.setting) || yamlfile.Get(legacy.Tree(), strings.Split(m.setting, ".")...) == nil {
+			continue
+		}
+		document := c.documents[i].Root()
+		if m.kind == "ResolverConfig" && !document.Get("hostDNS").Exists() {
+			continue
+		}
+		old := legacy.Root().Get(strings.Split(m.setting, ".")...)
+		var unreported, written Value
+		for leaf := range old.Leaves() {
+			if !withinAny(leaf.Setting(), reported...) && leaf.Exists() {
+				if unreported = leaf; leaf.Source().File != "" {
+					written = leaf
+				}
+			}
+		}
+		if !unreported.Exists() {
+			continue
+		}
+		reported = append(reported, m.setting)
+
+		if !written.Exists() {
+			section := m.section()
+			findings.Add(finding.ReplacedField.Errorf("%s replaces %s, which this contract generates, and Talos refuses a config with both", m.kind, section).
+				At(document.Source()).Fixf("add this patch:\n%s", show(Deletion(Legacy, strings.Split(section, ".")...))))
+			continue
+		}
+		if m.path == "" {
+			old = written
+		}
+		findings.Add(finding.ReplacedField.Errorf("%s stands beside %s, which replaces it, and Talos refuses a config with both", old.Field(), m.kind).
+			At(old.Source()).Fixf("%s", m.newSpelling(old, redactor)))
+	}
+	return findings
+}
+
+// section returns the widest v1alpha1 setting that the move's document replaces.
+func (m move) section() string {
+	section := m.setting
+	for _, other := range moves {
+		if other.kind == m.kind && Within(section, other.setting) {
+			section = other.setting
+		}
+	}
+	return section
+}
+
+// Settings whose replacement has another form.
+var respellings = map[string]string{
+	"machine.network.hostname":               "remove it, since a node's key is its hostname; another name goes in HostnameConfig's hostname",
+	"machine.install.disk":                   "set install.disk in the cluster file, or provisioning.diskSelector.match in UnattendedInstallConfig",
+	"machine.install.diskSelector":           "set install.disk in the cluster file, or provisioning.diskSelector.match in UnattendedInstallConfig",
+	"machine.install.extraKernelArgs":        "move the arguments to image.kernelArgs in the cluster file",
+	"machine.kubelet.extraMounts":            "KubeletConfig has no extraMounts: use a UserVolumeConfig, or delete KubeletConfig with $patch: delete and keep machine.kubelet",
+	"cluster.allowSchedulingOnControlPlanes": allowScheduling,
+	"cluster.allowSchedulingOnMasters":       allowScheduling,
+	"cluster.network.cni":                    "for no CNI, write instead:\napiVersion: v1alpha1\nkind: KubeFlannelCNIConfig\n$patch: delete",
+	"cluster.proxy.disabled":                 "write instead:\napiVersion: v1alpha1\nkind: KubeProxyConfig\nenabled: false",
+	"cluster.coreDNS.disabled":               "write instead:\napiVersion: v1alpha1\nkind: KubeCoreDNSConfig\nenabled: false",
+}
+
+const allowScheduling = "write instead:\napiVersion: v1alpha1\nkind: KubeNodeConfig\ntaints:\n    node-role.kubernetes.io/control-plane:\n        $patch: delete"
+
+func (m move) newSpelling(old Value, redactor *Redactor) string {
+	for setting, advice := range respellings {
+		if Within(old.Setting(), setting) {
+			return advice
+		}
+	}
+	if m.path == "" {
+		return fmt.Sprintf("take %s out, and set it in a %s document", m.setting, m.kind)
+	}
+	return "write instead:\n" + Spell(ID{Kind: m.kind}, redactor.Tree(old), strings.Split(m.path, ".")...)
+}
+
+// Deletion returns the patch that deletes the value at keys, or with no keys
+// the document.
+func Deletion(id ID, keys ...string) *yaml.Node {
+	return patchAt(id, mapping(deleteKey, "delete"), keys)
+}
+
+// Spell returns the text of a patch that sets the value at keys.
+func Spell(id ID, value *yaml.Node, keys ...string) string { return show(patchAt(id, value, keys)) }
+
+func patchAt(id ID, value *yaml.Node, keys []string) *yaml.Node {
+	header := id.Header()
+	return yamlfile.WithContent(header, slices.Concat(header.Content, yamlfile.Nest(value, keys...).Content)...)
+}
+
+func show(tree *yaml.Node) string {
+	text, _ := yamlfile.Marshal(tree)
+	return strings.TrimSpace(string(text))
+}

@@ -1,0 +1,190 @@
+// Package observe reads a cluster into a snapshot. It changes nothing, and a
+// node that does not answer is part of the result, never an error.
+package observe
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/talward/talward/internal/kube"
+	"github.com/talward/talward/internal/render"
+	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/talos"
+)
+
+const (
+	// DefaultTimeout is how long a node has to answer.
+	DefaultTimeout = 5 * time.Second
+	// parallel is high, so that dead nodes share one time-out.
+	parallel = 256
+	// A certificate is made for each run and never stored.
+	credentialLifetime = 7 * 24 * time.Hour
+)
+
+// Observer reads one cluster.
+type Observer struct {
+	Kube    *kube.Client
+	cluster *spec.Cluster
+	dialer  *talos.Dialer
+	timeout time.Duration
+}
+
+// New makes the clients, with administrator certificates from the cluster's secrets.
+func New(desired *render.Desired, timeout time.Duration) (*Observer, error) {
+	var addresses, apiServers []string
+	for _, node := range desired.Cluster.ControlPlanes() {
+		port := "6443"
+		if rendered := desired.Node(node.Name); rendered != nil {
+			port = cmp.Or(rendered.Config.Get("cluster.controlPlane.localAPIServerPort").Text(), port)
+		}
+		addresses, apiServers = append(addresses, node.Address), append(apiServers, net.JoinHostPort(node.Address, port))
+	}
+	o := &Observer{cluster: desired.Cluster, timeout: timeout}
+	credentials, err := desired.Secrets.TalosAdmin(credentialLifetime)
+	if err != nil {
+		return nil, err
+	}
+	if o.dialer, err = talos.NewDialer(credentials, addresses, timeout); err != nil {
+		return nil, err
+	}
+	if credentials, err = desired.Secrets.KubernetesAdmin("talward", credentialLifetime); err != nil {
+		return nil, err
+	}
+	o.Kube, err = kube.New(desired.Cluster.Endpoint.Value, apiServers, credentials, timeout)
+	return o, err
+}
+
+// Close drops the connections.
+func (o *Observer) Close() { o.Kube.Close() }
+
+// Cluster reads the given nodes, every control plane and Kubernetes, in parallel.
+func (o *Observer) Cluster(ctx context.Context, nodes []*spec.Node) *snapshot.Cluster {
+	seen := &snapshot.Cluster{Taken: time.Now()}
+	var background sync.WaitGroup
+	background.Go(func() { seen.Kubernetes = o.Kubernetes(ctx, "") })
+	wanted := map[*spec.Node]bool{}
+	for _, node := range nodes {
+		wanted[node] = true
+	}
+	seen.Machines = o.machines(ctx, slices.DeleteFunc(slices.Clone(o.cluster.Nodes), func(n *spec.Node) bool {
+		return !n.ControlPlane && !wanted[n]
+	}), false)
+	background.Wait()
+	return seen
+}
+
+// WithTraces is Cluster, and when no control plane runs etcd it also looks on
+// every node for signs that a cluster has existed.
+func (o *Observer) WithTraces(ctx context.Context, nodes []*spec.Node) *snapshot.Cluster {
+	seen := o.Cluster(ctx, nodes)
+	planes := seen.ControlPlanes()
+	if len(planes) == 0 || slices.ContainsFunc(planes, func(m snapshot.Machine) bool { return m.Etcd.Running }) {
+		return seen
+	}
+	var background sync.WaitGroup
+	background.Go(func() { seen.Kubernetes.Stranger = o.Kube.StrangerAtEndpoint(ctx) })
+	seen.Machines = o.machines(ctx, o.cluster.Nodes, true)
+	background.Wait()
+	return seen
+}
+
+// Kubernetes reads the named Node, or with no name every Node.
+func (o *Observer) Kubernetes(ctx context.Context, name string) snapshot.Kubernetes {
+	ctx, cancel := context.WithTimeout(ctx, 2*o.timeout)
+	defer cancel()
+	return o.Kube.Read(ctx, name)
+}
+
+func (o *Observer) machines(ctx context.Context, nodes []*spec.Node, traces bool) []snapshot.Machine {
+	machines := make([]snapshot.Machine, len(nodes))
+	var group errgroup.Group
+	group.SetLimit(parallel)
+	for i, node := range nodes {
+		group.Go(func() error {
+			return o.Visit(ctx, node, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) error {
+				if traces && m.Access == snapshot.Configured {
+					conn.ReadTraces(ctx, &m)
+				}
+				machines[i] = m
+				return nil
+			})
+		})
+	}
+	_ = group.Wait()
+	return machines
+}
+
+// Machine reads one node.
+func (o *Observer) Machine(ctx context.Context, node *spec.Node) (machine snapshot.Machine) {
+	_ = o.Visit(ctx, node, func(_ context.Context, m snapshot.Machine, _ *talos.Conn) error {
+		machine = m
+		return nil
+	})
+	return machine
+}
+
+// callTimeout bounds what is done on one connection.
+const callTimeout = 30 * time.Second
+
+// Visit reads a node over a new connection and hands over both, so that a call
+// goes to the very machine that was just read. conn is nil unless the machine is
+// configured or in maintenance mode.
+func (o *Observer) Visit(ctx context.Context, node *spec.Node, use func(context.Context, snapshot.Machine, *talos.Conn) error) error {
+	failed := func(address string, err error) error {
+		m := snapshot.Machine{Name: node.Name, ControlPlane: node.ControlPlane, Address: address, Access: snapshot.Unreachable, Problem: talos.Reason(err)}
+		if errors.Is(err, talos.ErrForeign) {
+			m.Access = snapshot.Foreign
+		}
+		return use(ctx, m, nil)
+	}
+	found, err := o.dial(ctx, node)
+	if err != nil {
+		return failed(node.Address, err)
+	}
+	defer found.conn.Close()
+
+	m := snapshot.Machine{Name: node.Name, ControlPlane: node.ControlPlane, Address: found.address}
+	readCtx, cancelRead := context.WithTimeout(ctx, 3*o.timeout)
+	defer cancelRead()
+	if err := found.conn.Read(readCtx, &m); err != nil {
+		return failed(found.address, err)
+	}
+	if m.ControlPlane && m.Access == snapshot.Configured {
+		found.conn.ReadEtcd(ctx, &m)
+	}
+	callCtx, cancelCall := context.WithTimeout(ctx, callTimeout)
+	defer cancelCall()
+	return use(callCtx, m, found.conn)
+}
+
+type route struct {
+	address string
+	conn    *talos.Conn
+}
+
+// dial looks at a node's install address only when nothing is at its own, and
+// only for a blank machine: a lease may have passed to another node since.
+func (o *Observer) dial(ctx context.Context, node *spec.Node) (route, error) {
+	conn, err := o.dialer.Dial(ctx, node.Address)
+	other := node.Install.Address.Value
+	if err == nil || errors.Is(err, talos.ErrForeign) || other == "" || other == node.Address {
+		return route{node.Address, conn}, err
+	}
+	blank, blankErr := o.dialer.Dial(ctx, other)
+	if blankErr != nil {
+		return route{}, err
+	}
+	if !blank.Maintenance {
+		blank.Close()
+		return route{}, err
+	}
+	return route{other, blank}, nil
+}

@@ -1,0 +1,214 @@
+package plan
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/gate"
+	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/snapshot"
+)
+
+// Apply plans to bring the nodes to their desired configs.
+func Apply(in Input) *Plan {
+	p := newPlanner(in)
+	for _, node := range in.Nodes {
+		p.add(node)
+	}
+	first := p.chooseBootstrap()
+	for _, n := range p.plan.Nodes {
+		switch {
+		case n.Action == ActionSkip:
+		case n.Seen.Access == snapshot.Maintenance:
+			p.install(n, first)
+		default:
+			p.update(n, first)
+		}
+	}
+	p.hazards()
+	return p.finish()
+}
+
+// chooseBootstrap returns the node that starts etcd, or nil when none is to.
+func (p *planner) chooseBootstrap() *Node {
+	if gate.HasEtcd(p.Snapshot) {
+		return nil
+	}
+	var first *Node
+	for _, n := range p.plan.Nodes {
+		better := first == nil || n.Seen.Access == snapshot.Configured && first.Seen.Access == snapshot.Maintenance
+		if n.Desired.ControlPlane && n.Action != ActionSkip && better {
+			first = n
+		}
+	}
+	if first == nil {
+		return nil
+	}
+	// Its data folder stays empty for a while after the call, so only the journal
+	// can keep a second run from choosing another node.
+	for _, m := range p.Snapshot.ControlPlanes() {
+		if entry := p.Journal[m.Name]; !entry.Open() || !entry.Bootstrap || !entry.Binds(m) || m.Access == snapshot.Maintenance {
+			continue
+		}
+		chosen := p.plan.Node(m.Name)
+		if chosen == nil || chosen.Action == ActionSkip {
+			p.report(finding.ClusterExists.Errorf("an interrupted run may have bootstrapped etcd on %s, so no other node may", m.Name).
+				Fixf("talward apply %s", m.Name))
+			return first
+		}
+		first = chosen
+	}
+	p.report(gate.Bootstrap(p.Snapshot, true)...)
+	return first
+}
+
+func (p *planner) install(n, first *Node) {
+	disk, problems := gate.InstallDisk(n.Desired.Config, n.Seen)
+	p.report(problems...)
+	if disk.Path != "" {
+		n.Disk = gate.Describe(disk)
+	}
+	n.MayDestroyData = p.Accepted.Has(finding.DiskNotEmpty) && slices.Contains(p.Named, n.Name)
+	if n.Seen.SystemDisk != "" {
+		p.checkVersion(n)
+	}
+	resuming := slices.ContainsFunc(p.plan.Nodes, func(other *Node) bool { return other.Entry.Bootstrap })
+	if first == nil && !resuming {
+		p.report(gate.Joinable(p.Snapshot, n.Name)...)
+	}
+	n.Cost = CostInstall
+	p.work(n, ActionInstall, journal.Install, recipe{install: true, bootstrap: n == first})
+}
+
+// update plans for a machine that has a config.
+func (p *planner) update(n, first *Node) {
+	live, saved, ok := p.readConfigs(n)
+	if !ok {
+		return
+	}
+	effect := p.compare(n, live)
+	p.guard(n, live)
+	p.checkVersion(n)
+
+	r := recipe{bootstrap: n == first, restarts: len(n.Restarts) > 0}
+	stillDue := n.Entry.Open() && n.Entry.Operation == journal.Reboot && !rebooted(n)
+	switch {
+	case effect.Reboot:
+		r.stage, r.reboot = true, true
+	case len(n.Changes) > 0 || n.Pending != "":
+		r.apply = true
+	}
+	if stillDue {
+		r.reboot, n.Cost = true, CostReboot
+	}
+	if !p.protect(n, live, saved, effect, &r) {
+		return
+	}
+
+	node, registered := p.Snapshot.Kubernetes.Nodes[n.Seen.NodeName]
+	switch {
+	case stillDue:
+		p.work(n, ActionReboot, journal.Reboot, r)
+	case r.reboot:
+		p.work(n, ActionReboot, journal.Apply, r)
+	case r.apply || r.confirm:
+		if !n.Desired.ControlPlane && first == nil {
+			p.report(gate.Kubernetes(p.Snapshot.Kubernetes, n.Name)...)
+		}
+		p.work(n, ActionApply, journal.Apply, r)
+	case first != nil || n.Entry.Open() || node.OurCordon:
+		p.work(n, ActionFinish, journal.Apply, r)
+	default:
+		p.noteHealth(n, registered && node.LacksCNI)
+	}
+}
+
+// noteHealth keeps "nothing to do" from reading as "all is well".
+func (p *planner) noteHealth(n *Node, lacksCNI bool) {
+	pending := gate.TalosHealth(n.Seen, true)
+	if pending == "" {
+		pending = gate.NodeHealth(n.Seen, p.Snapshot.Kubernetes, lacksCNI)
+	}
+	if pending != "" {
+		p.report(finding.NodeUnhealthy.Warnf("the config is in place, but the node is waiting for %s", pending).On(n.Name).Fixf("talward status"))
+	}
+}
+
+// protect sends through try mode what could cut the node off. It reports whether
+// the node can be worked on.
+func (p *planner) protect(n *Node, live, saved *machineconfig.Config, effect machineconfig.Effect, r *recipe) bool {
+	if n.Pending == PendingTry && len(n.Changes) == 0 {
+		n.Trial, r.apply, r.confirm = n.Seen.Active.Bytes, false, true
+		return true
+	}
+	if !effect.CanCutOff {
+		return true
+	}
+	if n.Pending == PendingTry {
+		// A second try would roll back to the first, so there is no safe way on,
+		// unless the way leads back to what was saved.
+		if saved == nil || p.effect(n, saved).CanCutOff {
+			p.report(finding.UnconfirmedTry.Errorf("a config is being tried, so the network change in this plan could not be undone if it cut the node off").
+				On(n.Name).Fixf("wait for the try to end; if its timer was disarmed: talward reboot %s --accept %s", n.Name, finding.UnconfirmedTry))
+		}
+		return true
+	}
+
+	n.Trial, r.try, r.confirm, r.apply = n.Desired.Bytes, true, true, false
+	if !r.stage {
+		return true
+	}
+	trial, err := machineconfig.WithoutReboot(live, n.Desired.Config)
+	if err == nil {
+		n.Trial, err = trial.Bytes()
+	}
+	if err != nil {
+		p.skip(n, finding.Failed.Errorf("the network change cannot be tried apart from the rest: %v", err).Fixf("apply the two changes one after the other"))
+	}
+	return err == nil
+}
+
+func (p *planner) skip(n *Node, f finding.Finding) {
+	n.Action = ActionSkip
+	p.report(f.On(n.Name))
+}
+
+// readConfigs returns the node's active config and, when one is pending, the
+// saved config if Talos shows it.
+func (p *planner) readConfigs(n *Node) (live, saved *machineconfig.Config, ok bool) {
+	parse := func(text []byte) *machineconfig.Config {
+		if bytes.Equal(text, n.Desired.Bytes) {
+			return n.Desired.Config
+		}
+		config, err := p.parser.Parse(text)
+		if err != nil {
+			p.skip(n, finding.Failed.Errorf("the config on the node cannot be read: %v", err))
+			return nil
+		}
+		p.Desired.Redactor.Learn(config)
+		return config
+	}
+	m := n.Seen
+	if live = parse(m.Active.Bytes); live == nil {
+		return nil, nil, false
+	}
+	p.live[n.Name] = live
+	if m.Persistent.Bytes != nil && !bytes.Equal(m.Persistent.Bytes, m.Active.Bytes) {
+		if saved = parse(m.Persistent.Bytes); saved == nil {
+			return nil, nil, false
+		}
+	}
+
+	differs := saved != nil && len(machineconfig.Diff(live, saved)) > 0
+	// After an ordinary boot Talos shows no saved config, and a try looks like none.
+	journaled := m.Persistent.Bytes == nil && n.Entry.Try == machineconfig.Hash(m.Active.Bytes) && n.Entry.BootID == m.BootID
+	switch {
+	case differs && m.Persistent.Updated.After(m.Active.Updated) && n.Entry.Try != machineconfig.Hash(m.Active.Bytes):
+		n.Pending = PendingStaged
+	case differs || journaled:
+		n.Pending = PendingTry
+	}
+	return live, saved, true
+}

@@ -1,0 +1,117 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/redact"
+)
+
+// effect adds up what the node would do on its way from a config to the desired one.
+func (p *planner) effect(n *Node, from *machineconfig.Config) (total machineconfig.Effect) {
+	for _, difference := range machineconfig.Diff(from, n.Desired.Config) {
+		effect := n.Desired.Config.EffectOf(difference, n.Seen.TalosVersion.Minor)
+		total.Reboot = total.Reboot || effect.Reboot
+		total.CanCutOff = total.CanCutOff || effect.CanCutOff
+		total.Restarts = append(total.Restarts, effect.Restarts...)
+	}
+	slices.Sort(total.Restarts)
+	total.Restarts = slices.Compact(total.Restarts)
+	return total
+}
+
+// compare fills in a node's changes and their cost.
+func (p *planner) compare(n *Node, live *machineconfig.Config) machineconfig.Effect {
+	talos := n.Seen.TalosVersion.Minor
+	cost := CostReinstall
+	var later []machineconfig.Value
+	for _, difference := range machineconfig.Diff(live, n.Desired.Config) {
+		effect := n.Desired.Config.EffectOf(difference, talos)
+		change := p.describe(difference, effect)
+		n.Changes, cost = append(n.Changes, change), higher(cost, change.Cost)
+		if effect.NextBoot {
+			later = append(later, difference.Value())
+		}
+	}
+	total := p.effect(n, live)
+	if len(n.Changes) > 0 {
+		n.Cost = cost
+	}
+	if sends := len(n.Changes) > 0 || n.Pending == PendingStaged; sends && !total.Reboot && machineconfig.RefusesImmediate(live, n.Desired.Config, talos) {
+		total.Reboot, n.Cost = true, CostReboot
+		p.report(finding.ConfigWarning.Notef("Talos insists on a reboot, because the node's config has an empty list or section that the new one leaves out").On(n.Name))
+	}
+	if !total.Reboot {
+		n.Restarts = total.Restarts
+		if len(later) > 0 {
+			p.report(finding.NoEffect.Notef("Talos acts on %s only when the node next boots", later[0].Field()).
+				On(n.Name).At(later[0].Source()).Fixf("once this is applied, reboot the node with talward reboot"))
+		}
+	}
+
+	switch n.Pending {
+	case PendingStaged:
+		if !slices.Equal(n.Seen.Persistent.Bytes, n.Desired.Bytes) {
+			p.report(finding.StagedConfig.Warnf("the node has a staged config for its next boot, and apply replaces it with the file's").
+				On(n.Name).Fixf("to keep what was staged, put it in the cluster file first"))
+		} else {
+			p.report(finding.StagedConfig.Notef("the file's config is staged, and not active yet").On(n.Name))
+		}
+	case PendingTry:
+		p.report(finding.UnconfirmedTry.Warnf("the node runs a config in try mode that is not saved, and apply saves the file's").On(n.Name))
+	}
+	return total
+}
+
+func (p *planner) describe(d machineconfig.Difference, effect machineconfig.Effect) Change {
+	redactor, value := p.Desired.Redactor, d.Value()
+	change := Change{
+		Document: redactor.Values.Scrub(value.Document.ID.String()), Field: redactor.Values.Scrub(value.Path.String()),
+		Op: OpChange, Cost: CostNothing, Source: d.New.Source(),
+	}
+	switch {
+	case effect.Reboot:
+		change.Cost = CostReboot
+	case slices.Contains(effect.Restarts, machineconfig.Kubelet):
+		change.Cost = CostKubeletRestart
+	case effect.Reinstall:
+		change.Cost = CostReinstall
+	}
+	switch {
+	case d.Old.Node == nil:
+		change.Op, change.New = OpAdd, redactor.Show(d.New)
+	case d.New.Node == nil:
+		change.Op, change.Old = OpRemove, redactor.Show(d.Old)
+		// Nothing is left to tell whether it came from an encrypted file.
+		if slices.ContainsFunc(value.Path.Keys(), func(key string) bool { return key == "env" || key == "variables" }) {
+			change.Old = redact.Mask
+		}
+	case redactor.Hides(d.Old) || redactor.Hides(d.New):
+		change.Old, change.New = redact.Mask, redact.Mask
+	default:
+		change.Old, change.New = redactor.Show(d.Old), redactor.Show(d.New)
+	}
+	if len(value.Path) == 0 {
+		change.Old, change.New = "", ""
+	}
+	return change
+}
+
+// checkVersion says when the node runs something else than the file names.
+func (p *planner) checkVersion(n *Node) {
+	m, want := n.Seen, n.Desired
+	var differences []string
+	if m.TalosVersion != want.TalosVersion {
+		differences = append(differences, "Talos "+m.TalosVersion.String())
+	}
+	if m.Schematic != "" && want.Installer.Schematic != "" && m.Schematic != want.Installer.Schematic {
+		differences = append(differences, "schematic "+m.Schematic)
+	}
+	if len(differences) > 0 {
+		p.report(finding.UpgradeNeeded.Warnf("the node runs %s, which is not what the file asks for, and this release does not upgrade",
+			strings.Join(differences, " and ")).On(n.Name).At(want.Talos.Version.Source).
+			Fixf("for one node at a time: talosctl upgrade --nodes ADDRESS --image %s", want.Installer.Reference))
+	}
+}

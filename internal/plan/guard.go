@@ -1,0 +1,134 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/talward/talward/internal/check"
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/gate"
+	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/version"
+	"github.com/talward/talward/internal/yamlfile"
+)
+
+// guard refuses changes that Talos would take and that cannot be taken back.
+func (p *planner) guard(n *Node, live *machineconfig.Config) {
+	desired := n.Desired.Config
+	if live.IsControlPlane() != n.Desired.ControlPlane {
+		p.report(finding.RoleChange.Errorf("the machine is a %s, and its pool would make it a %s, which Talos cannot do in place",
+			live.Get("machine.type").Text(), n.Role).On(n.Name).At(n.Desired.Source).
+			Fixf("check the node's address; to change its role, reset it with talosctl reset and apply again"))
+		return
+	}
+	if name := desired.NodeName(); name != "" && n.Seen.NodeName != "" && name != n.Seen.NodeName {
+		// With Kubernetes down it is unknown whether the node has joined.
+		if _, joined := p.Snapshot.Kubernetes.Nodes[n.Seen.NodeName]; joined || !p.Snapshot.Kubernetes.Reachable && gate.HasEtcd(p.Snapshot) {
+			p.report(finding.NodeRenamed.Errorf("the machine at %s has joined as %s; as %s it would be a new Node, and lose its local volumes",
+				n.Address, n.Seen.NodeName, name).On(n.Name).At(cmp.Or(desired.Get("machine.network.hostname").Source(), n.Desired.Source)).
+				Fixf("check the node's address, or name the node %s in the cluster file", n.Seen.NodeName))
+		}
+	}
+	if len(n.Changes) == 0 {
+		return
+	}
+	p.guardIdentity(n, live)
+	p.guardKubernetes(n, live)
+	if running := n.Seen.TalosVersion.Minor; running < n.Desired.TalosVersion.Minor {
+		// The config was validated for a Talos that the node does not run yet.
+		p.report(desired.Validate(machineconfig.Target{Talos: running}, p.Desired.Redactor).Errors().On(n.Name)...)
+	}
+}
+
+func (p *planner) guardIdentity(n *Node, live *machineconfig.Config) {
+	desired := n.Desired.Config
+	refuse := func(value machineconfig.Value, what, consequence string) {
+		p.report(finding.IdentityChange.Errorf("%s would change, and %s", what, consequence).On(n.Name).At(value.Source()).
+			Fixf("use the secrets and the patches that the cluster was made with"))
+	}
+	if name := desired.Get("cluster.clusterName"); name.Exists() && live.Get("cluster.clusterName").Exists() && name.Text() != live.Get("cluster.clusterName").Text() {
+		p.report(finding.IdentityChange.Errorf("the node is in cluster %s, and the file is for %s", live.Get("cluster.clusterName").Text(), name.Text()).
+			On(n.Name).At(name.Source()).Fixf("set name: %s", live.Get("cluster.clusterName").Text()))
+	}
+	wanted := desired.Credentials()
+	for i, old := range live.Credentials() {
+		if old.Content != "" && old.Content != wanted[i].Content {
+			refuse(wanted[i].Value, old.Setting, "the rest of the cluster, or the data in it, depends on the old value")
+		}
+	}
+	for _, old := range live.EncryptionKeys() {
+		renamed := func(key machineconfig.EncryptionKey) bool { return key.Secret.Text() == old.Secret.Text() }
+		kept := func(key machineconfig.EncryptionKey) bool {
+			return renamed(key) && key.Provider == old.Provider && key.Name == old.Name
+		}
+		if keys := desired.EncryptionKeys(); !slices.ContainsFunc(keys, kept) {
+			value := desired.Document(machineconfig.ID{Kind: "KubeEtcdEncryptionConfig"}).Root()
+			if value.Exists() || slices.ContainsFunc(keys, renamed) {
+				refuse(value, "encryption key "+old.Name, "Secrets stored under that name could no longer be read")
+			}
+		}
+	}
+	for _, volume := range []string{"STATE", "EPHEMERAL"} {
+		from, to := live.DiskEncryption(volume), desired.DiskEncryption(volume)
+		// Talos opens a volume with any one key, and then enrols the others.
+		shared := slices.ContainsFunc(from.Get("keys").Items(), func(old machineconfig.Value) bool {
+			return slices.ContainsFunc(to.Get("keys").Items(), func(key machineconfig.Value) bool { return yamlfile.Equal(old.Node, key.Node) })
+		})
+		if (from.Get("keys").Exists() || to.Get("keys").Exists()) && !shared {
+			p.report(finding.IdentityChange.Errorf("the encryption of %s would change with no key in common, and the next boot could not open the partition", volume).
+				On(n.Name).At(to.Source()).Fixf("to change keys, add the new one beside the old and reboot first; turning encryption on or off takes a reset"))
+		}
+	}
+}
+
+func (p *planner) guardKubernetes(n *Node, live *machineconfig.Config) {
+	for _, setting := range machineconfig.KubernetesImages {
+		image := n.Desired.Config.Get(setting)
+		from, fromErr := version.OfImage(live.Get(setting).Text())
+		to, toErr := version.OfImage(image.Text())
+		if fromErr == nil && toErr == nil && from.Minor != to.Minor {
+			p.report(finding.KubernetesUpgrade.Errorf("Kubernetes would go from %s to %s node by node, but every API server must move before any kubelet", from, to).
+				On(n.Name).At(image.Source()).Fixf("talosctl upgrade-k8s --nodes %s --to %s", p.anyControlPlane(n), to))
+			return
+		}
+	}
+}
+
+func (p *planner) anyControlPlane(fallback *Node) string {
+	if planes := p.Desired.Cluster.ControlPlanes(); len(planes) > 0 {
+		return planes[0].Address
+	}
+	return fallback.Address
+}
+
+// hazards reports what check finds on the planned nodes. One that a node has
+// already only warns, so that it does not hold up unrelated work.
+func (p *planner) hazards() {
+	subjects := check.Subjects(p.Desired)
+	found := slices.DeleteFunc(check.Run(p.Desired, subjects), func(f finding.Finding) bool { return f.Node != "" && p.plan.Node(f.Node) == nil })
+	if found.HasErrors() {
+		var running []check.Subject
+		for _, subject := range subjects {
+			if subject.Config = p.live[subject.Name]; subject.Config != nil {
+				running = append(running, subject)
+			}
+		}
+		type hazard struct{ node, message string }
+		already := map[hazard]bool{}
+		for _, f := range check.Run(p.Desired, running) {
+			already[hazard{f.Node, f.Message}] = true
+		}
+		for i, f := range found {
+			n := p.plan.Node(f.Node)
+			switch {
+			case f.Severity != finding.Error || n == nil:
+			case n.Action == ActionSkip:
+				found[i].Severity = finding.Warning
+			// The reboot is what such a hazard has been waiting for.
+			case already[hazard{f.Node, f.Message}] && (n.Action != ActionReboot || !check.BreaksBoot(f.Code)):
+				found[i].Severity, found[i].Message = finding.Warning, f.Message+" (the node has this already)"
+			}
+		}
+	}
+	p.report(found...)
+}

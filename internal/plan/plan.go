@@ -1,0 +1,154 @@
+// Package plan decides what to do. It is a pure function of the desired
+// configs, a snapshot and the journal, and sends nothing to any node.
+package plan
+
+import (
+	"slices"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/render"
+	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/spec"
+)
+
+// Input is everything that a plan depends on.
+type Input struct {
+	Desired  *render.Desired
+	Snapshot *snapshot.Cluster
+	Journal  map[string]journal.Entry
+	// Nodes are those to plan for, and Named those that the user named one by one.
+	Nodes []*spec.Node
+	Named []string
+
+	Accepted finding.Accepted
+}
+
+// Plan is what a command would do.
+type Plan struct {
+	Cluster  string       `json:"cluster"`
+	Findings finding.List `json:"findings"`
+	// Nodes are in the order of the file.
+	Nodes []*Node `json:"nodes"`
+	// Batches run one after the other.
+	Batches []Batch `json:"batches"`
+	// Series identifies a reboot of several nodes in the journal.
+	Series string `json:"-"`
+}
+
+// Blocked reports whether a finding forbids carrying the plan out.
+func (p *Plan) Blocked() bool { return p.Findings.HasErrors() }
+
+// HasWork reports whether there is anything to do.
+func (p *Plan) HasWork() bool { return len(p.Batches) > 0 }
+
+// Node returns the named node's part of the plan, or nil.
+func (p *Plan) Node(name string) *Node {
+	if i := slices.IndexFunc(p.Nodes, func(n *Node) bool { return n.Name == name }); i >= 0 {
+		return p.Nodes[i]
+	}
+	return nil
+}
+
+// Batch is nodes that may be worked on side by side.
+type Batch struct {
+	Nodes []string `json:"nodes"`
+	// Parallel is how many at once.
+	Parallel int `json:"parallel"`
+}
+
+// Action sums up what happens to a node.
+type Action string
+
+// The actions.
+const (
+	ActionNone    Action = "none"
+	ActionInstall Action = "install"
+	ActionApply   Action = "apply"
+	ActionReboot  Action = "reboot"
+	// ActionFinish sends no config: it sees an earlier operation or a bootstrap through.
+	ActionFinish Action = "finish"
+	// ActionSkip is for a node that cannot be planned.
+	ActionSkip Action = "skip"
+)
+
+// Cost is what a change takes.
+type Cost string
+
+// The costs, from the lowest.
+const (
+	// CostReinstall is a change that Talos stores and that has no effect until the
+	// node is installed again.
+	CostReinstall      Cost = "no-effect-until-reinstall"
+	CostNothing        Cost = "nothing"
+	CostKubeletRestart Cost = "kubelet-restart"
+	CostReboot         Cost = "reboot"
+	CostInstall        Cost = "install"
+)
+
+var costOrder = []Cost{CostReinstall, CostNothing, CostKubeletRestart, CostReboot, CostInstall}
+
+func higher(a, b Cost) Cost {
+	if slices.Index(costOrder, b) > slices.Index(costOrder, a) {
+		return b
+	}
+	return a
+}
+
+// Pending is a config on a node that is not both active and saved.
+type Pending string
+
+// The two kinds.
+const (
+	PendingStaged Pending = "staged"
+	PendingTry    Pending = "try"
+)
+
+// Node is one node's part of a plan.
+type Node struct {
+	Name    string `json:"name"`
+	Pool    string `json:"pool"`
+	Role    string `json:"role"`
+	Address string `json:"address"`
+	Action  Action `json:"action"`
+	Cost    Cost   `json:"cost"`
+	// Disk is the system disk of an install.
+	Disk    string   `json:"disk,omitempty"`
+	Pending Pending  `json:"pending,omitempty"`
+	Changes []Change `json:"changes"`
+	// Restarts lists the programs that the changes restart.
+	Restarts []string `json:"restarts,omitempty"`
+	Steps    []Step   `json:"steps"`
+
+	Desired *render.Node `json:"-"`
+	// Seen is the machine that the plan is for. Steps refuse any other, and one
+	// whose config has changed.
+	Seen snapshot.Machine `json:"-"`
+	// Entry is what the journal gets before the first change.
+	Entry journal.Entry `json:"-"`
+	// Trial is the config that StepTry sends and StepConfirm saves.
+	Trial []byte `json:"-"`
+	// MayDestroyData says that the user has accepted losing the install disk's contents.
+	MayDestroyData bool `json:"-"`
+}
+
+// Op is what a change does to a field.
+type Op string
+
+// The ops.
+const (
+	OpAdd    Op = "add"
+	OpRemove Op = "remove"
+	OpChange Op = "change"
+)
+
+// Change is one field that differs. Old and New are safe to print.
+type Change struct {
+	Document string         `json:"document"`
+	Field    string         `json:"field"`
+	Op       Op             `json:"op"`
+	Old      string         `json:"old,omitempty"`
+	New      string         `json:"new,omitempty"`
+	Cost     Cost           `json:"cost"`
+	Source   finding.Source `json:"source,omitzero"`
+}

@@ -1,0 +1,226 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/gate"
+	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/spec"
+)
+
+// planner holds what Apply and Reboot have in common.
+type planner struct {
+	Input
+	plan   *Plan
+	parser machineconfig.Parser
+	// live holds the active config of each configured node that is planned.
+	live map[string]*machineconfig.Config
+	// expectsCNI says that a new node can be expected to become Ready.
+	expectsCNI bool
+}
+
+func newPlanner(in Input) *planner {
+	p := &planner{
+		Input: in,
+		plan:  &Plan{Cluster: in.Desired.Cluster.Name.Value, Nodes: []*Node{}},
+		live:  map[string]*machineconfig.Config{},
+	}
+	for _, node := range in.Desired.Nodes {
+		p.expectsCNI = p.expectsCNI || node.ControlPlane && node.Config.InstallsCNI()
+	}
+	for _, node := range in.Snapshot.Kubernetes.Nodes {
+		p.expectsCNI = p.expectsCNI || node.Ready
+	}
+	return p
+}
+
+func (p *planner) report(findings ...finding.Finding) { p.plan.Findings.Add(findings...) }
+
+// add puts a node in the plan with nothing to do. It marks the node as skipped
+// when the machine cannot be worked on.
+func (p *planner) add(node *spec.Node) *Node {
+	m := p.Snapshot.Machine(node.Name)
+	n := &Node{
+		Name: node.Name, Pool: node.Pool, Role: node.Role(), Address: node.Address,
+		Action: ActionNone, Cost: CostNothing, Changes: []Change{}, Steps: []Step{},
+		Desired: p.Desired.Node(node.Name), Seen: m,
+	}
+	p.plan.Nodes = append(p.plan.Nodes, n)
+	if entry := p.Journal[node.Name]; entry.Open() && entry.Binds(m) {
+		n.Entry = entry
+	}
+	if problems := p.access(n); len(problems) > 0 {
+		n.Action = ActionSkip
+		p.report(problems...)
+	}
+	return n
+}
+
+func (p *planner) access(n *Node) finding.List {
+	m := n.Seen
+	unreachable := func(f finding.Finding) finding.List {
+		if n.Entry.Open() {
+			f = f.Fixf("an interrupted %s left it so; run the same command again, and it waits for the node", n.Entry.Operation)
+		}
+		return finding.List{f.On(n.Name)}
+	}
+	switch {
+	case m.Access == snapshot.Foreign:
+		return finding.List{finding.NodeForeign.Errorf("the machine belongs to another cluster: %s", m.Problem).On(n.Name).
+			Fixf("check the node's address and that the secrets are this cluster's; to reuse the machine, reset it from its own cluster")}
+	case m.Access == snapshot.Unreachable:
+		return unreachable(finding.NodeUnreachable.Errorf("the Talos API does not answer: %s", m.Problem).
+			Fixf("check the machine's power and network, or name the nodes to work on"))
+	case m.Access == snapshot.Configured && !m.Settled():
+		return unreachable(finding.NodeUnreachable.Errorf("the machine is %s", m.Stage).Fixf("wait until it is back"))
+	}
+	problems := gate.Identity(n.Desired.Node, m)
+	for _, other := range p.Snapshot.Machines {
+		// Unlike a UUID, a port's address is not shared between boxes.
+		if other.Name != m.Name && len(m.Identity.MACs) > 0 && slices.Equal(other.Identity.MACs, m.Identity.MACs) && other.Identity.Same(m.Identity) {
+			problems.Add(finding.WrongMachine.Errorf("%s and %s are one machine, which answers at both %s and %s", m.Name, other.Name, m.Address, other.Address).
+				On(n.Name).At(n.Desired.Source).Fixf("give each node the address of a machine of its own"))
+		}
+	}
+	return problems
+}
+
+// work gives a node its steps, and prepares its journal entry.
+func (p *planner) work(n *Node, action Action, operation journal.Operation, r recipe) {
+	r.controlPlane = n.Desired.ControlPlane
+	n.Action, n.Steps = action, r.steps()
+
+	entry := &n.Entry
+	if entry.Open() {
+		p.report(finding.OperationOpen.Notef("an interrupted %s is still open, and this plan finishes it", entry.Operation).On(n.Name))
+	} else {
+		node, registered := p.Snapshot.Kubernetes.Nodes[n.Seen.NodeName]
+		*entry = journal.Entry{Node: n.Name, Started: p.Snapshot.Taken.UTC(), Operation: operation}
+		entry.MayLackCNI = registered && node.LacksCNI || !p.expectsCNI
+	}
+	if r.install || r.reboot {
+		entry.Operation = operation
+	}
+	if r.reboot || entry.BootID == "" {
+		entry.BootID = n.Seen.BootID
+	}
+	entry.UUID, entry.MACs = n.Seen.Identity.UUID, n.Seen.Identity.MACs
+	entry.Bootstrap = entry.Bootstrap || r.bootstrap
+}
+
+// rebooted reports whether the node's open operation has had its reboot.
+func rebooted(n *Node) bool {
+	return n.Entry.Open() && n.Entry.Touched && n.Entry.BootID != n.Seen.BootID
+}
+
+// gateReboots asks now what the executor will ask before each reboot.
+func (p *planner) gateReboots() {
+	// A control plane that is mid-way is finished first, so judging the others now
+	// would refuse what will be safe by then.
+	resuming := slices.ContainsFunc(p.plan.Nodes, func(n *Node) bool {
+		return n.Desired.ControlPlane && len(n.Steps) > 0 && n.Entry.Touched && !slices.Contains(n.Steps, StepReboot) ||
+			slices.Contains(n.Steps, StepBootstrap) || n.Desired.ControlPlane && n.Action == ActionInstall
+	})
+	for _, n := range p.plan.Nodes {
+		if !slices.Contains(n.Steps, StepDisruptionGate) {
+			continue
+		}
+		for _, f := range gate.Disruption(p.Desired.Cluster, p.Snapshot, n.Desired.Node, p.Snapshot.Kubernetes.Reachable) {
+			if !resuming || f.Code == finding.GateNotBuilt {
+				p.report(f)
+			}
+		}
+	}
+}
+
+// finish orders the work and settles the findings.
+func (p *planner) finish() *Plan {
+	p.gateReboots()
+	p.plan.Batches = batches(p.plan.Nodes)
+	findings := p.plan.Findings
+	for i, f := range findings {
+		accepted := p.Accepted
+		if f.Code == finding.DiskNotEmpty && !slices.Contains(p.Named, f.Node) {
+			accepted = nil
+		}
+		findings[i] = accepted.Apply(finding.List{f})[0]
+	}
+	p.plan.Findings = findings.Merged()
+	return p.plan
+}
+
+// maxParallelInstalls keeps a large pool from pulling its images all at once.
+const maxParallelInstalls = 50
+
+// batches puts control planes first and one at a time, then new workers side by
+// side, then each pool by its maxUnavailable with its first node alone.
+func batches(nodes []*Node) []Batch {
+	var planes, workers []*Node
+	var blank, joining, pools []string
+	for _, n := range nodes {
+		switch {
+		case len(n.Steps) == 0:
+		case n.Desired.ControlPlane:
+			planes = append(planes, n)
+		case n.Action == ActionInstall:
+			blank = append(blank, n.Name)
+		case n.Action == ActionFinish:
+			joining = append(joining, n.Name)
+		default:
+			workers = append(workers, n)
+			if !slices.Contains(pools, n.Pool) {
+				pools = append(pools, n.Pool)
+			}
+		}
+	}
+	byUrgency := func(a, b *Node) int { return cmp.Compare(urgency(a), urgency(b)) }
+	slices.SortStableFunc(planes, byUrgency)
+	slices.SortStableFunc(workers, byUrgency)
+
+	all := []Batch{}
+	add := func(names []string, parallel int) {
+		if len(names) > 0 {
+			all = append(all, Batch{Nodes: names, Parallel: min(parallel, len(names))})
+		}
+	}
+	for _, n := range planes {
+		add([]string{n.Name}, 1)
+	}
+	add(append(joining, blank...), maxParallelInstalls)
+	for _, pool := range pools {
+		var names []string
+		parallel := 1
+		for _, n := range workers {
+			if n.Pool == pool {
+				names, parallel = append(names, n.Name), n.Desired.MaxUnavailable
+			}
+		}
+		add(names[:1], 1)
+		add(names[1:], parallel)
+	}
+	return all
+}
+
+// urgency is lower for a node that should go earlier. What adds to the cluster's
+// health comes before what takes from it, and etcd's leader goes last so that it
+// hands over only once.
+func urgency(n *Node) int {
+	etcd := n.Seen.Etcd
+	switch {
+	case slices.Contains(n.Steps, StepBootstrap):
+		return 0
+	case n.Entry.Touched || n.Action == ActionFinish:
+		return 1
+	case n.Action == ActionInstall:
+		return 2
+	case !n.Entry.Updated.IsZero() || n.Desired.ControlPlane && !etcd.Healthy():
+		return 3
+	case !n.Desired.ControlPlane || etcd.Leader != etcd.MemberID:
+		return 4
+	}
+	return 5
+}

@@ -1,0 +1,77 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/talward/talward/internal/check"
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/snapshot"
+)
+
+// seriesLifetime is how long an interrupted reboot of several nodes is carried
+// on. After that, the same command means a new round.
+const seriesLifetime = 24 * time.Hour
+
+// Reboot plans to reboot the nodes, with the configs that they have.
+func Reboot(in Input) *Plan {
+	p := newPlanner(in)
+	if len(in.Nodes) > 1 {
+		var names []string
+		for _, node := range in.Nodes {
+			names = append(names, node.Name)
+		}
+		p.plan.Series = machineconfig.Hash([]byte(strings.Join(names, " ")))
+	}
+	for _, node := range in.Nodes {
+		n := p.add(node)
+		earlier := in.Journal[node.Name]
+		switch {
+		case n.Action == ActionSkip:
+		case n.Seen.Access == snapshot.Maintenance:
+			p.skip(n, finding.NodeNotInstalled.Errorf("the machine is in maintenance mode").Fixf("talward apply %s", n.Name))
+		case earlier.DoneIn != "" && earlier.DoneIn == p.plan.Series && earlier.Binds(n.Seen) && in.Snapshot.Taken.Sub(earlier.Updated) < seriesLifetime:
+			p.report(finding.OperationOpen.Notef("already rebooted by an unfinished run of this command").On(n.Name))
+		case rebooted(n) && n.Entry.Operation == journal.Reboot:
+			p.work(n, ActionFinish, journal.Reboot, recipe{})
+		default:
+			p.reboot(n)
+		}
+	}
+	return p.finish()
+}
+
+func (p *planner) reboot(n *Node) {
+	live, saved, ok := p.readConfigs(n)
+	if !ok {
+		return
+	}
+	next := live
+	switch n.Pending {
+	case PendingStaged:
+		if next = saved; len(machineconfig.Diff(saved, n.Desired.Config)) > 0 {
+			p.report(finding.StagedConfig.Errorf("the reboot would load a staged config that is not the file's").On(n.Name).Fixf("talward plan %s", n.Name))
+		}
+	case PendingTry:
+		next = saved
+		p.report(finding.UnconfirmedTry.Errorf("the reboot would drop a config that is being tried and is not saved").On(n.Name).Fixf("talward plan %s", n.Name))
+	}
+	if next != nil {
+		hazards := check.Run(p.Desired, []check.Subject{{Node: n.Desired.Node, Config: next}})
+		p.report(slices.DeleteFunc(hazards, func(f finding.Finding) bool { return f.Severity != finding.Error || !check.BreaksBoot(f.Code) })...)
+	}
+	if live.IsControlPlane() != n.Desired.ControlPlane {
+		p.skip(n, finding.WrongMachine.Errorf("the file has a %s at %s, but the machine there is a %s", n.Role, n.Address, live.Get("machine.type").Text()).
+			At(n.Desired.Source).Fixf("correct the node's address or its pool"))
+		return
+	}
+	if name := n.Desired.Config.NodeName(); name != "" && n.Seen.NodeName != "" && name != n.Seen.NodeName {
+		p.skip(n, finding.WrongMachine.Errorf("the machine at %s is node %s", n.Address, n.Seen.NodeName).At(n.Desired.Source).Fixf("correct the node's address"))
+		return
+	}
+	n.Cost = CostReboot
+	p.work(n, ActionReboot, journal.Reboot, recipe{reboot: true})
+}

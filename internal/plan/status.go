@@ -1,0 +1,95 @@
+package plan
+
+import (
+	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/snapshot"
+)
+
+// Status is one line of talward status. A fact that is not known is empty or null.
+type Status struct {
+	Name    string `json:"name"`
+	Pool    string `json:"pool"`
+	Role    string `json:"role"`
+	Address string `json:"address"`
+	// Stage is Talos's, or unreachable, or foreign.
+	Stage      string `json:"stage"`
+	Talos      string `json:"talos"`
+	Kubernetes string `json:"kubernetes"`
+	Ready      *bool  `json:"ready"`
+	Cordoned   bool   `json:"cordoned"`
+	// Etcd is leader, follower, learner, unhealthy or stopped.
+	Etcd    string  `json:"etcd"`
+	InSync  *bool   `json:"inSync"`
+	Changes int     `json:"changes"`
+	Pending Pending `json:"pending,omitempty"`
+	// Operation is the one that the journal has open on the node.
+	Operation string `json:"operation,omitempty"`
+	Problem   string `json:"problem,omitempty"`
+}
+
+// Statuses sums up each node. It works for a node whose config did not render too.
+func Statuses(in Input) []Status {
+	p := newPlanner(in)
+	rows := []Status{}
+	for _, node := range in.Nodes {
+		m := in.Snapshot.Machine(node.Name)
+		n := &Node{Name: node.Name, Desired: in.Desired.Node(node.Name), Seen: m}
+		row := Status{Name: node.Name, Pool: node.Pool, Role: node.Role(), Address: m.Address, Stage: m.Stage, Problem: m.Problem}
+		if entry := in.Journal[node.Name]; entry.Open() && entry.Binds(m) {
+			n.Entry, row.Operation = entry, string(entry.Operation)
+		}
+		if m.Stage == "" {
+			row.Stage = string(m.Access)
+		} else {
+			row.Talos = m.TalosVersion.String()
+		}
+
+		name := m.NodeName
+		if name == "" && n.Desired != nil {
+			name = n.Desired.Config.NodeName()
+		}
+		if kubeNode, registered := in.Snapshot.Kubernetes.Nodes[name]; registered {
+			row.Kubernetes, row.Ready, row.Cordoned = kubeNode.KubeletVersion, &kubeNode.Ready, kubeNode.Cordoned
+			if !kubeNode.Ready && row.Problem == "" {
+				row.Problem = kubeNode.Reason
+			}
+		}
+		if m.Access == snapshot.Configured && node.ControlPlane {
+			if row.Etcd = etcdRole(m.Etcd); m.Etcd.Problem != "" {
+				row.Problem = m.Etcd.Problem
+			}
+		}
+		p.syncState(n, &row)
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+func (p *planner) syncState(n *Node, row *Status) {
+	switch {
+	case n.Seen.Access == snapshot.Maintenance:
+		row.InSync = new(false)
+	case n.Seen.Access == snapshot.Configured && n.Desired != nil:
+		live, _, ok := p.readConfigs(n)
+		if !ok {
+			row.Problem = p.plan.Findings[len(p.plan.Findings)-1].Message
+			return
+		}
+		row.Changes, row.Pending = len(machineconfig.Diff(live, n.Desired.Config)), n.Pending
+		row.InSync = new(row.Changes == 0 && row.Pending == "")
+	}
+}
+
+func etcdRole(etcd snapshot.Etcd) string {
+	switch {
+	case !etcd.Running:
+		return "stopped"
+	case etcd.Learner:
+		return "learner"
+	case !etcd.Healthy():
+		return "unhealthy"
+	case etcd.Leader == etcd.MemberID:
+		return "leader"
+	}
+	return "follower"
+}

@@ -1,0 +1,111 @@
+// Package redact keeps known secret values out of text.
+//
+// It is the second line of defence: code that formats a config hides values by
+// their field. This catches a secret that comes back inside an error message or
+// that a template has put somewhere harmless-looking.
+package redact
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// Mask stands in for a secret.
+const Mask = "(redacted)"
+
+// minLength keeps values such as "true" or "9000" from blanking out unrelated
+// text. Shorter secrets are hidden only where they are a whole value.
+const minLength = 6
+
+var (
+	urlCredentials = regexp.MustCompile(`(://)[^/\s]+@`)
+	assignment     = regexp.MustCompile(`(?i)((?:passw(?:or)?d|passphrase|secret|token|(?:api|auth|access)[-_]?key)=)[^\s&,"']+`)
+)
+
+// Set is a growing set of secret values. It is safe for concurrent use, and a
+// nil Set knows no values.
+type Set struct {
+	mu       sync.Mutex
+	values   map[string]bool
+	replacer *strings.Replacer
+}
+
+// Add records secrets. Each line of one counts as a secret too.
+func (s *Set) Add(values ...string) {
+	if s == nil {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.values == nil {
+		s.values = map[string]bool{}
+	}
+	add := func(value string) {
+		if value != "" && !s.values[value] {
+			s.values[value], s.replacer = true, nil
+		}
+	}
+	for _, value := range values {
+		if s.values[value] {
+			continue
+		}
+		add(value)
+		for line := range strings.Lines(value) {
+			if line = strings.TrimSpace(line); len(line) >= 4*minLength {
+				add(line)
+			}
+		}
+	}
+}
+
+// Holds reports whether a value is a secret or has one inside.
+func (s *Set) Holds(value string) bool {
+	if s.Scrub(value) != value {
+		return true
+	}
+	if s == nil {
+		return false
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.values[value]
+}
+
+// Scrub masks known secrets, and anything shaped like credentials in a URL or
+// in a name=value pair.
+func (s *Set) Scrub(text string) string {
+	if s != nil {
+		text = s.compiled().Replace(text)
+	}
+	if strings.Contains(text, "@") {
+		text = urlCredentials.ReplaceAllString(text, "${1}"+Mask+"@")
+	}
+	if strings.Contains(text, "=") {
+		text = assignment.ReplaceAllString(text, "${1}"+Mask)
+	}
+	return text
+}
+
+func (s *Set) compiled() *strings.Replacer {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.replacer == nil {
+		var long []string
+		for value := range s.values {
+			if len(value) >= minLength {
+				long = append(long, value)
+			}
+		}
+		// Longest first, so that no tail of a secret survives its own prefix.
+		slices.SortFunc(long, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+		pairs := make([]string, 0, 2*len(long))
+		for _, value := range long {
+			pairs = append(pairs, value, Mask)
+		}
+		s.replacer = strings.NewReplacer(pairs...)
+	}
+	return s.replacer
+}

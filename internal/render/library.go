@@ -1,0 +1,239 @@
+package render
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/schematic"
+	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/yamlfile"
+)
+
+// library is every patch and data file that the nodes use, each read once.
+// Nothing changes it after loadLibrary.
+type library struct {
+	cluster  *spec.Cluster
+	redactor *machineconfig.Redactor
+	inputs   map[string]bool
+	entries  map[spec.Patch][]source
+	files    map[string]source
+	data     map[spec.DataSource]*yaml.Node
+}
+
+// source is a patch, or a template that gives one for each node.
+type source struct {
+	patch    *machineconfig.Patch
+	template *patchTemplate
+}
+
+func loadLibrary(ctx context.Context, desired *Desired) (*library, finding.List) {
+	l := &library{
+		cluster: desired.Cluster, redactor: desired.Redactor, inputs: desired.inputs,
+		entries: map[spec.Patch][]source{}, files: map[string]source{}, data: map[spec.DataSource]*yaml.Node{},
+	}
+	var findings finding.List
+	report := func(err error, entry finding.Source) {
+		for _, f := range finding.From(err, finding.FileUnreadable) {
+			// A file that cannot be read is best found by the line that names it.
+			if f.Code == finding.FileUnreadable && f.Source.Line == 0 {
+				f.Source = entry
+			}
+			findings.Add(f)
+		}
+	}
+	for _, node := range l.cluster.Nodes {
+		for _, entry := range node.Patches {
+			if _, loaded := l.entries[entry]; !loaded {
+				sources, err := l.loadEntry(ctx, entry)
+				l.entries[entry] = sources
+				report(err, entry.Source)
+			}
+		}
+		for _, entry := range node.Data {
+			if _, loaded := l.data[entry]; !loaded {
+				tree, err := l.loadData(ctx, entry)
+				l.data[entry] = tree
+				report(err, entry.Path.Source)
+			}
+		}
+	}
+	return l, findings
+}
+
+func (l *library) loadEntry(ctx context.Context, entry spec.Patch) ([]source, error) {
+	if entry.Path == "" {
+		patch, err := inlinePatch(entry)
+		return []source{{patch: patch}}, err
+	}
+	paths, err := l.expand(entry)
+	problems := []error{err}
+	var sources []source
+	for _, path := range paths {
+		if _, loaded := l.files[path]; !loaded {
+			l.files[path], err = l.loadFile(ctx, path)
+			problems = append(problems, err)
+		}
+		sources = append(sources, l.files[path])
+	}
+	return sources, errors.Join(problems...)
+}
+
+func inlinePatch(entry spec.Patch) (*machineconfig.Patch, error) {
+	if entry.Inline != nil {
+		return machineconfig.NewPatch(entry.Source.File, []*yaml.Node{entry.Inline})
+	}
+	return parsePatch(entry.Source.File, []byte(entry.Text), func(line int) int { return entry.Source.Line + line })
+}
+
+// parsePatch parses text whose lines are not those of its file.
+func parsePatch(file string, text []byte, fileLine func(int) int) (*machineconfig.Patch, error) {
+	documents, err := yamlfile.Parse(file, text)
+	if problem, ok := errors.AsType[finding.Finding](err); ok {
+		problem.Source.Line = fileLine(problem.Source.Line)
+		return nil, problem
+	}
+	for i, document := range documents {
+		documents[i] = yamlfile.Clone(document, func(n *yaml.Node) { n.Line = fileLine(n.Line) })
+	}
+	return machineconfig.NewPatch(file, documents)
+}
+
+// PatchExtensions are the files that a folder of patches contributes.
+var PatchExtensions = []string{".yaml", ".yml", ".json", ".tpl"}
+
+// expand returns the files that a path stands for, in the order of their names.
+func (l *library) expand(entry spec.Patch) ([]string, error) {
+	path := l.cluster.Resolve(entry.Path)
+	matches := []string{path}
+	if _, err := os.Stat(path); err != nil && strings.ContainsAny(entry.Path, "*?[") {
+		// Only the entry is a pattern: the folder of the cluster file may have such characters too.
+		folder, pattern := l.cluster.Resolve("."), filepath.ToSlash(filepath.Clean(entry.Path))
+		if filepath.IsAbs(entry.Path) {
+			folder = filepath.VolumeName(path) + string(filepath.Separator)
+			pattern = filepath.ToSlash(path[len(folder):])
+		}
+		for strings.HasPrefix(pattern, "../") {
+			folder, pattern = filepath.Join(folder, ".."), pattern[len("../"):]
+		}
+		names, err := fs.Glob(os.DirFS(folder), pattern)
+		names = slices.DeleteFunc(names, func(name string) bool { return isHidden(filepath.Base(name)) })
+		if err != nil || len(names) == 0 {
+			return nil, finding.FileUnreadable.Errorf("no file matches %s", entry.Path)
+		}
+		matches = nil
+		for _, name := range names {
+			matches = append(matches, filepath.Join(folder, name))
+		}
+	} else if err != nil && strings.HasPrefix(entry.Path, "@") {
+		return nil, finding.FileUnreadable.Errorf("there is no file %s", path).Fixf("write the path without the @")
+	}
+
+	var files []string
+	for _, match := range matches {
+		found, err := PatchFiles(match)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, found...)
+	}
+	return files, nil
+}
+
+func isHidden(name string) bool { return strings.HasPrefix(name, ".") }
+
+// PatchFiles returns the patches in a folder and those below it, in the order of
+// their names. For any other path it returns that path.
+func PatchFiles(path string) ([]string, error) {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return []string{path}, nil //nolint:nilerr // Reading the file gives the better error.
+	}
+	var files []string
+	err := fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return finding.FileUnreadable.Errorf("cannot read the folder %s: %v", path, err)
+		case name != "." && isHidden(entry.Name()) && entry.IsDir():
+			return fs.SkipDir
+		case !entry.IsDir() && !isHidden(entry.Name()) && slices.Contains(PatchExtensions, strings.ToLower(filepath.Ext(name))):
+			files = append(files, filepath.Join(path, name))
+		}
+		return nil
+	})
+	return files, err
+}
+
+func (l *library) read(ctx context.Context, path string) (yamlfile.File, error) {
+	l.inputs[canonical(path)] = true
+	file, err := yamlfile.Read(ctx, path)
+	if file.Encrypted {
+		if l.redactor.Files == nil {
+			l.redactor.Files = map[string]bool{}
+		}
+		l.redactor.Files[path] = true
+		l.redactor.Values.Add(file.Secrets...)
+	}
+	return file, err
+}
+
+func (l *library) loadFile(ctx context.Context, path string) (source, error) {
+	file, err := l.read(ctx, path)
+	if err != nil {
+		return source{}, err
+	}
+	if strings.EqualFold(filepath.Ext(path), ".tpl") {
+		template, err := newPatchTemplate(file)
+		return source{template: template}, err
+	}
+	documents, err := yamlfile.Parse(path, file.Text)
+	if err != nil {
+		return source{}, err
+	}
+	patch, err := machineconfig.NewPatch(path, documents)
+	return source{patch: patch}, err
+}
+
+func (l *library) loadData(ctx context.Context, entry spec.DataSource) (*yaml.Node, error) {
+	if entry.Inline != nil {
+		return entry.Inline, nil
+	}
+	file, err := l.read(ctx, l.cluster.Resolve(entry.Path.Value))
+	if err != nil {
+		return nil, err
+	}
+	tree, err := yamlfile.ParseOne(file.Path, file.Text)
+	if tree != nil && !yamlfile.IsMap(tree) {
+		return nil, finding.InvalidValue.Errorf("a data file must be a mapping").At(finding.Source{File: file.Path, Line: tree.Line})
+	}
+	return tree, err
+}
+
+// patchesFor returns a node's patches in order.
+func (l *library) patchesFor(node *spec.Node, installer schematic.Installer) ([]*machineconfig.Patch, error) {
+	var patches []*machineconfig.Patch
+	var scope *Scope
+	for _, entry := range node.Patches {
+		for _, source := range l.entries[entry] {
+			patch := source.patch
+			if source.template != nil {
+				if scope == nil {
+					scope = l.scopeFor(node, installer)
+				}
+				var err error
+				if patch, err = source.template.patchFor(scope); err != nil {
+					return nil, err
+				}
+			}
+			patches = append(patches, patch)
+		}
+	}
+	return patches, nil
+}

@@ -1,0 +1,137 @@
+// Package render turns a cluster file into the config that each node should have.
+//
+// The order is Talos's generated base, talward's own fields, and then the
+// cluster's, the pool's and the node's patches. The same input gives the same bytes.
+package render
+
+import (
+	"cmp"
+	"context"
+	"runtime"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/schematic"
+	"github.com/talward/talward/internal/secrets"
+	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/version"
+)
+
+// Desired is what the cluster should be.
+type Desired struct {
+	Cluster *spec.Cluster
+	Secrets *secrets.Bundle
+	// Nodes are in the order of the file. One whose patches fail is left out.
+	Nodes    []*Node
+	Redactor *machineconfig.Redactor
+
+	byName map[string]*Node
+	// inputs are the files that were read.
+	inputs map[string]bool
+}
+
+// Node is a node with its config.
+type Node struct {
+	*spec.Node
+	Installer schematic.Installer
+	Config    *machineconfig.Config
+	Bytes     []byte
+}
+
+// Node returns the named node, or nil.
+func (d *Desired) Node(name string) *Node { return d.byName[name] }
+
+// Render renders every node. An error among the findings means that Talos would
+// not accept some node's config. The redactor learns each secret that is read.
+func Render(ctx context.Context, cluster *spec.Cluster, bundle *secrets.Bundle, redactor *machineconfig.Redactor) (*Desired, finding.List) {
+	desired := &Desired{
+		Cluster: cluster, Secrets: bundle, Redactor: redactor, byName: map[string]*Node{},
+		inputs: map[string]bool{canonical(cluster.Path): true, canonical(secrets.Path(cluster)): true},
+	}
+	if len(cluster.Nodes) == 0 {
+		return desired, nil
+	}
+	redactor.Values.Add(bundle.Values()...)
+	r := &renderer{Desired: desired, bases: map[bool]*machineconfig.Config{}}
+	for _, controlPlane := range []bool{true, false} {
+		base, err := machineconfig.Generate(machineconfig.Base{
+			Name: cluster.Name.Value, Endpoint: cluster.Endpoint.Value, Contract: cluster.Contract,
+			Kubernetes: cluster.KubernetesVersion, Secrets: bundle.Bundle, ControlPlane: controlPlane,
+		})
+		if err != nil {
+			return desired, finding.List{finding.Failed.Errorf("generating the base config: %v", err).At(cluster.Source)}
+		}
+		r.bases[controlPlane] = base
+	}
+	var findings finding.List
+	if r.library, findings = loadLibrary(ctx, desired); findings.HasErrors() {
+		return desired, findings.Merged()
+	}
+
+	nodes := make([]*Node, len(cluster.Nodes))
+	results := make([]finding.List, len(cluster.Nodes))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, node := range cluster.Nodes {
+		group.Go(func() error {
+			nodes[i], results[i] = r.node(node)
+			return nil
+		})
+	}
+	_ = group.Wait()
+	for i, node := range nodes {
+		for _, f := range results[i] {
+			f.Source = cmp.Or(f.Source, cluster.Nodes[i].PoolSource)
+			findings.Add(f.On(cluster.Nodes[i].Name))
+		}
+		if node != nil {
+			desired.Nodes, desired.byName[node.Name] = append(desired.Nodes, node), node
+		}
+	}
+	return desired, findings.Merged()
+}
+
+type renderer struct {
+	*Desired
+	// bases holds the generated config for control planes and for workers.
+	bases   map[bool]*machineconfig.Config
+	library *library
+	// fieldPatches holds one patch for each set of fields, for like nodes to share.
+	fieldPatches sync.Map
+}
+
+func (r *renderer) node(node *spec.Node) (*Node, finding.List) {
+	installer, err := schematic.InstallerFor(node.Image, node.TalosVersion)
+	if err != nil {
+		return nil, finding.List{finding.InvalidValue.Errorf("%v", err).At(node.Image.Source)}
+	}
+	patches, err := r.library.patchesFor(node, installer)
+	if err != nil {
+		return nil, finding.From(err, finding.PatchInvalid)
+	}
+	base := r.bases[node.ControlPlane]
+	layout := machineconfig.LayoutOf(base, r.Cluster.Contract > version.Library, patches)
+	own, findings := r.ownFields(node, installer, layout, patches)
+	if findings.HasErrors() {
+		return nil, findings
+	}
+	config, err := base.Apply(append(own, patches...)...)
+	if err != nil {
+		return nil, append(findings, finding.From(err, finding.PatchInvalid)...)
+	}
+	text, err := config.Bytes()
+	if err != nil {
+		return nil, append(findings, finding.ConfigInvalid.Errorf("the config cannot be encoded: %v", err))
+	}
+
+	metal := cmp.Or(node.Image.Platform.Value, schematic.DefaultPlatform) == schematic.DefaultPlatform
+	problems := config.Validate(machineconfig.Target{Talos: node.TalosVersion.Minor, Metal: metal}, r.Redactor)
+	if len(problems) > 0 {
+		// The validator quotes values.
+		r.Redactor.Learn(config)
+	}
+	return &Node{Node: node, Installer: installer, Config: config, Bytes: text}, append(findings, problems...)
+}

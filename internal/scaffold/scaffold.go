@@ -1,0 +1,159 @@
+// Package scaffold starts a project: a cluster file, its secrets and a .gitignore.
+package scaffold
+
+import (
+	"bytes"
+	"context"
+	_ "embed"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"text/template"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/safefile"
+	"github.com/talward/talward/internal/secrets"
+	"github.com/talward/talward/internal/sops"
+	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/version"
+	"github.com/talward/talward/internal/yamlfile"
+)
+
+//go:embed cluster.yaml.tmpl
+var clusterTemplate string
+
+// RenderFolder is where talward render writes unless told otherwise.
+const RenderFolder = "rendered"
+
+// Options describe a new cluster.
+type Options struct {
+	// File is the cluster file to write.
+	File              string
+	Name, Endpoint    string
+	Talos, Kubernetes version.Version
+	// Age lists the recipients to encrypt the secrets for.
+	Age []string
+}
+
+// Init writes a project and returns the paths that it wrote. It overwrites
+// nothing: a secrets bundle that is there already is used.
+func Init(ctx context.Context, o Options) ([]string, error) {
+	if _, err := os.Lstat(o.File); err == nil {
+		return nil, exists(o.File)
+	}
+	text, err := o.clusterFile()
+	if err != nil {
+		return nil, err
+	}
+	dir := filepath.Dir(o.File)
+	files := []safefile.File{{Path: filepath.Base(o.File), Data: text, Mode: safefile.Public}}
+	encrypted := len(o.Age) > 0
+	bundlePath := filepath.Join(dir, secrets.DefaultFile)
+	if _, err := os.Lstat(bundlePath); err == nil {
+		file, err := yamlfile.Read(ctx, bundlePath)
+		if err == nil {
+			_, err = secrets.Parse(bundlePath, file.Text)
+		}
+		if err != nil || encrypted && !file.Encrypted {
+			return nil, errors.Join(exists(bundlePath), err)
+		}
+		encrypted = file.Encrypted
+	} else {
+		bundle, err := o.newSecrets(ctx)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, safefile.File{Path: secrets.DefaultFile, Data: bundle, Mode: safefile.Private})
+	}
+	var ignored []string
+	if !encrypted {
+		ignored = []string{secrets.DefaultFile}
+	}
+	return Write(dir, files, ignored)
+}
+
+func exists(path string) error {
+	return finding.FileExists.Errorf("%s exists already, and talward never overwrites", path).
+		At(finding.Source{File: path}).Fixf("use another folder, or move the file away")
+}
+
+func (o Options) clusterFile() ([]byte, error) {
+	for _, value := range []*string{&o.Name, &o.Endpoint} {
+		quoted, err := yamlfile.Marshal(yamlfile.String(*value))
+		if err != nil {
+			return nil, err
+		}
+		*value = strings.TrimSpace(string(quoted))
+	}
+	var text bytes.Buffer
+	if err := template.Must(template.New("").Parse(clusterTemplate)).Execute(&text, o); err != nil {
+		return nil, err
+	}
+	if _, problems := spec.Parse(o.File, text.Bytes()); problems.HasErrors() {
+		return nil, finding.Usage.Errorf("%s", problems[0].Message)
+	}
+	if oldest, newest, known := version.KubernetesRange(o.Talos.Minor); known && (o.Kubernetes.Minor < oldest || o.Kubernetes.Minor > newest) {
+		return nil, finding.KubernetesRange.Errorf("Talos %s accepts Kubernetes %s to %s, not %s", o.Talos.Minor, oldest, newest, o.Kubernetes).
+			Fixf("choose another with --kubernetes-version")
+	}
+	return text.Bytes(), nil
+}
+
+func (o Options) newSecrets(ctx context.Context) ([]byte, error) {
+	bundle, err := secrets.Generate(o.Talos.Minor)
+	if err != nil {
+		return nil, err
+	}
+	text, err := bundle.Marshal()
+	if err != nil || len(o.Age) == 0 {
+		return text, err
+	}
+	return sops.Encrypt(ctx, text, sops.Keys{Age: o.Age})
+}
+
+// Write creates a project's files, all or none, and has Git ignore those with
+// secrets in clear as well as what talward's commands make.
+func Write(dir string, files []safefile.File, clear []string) ([]string, error) {
+	err := safefile.CreateAll(dir, files)
+	if taken, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(err, fs.ErrExist) {
+		return nil, exists(taken.Path)
+	} else if err != nil {
+		return nil, err
+	}
+	var written []string
+	for _, file := range files {
+		written = append(written, filepath.Join(dir, file.Path))
+	}
+	path := filepath.Join(dir, ".gitignore")
+	changed, err := ignore(path, append(clear, RenderFolder+"/", "talosconfig", "kubeconfig", ".talward/"))
+	if changed {
+		written = append(written, path)
+	}
+	return written, err
+}
+
+// ignore appends the patterns that a .gitignore lacks.
+func ignore(path string, patterns []string) (changed bool, err error) {
+	text, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return false, err
+	}
+	have := strings.Fields(string(text))
+	patterns = slices.DeleteFunc(patterns, func(pattern string) bool { return slices.Contains(have, pattern) })
+	if len(patterns) == 0 {
+		return false, nil
+	}
+	addition := "# talward: secrets in clear, and this workstation's journal\n" + strings.Join(patterns, "\n") + "\n"
+	if len(text) > 0 {
+		addition = "\n" + addition
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, safefile.Public)
+	if err != nil {
+		return false, err
+	}
+	_, err = file.WriteString(addition)
+	return true, errors.Join(err, file.Close())
+}

@@ -1,0 +1,230 @@
+// Package snapshot is what talward saw of a cluster at one moment, as plain
+// data. Planning and gates are functions of it, so their tests are tables.
+package snapshot
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/talward/talward/internal/version"
+)
+
+// Cluster is the machines that were read, and Kubernetes.
+type Cluster struct {
+	Taken time.Time
+	// Machines are in the order of the file. Every control plane is among them,
+	// and every node at all when none of those runs etcd.
+	Machines   []Machine
+	Kubernetes Kubernetes
+}
+
+// Machine returns the named machine. One that was not read is unreachable.
+func (c *Cluster) Machine(name string) Machine {
+	if i := slices.IndexFunc(c.Machines, func(m Machine) bool { return m.Name == name }); i >= 0 {
+		return c.Machines[i]
+	}
+	return Machine{Name: name, Access: Unreachable, Problem: "it was not read"}
+}
+
+// ControlPlanes returns the machines that the file makes control planes.
+func (c *Cluster) ControlPlanes() []Machine {
+	var machines []Machine
+	for _, m := range c.Machines {
+		if m.ControlPlane {
+			machines = append(machines, m)
+		}
+	}
+	return machines
+}
+
+// Access is how a machine answered.
+type Access string
+
+// The ways in which a machine can answer.
+const (
+	Unreachable Access = "unreachable"
+	Maintenance Access = "maintenance"
+	Configured  Access = "configured"
+	// Foreign is a configured machine that does not trust this cluster's CA.
+	Foreign Access = "foreign"
+)
+
+// The stages of Talos that talward acts on.
+const (
+	StageMaintenance = "maintenance"
+	StageBooting     = "booting"
+	StageRunning     = "running"
+)
+
+// Answer is a fact that may be unknown.
+type Answer int
+
+// Unknown is the zero value: a fact that nobody read is not a no.
+const (
+	Unknown Answer = iota
+	No
+	Yes
+)
+
+// Machine is what one address said through the Talos API.
+type Machine struct {
+	Name         string
+	ControlPlane bool
+	// Address is where it answered, or where it was looked for.
+	Address string
+	Access  Access
+	// Problem says why a machine is unreachable or foreign.
+	Problem string
+
+	Stage        string
+	TalosVersion version.Version
+	Identity     Identity
+	// Disks is read only in maintenance mode.
+	Disks []Disk
+	// SystemDisk is the path of the disk that Talos is installed on, if it is.
+	SystemDisk string
+
+	// The rest is read only from a configured machine.
+
+	BootID    string
+	Schematic string
+	// NodeName is the kubelet's name for the node. It is empty when the kubelet
+	// does not register, or has no name yet.
+	NodeName     string
+	Unregistered bool
+	// Unmet maps each condition that keeps Talos from being ready to its reason.
+	Unmet map[string]string
+	// Active is the config in use. Persistent is the one that the next boot
+	// loads; Talos shows it only once a config has been saved since boot.
+	Active, Persistent Config
+	// Programs holds the kubelet and the static pods, by name.
+	Programs map[string]Program
+	Etcd     Etcd
+	// Traces is read only when no control plane runs etcd.
+	Traces Traces
+}
+
+// Settled reports whether a configured machine is up, and not on its way down.
+func (m Machine) Settled() bool {
+	return m.Access == Configured && (m.Stage == StageRunning || m.Stage == StageBooting)
+}
+
+// Identity tells one box from another.
+type Identity struct {
+	UUID, Serial string
+	// MACs are those of the physical ports, sorted.
+	MACs []string
+}
+
+// Same reports whether two readings can be of one box. Firmware may leave the
+// UUID blank or give many boxes the same, so a network port must be shared too.
+func (id Identity) Same(other Identity) bool {
+	sharesPort := len(id.MACs) == 0 || len(other.MACs) == 0 ||
+		slices.ContainsFunc(id.MACs, func(mac string) bool { return slices.Contains(other.MACs, mac) })
+	return id.UUID == other.UUID && sharesPort
+}
+
+func (id Identity) String() string {
+	known := func(value string) string {
+		if value == "" {
+			return "(none)"
+		}
+		return value
+	}
+	return "uuid " + known(id.UUID) + ", serial " + known(id.Serial) + ", mac " + known(strings.Join(id.MACs, " "))
+}
+
+// Disk is a block device.
+type Disk struct {
+	Path                                         string
+	Size                                         uint64
+	Model, Serial, WWID, UUID, Modalias, BusPath string
+	Transport                                    string
+	Rotational, ReadOnly, CDROM                  bool
+	Symlinks                                     []string
+	// Contents is what Talos recognised on the disk and on each partition.
+	Contents []Volume
+}
+
+// Volume is a whole disk's signature or a partition.
+type Volume struct {
+	Path string
+	// Signature is such as gpt, xfs or bluestore, or empty for none that Talos knows.
+	Signature      string
+	PartitionLabel string
+}
+
+// HasPartition reports whether a partition of the disk has the label.
+func (d Disk) HasPartition(label string) bool {
+	return slices.ContainsFunc(d.Contents, func(v Volume) bool { return v.PartitionLabel == label })
+}
+
+// Config is a config as a node holds it, secrets and all.
+type Config struct {
+	Bytes   []byte
+	Updated time.Time
+}
+
+// Program is a service or a static pod.
+type Program struct {
+	// Started changes whenever the program is started anew.
+	Started string
+	Healthy bool
+}
+
+// Etcd is a control plane's view of etcd.
+type Etcd struct {
+	Running bool
+	// Problem says why the member is not healthy. It is empty when it is.
+	Problem          string
+	MemberID, Leader uint64
+	Learner          bool
+	AppliedIndex     uint64
+	// Members is the whole cluster's list, when this member could give it.
+	Members []Member
+}
+
+// Healthy reports whether the member runs, votes and follows a leader.
+func (e Etcd) Healthy() bool { return e.Running && e.Problem == "" && !e.Learner }
+
+// Member is an entry of etcd's member list.
+type Member struct {
+	ID uint64
+	// Name is empty until the member has started.
+	Name    string
+	Learner bool
+}
+
+// Traces are signs that a machine has been part of a working cluster.
+type Traces struct {
+	EtcdData Answer
+	// Joined says whether the kubelet holds a certificate from an API server.
+	Joined Answer
+	// ControlPlanes are the hostnames of those that cluster discovery lists.
+	ControlPlanes []string
+}
+
+// Kubernetes is what the API server said.
+type Kubernetes struct {
+	Reachable bool
+	Problem   string
+	Nodes     map[string]Node
+	// Stranger says that a TLS server at the endpoint is not signed by this
+	// cluster's CA. It is read only when no control plane runs etcd.
+	Stranger bool
+}
+
+// Node is a Kubernetes Node.
+type Node struct {
+	Ready bool
+	// Reason says why the node is not Ready.
+	Reason string
+	// LacksCNI says that the pod network is the only reason.
+	LacksCNI       bool
+	BootID         string
+	KubeletVersion string
+	Cordoned       bool
+	// OurCordon says that talward placed the cordon.
+	OurCordon bool
+}

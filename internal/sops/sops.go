@@ -1,0 +1,80 @@
+// Package sops runs the sops program. Its library would bring every cloud SDK
+// into the binary, and the program already knows the user's keys.
+package sops
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+)
+
+// Format is how sops reads a file.
+type Format string
+
+// The formats that talward meets.
+const (
+	YAML   Format = "yaml"
+	Dotenv Format = "dotenv"
+	Binary Format = "binary"
+)
+
+// Decrypt returns the clear text of an encrypted file.
+func Decrypt(ctx context.Context, sealed []byte, format Format) ([]byte, error) {
+	// Going through a copy spares sops the file's name and text encoding.
+	temp, err := os.CreateTemp("", "talward-sealed-*")
+	if err != nil {
+		return nil, err
+	}
+	defer os.Remove(temp.Name())
+	_, err = temp.Write(sealed)
+	if err = errors.Join(err, temp.Close()); err != nil {
+		return nil, err
+	}
+	return run(ctx, nil, "--decrypt", "--input-type", string(format), "--output-type", string(format), temp.Name())
+}
+
+// Keys names who may decrypt a file.
+type Keys struct {
+	Age, PGP, KMS, GCPKMS, AzureKV, Vault []string
+}
+
+// Encrypt encrypts YAML for the given keys. The clear text never touches a disk.
+func Encrypt(ctx context.Context, plain []byte, keys Keys) ([]byte, error) {
+	// No .sops.yaml may narrow what is encrypted.
+	args := []string{"--config", os.DevNull, "encrypt", "--input-type", "yaml", "--output-type", "yaml"}
+	for _, kind := range []struct {
+		flag string
+		keys []string
+	}{
+		{"--age", keys.Age}, {"--pgp", keys.PGP}, {"--kms", keys.KMS},
+		{"--gcp-kms", keys.GCPKMS}, {"--azure-kv", keys.AzureKV}, {"--hc-vault-transit", keys.Vault},
+	} {
+		if len(kind.keys) > 0 {
+			args = append(args, kind.flag, strings.Join(kind.keys, ","))
+		}
+	}
+	if runtime.GOOS == "windows" {
+		return run(ctx, plain, append(args, "--filename-override", "secrets.yaml")...)
+	}
+	// Before 3.10 sops reads standard input only by this name.
+	return run(ctx, plain, append(args, "/dev/stdin")...)
+}
+
+func run(ctx context.Context, input []byte, args ...string) ([]byte, error) {
+	command := exec.CommandContext(ctx, "sops", args...)
+	var stderr bytes.Buffer
+	command.Stdin, command.Stderr = bytes.NewReader(input), &stderr
+	output, err := command.Output()
+	switch {
+	case errors.Is(err, exec.ErrNotFound):
+		return nil, errors.New("the sops program is not on PATH")
+	case err != nil:
+		return nil, fmt.Errorf("sops: %s (%w)", strings.Join(strings.Fields(strings.ReplaceAll(stderr.String(), "|", "")), " "), err)
+	}
+	return output, nil
+}

@@ -1,0 +1,139 @@
+package spec
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/suggest"
+	"github.com/talward/talward/internal/version"
+	"github.com/talward/talward/internal/yamlfile"
+)
+
+// Cluster is a valid cluster file with its layers resolved.
+type Cluster struct {
+	File
+	// Path is the cluster file's path as the user gave it.
+	Path string
+	// Decrypted holds the values that were encrypted in the file itself.
+	Decrypted []string
+
+	Contract          version.Minor
+	KubernetesVersion version.Version
+	Accepted          finding.Accepted
+	// Nodes are the machines that the user owns, in the order of the file.
+	Nodes []*Node
+}
+
+// Node is one machine, with everything that it inherits.
+type Node struct {
+	Name    string
+	Source  finding.Source
+	Address string
+	Machine Machine
+
+	Pool         string
+	PoolSource   finding.Source
+	ControlPlane bool
+	// MaxUnavailable is how many nodes of the pool may change at once.
+	MaxUnavailable int
+
+	TalosVersion version.Version
+	Settings
+	// Layers are the node's, the pool's and the cluster's settings as written.
+	Layers [3]*Settings
+}
+
+// Role is the node's Talos machine type.
+func (n *Node) Role() string {
+	if n.ControlPlane {
+		return "controlplane"
+	}
+	return "worker"
+}
+
+// Load reads a cluster file. The cluster is nil when a finding is an error.
+func Load(ctx context.Context, path string) (*Cluster, finding.List) {
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		return nil, finding.List{finding.FileUnreadable.Errorf("there is no cluster file at %s", path).
+			At(finding.Source{File: path}).Fixf("name one with -f, or start one with: talward init")}
+	}
+	file, err := yamlfile.Read(ctx, path)
+	if err != nil {
+		return nil, finding.From(err, finding.FileUnreadable)
+	}
+	cluster, findings := Parse(path, file.Text)
+	if cluster != nil {
+		cluster.Decrypted = file.Secrets
+	}
+	return cluster, findings
+}
+
+// Parse is Load for text that has been read.
+func Parse(path string, text []byte) (*Cluster, finding.List) {
+	root, err := yamlfile.ParseOne(path, text)
+	if err != nil {
+		return nil, finding.From(err, finding.Syntax)
+	}
+	top := finding.Source{File: path, Line: 1}
+	if root == nil {
+		return nil, finding.List{finding.MissingValue.Errorf("the cluster file is empty").At(top)}
+	}
+	if yamlfile.Get(root, "apiVersion") == nil && yamlfile.Get(root, "clusterName") != nil {
+		return nil, finding.List{finding.InvalidValue.Errorf("this is a talhelper or topf file, not a talward cluster file").At(top)}
+	}
+
+	cluster := &Cluster{Path: path}
+	d := &decoder{file: path}
+	d.value(root, reflect.ValueOf(&cluster.File).Elem(), place{line: root.Line})
+	if !d.findings.HasErrors() {
+		d.validate(cluster)
+	}
+	if d.findings.HasErrors() {
+		return nil, d.findings.Merged()
+	}
+	return cluster, append(d.findings, notBuilt(cluster)...).Merged()
+}
+
+// Resolve turns a path in the cluster file into one that can be opened.
+func (c *Cluster) Resolve(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(c.Path), filepath.FromSlash(path))
+}
+
+// ControlPlanes returns the control-plane nodes.
+func (c *Cluster) ControlPlanes() []*Node {
+	return slices.DeleteFunc(slices.Clone(c.Nodes), func(n *Node) bool { return !n.ControlPlane })
+}
+
+// Select returns, in the order of the file, the nodes that are named and those
+// of the named pools. With no names at all it returns every node.
+func (c *Cluster) Select(names, pools []string) ([]*Node, error) {
+	var nodeNames, poolNames []string
+	for _, node := range c.Nodes {
+		nodeNames = append(nodeNames, node.Name)
+	}
+	for _, pool := range c.Pools {
+		poolNames = append(poolNames, pool.Key.Value)
+	}
+	for _, name := range names {
+		if !slices.Contains(nodeNames, name) {
+			return nil, finding.Usage.Errorf("%s has no node %q%s", c.Path, name, suggest.Hint(name, nodeNames))
+		}
+	}
+	for _, name := range pools {
+		if !slices.Contains(poolNames, name) {
+			return nil, finding.Usage.Errorf("%s has no pool %q%s", c.Path, name, suggest.Hint(name, poolNames))
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(c.Nodes), func(n *Node) bool {
+		return len(names)+len(pools) > 0 && !slices.Contains(names, n.Name) && !slices.Contains(pools, n.Pool)
+	}), nil
+}

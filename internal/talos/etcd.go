@@ -1,0 +1,139 @@
+package talos
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/cosi-project/runtime/pkg/safe"
+	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
+	"github.com/siderolabs/talos/pkg/machinery/constants"
+	"github.com/siderolabs/talos/pkg/machinery/resources/block"
+	"github.com/siderolabs/talos/pkg/machinery/resources/cluster"
+
+	"github.com/talward/talward/internal/snapshot"
+)
+
+// Talos waits for a member that is down for as long as the caller does.
+const etcdTimeout = 3 * time.Second
+
+// ReadEtcd adds a control plane's view of etcd to what Read found. A member that
+// cannot be asked is a fact about etcd, and no error.
+func (c *Conn) ReadEtcd(ctx context.Context, m *snapshot.Machine) {
+	service, running := m.Programs["etcd"]
+	etcd := &m.Etcd
+	if etcd.Running = running; !running {
+		etcd.Problem = "etcd is not running"
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
+	defer cancel()
+	reply, err := c.client.EtcdStatus(ctx)
+	if err == nil && len(reply.GetMessages()) == 0 {
+		err = errors.New("the reply is empty")
+	}
+	if err != nil {
+		etcd.Problem = "etcd does not give its status: " + Reason(err)
+		return
+	}
+	status := reply.GetMessages()[0].GetMemberStatus()
+	etcd.MemberID, etcd.Leader, etcd.Learner = status.GetMemberId(), status.GetLeader(), status.GetIsLearner()
+	etcd.AppliedIndex = status.GetRaftAppliedIndex()
+	switch {
+	case etcd.Leader == 0:
+		etcd.Problem = "etcd has no leader"
+		return
+	case etcd.Learner:
+		etcd.Problem = "etcd is still a learner"
+		return
+	case len(status.GetErrors()) > 0:
+		etcd.Problem = "etcd reports " + strings.Join(status.GetErrors(), ", ")
+	case !service.Healthy:
+		etcd.Problem = "etcd fails its health check"
+	}
+
+	list, err := c.client.EtcdMemberList(ctx, &machineapi.EtcdMemberListRequest{QueryLocal: true})
+	if err != nil {
+		etcd.Problem = "etcd does not list its members: " + Reason(err)
+		return
+	}
+	for _, message := range list.GetMessages() {
+		for _, member := range message.GetMembers() {
+			etcd.Members = append(etcd.Members, snapshot.Member{ID: member.GetId(), Name: member.GetHostname(), Learner: member.GetIsLearner()})
+		}
+	}
+}
+
+// ReadTraces looks for signs that a configured machine has been in a cluster.
+// What it cannot read stays unknown.
+func (c *Conn) ReadTraces(ctx context.Context, m *snapshot.Machine) {
+	// Until /var is mounted, every folder in it looks empty.
+	volume, err := safe.StateGetByID[*block.VolumeStatus](ctx, c.client.COSI, constants.EphemeralPartitionLabel)
+	if err != nil || volume.TypedSpec().Phase != block.VolumePhaseReady {
+		return
+	}
+	reply, err := c.client.ServiceList(ctx)
+	if err != nil {
+		return
+	}
+	states := map[string]string{}
+	for _, message := range reply.GetMessages() {
+		for _, service := range message.GetServices() {
+			states[service.GetId()] = service.GetState()
+		}
+	}
+	// A service's own volumes are mounted only once it is past waiting.
+	mounted := func(service string) bool {
+		return states[service] != "" && states[service] != "Initialized" && states[service] != "Starting" && states[service] != "Waiting"
+	}
+	if mounted("etcd") {
+		m.Traces.EtcdData = c.holds(ctx, constants.EtcdDataPath, "")
+	}
+	members, err := safe.StateListAll[*cluster.Member](ctx, c.client.COSI)
+	if err != nil {
+		return
+	}
+	for member := range members.All() {
+		if member.TypedSpec().MachineType.IsControlPlane() {
+			m.Traces.ControlPlanes = append(m.Traces.ControlPlanes, member.TypedSpec().Hostname)
+		}
+	}
+	if mounted("kubelet") {
+		m.Traces.Joined = c.holds(ctx, constants.KubeletPKIDir, "kubelet-client-current.pem")
+	}
+}
+
+// holds reports whether a folder has the named file, or with no name any file.
+func (c *Conn) holds(ctx context.Context, folder, name string) snapshot.Answer {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := c.client.LS(ctx, &machineapi.ListRequest{Root: folder})
+	for err == nil {
+		var file *machineapi.FileInfo
+		switch file, err = stream.Recv(); {
+		case err != nil:
+		case file.GetError() != "":
+			err = errors.New(file.GetError())
+		case file.GetRelativeName() != "." && (name == "" || name == file.GetRelativeName()):
+			return snapshot.Yes
+		}
+	}
+	if errors.Is(err, io.EOF) || strings.Contains(err.Error(), "no such file or directory") {
+		return snapshot.No
+	}
+	return snapshot.Unknown
+}
+
+// Bootstrap starts a new etcd cluster. Talos looks only at this node's data
+// before it does, so the caller must have ruled out an existing one.
+func (c *Conn) Bootstrap(ctx context.Context) error {
+	return c.client.Bootstrap(ctx, &machineapi.BootstrapRequest{})
+}
+
+// ForfeitLeadership makes another member the leader, if this one is.
+func (c *Conn) ForfeitLeadership(ctx context.Context) error {
+	_, err := c.client.EtcdForfeitLeadership(ctx, &machineapi.EtcdForfeitLeadershipRequest{})
+	return err
+}

@@ -1,0 +1,227 @@
+package talos
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cosi-project/runtime/pkg/resource"
+	"github.com/cosi-project/runtime/pkg/resource/protobuf"
+	"github.com/cosi-project/runtime/pkg/safe"
+	"github.com/cosi-project/runtime/pkg/state"
+	configpb "github.com/siderolabs/talos/pkg/machinery/api/resource/config"
+	"github.com/siderolabs/talos/pkg/machinery/proto"
+	"github.com/siderolabs/talos/pkg/machinery/resources/block"
+	"github.com/siderolabs/talos/pkg/machinery/resources/config"
+	"github.com/siderolabs/talos/pkg/machinery/resources/hardware"
+	"github.com/siderolabs/talos/pkg/machinery/resources/k8s"
+	"github.com/siderolabs/talos/pkg/machinery/resources/network"
+	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
+	"github.com/siderolabs/talos/pkg/machinery/resources/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	kuberuntime "k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/version"
+)
+
+// Read fills in what the machine says about itself.
+func (c *Conn) Read(ctx context.Context, m *snapshot.Machine) error {
+	m.Access, m.Stage = snapshot.Configured, c.status.Stage.String()
+	m.Unmet = map[string]string{}
+	for _, condition := range c.status.Status.UnmetConditions {
+		m.Unmet[condition.Name] = condition.Reason
+	}
+	readers := []func(context.Context, *snapshot.Machine) error{c.readVersion, c.readIdentity, c.readSystemDisk}
+	if c.Maintenance {
+		m.Access = snapshot.Maintenance
+		readers = append(readers, c.readDisks)
+	} else {
+		readers = append(readers, c.readBootID, c.readConfigs, c.readSchematic, c.readNodeName, c.readPrograms)
+	}
+	for _, read := range readers {
+		if err := read(ctx, m); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func ignoreNotFound(err error) error {
+	if state.IsNotFoundError(err) {
+		return nil
+	}
+	return err
+}
+
+// readVersion avoids the Version call, which 1.12 lacks in maintenance mode.
+func (c *Conn) readVersion(ctx context.Context, m *snapshot.Machine) error {
+	running, err := safe.StateGetByID[*runtime.Version](ctx, c.client.COSI, runtime.NewVersion().Metadata().ID())
+	if err != nil {
+		return err
+	}
+	m.TalosVersion, err = version.Parse(running.TypedSpec().Version)
+	return err
+}
+
+func (c *Conn) readIdentity(ctx context.Context, m *snapshot.Machine) error {
+	// A board without SMBIOS has no such resource.
+	system, err := safe.StateGetByID[*hardware.SystemInformation](ctx, c.client.COSI, hardware.SystemInformationID)
+	if err == nil {
+		m.Identity.UUID = strings.ToLower(system.TypedSpec().UUID)
+		m.Identity.Serial = strings.TrimSpace(system.TypedSpec().SerialNumber)
+	} else if ignoreNotFound(err) != nil {
+		return err
+	}
+	links, err := safe.StateListAll[*network.LinkStatus](ctx, c.client.COSI)
+	if err != nil {
+		return err
+	}
+	for link := range links.All() {
+		// A bond gives its members its own address, so the permanent one counts.
+		if spec := link.TypedSpec(); spec.Physical() && len(spec.PermanentAddr) > 0 {
+			m.Identity.MACs = append(m.Identity.MACs, spec.PermanentAddr.String())
+		} else if spec.Physical() {
+			m.Identity.MACs = append(m.Identity.MACs, spec.HardwareAddr.String())
+		}
+	}
+	slices.Sort(m.Identity.MACs)
+	return nil
+}
+
+func (c *Conn) readSystemDisk(ctx context.Context, m *snapshot.Machine) error {
+	disk, err := safe.StateGetByID[*block.SystemDisk](ctx, c.client.COSI, block.SystemDiskID)
+	if err == nil {
+		m.SystemDisk = disk.TypedSpec().DevPath
+	}
+	return ignoreNotFound(err)
+}
+
+func (c *Conn) readDisks(ctx context.Context, m *snapshot.Machine) error {
+	disks, err := safe.StateListAll[*block.Disk](ctx, c.client.COSI)
+	if err != nil {
+		return err
+	}
+	volumes, err := safe.StateListAll[*block.DiscoveredVolume](ctx, c.client.COSI)
+	if err != nil {
+		return err
+	}
+	for found := range disks.All() {
+		spec := found.TypedSpec()
+		disk := snapshot.Disk{
+			Path: spec.DevPath, Size: spec.Size, Model: spec.Model, Serial: spec.Serial, WWID: spec.WWID, UUID: spec.UUID,
+			Modalias: spec.Modalias, BusPath: spec.BusPath, Transport: spec.Transport,
+			Rotational: spec.Rotational, ReadOnly: spec.Readonly, CDROM: spec.CDROM, Symlinks: spec.Symlinks,
+		}
+		for volume := range volumes.All() {
+			if v := volume.TypedSpec(); v.DevPath == disk.Path || v.ParentDevPath == disk.Path {
+				disk.Contents = append(disk.Contents, snapshot.Volume{Path: v.DevPath, Signature: v.Name, PartitionLabel: v.PartitionLabel})
+			}
+		}
+		m.Disks = append(m.Disks, disk)
+	}
+	return nil
+}
+
+func (c *Conn) readBootID(ctx context.Context, m *snapshot.Machine) error {
+	reader, err := c.client.Read(ctx, "/proc/sys/kernel/random/boot_id")
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	text, err := io.ReadAll(reader)
+	if m.BootID = strings.TrimSpace(string(text)); err == nil && m.BootID == "" {
+		return errors.New("the boot id is empty")
+	}
+	return err
+}
+
+func (c *Conn) readConfigs(ctx context.Context, m *snapshot.Machine) (err error) {
+	if m.Active, err = c.readConfig(ctx, config.ActiveID); err != nil {
+		return err
+	}
+	m.Persistent, err = c.readConfig(ctx, config.PersistentID)
+	return ignoreNotFound(err)
+}
+
+// readConfig takes the bytes as they are. The typed resource would fail on
+// anything newer than the library.
+func (c *Conn) readConfig(ctx context.Context, id resource.ID) (snapshot.Config, error) {
+	found, err := c.client.COSI.Get(ctx, resource.NewMetadata(config.NamespaceName, config.MachineConfigType, id, resource.VersionUndefined),
+		state.WithGetUnmarshalOptions(state.WithSkipProtobufUnmarshal()))
+	if err != nil {
+		return snapshot.Config{}, err
+	}
+	raw, ok := found.(*protobuf.Resource)
+	if !ok {
+		return snapshot.Config{}, fmt.Errorf("the machine config came as %T", found)
+	}
+	wire, err := raw.Marshal()
+	if err != nil {
+		return snapshot.Config{}, err
+	}
+	var spec configpb.MachineConfigSpec
+	if err := proto.Unmarshal(wire.GetSpec().GetProtoSpec(), &spec); err != nil {
+		return snapshot.Config{}, err
+	}
+	return snapshot.Config{Bytes: spec.GetYamlMarshalled(), Updated: found.Metadata().Updated()}, nil
+}
+
+func (c *Conn) readSchematic(ctx context.Context, m *snapshot.Machine) error {
+	extensions, err := safe.StateListAll[*runtime.ExtensionStatus](ctx, c.client.COSI)
+	for extension := range extensions.All() {
+		if about := extension.TypedSpec().Metadata; about.Name == "schematic" {
+			m.Schematic = about.Version
+		}
+	}
+	return err
+}
+
+func (c *Conn) readNodeName(ctx context.Context, m *snapshot.Machine) error {
+	name, err := safe.StateGetByID[*k8s.Nodename](ctx, c.client.COSI, k8s.NodenameID)
+	if err == nil {
+		if m.Unregistered = name.TypedSpec().SkipNodeRegistration; !m.Unregistered {
+			m.NodeName = name.TypedSpec().Nodename
+		}
+	}
+	return ignoreNotFound(err)
+}
+
+func (c *Conn) readPrograms(ctx context.Context, m *snapshot.Machine) error {
+	m.Programs = map[string]snapshot.Program{}
+	// Talos has this resource only while a service runs, so it is as old as the process.
+	services, err := safe.StateListAll[*v1alpha1.Service](ctx, c.client.COSI)
+	if err != nil {
+		return err
+	}
+	for service := range services.All() {
+		if spec := service.TypedSpec(); spec.Running {
+			m.Programs[service.Metadata().ID()] = snapshot.Program{
+				Started: service.Metadata().Created().Format(time.RFC3339Nano), Healthy: spec.Healthy,
+			}
+		}
+	}
+	if !m.ControlPlane {
+		return nil
+	}
+
+	pods, err := safe.StateListAll[*k8s.StaticPodStatus](ctx, c.client.COSI)
+	for pod := range pods.All() {
+		var status corev1.PodStatus
+		if err := kuberuntime.DefaultUnstructuredConverter.FromUnstructured(pod.TypedSpec().PodStatus, &status); err != nil {
+			return fmt.Errorf("the status of pod %s: %w", pod.Metadata().ID(), err)
+		}
+		program := snapshot.Program{Healthy: slices.ContainsFunc(status.Conditions, func(c corev1.PodCondition) bool {
+			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+		})}
+		for _, container := range status.ContainerStatuses {
+			program.Started += container.ContainerID
+		}
+		m.Programs[strings.TrimSuffix(strings.TrimPrefix(pod.Metadata().ID(), "kube-system/"), "-"+m.NodeName)] = program
+	}
+	return err
+}

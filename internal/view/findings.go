@@ -1,0 +1,118 @@
+package view
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/talward/talward/internal/finding"
+)
+
+var ownCommand = regexp.MustCompile(`\btalward (apply|check|explain|plan|reboot|status)\b`)
+
+// clean masks secrets, and makes talward's commands work as they are printed.
+func (v *View) clean(findings finding.List) finding.List {
+	cleaned := findings.Merged()
+	for i := range cleaned {
+		f := &cleaned[i]
+		f.Message, f.Fix = v.Secrets.Scrub(f.Message), v.Secrets.Scrub(f.Fix)
+		if v.File != "" {
+			f.Fix = ownCommand.ReplaceAllStringFunc(f.Fix, func(command string) string { return command + " -f " + Command(v.File) })
+		}
+	}
+	return cleaned
+}
+
+// Findings prints findings. In JSON they are one object.
+func (v *View) Findings(findings finding.List) {
+	findings = v.clean(findings)
+	if v.format == JSON {
+		v.Object(struct {
+			Findings finding.List `json:"findings"`
+		}{findings})
+		return
+	}
+	for _, f := range findings {
+		if v.format == Markdown {
+			v.markdownFinding(f)
+		} else {
+			v.printf("%s\n", v.textFinding(f))
+		}
+	}
+	if v.format == Markdown && len(findings) > 0 {
+		v.printf("\n")
+	}
+}
+
+var severityStyles = map[finding.Severity]style{finding.Error: red, finding.Warning: yellow, finding.Note: cyan}
+
+func subject(f finding.Finding) string {
+	text := ""
+	if f.Accepted {
+		text = " (accepted)"
+	}
+	if f.Node != "" {
+		text += " " + names(f.AllNodes())
+	}
+	return text
+}
+
+func (v *View) textFinding(f finding.Finding) string {
+	indent := func(text, by string) string { return strings.ReplaceAll(printable(text), "\n", "\n"+by) }
+	text := v.paint(severityStyles[f.Severity], string(f.Severity)+"["+string(f.Code)+"]") +
+		v.paint(bold, oneLine(subject(f))) + ": " + indent(f.Message, "    ") + "\n"
+	if f.Source.File != "" {
+		text += "  " + v.paint(faint, oneLine(f.Source.String())) + "\n"
+	}
+	if f.Fix != "" && !f.Accepted {
+		text += "  " + v.paint(green, "fix:") + " " + indent(f.Fix, "    ") + "\n"
+	}
+	return text
+}
+
+func (v *View) markdownFinding(f finding.Finding) {
+	v.printf("- **%s** `%s`%s: %s", f.Severity, f.Code, escape(subject(f)), escape(f.Message))
+	if f.Source.File != "" {
+		v.printf(" (%s)", escape(f.Source.String()))
+	}
+	switch {
+	case f.Fix == "" || f.Accepted:
+		v.printf("\n")
+	case strings.Contains(f.Fix, "\n"):
+		v.printf("\n\n  %s\n", strings.ReplaceAll(strings.TrimSuffix(fenced("", f.Fix), "\n"), "\n", "\n  "))
+	default:
+		v.printf("\n  - Fix: %s\n", escape(f.Fix))
+	}
+}
+
+// Check prints the result of talward check.
+func (v *View) Check(findings finding.List, nodes int) {
+	if v.Findings(findings); v.format == JSON {
+		return
+	}
+	counts := map[finding.Severity]int{}
+	for _, f := range findings.Merged() {
+		counts[f.Severity]++
+	}
+	if nodes > 0 {
+		v.printf("Checked %s: ", Count(nodes, "node"))
+	}
+	v.printf("%s, %s, %s.\n", Count(counts[finding.Error], "error"), Count(counts[finding.Warning], "warning"), Count(counts[finding.Note], "note"))
+}
+
+// Written lists the files that a command wrote. Only JSON has the findings too.
+func (v *View) Written(paths []string, findings finding.List) {
+	if v.format == JSON {
+		v.Object(struct {
+			Findings finding.List `json:"findings"`
+			Files    []string     `json:"files"`
+		}{v.clean(findings), append([]string{}, paths...)})
+		return
+	}
+	for _, path := range paths {
+		if v.format == Markdown {
+			v.printf("- wrote %s\n", escape(path))
+		} else {
+			v.printf("wrote %s\n", oneLine(path))
+		}
+	}
+}

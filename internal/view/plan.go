@@ -1,0 +1,264 @@
+package view
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/talward/talward/internal/execute"
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/plan"
+)
+
+var costNames = map[plan.Cost]string{
+	plan.CostNothing: "nothing", plan.CostKubeletRestart: "kubelet restart", plan.CostReboot: "reboot",
+	plan.CostInstall: "install", plan.CostReinstall: "no effect until reinstall",
+}
+
+// report is the JSON of a plan, with its results once it has run.
+type report struct {
+	plan.Plan
+	Changes bool             `json:"changes"`
+	Blocked bool             `json:"blocked"`
+	Results []execute.Result `json:"results,omitempty"`
+}
+
+func (v *View) report(p *plan.Plan, results []execute.Result) {
+	r := report{Plan: *p, Changes: p.HasWork(), Blocked: p.Blocked(), Results: results}
+	r.Findings = v.clean(slices.Concat(p.Findings, resultFindings(results)))
+	v.Object(r)
+}
+
+// Plan prints a plan. Nodes with the same change are shown once.
+func (v *View) Plan(p *plan.Plan) {
+	if v.format == JSON {
+		v.report(p, nil)
+		return
+	}
+	if v.format == Markdown {
+		v.printf("### talward plan for %s\n\n**%s**\n\n", escape(p.Cluster), escape(summary(p)))
+		v.Findings(p.Findings)
+	}
+	for _, g := range groups(p) {
+		if v.format == Markdown {
+			v.markdownGroup(g)
+		} else {
+			v.textGroup(g)
+		}
+	}
+	if v.format == Text {
+		v.Findings(p.Findings)
+	}
+	if len(p.Batches) > 1 || len(p.Batches) == 1 && len(p.Batches[0].Nodes) > 1 {
+		v.printf("Order: %s\n", order(p.Batches))
+	}
+	if v.format == Text {
+		v.printf("%s\n", v.paint(bold, oneLine(summary(p))))
+	}
+}
+
+type group struct {
+	names    []string
+	headline string
+	*plan.Node
+}
+
+func groups(p *plan.Plan) []*group {
+	var all []*group
+	index := map[string]*group{}
+	for _, n := range p.Nodes {
+		if len(n.Steps) == 0 {
+			continue
+		}
+		g := &group{headline: headline(n), Node: n}
+		key := fmt.Sprint(g.headline, n.Changes)
+		if index[key] == nil {
+			index[key], all = g, append(all, g)
+		}
+		index[key].names = append(index[key].names, n.Name)
+	}
+	return all
+}
+
+func headline(n *plan.Node) string {
+	var parts []string
+	add := func(condition bool, text string) {
+		if condition {
+			parts = append(parts, text)
+		}
+	}
+	has := func(step plan.Step) bool { return slices.Contains(n.Steps, step) }
+	add(n.Action == plan.ActionInstall && n.Disk == "", "install")
+	add(n.Action == plan.ActionInstall && n.Disk != "" && n.Seen.SystemDisk == "", "install on "+n.Disk)
+	add(n.Action == plan.ActionInstall && n.Disk != "" && n.Seen.SystemDisk != "", "configure the Talos that is on "+n.Disk)
+	add(has(plan.StepTry), "try the config under a rollback timer")
+	add(has(plan.StepConfirm), "save it if the node stays reachable")
+	add(has(plan.StepApply) && len(n.Changes) > 0, "apply")
+	add(has(plan.StepApply) && len(n.Changes) == 0, "replace the "+string(n.Pending)+" config")
+	add(has(plan.StepDrain), "drain")
+	add(has(plan.StepStage), "stage the config")
+	add(has(plan.StepReboot), "reboot")
+	add(has(plan.StepBootstrap), "bootstrap etcd")
+	add(n.Action == plan.ActionFinish, "wait until healthy")
+	text := strings.Join(parts, ", ")
+	if n.Action == plan.ActionApply {
+		text += " (cost: " + costNames[n.Cost]
+		if pods := slices.DeleteFunc(slices.Clone(n.Restarts), func(name string) bool { return name == "kubelet" }); len(pods) > 0 {
+			text += "; restarts " + strings.Join(pods, " and ")
+		}
+		text += ")"
+	}
+	return text
+}
+
+var opSigns = map[plan.Op]cell{plan.OpAdd: {"+", green}, plan.OpRemove: {"-", red}, plan.OpChange: {"~", yellow}}
+
+func (v *View) textGroup(g *group) {
+	v.printf("%s: %s\n", v.paint(bold, names(g.names)), oneLine(g.headline))
+	for changes := range byDocument(g.Changes) {
+		v.printf("  %s\n", v.paint(cyan, oneLine(changes[0].Document)))
+		var rows [][]cell
+		for _, c := range changes {
+			value := c.Old + c.New
+			if c.Op == plan.OpChange {
+				value = c.Old + " -> " + c.New
+			}
+			sign := opSigns[c.Op]
+			rows = append(rows, []cell{{sign.text + " " + assignment(c, value), sign.style}, {costNote(c), plain}, {c.Source.String(), faint}})
+		}
+		v.table("    ", rows)
+	}
+	v.printf("\n")
+}
+
+func assignment(c plan.Change, value string) string {
+	if c.Field == "" {
+		return "(the whole document)"
+	}
+	return c.Field + ": " + value
+}
+
+func costNote(c plan.Change) string {
+	if c.Cost == plan.CostNothing {
+		return ""
+	}
+	return "[" + costNames[c.Cost] + "]"
+}
+
+func (v *View) markdownGroup(g *group) {
+	v.printf("**%s**: %s\n\n", escape(names(g.names)), escape(g.headline))
+	var diff strings.Builder
+	for changes := range byDocument(g.Changes) {
+		fmt.Fprintf(&diff, "@@ %s @@\n", oneLine(changes[0].Document))
+		for _, c := range changes {
+			comment := strings.TrimSpace(costNote(c) + " " + c.Source.String())
+			if comment != "" {
+				comment = "  # " + oneLine(comment)
+			}
+			switch c.Op {
+			case plan.OpRemove:
+				fmt.Fprintf(&diff, "- %s%s\n", oneLine(assignment(c, c.Old)), comment)
+			case plan.OpChange:
+				fmt.Fprintf(&diff, "- %s\n", oneLine(assignment(c, c.Old)))
+				fallthrough
+			case plan.OpAdd:
+				fmt.Fprintf(&diff, "+ %s%s\n", oneLine(assignment(c, c.New)), comment)
+			}
+		}
+	}
+	if diff.Len() > 0 {
+		v.printf("%s\n", fenced("diff", diff.String()))
+	}
+}
+
+// byDocument yields the runs of changes that are in one document.
+func byDocument(changes []plan.Change) func(func([]plan.Change) bool) {
+	return func(yield func([]plan.Change) bool) {
+		for len(changes) > 0 {
+			end := slices.IndexFunc(changes, func(c plan.Change) bool { return c.Document != changes[0].Document })
+			if end < 0 {
+				end = len(changes)
+			}
+			if !yield(changes[:end]) {
+				return
+			}
+			changes = changes[end:]
+		}
+	}
+}
+
+func order(batches []plan.Batch) string {
+	parts := make([]string, len(batches))
+	for i, batch := range batches {
+		switch parts[i] = names(batch.Nodes); {
+		case len(batch.Nodes) == 1:
+		case batch.Parallel == len(batch.Nodes):
+			parts[i] += " together"
+		default:
+			parts[i] += fmt.Sprintf(" (%d at a time)", batch.Parallel)
+		}
+	}
+	return strings.Join(parts, ", then ")
+}
+
+func summary(p *plan.Plan) string {
+	counts := map[plan.Action]int{}
+	for _, n := range p.Nodes {
+		counts[n.Action]++
+	}
+	if !p.HasWork() && !p.Blocked() && counts[plan.ActionSkip] == 0 {
+		return fmt.Sprintf("Nothing to do: %s up to date.", Count(len(p.Nodes), "node"))
+	}
+	var parts []string
+	for _, kind := range []struct {
+		action plan.Action
+		text   string
+	}{
+		{plan.ActionInstall, "to install"}, {plan.ActionReboot, "to reboot"}, {plan.ActionApply, "to change in place"},
+		{plan.ActionFinish, "to finish"}, {plan.ActionNone, "up to date"}, {plan.ActionSkip, "left out"},
+	} {
+		if n := counts[kind.action]; n > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", n, kind.text))
+		}
+	}
+	text := "Plan: " + strings.Join(parts, ", ") + "."
+	if p.Blocked() {
+		text += fmt.Sprintf(" Refused: %s in the way.", Count(len(p.Findings.Errors()), "error"))
+	}
+	return text
+}
+
+func resultFindings(results []execute.Result) (findings finding.List) {
+	for _, result := range results {
+		findings.Add(result.Findings...)
+	}
+	return findings
+}
+
+// Results prints how a run ended. In JSON that is the plan and its results as one object.
+func (v *View) Results(p *plan.Plan, results []execute.Result) {
+	if v.format == JSON {
+		v.report(p, results)
+		return
+	}
+	v.printf("\n")
+	// The others were shown as they came up.
+	v.Findings(resultFindings(results).Errors())
+	byOutcome := map[execute.Outcome][]string{}
+	for _, result := range results {
+		byOutcome[result.Outcome] = append(byOutcome[result.Outcome], result.Node)
+	}
+	var parts []string
+	for _, kind := range []struct {
+		outcome execute.Outcome
+		text    string
+	}{
+		{execute.Done, "Done"}, {execute.Failed, "Failed"}, {execute.Refused, "Refused"},
+		{execute.Interrupted, "Interrupted"}, {execute.NotStarted, "Not started"},
+	} {
+		if nodes := byOutcome[kind.outcome]; len(nodes) > 0 {
+			parts = append(parts, kind.text+": "+names(nodes)+".")
+		}
+	}
+	v.printf("%s\n", v.paint(bold, strings.Join(parts, " ")))
+}

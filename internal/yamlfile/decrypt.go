@@ -1,0 +1,99 @@
+package yamlfile
+
+import (
+	"bytes"
+	"context"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/sops"
+)
+
+// File is a file's text, decrypted if need be.
+type File struct {
+	Path string
+	Text []byte
+	// Encrypted reports whether the file is kept under SOPS.
+	Encrypted bool
+	// Secrets holds the values that were encrypted.
+	Secrets []string
+}
+
+// The MAC is the one field that every SOPS format has.
+var sopsMAC = regexp.MustCompile(`(?m)(^\s+mac: +|"mac": *"|^sops_mac=)ENC\[AES256_GCM,`)
+
+// Read returns a file's text, running sops when the content is encrypted.
+func Read(ctx context.Context, path string) (File, error) {
+	text, err := ReadText(path)
+	if err != nil {
+		return File{}, err
+	}
+	if !bytes.Contains(text, []byte("ENC[AES256_GCM,")) || !sopsMAC.Match(text) {
+		return File{Path: path, Text: text}, nil
+	}
+
+	sealed, _ := Parse(path, text)
+	format := sopsFormat(sealed)
+	plain, err := sops.Decrypt(ctx, text, format)
+	if err != nil {
+		return File{}, finding.FileUnreadable.Errorf("cannot decrypt %s: %v", path, err).At(finding.Source{File: path})
+	}
+	if plain, err = Normalize(path, plain); err != nil {
+		return File{}, err
+	}
+	file := File{Path: path, Text: plain, Encrypted: true}
+	opened, err := Parse(path, plain)
+	if err != nil || format == sops.Dotenv {
+		return file, nil //nolint:nilerr // Not YAML: the caller knows what in it is secret.
+	}
+	for i, document := range opened {
+		var twin *yaml.Node
+		if format == sops.YAML && len(sealed) == len(opened) {
+			twin = sealed[i]
+		}
+		file.Secrets = appendEncrypted(file.Secrets, document, twin)
+	}
+	return file, nil
+}
+
+func sopsFormat(sealed []*yaml.Node) sops.Format {
+	switch {
+	case len(sealed) == 0 || sealed[0].Kind != yaml.MappingNode:
+		return sops.Dotenv
+	// sops wraps a file with an extension that it does not know, such as .tpl,
+	// as JSON with one value.
+	case sealed[0].Style&yaml.FlowStyle != 0 && len(sealed[0].Content) == 4 && strings.HasPrefix(Text(Get(sealed[0], "data")), "ENC["):
+		return sops.Binary
+	}
+	return sops.YAML
+}
+
+// appendEncrypted collects the scalars of plain that sealed does not show in clear.
+func appendEncrypted(secrets []string, plain, sealed *yaml.Node) []string {
+	switch plain.Kind {
+	case yaml.MappingNode:
+		for key, value := range Entries(plain) {
+			// These are words of the format, which would be masked in every message.
+			if key.Value != "apiVersion" && key.Value != "kind" {
+				secrets = appendEncrypted(secrets, value, Get(sealed, key.Value))
+			}
+		}
+	case yaml.SequenceNode:
+		for i, item := range plain.Content {
+			var twin *yaml.Node
+			// Encrypted comments are items too, so positions may not line up.
+			if len(Items(sealed)) == len(plain.Content) {
+				twin = sealed.Content[i]
+			}
+			secrets = appendEncrypted(secrets, item, twin)
+		}
+	default:
+		if plain.ShortTag() != "!!bool" && (sealed == nil || sealed.Value != plain.Value) {
+			secrets = append(secrets, plain.Value)
+		}
+	}
+	return secrets
+}

@@ -1,0 +1,85 @@
+// Package yamlfile is the one place where users' files are read: it copes with
+// how editors save text, decrypts SOPS files, enforces limits, and returns
+// plain YAML trees whose nodes know their line.
+package yamlfile
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/talward/talward/internal/finding"
+)
+
+// MaxSize is the largest file that is read.
+const MaxSize = 16 << 20
+
+// ReadText returns a file as UTF-8 with LF line ends. It does not decrypt.
+func ReadText(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, unreadable(path, err)
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, MaxSize+1))
+	if err != nil {
+		return nil, unreadable(path, err)
+	}
+	return Normalize(path, data)
+}
+
+func unreadable(path string, err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return finding.FileUnreadable.Errorf("cannot read %s: %v", path, err).At(finding.Source{File: path})
+}
+
+// Normalize converts text to UTF-8 with LF line ends, a final newline and no
+// byte order mark.
+func Normalize(name string, data []byte) ([]byte, error) {
+	whole := finding.Source{File: name}
+	if len(data) > MaxSize {
+		return nil, finding.FileTooLarge.Errorf("the file is larger than the limit of %d MiB", MaxSize>>20).At(whole)
+	}
+	if order, wide := utf16Order(data); wide {
+		var err error
+		if data, err = unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(data); err != nil {
+			return nil, finding.FileUnreadable.Errorf("the file is not valid UTF-16: %v", err).At(whole)
+		}
+	}
+	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
+	if bytes.Contains(data, []byte("\r")) {
+		data = bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+	}
+	number := 0
+	for line := range bytes.Lines(data) {
+		number++
+		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+			return nil, finding.FileUnreadable.Errorf("this line is not UTF-8 text").
+				At(finding.Source{File: name, Line: number}).Fixf("save the file as UTF-8")
+		}
+	}
+	if len(data) > 0 && data[len(data)-1] != '\n' {
+		data = append(data[:len(data):len(data)], '\n')
+	}
+	return data, nil
+}
+
+// utf16Order recognises UTF-16 by its mark, or by the zero half of a first
+// ASCII character.
+func utf16Order(data []byte) (unicode.Endianness, bool) {
+	switch {
+	case len(data) < 2:
+	case data[0] == 0xFF && data[1] == 0xFE, data[0] != 0 && data[1] == 0:
+		return unicode.LittleEndian, true
+	case data[0] == 0xFE && data[1] == 0xFF, data[0] == 0 && data[1] != 0:
+		return unicode.BigEndian, true
+	}
+	return unicode.LittleEndian, false
+}
