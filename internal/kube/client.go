@@ -8,9 +8,11 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
+	"syscall"
 	"time"
 
 	"k8s.io/client-go/kubernetes"
@@ -73,7 +75,13 @@ func New(endpoint string, controlPlanes []string, credentials secrets.Credential
 			routes = append(routes, func(ctx context.Context) (net.Conn, error) { return c.dial(ctx, address) })
 		}
 		c.transport.DialTLSContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return race.First(ctx, fallBackAfter, func(conn net.Conn) { _ = conn.Close() }, routes...)
+			conn, err := race.First(ctx, fallBackAfter, func(conn net.Conn) { _ = conn.Close() }, routes...)
+			if errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) {
+				// A load balancer without backends does this. Were it recognisable,
+				// client-go would try again for ten seconds.
+				err = fmt.Errorf("%s hangs up before the TLS handshake", c.endpoint)
+			}
+			return conn, err
 		}
 	}
 	config := &rest.Config{Host: endpoint, UserAgent: "talward", QPS: 200, Burst: 400, WarningHandler: rest.NoWarnings{}}

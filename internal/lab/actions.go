@@ -1,0 +1,175 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/talward/talward/internal/lab/controlplane"
+	"github.com/talward/talward/internal/wait"
+)
+
+// Action is something that happens to a machine behind talward's back.
+type Action struct {
+	Summary string
+	run     func(context.Context, *machine) error
+}
+
+// Actions are those of talward-lab do, by name.
+var Actions = map[string]Action{
+	"power-off": {"Cut the power.", func(_ context.Context, m *machine) error {
+		m.powerOff()
+		return nil
+	}},
+	"power-on": {"Switch the machine on.", func(_ context.Context, m *machine) error {
+		m.powerOn()
+		return nil
+	}},
+	"reset-by-hand": {"Wipe STATE and EPHEMERAL without leaving etcd, and boot into maintenance mode.", whileOff(func(m *machine) {
+		m.wipePartition("STATE")
+		m.wipePartition("EPHEMERAL")
+	})},
+	"swap-machine": {"Put a blank box with another UUID, serial and MAC at the same address.", whileOff((*machine).swap)},
+	"shuffle-disks": {"Power-cycle the machine so that the kernel numbers its disks the other way round.", whileOff(func(m *machine) {
+		slices.Reverse(m.disks)
+	})},
+	"fill-disk": {"Fill /var, so that the kubelet reports disk pressure.", fillDisk},
+	"fragment-memory": {"Until the next boot, leave each NUMA node 2 GiB for 2Mi pages and nothing for 1Gi pages.", func(_ context.Context, m *machine) error {
+		return m.whileOn(func(b *boot) error {
+			b.memory.fragmented = true
+			return nil
+		})
+	}},
+	"install-cni": {"Give a cluster that has no CNI one, so that every node becomes Ready.", func(ctx context.Context, m *machine) error {
+		m.lab.locked(func() { m.lab.cniInstalled = true })
+		for _, other := range m.lab.machines {
+			if err := other.settle(ctx); err != nil {
+				return err
+			}
+		}
+		return nil
+	}},
+}
+
+// ActionNames returns the names in order.
+func ActionNames() []string { return slices.Sorted(maps.Keys(Actions)) }
+
+// Do carries an action out, and returns once the machine has settled.
+func (l *Lab) Do(ctx context.Context, name, node string) error {
+	action, known := Actions[name]
+	if !known {
+		return fmt.Errorf("there is no action %q; use one of %s", name, strings.Join(ActionNames(), ", "))
+	}
+	i := slices.IndexFunc(l.machines, func(m *machine) bool { return m.name == node })
+	if i < 0 {
+		return fmt.Errorf("the lab has no machine %q", node)
+	}
+	l.log.Info(name, "node", node)
+	if err := action.run(ctx, l.machines[i]); err != nil {
+		return fmt.Errorf("%s %s: %w", name, node, err)
+	}
+	if err := l.machines[i].settle(ctx); err != nil {
+		return err
+	}
+	return l.awaitKubernetes(ctx)
+}
+
+// awaitKubernetes waits out the election that follows the loss of a leader.
+func (l *Lab) awaitKubernetes(ctx context.Context) error {
+	return wait.Until(ctx, settleTimeout, nil, func(ctx context.Context) (string, error) {
+		var host *machineConfig
+		pending := under(l, func() string {
+			if !l.hasQuorum() {
+				return ""
+			}
+			members := l.serving().members
+			for _, b := range members {
+				led := slices.ContainsFunc(members, func(other *boot) bool { return other.member.id() == b.member.Server.Lead() })
+				if !led || !b.services["etcd"].healthy {
+					return "etcd on " + b.name
+				}
+				if b.servesAPI() {
+					host = b.effective
+				}
+			}
+			return ""
+		})
+		if pending != "" || host == nil {
+			return pending, nil
+		}
+		admin, err := controlplane.Admin(l.apiServer, host.kubeCA)
+		if err != nil {
+			return "", err
+		}
+		admin.Timeout = 2 * time.Second
+		if _, err := kubernetes.NewForConfigOrDie(admin).CoreV1().Nodes().List(ctx, metav1.ListOptions{Limit: 1}); err != nil {
+			return "Kubernetes: " + err.Error(), nil //nolint:nilerr // It is still recovering.
+		}
+		return "", nil
+	})
+}
+
+func whileOff(change func(*machine)) func(context.Context, *machine) error {
+	return func(_ context.Context, m *machine) error {
+		m.powerOff()
+		// A stopped etcd may still have its files open.
+		m.etcdSlot.Lock()
+		m.lab.locked(func() { change(m) })
+		m.etcdSlot.Unlock()
+		m.powerOn()
+		return nil
+	}
+}
+
+func (m *machine) whileOn(change func(*boot) error) error {
+	return under(m.lab, func() error {
+		if m.boot == nil {
+			return errors.New("the machine is off")
+		}
+		return change(m.boot)
+	})
+}
+
+func (m *machine) swap() {
+	for _, d := range m.disks {
+		m.erase(d)
+	}
+	m.fitDisks()
+	m.swaps++
+	seed := fmt.Sprint(m.name, "#", m.swaps)
+	m.hardware.UUID, m.hardware.Serial, _ = identity(seed)
+	for i := range m.hardware.Links {
+		_, _, m.hardware.Links[i].MAC = identity(seed + "/" + m.hardware.Links[i].Name)
+	}
+	m.record.InstalledOn = ""
+}
+
+func fillDisk(ctx context.Context, m *machine) error {
+	err := m.whileOn(func(b *boot) error {
+		_, p := b.find("EPHEMERAL")
+		if p == nil {
+			return errors.New("the machine has no EPHEMERAL partition yet")
+		}
+		p.full = true
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return m.lab.await(ctx, func() string {
+		if m.boot == nil || m.boot.node == nil || !m.lab.hasQuorum() || slices.ContainsFunc(m.boot.node.Status.Conditions, func(c corev1.NodeCondition) bool {
+			return c.Type == corev1.NodeDiskPressure && c.Status == corev1.ConditionTrue
+		}) {
+			return ""
+		}
+		return "the kubelet to report disk pressure"
+	})
+}

@@ -1,0 +1,205 @@
+package lab
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/google/uuid"
+	"github.com/siderolabs/talos/pkg/machinery/api/common"
+	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
+	"github.com/siderolabs/talos/pkg/machinery/api/storage"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/emptypb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/talward/talward/internal/lab/controlplane"
+)
+
+// machineService is Talos's MachineService for one boot.
+type machineService struct {
+	machineapi.UnimplementedMachineServiceServer
+	*boot
+}
+
+func (s *machineService) Version(ctx context.Context, _ *emptypb.Empty) (*machineapi.VersionResponse, error) {
+	version := &machineapi.Version{
+		Version:  &machineapi.VersionInfo{Tag: s.release.version.String(), Sha: "lab", Os: "linux", Arch: "amd64"},
+		Platform: &machineapi.PlatformInfo{Name: "metal", Mode: "metal"},
+	}
+	if !callerOf(ctx).maintenance {
+		version.Features = &machineapi.FeaturesInfo{Rbac: true}
+	}
+	return &machineapi.VersionResponse{Messages: []*machineapi.Version{version}}, nil
+}
+
+func (s *machineService) Hostname(context.Context, *emptypb.Empty) (*machineapi.HostnameResponse, error) {
+	return &machineapi.HostnameResponse{Messages: []*machineapi.Hostname{{Hostname: under(s.lab, s.hostname)}}}, nil
+}
+
+func (s *machineService) ServiceList(context.Context, *emptypb.Empty) (*machineapi.ServiceListResponse, error) {
+	s.lab.mu.Lock()
+	defer s.lab.mu.Unlock()
+	list := &machineapi.ServiceList{}
+	for _, name := range slices.Sorted(maps.Keys(s.services)) {
+		service := s.services[name]
+		changed := timestamppb.New(service.changed)
+		list.Services = append(list.Services, &machineapi.ServiceInfo{
+			Id: name, State: service.state,
+			Health: &machineapi.ServiceHealth{Healthy: service.healthy, Unknown: service.state != running, LastChange: changed},
+			Events: &machineapi.ServiceEvents{Events: []*machineapi.ServiceEvent{{State: service.state, Ts: changed}}},
+		})
+	}
+	return &machineapi.ServiceListResponse{Messages: []*machineapi.ServiceList{list}}, nil
+}
+
+func (s *machineService) ServiceRestart(_ context.Context, request *machineapi.ServiceRestartRequest) (*machineapi.ServiceRestartResponse, error) {
+	s.lab.mu.Lock()
+	defer s.lab.mu.Unlock()
+	switch name := request.GetId(); {
+	case s.services[name] == nil:
+		return nil, fmt.Errorf("service %q not defined", name)
+	case name != "kubelet":
+		return nil, fmt.Errorf("service %q doesn't support restart operation via API", name)
+	case s.kubelet != nil && s.up():
+		s.startKubelet(s.kubelet.from)
+	}
+	return &machineapi.ServiceRestartResponse{Messages: []*machineapi.ServiceRestart{{Resp: `Service "kubelet" restarted`}}}, nil
+}
+
+func (s *machineService) Reboot(context.Context, *machineapi.RebootRequest) (*machineapi.RebootResponse, error) {
+	actor := uuid.NewString()
+	s.lab.locked(func() { s.request(s.rebootSequence(actor)) })
+	return &machineapi.RebootResponse{Messages: []*machineapi.Reboot{{ActorId: actor}}}, nil
+}
+
+func (s *machineService) Shutdown(context.Context, *machineapi.ShutdownRequest) (*machineapi.ShutdownResponse, error) {
+	actor := uuid.NewString()
+	s.lab.locked(func() { s.request(s.shutdownSequence(actor)) })
+	return &machineapi.ShutdownResponse{Messages: []*machineapi.Shutdown{{ActorId: actor}}}, nil
+}
+
+func (s *machineService) Reset(_ context.Context, request *machineapi.ResetRequest) (*machineapi.ResetResponse, error) {
+	s.lab.mu.Lock()
+	defer s.lab.mu.Unlock()
+	targets, err := s.resetTargets(request)
+	if err != nil {
+		return nil, err
+	}
+	actor := uuid.NewString()
+	s.request(s.resetSequence(actor, request, targets))
+	return &machineapi.ResetResponse{Messages: []*machineapi.Reset{{ActorId: actor}}}, nil
+}
+
+func (b *boot) resetTargets(request *machineapi.ResetRequest) (targets wipes, err error) {
+	mode, partitions := request.GetMode(), request.GetSystemPartitionsToWipe()
+	switch {
+	case mode == machineapi.ResetRequest_SYSTEM_DISK && len(request.GetUserDisksToWipe()) > 0:
+		return targets, errors.New("reset failed: invalid input, wipe mode SYSTEM_DISK doesn't support UserDisksToWipe parameter")
+	case mode == machineapi.ResetRequest_USER_DISKS && len(partitions) > 0:
+		return targets, errors.New("reset failed: invalid input, wipe mode USER_DISKS doesn't support SystemPartitionsToWipe parameter")
+	}
+	for _, spec := range partitions {
+		if _, p := b.find(spec.GetLabel()); spec.GetLabel() == "ETCD" {
+			return targets, fmt.Errorf("failed to reset: volume %q is not located", spec.GetLabel())
+		} else if p == nil {
+			return targets, fmt.Errorf("failed to get volume status with label %q", spec.GetLabel())
+		}
+		if spec.GetWipe() {
+			targets.partitions = append(targets.partitions, spec.GetLabel())
+		}
+	}
+	// With no partition named, the default mode takes every disk that Talos uses.
+	if mode != machineapi.ResetRequest_USER_DISKS && len(partitions) == 0 {
+		for _, label := range []string{"META", "STATE", "EPHEMERAL"} {
+			if d, _ := b.find(label); d != nil && !slices.Contains(targets.disks, d) {
+				targets.disks = append(targets.disks, d)
+			}
+		}
+	}
+	for _, path := range request.GetUserDisksToWipe() {
+		switch i := slices.IndexFunc(b.disks, func(d *drive) bool { return "/dev/"+b.deviceName(d) == path }); {
+		case i < 0:
+			return targets, fmt.Errorf("reset user disk failed: device %s wasn't found", path)
+		case b.disks[i] == b.systemDisk():
+			return targets, fmt.Errorf("reset user disk failed: device %s is the system disk", path)
+		default:
+			targets.disks = append(targets.disks, b.disks[i])
+		}
+	}
+	return targets, nil
+}
+
+func (b *boot) requireControlPlane(call string) error {
+	if under(b.lab, func() bool { return b.active.complete() && b.active.controlPlane }) {
+		return nil
+	}
+	return status.Errorf(codes.Unimplemented, "%s is only available on control plane nodes", call)
+}
+
+func (s *machineService) Kubeconfig(_ *emptypb.Empty, stream machineapi.MachineService_KubeconfigServer) error {
+	if err := s.requireControlPlane("kubeconfig"); err != nil {
+		return err
+	}
+	active := under(s.lab, func() *machineConfig { return s.active })
+	admin, err := controlplane.Admin("", active.kubeCA)
+	if err != nil {
+		return err
+	}
+	admin.Host = active.endpoint
+	text, err := controlplane.Kubeconfig(active.clusterName, admin)
+	if err != nil {
+		return err
+	}
+	var archive bytes.Buffer
+	zipped := gzip.NewWriter(&archive)
+	files := tar.NewWriter(zipped)
+	if err = files.WriteHeader(&tar.Header{Name: "kubeconfig", Size: int64(len(text)), Mode: 0o600}); err == nil {
+		_, err = files.Write(text)
+	}
+	if err = errors.Join(err, files.Close(), zipped.Close()); err != nil {
+		return err
+	}
+	return stream.Send(&common.Data{Bytes: archive.Bytes()})
+}
+
+// storageService is Talos's StorageService for one boot.
+type storageService struct {
+	storage.UnimplementedStorageServiceServer
+	*boot
+}
+
+func (s *storageService) Disks(context.Context, *emptypb.Empty) (*storage.DisksResponse, error) {
+	s.lab.mu.Lock()
+	defer s.lab.mu.Unlock()
+	list := &storage.Disks{}
+	for _, d := range s.disks {
+		list.Disks = append(list.Disks, &storage.Disk{
+			DeviceName: "/dev/" + s.deviceName(d), Size: uint64(d.Size), Model: d.Model, Serial: d.Serial, SystemDisk: d == s.systemDisk(),
+		})
+	}
+	return &storage.DisksResponse{Messages: []*storage.Disks{list}}, nil
+}
+
+func (s *storageService) BlockDeviceWipe(_ context.Context, request *storage.BlockDeviceWipeRequest) (*storage.BlockDeviceWipeResponse, error) {
+	s.lab.mu.Lock()
+	defer s.lab.mu.Unlock()
+	for _, device := range request.GetDevices() {
+		d, err := s.diskAt("/dev/" + device.GetDevice())
+		if err != nil {
+			return nil, status.Errorf(codes.NotFound, "blockdevice %q not found", device.GetDevice())
+		}
+		if len(d.partitions) > 0 {
+			return nil, status.Errorf(codes.FailedPrecondition, "blockdevice %q is in use by a volume", device.GetDevice())
+		}
+		s.wipeDisk(d)
+		s.publishVolumes(s.services["kubelet"] != nil)
+	}
+	return &storage.BlockDeviceWipeResponse{Messages: []*storage.BlockDeviceWipe{{}}}, nil
+}

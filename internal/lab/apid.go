@@ -1,0 +1,143 @@
+package lab
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/siderolabs/talos/pkg/machinery/constants"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+
+	"github.com/talward/talward/internal/lab/pki"
+	"github.com/talward/talward/internal/yamlfile"
+)
+
+const apidPort = constants.ApidPort
+
+// listener is the Talos API on one address.
+type listener struct {
+	server *grpc.Server
+	// ca is the certificate of the CA that it serves under, or nil in maintenance mode.
+	ca []byte
+	// alive ends when the listener stops.
+	alive context.Context
+	stop  context.CancelFunc
+}
+
+// issuer returns the CA that signs this node's API certificate. A worker gets
+// one from a control plane's trustd, once in every boot, and is unreachable until then.
+func (b *boot) issuer() *pki.Pair {
+	own := b.effective
+	if own.controlPlane {
+		return &own.talosCA
+	}
+	if b.trusted != nil && bytes.Equal(b.trusted.Certificate, own.talosCA.Certificate) {
+		return b.trusted
+	}
+	for _, m := range b.lab.machines {
+		if peer := m.boot; peer.up() && peer.services["trustd"] != nil && peer.effective.machineToken == own.machineToken &&
+			bytes.Equal(peer.effective.talosCA.Certificate, own.talosCA.Certificate) {
+			b.trusted = &peer.effective.talosCA
+			return b.trusted
+		}
+	}
+	return nil
+}
+
+// syncListeners makes the API answer where, and as, the machine's state says.
+func (b *boot) syncListeners() {
+	var wanted []netip.Addr
+	var issuer *pki.Pair
+	if b.apiEnabled && b.ctx.Err() == nil && !b.effective.blocksAPI() {
+		if wanted = b.addresses(); b.effective.complete() {
+			if issuer = b.issuer(); issuer == nil {
+				wanted = nil
+			}
+		}
+	}
+	var ca []byte
+	if issuer != nil {
+		ca = issuer.Certificate
+	}
+	for address, l := range b.listeners {
+		if !slices.Contains(wanted, address) || !bytes.Equal(l.ca, ca) {
+			l.stop()
+			delete(b.listeners, address)
+			b.remove(b.addressResource(address))
+		}
+	}
+	for _, address := range wanted {
+		if b.listeners[address] != nil {
+			continue
+		}
+		// The port may still be closing, or another machine may have the address.
+		if l, err := b.serveAPI(address, issuer); err == nil {
+			l.ca, b.listeners[address] = ca, l
+			b.publish(b.addressResource(address))
+		}
+	}
+}
+
+// lastWords is how long a listener that is closing may finish its calls.
+const lastWords = 200 * time.Millisecond
+
+func (b *boot) serveAPI(address netip.Addr, issuer *pki.Pair) (*listener, error) {
+	config, err := b.serverTLS(address, issuer)
+	if err != nil {
+		return nil, err
+	}
+	socket, err := listen(netip.AddrPortFrom(address, apidPort).String())
+	if err != nil {
+		return nil, err
+	}
+	l := &listener{}
+	l.alive, l.stop = context.WithCancel(b.ctx)
+	front := &apid{boot: b, maintenance: issuer == nil}
+	l.server = grpc.NewServer(grpc.Creds(credentials.NewTLS(config)), grpc.UnknownServiceHandler(front.handle),
+		grpc.MaxRecvMsgSize(constants.GRPCMaxMessageSize))
+	b.tasks.Go(func() { _ = l.server.Serve(socket) })
+	b.tasks.Go(func() {
+		<-l.alive.Done()
+		if b.power.Err() != nil {
+			l.server.Stop()
+			return
+		}
+		defer time.AfterFunc(lastWords, l.server.Stop).Stop()
+		l.server.GracefulStop()
+	})
+	return l, nil
+}
+
+func (b *boot) serverTLS(address netip.Addr, issuer *pki.Pair) (*tls.Config, error) {
+	config := &tls.Config{MinVersion: tls.VersionTLS13}
+	hosts := []string{address.String(), b.hostname()}
+	if issuer == nil {
+		throwaway, err := pki.Throwaway()
+		if err != nil {
+			return nil, err
+		}
+		issuer = &throwaway
+	} else {
+		for _, name := range yamlfile.Items(b.effective.get("", "machine.certSANs")) {
+			hosts = append(hosts, name.Value)
+		}
+		config.ClientAuth, config.ClientCAs = tls.RequireAndVerifyClientCert, issuer.Pool()
+		config.VerifyConnection = func(state tls.ConnectionState) error {
+			if !slices.Equal(state.PeerCertificates[0].ExtKeyUsage, []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}) {
+				return errors.New("the certificate must have exactly the client auth extended key usage")
+			}
+			return nil
+		}
+	}
+	own, err := issuer.Issue(pki.Subject{Name: b.hostname(), Hosts: hosts})
+	if err == nil {
+		config.Certificates, err = own.TLS()
+	}
+	return config, err
+}

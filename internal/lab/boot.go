@@ -1,0 +1,310 @@
+package lab
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/cosi-project/runtime/pkg/state"
+	"github.com/google/uuid"
+	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
+	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/talward/talward/internal/lab/pki"
+	"github.com/talward/talward/internal/wait"
+	"github.com/talward/talward/internal/yamlfile"
+)
+
+// boot is one run of Talos, from power or a reboot to the next.
+type boot struct {
+	*machine
+	id      string
+	release release
+	// power ends when the machine loses power, and ctx with the boot.
+	power, ctx context.Context
+	end        context.CancelFunc
+	tasks      sync.WaitGroup
+
+	resources state.State
+	events    eventLog
+	// sequences takes the one sequence that ends the boot.
+	sequences chan sequence
+	// configured is closed once there is a complete config.
+	configured chan struct{}
+
+	stage runtime.MachineStage
+	// active is the config in use, and effective the one that the controllers have
+	// got round to.
+	active, effective *machineConfig
+	rollback          *time.Timer
+	// rebootApplied says that an apply has started a reboot.
+	rebootApplied bool
+	// stuck says why the boot will never finish.
+	stuck string
+
+	// apiEnabled is false while nothing may listen.
+	apiEnabled bool
+	// trusted is the CA from which trustd gave a worker its certificate.
+	trusted   *pki.Pair
+	listeners map[netip.Addr]*listener
+	// addressCache holds the addresses of the effective config.
+	addressCache map[*machineConfig][]netip.Addr
+	services     map[string]*service
+	staticPods   map[string]*staticPod
+	member       *member
+	// endEtcd stops the etcd service and waits for it.
+	endEtcd func()
+	// bootstrap is closed when this node is told to start etcd.
+	bootstrap chan struct{}
+	memory    memory
+
+	kubelet *kubeletRun
+	// unrendered is a config whose kubelet settings Talos could not render.
+	unrendered *machineConfig
+	// node is the Node as the kubelet last saw it, through nodeClient.
+	node        *corev1.Node
+	nodeClient  kubernetes.Interface
+	adminClient kubernetes.Interface
+
+	// peers are the machines that discovery last showed.
+	peers      []*boot
+	lastStatus string
+}
+
+// ending is what follows a boot.
+type ending int
+
+const (
+	powerOffNext ending = iota
+	rebootNext
+)
+
+// sequence is a reboot, a reset or a shutdown.
+type sequence struct {
+	name, actor string
+	stage       runtime.MachineStage
+	run         func(actor string) ending
+}
+
+func (m *machine) newBoot(power context.Context) *boot {
+	b := &boot{
+		machine: m, id: uuid.NewString(), release: m.media, power: power,
+		resources: newResources(), sequences: make(chan sequence, 1), configured: make(chan struct{}), bootstrap: make(chan struct{}),
+		listeners: map[netip.Addr]*listener{}, services: map[string]*service{}, staticPods: map[string]*staticPod{},
+	}
+	b.ctx, b.end = context.WithCancel(power)
+	m.lab.locked(func() {
+		if system := m.systemDisk(); system != nil {
+			b.release = system.talos
+		}
+		m.boot = b
+		m.record.Boots++
+		b.publishHardware()
+		b.setStage(runtime.MachineStageBooting)
+	})
+	return b
+}
+
+func (b *boot) say(message string, args ...any) {
+	b.lab.log.Info(message, append([]any{"node", b.name}, args...)...)
+}
+
+// run returns once nothing of the boot is left running.
+func (b *boot) run() (next ending) {
+	starting, preempt := context.WithCancel(b.ctx)
+	started := make(chan struct{})
+	b.tasks.Go(func() {
+		defer close(started)
+		b.start(starting)
+	})
+	b.tasks.Go(b.runControllers)
+
+	select {
+	case <-b.ctx.Done():
+		preempt()
+	case s := <-b.sequences:
+		preempt()
+		<-started
+		b.lab.locked(func() {
+			b.events.publish(s.actor, &machineapi.SequenceEvent{Sequence: s.name, Action: machineapi.SequenceEvent_START})
+			b.setStage(s.stage)
+		})
+		next = s.run(s.actor)
+	}
+
+	b.end()
+	b.lab.locked(func() {
+		b.disarmRollback()
+		b.apiEnabled = false
+		b.syncListeners()
+	})
+	b.tasks.Wait()
+	if b.power.Err() != nil {
+		return powerOffNext
+	}
+	return next
+}
+
+// request starts a sequence. The caller has answered OK by then: when another
+// sequence is running, an event is the only sign that this one never will.
+func (b *boot) request(s sequence) {
+	if b.stage == runtime.MachineStageBooting || b.stage == runtime.MachineStageRunning || s.actor == "" && b.stage == runtime.MachineStageInstalling {
+		select {
+		case b.sequences <- s:
+			return
+		default:
+		}
+	}
+	b.events.publish(s.actor, lockedEvent(s.name))
+}
+
+// start is Talos's way from firmware to running services.
+func (b *boot) start(ctx context.Context) {
+	if !wait.Sleep(ctx, b.hardware.Timings.Boot) {
+		return
+	}
+	b.lab.locked(b.acquireConfig)
+	select {
+	case <-ctx.Done():
+		return
+	case <-b.configured:
+	}
+	if under(b.lab, b.systemDisk) == nil {
+		b.install(ctx)
+		return
+	}
+	b.lab.locked(func() {
+		b.apiEnabled = true
+		b.save(b.active)
+		if b.stuck = b.prepareDisks(); b.stuck != "" {
+			b.say("the boot is stuck", "reason", b.stuck)
+			return
+		}
+		b.writeSysfs()
+		b.startServices()
+	})
+}
+
+// acquireConfig loads STATE, or enters maintenance mode.
+func (b *boot) acquireConfig() {
+	if _, p := b.find("STATE"); p != nil && p.config != nil {
+		config, err := decodeConfig(p.config, b.release)
+		if err == nil {
+			b.activate(config)
+			if config.complete() {
+				return
+			}
+		}
+		b.say("the saved config is not one to boot with", "error", err)
+	}
+	b.apiEnabled = true
+	b.setStage(runtime.MachineStageMaintenance)
+	b.syncListeners()
+}
+
+// save writes a config to STATE, if the machine is installed.
+func (b *boot) save(config *machineConfig) {
+	system := b.systemDisk()
+	if system == nil {
+		return
+	}
+	_, p := b.find("STATE")
+	if p == nil {
+		p = system.addPartition("STATE")
+	}
+	p.config, _ = config.provider.Bytes()
+}
+
+// prepareDisks provisions EPHEMERAL and writes machine.files. Apply checks
+// neither, so this is where a bad one stops the machine.
+func (b *boot) prepareDisks() (stuck string) {
+	if _, p := b.find("EPHEMERAL"); p == nil {
+		target := b.systemDisk()
+		for _, volume := range b.active.ofKind("VolumeConfig") {
+			if match := yamlfile.Text(yamlfile.Get(volume, "provisioning", "diskSelector", "match")); match != "" && yamlfile.Text(yamlfile.Get(volume, "name")) == "EPHEMERAL" {
+				matches, _ := b.matchDisks(match)
+				i := slices.IndexFunc(matches, func(d *drive) bool { return d.Holds == "" })
+				if i < 0 {
+					return "no disk for EPHEMERAL"
+				}
+				target = matches[i]
+			}
+		}
+		target.addPartition("EPHEMERAL")
+	}
+	b.publishVolumes(true)
+
+	for _, file := range yamlfile.Items(b.active.get("", "machine.files")) {
+		path := yamlfile.Text(yamlfile.Get(file, "path"))
+		switch yamlfile.Text(yamlfile.Get(file, "op")) {
+		case "append", "overwrite":
+		case "create":
+			manifest, isManifest := strings.CutPrefix(path, "/etc/kubernetes/manifests/")
+			if !strings.HasPrefix(path, "/var/") && path != "/etc/cri/conf.d/20-customization.part" && (!isManifest || strings.Contains(manifest, "/")) {
+				return "create operation not allowed outside of /var: " + path
+			}
+		default:
+			return "unknown operation for file " + path
+		}
+	}
+	return ""
+}
+
+// The controllers look at the machine this often.
+const controllerTick = 50 * time.Millisecond
+
+// runControllers brings the machine in line with its config, over and over.
+func (b *boot) runControllers() {
+	for wait.Sleep(b.ctx, controllerTick) {
+		b.lab.locked(func() {
+			b.syncListeners()
+			if b.services["kubelet"] != nil && b.up() {
+				b.syncKubelet()
+				b.syncStaticPods()
+				b.publishMembers()
+			}
+			b.syncStatus()
+		})
+	}
+}
+
+// up reports whether the machine is neither blank nor on its way down.
+func (b *boot) up() bool {
+	return b != nil && b.ctx.Err() == nil && (b.stage == runtime.MachineStageBooting || b.stage == runtime.MachineStageRunning)
+}
+
+// unsettled returns what the machine is still about to do by itself, or "".
+func (b *boot) unsettled() string {
+	switch {
+	case b.stage == runtime.MachineStageMaintenance && len(b.listeners) > 0, b.stuck != "":
+		return ""
+	case !b.up() || b.services["kubelet"] == nil:
+		return "stage " + b.stage.String()
+	case b.issuer() == nil:
+		return ""
+	case len(b.listeners) == 0 && len(b.addresses()) > 0 && !b.effective.blocksAPI():
+		return "the Talos API"
+	case !b.lab.hasQuorum():
+		// A member that has data starts whether or not that makes a quorum.
+		if b.active.controlPlane && b.member == nil && b.hasEtcdData() && b.services["etcd"].state != "Failed" {
+			return "etcd"
+		}
+		return ""
+	case b.active.controlPlane && b.services["etcd"].state == "Failed", b.kubelet == nil, b.kubelet.crashed, b.kubelet.Server == "":
+		return ""
+	}
+	for _, unmet := range b.unmetConditions() {
+		if unmet.Name != "nodeReady" || b.lab.cniInstalled || b.node == nil {
+			return unmet.Reason
+		}
+	}
+	if b.stage != runtime.MachineStageRunning {
+		return "stage " + b.stage.String()
+	}
+	return ""
+}

@@ -1,0 +1,287 @@
+package lab
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/siderolabs/talos/pkg/machinery/constants"
+	etcdresource "github.com/siderolabs/talos/pkg/machinery/resources/etcd"
+	"go.etcd.io/etcd/client/pkg/v3/transport"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/server/v3/embed"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+
+	"github.com/talward/talward/internal/lab/pki"
+	"github.com/talward/talward/internal/wait"
+)
+
+const (
+	etcdRetry   = 200 * time.Millisecond
+	etcdTimeout = 5 * time.Second
+)
+
+// member is a running etcd.
+type member struct {
+	*embed.Etcd
+	client *clientv3.Client
+	// address is the host and port for clients.
+	address string
+	// alive ends when the member starts to stop.
+	alive context.Context
+}
+
+func (m *member) id() uint64 { return uint64(m.Server.MemberID()) }
+
+// runEtcd is Talos's etcd service.
+func (b *boot) runEtcd() {
+	ctx, stop := context.WithCancel(b.ctx)
+	done := make(chan struct{})
+	defer close(done)
+	defer stop()
+	if !under(b.lab, func() bool {
+		b.endEtcd = func() { stop(); <-done }
+		return b.up()
+	}) {
+		return
+	}
+	state := "Finished"
+	if err := b.serveEtcd(ctx); err != nil && ctx.Err() == nil {
+		b.say("etcd failed", "error", err)
+		state = "Failed"
+	}
+	b.lab.locked(func() { b.setService("etcd", state, false) })
+}
+
+func (b *boot) stopEtcd() {
+	if end := under(b.lab, func() func() { return b.endEtcd }); end != nil {
+		end()
+	}
+}
+
+func (b *boot) serveEtcd(ctx context.Context) error {
+	// The member of the last boot may still be letting go of its ports.
+	b.etcdSlot.Lock()
+	released := false
+	defer func() {
+		if !released {
+			b.etcdSlot.Unlock()
+		}
+	}()
+	config, err := b.etcdConfig()
+	if err != nil {
+		return err
+	}
+	if !b.hasEtcdData() {
+		if err := b.findCluster(ctx, config); err != nil {
+			return err
+		}
+	}
+	server, err := embed.StartEtcd(config)
+	if err != nil {
+		return err
+	}
+	m := &member{Etcd: server, client: v3client.New(server.Server), address: config.ListenClientUrls[0].Host}
+	var leave context.CancelFunc
+	m.alive, leave = context.WithCancel(ctx)
+	b.lab.locked(func() {
+		b.member = m
+		b.setService("etcd", running, false)
+		local := etcdresource.NewMember(etcdresource.NamespaceName, etcdresource.LocalMemberID)
+		local.TypedSpec().MemberID = etcdresource.FormatMemberID(m.id())
+		b.publish(local)
+		b.lab.countQuorum()
+	})
+
+	err = b.watchEtcd(m)
+
+	leave()
+	b.lab.locked(func() {
+		b.lab.countQuorum()
+		b.member = nil
+		b.lab.countQuorum()
+	})
+	_ = m.client.Close()
+	if b.power.Err() == nil || b.lab.ctx.Err() != nil {
+		server.Close()
+		return err
+	}
+	// Without power there is no handing over, though closing waits for one.
+	server.Server.HardStop()
+	released = true
+	b.lab.running.Go(func() {
+		defer b.etcdSlot.Unlock()
+		server.Close()
+	})
+	return err
+}
+
+// watchEtcd promotes a learner and checks health until the member stops.
+func (b *boot) watchEtcd(m *member) error {
+	for ; m.alive.Err() == nil; wait.Sleep(m.alive, etcdRetry) {
+		select {
+		case <-m.Server.StoppingNotify():
+			return errors.New("the member has been permanently removed from the cluster")
+		case <-m.Server.ReadyNotify():
+		default:
+			continue
+		}
+		ctx, cancel := context.WithTimeout(m.alive, etcdTimeout)
+		learner := m.Server.IsLearner()
+		if peer := under(b.lab, b.etcdPeer); learner && peer != nil {
+			_, _ = peer.client.MemberPromote(ctx, m.id())
+		}
+		_, err := m.client.Get(ctx, "health")
+		cancel()
+		b.lab.locked(func() {
+			if m.alive.Err() == nil {
+				b.setService("etcd", running, err == nil && !learner)
+			}
+			b.lab.countQuorum()
+		})
+	}
+	return nil
+}
+
+// etcdPeer returns another control plane's member that can take a change.
+func (b *boot) etcdPeer() *member {
+	for _, m := range b.lab.machines {
+		if peer := m.boot; peer != nil && peer != b && peer.member != nil && peer.services["etcd"].healthy &&
+			bytes.Equal(peer.effective.etcdCA.Certificate, b.effective.etcdCA.Certificate) {
+			return peer.member
+		}
+	}
+	return nil
+}
+
+// findCluster waits, with an empty data folder, for a bootstrap or for peers to join.
+func (b *boot) findCluster(ctx context.Context, config *embed.Config) error {
+	for startsAlone := under(b.lab, func() bool { return b.active.startsEtcd }); !startsAlone; {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-b.bootstrap:
+			startsAlone = true
+		case <-time.After(etcdRetry):
+			if peer := under(b.lab, b.etcdPeer); peer != nil && joinEtcd(peer, config) == nil {
+				return nil
+			}
+		}
+	}
+	// Talos pulls the image first, and the data folder stays empty meanwhile.
+	if !wait.Sleep(ctx, b.hardware.Timings.Controllers) {
+		return ctx.Err()
+	}
+	config.InitialClusterToken = b.id
+	return nil
+}
+
+// joinEtcd removes any member that has this node's hostname, and adds the node as a learner.
+func joinEtcd(peer *member, config *embed.Config) error {
+	ctx, cancel := context.WithTimeout(peer.alive, etcdTimeout)
+	defer cancel()
+	list, err := peer.client.MemberList(ctx)
+	if err != nil {
+		return err
+	}
+	for _, old := range list.Members {
+		if old.GetName() == config.Name {
+			if _, err := peer.client.MemberRemove(ctx, old.GetID()); err != nil {
+				return err
+			}
+		}
+	}
+	added, err := peer.client.MemberAddAsLearner(ctx, []string{config.AdvertisePeerUrls[0].String()})
+	if err != nil {
+		return err
+	}
+	var members []string
+	for _, m := range added.Members {
+		name := m.GetName()
+		if m.GetID() == added.Member.GetID() {
+			name = config.Name
+		}
+		members = append(members, name+"="+m.GetPeerURLs()[0])
+	}
+	config.InitialCluster, config.ClusterState = strings.Join(members, ","), embed.ClusterStateFlagExisting
+	return nil
+}
+
+func (b *boot) etcdConfig() (*embed.Config, error) {
+	var address netip.Addr
+	var ca pki.Pair
+	config := embed.NewConfig()
+	b.lab.locked(func() { address, ca, config.Name = b.address(), b.effective.etcdCA, b.hostname() })
+	if !address.IsValid() {
+		return nil, errors.New("the machine has no address")
+	}
+	// Peers check the certificate against the address that a connection comes from.
+	own, err := ca.Issue(pki.Subject{Name: config.Name, Hosts: []string{address.String(), "127.0.0.1", b.lab.endpoint.Addr().String()}})
+	if err != nil {
+		return nil, err
+	}
+	folder := filepath.Dir(b.etcdDir())
+	files := transport.TLSInfo{
+		CertFile: filepath.Join(folder, "etcd.crt"), KeyFile: filepath.Join(folder, "etcd.key"), TrustedCAFile: filepath.Join(folder, "etcd-ca.crt"), ClientCertAuth: true,
+	}
+	if err := errors.Join(os.MkdirAll(folder, 0o700), os.WriteFile(files.CertFile, own.Certificate, 0o600),
+		os.WriteFile(files.KeyFile, own.Key, 0o600), os.WriteFile(files.TrustedCAFile, ca.Certificate, 0o600)); err != nil {
+		return nil, err
+	}
+	at := func(port uint16) []url.URL {
+		return []url.URL{{Scheme: "https", Host: netip.AddrPortFrom(address, port).String()}}
+	}
+	config.Dir, config.PeerTLSInfo, config.ClientTLSInfo = b.etcdDir(), files, files
+	config.ListenPeerUrls, config.AdvertisePeerUrls = at(constants.EtcdPeerPort), at(constants.EtcdPeerPort)
+	config.ListenClientUrls, config.AdvertiseClientUrls = at(constants.EtcdClientPort), at(constants.EtcdClientPort)
+	config.InitialCluster = config.InitialClusterFromName(config.Name)
+	config.UnsafeNoFsync, config.EnableGRPCGateway, config.TickMs = true, false, 50
+	config.WatchProgressNotifyInterval = 5 * time.Second
+
+	log := zapcore.NewCore(zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig()), zapcore.AddSync(appendFile(filepath.Join(folder, "etcd.log"))), zap.WarnLevel)
+	// One member's fatal error must not end the whole lab.
+	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.New(log, zap.WithFatalHook(zapcore.WriteThenGoexit)))
+	return config, nil
+}
+
+// appendFile is a log that holds no file open.
+type appendFile string
+
+func (path appendFile) Write(data []byte) (int, error) {
+	file, err := os.OpenFile(string(path), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return len(data), nil //nolint:nilerr // The folder goes when the lab ends.
+	}
+	defer file.Close()
+	return file.Write(data)
+}
+
+// leaveEtcd removes the member, stops it and deletes its data. Talos makes no
+// check of its own that the others can do without it.
+func (b *boot) leaveEtcd(ctx context.Context) error {
+	m := under(b.lab, func() *member { return b.member })
+	if m == nil {
+		return errors.New("failed to leave cluster: etcd is not running")
+	}
+	through := m
+	if peer := under(b.lab, b.etcdPeer); peer != nil {
+		through = peer
+	}
+	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
+	defer cancel()
+	if _, err := through.client.MemberRemove(ctx, m.id()); err != nil {
+		return fmt.Errorf("failed to leave cluster: %w", err)
+	}
+	b.stopEtcd()
+	b.lab.locked(func() { b.setService("etcd", "Finished", false) })
+	return os.RemoveAll(b.etcdDir())
+}

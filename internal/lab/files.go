@@ -1,0 +1,118 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/siderolabs/talos/pkg/machinery/api/common"
+	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
+	"github.com/siderolabs/talos/pkg/machinery/constants"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/emptypb"
+)
+
+func (b *boot) hasEtcdData() bool {
+	entries, _ := os.ReadDir(b.etcdDir())
+	return len(entries) > 0
+}
+
+// files returns the machine's file system. A path that ends in a slash is an
+// empty folder.
+func (b *boot) files() map[string]string {
+	files := map[string]string{
+		"/proc/sys/kernel/random/boot_id": b.id + "\n",
+		"/proc/cmdline":                   "talos.platform=metal console=tty0 init_on_alloc=1 slab_nomerge pti=on\n",
+		"/etc/hostname":                   b.hostname() + "\n",
+		"/etc/os-release":                 fmt.Sprintf("NAME=\"Talos\"\nID=talos\nVERSION_ID=%s\nPRETTY_NAME=%q\n", b.release.version, b.osImage()),
+		"/sys/devices/system/node/online": fmt.Sprintf("0-%d\n", b.hardware.NUMANodes-1),
+		"/var/":                           "",
+	}
+	perNode := b.hardware.CPUs / b.hardware.NUMANodes
+	for node := range b.hardware.NUMANodes {
+		files[fmt.Sprintf("/sys/devices/system/node/node%d/cpulist", node)] = fmt.Sprintf("%d-%d\n", node*perNode, (node+1)*perNode-1)
+	}
+	for _, pool := range b.pools() {
+		count := strconv.FormatUint(b.memory.pages[pool], 10) + "\n"
+		files["/sys/"+pool.folder()+"/nr_hugepages"], files["/sys/"+pool.folder()+"/free_hugepages"] = count, count
+	}
+	if _, p := b.find("EPHEMERAL"); p != nil && b.services["kubelet"] != nil {
+		files[constants.KubeletPKIDir+"/kubelet.crt"] = ""
+		if p.kubelet.Certificate != nil {
+			files[constants.KubeletPKIDir+"/kubelet-client-current.pem"] = string(p.kubelet.Certificate) + string(p.kubelet.Key)
+		}
+		if b.active.controlPlane {
+			files[constants.EtcdDataPath+"/"] = ""
+		}
+		if b.hasEtcdData() {
+			files[constants.EtcdDataPath+"/member/snap/db"] = ""
+		}
+	}
+	return files
+}
+
+// children returns what is directly in a folder, and whether each is a folder.
+func children(files map[string]string, folder string) (entries map[string]bool, exists bool) {
+	entries = map[string]bool{}
+	for name := range files {
+		if rest, inside := strings.CutPrefix(name, strings.TrimSuffix(folder, "/")+"/"); inside {
+			exists = true
+			if first, _, deeper := strings.Cut(rest, "/"); first != "" {
+				entries[first] = deeper
+			}
+		}
+	}
+	return entries, exists
+}
+
+func (s *machineService) Read(request *machineapi.ReadRequest, stream machineapi.MachineService_ReadServer) error {
+	files, name := under(s.lab, s.files), path.Clean(request.GetPath())
+	if content, ok := files[name]; ok {
+		return stream.Send(&common.Data{Bytes: []byte(content)})
+	}
+	if _, isFolder := children(files, name); isFolder {
+		return errors.New("path must be a regular file")
+	}
+	return status.Errorf(codes.NotFound, "stat %s: no such file or directory", name)
+}
+
+func (s *machineService) List(request *machineapi.ListRequest, stream machineapi.MachineService_ListServer) error {
+	files, root := under(s.lab, s.files), path.Join("/", request.GetRoot())
+	if content, isFile := files[root]; isFile {
+		return stream.Send(&machineapi.FileInfo{Name: root, RelativeName: path.Base(root), Size: int64(len(content))})
+	}
+	entries, exists := children(files, root)
+	if !exists {
+		return fmt.Errorf("lstat %s: no such file or directory", root)
+	}
+	entries["."] = true
+	for _, name := range slices.Sorted(maps.Keys(entries)) {
+		full := path.Join(root, name)
+		if err := stream.Send(&machineapi.FileInfo{Name: full, RelativeName: name, IsDir: entries[name], Size: int64(len(files[full]))}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *machineService) Mounts(context.Context, *emptypb.Empty) (*machineapi.MountsResponse, error) {
+	s.lab.mu.Lock()
+	defer s.lab.mu.Unlock()
+	mounts := &machineapi.Mounts{}
+	if d, p := s.find("EPHEMERAL"); p != nil && s.services["kubelet"] != nil {
+		stat := &machineapi.MountStat{
+			Filesystem: "/dev/" + s.partitionName(d, slices.Index(d.partitions, p)), MountedOn: "/var", Size: uint64(d.Size), Available: uint64(d.Size) / 10 * 9,
+		}
+		if mounts.Stats = append(mounts.Stats, stat); p.full {
+			stat.Available = 0
+		}
+	}
+	return &machineapi.MountsResponse{Messages: []*machineapi.Mounts{mounts}}, nil
+}

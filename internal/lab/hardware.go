@@ -1,0 +1,152 @@
+package lab
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/google/uuid"
+	"go.yaml.in/yaml/v4"
+
+	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/yamlfile"
+)
+
+// Machines is the file that --machines names.
+type Machines struct {
+	// Defaults are for every machine, and Machines for single ones by node name.
+	Defaults Hardware            `yaml:"defaults"`
+	Machines map[string]Hardware `yaml:"machines"`
+}
+
+// Hardware describes a machine. A zero value means the default.
+type Hardware struct {
+	// Talos is the version on the boot media.
+	Talos     string `yaml:"talos"`
+	UUID      string `yaml:"uuid"`
+	Serial    string `yaml:"serial"`
+	CPUs      int    `yaml:"cpus"`
+	Memory    Bytes  `yaml:"memory"`
+	NUMANodes int    `yaml:"numaNodes"`
+	Disks     []Disk `yaml:"disks"`
+	// Links are the network ports. Only the first has a cable.
+	Links []Link `yaml:"links"`
+	// Installer is "fail" or "hang" for a machine that cannot pull the image.
+	Installer string  `yaml:"installer"`
+	Timings   Timings `yaml:"timings"`
+}
+
+// Disk is a drive.
+type Disk struct {
+	Serial     string `yaml:"serial"`
+	Model      string `yaml:"model"`
+	Size       Bytes  `yaml:"size"`
+	Transport  string `yaml:"transport"`
+	Rotational bool   `yaml:"rotational"`
+	// Holds is a signature such as xfs or bluestore, or talos for a disk image.
+	Holds string `yaml:"holds"`
+}
+
+// Link is a network port.
+type Link struct {
+	Name string `yaml:"name"`
+	MAC  string `yaml:"mac"`
+}
+
+// Timings say how long the machine takes.
+type Timings struct {
+	Boot     time.Duration `yaml:"boot"`
+	Install  time.Duration `yaml:"install"`
+	Shutdown time.Duration `yaml:"shutdown"`
+	// Controllers is the delay between storing a config and acting on it.
+	Controllers time.Duration `yaml:"controllers"`
+}
+
+// Bytes is a size, written such as 128GB or 64GiB.
+type Bytes uint64
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (b *Bytes) UnmarshalText(text []byte) error {
+	size, err := humanize.ParseBytes(string(text))
+	*b = Bytes(size)
+	return err
+}
+
+// ReadMachines reads a machines file.
+func ReadMachines(path string) (machines Machines, err error) {
+	text, err := yamlfile.ReadText(path)
+	if err != nil {
+		return machines, err
+	}
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	decoder.KnownFields(true)
+	if err := decoder.Decode(&machines); err != nil && !errors.Is(err, io.EOF) {
+		return machines, fmt.Errorf("%s: %w", path, err)
+	}
+	return machines, nil
+}
+
+// hardwareFor returns a node's machine. Unless told otherwise it is the box that
+// the cluster file names.
+func hardwareFor(node *spec.Node, machines Machines) (Hardware, error) {
+	own, shared := machines.Machines[node.Name], machines.Defaults
+	id, serial, mac := identity(node.Name)
+	h := Hardware{
+		Talos:     cmp.Or(own.Talos, shared.Talos, node.TalosVersion.String()),
+		UUID:      cmp.Or(own.UUID, shared.UUID, node.Machine.UUID.Value, id),
+		Serial:    cmp.Or(own.Serial, shared.Serial, node.Machine.Serial.Value, serial),
+		CPUs:      cmp.Or(own.CPUs, shared.CPUs, 16),
+		Memory:    cmp.Or(own.Memory, shared.Memory, 64*humanize.GiByte),
+		NUMANodes: cmp.Or(own.NUMANodes, shared.NUMANodes, 2),
+		Installer: cmp.Or(own.Installer, shared.Installer),
+		Timings: Timings{
+			// talosctl reboot --wait misses a machine that is back within a second.
+			Boot:        cmp.Or(own.Timings.Boot, shared.Timings.Boot, time.Second),
+			Install:     cmp.Or(own.Timings.Install, shared.Timings.Install, 500*time.Millisecond),
+			Shutdown:    cmp.Or(own.Timings.Shutdown, shared.Timings.Shutdown, 300*time.Millisecond),
+			Controllers: cmp.Or(own.Timings.Controllers, shared.Timings.Controllers, 200*time.Millisecond),
+		},
+		Disks: firstGiven(own.Disks, shared.Disks, []Disk{
+			{Serial: node.Name + "-system", Size: 128 * humanize.GByte},
+			{Serial: node.Name + "-data", Size: humanize.TByte},
+		}),
+		Links: firstGiven(own.Links, shared.Links, []Link{{Name: "eth0", MAC: cmp.Or(node.Machine.MAC.Value, mac)}}),
+	}
+	for i := range h.Disks {
+		disk := &h.Disks[i]
+		disk.Model, disk.Transport, disk.Size = cmp.Or(disk.Model, "Lab Disk"), cmp.Or(disk.Transport, "nvme"), cmp.Or(disk.Size, 128*humanize.GByte)
+	}
+	for i := range h.Links {
+		link := &h.Links[i]
+		link.Name = cmp.Or(link.Name, fmt.Sprint("eth", i))
+		_, _, mac := identity(node.Name + "/" + link.Name)
+		link.MAC = cmp.Or(link.MAC, mac)
+		if _, err := net.ParseMAC(link.MAC); err != nil {
+			return h, err
+		}
+	}
+	switch {
+	case !slices.Contains([]string{"", "fail", "hang"}, h.Installer):
+		return h, fmt.Errorf("installer is %q, and must be fail or hang", h.Installer)
+	case h.CPUs < 1 || h.NUMANodes < 1 || h.NUMANodes > h.CPUs:
+		return h, errors.New("a machine needs at least one CPU for each NUMA node")
+	}
+	return h, nil
+}
+
+func firstGiven[T any](lists ...[]T) []T {
+	return slices.Clone(lists[slices.IndexFunc(lists, func(list []T) bool { return len(list) > 0 })])
+}
+
+// identity derives what firmware would say from a seed, the same on every run.
+func identity(seed string) (id, serial, mac string) {
+	sum := sha256.Sum256([]byte(seed))
+	return uuid.NewSHA1(uuid.NameSpaceDNS, sum[:]).String(), fmt.Sprintf("LAB-%X", sum[:4]), net.HardwareAddr(append([]byte{2}, sum[:5]...)).String()
+}

@@ -1,0 +1,136 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	blockpb "github.com/siderolabs/talos/pkg/machinery/api/resource/definitions/block"
+	"github.com/siderolabs/talos/pkg/machinery/cel"
+	"github.com/siderolabs/talos/pkg/machinery/cel/celenv"
+	"github.com/siderolabs/talos/pkg/machinery/proto"
+	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
+
+	"github.com/talward/talward/internal/version"
+	"github.com/talward/talward/internal/wait"
+	"github.com/talward/talward/internal/yamlfile"
+)
+
+var schematicInImage = regexp.MustCompile(`/([0-9a-f]{64}):`)
+
+// install overwrites the first disk that matches, whatever is on it, and reboots.
+// A failed install reboots too, into maintenance mode.
+func (b *boot) install(ctx context.Context) {
+	var hangs bool
+	b.lab.locked(func() {
+		b.apiEnabled = b.release.ordinaryMaintenance
+		// UnattendedInstallConfig waits for its disk, and without it 1.14 does not install.
+		if _, err := b.installDisk(b.active); err != nil && b.active.get("", "machine.install") == nil {
+			b.stuck, hangs = "no install disk", true
+			return
+		}
+		b.setStage(runtime.MachineStageInstalling)
+		if hangs = b.hardware.Installer == "hang" || len(b.addresses()) == 0; hangs {
+			b.stuck = "the installer image cannot be pulled"
+		}
+	})
+	if hangs || !wait.Sleep(ctx, b.hardware.Timings.Install) {
+		return
+	}
+	b.lab.locked(func() {
+		if err := b.runInstaller(); err != nil {
+			b.say("the install failed", "error", err)
+		}
+		b.request(b.rebootSequence(""))
+	})
+}
+
+func (b *boot) runInstaller() error {
+	if b.hardware.Installer == "fail" {
+		return errors.New("failed to pull the installer image")
+	}
+	target, err := b.installDisk(b.active)
+	if err != nil {
+		return err
+	}
+	// What gets installed is the image's Talos, not the one that runs now.
+	installed := b.release
+	if image := b.active.installImage; image != "" {
+		tag, err := version.OfImage(image)
+		if err != nil {
+			return err
+		}
+		if installed, err = releaseOf(tag.String()); err != nil {
+			return err
+		}
+	}
+	schematic := ""
+	if match := schematicInImage.FindStringSubmatch(b.active.installImage); match != nil {
+		schematic = match[1]
+	}
+	b.erase(target)
+	target.writeTalos(installed, schematic)
+	b.record.InstalledOn = target.Serial
+	b.save(b.active)
+	b.say("installed", "disk", b.deviceName(target), "serial", target.Serial)
+	return nil
+}
+
+// errNoMatch is the one problem with an install disk that an apply notices.
+var errNoMatch = errors.New("no disks matched the expression")
+
+func (b *boot) installDisk(config *machineConfig) (*drive, error) {
+	expression := yamlfile.Text(config.get("UnattendedInstallConfig", "provisioning.diskSelector.match"))
+	if install := config.provider.RawV1Alpha1().MachineConfig.MachineInstall; install != nil {
+		selector, err := install.DiskMatchExpression()
+		if err != nil {
+			return nil, err
+		}
+		if selector == nil {
+			return b.diskAt(install.InstallDisk)
+		}
+		expression = selector.String()
+	}
+	matches, err := b.matchDisks(expression)
+	if err == nil && len(matches) == 0 {
+		err = fmt.Errorf("%w: %s", errNoMatch, expression)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return matches[0], nil
+}
+
+func (b *boot) diskAt(path string) (*drive, error) {
+	for _, d := range b.disks {
+		if spec := b.diskResource(d).TypedSpec(); spec.DevPath == path || slices.Contains(spec.Symlinks, path) {
+			return d, nil
+		}
+	}
+	return nil, fmt.Errorf("%s: no such file or directory", path)
+}
+
+// matchDisks returns the disks that a CEL expression selects, in the order of their ids.
+func (b *boot) matchDisks(expression string) ([]*drive, error) {
+	parsed, err := cel.ParseBooleanExpression(expression, celenv.DiskLocator())
+	if err != nil {
+		return nil, err
+	}
+	var matches []*drive
+	for _, d := range b.disks {
+		var spec blockpb.DiskSpec
+		if err := proto.ResourceSpecToProto(b.diskResource(d), &spec); err != nil {
+			return nil, err
+		}
+		if ok, err := parsed.EvalBool(celenv.DiskLocator(), map[string]any{"disk": &spec, "system_disk": d == b.systemDisk()}); err != nil {
+			return nil, err
+		} else if ok {
+			matches = append(matches, d)
+		}
+	}
+	slices.SortFunc(matches, func(x, y *drive) int { return strings.Compare(b.deviceName(x), b.deviceName(y)) })
+	return matches, nil
+}

@@ -1,0 +1,169 @@
+package lab
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/siderolabs/talos/pkg/machinery/resources/k8s"
+	corev1 "k8s.io/api/core/v1"
+	kuberuntime "k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	kubeletconfig "k8s.io/kubelet/config/v1beta1"
+
+	"github.com/talward/talward/internal/lab/kubelet"
+	"github.com/talward/talward/internal/lab/pki"
+	"github.com/talward/talward/internal/version"
+	"github.com/talward/talward/internal/wait"
+	"github.com/talward/talward/internal/yamlfile"
+)
+
+// kubeletRun is one start of the kubelet service.
+type kubeletRun struct {
+	*kubelet.Kubelet
+	// from is the config that Talos rendered its settings from.
+	from    *machineConfig
+	crashed bool
+	stop    context.CancelFunc
+	done    chan struct{}
+}
+
+var forbiddenKubeletArgs = []string{"config", "kubeconfig", "bootstrap-kubeconfig", "cert-dir", "container-runtime", "container-runtime-endpoint"}
+
+// renderKubelet fails where Talos's controller does, long after the apply said OK.
+func renderKubelet(c *machineConfig) (rendered kubeletconfig.KubeletConfiguration, err error) {
+	for _, name := range forbiddenKubeletArgs {
+		if yamlfile.Get(c.kubeletArgs, name) != nil {
+			return rendered, fmt.Errorf("extra arg %q is not allowed", name)
+		}
+	}
+	if c.kubeletConfig != nil {
+		err = kuberuntime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(c.kubeletConfig, &rendered, true)
+	}
+	rendered.MaxPods = cmp.Or(rendered.MaxPods, 110)
+	rendered.CPUManagerPolicy = cmp.Or(rendered.CPUManagerPolicy, "none")
+	if c.skipRegistration {
+		rendered.RegisterNode = new(false)
+	}
+	return rendered, err
+}
+
+// syncKubelet restarts the kubelet when its settings change. When they cannot be
+// rendered the old kubelet runs on, and after a reboot none starts.
+func (b *boot) syncKubelet() {
+	c := b.effective
+	if b.kubelet != nil && b.kubelet.from.programs["kubelet"] == c.programs["kubelet"] || b.unrendered == c || !b.address().IsValid() {
+		return
+	}
+	if _, err := renderKubelet(c); err != nil {
+		b.say("controller failed: k8s.KubeletSpecController", "error", err)
+		b.unrendered = c
+		return
+	}
+	spec := k8s.NewKubeletSpec(k8s.NamespaceName, k8s.KubeletID)
+	*spec.TypedSpec() = k8s.KubeletSpecSpec{Image: c.images["kubelet"], ExpectedNodename: b.nodeName(), Config: c.kubeletConfig}
+	b.publish(spec)
+	b.startKubelet(c)
+}
+
+// startKubelet starts the kubelet anew, after the one before has ended.
+func (b *boot) startKubelet(c *machineConfig) {
+	rendered, _ := renderKubelet(c)
+	if b.release.splitConfig || c.controlPlane {
+		for key, value := range c.taints {
+			if b.release.splitConfig || key == controlPlaneRole {
+				rendered.RegisterWithTaints = append(rendered.RegisterWithTaints, parseTaint(key, value))
+			}
+		}
+	}
+	tag, _ := version.OfImage(c.images["kubelet"])
+	run := &kubeletRun{from: c, crashed: c.crashes("kubelet"), done: make(chan struct{}), Kubelet: &kubelet.Kubelet{
+		Host: kubeletHost{b}, Name: b.nodeName(), Address: b.address().String(), CA: c.kubeCA.Certificate, Token: c.bootstrapToken,
+		Config: rendered, Labels: map[string]string{}, Capacity: b.capacity(rendered.MaxPods),
+		Info: corev1.NodeSystemInfo{
+			BootID: b.id, SystemUUID: b.hardware.UUID, KubeletVersion: tag.String(), OSImage: b.osImage(), OperatingSystem: "linux", Architecture: "amd64",
+		},
+	}}
+	for label := range strings.SplitSeq(yamlfile.Text(yamlfile.Get(c.kubeletArgs, "node-labels")), ",") {
+		if key, value, _ := strings.Cut(label, "="); key != "" {
+			run.Labels[key] = value
+		}
+	}
+	// An address that is not the lab's is never dialled.
+	if endpoint, err := url.Parse(c.endpoint); c.controlPlane || err == nil && slices.Contains(b.lab.apiAddresses(), endpoint.Host) {
+		run.Server = b.lab.apiServer
+	}
+
+	previous := b.kubelet
+	if previous != nil {
+		previous.stop()
+		b.record.KubeletRestarts++
+	}
+	var ctx context.Context
+	ctx, run.stop = context.WithCancel(b.ctx)
+	b.kubelet = run
+	b.setService("kubelet", "Preparing", false)
+	b.tasks.Go(func() {
+		defer close(run.done)
+		if previous != nil {
+			<-previous.done
+		}
+		if !wait.Sleep(ctx, b.hardware.Timings.Controllers) {
+			return
+		}
+		b.lab.locked(func() {
+			if ctx.Err() == nil {
+				b.setService("kubelet", running, !run.crashed)
+			}
+		})
+		if !run.crashed {
+			run.Run(ctx)
+		}
+	})
+}
+
+// stopKubelet is the clean stop before a reboot.
+func (b *boot) stopKubelet() {
+	run := under(b.lab, func() *kubeletRun { return b.kubelet })
+	if run == nil {
+		return
+	}
+	run.stop()
+	<-run.done
+	ctx, cancel := context.WithTimeout(b.ctx, time.Second)
+	defer cancel()
+	run.ShutDown(ctx)
+	b.lab.locked(func() { b.setService("kubelet", "Finished", false) })
+}
+
+// kubeletHost is the machine as its kubelet sees it.
+type kubeletHost struct{ *boot }
+
+func (h kubeletHost) Credentials() pki.Pair {
+	return under(h.lab, func() pki.Pair {
+		_, p := h.find("EPHEMERAL")
+		return p.kubelet
+	})
+}
+
+func (h kubeletHost) SaveCredentials(credentials pki.Pair) {
+	h.lab.locked(func() {
+		_, p := h.find("EPHEMERAL")
+		p.kubelet = credentials
+	})
+}
+
+func (h kubeletHost) Conditions() (hasCNI, diskPressure bool) {
+	h.lab.mu.Lock()
+	defer h.lab.mu.Unlock()
+	_, p := h.find("EPHEMERAL")
+	return h.lab.cniInstalled, p.full
+}
+
+func (h kubeletHost) SawNode(node *corev1.Node, client kubernetes.Interface) {
+	h.lab.locked(func() { h.node, h.nodeClient = node, client })
+}

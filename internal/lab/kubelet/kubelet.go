@@ -1,0 +1,170 @@
+// Package kubelet is the lab's kubelet. Towards the API server it is a real one:
+// it joins with the bootstrap token and then holds a node's credentials and no
+// more. It runs no containers.
+package kubelet
+
+import (
+	"context"
+	"crypto/x509/pkix"
+	"sync"
+	"time"
+
+	certificatesv1 "k8s.io/api/certificates/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/cert"
+	"k8s.io/client-go/util/keyutil"
+	kubeletconfig "k8s.io/kubelet/config/v1beta1"
+
+	"github.com/talward/talward/internal/lab/pki"
+	"github.com/talward/talward/internal/wait"
+)
+
+const (
+	retryEvery  = 200 * time.Millisecond
+	callTimeout = 10 * time.Second
+)
+
+// Host is the machine under a kubelet.
+type Host interface {
+	// Credentials returns the client certificate on the disk, if there is one.
+	Credentials() pki.Pair
+	SaveCredentials(pki.Pair)
+	// Conditions returns what the kubelet finds about the machine right now.
+	Conditions() (hasCNI, diskPressure bool)
+	// SawNode is told the Node whenever it changes, with a client that has the
+	// kubelet's rights.
+	SawNode(node *corev1.Node, client kubernetes.Interface)
+}
+
+// Kubelet is one run of the kubelet. Everything in it is read once, as it starts.
+type Kubelet struct {
+	Host Host
+
+	Name, Address string
+	// Server is the API server's host and port, or empty if it cannot be reached.
+	Server string
+	CA     []byte
+	Token  string
+
+	Config   kubeletconfig.KubeletConfiguration
+	Labels   map[string]string
+	Info     corev1.NodeSystemInfo
+	Capacity corev1.ResourceList
+
+	mu     sync.Mutex
+	client kubernetes.Interface
+	node   *corev1.Node
+}
+
+// Run runs the kubelet until the context ends.
+func (k *Kubelet) Run(ctx context.Context) {
+	var running sync.WaitGroup
+	defer running.Wait()
+	running.Go(func() { k.serve(ctx) })
+	if k.Server == "" {
+		return
+	}
+	retry(ctx, k.join)
+	retry(ctx, k.register)
+	if ctx.Err() != nil {
+		return
+	}
+	running.Go(func() { k.followNode(ctx) })
+	running.Go(func() { k.followPods(ctx) })
+	k.heartbeat(ctx)
+}
+
+// retry repeats a call until it works or the context ends.
+func retry(ctx context.Context, call func(context.Context) error) {
+	for ctx.Err() == nil && once(ctx, call) != nil {
+		wait.Sleep(ctx, retryEvery)
+	}
+}
+
+func once(ctx context.Context, call func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	return call(ctx)
+}
+
+// follow hands over each object of a watch. It starts over, with every object,
+// whenever the watch or the handler fails.
+func follow[T any](ctx context.Context, start func() (watch.Interface, error), handle func(context.Context, T) error) {
+	for ; ctx.Err() == nil; wait.Sleep(ctx, retryEvery) {
+		events, err := start()
+		if err != nil {
+			continue
+		}
+		for event := range events.ResultChan() {
+			object, ok := event.Object.(T)
+			if !ok || event.Type != watch.Deleted && once(ctx, func(ctx context.Context) error { return handle(ctx, object) }) != nil {
+				break
+			}
+		}
+		events.Stop()
+	}
+}
+
+func (k *Kubelet) connect(token string, credentials pki.Pair) (kubernetes.Interface, error) {
+	return kubernetes.NewForConfig(&rest.Config{
+		Host: "https://" + k.Server, BearerToken: token, QPS: -1, WarningHandler: rest.NoWarnings{},
+		TLSClientConfig: rest.TLSClientConfig{CAData: k.CA, CertData: credentials.Certificate, KeyData: credentials.Key},
+	})
+}
+
+func (k *Kubelet) join(ctx context.Context) (err error) {
+	credentials := k.Host.Credentials()
+	if credentials.Certificate == nil {
+		if credentials, err = k.requestCertificate(ctx); err != nil {
+			return err
+		}
+		k.Host.SaveCredentials(credentials)
+	}
+	client, err := k.connect("", credentials)
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.client = client
+	return err
+}
+
+func (k *Kubelet) requestCertificate(ctx context.Context) (credentials pki.Pair, err error) {
+	client, err := k.connect(k.Token, pki.Pair{})
+	if err != nil {
+		return credentials, err
+	}
+	if credentials.Key, err = keyutil.MakeEllipticPrivateKeyPEM(); err != nil {
+		return credentials, err
+	}
+	key, err := keyutil.ParsePrivateKeyPEM(credentials.Key)
+	if err != nil {
+		return credentials, err
+	}
+	request, err := cert.MakeCSR(key, &pkix.Name{CommonName: "system:node:" + k.Name, Organization: []string{"system:nodes"}}, nil, nil)
+	if err != nil {
+		return credentials, err
+	}
+	requests := client.CertificatesV1().CertificateSigningRequests()
+	created, err := requests.Create(ctx, &certificatesv1.CertificateSigningRequest{
+		ObjectMeta: metav1.ObjectMeta{GenerateName: "csr-"},
+		Spec: certificatesv1.CertificateSigningRequestSpec{
+			Request: request, SignerName: certificatesv1.KubeAPIServerClientKubeletSignerName,
+			Usages: []certificatesv1.KeyUsage{certificatesv1.UsageDigitalSignature, certificatesv1.UsageClientAuth},
+		},
+	}, metav1.CreateOptions{})
+	if err != nil {
+		return credentials, err
+	}
+	err = wait.Until(ctx, callTimeout, nil, func(ctx context.Context) (string, error) {
+		signed, err := requests.Get(ctx, created.Name, metav1.GetOptions{})
+		if err != nil || len(signed.Status.Certificate) == 0 {
+			return "a certificate", err
+		}
+		credentials.Certificate = signed.Status.Certificate
+		return "", nil
+	})
+	return credentials, err
+}

@@ -1,0 +1,146 @@
+package kubelet
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	clientretry "k8s.io/client-go/util/retry"
+
+	"github.com/talward/talward/internal/wait"
+)
+
+const (
+	statusEvery = 250 * time.Millisecond
+	leaseEvery  = 4 * time.Second
+
+	noCNI = "container runtime network not ready: NetworkReady=false reason:NetworkPluginNotReady " +
+		"message:Network plugin returns error: cni plugin not initialized"
+)
+
+// register creates the Node. Taints count only if it does not exist yet, and a
+// Node that is deleted later is not made again until the kubelet restarts.
+func (k *Kubelet) register(ctx context.Context) error {
+	if k.Config.RegisterNode != nil && !*k.Config.RegisterNode {
+		return nil
+	}
+	node := &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: k.Name, Labels: map[string]string{
+			corev1.LabelHostname: k.Name, corev1.LabelOSStable: "linux", corev1.LabelArchStable: "amd64",
+		}},
+		Spec: corev1.NodeSpec{Taints: k.Config.RegisterWithTaints},
+	}
+	maps.Copy(node.Labels, k.Labels)
+	k.fillStatus(&node.Status, "")
+	if _, err := k.client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
+		return err
+	}
+	return nil
+}
+
+func (k *Kubelet) followNode(ctx context.Context) {
+	start := func() (watch.Interface, error) {
+		return k.client.CoreV1().Nodes().Watch(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + k.Name})
+	}
+	follow(ctx, start, func(_ context.Context, node *corev1.Node) error {
+		k.mu.Lock()
+		k.node = node
+		k.mu.Unlock()
+		k.Host.SawNode(node, k.client)
+		return nil
+	})
+}
+
+func (k *Kubelet) heartbeat(ctx context.Context) {
+	var renewed time.Time
+	for ; ctx.Err() == nil; wait.Sleep(ctx, statusEvery) {
+		k.mu.Lock()
+		node := k.node
+		k.mu.Unlock()
+		if node == nil {
+			continue
+		}
+		_ = once(ctx, func(ctx context.Context) error { return k.postStatus(ctx, node, "") })
+		if time.Since(renewed) > leaseEvery && once(ctx, k.renewLease) == nil {
+			renewed = time.Now()
+		}
+	}
+}
+
+// ShutDown reports the node as going down, as a kubelet does before a clean reboot.
+// Call it once Run has returned.
+func (k *Kubelet) ShutDown(ctx context.Context) {
+	if k.client == nil {
+		return
+	}
+	_ = clientretry.RetryOnConflict(clientretry.DefaultRetry, func() error {
+		node, err := k.client.CoreV1().Nodes().Get(ctx, k.Name, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		return k.postStatus(ctx, node, "node is shutting down")
+	})
+}
+
+func (k *Kubelet) postStatus(ctx context.Context, node *corev1.Node, notReady string) error {
+	updated := node.DeepCopy()
+	if k.fillStatus(&updated.Status, notReady); equality.Semantic.DeepEqual(node.Status, updated.Status) {
+		return nil
+	}
+	_, err := k.client.CoreV1().Nodes().UpdateStatus(ctx, updated, metav1.UpdateOptions{})
+	return err
+}
+
+func (k *Kubelet) fillStatus(status *corev1.NodeStatus, notReady string) {
+	status.NodeInfo, status.Capacity, status.Allocatable = k.Info, k.Capacity, k.Capacity
+	status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: k.Address}, {Type: corev1.NodeHostName, Address: k.Name}}
+	status.DaemonEndpoints.KubeletEndpoint.Port = port
+
+	hasCNI, diskPressure := k.Host.Conditions()
+	if notReady == "" && !hasCNI {
+		notReady = noCNI
+	}
+	if notReady == "" {
+		setCondition(status, corev1.NodeReady, corev1.ConditionTrue, "KubeletReady", "kubelet is posting ready status")
+	} else {
+		setCondition(status, corev1.NodeReady, corev1.ConditionFalse, "KubeletNotReady", notReady)
+	}
+	if diskPressure {
+		setCondition(status, corev1.NodeDiskPressure, corev1.ConditionTrue, "KubeletHasDiskPressure", "kubelet has disk pressure")
+	} else {
+		setCondition(status, corev1.NodeDiskPressure, corev1.ConditionFalse, "KubeletHasNoDiskPressure", "kubelet has no disk pressure")
+	}
+	setCondition(status, corev1.NodeMemoryPressure, corev1.ConditionFalse, "KubeletHasSufficientMemory", "kubelet has sufficient memory available")
+	setCondition(status, corev1.NodePIDPressure, corev1.ConditionFalse, "KubeletHasSufficientPID", "kubelet has sufficient PID available")
+}
+
+func setCondition(status *corev1.NodeStatus, kind corev1.NodeConditionType, value corev1.ConditionStatus, reason, message string) {
+	now := metav1.Now()
+	condition := corev1.NodeCondition{Type: kind, Status: value, Reason: reason, Message: message, LastHeartbeatTime: now, LastTransitionTime: now}
+	i := slices.IndexFunc(status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == kind })
+	if i < 0 {
+		status.Conditions = append(status.Conditions, condition)
+	} else if status.Conditions[i].Status != value || status.Conditions[i].Message != message {
+		status.Conditions[i] = condition
+	}
+}
+
+func (k *Kubelet) renewLease(ctx context.Context) error {
+	leases := k.client.CoordinationV1().Leases(corev1.NamespaceNodeLease)
+	spec := coordinationv1.LeaseSpec{HolderIdentity: &k.Name, LeaseDurationSeconds: new(int32(40)), RenewTime: new(metav1.NowMicro())}
+	lease, err := leases.Get(ctx, k.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		_, err = leases.Create(ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: k.Name}, Spec: spec}, metav1.CreateOptions{})
+	} else if err == nil {
+		lease.Spec = spec
+		_, err = leases.Update(ctx, lease, metav1.UpdateOptions{})
+	}
+	return err
+}

@@ -1,0 +1,195 @@
+// Package lab stands in for the machines of a Talos cluster, and only for the
+// machines. Behind each node's loopback address is the Talos API over real gRPC
+// and TLS; each control plane runs a real etcd member; and Kubernetes is the real
+// kube-apiserver, controller manager and scheduler.
+//
+// The lab does what Talos does, not what talward needs: it lets a careless client
+// wipe the wrong disk, break quorum or bootstrap twice, and writes that in its
+// ledger. It knows only the nodes' names and addresses from the cluster file, and
+// learns the rest from the configs that it is sent. For the same reason it shares
+// no code with talward's handling of configs. Product code never imports it.
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/netip"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/talward/talward/internal/lab/controlplane"
+	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/wait"
+)
+
+// Options describe a lab.
+type Options struct {
+	Cluster *spec.Cluster
+	// Dir holds etcd's data, keys and logs.
+	Dir string
+	// Machines describes hardware and timings other than the default.
+	Machines Machines
+	// Log receives what the machines would print on their consoles.
+	Log io.Writer
+}
+
+// Lab is a running set of machines.
+type Lab struct {
+	dir      string
+	endpoint netip.AddrPort
+	log      *slog.Logger
+	machines []*machine
+
+	ctx     context.Context
+	stop    context.CancelFunc
+	running sync.WaitGroup
+	dirLock *flock.Flock
+	// apiServer is where the real API server listens, behind every other address.
+	apiServer string
+
+	// mu guards everything below, and all state of the machines and their boots.
+	// It is never held across a call that can block.
+	mu         sync.Mutex
+	clusters   []*etcdCluster
+	quorumLost int
+	// apiReady says that the API server is up.
+	apiReady     bool
+	cniInstalled bool
+	intercept    Interceptor
+}
+
+// Interceptor stands between a client and a unary call that a machine serves. It
+// may carry the call out or not, and its error replaces the reply.
+type Interceptor func(node, method string, call func() error) error
+
+// Intercept sets the interceptor, or with nil removes it.
+func (l *Lab) Intercept(interceptor Interceptor) {
+	l.locked(func() { l.intercept = interceptor })
+}
+
+func (l *Lab) locked(do func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	do()
+}
+
+// under returns a value that is read under the lab's lock.
+func under[T any](l *Lab, read func() T) T {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return read()
+}
+
+// Start powers on one blank machine for each node, and returns once all answer.
+func Start(ctx context.Context, options Options) (_ *Lab, err error) {
+	l := &Lab{log: slog.New(slog.DiscardHandler)}
+	if options.Log != nil {
+		l.log = slog.New(slog.NewTextHandler(options.Log, nil))
+	}
+	if err := l.build(options); err != nil {
+		return nil, err
+	}
+	if err := l.claimDir(options.Dir); err != nil {
+		return nil, err
+	}
+	l.ctx, l.stop = context.WithCancel(context.WithoutCancel(ctx))
+	defer func() {
+		if err != nil {
+			l.Close()
+		}
+	}()
+	if err := l.startKubernetes(); err != nil {
+		return nil, err
+	}
+	for _, m := range l.machines {
+		m.powerOn()
+	}
+	for _, m := range l.machines {
+		if err := m.settle(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return l, nil
+}
+
+func (l *Lab) build(options Options) error {
+	for _, name := range controlplane.Programs {
+		if _, err := controlplane.Find(name); err != nil {
+			return err
+		}
+	}
+	endpoint, err := url.Parse(options.Cluster.Endpoint.Value)
+	if err == nil {
+		l.endpoint, err = netip.ParseAddrPort(endpoint.Host)
+	}
+	if err != nil || !l.endpoint.Addr().IsLoopback() {
+		return fmt.Errorf("%s: the lab needs an endpoint with a loopback address and a port, such as https://127.77.0.10:6443", options.Cluster.Endpoint.Source)
+	}
+	for name := range options.Machines.Machines {
+		if !slices.ContainsFunc(options.Cluster.Nodes, func(n *spec.Node) bool { return n.Name == name }) {
+			return fmt.Errorf("the machines file describes %s, which is not a node of %s", name, options.Cluster.Path)
+		}
+	}
+	for _, node := range options.Cluster.Nodes {
+		m, err := newMachine(l, node, options.Machines)
+		if err != nil {
+			return fmt.Errorf("%s: %w", node.Source, err)
+		}
+		// Better to say now that another lab has the address than to boot without it.
+		probe, err := listen(netip.AddrPortFrom(m.lease, apidPort).String())
+		if err != nil {
+			return fmt.Errorf("node %s: %w", node.Name, err)
+		}
+		_ = probe.Close()
+		l.machines = append(l.machines, m)
+	}
+	return nil
+}
+
+func listen(address string) (net.Listener, error) {
+	return new(net.ListenConfig).Listen(context.Background(), "tcp", address)
+}
+
+const (
+	lockFile = "lab.lock"
+	dataDir  = "lab-data"
+)
+
+// claimDir clears what an earlier lab left, and nothing else.
+func (l *Lab) claimDir(dir string) (err error) {
+	if dir, err = filepath.Abs(dir); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	l.dir, l.dirLock = filepath.Join(dir, dataDir), flock.New(filepath.Join(dir, lockFile))
+	if locked, err := l.dirLock.TryLock(); err != nil || !locked {
+		return errors.Join(fmt.Errorf("another lab is running in %s", dir), err)
+	}
+	return errors.Join(os.RemoveAll(l.dir), os.Mkdir(l.dir, 0o700))
+}
+
+// Close cuts the power and ends every process that the lab started.
+func (l *Lab) Close() {
+	l.stop()
+	l.running.Wait()
+	_ = l.dirLock.Unlock()
+}
+
+const settleTimeout = 3 * time.Minute
+
+// await waits until check, which runs under the lock, has nothing pending.
+func (l *Lab) await(ctx context.Context, check func() string) error {
+	return wait.Until(ctx, settleTimeout, nil, func(context.Context) (string, error) { return under(l, check), nil })
+}

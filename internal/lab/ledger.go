@@ -1,0 +1,36 @@
+package lab
+
+// Ledger is what really happened, as the machines saw it.
+type Ledger struct {
+	// QuorumLost counts the times that etcd went from having a quorum to not.
+	QuorumLost int `json:"quorumLost"`
+	// Bootstraps counts the etcd clusters that were started.
+	Bootstraps int               `json:"bootstraps"`
+	Machines   map[string]Record `json:"machines"`
+}
+
+// Record is one node's part of the ledger.
+type Record struct {
+	// Applies counts the configs that were taken, without dry runs.
+	Applies int `json:"applies"`
+	Boots   int `json:"boots"`
+	// KubeletRestarts leaves out the kubelet's start in each boot.
+	KubeletRestarts int `json:"kubeletRestarts"`
+	// InstalledOn is the serial of the disk that the installer last wrote.
+	InstalledOn string `json:"installedOn"`
+	// Wiped lists every partition label or disk serial that a reset wiped.
+	Wiped []string `json:"wiped"`
+}
+
+// Ledger returns the ledger as it stands.
+func (l *Lab) Ledger() Ledger {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	ledger := Ledger{QuorumLost: l.quorumLost, Bootstraps: len(l.clusters), Machines: map[string]Record{}}
+	for _, m := range l.machines {
+		record := m.record
+		record.Wiped = append([]string{}, record.Wiped...)
+		ledger.Machines[m.name] = record
+	}
+	return ledger
+}

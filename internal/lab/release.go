@@ -1,0 +1,99 @@
+package lab
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/talward/talward/internal/version"
+)
+
+// release is everything in which the Talos versions that the lab plays differ.
+type release struct {
+	version version.Version
+	// ordinaryMaintenance says that maintenance mode is the ordinary API with a
+	// reader's role, and not a small service of its own. The API then answers
+	// during an install too.
+	ordinaryMaintenance bool
+	// checksReboot says that the node knows which changes need a reboot, and has
+	// the REBOOT mode.
+	checksReboot bool
+	// refusesApplyWhileRebooting came in 1.12.9 and 1.13.3.
+	refusesApplyWhileRebooting bool
+	// splitConfig says that the node reads the documents that replace v1alpha1's sections.
+	splitConfig bool
+	// laterKinds are those that the library knows and this release does not.
+	laterKinds []string
+
+	oldestKubernetes, newestKubernetes version.Minor
+}
+
+var kindsFrom113 = strings.Fields(`BlackholeRouteConfig EnvironmentConfig ExternalVolumeConfig ImageVerificationConfig
+	KubeSpanConfig RoutingRuleConfig TCPProbeConfig VRFConfig`)
+
+func releaseOf(text string) (release, error) {
+	v, err := version.Parse(text)
+	if err != nil {
+		return release{}, err
+	}
+	r := release{version: v}
+	switch v.Minor {
+	case 12:
+		r.checksReboot, r.refusesApplyWhileRebooting, r.laterKinds = true, v.Patch >= 9, kindsFrom113
+		r.oldestKubernetes, r.newestKubernetes = 30, 35
+	case 13:
+		r.ordinaryMaintenance, r.checksReboot, r.refusesApplyWhileRebooting = true, true, v.Patch >= 3
+		r.oldestKubernetes, r.newestKubernetes = 31, 36
+	case 14:
+		r.ordinaryMaintenance, r.splitConfig = true, true
+		r.oldestKubernetes, r.newestKubernetes = 32, 37
+	default:
+		return r, fmt.Errorf("the lab plays Talos 1.12 to 1.14, not %s", v)
+	}
+	return r, nil
+}
+
+// splitKinds maps each kind that came with 1.14 to the v1alpha1 fields that it
+// cannot stand beside.
+var splitKinds = map[string][]string{
+	"KubeletConfig":                {"machine.kubelet"},
+	"KubeCredentialProviderConfig": {"machine.kubelet"},
+	"KubeNodeConfig": {
+		"machine.nodeLabels", "machine.nodeAnnotations", "machine.nodeTaints", "machine.kubelet.nodeIP", "cluster.allowSchedulingOnControlPlanes",
+	},
+	"UnattendedInstallConfig":     {"machine.install"},
+	"KubeAPIServerCAConfig":       {"cluster.ca"},
+	"KubeAggregatorCAConfig":      {"cluster.aggregatorCA"},
+	"KubeServiceAccountConfig":    {"cluster.serviceAccount"},
+	"KubeEtcdEncryptionConfig":    {"cluster.secretboxEncryptionSecret", "cluster.aescbcEncryptionSecret"},
+	"DiscoveryIdentityConfig":     {"cluster.id", "cluster.secret"},
+	"DiscoveryServiceConfig":      {"cluster.discovery"},
+	"KubeClusterConfig":           {"cluster.clusterName", "cluster.controlPlane.endpoint"},
+	"KubeAPIServerConfig":         {"cluster.apiServer"},
+	"KubeAdmissionControlConfig":  {"cluster.apiServer.admissionControl"},
+	"KubeAuditPolicyConfig":       {"cluster.apiServer.auditPolicy"},
+	"KubeControllerManagerConfig": {"cluster.controllerManager"},
+	"KubeSchedulerConfig":         {"cluster.scheduler"},
+	"KubeProxyConfig":             {"cluster.proxy"},
+	"KubeCoreDNSConfig":           {"cluster.coreDNS"},
+	"KubeNetworkConfig":           {"cluster.network"},
+	"KubeFlannelCNIConfig":        {"cluster.network"},
+	"KubePrismConfig":             {"machine.features.kubePrism"},
+	"KubeTalosAPIAccessConfig":    {"machine.features.kubernetesTalosAPIAccess"},
+	"ImageCacheConfig":            {"machine.features.imageCache"},
+	"CRIBaseRuntimeSpecConfig":    {"machine.baseRuntimeSpecOverrides"},
+}
+
+var otherKindsFrom114 = strings.Fields(`BGPInstanceConfig CRICustomizationConfig ContainerConfig EtcFileConfig FilesystemScrubConfig
+	FilesystemTrimConfig HTTPProbeConfig KernelModuleConfig KubeAuthenticationConfig KubeAuthorizerConfig KubeExternalManifestConfig
+	KubeInlineManifestConfig KubeStaticPodConfig LVMLogicalVolumeConfig LVMVolumeGroupConfig RAIDArrayConfig SecurityProfileConfig
+	SysctlConfig SysfsConfig UdevRulesConfig VethConfig`)
+
+// Kinds that gained fields in 1.14, which the library would reject.
+var kindsExtendedIn114 = strings.Fields(`DHCPv4Config ExistingVolumeConfig RawVolumeConfig ResolverConfig SwapVolumeConfig TimeSyncConfig
+	UserVolumeConfig VolumeConfig`)
+
+// beyondLibrary reports whether this release reads more of a kind than the library can.
+func (r release) beyondLibrary(kind string) bool {
+	return r.splitConfig && (splitKinds[kind] != nil || slices.Contains(otherKindsFrom114, kind) || slices.Contains(kindsExtendedIn114, kind))
+}

@@ -1,0 +1,120 @@
+package lab
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
+	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/talward/talward/internal/wait"
+)
+
+// rebootSequence neither cordons nor drains.
+func (b *boot) rebootSequence(actor string) sequence {
+	return sequence{name: "reboot", actor: actor, stage: runtime.MachineStageRebooting, run: func(actor string) ending {
+		b.stopServices(actor)
+		return rebootNext
+	}}
+}
+
+func (b *boot) shutdownSequence(actor string) sequence {
+	return sequence{name: "shutdown", actor: actor, stage: runtime.MachineStageShuttingDown, run: func(actor string) ending {
+		b.drain()
+		b.stopServices(actor)
+		return powerOffNext
+	}}
+}
+
+// wipes is what a reset erases.
+type wipes struct {
+	partitions []string
+	disks      []*drive
+}
+
+func (b *boot) resetSequence(actor string, request *machineapi.ResetRequest, targets wipes) sequence {
+	return sequence{name: "reset", actor: actor, stage: runtime.MachineStageResetting, run: func(actor string) ending {
+		if request.GetGraceful() {
+			b.drain()
+			// This is fatal: the machine reboots with nothing wiped.
+			if err := b.leaveEtcdWithRetry(); err != nil {
+				b.say("the reset failed", "error", err)
+				b.lab.locked(func() { b.events.publish(actor, fatalEvent("reset", err)) })
+				b.stopServices("")
+				return rebootNext
+			}
+		}
+		b.stopServices(actor)
+		if b.power.Err() == nil {
+			b.lab.locked(func() {
+				for _, label := range targets.partitions {
+					b.wipePartition(label)
+				}
+				for _, d := range targets.disks {
+					b.wipeDisk(d)
+				}
+			})
+		}
+		if request.GetReboot() {
+			return rebootNext
+		}
+		return powerOffNext
+	}}
+}
+
+// patience stands in for the minutes that Talos gives a drain or an etcd leave.
+const patience = 5 * time.Second
+
+func (b *boot) leaveEtcdWithRetry() error {
+	if !under(b.lab, func() bool { return b.active.controlPlane }) {
+		return nil
+	}
+	return wait.Until(b.ctx, patience, nil, func(ctx context.Context) (string, error) {
+		if err := b.leaveEtcd(ctx); err != nil {
+			return err.Error(), nil //nolint:nilerr // Talos tries again.
+		}
+		return "", nil
+	})
+}
+
+// drain is Talos's own. It only logs an eviction that a budget refuses.
+func (b *boot) drain() {
+	client, name := b.nodeAPI()
+	if client == nil {
+		return
+	}
+	_ = wait.Until(b.ctx, patience, nil, func(ctx context.Context) (pending string, _ error) {
+		ctx, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		if !under(b.lab, func() bool { return b.node != nil && b.node.Spec.Unschedulable }) {
+			return "the cordon", nil
+		}
+		pods, err := client.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + name})
+		if err != nil {
+			return "", err
+		}
+		for i := range pods.Items {
+			pod := &pods.Items[i]
+			if owner := metav1.GetControllerOf(pod); owner == nil || slices.Contains([]string{"DaemonSet", "Node"}, owner.Kind) {
+				continue
+			}
+			pending = "pods"
+			if err := client.CoreV1().Pods(pod.Namespace).EvictV1(ctx, &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: pod.Name, Namespace: pod.Namespace}}); err != nil {
+				b.say("failed to evict a pod", "pod", pod.Name, "error", err)
+			}
+		}
+		return pending, nil
+	})
+}
+
+func (b *boot) stopServices(actor string) {
+	b.stopKubelet()
+	b.stopEtcd()
+	b.lab.locked(func() {
+		b.events.publish(actor, &machineapi.TaskEvent{Task: "stopAllServices", Action: machineapi.TaskEvent_START})
+	})
+	wait.Sleep(b.ctx, b.hardware.Timings.Shutdown)
+}

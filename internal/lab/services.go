@@ -1,0 +1,182 @@
+package lab
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
+	"github.com/siderolabs/talos/pkg/machinery/resources/k8s"
+	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
+	"github.com/siderolabs/talos/pkg/machinery/resources/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	kuberuntime "k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/talward/talward/internal/lab/controlplane"
+)
+
+// service is one of Talos's system services.
+type service struct {
+	state   string
+	healthy bool
+	changed time.Time
+}
+
+const running = "Running"
+
+// setService records a service's state. Its resource exists only while it runs.
+func (b *boot) setService(name, state string, healthy bool) {
+	if old := b.services[name]; old != nil && old.state == state && old.healthy == healthy {
+		return
+	}
+	b.services[name] = &service{state: state, healthy: healthy, changed: time.Now()}
+	resource := v1alpha1.NewService(name)
+	if state != running {
+		b.remove(resource)
+		return
+	}
+	*resource.TypedSpec() = v1alpha1.ServiceSpec{Running: true, Healthy: healthy}
+	b.publish(resource)
+}
+
+func (b *boot) startServices() {
+	for _, name := range []string{"machined", "containerd", "udevd", "apid", "cri"} {
+		b.setService(name, running, true)
+	}
+	b.setService("kubelet", "Waiting", false)
+	if b.active.controlPlane {
+		b.setService("trustd", running, true)
+		b.setService("etcd", "Preparing", false)
+		b.tasks.Go(b.runEtcd)
+	}
+	b.tasks.Go(b.runNodeApply)
+}
+
+func (b *boot) setStage(stage runtime.MachineStage) {
+	b.stage = stage
+	b.say("stage " + stage.String())
+	b.syncStatus()
+}
+
+// unmetConditions is empty in every stage but booting and running, so a machine
+// that is resetting or in maintenance mode is "ready".
+func (b *boot) unmetConditions() (unmet []runtime.UnmetCondition) {
+	if b.stage != runtime.MachineStageBooting && b.stage != runtime.MachineStageRunning {
+		return nil
+	}
+	var problems []string
+	if b.services["kubelet"] == nil {
+		problems = append(problems, "kubelet not running")
+	}
+	for _, name := range slices.Sorted(maps.Keys(b.services)) {
+		if s := b.services[name]; s.state != running {
+			problems = append(problems, name+" not running")
+		} else if !s.healthy {
+			problems = append(problems, name+" not healthy")
+		}
+	}
+	add := func(name string) {
+		if len(problems) > 0 {
+			unmet, problems = append(unmet, runtime.UnmetCondition{Name: name, Reason: strings.Join(problems, ", ")}), nil
+		}
+	}
+	add("services")
+	for _, name := range slices.Sorted(maps.Keys(b.staticPods)) {
+		if !b.staticPods[name].ready {
+			problems = append(problems, b.staticPodID(name)+" not ready")
+		}
+	}
+	add("staticPods")
+	switch {
+	case !b.effective.complete() || b.effective.skipRegistration:
+	case b.node == nil:
+		problems = append(problems, fmt.Sprintf("node %q status is not available yet", b.nodeName()))
+	case b.node.Status.NodeInfo.BootID != b.id || !slices.ContainsFunc(b.node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	}):
+		problems = append(problems, fmt.Sprintf("node %q is not ready", b.nodeName()))
+	}
+	add("nodeReady")
+	return unmet
+}
+
+// syncStatus ends the boot stage once every service is up, and publishes the status.
+func (b *boot) syncStatus() {
+	unmet := b.unmetConditions()
+	if b.stage == runtime.MachineStageBooting && !slices.ContainsFunc(unmet, func(c runtime.UnmetCondition) bool { return c.Name == "services" }) {
+		b.setStage(runtime.MachineStageRunning)
+		return
+	}
+	summary := fmt.Sprint(b.stage, unmet)
+	if summary == b.lastStatus {
+		return
+	}
+	b.lastStatus = summary
+	status := runtime.NewMachineStatus()
+	*status.TypedSpec() = runtime.MachineStatusSpec{Stage: b.stage, Status: runtime.MachineStatusStatus{Ready: len(unmet) == 0, UnmetConditions: unmet}}
+	b.publish(status)
+
+	event := &machineapi.MachineStatusEvent{
+		Stage:  machineapi.MachineStatusEvent_MachineStage(b.stage),
+		Status: &machineapi.MachineStatusEvent_MachineStatus{Ready: len(unmet) == 0},
+	}
+	for _, condition := range unmet {
+		event.Status.UnmetConditions = append(event.Status.UnmetConditions,
+			&machineapi.MachineStatusEvent_MachineStatus_UnmetCondition{Name: condition.Name, Reason: condition.Reason})
+	}
+	b.events.publish("", event)
+}
+
+// staticPod is this node's copy of a control-plane program. The lab's one real
+// set of programs serves for as long as some node's API server pod is ready.
+type staticPod struct {
+	settings, container string
+	started             time.Time
+	ready               bool
+}
+
+func (b *boot) staticPodID(name string) string { return "kube-system/" + name + "-" + b.nodeName() }
+
+func (b *boot) syncStaticPods() {
+	// Talos renders the pods only once its etcd is healthy.
+	if !b.effective.controlPlane || len(b.staticPods) == 0 && (!b.services["etcd"].healthy || !b.services["kubelet"].healthy) {
+		return
+	}
+	for _, name := range controlplane.Programs {
+		pod := b.staticPods[name]
+		fresh := pod == nil || pod.settings != b.effective.programs[name]
+		if fresh {
+			pod = &staticPod{settings: b.effective.programs[name], container: "containerd://" + uuid.NewString(), started: time.Now()}
+			b.staticPods[name] = pod
+		}
+		ready := b.lab.apiReady && b.services["etcd"].healthy && time.Since(pod.started) > b.hardware.Timings.Controllers && !b.effective.crashes(name)
+		if fresh || ready != pod.ready {
+			pod.ready = ready
+			b.publishStaticPod(name, pod)
+		}
+	}
+}
+
+// crashFlag stands for any flag that a program does not know.
+const crashFlag = "lab-crash"
+
+func (c *machineConfig) crashes(program string) bool {
+	return strings.Contains(c.programs[program], crashFlag+":")
+}
+
+func (b *boot) publishStaticPod(name string, pod *staticPod) {
+	ready := corev1.ConditionFalse
+	if pod.ready {
+		ready = corev1.ConditionTrue
+	}
+	status := k8s.NewStaticPodStatus(k8s.NamespaceName, b.staticPodID(name))
+	status.TypedSpec().PodStatus, _ = kuberuntime.DefaultUnstructuredConverter.ToUnstructured(&corev1.PodStatus{
+		Phase:             corev1.PodRunning,
+		Conditions:        []corev1.PodCondition{{Type: corev1.PodReady, Status: ready}},
+		ContainerStatuses: []corev1.ContainerStatus{{Name: name, ContainerID: pod.container, Ready: pod.ready}},
+	})
+	b.publish(status)
+}
