@@ -111,6 +111,10 @@ func (b *boot) serveEtcd(ctx context.Context) error {
 		b.lab.countQuorum()
 	})
 	_ = m.client.Close()
+	if b.lab.ctx.Err() != nil && server.Server.Lead() == m.id() {
+		// A leader that closes with the rest spends seconds handing over to them.
+		wait.Sleep(context.Background(), 2*etcdRetry)
+	}
 	if b.power.Err() == nil || b.lab.ctx.Err() != nil {
 		server.Close()
 		return err

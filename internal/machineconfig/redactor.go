@@ -110,7 +110,7 @@ func (r *Redactor) Show(v Value) string {
 		return redact.Mask
 	case strings.Contains(text, "\n"):
 		return fmt.Sprintf("(%d lines)", strings.Count(strings.TrimSuffix(text, "\n"), "\n")+1)
-	case text == "" || text != strings.TrimSpace(text) || v.Node.ShortTag() == "!!str" && (&yaml.Node{Kind: yaml.ScalarNode, Value: text}).ShortTag() != "!!str":
+	case text == "" || text != strings.TrimSpace(text) || v.Node.Style&(yaml.DoubleQuotedStyle|yaml.SingleQuotedStyle) != 0:
 		return fmt.Sprintf("%q", text)
 	default:
 		return text

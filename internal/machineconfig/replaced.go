@@ -53,7 +53,7 @@ func (c *Config) replacedFields(redactor *Redactor) (findings finding.List) {
 		findings.Add(finding.ReplacedField.Errorf("%s stands beside %s, which replaces it, and Talos refuses a config with both", old.Field(), m.kind).
 			At(old.Source()).Fixf("%s", m.newSpelling(old, redactor)))
 	}
-	return findings
+	return findings.Merged()
 }
 
 // section returns the widest v1alpha1 setting that the move's document replaces.

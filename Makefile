@@ -1,0 +1,31 @@
+# Programs and builds both go in bin/, so one entry on PATH gives them all.
+export PATH := $(CURDIR)/bin:$(PATH)
+
+LAB_PROGRAMS  := kube-apiserver kube-controller-manager kube-scheduler kubectl talosctl
+TEST_PROGRAMS := $(LAB_PROGRAMS) kubelet sops
+
+.PHONY: build tools demo test lint generate clean
+
+build: ## Build talward and talward-lab
+	go build -o bin/ ./cmd/...
+
+tools: ## Get the pinned programs that the lab and the tests need
+	@scripts/tools.sh $(TEST_PROGRAMS)
+
+demo: build ## Turn five blank lab machines into a cluster, and clean up
+	@scripts/tools.sh $(LAB_PROGRAMS)
+	@scripts/demo.sh
+
+test: tools ## Run every test
+	TALWARD_REQUIRE_PROGRAMS=1 go test -timeout 20m ./...
+
+lint: ## Run go vet and golangci-lint
+	@scripts/tools.sh golangci-lint
+	go vet ./...
+	golangci-lint run ./...
+
+generate: ## Rewrite the pages and the schema that are made from the code
+	go test ./docs -update
+
+clean:
+	rm -rf bin .tools

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/talward/talward/internal/testenv"
+)
+
+func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"talward": main}) }
+
+func TestScripts(t *testing.T) {
+	testenv.Require(t, "talosctl", "sops")
+	testscript.Run(t, testscript.Params{
+		Dir:                 "testdata",
+		RequireExplicitExec: true,
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("HOME", env.WorkDir)
+			return nil
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			// exits STATUS PROGRAM ARG... insists on one exit status.
+			"exits": func(ts *testscript.TestScript, _ bool, args []string) {
+				status := "0"
+				if err := ts.Exec(args[1], args[2:]...); err != nil {
+					status = strings.TrimPrefix(err.Error(), "exit status ")
+				}
+				if status != args[0] {
+					ts.Fatalf("the exit status is %s, not %s", status, args[0])
+				}
+			},
+			// private FILE... insists on mode 0600.
+			"private": func(ts *testscript.TestScript, _ bool, args []string) {
+				for _, name := range args {
+					info, err := os.Stat(ts.MkAbs(name))
+					if ts.Check(err); info.Mode().Perm() != 0o600 {
+						ts.Fatalf("%s has mode %s", name, info.Mode())
+					}
+				}
+			},
+		},
+	})
+}
+
+func TestTheCLILinksNeitherTheLabNorAServer(t *testing.T) {
+	packages, err := exec.CommandContext(t.Context(), "go", "list", "-deps", ".").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, banned := range []string{"talward/internal/lab", "talward/internal/testenv", "go.etcd.io/etcd/server", "sigs.k8s.io/karpenter", "getsops/sops"} {
+		if strings.Contains(string(packages), banned) {
+			t.Errorf("talward links %s", banned)
+		}
+	}
+}

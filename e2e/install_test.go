@@ -1,0 +1,121 @@
+package e2e
+
+import (
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/talward/talward/internal/cli"
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/lab"
+)
+
+func TestNothingIsWrittenToTheWrongBoxOrDisk(t *testing.T) {
+	w := newWorld(t, shape{controlPlanes: 1, workers: 1, machines: lab.Machines{Machines: map[string]lab.Hardware{
+		"w1": {Disks: []lab.Disk{{Serial: "w1-system"}, {Serial: "w1-osd", Holds: "bluestore"}}},
+	}}})
+	w.replace("cp1: {", `cp1: {machine: {mac: "02:00:00:00:00:99"}, `)
+	w.refused(finding.WrongMachine, "apply", "--yes").says("02:00:00:00:00:99")
+
+	w.write()
+	w.replace(`"*-system"`, `"*"`)
+	w.refused(finding.InstallDisk, "apply", "--yes").says("matches 2 disks", `{serial: "cp1-system"}`)
+
+	w.write()
+	w.replace("w1: {", "w1: {install: {disk: /dev/nvme0n1}, ")
+	w.do("shuffle-disks", "w1")
+	w.refused(finding.DiskNotEmpty, "apply", "--yes").says("bluestore", "w1-osd")
+	// Data loss is accepted only for a node that is named.
+	w.refused(finding.DiskNotEmpty, "apply", "--yes", "--accept", "disk-not-empty")
+
+	w.write()
+	w.refused(finding.NoCluster, "apply", "w1", "--yes")
+
+	// The box changes after the plan was made.
+	var once sync.Once
+	w.lab.Intercept(func(_, method string, call func() error) error {
+		if method == "Bootstrap" {
+			once.Do(func() {
+				if err := w.lab.Do(t.Context(), "swap-machine", "w1"); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		return call()
+	})
+	w.talward(cli.ExitRefused, "apply", "--yes").says("error[wrong-machine] w1", "Done: cp1")
+	w.equal("w1's applies", w.lab.Ledger().Machines["w1"].Applies, 0)
+	w.talward(0, "apply", "--yes")
+	w.equal("w1's disk", w.lab.Ledger().Machines["w1"].InstalledOn, "w1-system")
+}
+
+func TestEtcdIsBootstrappedOnlyOnce(t *testing.T) {
+	w := newWorld(t, shape{controlPlanes: 3, workers: 1})
+	w.do("power-off", "cp3")
+	w.refused(finding.BootstrapUnproven, "apply", "cp1", "--yes").says("cp3 does not answer")
+	w.refused(finding.BootstrapUnproven, "apply", "--yes", "--accept", "node-unreachable")
+	w.do("power-on", "cp3")
+	w.talward(0, "apply", "--yes")
+
+	// The node that was bootstrapped is blank again, and joins like any other.
+	w.do("reset-by-hand", "cp1")
+	w.talward(0, "apply", "--yes")
+	w.isWhole()
+	w.equal("quorumLost", w.lab.Ledger().QuorumLost, 0)
+
+	// The data is on machines that are off.
+	w.do("reset-by-hand", "cp1")
+	w.do("power-off", "cp2")
+	w.do("power-off", "cp3")
+	w.refused(finding.ClusterExists, "apply", "cp1", "--yes")
+
+	// The data is gone, and only a worker remembers the cluster.
+	w.do("reset-by-hand", "cp2")
+	w.do("reset-by-hand", "cp3")
+	w.refused(finding.ClusterExists, "apply", "--yes", "--accept", "bootstrap-unproven").says("w1 has joined a cluster before")
+	w.talward(cli.ExitFailure, "apply", "--yes", "--accept", "cluster-exists").says("cannot be accepted")
+	w.equal("the bootstraps", w.lab.Ledger().Bootstraps, 1)
+}
+
+func TestOtherSecretsDoNotMakeASecondCluster(t *testing.T) {
+	w := newCluster(t, shape{controlPlanes: 1, workers: 1})
+	w.program("talosctl", "gen", "secrets", "--force")
+	w.refused(finding.NodeForeign, "apply", "--yes")
+	w.talward(0, "status").says("foreign")
+}
+
+func TestMachinesConfiguredByHandAreBootstrapped(t *testing.T) {
+	w := newWorld(t, shape{controlPlanes: 1, workers: 1})
+	w.talward(0, "render", "--out", w.path("out"))
+	for _, node := range []string{"cp1", "w1"} {
+		w.talosctl(node, "apply-config", "--insecure", "--file", "out/"+node+".yaml")
+	}
+	w.eventually("both to boot", func() bool {
+		return strings.Count(w.talward(0, "status").stdout, "in sync") == 2
+	})
+	w.talward(0, "apply", "--yes").says("bootstrapping etcd")
+	w.isWhole()
+	w.equal("cp1's applies", w.lab.Ledger().Machines["cp1"].Applies, 1)
+}
+
+func TestAFailedInstallStopsTheRun(t *testing.T) {
+	w := newWorld(t, shape{controlPlanes: 1, workers: 1, machines: lab.Machines{Machines: map[string]lab.Hardware{"cp1": {Installer: "fail"}}}})
+	w.talward(cli.ExitFailure, "apply", "--yes").says("the install failed", "Not started: w1")
+	w.equal("w1's applies", w.lab.Ledger().Machines["w1"].Applies, 0)
+}
+
+func TestASingleNodeWithoutACNIFinishes(t *testing.T) {
+	w := newWorld(t, shape{controlPlanes: 1, top: "patches: [{cluster: {allowSchedulingOnControlPlanes: true, network: {cni: {name: none}}}}]"})
+	w.talward(0, "apply", "--yes").says("no-cni")
+	w.talward(0, "status").says("NotReady")
+	before := w.lab.Ledger()
+	w.talward(0, "reboot", "cp1", "--yes").says("sole-control-plane")
+	w.equal("the reboots", w.since(before, boots), map[string]int{"cp1": 1})
+
+	// No budget could ever let a pod leave the only node.
+	w.do("install-cni", "cp1")
+	w.guardedPod()
+	w.talward(0, "reboot", "cp1", "--yes")
+	w.equal("the reboots", w.since(before, boots), map[string]int{"cp1": 2})
+	w.isTidy()
+}

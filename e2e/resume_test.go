@@ -1,0 +1,183 @@
+package e2e
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/talward/talward/internal/cli"
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/plan"
+	"github.com/talward/talward/internal/testenv"
+)
+
+var changingCalls = []string{"ApplyConfiguration", "Bootstrap", "Reboot", "EtcdForfeitLeadership"}
+
+// runInterrupted runs a command over and over until it succeeds. Each run is
+// interrupted at the first call that changes a machine and has not been
+// interrupted at before: once ahead of the call, and once with it carried out.
+func (w *world) runInterrupted(args ...string) (runs int) {
+	w.Helper()
+	var mu sync.Mutex
+	seen := map[string]int{}
+	defer w.lab.Intercept(nil)
+	for runs = 1; runs < 100; runs++ {
+		ctx, interrupt := context.WithCancel(w.Context())
+		w.lab.Intercept(func(node, method string, call func() error) error {
+			mu.Lock()
+			seen[node+method]++
+			count := seen[node+method]
+			mu.Unlock()
+			switch {
+			case !slices.Contains(changingCalls, method) || count > 4 || count > 2 && method != "ApplyConfiguration":
+				return call()
+			case count%2 == 0:
+				_ = call()
+			}
+			interrupt()
+			return status.Error(codes.Unavailable, "the connection broke")
+		})
+		o := w.run(ctx, args...)
+		interrupted := ctx.Err() != nil
+		interrupt()
+		if o.code == 0 {
+			return runs
+		}
+		if !interrupted || o.code != cli.ExitFailure {
+			w.Fatalf("run %d exited with %d:\n%s", runs, o.code, o)
+		}
+	}
+	w.Fatal("the command never finishes")
+	return runs
+}
+
+func TestInterruptedRunsAreFinishedByTheSameCommand(t *testing.T) {
+	w := newWorld(t, shape{controlPlanes: 3, workers: 1})
+	if runs := w.runInterrupted("apply", "--yes"); runs < 10 {
+		t.Fatalf("the install was interrupted only %d times", runs-1)
+	}
+	w.isWhole()
+	w.isTidy()
+	all := map[string]int{"cp1": 1, "cp2": 1, "cp3": 1, "w1": 1}
+	for name, record := range w.lab.Ledger().Machines {
+		w.equal(name+"'s boots", record.Boots, 2)
+	}
+
+	before := w.lab.Ledger()
+	w.patch(`{machine: {env: {MODE: one}}}`)
+	w.runInterrupted("apply", "--yes")
+	w.equal("the reboots", w.since(before, boots), all)
+	w.isTidy()
+
+	before = w.lab.Ledger()
+	w.runInterrupted("reboot", "cp1", "cp2", "cp3", "w1", "--yes")
+	w.equal("the reboots", w.since(before, boots), all)
+	w.isTidy()
+	w.equal("quorumLost", w.lab.Ledger().QuorumLost, 0)
+
+	// Once finished, the same command is a new operation.
+	w.talward(0, "reboot", "w1", "--yes")
+	w.equal("w1's reboots", w.since(before, boots)["w1"], 2)
+}
+
+func TestLostRepliesDoNothingTwice(t *testing.T) {
+	w := newWorld(t, shape{controlPlanes: 1, workers: 1})
+	w.lab.Intercept(func(_, method string, call func() error) error {
+		if err := call(); err != nil || method != "Bootstrap" && method != "Reboot" {
+			return err
+		}
+		return status.Error(codes.Unavailable, "the reply is lost")
+	})
+	w.talward(0, "apply", "--yes")
+	w.isWhole()
+	before := w.lab.Ledger()
+	w.talward(0, "reboot", "w1", "--yes")
+	w.equal("the reboots", w.since(before, boots), map[string]int{"w1": 1})
+
+	// An OK with no reboot behind it is not taken for one.
+	w.lab.Intercept(func(_, method string, call func() error) error {
+		if method == "Reboot" {
+			return nil
+		}
+		return call()
+	})
+	w.talward(cli.ExitFailure, "reboot", "w1", "--yes", "--timeout", "2s").says("the machine to go down")
+}
+
+// otherWorkstation returns a cluster file in a folder that has no local journal.
+func (w *world) otherWorkstation() string {
+	dir := w.TempDir()
+	for _, name := range []string{"cluster.yaml", "secrets.yaml"} {
+		text, err := os.ReadFile(w.path(name))
+		w.must(err)
+		testenv.WriteFiles(w, dir, map[string]string{name: string(text)})
+	}
+	return dir + "/cluster.yaml"
+}
+
+func TestTheLockAndTheJournalSpanWorkstations(t *testing.T) {
+	w := newCluster(t, shape{controlPlanes: 1, workers: 2})
+	_, node := w.guardedPod()
+	before := w.lab.Ledger()
+	elsewhere := w.otherWorkstation()
+	// start returns a real process that is stuck in the drain.
+	start := func() *exec.Cmd {
+		var progress syncBuffer
+		command := exec.CommandContext(t.Context(), os.Args[0], "reboot", node, "--yes", "-f", w.path("cluster.yaml"))
+		command.Env, command.Stderr = append(os.Environ(), asTalward+"=1"), &progress
+		w.must(command.Start())
+		w.eventually("the drain", func() bool { return strings.Contains(progress.String(), "keep-db") })
+		return command
+	}
+
+	first := start()
+	w.refused(finding.Locked, "reboot", "w1", "--yes")
+	w.refused(finding.Locked, "reboot", "w1", "--yes", "-f", elsewhere).says("holds Lease kube-system/talward")
+
+	// After kill -9 the Lease keeps others out, and this workstation resumes at once.
+	w.must(first.Process.Kill())
+	_ = first.Wait()
+	w.refused(finding.Locked, "reboot", "w1", "--yes", "-f", elsewhere)
+	second := start()
+
+	w.must(second.Process.Signal(syscall.SIGINT))
+	_ = second.Wait()
+	w.equal("the exit code after Ctrl-C", second.ProcessState.ExitCode(), cli.ExitFailure)
+	w.equal("the cordoned nodes", w.cordoned(), node)
+	w.talward(cli.ExitChanges, "plan", "-f", elsewhere).says("operation-open")
+
+	w.kubectl("delete", "pdb", "keep-db")
+	w.talward(0, "reboot", node, "--yes", "-f", elsewhere)
+	w.equal("the reboots", w.since(before, boots), map[string]int{node: 1})
+	w.isTidy()
+}
+
+func TestAnInterruptedTryIsKnownFromTheJournal(t *testing.T) {
+	w := newCluster(t, shape{controlPlanes: 1, workers: 1})
+	w.workerPool = "patches: [{apiVersion: v1alpha1, kind: DHCPv4Config, name: eth0}]"
+	w.write()
+	ctx, interrupt := context.WithCancel(t.Context())
+	var sent atomic.Int32
+	w.lab.Intercept(func(_, method string, call func() error) error {
+		if method == "ApplyConfiguration" && sent.Add(1) == 1 {
+			defer interrupt()
+		}
+		return call()
+	})
+	w.equal("the exit code", w.run(ctx, "apply", "--yes").code, cli.ExitFailure)
+	// The node has booted from STATE, so it shows no saved config to compare with.
+	w.equal("what is pending", w.plan(cli.ExitChanges).Node("w1").Pending, plan.PendingTry)
+	w.talward(0, "apply", "--yes", "--timeout", "20s")
+	w.equal("the configs sent", sent.Load(), int32(2))
+	w.talward(0, "reboot", "w1", "--yes")
+	w.isTidy()
+}

@@ -1,0 +1,108 @@
+package journal
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/fake"
+	clienttesting "k8s.io/client-go/testing"
+
+	"github.com/talward/talward/internal/finding"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestTheJournalOutlivesAnOutage(t *testing.T) {
+	api, here, there := fake.NewClientset(), t.TempDir(), t.TempDir()
+	load := func(dir string, reachable bool, want string) *Journal {
+		t.Helper()
+		j, err := Load(t.Context(), dir, api, reachable)
+		must(t, err)
+		if got := strings.Join(slices.Sorted(maps.Keys(j.Entries())), " "); got != want {
+			t.Fatalf("the open entries are %q, not %q", got, want)
+		}
+		return j
+	}
+	j := load(here, true, "")
+	must(t, j.Write(Entry{Node: "a", Operation: Reboot}))
+	must(t, j.Write(Entry{Node: "b", Operation: Reboot}))
+	must(t, j.Sync(t.Context()))
+
+	// While Kubernetes is down, the local copy stands in and keeps what changes.
+	j = load(here, false, "a b")
+	must(t, j.Close("a"))
+	must(t, j.Write(Entry{Node: "c", Operation: Install}))
+	load(there, true, "a b")
+	must(t, load(here, true, "b c").Sync(t.Context()))
+
+	// What another workstation finished does not come back from the local copy.
+	j = load(there, true, "b c")
+	must(t, j.Close("b"))
+	must(t, j.Sync(t.Context()))
+	load(here, true, "c")
+}
+
+func TestStoredEntriesKeepTheirMeaning(t *testing.T) {
+	stored := func(text string) (*Journal, error) {
+		return Load(t.Context(), t.TempDir(), fake.NewClientset(&corev1.ConfigMap{ObjectMeta: objectMeta(ConfigMapName), Data: map[string]string{"a": text}}), true)
+	}
+	j, err := stored(`{"version":1,"node":"a","operation":"reboot","uuid":"u","bootID":"b","touched":true,"later":"field"}`)
+	must(t, err)
+	if e := j.Entries()["a"]; !e.Open() || e.BootID != "b" || !e.Touched || e.UUID != "u" {
+		t.Errorf("got %+v", e)
+	}
+	for _, text := range []string{`{"version":2,"node":"a"}`, `{`} {
+		if _, err := stored(text); err == nil {
+			t.Errorf("%s was taken", text)
+		}
+	}
+}
+
+func TestTheLeaseExpiresAndItsLossIsNoticed(t *testing.T) {
+	api := fake.NewClientset()
+	first, _, err := Acquire(t.Context(), t.TempDir(), api)
+	must(t, err)
+	defer first.Release()
+	if _, _, err := Acquire(t.Context(), t.TempDir(), api); !finding.From(err, "").Has(finding.Locked) {
+		t.Fatalf("a second run got %v", err)
+	}
+
+	leases := api.CoordinationV1().Leases(Namespace)
+	lease, err := leases.Get(t.Context(), LeaseName, metav1.GetOptions{})
+	must(t, err)
+	lease.Spec.RenewTime = &metav1.MicroTime{Time: time.Now().Add(-LeaseDuration)}
+	_, err = leases.Update(t.Context(), lease, metav1.UpdateOptions{})
+	must(t, err)
+	second, _, err := Acquire(t.Context(), t.TempDir(), api)
+	must(t, err)
+	defer second.Release()
+	if err := first.Renew(t.Context()); !errors.As(err, new(*finding.Refusal)) {
+		t.Fatalf("the run that lost the Lease got %v", err)
+	}
+}
+
+func TestWithoutKubernetesTheFileLockHolds(t *testing.T) {
+	api, dir := fake.NewClientset(), t.TempDir()
+	api.PrependReactor("*", "*", func(clienttesting.Action) (bool, runtime.Object, error) { return true, nil, errors.New("down") })
+	lock, _, err := Acquire(t.Context(), dir, api)
+	must(t, err)
+	if _, _, err := Acquire(t.Context(), dir, api); !finding.From(err, "").Has(finding.Locked) {
+		t.Fatalf("a second run got %v", err)
+	}
+	lock.Release()
+	lock, _, err = Acquire(t.Context(), dir, api)
+	must(t, err)
+	lock.Release()
+}
