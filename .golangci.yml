@@ -20,7 +20,7 @@ linters:
     gosec:
       # The rest flag what this program is for: running commands and opening
       # files that its user names.
-      includes: [G402, G404, G501, G505]
+      includes: [G402, G501, G505]
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -160,7 +160,7 @@ refuses, it says why and hands over the fix.
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Start", []*cobra.Command{a.initCommand()}},
+		{"Start", []*cobra.Command{a.initCommand(), a.importCommand()}},
 		{"Offline", []*cobra.Command{a.checkCommand(), a.renderCommand(), a.explainCommand()}},
 		{"Look", []*cobra.Command{a.statusCommand(), a.planCommand()}},
 		{"Change", []*cobra.Command{a.applyCommand(), a.rebootCommand()}},

@@ -48,6 +48,7 @@ var (
 	InvalidValue   = define("invalid-value", Never, "A value has the wrong form.")
 	SecretsMissing = define("secrets-missing", Never, "The secrets bundle is absent. talward never invents one.")
 	SecretsInvalid = define("secrets-invalid", Never, "The secrets bundle is incomplete or damaged.")
+	NotImported    = define("not-imported", Never, "An import could not carry something over as it was.")
 	NotBuilt       = define("not-built", Never, "A block is valid, but this release does not act on it.")
 )
 

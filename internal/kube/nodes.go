@@ -40,6 +40,11 @@ func describe(node *corev1.Node) snapshot.Node {
 		BootID: node.Status.NodeInfo.BootID, KubeletVersion: node.Status.NodeInfo.KubeletVersion,
 		Cordoned: node.Spec.Unschedulable, OurCordon: annotated && node.Spec.Unschedulable,
 	}
+	for _, address := range node.Status.Addresses {
+		if address.Type == corev1.NodeInternalIP {
+			seen.InternalIPs = append(seen.InternalIPs, address.Address)
+		}
+	}
 	for _, condition := range node.Status.Conditions {
 		if condition.Type == corev1.NodeReady {
 			seen.Ready, seen.Reason = condition.Status == corev1.ConditionTrue, condition.Message

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	modeReboot   = machineapi.ApplyConfigurationRequest_REBOOT //nolint:staticcheck // The lab plays the releases that have it.
+	modeReboot   = machineapi.ApplyConfigurationRequest_REBOOT
 	modeAuto     = machineapi.ApplyConfigurationRequest_AUTO
 	modeNoReboot = machineapi.ApplyConfigurationRequest_NO_REBOOT
 	modeStaged   = machineapi.ApplyConfigurationRequest_STAGED
@@ -101,7 +101,7 @@ func (b *boot) apply(request *machineapi.ApplyConfigurationRequest) (*machineapi
 	blank := !b.active.complete()
 	c, err := decodeConfig(request.GetData(), b.release)
 	if err == nil && !blank && !c.complete() {
-		err = errors.New("the applied machine configuration doesn't contain v1alpha1 config, did you mean to patch the machine config instead?") //nolint:staticcheck // Talos's words.
+		err = errors.New("the applied machine configuration doesn't contain v1alpha1 config, did you mean to patch the machine config instead?")
 	}
 	reply := &machineapi.ApplyConfiguration{}
 	if err == nil {

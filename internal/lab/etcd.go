@@ -263,7 +263,7 @@ type appendFile string
 func (path appendFile) Write(data []byte) (int, error) {
 	file, err := os.OpenFile(string(path), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
-		return len(data), nil //nolint:nilerr // The folder goes when the lab ends.
+		return len(data), nil // The folder goes when the lab ends.
 	}
 	defer file.Close()
 	return file.Write(data)

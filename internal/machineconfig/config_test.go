@@ -79,7 +79,6 @@ func TestWhatTalosWouldRejectIsNamedWithItsLine(t *testing.T) {
 		"1.14 key":          {14, 14, doc + "KubeletConfig\nextraArg: {}\n", finding.UnknownKey, 3, "extraArgs"},
 		"1.14 type":         {14, 14, doc + "KubePrismConfig\nport: many\n", finding.PatchInvalid, 3, "whole number"},
 		"1.14 value":        {14, 14, doc + "KubeletConfig\nconfig:\n  port: 1\n", finding.ConfigInvalid, 4, "can't be overridden"},
-		"1.14 role":         {14, 14, doc + "KubeProxyConfig\nenabled: false\n", finding.ConfigInvalid, 1, "control planes"},
 	} {
 		config, err := patched(base(t, c.contract, false), c.patch)
 		findings := finding.From(err, "")

@@ -155,10 +155,7 @@ func WithoutReboot(from, to *Config) (*Config, error) {
 		keys := strings.Split(setting, ".")
 		tree = without(tree, keys...)
 		if value := yamlfile.Get(to.Document(Legacy).Tree(), keys...); value != nil {
-			var err error
-			if tree, err = mergeNodes(tree, yamlfile.Nest(value, keys...), Legacy.Kind); err != nil {
-				return nil, err
-			}
+			tree = yamlfile.Set(tree, value, keys...)
 		}
 	}
 	legacy, err := newDocument(tree)
@@ -166,4 +163,12 @@ func WithoutReboot(from, to *Config) (*Config, error) {
 		return nil, err
 	}
 	return &Config{documents: append([]*Document{legacy}, to.documents[1:]...)}, nil
+}
+
+// IsNetwork reports whether a place in a document is about the node's network.
+func IsNetwork(id ID, keys []string) bool {
+	if id == Legacy {
+		return Within(strings.Join(keys, "."), "machine.network")
+	}
+	return slices.Contains(connectivity, id.Kind) || slices.Contains([]string{"HostnameConfig", "ResolverConfig", "StaticHostConfig", "Layer2VIPConfig"}, id.Kind)
 }

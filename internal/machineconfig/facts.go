@@ -1,6 +1,7 @@
 package machineconfig
 
 import (
+	"cmp"
 	"encoding/base64"
 	"strings"
 )
@@ -148,3 +149,11 @@ func (c *Config) Disables(program string) bool {
 	enabled := c.Document(ID{Kind: kind}).Root().Get("enabled")
 	return enabled.Exists() && !enabled.Bool() || c.Get("machine.controlPlane").Get(key, "disabled").Bool()
 }
+
+// APIServerPort returns the port of a control plane's own API server.
+func (c *Config) APIServerPort() string {
+	return cmp.Or(c.Get("cluster.controlPlane.localAPIServerPort").Text(), DefaultAPIServerPort)
+}
+
+// DefaultAPIServerPort is that port unless the config says otherwise.
+const DefaultAPIServerPort = "6443"

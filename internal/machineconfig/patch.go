@@ -86,6 +86,19 @@ func NewPatch(file string, documents []*yaml.Node) (*Patch, error) {
 	return patch, nil
 }
 
+// ParsePatch is NewPatch for text whose lines are not those of its file.
+func ParsePatch(file string, text []byte, fileLine func(int) int) (*Patch, error) {
+	documents, err := yamlfile.Parse(file, text)
+	if problem, ok := errors.AsType[finding.Finding](err); ok {
+		problem.Source.Line = fileLine(problem.Source.Line)
+		return nil, problem
+	}
+	for i, document := range documents {
+		documents[i] = yamlfile.Clone(document, func(n *yaml.Node) { n.Line = fileLine(n.Line) })
+	}
+	return NewPatch(file, documents)
+}
+
 // hasBody reports whether anything is left of a patch without its deletions.
 func hasBody(node *yaml.Node) bool {
 	switch {

@@ -291,7 +291,7 @@ func FuzzPatch(f *testing.F) {
 			return
 		}
 		var redactor Redactor
-		config.Validate(Target{Talos: contract}, &redactor)
+		_ = config.Validate(Target{Talos: contract}, &redactor)
 		for _, d := range Diff(start, config) {
 			if strings.Contains(redactor.Show(d.Value()), "\n") {
 				t.Fatalf("%s takes more than a line", d.Value().Field())

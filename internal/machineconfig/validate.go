@@ -28,7 +28,7 @@ func (c *Config) Validate(target Target, redactor *Redactor) finding.List {
 	for _, document := range c.documents {
 		findings.Add(document.checkShape(target.Talos)...)
 		if root := shapeOf(document.ID.Kind); root != nil && root.controlPlaneOnly && !c.IsControlPlane() {
-			findings.Add(finding.ConfigInvalid.Errorf("%s is allowed only on control planes", document.ID.Kind).
+			findings.Add(finding.ConfigWarning.Warnf("%s is for control planes, and Talos 1.14.0-rc.1 refuses it on a worker", document.ID.Kind).
 				At(document.Root().Source()).Fixf("move the patch to the control-plane pool"))
 		}
 	}

@@ -3,7 +3,6 @@
 package observe
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -14,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/talward/talward/internal/kube"
+	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/render"
 	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/spec"
@@ -41,9 +41,9 @@ type Observer struct {
 func New(desired *render.Desired, timeout time.Duration) (*Observer, error) {
 	var addresses, apiServers []string
 	for _, node := range desired.Cluster.ControlPlanes() {
-		port := "6443"
+		port := machineconfig.DefaultAPIServerPort
 		if rendered := desired.Node(node.Name); rendered != nil {
-			port = cmp.Or(rendered.Config.Get("cluster.controlPlane.localAPIServerPort").Text(), port)
+			port = rendered.Config.APIServerPort()
 		}
 		addresses, apiServers = append(addresses, node.Address), append(apiServers, net.JoinHostPort(node.Address, port))
 	}

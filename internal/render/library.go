@@ -91,20 +91,7 @@ func inlinePatch(entry spec.Patch) (*machineconfig.Patch, error) {
 	if entry.Inline != nil {
 		return machineconfig.NewPatch(entry.Source.File, []*yaml.Node{entry.Inline})
 	}
-	return parsePatch(entry.Source.File, []byte(entry.Text), func(line int) int { return entry.Source.Line + line })
-}
-
-// parsePatch parses text whose lines are not those of its file.
-func parsePatch(file string, text []byte, fileLine func(int) int) (*machineconfig.Patch, error) {
-	documents, err := yamlfile.Parse(file, text)
-	if problem, ok := errors.AsType[finding.Finding](err); ok {
-		problem.Source.Line = fileLine(problem.Source.Line)
-		return nil, problem
-	}
-	for i, document := range documents {
-		documents[i] = yamlfile.Clone(document, func(n *yaml.Node) { n.Line = fileLine(n.Line) })
-	}
-	return machineconfig.NewPatch(file, documents)
+	return machineconfig.ParsePatch(entry.Source.File, []byte(entry.Text), func(line int) int { return entry.Source.Line + line })
 }
 
 // PatchExtensions are the files that a folder of patches contributes.

@@ -162,7 +162,7 @@ func (t *patchTemplate) patchFor(scope *Scope) (*machineconfig.Patch, error) {
 		return nil, finding.TemplateFailed.Errorf("the template prints a value that is not set").
 			At(finding.Source{File: t.file, Line: fileLine(1 + bytes.Count(before, []byte("\n")))})
 	}
-	patch, err := parsePatch(t.file, text, fileLine)
+	patch, err := machineconfig.ParsePatch(t.file, text, fileLine)
 	if err != nil {
 		return nil, err
 	}

@@ -116,7 +116,7 @@ func (o Options) newSecrets(ctx context.Context) ([]byte, error) {
 
 // Write creates a project's files, all or none, and has Git ignore those with
 // secrets in clear as well as what talward's commands make.
-func Write(dir string, files []safefile.File, clear []string) ([]string, error) {
+func Write(dir string, files []safefile.File, unencrypted []string) ([]string, error) {
 	err := safefile.CreateAll(dir, files)
 	if taken, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(err, fs.ErrExist) {
 		return nil, exists(taken.Path)
@@ -128,7 +128,7 @@ func Write(dir string, files []safefile.File, clear []string) ([]string, error) 
 		written = append(written, filepath.Join(dir, file.Path))
 	}
 	path := filepath.Join(dir, ".gitignore")
-	changed, err := ignore(path, append(clear, RenderFolder+"/", "talosconfig", "kubeconfig", ".talward/"))
+	changed, err := ignore(path, append(unencrypted, RenderFolder+"/", "talosconfig", "kubeconfig", ".talward/"))
 	if changed {
 		written = append(written, path)
 	}

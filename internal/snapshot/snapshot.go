@@ -89,6 +89,8 @@ type Machine struct {
 
 	BootID    string
 	Schematic string
+	// SchematicText is the schematic itself, if the image carries it.
+	SchematicText string
 	// NodeName is the kubelet's name for the node. It is empty when the kubelet
 	// does not register, or has no name yet.
 	NodeName     string
@@ -224,6 +226,7 @@ type Node struct {
 	LacksCNI       bool
 	BootID         string
 	KubeletVersion string
+	InternalIPs    []string
 	Cordoned       bool
 	// OurCordon says that talward placed the cordon.
 	OurCordon bool

@@ -26,16 +26,24 @@ const (
 // Decrypt returns the clear text of an encrypted file.
 func Decrypt(ctx context.Context, sealed []byte, format Format) ([]byte, error) {
 	// Going through a copy spares sops the file's name and text encoding.
-	temp, err := os.CreateTemp("", "talward-sealed-*")
+	temp, err := tempFile(sealed)
 	if err != nil {
 		return nil, err
 	}
-	defer os.Remove(temp.Name())
-	_, err = temp.Write(sealed)
-	if err = errors.Join(err, temp.Close()); err != nil {
-		return nil, err
+	defer os.Remove(temp)
+	return run(ctx, nil, "--decrypt", "--input-type", string(format), "--output-type", string(format), temp)
+}
+
+func tempFile(data []byte) (string, error) {
+	temp, err := os.CreateTemp("", "talward-sops-*")
+	if err != nil {
+		return "", err
 	}
-	return run(ctx, nil, "--decrypt", "--input-type", string(format), "--output-type", string(format), temp.Name())
+	_, err = temp.Write(data)
+	if err = errors.Join(err, temp.Close()); err != nil {
+		return "", errors.Join(err, os.Remove(temp.Name()))
+	}
+	return temp.Name(), nil
 }
 
 // Keys names who may decrypt a file.
@@ -43,10 +51,21 @@ type Keys struct {
 	Age, PGP, KMS, GCPKMS, AzureKV, Vault []string
 }
 
-// Encrypt encrypts YAML for the given keys. The clear text never touches a disk.
-func Encrypt(ctx context.Context, plain []byte, keys Keys) ([]byte, error) {
-	// No .sops.yaml may narrow what is encrypted.
-	args := []string{"--config", os.DevNull, "encrypt", "--input-type", "yaml", "--output-type", "yaml"}
+// Encrypt encrypts YAML for the given keys: all of it, or with only the values
+// under those names. The clear text never touches a disk.
+func Encrypt(ctx context.Context, plain []byte, keys Keys, only ...string) ([]byte, error) {
+	// With rules of our own, no .sops.yaml can narrow what is encrypted.
+	rules := "creation_rules: [{}]\n"
+	if len(only) > 0 {
+		// The rest of such a file can then be edited without sops.
+		rules = fmt.Sprintf("creation_rules: [{encrypted_regex: '^(%s)$', mac_only_encrypted: true}]\nstores: {yaml: {indent: 2}}\n", strings.Join(only, "|"))
+	}
+	config, err := tempFile([]byte(rules))
+	if err != nil {
+		return nil, err
+	}
+	defer os.Remove(config)
+	args := []string{"--config", config, "encrypt", "--input-type", "yaml", "--output-type", "yaml"}
 	for _, kind := range []struct {
 		flag string
 		keys []string

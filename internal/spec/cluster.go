@@ -9,6 +9,8 @@ import (
 	"reflect"
 	"slices"
 
+	"go.yaml.in/yaml/v4"
+
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/suggest"
 	"github.com/talward/talward/internal/version"
@@ -136,4 +138,15 @@ func (c *Cluster) Select(names, pools []string) ([]*Node, error) {
 	return slices.DeleteFunc(slices.Clone(c.Nodes), func(n *Node) bool {
 		return len(names)+len(pools) > 0 && !slices.Contains(names, n.Name) && !slices.Contains(pools, n.Pool)
 	}), nil
+}
+
+// ParseImage reads an image block by itself.
+func ParseImage(node *yaml.Node) (image Image, _ finding.List) {
+	d := &decoder{}
+	if node != nil {
+		// A value counts as set by its line, and a tree that was built has none.
+		node = yamlfile.Clone(node, func(n *yaml.Node) { n.Line = max(n.Line, 1) })
+	}
+	d.value(node, reflect.ValueOf(&image).Elem(), place{path: "image", line: 1})
+	return image, d.findings
 }

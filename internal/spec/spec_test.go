@@ -97,7 +97,7 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 		line int
 		says string
 	}{
-		"misspelt key":       {node("b: {adress: 192.0.2.2}"), finding.UnknownKey, 11, "did you mean address?"},
+		"misspelt key":       {node("b: {addres1: 192.0.2.2}"), finding.UnknownKey, 11, "did you mean address?"},
 		"no address":         {node("b:"), finding.MissingValue, 11, "address"},
 		"address twice":      {node("b: {address: 192.0.2.1}"), finding.Duplicate, 11, "node a on line 10"},
 		"install address":    {node("b: {address: 192.0.2.2, install: {address: 192.0.2.1}}"), finding.Duplicate, 11, "192.0.2.1"},

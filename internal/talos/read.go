@@ -16,6 +16,7 @@ import (
 	configpb "github.com/siderolabs/talos/pkg/machinery/api/resource/config"
 	"github.com/siderolabs/talos/pkg/machinery/proto"
 	"github.com/siderolabs/talos/pkg/machinery/resources/block"
+	"github.com/siderolabs/talos/pkg/machinery/resources/cluster"
 	"github.com/siderolabs/talos/pkg/machinery/resources/config"
 	"github.com/siderolabs/talos/pkg/machinery/resources/hardware"
 	"github.com/siderolabs/talos/pkg/machinery/resources/k8s"
@@ -175,7 +176,7 @@ func (c *Conn) readSchematic(ctx context.Context, m *snapshot.Machine) error {
 	extensions, err := safe.StateListAll[*runtime.ExtensionStatus](ctx, c.client.COSI)
 	for extension := range extensions.All() {
 		if about := extension.TypedSpec().Metadata; about.Name == "schematic" {
-			m.Schematic = about.Version
+			m.Schematic, m.SchematicText = about.Version, about.ExtraInfo
 		}
 	}
 	return err
@@ -224,4 +225,25 @@ func (c *Conn) readPrograms(ctx context.Context, m *snapshot.Machine) error {
 		m.Programs[strings.TrimSuffix(strings.TrimPrefix(pod.Metadata().ID(), "kube-system/"), "-"+m.NodeName)] = program
 	}
 	return err
+}
+
+// Members returns the addresses of each node that cluster discovery knows, by hostname.
+func (c *Conn) Members(ctx context.Context) (map[string][]string, error) {
+	members, err := safe.StateListAll[*cluster.Member](ctx, c.client.COSI)
+	found := map[string][]string{}
+	for member := range members.All() {
+		for _, address := range member.TypedSpec().Addresses {
+			found[member.TypedSpec().Hostname] = append(found[member.TypedSpec().Hostname], address.String())
+		}
+	}
+	return found, err
+}
+
+// Platform returns the machine's platform, such as metal.
+func (c *Conn) Platform(ctx context.Context) (string, error) {
+	platform, err := safe.StateGetByID[*runtime.PlatformMetadata](ctx, c.client.COSI, runtime.PlatformMetadataID)
+	if err != nil {
+		return "", ignoreNotFound(err)
+	}
+	return platform.TypedSpec().Platform, nil
 }

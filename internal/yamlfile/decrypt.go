@@ -3,6 +3,7 @@ package yamlfile
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -20,6 +21,9 @@ type File struct {
 	Encrypted bool
 	// Secrets holds the values that were encrypted.
 	Secrets []string
+	// Sealed is the text as it is stored, and Keys who can open it.
+	Sealed []byte
+	Keys   sops.Keys
 }
 
 // The MAC is the one field that every SOPS format has.
@@ -44,7 +48,10 @@ func Read(ctx context.Context, path string) (File, error) {
 	if plain, err = Normalize(path, plain); err != nil {
 		return File{}, err
 	}
-	file := File{Path: path, Text: plain, Encrypted: true}
+	file := File{Path: path, Text: plain, Encrypted: true, Sealed: text}
+	if len(sealed) > 0 {
+		file.Keys = recipients(Get(sealed[0], "sops"))
+	}
 	opened, err := Parse(path, plain)
 	if err != nil || format == sops.Dotenv {
 		return file, nil //nolint:nilerr // Not YAML: the caller knows what in it is secret.
@@ -69,6 +76,26 @@ func sopsFormat(sealed []*yaml.Node) sops.Format {
 		return sops.Binary
 	}
 	return sops.YAML
+}
+
+// recipients reads the keys in a file's metadata. Key groups have no form on the
+// command line, so for those it returns none.
+func recipients(metadata *yaml.Node) sops.Keys {
+	each := func(kind, format string, fields ...string) (names []string) {
+		for _, key := range Items(Get(metadata, kind)) {
+			values := make([]any, len(fields))
+			for i, field := range fields {
+				values[i] = Text(Get(key, field))
+			}
+			names = append(names, fmt.Sprintf(format, values...))
+		}
+		return names
+	}
+	return sops.Keys{
+		Age: each("age", "%s", "recipient"), PGP: each("pgp", "%s", "fp"), KMS: each("kms", "%s", "arn"), GCPKMS: each("gcp_kms", "%s", "resource_id"),
+		AzureKV: each("azure_kv", "%s/keys/%s/%s", "vault_url", "name", "version"),
+		Vault:   each("hc_vault", "%s/v1/%s/keys/%s", "vault_address", "engine_path", "key_name"),
+	}
 }
 
 // appendEncrypted collects the scalars of plain that sealed does not show in clear.

@@ -133,6 +133,14 @@ func With(mapping *yaml.Node, key string, value *yaml.Node) *yaml.Node {
 	return WithContent(mapping, content...)
 }
 
+// Set is With for a value that is several keys down.
+func Set(mapping, value *yaml.Node, keys ...string) *yaml.Node {
+	if len(keys) == 0 {
+		return value
+	}
+	return With(mapping, keys[0], Set(Get(mapping, keys[0]), value, keys[1:]...))
+}
+
 // Clone copies a tree, and lets visit change each copied node.
 func Clone(node *yaml.Node, visit func(*yaml.Node)) *yaml.Node {
 	clone := *node

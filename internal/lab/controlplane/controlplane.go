@@ -118,7 +118,7 @@ func Run(ctx context.Context, c Config, ready func()) error {
 			err = c.createManifests(ctx, client)
 		}
 		if err != nil {
-			return "kube-apiserver: " + err.Error(), nil //nolint:nilerr // It is still starting.
+			return "kube-apiserver: " + err.Error(), nil
 		}
 		return "", nil
 	})

@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/importer"
+	"github.com/talward/talward/internal/importer/live"
+	"github.com/talward/talward/internal/importer/talhelper"
+	"github.com/talward/talward/internal/importer/topf"
+	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/observe"
+	"github.com/talward/talward/internal/view"
+)
+
+const importHelp = `
+
+The new project stands alone and renders the same configs, so its first plan should
+be empty. What was encrypted stays encrypted, and what cannot be carried over is
+reported. It overwrites nothing, runs nothing from the source, and changes no node.`
+
+func (a *app) importCommand() *cobra.Command {
+	var out string
+	command := &cobra.Command{
+		Use:   "import",
+		Short: "Make a project from talhelper's or topf's files, or from a running cluster",
+		Args:  cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return finding.Usage.Errorf("say what to import: talhelper, topf or live").Fixf("talward import --help")
+		},
+	}
+	command.PersistentFlags().StringVar(&out, "out", "", "the folder for the new project (default: that of the cluster file)")
+	_ = command.MarkPersistentFlagDirname("out")
+
+	for name, read := range map[string]func(context.Context, string, *machineconfig.Redactor) (*importer.Project, error){
+		"talhelper": talhelper.Read, "topf": topf.Read,
+	} {
+		command.AddCommand(&cobra.Command{
+			Use:   name + " DIR",
+			Short: "Import a " + name + " project",
+			Long:  "Import the " + name + " project in DIR." + importHelp,
+			Args:  cobra.ExactArgs(1),
+			RunE: func(command *cobra.Command, args []string) error {
+				if sameFolder(args[0], filepath.Dir(a.fileIn(out))) {
+					return finding.Usage.Errorf("the source folder is left as it is, so the project needs another").Fixf("add --out DIR")
+				}
+				project, err := read(command.Context(), args[0], &a.redactor)
+				if err != nil {
+					return err
+				}
+				return a.writeProject(command.Context(), project, out)
+			},
+		})
+	}
+
+	var options live.Options
+	fromNodes := &cobra.Command{
+		Use:   "live --talosconfig FILE",
+		Short: "Import a running cluster, whatever made it",
+		Long: `Find a cluster's nodes, recover its secrets, contract and schematics from them, and
+factor their configs into cluster, pool and node patches. This is the way in from
+talm, Terraform and plain talosctl.` + importHelp,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			project, err := live.Read(command.Context(), options, &a.redactor)
+			if err != nil {
+				return err
+			}
+			return a.writeProject(command.Context(), project, out)
+		},
+	}
+	flags := fromNodes.Flags()
+	flags.StringVar(&options.Talosconfig, "talosconfig", "", "a talosconfig with the os:admin role")
+	flags.StringVar(&options.Context, "context", "", "its context, if not the current one")
+	flags.StringSliceVar(&options.Nodes, "nodes", nil, "addresses of nodes that neither the talosconfig nor the cluster lists")
+	flags.StringSliceVar(&options.Age, "age", nil, "encrypt secrets with SOPS for this age recipient")
+	flags.DurationVar(&options.Timeout, "timeout", observe.DefaultTimeout, "how long a node has to answer")
+	_ = fromNodes.MarkFlagRequired("talosconfig")
+	command.AddCommand(fromNodes)
+	return command
+}
+
+func sameFolder(source, target string) bool {
+	if info, err := os.Stat(source); err == nil && !info.IsDir() {
+		source = filepath.Dir(source)
+	}
+	a, errA := os.Stat(source)
+	b, errB := os.Stat(target)
+	return errA == nil && errB == nil && os.SameFile(a, b)
+}
+
+func (a *app) writeProject(ctx context.Context, project *importer.Project, out string) error {
+	file := a.fileIn(out)
+	written, err := project.Write(ctx, file)
+	if err != nil {
+		return err
+	}
+	if file != defaultFile {
+		a.out.File, a.log.File = file, file
+	}
+	a.showWritten(written, project.Findings)
+	a.log.Line("Imported %s. Next: %s, then %s", view.Count(len(project.Nodes), "node"), withFile("check", file), withFile("plan", file))
+	return nil
+}

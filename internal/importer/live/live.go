@@ -1,0 +1,241 @@
+package live
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/importer"
+	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/render"
+	"github.com/talward/talward/internal/schematic"
+	"github.com/talward/talward/internal/secrets"
+	"github.com/talward/talward/internal/sops"
+	"github.com/talward/talward/internal/version"
+	"github.com/talward/talward/internal/yamlfile"
+)
+
+// Read finds a cluster's nodes, and describes them so that the first plan is empty.
+func Read(ctx context.Context, options Options, redactor *machineconfig.Redactor) (*importer.Project, error) {
+	s := &scanner{Options: options, redactor: redactor}
+	machines, bundle, findings, err := s.discover(ctx)
+	if err != nil {
+		return nil, err
+	}
+	plane := machines[slices.IndexFunc(machines, func(m *machine) bool { return m.config.IsControlPlane() })].config
+	kubernetes, err := version.OfImage(cmp.Or(plane.Get("cluster.apiServer.image").Text(), plane.Get("machine.kubelet.image").Text()))
+	if err != nil {
+		return nil, finding.NotImported.Errorf("the config does not say which Kubernetes the cluster runs").
+			Fixf("pin it first, with talosctl upgrade-k8s --to the version that it runs")
+	}
+	p := &importer.Project{
+		From: "the running cluster", Bundle: bundle, Redactor: redactor, Findings: findings, Kubernetes: yamlfile.String(kubernetes.String()),
+		Name: yamlfile.String(plane.Get("cluster.clusterName").Text()), Endpoint: yamlfile.String(plane.Get("cluster.controlPlane.endpoint").Text()),
+	}
+	var seal *sops.Keys
+	if len(options.Age) > 0 {
+		seal = &sops.Keys{Age: options.Age}
+	}
+	text, err := bundle.Marshal()
+	if err != nil {
+		return nil, err
+	}
+	p.Files, p.Secrets = []importer.File{{Path: secrets.DefaultFile, Text: text, Private: true, Seal: seal}}, yamlfile.String(secrets.DefaultFile)
+
+	oldest := version.Newest
+	for _, m := range machines {
+		p.Nodes, oldest = append(p.Nodes, describe(p, m)), min(oldest, m.TalosVersion.Minor)
+	}
+	amendments, err := chooseContract(ctx, p, oldest)
+	if err != nil {
+		return nil, err
+	}
+	return p, factor(p, amendments, seal)
+}
+
+// describe sets those of talward's own fields that the machine's config has a value for.
+func describe(p *importer.Project, m *machine) *importer.Node {
+	config := m.config
+	n := &importer.Node{
+		Name:    cmp.Or(config.Get("machine.network.hostname").Text(), m.NodeName, strings.NewReplacer(".", "-", ":", "-").Replace("node-"+m.Address)),
+		Address: yamlfile.String(m.Address), ControlPlane: config.IsControlPlane(), Want: config,
+	}
+	if m.Persistent.Bytes != nil && !slices.Equal(m.Persistent.Bytes, m.Active.Bytes) {
+		p.Findings.Add(finding.StagedConfig.Warnf("the node has a staged or tried config; the import is of the one that it runs now").On(n.Name))
+	}
+	n.Set(yamlfile.String(m.TalosVersion.String()), "talos", "version")
+	describeImage(n, m)
+
+	if selector := config.Get("machine.install.diskSelector"); selector.Exists() && len(selector.Node.Content) > 0 {
+		n.Set(selector.Node, "install", "disk")
+	} else if disk := config.Get("machine.install.disk"); strings.HasPrefix(disk.Text(), "/dev/") {
+		n.Set(disk.Node, "install", "disk")
+	}
+	for key, value := range config.Get("machine.nodeLabels").Entries() {
+		// The generator writes this one itself.
+		if render.WorkerMaySetLabel(key) && (key != "node.kubernetes.io/exclude-from-external-load-balancers" || !n.ControlPlane) {
+			n.Set(yamlfile.String(value.Text()), "labels", key)
+		}
+	}
+	for key, value := range config.Get("machine.nodeAnnotations").Entries() {
+		if !p.Redactor.Hides(value) {
+			n.Set(yamlfile.String(value.Text()), "annotations", key)
+		}
+	}
+	return n
+}
+
+// describeImage records what the node runs, which its config may not name: an
+// upgrade does not change machine.install.image.
+func describeImage(n *importer.Node, m *machine) {
+	name, _, _ := strings.Cut(m.config.Get("machine.install.image").Text(), "@")
+	if tag := strings.LastIndex(name, ":"); tag > strings.LastIndex(name, "/") {
+		name = name[:tag]
+	}
+	configured, fromFactory := importer.ParseFactoryImage(name)
+	customised := m.Schematic != "" && m.Schematic != schematic.EmptyID
+	if name != "" && !customised && (!fromFactory || m.Schematic == "") {
+		n.SetInstaller(name)
+		if m.platform != schematic.DefaultPlatform {
+			n.SetFactory("", m.platform, false)
+		}
+		return
+	}
+	n.SetFactory(configured.Registry, cmp.Or(configured.Platform, m.platform), configured.SecureBoot)
+	plain := n.Settings
+	if document, err := yamlfile.ParseOne("", []byte(m.SchematicText)); err == nil && !n.SetSchematic("", document).HasErrors() {
+		if installer, err := n.Installer(m.TalosVersion.String()); err == nil && installer.Schematic == m.Schematic {
+			return
+		}
+	}
+	n.Settings = plain
+	n.SetSchematicID(m.Schematic)
+}
+
+// chooseContract takes the contract whose generated configs are nearest to the
+// nodes', and returns what each node has beyond them.
+func chooseContract(ctx context.Context, p *importer.Project, newest version.Minor) (map[*importer.Node][]machineconfig.Amendment, error) {
+	var best map[*importer.Node][]machineconfig.Amendment
+	var contract version.Minor
+	fewest := 0
+	for p.Contract = newest; p.Contract >= version.OldestContract; p.Contract-- {
+		start, err := p.Unpatched(ctx)
+		if err != nil {
+			return nil, err
+		}
+		amendments, count := map[*importer.Node][]machineconfig.Amendment{}, 0
+		for _, n := range p.Nodes {
+			amendments[n] = machineconfig.Between(start[n], n.Want)
+			count += len(amendments[n])
+		}
+		if best == nil || count < fewest {
+			best, contract, fewest = amendments, p.Contract, count
+		}
+	}
+	if p.Contract = contract; best == nil {
+		return nil, finding.NotImported.Errorf("a node runs Talos %s, and talward renders configs from %s on", newest, version.OldestContract)
+	}
+	return best, nil
+}
+
+// factor makes patches of what all nodes have, what a pool's have, and the rest.
+func factor(p *importer.Project, left map[*importer.Node][]machineconfig.Amendment, seal *sops.Keys) error {
+	scopes := append([][]*importer.Node{p.Nodes}, p.Pools()...)
+	for _, n := range p.Nodes {
+		scopes = append(scopes, []*importer.Node{n})
+	}
+	var library importer.Library
+	for _, nodes := range scopes {
+		counts := map[string]int{}
+		for _, n := range nodes {
+			for _, a := range left[n] {
+				counts[a.Key()]++
+			}
+		}
+		isCommon := func(a machineconfig.Amendment) bool { return counts[a.Key()] == len(nodes) }
+		byTopic := map[string][]machineconfig.Amendment{}
+		var topics []string
+		for _, a := range left[nodes[0]] {
+			if topic := topicOf(a, p.Redactor); isCommon(a) {
+				if byTopic[topic] = append(byTopic[topic], a); len(byTopic[topic]) == 1 {
+					topics = append(topics, topic)
+				}
+			}
+		}
+		for _, n := range nodes {
+			left[n] = slices.DeleteFunc(left[n], isCommon)
+		}
+		slices.Sort(topics)
+		for _, topic := range topics {
+			first, second := machineconfig.Assemble(byTopic[topic])
+			for i, documents := range [][]*yaml.Node{first, second} {
+				if len(documents) == 0 {
+					continue
+				}
+				patch, err := newPatch(p, topic, i == 0, documents, seal)
+				if err != nil {
+					return err
+				}
+				use, err := library.Use(patch, patch.Text, finding.Source{File: "the config of " + nodes[0].Name})
+				if err != nil {
+					return err
+				}
+				for _, n := range nodes {
+					n.Patches = append(n.Patches, use)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+const (
+	secretTopic    = "credentials"
+	installerTopic = "installer-image"
+)
+
+func newPatch(p *importer.Project, topic string, clears bool, documents []*yaml.Node, seal *sops.Keys) (importer.Patch, error) {
+	text, err := importer.Marshal(documents...)
+	patch := importer.Patch{Topic: topic, File: importer.File{Text: text}}
+	switch {
+	case clears:
+		patch.Topic += "-cleared"
+		patch.Text = append([]byte("# A patch appends to lists, so what the next one replaces is removed here first.\n"), text...)
+	case topic == secretTopic:
+		if patch.Private, patch.Seal = true, seal; seal == nil {
+			p.Findings.Add(finding.NotImported.Warnf("values that may be secret are in patches named %s.yaml, which Git ignores", secretTopic).
+				Fixf("encrypt them with sops and take them out of .gitignore, or import with --age"))
+		}
+	case topic == installerTopic:
+		patch.Text = append([]byte("# The config names another installer than the node runs. This keeps the first plan empty;\n"+
+			"# delete it, so that a reinstall gives the version and image of the cluster file.\n"), text...)
+		p.Findings.Add(finding.NotImported.Warnf("some configs name another installer image than their node runs, and %s.yaml pins that", installerTopic).
+			Fixf("delete those patches: the change has no effect on a running node"))
+	}
+	return patch, err
+}
+
+// topicOf says which file an amendment goes in.
+func topicOf(a machineconfig.Amendment, redactor *machineconfig.Redactor) string {
+	for leaf := range a.Value.Leaves() {
+		if redactor.Hides(leaf) {
+			return secretTopic
+		}
+	}
+	name := a.ID.Kind + "." + strings.Join(a.Keys, ".")
+	switch {
+	case name == "v1alpha1.machine.install.image":
+		return installerTopic
+	case strings.HasPrefix(name, "v1alpha1.cluster") || strings.HasPrefix(name, "Kube") && !strings.HasPrefix(name, "KubeSpan"):
+		return "kubernetes"
+	case strings.Contains(a.ID.Kind, "Volume"):
+		return "volumes"
+	case machineconfig.IsNetwork(a.ID, a.Keys):
+		return "network"
+	}
+	return "machine"
+}
