@@ -1,11 +1,16 @@
 package e2e
 
 import (
+	"context"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/talward/talward/internal/cli"
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/lab"
 	"github.com/talward/talward/internal/plan"
 	"github.com/talward/talward/internal/testenv"
 )
@@ -103,4 +108,71 @@ func TestAChangeThatCutsANodeOffUndoesItself(t *testing.T) {
 	w.write()
 	w.talward(0, "apply", "w1", "--yes", "--timeout", "30s").says("trying the config", "rebooting")
 	w.talward(0, "plan", "w1")
+}
+
+func TestADrainEndsThoughAPodToleratesTheCordon(t *testing.T) {
+	w := newCluster(t, shape{controlPlanes: 1, workers: 1})
+	w.kubectl("create", "deployment", "operator", "--image", "operator", "--replicas", "0")
+	w.kubectl("patch", "deployment", "operator", "-p",
+		`{"spec":{"replicas":1,"template":{"spec":{"tolerations":[{"operator":"Exists"}],"nodeSelector":{"kubernetes.io/hostname":"w1"}}}}}`)
+	w.eventually("the pod", func() bool { return strings.Contains(w.kubectl("get", "pods"), "Running") })
+	before := w.lab.Ledger()
+	w.talward(0, "reboot", "w1", "--yes", "--timeout", "1m")
+	w.equal("the reboots", w.since(before, boots), map[string]int{"w1": 1})
+}
+
+func TestAGivenUpRebootStaysGivenUp(t *testing.T) {
+	w := newCluster(t, shape{controlPlanes: 1, workers: 2})
+	_, node := w.guardedPod()
+	before := w.lab.Ledger()
+	interruptDrain := func() {
+		ctx, interrupt := context.WithCancel(t.Context())
+		ended := make(chan output)
+		go func() { ended <- w.run(ctx, "reboot", node, "--yes") }()
+		w.eventually("the cordon", func() bool { return w.cordoned() == node })
+		interrupt()
+		w.equal("the exit code", (<-ended).code, cli.ExitFailure)
+	}
+	interruptDrain()
+	w.talward(0, "apply", "--yes")
+	w.isTidy()
+
+	// The cordon is lifted by hand, and later someone else places one.
+	interruptDrain()
+	w.kubectl("uncordon", node)
+	w.kubectl("cordon", node)
+	w.talward(0, "apply", "--yes")
+	w.equal("the cordoned nodes", w.cordoned(), node)
+	w.ledgerIs(before)
+}
+
+func TestChangesInPlaceCannotTakeTheControlPlaneDown(t *testing.T) {
+	w := newCluster(t, shape{controlPlanes: 3, machines: lab.Machines{Defaults: lab.Hardware{Timings: lab.Timings{Controllers: time.Second}}}})
+	before := w.lab.Ledger()
+	const crash = `{"cluster":{"apiServer":{"extraArgs":{"lab-crash":"now"}}}}`
+	w.patch(crash)
+	// Interrupted while the old pod still looks healthy, and then run again.
+	ctx, interrupt := context.WithCancel(t.Context())
+	w.lab.Intercept(func(_, method string, call func() error) error {
+		if method == "ApplyConfiguration" {
+			defer interrupt()
+		}
+		return call()
+	})
+	w.run(ctx, "apply", "--yes")
+	w.talward(cli.ExitFailure, "apply", "--yes", "--timeout", "5s").says("kube-apiserver")
+	broken := slices.Collect(maps.Keys(w.since(before, applies)))
+	w.equal("the nodes that got the change", len(broken), 1)
+
+	others := slices.DeleteFunc([]string{"cp1", "cp2", "cp3"}, func(node string) bool { return node == broken[0] })
+	w.talosctl(others[0], "patch", "mc", "-p", crash)
+	w.eventually("status to show it", func() bool { return strings.Count(w.talward(0, "status").stdout, "kube-apiserver") == 2 })
+	w.refused(finding.LastAPIServer, "reboot", others[1], "--yes")
+	w.patch()
+	w.talward(0, "apply", "--yes")
+
+	w.do("power-off", "cp3")
+	w.patch("{apiVersion: v1alpha1, kind: DHCPv4Config, name: eth7}")
+	w.refused(finding.EtcdQuorum, "apply", "cp1", "--yes")
+	w.equal("quorumLost", w.lab.Ledger().QuorumLost, 0)
 }

@@ -9,7 +9,7 @@ type Kind string
 
 // The kinds.
 const (
-	// Started is a step that begins; Text says what it does.
+	// Started is a step that begins; Text says what it does, if that is worth saying.
 	Started Kind = "started"
 	// Waiting is a step that waits; Text says for what.
 	Waiting Kind = "waiting"

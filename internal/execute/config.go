@@ -3,6 +3,8 @@ package execute
 import (
 	"bytes"
 	"context"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -67,23 +69,27 @@ const (
 
 // awaitRestarts keeps the old processes from passing the health check for the new.
 func (o *operation) awaitRestarts(ctx context.Context) error {
-	grace := kubeletGrace
-	if len(o.node.Restarts) > 1 || o.node.Restarts[0] != machineconfig.Kubelet {
-		grace = staticPodGrace
+	programs := slices.Sorted(maps.Keys(o.entry.Restarts))
+	grace := staticPodGrace
+	if slices.Equal(programs, []string{machineconfig.Kubelet}) {
+		grace = kubeletGrace
 	}
 	var unchanged []string
 	restarted := func(waitForAll bool) wait.Check {
 		return func(ctx context.Context) (string, error) {
-			return o.look(ctx, func(_ context.Context, m snapshot.Machine, _ *talos.Conn) (string, error) {
+			return o.look(ctx, func(ctx context.Context, m snapshot.Machine, _ *talos.Conn) (string, error) {
 				unchanged = nil
-				for _, name := range o.node.Restarts {
-					before, ran := o.programs[name]
+				for _, name := range programs {
 					switch now := m.Programs[name]; {
-					case !ran:
-					case now.Started == before.Started:
+					case o.node.Desired.Config.Disables(name):
+					// Talos has no status for static pods until the kubelet's serving
+					// certificate is approved. All that is left then is to give them time.
+					case now.Started == o.entry.Restarts[name]:
 						unchanged = append(unchanged, name)
-					case !now.Healthy && !o.node.Desired.Config.Disables(name):
+					case !now.Healthy:
 						return "the new " + name + " to be healthy", nil
+					case name == machineconfig.Kubelet && !o.hasReported(ctx, now.Since):
+						return "the new kubelet to reach Kubernetes", nil
 					}
 				}
 				if waitForAll && len(unchanged) > 0 {
@@ -98,8 +104,16 @@ func (o *operation) awaitRestarts(ctx context.Context) error {
 		err = o.await(ctx, restarted(false))
 	}
 	if err == nil && len(unchanged) > 0 {
-		o.notice(finding.NoEffect.Warnf("%s did not restart: either the change makes no difference to it, or Talos could not build its new settings",
+		o.notice(finding.NoEffect.Warnf("%s was not seen to restart: either the change makes no difference to it, or Talos could not build its new settings",
 			strings.Join(unchanged, " and ")).Fixf("talosctl logs controller-runtime --nodes %s", o.spec.Address))
 	}
 	return err
+}
+
+// hasReported reports whether the kubelet has been heard from since it started. A
+// Node stays Ready for most of a minute without one. Where there is no Lease to
+// go by, the health check decides.
+func (o *operation) hasReported(ctx context.Context, started time.Time) bool {
+	heartbeat, err := o.Observer.Kube.Heartbeat(ctx, o.nodeName)
+	return err != nil || heartbeat.After(started)
 }

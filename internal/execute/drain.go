@@ -8,7 +8,6 @@ import (
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/kube"
-	"github.com/talward/talward/internal/plan"
 	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/wait"
 )
@@ -105,13 +104,4 @@ func (o *operation) uncordon(ctx context.Context) error {
 		return nil
 	}
 	return o.withKubernetes(ctx, func(ctx context.Context) (string, error) { return "", o.Observer.Kube.Uncordon(ctx, o.nodeName) })
-}
-
-// liftCordon is uncordon for an operation that is given up: one attempt, and only
-// if the operation could have cordoned.
-func (o *operation) liftCordon(ctx context.Context) error {
-	if o.nodeName == "" || !slices.Contains(o.node.Steps, plan.StepCordon) {
-		return nil
-	}
-	return o.Observer.Kube.Uncordon(ctx, o.nodeName)
 }

@@ -84,11 +84,11 @@ func (x *Executor) Run(ctx context.Context, p *plan.Plan) []Result {
 	return results
 }
 
-// Tidy is a run's last act, whether or not it had work. It ends a series of
-// reboots that is complete, and sends the cluster what the journal still owes it.
+// Tidy is a run's last act, whether or not it had work. A reboot command that is
+// complete ends any series of reboots, and every run sends the cluster what the journal still owes it.
 func (x *Executor) Tidy(ctx context.Context, p *plan.Plan, complete bool) error {
 	for node, entry := range x.Journal.Entries() {
-		if complete && entry.DoneIn != "" && entry.DoneIn == p.Series {
+		if complete && p.Reboots && entry.DoneIn != "" {
 			if err := x.Journal.Close(node); err != nil {
 				return err
 			}

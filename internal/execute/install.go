@@ -75,7 +75,11 @@ func (o *operation) awaitInstall(ctx context.Context) error {
 		return pending, err
 	})
 	if wait.TimedOut(err) {
-		return finding.NodeUnhealthy.Errorf("the machine took its config, but after %s it does not answer at %s", o.Timeout, o.spec.Address).
+		state := "it does not answer at " + o.spec.Address
+		if m := o.Observer.Machine(ctx, o.spec); m.Stage != "" {
+			state = "it is still at stage " + m.Stage
+		}
+		return finding.NodeUnhealthy.Errorf("the machine took its config, but after %s %s", o.Timeout, state).
 			Fixf("its console shows whether it has an address and can pull the installer; the same command carries on waiting")
 	}
 	return err

@@ -44,9 +44,13 @@ func (o *operation) change(ctx context.Context, m snapshot.Machine, what string,
 	if changed := gate.Unchanged(o.expected, m); len(changed) > 0 {
 		return finding.Refuse(changed...)
 	}
-	if o.programs == nil {
-		o.programs = m.Programs
+	if !o.changed && len(o.node.Restarts) > 0 {
+		o.entry.Restarts, o.entry.BootID = map[string]string{}, m.BootID
+		for _, name := range o.node.Restarts {
+			o.entry.Restarts[name] = m.Programs[name].Started
+		}
 	}
+	o.changed = true
 	touchedBefore := o.entry.Touched
 	o.entry.Touched = true
 	if err := o.record(ctx); err != nil {

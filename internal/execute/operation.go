@@ -60,8 +60,8 @@ type operation struct {
 	nodeName string
 	// alone says that the cluster has no other Node.
 	alone bool
-	// programs is how the kubelet and the static pods stood before the first change.
-	programs map[string]snapshot.Program
+	// changed says that this run has made a call that alters the machine.
+	changed  bool
 	findings finding.List
 }
 
@@ -110,26 +110,42 @@ func (o *operation) stop(ctx context.Context, step plan.Step, err error) Result 
 	}
 	o.findings.Add(finding.From(err, finding.Failed).On(o.node.Name)...)
 
-	if o.opened && !o.entry.Touched && ctx.Err() == nil {
-		if err := o.liftCordon(ctx); err != nil {
-			o.findings.Add(finding.OperationOpen.Warnf("the node may still be cordoned: %v", err).On(o.node.Name).Fixf("run the same command again"))
-		} else if err := o.forget(ctx); err != nil {
-			o.findings.Add(finding.From(err, finding.Failed)...)
-		}
+	if o.opened && ctx.Err() == nil {
+		o.giveUp(ctx, step)
 	}
 	result.Findings = o.findings
 	return result
+}
+
+// giveUp lifts the cordon of a node that will not be rebooted after all, and drops
+// an operation that has not touched the machine.
+func (o *operation) giveUp(ctx context.Context, step plan.Step) {
+	position := func(step plan.Step) int { return slices.Index(o.node.Steps, step) }
+	cordons := position(plan.StepCordon) >= 0 && position(step) >= position(plan.StepCordon)
+	// A node that was sick when this run began keeps the cordon of the run before.
+	undo := !o.entry.Touched || !o.node.Entry.Touched && position(step) < position(plan.StepReboot)
+	if cordons && undo && o.nodeName != "" {
+		_ = o.Observer.Kube.Uncordon(ctx, o.nodeName)
+	}
+	left := false
+	if cordons || o.node.Entry.Touched {
+		kubernetes := o.Observer.Kubernetes(ctx, o.nodeName)
+		if left = kubernetes.Nodes[o.nodeName].OurCordon || cordons && !o.alone && !kubernetes.Reachable; left {
+			o.announceFinding(finding.OperationOpen.Warnf("the node stays cordoned").Fixf("talward apply %s lifts the cordon once the node is healthy", o.node.Name))
+		}
+	}
+	keep := o.record
+	if o.entry.Failed = true; !o.entry.Touched && !left {
+		keep = o.forget
+	}
+	o.findings.Add(finding.From(keep(ctx), finding.Failed)...)
 }
 
 func (o *operation) emit(kind event.Kind, text string) {
 	o.Events(event.Event{Node: o.node.Name, Kind: kind, Text: text})
 }
 
-func (o *operation) announce(title string) {
-	if title != "" {
-		o.emit(event.Started, title)
-	}
-}
+func (o *operation) announce(title string) { o.emit(event.Started, title) }
 
 // notice passes on findings that do not stop the work, unless the plan had them.
 func (o *operation) notice(findings ...finding.Finding) {
@@ -137,11 +153,15 @@ func (o *operation) notice(findings ...finding.Finding) {
 		known := func(other finding.Finding) bool {
 			return other.Code == f.Code && (other.Node == "" || slices.Contains(other.AllNodes(), o.node.Name))
 		}
-		if f.Node = o.node.Name; !slices.ContainsFunc(o.plan.Findings, known) && !slices.ContainsFunc(o.findings, known) {
-			o.findings.Add(f)
-			o.Events(event.Event{Node: f.Node, Kind: event.Found, Finding: f})
+		if !slices.ContainsFunc(o.plan.Findings, known) && !slices.ContainsFunc(o.findings, known) {
+			o.announceFinding(f)
 		}
 	}
+}
+
+func (o *operation) announceFinding(f finding.Finding) {
+	o.findings.Add(f.On(o.node.Name))
+	o.Events(event.Event{Node: o.node.Name, Kind: event.Found, Finding: f.On(o.node.Name)})
 }
 
 func (o *operation) await(ctx context.Context, check wait.Check) error {

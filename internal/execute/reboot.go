@@ -90,6 +90,11 @@ func (o *operation) awaitHealthy(ctx context.Context) error {
 		if pending := gate.TalosHealth(m, !optional); pending != "" {
 			return pending, nil
 		}
+		if o.Observer.ReadAPIServer(ctx, &m); !optional {
+			if pending := gate.APIServerHealth(m, o.plan.SeesAPIServers); pending != "" {
+				return pending, nil
+			}
+		}
 		if m.NodeName == "" && !m.Unregistered {
 			return "the kubelet to get its name", nil
 		}

@@ -3,6 +3,7 @@ package execute
 import (
 	"bytes"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/talward/talward/internal/finding"
@@ -41,14 +42,14 @@ func (o *operation) confirm(ctx context.Context) error {
 	window := o.tryWindow()
 	var since time.Time
 	var last snapshot.Machine
+	lost := "the network to settle"
 	err := o.awaitFor(ctx, window*2/3, func(ctx context.Context) (string, error) {
-		active := false
-		pending, err := o.look(ctx, func(_ context.Context, m snapshot.Machine, _ *talos.Conn) (string, error) {
-			last, active = m, bytes.Equal(m.Active.Bytes, o.node.Trial)
-			return "the node to run the tried config", nil
+		pending, err := o.look(ctx, func(ctx context.Context, m snapshot.Machine, _ *talos.Conn) (string, error) {
+			last = m
+			return o.lostByTrial(ctx, m), nil
 		})
-		if !active {
-			since = time.Time{}
+		if pending != "" || err != nil {
+			since, lost = time.Time{}, pending
 			return pending, err
 		}
 		if since.IsZero() {
@@ -60,7 +61,7 @@ func (o *operation) confirm(ctx context.Context) error {
 		return "", nil
 	})
 	if wait.TimedOut(err) {
-		return o.awaitRollback(ctx, window)
+		return o.awaitRollback(ctx, window, lost)
 	} else if err != nil {
 		return err
 	}
@@ -68,7 +69,24 @@ func (o *operation) confirm(ctx context.Context) error {
 	return o.save(ctx, o.node.Trial)
 }
 
-func (o *operation) awaitRollback(ctx context.Context, window time.Duration) error {
+// lostByTrial returns what worked before the trial and does not now, or "".
+func (o *operation) lostByTrial(ctx context.Context, m snapshot.Machine) string {
+	before := o.node.Seen
+	o.Observer.ReadAPIServer(ctx, &m)
+	switch {
+	case !bytes.Equal(m.Active.Bytes, o.node.Trial):
+		return "the node to run the tried config"
+	case m.Proxied && !before.Proxied:
+		return "the Talos API to answer directly, and not only through a control plane"
+	case before.Etcd.Healthy() && !m.Etcd.Healthy():
+		return "a healthy etcd member (" + m.Etcd.Problem + ")"
+	case before.ServesAPI && !m.ServesAPI && !o.node.Risk.APIServer && !slices.Contains(o.node.Restarts, machineconfig.Kubelet):
+		return "its API server to answer"
+	}
+	return ""
+}
+
+func (o *operation) awaitRollback(ctx context.Context, window time.Duration, lost string) error {
 	o.announce("letting Talos roll the config back")
 	// The timer is Talos's, so a shorter --timeout does not apply.
 	err := wait.Until(ctx, 2*window, nil, func(ctx context.Context) (string, error) {
@@ -86,6 +104,6 @@ func (o *operation) awaitRollback(ctx context.Context, window time.Duration) err
 		return err
 	}
 	o.entry.Touched = o.node.Entry.Touched
-	return finding.TryRolledBack.Errorf("with the new config the node did not answer at %s, so Talos went back to the old one", o.spec.Address).
-		Fixf("correct the network change, so that the node keeps that address and the Talos API stays open")
+	return finding.TryRolledBack.Errorf("Talos has gone back to the old config, because with the new one talward waited in vain for %s", lost).
+		Fixf("correct the change, so that the node keeps the address %s and its ports stay open", o.spec.Address)
 }

@@ -1,6 +1,10 @@
 package gate
 
 import (
+	"cmp"
+	"slices"
+	"strings"
+
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/spec"
@@ -16,24 +20,61 @@ func Kubernetes(kubernetes snapshot.Kubernetes, node string) finding.List {
 		kubernetes.Problem).On(node).Fixf("bring the API server back first")}
 }
 
-// Disruption is every gate in front of a reboot. leased says whether this run
-// holds the cluster's Lease.
-func Disruption(file *spec.Cluster, cluster *snapshot.Cluster, node *spec.Node, leased bool) finding.List {
-	findings := Kubernetes(cluster.Kubernetes, node.Name)
-	if node.ControlPlane {
-		findings.Add(Quorum(cluster, node.Name)...)
+// Risk is what an operation can take away from the cluster.
+type Risk struct {
+	// Reboot takes everything, and CutOff may, for as long as a try lasts.
+	Reboot, CutOff bool
+	// APIServer restarts.
+	APIServer bool
+}
+
+// Disruption is every gate in front of a risk. leased says whether this run holds
+// the cluster's Lease.
+func Disruption(file *spec.Cluster, cluster *snapshot.Cluster, node *spec.Node, risk Risk, leased bool) (findings finding.List) {
+	if risk.Reboot {
+		findings.Add(Kubernetes(cluster.Kubernetes, node.Name)...)
+		findings.Add(ownGates(file, node.Name)...)
+	}
+	if !node.ControlPlane {
+		return findings
+	}
+	if risk.Reboot || risk.CutOff {
+		findings.Add(slices.DeleteFunc(Quorum(cluster, node.Name), func(f finding.Finding) bool {
+			return f.Code == finding.SoleControlPlane && !risk.Reboot
+		})...)
 		if !leased {
-			findings.Add(finding.NoLease.Errorf("the Lease cannot be taken, so someone else may be rebooting another control plane right now").
+			findings.Add(finding.NoLease.Errorf("the Lease cannot be taken, so someone else may be disrupting another control plane right now").
 				On(node.Name).Fixf("make sure that nobody else is working on the cluster"))
 		}
 	}
-	if file.Gates.IsSet() || len(file.Hooks.BeforeDisrupt) > 0 {
-		source := file.Hooks.Source
-		if file.Gates.IsSet() {
-			source = file.Gates.Source
-		}
-		findings.Add(finding.GateNotBuilt.Errorf("the file puts a condition on reboots that this release cannot check").
-			On(node.Name).At(source).Fixf("check it yourself, and reboot one node at a time"))
+	if !findings.Has(finding.EtcdQuorum) {
+		findings.Add(otherAPIServer(cluster, node.Name)...)
 	}
 	return findings
+}
+
+// otherAPIServer refuses to take the last working API server from a cluster that
+// should have several.
+func otherAPIServer(cluster *snapshot.Cluster, node string) finding.List {
+	var down []string
+	for _, m := range cluster.ControlPlanes() {
+		if m.Name != node && m.ServesAPI {
+			return nil
+		} else if m.Name != node && m.Etcd.Running {
+			down = append(down, m.Name)
+		}
+	}
+	if len(down) == 0 || !cluster.Machine(node).ServesAPI {
+		return nil
+	}
+	return finding.List{finding.LastAPIServer.Errorf("%s has the only API server that is ready; those on %s are not", node, strings.Join(down, " and ")).
+		On(node).Fixf("talward apply %s", strings.Join(down, " "))}
+}
+
+func ownGates(file *spec.Cluster, node string) finding.List {
+	if !file.Gates.IsSet() && len(file.Hooks.BeforeDisrupt) == 0 {
+		return nil
+	}
+	return finding.List{finding.GateNotBuilt.Errorf("the file puts a condition on reboots that this release cannot check").
+		On(node).At(cmp.Or(file.Gates.Source, file.Hooks.Source)).Fixf("check it yourself, and reboot one node at a time")}
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/snapshot"
 )
 
@@ -41,6 +42,15 @@ func TalosHealth(m snapshot.Machine, withKubernetes bool) string {
 		return "Talos to finish booting"
 	}
 	return ""
+}
+
+// APIServerHealth returns what a control plane's API server lacks, or "". direct
+// says that the workstation can reach such servers, and so need not go by Talos.
+func APIServerHealth(m snapshot.Machine, direct bool) string {
+	if !m.ControlPlane || m.ServesAPI || !direct && m.Programs[machineconfig.APIServer].Healthy {
+		return ""
+	}
+	return "its API server to be ready"
 }
 
 // NodeHealth returns what a machine's Node lacks, or "".

@@ -43,6 +43,11 @@ type Entry struct {
 	// Touched says that a change may have reached the machine, so the operation
 	// can only be finished, not dropped.
 	Touched bool `json:"touched,omitempty"`
+	// Failed says that the last run gave up on the node, and was not just interrupted.
+	Failed bool `json:"failed,omitempty"`
+	// Restarts holds, for each program that the change restarts, a token of the
+	// process that ran before it.
+	Restarts map[string]string `json:"restarts,omitempty"`
 	// Bootstrap says that this node was chosen to start etcd. No other may then.
 	Bootstrap bool `json:"bootstrap,omitempty"`
 	// Try is the hash of a config sent in try mode, and TryUntil its deadline.

@@ -108,6 +108,27 @@ func (c *Client) StrangerAtEndpoint(ctx context.Context) bool {
 	return errors.As(err, new(*tls.CertificateVerificationError))
 }
 
+// probeTimeout is short, because a workstation may have no route to the port.
+const probeTimeout = 2 * time.Second
+
+// Serves reports whether the API server at one host and port says that it is ready.
+func (c *Client) Serves(ctx context.Context, address string) bool {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+address+"/readyz", nil)
+	if err != nil {
+		return false
+	}
+	transport := &http.Transport{TLSClientConfig: c.tls.Clone(), ForceAttemptHTTP2: true, DisableKeepAlives: true, Proxy: http.ProxyFromEnvironment}
+	defer transport.CloseIdleConnections()
+	response, err := transport.RoundTrip(request)
+	if err != nil {
+		return false
+	}
+	defer response.Body.Close()
+	return response.StatusCode == http.StatusOK
+}
+
 // Reason returns an error's text without the request that met it.
 func Reason(err error) string {
 	if errors.Is(err, context.DeadlineExceeded) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -12,6 +13,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/kubectl/pkg/drain"
 )
 
@@ -26,6 +28,9 @@ type Drain struct {
 	helper *drain.Helper
 	node   string
 	cancel context.CancelFunc
+	// first holds the pods that were there after the cordon. One that comes later
+	// tolerates it, and would come back as often as it was evicted.
+	first map[types.UID]bool
 	// round is held while a round of evictions runs.
 	round sync.Mutex
 }
@@ -79,6 +84,13 @@ func (d *Drain) Advance(ctx context.Context) ([]Pod, error) {
 		return nil, problems[0]
 	}
 	pods := list.Pods()
+	if d.first == nil {
+		d.first = map[types.UID]bool{}
+		for _, pod := range pods {
+			d.first[pod.UID] = true
+		}
+	}
+	pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !d.first[pod.UID] })
 	if len(pods) == 0 {
 		return nil, nil
 	}

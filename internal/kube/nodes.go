@@ -1,8 +1,11 @@
 package kube
 
 import (
+	"bytes"
 	"context"
+	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,6 +18,8 @@ import (
 // CordonAnnotation marks a cordon as talward's. It is written in the same
 // update as the cordon, so no crash can leave one without the other.
 const CordonAnnotation = "talward.dev/cordoned"
+
+const fieldManager = "talward"
 
 // Read returns the named Node, or with no name every Node, in one request.
 func (c *Client) Read(ctx context.Context, name string) snapshot.Kubernetes {
@@ -34,11 +39,10 @@ func (c *Client) Read(ctx context.Context, name string) snapshot.Kubernetes {
 }
 
 func describe(node *corev1.Node) snapshot.Node {
-	_, annotated := node.Annotations[CordonAnnotation]
 	seen := snapshot.Node{
 		Reason: "the kubelet has not reported yet",
 		BootID: node.Status.NodeInfo.BootID, KubeletVersion: node.Status.NodeInfo.KubeletVersion,
-		Cordoned: node.Spec.Unschedulable, OurCordon: annotated && node.Spec.Unschedulable,
+		Cordoned: node.Spec.Unschedulable, OurCordon: isOurCordon(node),
 	}
 	for _, address := range node.Status.Addresses {
 		if address.Type == corev1.NodeInternalIP {
@@ -56,6 +60,15 @@ func describe(node *corev1.Node) snapshot.Node {
 	return seen
 }
 
+// isOurCordon does not go by the annotation alone: it outlives an uncordon by hand,
+// and someone may have cordoned the node again since.
+func isOurCordon(node *corev1.Node) bool {
+	_, annotated := node.Annotations[CordonAnnotation]
+	return annotated && node.Spec.Unschedulable && !slices.ContainsFunc(node.ManagedFields, func(owner metav1.ManagedFieldsEntry) bool {
+		return owner.Manager != fieldManager && owner.FieldsV1 != nil && bytes.Contains(owner.FieldsV1.GetRawBytes(), []byte(`"f:unschedulable"`))
+	})
+}
+
 // Cordon makes a Node unschedulable, unless it is already.
 func (c *Client) Cordon(ctx context.Context, name string) error {
 	return c.updateNode(ctx, name, func(node *corev1.Node) bool {
@@ -71,10 +84,10 @@ func (c *Client) Cordon(ctx context.Context, name string) error {
 // Uncordon lifts talward's cordon, and leaves anyone else's.
 func (c *Client) Uncordon(ctx context.Context, name string) error {
 	return c.updateNode(ctx, name, func(node *corev1.Node) bool {
-		if _, ours := node.Annotations[CordonAnnotation]; !ours {
+		if _, annotated := node.Annotations[CordonAnnotation]; !annotated {
 			return false
 		}
-		node.Spec.Unschedulable = false
+		node.Spec.Unschedulable = node.Spec.Unschedulable && !isOurCordon(node)
 		delete(node.Annotations, CordonAnnotation)
 		return true
 	})
@@ -85,7 +98,7 @@ func (c *Client) updateNode(ctx context.Context, name string, change func(*corev
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		node, err := c.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 		if err == nil && change(node) {
-			_, err = c.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{FieldManager: "talward"})
+			_, err = c.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{FieldManager: fieldManager})
 		}
 		return err
 	})
@@ -102,4 +115,13 @@ func (c *Client) IsOnlyNode(ctx context.Context, name string) (bool, error) {
 		return false, err
 	}
 	return len(list.Items) == 1 && list.Items[0].Name == name, nil
+}
+
+// Heartbeat returns when a node's kubelet last renewed its Lease, by that node's clock.
+func (c *Client) Heartbeat(ctx context.Context, name string) (time.Time, error) {
+	lease, err := c.CoordinationV1().Leases(corev1.NamespaceNodeLease).Get(ctx, name, metav1.GetOptions{})
+	if err != nil || lease.Spec.RenewTime == nil {
+		return time.Time{}, err
+	}
+	return lease.Spec.RenewTime.Time, nil
 }

@@ -56,7 +56,9 @@ type boot struct {
 	addressCache map[*machineConfig][]netip.Addr
 	services     map[string]*service
 	staticPods   map[string]*staticPod
-	member       *member
+	// podStatuses is the static pods as Talos last saw them.
+	podStatuses map[string]staticPod
+	member      *member
 	// endEtcd stops the etcd service and waits for it.
 	endEtcd func()
 	// bootstrap is closed when this node is told to start etcd.
@@ -96,6 +98,7 @@ func (m *machine) newBoot(power context.Context) *boot {
 		machine: m, id: uuid.NewString(), release: m.media, power: power,
 		resources: newResources(), sequences: make(chan sequence, 1), configured: make(chan struct{}), bootstrap: make(chan struct{}),
 		listeners: map[netip.Addr]*listener{}, services: map[string]*service{}, staticPods: map[string]*staticPod{},
+		podStatuses: map[string]staticPod{},
 	}
 	b.ctx, b.end = context.WithCancel(power)
 	m.lab.locked(func() {
@@ -302,6 +305,9 @@ func (b *boot) unsettled() string {
 		if unmet.Name != "nodeReady" || b.lab.cniInstalled || b.node == nil {
 			return unmet.Reason
 		}
+	}
+	if b.active.controlPlane && len(b.podStatuses) == 0 {
+		return "the static pods"
 	}
 	if b.stage != runtime.MachineStageRunning {
 		return "stage " + b.stage.String()

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -42,6 +43,8 @@ type member struct {
 
 func (m *member) id() uint64 { return uint64(m.Server.MemberID()) }
 
+var errCutOff = errors.New("the machine has lost its address")
+
 // runEtcd is Talos's etcd service.
 func (b *boot) runEtcd() {
 	ctx, stop := context.WithCancel(b.ctx)
@@ -55,7 +58,13 @@ func (b *boot) runEtcd() {
 		return
 	}
 	state := "Finished"
-	if err := b.serveEtcd(ctx); err != nil && ctx.Err() == nil {
+	err := b.serveEtcd(ctx)
+	// To its peers, a member that has lost its address is as good as stopped.
+	for errors.Is(err, errCutOff) && wait.Sleep(ctx, etcdRetry) {
+		b.lab.locked(func() { b.setService("etcd", running, false) })
+		err = b.serveEtcd(ctx)
+	}
+	if err != nil && ctx.Err() == nil {
 		b.say("etcd failed", "error", err)
 		state = "Failed"
 	}
@@ -132,6 +141,9 @@ func (b *boot) serveEtcd(ctx context.Context) error {
 // watchEtcd promotes a learner and checks health until the member stops.
 func (b *boot) watchEtcd(m *member) error {
 	for ; m.alive.Err() == nil; wait.Sleep(m.alive, etcdRetry) {
+		if !slices.Contains(under(b.lab, b.addresses), netip.MustParseAddrPort(m.address).Addr()) {
+			return errCutOff
+		}
 		select {
 		case <-m.Server.StoppingNotify():
 			return errors.New("the member has been permanently removed from the cluster")
@@ -226,7 +238,7 @@ func (b *boot) etcdConfig() (*embed.Config, error) {
 	config := embed.NewConfig()
 	b.lab.locked(func() { address, ca, config.Name = b.address(), b.effective.etcdCA, b.hostname() })
 	if !address.IsValid() {
-		return nil, errors.New("the machine has no address")
+		return nil, errCutOff
 	}
 	// Peers check the certificate against the address that a connection comes from.
 	own, err := ca.Issue(pki.Subject{Name: config.Name, Hosts: []string{address.String(), "127.0.0.1", b.lab.endpoint.Addr().String()}})

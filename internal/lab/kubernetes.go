@@ -55,6 +55,8 @@ func (l *Lab) startKubernetes() error {
 			switch {
 			case i < 0 || !l.apiReady:
 				return "", nil
+			case len(machines) == 1 && !machines[0].boot.staticPods["kube-apiserver"].ready:
+				return "", nil
 			case len(machines) == 1:
 				return l.apiServer, machines[0].boot.member.alive
 			}

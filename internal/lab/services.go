@@ -84,8 +84,8 @@ func (b *boot) unmetConditions() (unmet []runtime.UnmetCondition) {
 		}
 	}
 	add("services")
-	for _, name := range slices.Sorted(maps.Keys(b.staticPods)) {
-		if !b.staticPods[name].ready {
+	for _, name := range slices.Sorted(maps.Keys(b.podStatuses)) {
+		if !b.podStatuses[name].ready {
 			problems = append(problems, b.staticPodID(name)+" not ready")
 		}
 	}
@@ -147,14 +147,16 @@ func (b *boot) syncStaticPods() {
 	}
 	for _, name := range controlplane.Programs {
 		pod := b.staticPods[name]
-		fresh := pod == nil || pod.settings != b.effective.programs[name]
-		if fresh {
+		if pod == nil || pod.settings != b.effective.programs[name] {
 			pod = &staticPod{settings: b.effective.programs[name], container: "containerd://" + uuid.NewString(), started: time.Now()}
 			b.staticPods[name] = pod
 		}
-		ready := b.lab.apiReady && b.services["etcd"].healthy && time.Since(pod.started) > b.hardware.Timings.Controllers && !b.effective.crashes(name)
-		if fresh || ready != pod.ready {
-			pod.ready = ready
+		age := time.Since(pod.started)
+		pod.ready = b.lab.apiReady && b.services["etcd"].healthy && age > b.hardware.Timings.Controllers && !b.effective.crashes(name)
+		// Talos asks the kubelet only now and then. Until it has, it shows no status
+		// after a boot, and the old pod's after a change.
+		if shown := b.podStatuses[name]; age > 2*b.hardware.Timings.Controllers && (shown.container != pod.container || shown.ready != pod.ready) {
+			b.podStatuses[name] = *pod
 			b.publishStaticPod(name, pod)
 		}
 	}

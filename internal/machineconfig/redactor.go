@@ -117,6 +117,22 @@ func (r *Redactor) Show(v Value) string {
 	}
 }
 
+// Settings that describe the machine, and leave no room for a credential.
+var structural = append([]string{
+	"machine.sysctls", "machine.sysfs", "machine.install", "machine.network", "machine.nodeLabels", "machine.nodeTaints", "machine.certSANs",
+	"machine.kernel", "machine.kubelet.image", "machine.kubelet.extraConfig", "machine.kubelet.extraMounts", "machine.files", "machine.features",
+	"cluster.network", "cluster.apiServer.certSANs", "cluster.apiServer.admissionControl", "VolumeConfig", "UserVolumeConfig", "HostnameConfig",
+}, connectivity...)
+
+// ShowOrphan is Show for a value that is only on a node. Nothing is left to tell
+// whether it came from an encrypted file, so free text is not shown.
+func (r *Redactor) ShowOrphan(v Value) string {
+	if v.Text() != "" && isString(v.Node) && !withinAny(v.Setting(), structural...) {
+		return redact.Mask
+	}
+	return r.Show(v)
+}
+
 // Tree returns a copy of a value with its secrets masked.
 func (r *Redactor) Tree(v Value) *yaml.Node {
 	masked := yamlfile.Clone(v.Node, func(*yaml.Node) {})

@@ -34,20 +34,23 @@ type Observer struct {
 	Kube    *kube.Client
 	cluster *spec.Cluster
 	dialer  *talos.Dialer
-	timeout time.Duration
+	// apiServers holds the host and port of each control plane's own, by node.
+	apiServers map[string]string
+	timeout    time.Duration
 }
 
 // New makes the clients, with administrator certificates from the cluster's secrets.
 func New(desired *render.Desired, timeout time.Duration) (*Observer, error) {
+	o := &Observer{cluster: desired.Cluster, timeout: timeout, apiServers: map[string]string{}}
 	var addresses, apiServers []string
 	for _, node := range desired.Cluster.ControlPlanes() {
 		port := machineconfig.DefaultAPIServerPort
 		if rendered := desired.Node(node.Name); rendered != nil {
 			port = rendered.Config.APIServerPort()
 		}
-		addresses, apiServers = append(addresses, node.Address), append(apiServers, net.JoinHostPort(node.Address, port))
+		o.apiServers[node.Name] = net.JoinHostPort(node.Address, port)
+		addresses, apiServers = append(addresses, node.Address), append(apiServers, o.apiServers[node.Name])
 	}
-	o := &Observer{cluster: desired.Cluster, timeout: timeout}
 	credentials, err := desired.Secrets.TalosAdmin(credentialLifetime)
 	if err != nil {
 		return nil, err
@@ -113,6 +116,7 @@ func (o *Observer) machines(ctx context.Context, nodes []*spec.Node, traces bool
 				if traces && m.Access == snapshot.Configured {
 					conn.ReadTraces(ctx, &m)
 				}
+				o.ReadAPIServer(ctx, &m)
 				machines[i] = m
 				return nil
 			})
@@ -120,6 +124,13 @@ func (o *Observer) machines(ctx context.Context, nodes []*spec.Node, traces bool
 	}
 	_ = group.Wait()
 	return machines
+}
+
+// ReadAPIServer asks a control plane's own API server. Talos's word is not enough:
+// it has no status for a static pod for some time after a boot, and before 1.14 it
+// takes a running container for a ready one.
+func (o *Observer) ReadAPIServer(ctx context.Context, m *snapshot.Machine) {
+	m.ServesAPI = m.Etcd.Running && o.Kube.Serves(ctx, o.apiServers[m.Name])
 }
 
 // Machine reads one node.

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 
 	"github.com/talward/talward/internal/finding"
@@ -92,8 +93,12 @@ func (p *planner) update(n, first *Node) {
 	p.guard(n, live)
 	p.checkVersion(n)
 
-	r := recipe{bootstrap: n == first, restarts: len(n.Restarts) > 0}
-	stillDue := n.Entry.Open() && n.Entry.Operation == journal.Reboot && !rebooted(n)
+	r := recipe{
+		bootstrap: n == first, restartsAPIServer: slices.Contains(n.Restarts, machineconfig.APIServer),
+		restarts: len(n.Restarts) > 0 || len(n.Entry.Restarts) > 0 && n.Entry.BootID == n.Seen.BootID,
+	}
+	// A reboot that was given up before it was requested stays given up.
+	stillDue := n.Entry.Operation == journal.Reboot && n.Entry.Touched && !rebooted(n)
 	switch {
 	case effect.Reboot:
 		r.stage, r.reboot = true, true
@@ -107,7 +112,6 @@ func (p *planner) update(n, first *Node) {
 		return
 	}
 
-	node, registered := p.Snapshot.Kubernetes.Nodes[n.Seen.NodeName]
 	switch {
 	case stillDue:
 		p.work(n, ActionReboot, journal.Reboot, r)
@@ -118,19 +122,21 @@ func (p *planner) update(n, first *Node) {
 			p.report(gate.Kubernetes(p.Snapshot.Kubernetes, n.Name)...)
 		}
 		p.work(n, ActionApply, journal.Apply, r)
-	case first != nil || n.Entry.Open() || node.OurCordon:
+	case first != nil || n.Entry.Open() || p.Snapshot.Kubernetes.Nodes[n.Seen.NodeName].OurCordon:
 		p.work(n, ActionFinish, journal.Apply, r)
 	default:
-		p.noteHealth(n, registered && node.LacksCNI)
+		p.noteHealth(n)
 	}
 }
 
+// health returns what a configured machine is waiting for, or "".
+func (p *planner) health(m snapshot.Machine) string {
+	return cmp.Or(gate.TalosHealth(m, true), gate.APIServerHealth(m, p.plan.SeesAPIServers), gate.NodeHealth(m, p.Snapshot.Kubernetes, true))
+}
+
 // noteHealth keeps "nothing to do" from reading as "all is well".
-func (p *planner) noteHealth(n *Node, lacksCNI bool) {
-	pending := gate.TalosHealth(n.Seen, true)
-	if pending == "" {
-		pending = gate.NodeHealth(n.Seen, p.Snapshot.Kubernetes, lacksCNI)
-	}
+func (p *planner) noteHealth(n *Node) {
+	pending := p.health(n.Seen)
 	if pending != "" {
 		p.report(finding.NodeUnhealthy.Warnf("the config is in place, but the node is waiting for %s", pending).On(n.Name).Fixf("talward status"))
 	}

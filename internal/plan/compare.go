@@ -83,13 +83,12 @@ func (p *planner) describe(d machineconfig.Difference, effect machineconfig.Effe
 	case d.Old.Node == nil:
 		change.Op, change.New = OpAdd, redactor.Show(d.New)
 	case d.New.Node == nil:
-		change.Op, change.Old = OpRemove, redactor.Show(d.Old)
-		// Nothing is left to tell whether it came from an encrypted file.
-		if slices.ContainsFunc(value.Path.Keys(), func(key string) bool { return key == "env" || key == "variables" }) {
-			change.Old = redact.Mask
-		}
+		change.Op, change.Old = OpRemove, redactor.ShowOrphan(d.Old)
 	case redactor.Hides(d.Old) || redactor.Hides(d.New):
 		change.Old, change.New = redact.Mask, redact.Mask
+	case value.Path[len(value.Path)-1].Index >= 0:
+		// Two items in one place of a list may have nothing to do with each other.
+		change.Old, change.New = redactor.ShowOrphan(d.Old), redactor.Show(d.New)
 	default:
 		change.Old, change.New = redactor.Show(d.Old), redactor.Show(d.New)
 	}

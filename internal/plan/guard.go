@@ -50,6 +50,11 @@ func (p *planner) guardIdentity(n *Node, live *machineconfig.Config) {
 		p.report(finding.IdentityChange.Errorf("the node is in cluster %s, and the file is for %s", live.Get("cluster.clusterName").Text(), name.Text()).
 			On(n.Name).At(name.Source()).Fixf("set name: %s", live.Get("cluster.clusterName").Text()))
 	}
+	const endpoint = "cluster.controlPlane.endpoint"
+	if from, to := live.Get(endpoint), desired.Get(endpoint); from.Text() != to.Text() {
+		p.report(finding.IdentityChange.Errorf("the endpoint would go from %s to %s; it issues the service account tokens, so every pod's token would stop working",
+			from.Text(), to.Text()).On(n.Name).At(to.Source()).Fixf("keep the endpoint, or plan to restart the pods afterwards"))
+	}
 	wanted := desired.Credentials()
 	for i, old := range live.Credentials() {
 		if old.Content != "" && old.Content != wanted[i].Content {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/gate"
 	"github.com/talward/talward/internal/journal"
 	"github.com/talward/talward/internal/render"
 	"github.com/talward/talward/internal/snapshot"
@@ -34,6 +35,10 @@ type Plan struct {
 	Batches []Batch `json:"batches"`
 	// Series identifies a reboot of several nodes in the journal.
 	Series string `json:"-"`
+	// Reboots says that this is a plan of the reboot command.
+	Reboots bool `json:"-"`
+	// SeesAPIServers is the snapshot's.
+	SeesAPIServers bool `json:"-"`
 }
 
 // Blocked reports whether a finding forbids carrying the plan out.
@@ -126,6 +131,8 @@ type Node struct {
 	Seen snapshot.Machine `json:"-"`
 	// Entry is what the journal gets before the first change.
 	Entry journal.Entry `json:"-"`
+	// Risk is what StepDisruptionGate guards against.
+	Risk gate.Risk `json:"-"`
 	// Trial is the config that StepTry sends and StepConfirm saves.
 	Trial []byte `json:"-"`
 	// MayDestroyData says that the user has accepted losing the install disk's contents.

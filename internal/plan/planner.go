@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/gate"
@@ -26,7 +27,7 @@ type planner struct {
 func newPlanner(in Input) *planner {
 	p := &planner{
 		Input: in,
-		plan:  &Plan{Cluster: in.Desired.Cluster.Name.Value, Nodes: []*Node{}},
+		plan:  &Plan{Cluster: in.Desired.Cluster.Name.Value, Nodes: []*Node{}, SeesAPIServers: in.Snapshot.SeesAPIServers()},
 		live:  map[string]*machineconfig.Config{},
 	}
 	for _, node := range in.Desired.Nodes {
@@ -92,7 +93,7 @@ func (p *planner) access(n *Node) finding.List {
 // work gives a node its steps, and prepares its journal entry.
 func (p *planner) work(n *Node, action Action, operation journal.Operation, r recipe) {
 	r.controlPlane = n.Desired.ControlPlane
-	n.Action, n.Steps = action, r.steps()
+	n.Action, n.Steps, n.Risk = action, r.steps(), r.risk()
 
 	entry := &n.Entry
 	if entry.Open() {
@@ -109,7 +110,7 @@ func (p *planner) work(n *Node, action Action, operation journal.Operation, r re
 		entry.BootID = n.Seen.BootID
 	}
 	entry.UUID, entry.MACs = n.Seen.Identity.UUID, n.Seen.Identity.MACs
-	entry.Bootstrap = entry.Bootstrap || r.bootstrap
+	entry.Bootstrap, entry.Failed = entry.Bootstrap || r.bootstrap, false
 }
 
 // rebooted reports whether the node's open operation has had its reboot.
@@ -117,29 +118,44 @@ func rebooted(n *Node) bool {
 	return n.Entry.Open() && n.Entry.Touched && n.Entry.BootID != n.Seen.BootID
 }
 
-// gateReboots asks now what the executor will ask before each reboot.
-func (p *planner) gateReboots() {
-	// A control plane that is mid-way is finished first, so judging the others now
-	// would refuse what will be safe by then.
-	resuming := slices.ContainsFunc(p.plan.Nodes, func(n *Node) bool {
-		return n.Desired.ControlPlane && len(n.Steps) > 0 && n.Entry.Touched && !slices.Contains(n.Steps, StepReboot) ||
-			slices.Contains(n.Steps, StepBootstrap) || n.Desired.ControlPlane && n.Action == ActionInstall
+// gateDisruptions asks now what the executor will ask before each one.
+func (p *planner) gateDisruptions() {
+	// What mends a control plane comes first, so judging the others now would refuse
+	// what will be safe by then.
+	mending := slices.ContainsFunc(p.plan.Nodes, func(n *Node) bool {
+		return n.Desired.ControlPlane && len(n.Steps) > 0 && urgency(n) < ordinary && !n.Risk.Reboot && !n.Risk.CutOff
 	})
 	for _, n := range p.plan.Nodes {
-		if !slices.Contains(n.Steps, StepDisruptionGate) {
+		if n.Risk == (gate.Risk{}) {
 			continue
 		}
-		for _, f := range gate.Disruption(p.Desired.Cluster, p.Snapshot, n.Desired.Node, p.Snapshot.Kubernetes.Reachable) {
-			if !resuming || f.Code == finding.GateNotBuilt {
+		for _, f := range gate.Disruption(p.Desired.Cluster, p.Snapshot, n.Desired.Node, n.Risk, p.Snapshot.Kubernetes.Reachable) {
+			if !mending || f.Code == finding.GateNotBuilt {
 				p.report(f)
 			}
+		}
+	}
+	p.notePools()
+}
+
+// notePools says when a pool is short of workers before any is rebooted.
+func (p *planner) notePools() {
+	out := map[string][]string{}
+	for _, node := range p.Desired.Nodes {
+		if seen, registered := p.Snapshot.Kubernetes.Nodes[node.Config.NodeName()]; registered && (seen.Cordoned || !seen.Ready && !seen.LacksCNI) {
+			out[node.Pool] = append(out[node.Pool], node.Name)
+		}
+	}
+	for _, n := range p.plan.Nodes {
+		if others := out[n.Pool]; n.Risk.Reboot && !n.Desired.ControlPlane && len(others) > 0 && !slices.Contains(others, n.Name) {
+			p.report(finding.PoolDegraded.Warnf("pool %s is already without %s, which maxUnavailable does not count", n.Pool, strings.Join(others, ", ")).On(n.Name))
 		}
 	}
 }
 
 // finish orders the work and settles the findings.
 func (p *planner) finish() *Plan {
-	p.gateReboots()
+	p.gateDisruptions()
 	p.plan.Batches = batches(p.plan.Nodes)
 	findings := p.plan.Findings
 	for i, f := range findings {
@@ -217,10 +233,15 @@ func urgency(n *Node) int {
 		return 1
 	case n.Action == ActionInstall:
 		return 2
-	case !n.Entry.Updated.IsZero() || n.Desired.ControlPlane && !etcd.Healthy():
+	case n.Desired.ControlPlane && (!etcd.Healthy() || n.Risk.APIServer && !n.Seen.ServesAPI && !n.Seen.Programs[machineconfig.APIServer].Healthy):
 		return 3
+	case !n.Entry.Updated.IsZero():
+		return ordinary
 	case !n.Desired.ControlPlane || etcd.Leader != etcd.MemberID:
-		return 4
+		return ordinary + 1
 	}
-	return 5
+	return ordinary + 2
 }
+
+// ordinary is the lowest urgency of work that mends nothing.
+const ordinary = 4

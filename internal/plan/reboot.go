@@ -19,7 +19,7 @@ const seriesLifetime = 24 * time.Hour
 // Reboot plans to reboot the nodes, with the configs that they have.
 func Reboot(in Input) *Plan {
 	p := newPlanner(in)
-	if len(in.Nodes) > 1 {
+	if p.plan.Reboots = true; len(in.Nodes) > 1 {
 		var names []string
 		for _, node := range in.Nodes {
 			names = append(names, node.Name)
@@ -34,8 +34,9 @@ func Reboot(in Input) *Plan {
 		case n.Seen.Access == snapshot.Maintenance:
 			p.skip(n, finding.NodeNotInstalled.Errorf("the machine is in maintenance mode").Fixf("talward apply %s", n.Name))
 		case earlier.DoneIn != "" && earlier.DoneIn == p.plan.Series && earlier.Binds(n.Seen) && in.Snapshot.Taken.Sub(earlier.Updated) < seriesLifetime:
-			p.report(finding.OperationOpen.Notef("already rebooted by an unfinished run of this command").On(n.Name))
-		case rebooted(n) && n.Entry.Operation == journal.Reboot:
+			p.skip(n, finding.OperationOpen.Notef("already rebooted by an unfinished run of this command"))
+		// When a reboot has failed to bring the node back, asking again means another.
+		case rebooted(n) && n.Entry.Operation == journal.Reboot && (!n.Entry.Failed || p.health(n.Seen) == ""):
 			p.work(n, ActionFinish, journal.Reboot, recipe{})
 		default:
 			p.reboot(n)

@@ -59,6 +59,11 @@ func Statuses(in Input) []Status {
 				row.Problem = m.Etcd.Problem
 			}
 		}
+		if row.Problem == "" && m.Settled() {
+			if pending := p.health(m); pending != "" {
+				row.Problem = "waiting for " + pending
+			}
+		}
 		p.syncState(n, &row)
 		rows = append(rows, row)
 	}

@@ -1,6 +1,10 @@
 package plan
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/talward/talward/internal/gate"
+)
 
 // Step names one thing that the executor can do. A step checks its gates on
 // fresh facts, acts, verifies the effect, and can be run again.
@@ -41,8 +45,9 @@ type recipe struct {
 	try, confirm bool
 	// apply sends the config without a reboot, and stage for the next boot.
 	apply, stage bool
-	restarts     bool
-	reboot       bool
+	// restarts waits for programs that Talos restarts by itself.
+	restarts, restartsAPIServer bool
+	reboot                      bool
 }
 
 func when(condition bool, steps ...Step) []Step {
@@ -52,13 +57,20 @@ func when(condition bool, steps ...Step) []Step {
 	return nil
 }
 
+func (r recipe) risk() gate.Risk {
+	if r.bootstrap {
+		return gate.Risk{}
+	}
+	return gate.Risk{Reboot: r.reboot, CutOff: r.controlPlane && r.try, APIServer: r.restartsAPIServer}
+}
+
 func (r recipe) steps() []Step {
-	disrupts := r.reboot && !r.bootstrap
+	disrupts := r.risk().Reboot
 	return slices.Concat(
 		when(r.bootstrap, StepBootstrapGate),
 		when(r.install && !r.bootstrap, StepJoinGate),
 		when(r.stage, StepValidate),
-		when(disrupts, StepDisruptionGate),
+		when(r.risk() != gate.Risk{}, StepDisruptionGate),
 		[]Step{StepOpen},
 
 		when(r.install, StepInstall, StepAwaitInstall),

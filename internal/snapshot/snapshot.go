@@ -38,6 +38,12 @@ func (c *Cluster) ControlPlanes() []Machine {
 	return machines
 }
 
+// SeesAPIServers reports whether the workstation is known to reach the control
+// planes' own API ports, so that one which does not serve is down.
+func (c *Cluster) SeesAPIServers() bool {
+	return slices.ContainsFunc(c.Machines, func(m Machine) bool { return m.ServesAPI })
+}
+
 // Access is how a machine answered.
 type Access string
 
@@ -74,6 +80,8 @@ type Machine struct {
 	// Address is where it answered, or where it was looked for.
 	Address string
 	Access  Access
+	// Proxied says that it answered only through a control plane.
+	Proxied bool
 	// Problem says why a machine is unreachable or foreign.
 	Problem string
 
@@ -103,6 +111,9 @@ type Machine struct {
 	// Programs holds the kubelet and the static pods, by name.
 	Programs map[string]Program
 	Etcd     Etcd
+	// ServesAPI says that the control plane's own API server is ready. It is false
+	// too when the workstation has no route to that port.
+	ServesAPI bool
 	// Traces is read only when no control plane runs etcd.
 	Traces Traces
 }
@@ -172,6 +183,8 @@ type Config struct {
 type Program struct {
 	// Started changes whenever the program is started anew.
 	Started string
+	// Since is when a service started, by the node's clock.
+	Since   time.Time
 	Healthy bool
 }
 

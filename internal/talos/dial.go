@@ -61,6 +61,7 @@ type Conn struct {
 	// Maintenance says that the machine has no config, and so could not prove who
 	// it is.
 	Maintenance bool
+	proxied     bool
 	status      *runtime.MachineStatusSpec
 }
 
@@ -170,7 +171,7 @@ func open(ctx context.Context, addresses []string, config *tls.Config, node stri
 		_ = api.Close()
 		return nil, err
 	}
-	return &Conn{client: api, status: machine.TypedSpec()}, nil
+	return &Conn{client: api, proxied: node != "", status: machine.TypedSpec()}, nil
 }
 
 // forwardTo uses the singular header, with which errors stay gRPC statuses.

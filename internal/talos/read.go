@@ -32,7 +32,7 @@ import (
 
 // Read fills in what the machine says about itself.
 func (c *Conn) Read(ctx context.Context, m *snapshot.Machine) error {
-	m.Access, m.Stage = snapshot.Configured, c.status.Stage.String()
+	m.Access, m.Stage, m.Proxied = snapshot.Configured, c.status.Stage.String(), c.proxied
 	m.Unmet = map[string]string{}
 	for _, condition := range c.status.Status.UnmetConditions {
 		m.Unmet[condition.Name] = condition.Reason
@@ -202,7 +202,7 @@ func (c *Conn) readPrograms(ctx context.Context, m *snapshot.Machine) error {
 	for service := range services.All() {
 		if spec := service.TypedSpec(); spec.Running {
 			m.Programs[service.Metadata().ID()] = snapshot.Program{
-				Started: service.Metadata().Created().Format(time.RFC3339Nano), Healthy: spec.Healthy,
+				Started: service.Metadata().Created().Format(time.RFC3339Nano), Since: service.Metadata().Created(), Healthy: spec.Healthy,
 			}
 		}
 	}

@@ -26,6 +26,11 @@ type report struct {
 func (v *View) report(p *plan.Plan, results []execute.Result) {
 	r := report{Plan: *p, Changes: p.HasWork(), Blocked: p.Blocked(), Results: results}
 	r.Findings = v.clean(slices.Concat(p.Findings, resultFindings(results)))
+	r.Cluster, r.Nodes = v.Secrets.Scrub(p.Cluster), make([]*plan.Node, len(p.Nodes))
+	for i, n := range p.Nodes {
+		r.Nodes[i] = new(*n)
+		r.Nodes[i].Address, r.Nodes[i].Disk = v.Secrets.Scrub(n.Address), v.Secrets.Scrub(n.Disk)
+	}
 	v.Object(r)
 }
 
@@ -36,7 +41,7 @@ func (v *View) Plan(p *plan.Plan) {
 		return
 	}
 	if v.format == Markdown {
-		v.printf("### talward plan for %s\n\n**%s**\n\n", escape(p.Cluster), escape(summary(p)))
+		v.printf("### talward plan for %s\n\n**%s**\n\n", escape(v.Secrets.Scrub(p.Cluster)), escape(summary(p)))
 		v.Findings(p.Findings)
 	}
 	for _, g := range groups(p) {

@@ -90,7 +90,9 @@ func (p *Progress) Show(e event.Event) {
 		return
 	}
 	if p.size == nil {
-		v.printf("%6.1fs %-*s  %s\n", time.Since(p.start).Seconds(), p.width, e.Node, text)
+		if text != "" {
+			v.printf("%6.1fs %-*s  %s\n", time.Since(p.start).Seconds(), p.width, e.Node, text)
+		}
 		return
 	}
 

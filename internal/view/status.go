@@ -12,14 +12,14 @@ import (
 // Status prints a line for each node.
 func (v *View) Status(cluster string, nodes []plan.Status, findings finding.List) {
 	for i := range nodes {
-		nodes[i].Problem = v.Secrets.Scrub(nodes[i].Problem)
+		nodes[i].Problem, nodes[i].Address = v.Secrets.Scrub(nodes[i].Problem), v.Secrets.Scrub(nodes[i].Address)
 	}
 	if v.format == JSON {
 		v.Object(struct {
 			Cluster  string        `json:"cluster"`
 			Findings finding.List  `json:"findings"`
 			Nodes    []plan.Status `json:"nodes"`
-		}{cluster, v.clean(findings), nodes})
+		}{v.Secrets.Scrub(cluster), v.clean(findings), nodes})
 		return
 	}
 	var header []cell

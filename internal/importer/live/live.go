@@ -228,7 +228,7 @@ func topicOf(a machineconfig.Amendment, redactor *machineconfig.Redactor) string
 	}
 	name := a.ID.Kind + "." + strings.Join(a.Keys, ".")
 	switch {
-	case name == "v1alpha1.machine.install.image":
+	case name == "v1alpha1.machine.install.image" || name == "UnattendedInstallConfig.installer.image":
 		return installerTopic
 	case strings.HasPrefix(name, "v1alpha1.cluster") || strings.HasPrefix(name, "Kube") && !strings.HasPrefix(name, "KubeSpan"):
 		return "kubernetes"
