@@ -161,7 +161,7 @@ refuses, it says why and hands over the fix.
 		commands []*cobra.Command
 	}{
 		{"Start", []*cobra.Command{a.initCommand(), a.importCommand()}},
-		{"Offline", []*cobra.Command{a.checkCommand(), a.renderCommand(), a.explainCommand()}},
+		{"Offline", []*cobra.Command{a.checkCommand(), a.renderCommand(), a.explainCommand(), a.schemaCommand()}},
 		{"Look", []*cobra.Command{a.statusCommand(), a.planCommand()}},
 		{"Change", []*cobra.Command{a.applyCommand(), a.rebootCommand()}},
 		{"Access", []*cobra.Command{a.talosconfigCommand(), a.kubeconfigCommand()}},
