@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -33,7 +34,7 @@ func (a *app) importCommand() *cobra.Command {
 			return finding.Usage.Errorf("say what to import: talhelper, topf or live").Fixf("talward import --help")
 		},
 	}
-	command.PersistentFlags().StringVar(&out, "out", "", "the folder for the new project (default: that of the cluster file)")
+	command.PersistentFlags().StringVar(&out, "out", "", "a new or empty folder for the project (default: that of the cluster file)")
 	_ = command.MarkPersistentFlagDirname("out")
 
 	for name, read := range map[string]func(context.Context, string, *machineconfig.Redactor) (*importer.Project, error){
@@ -47,6 +48,9 @@ func (a *app) importCommand() *cobra.Command {
 			RunE: func(command *cobra.Command, args []string) error {
 				if sameFolder(args[0], filepath.Dir(a.fileIn(out))) {
 					return finding.Usage.Errorf("the source folder is left as it is, so the project needs another").Fixf("add --out DIR")
+				}
+				if err := requireEmpty(out); err != nil {
+					return err
 				}
 				project, err := read(command.Context(), args[0], &a.redactor)
 				if err != nil {
@@ -66,6 +70,9 @@ factor their configs into cluster, pool and node patches. This is the way in fro
 talm, Terraform and plain talosctl.` + importHelp,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
+			if err := requireEmpty(out); err != nil {
+				return err
+			}
 			project, err := live.Read(command.Context(), options, &a.redactor)
 			if err != nil {
 				return err
@@ -91,6 +98,18 @@ func sameFolder(source, target string) bool {
 	a, errA := os.Stat(source)
 	b, errB := os.Stat(target)
 	return errA == nil && errB == nil && os.SameFile(a, b)
+}
+
+// requireEmpty refuses a folder with files in it: the cluster file names whole
+// folders of patches, and would take those files in. Hidden ones, such as .git, may stay.
+func requireEmpty(out string) error {
+	entries, _ := os.ReadDir(out)
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), ".") {
+			return finding.FileExists.Errorf("%s is not empty: it has %s", out, entry.Name()).Fixf("name a new or empty folder with --out")
+		}
+	}
+	return nil
 }
 
 func (a *app) writeProject(ctx context.Context, project *importer.Project, out string) error {

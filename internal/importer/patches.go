@@ -33,6 +33,9 @@ type lifter struct {
 // lift returns the patches that all the nodes can have in common.
 func (l *lifter) lift(nodes []*Node) (shared []*Patch) {
 	for _, candidate := range slices.Clone(l.order[nodes[0]][l.lifted[nodes[0]]:]) {
+		if candidate.Own && len(nodes) == 1 {
+			continue
+		}
 		orders := map[*Node][]Use{}
 		for _, n := range nodes {
 			if orders[n] = l.moved(n, candidate.Patch); orders[n] == nil {
@@ -75,13 +78,13 @@ func (l *lifter) moved(n *Node, patch *Patch) []Use {
 func (p *Project) placePatches() []*Patch {
 	var all []*Patch
 	users := map[*Patch][]*Node{}
-	taken := map[string]bool{}
+	taken, own := map[string]bool{}, map[*Patch]bool{}
 	for _, file := range p.Files {
 		taken[file.Path] = true
 	}
 	for _, n := range p.Nodes {
 		for _, use := range n.Patches {
-			if users[use.Patch] == nil {
+			if own[use.Patch] = use.Own; users[use.Patch] == nil {
 				all = append(all, use.Patch)
 			}
 			if !slices.Contains(users[use.Patch], n) {
@@ -109,10 +112,10 @@ func (p *Project) placePatches() []*Patch {
 		}
 		nodes, folder := users[patch], "shared"
 		switch {
+		case len(nodes) == 1 && (own[patch] || len(nodes[0].pool.nodes) > 1):
+			folder = "nodes/" + nodes[0].Name
 		case len(nodes) == len(p.Nodes):
 			folder = "all"
-		case len(nodes) == 1 && len(nodes[0].pool.nodes) > 1:
-			folder = "nodes/" + nodes[0].Name
 		case !slices.ContainsFunc(nodes, func(n *Node) bool { return n.pool != nodes[0].pool }):
 			folder = nodes[0].pool.name
 		}

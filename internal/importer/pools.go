@@ -64,7 +64,7 @@ func namePools(pools []*pool) {
 		base := "workers"
 		if p.nodes[0].ControlPlane {
 			base = "control"
-		} else if stem := p.stem(); len(pools) > 2 && len(stem) > 2 && stems[stem] == 1 && len(p.nodes) > 1 {
+		} else if stem := p.stem(); len(pools) > 2 && len(stem) > 2 && stems[stem] == 1 && (len(p.nodes) > 1 || taken[base]) {
 			base = stem
 		}
 		p.name = base
@@ -132,6 +132,18 @@ func hoist(layers []*yaml.Node, depth int) (common *yaml.Node, rest []*yaml.Node
 		}
 	}
 	return common, rest
+}
+
+// hoistData moves data that a pool's nodes all have alike to the pool.
+func hoistData(pool *yaml.Node, nodes []*yaml.Node) *yaml.Node {
+	data := yamlfile.Get(nodes[0], "data")
+	if len(nodes) == 1 || slices.ContainsFunc(nodes, func(n *yaml.Node) bool { return !yamlfile.Equal(yamlfile.Get(n, "data"), data) }) {
+		return pool
+	}
+	for i, n := range nodes {
+		nodes[i] = yamlfile.With(n, "data", nil)
+	}
+	return yamlfile.With(pool, "data", data)
 }
 
 func isEmpty(node *yaml.Node) bool {

@@ -8,6 +8,8 @@
 package importer
 
 import (
+	"strings"
+
 	"go.yaml.in/yaml/v4"
 
 	"github.com/talward/talward/internal/finding"
@@ -104,6 +106,9 @@ type Patch struct {
 type Use struct {
 	*Patch
 	Parsed *machineconfig.Patch
+	// Own says that the patch is about this machine. It stays with a node that is alone
+	// in its pool, or the next node there would inherit its addresses.
+	Own bool
 }
 
 // Library hands out one Patch for each distinct text.
@@ -120,7 +125,17 @@ func (l *Library) Use(patch Patch, resolved []byte, source finding.Source) (Use,
 		l.patches[key] = &patch
 	}
 	parsed, err := machineconfig.ParsePatch(source.File, resolved, func(line int) int { return source.Line + line })
-	return Use{l.patches[key], parsed}, err
+	return Use{Patch: l.patches[key], Parsed: parsed}, err
+}
+
+// Version returns a version for the cluster file, with the comment that it had in
+// the source. Renovate's hints stand above the key.
+func Version(parsed version.Version, key, value *yaml.Node) *yaml.Node {
+	node := yamlfile.String(parsed.String())
+	if node.Line, node.LineComment = value.Line, value.LineComment; strings.Contains(key.HeadComment, "renovate:") {
+		node.LineComment = key.HeadComment[strings.LastIndex(key.HeadComment, "\n")+1:]
+	}
+	return node
 }
 
 // Marshal writes documents the way people do, with their comments.

@@ -199,6 +199,7 @@ func (p *Project) clusterFile(pools []*pool, shared []*Patch, own func(*Node) []
 			settings = append(settings, n.Settings)
 		}
 		poolSettings[i], settings = hoist(settings, 0)
+		poolSettings[i] = hoistData(poolSettings[i], settings)
 		poolNodes[i] = yamlfile.Map()
 		for j, n := range pool.nodes {
 			name, entry := text(n.Name), layer(settings[j], own(n), text("address"), n.Address)

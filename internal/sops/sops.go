@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strings"
 )
 
@@ -22,6 +23,15 @@ const (
 	Dotenv Format = "dotenv"
 	Binary Format = "binary"
 )
+
+// The failures that have a remedy of their own.
+var (
+	ErrNotInstalled = errors.New("the sops program is not on PATH")
+	ErrNoKey        = errors.New("sops has none of the keys that the file is encrypted for")
+)
+
+// exitNoKey is the status with which sops says that no key opened the file.
+const exitNoKey = 128
 
 // Decrypt returns the clear text of an encrypted file.
 func Decrypt(ctx context.Context, sealed []byte, format Format) ([]byte, error) {
@@ -54,6 +64,9 @@ type Keys struct {
 // Encrypt encrypts YAML for the given keys: all of it, or with only the values
 // under those names. The clear text never touches a disk.
 func Encrypt(ctx context.Context, plain []byte, keys Keys, only ...string) ([]byte, error) {
+	if len(slices.Concat(keys.Age, keys.PGP, keys.KMS, keys.GCPKMS, keys.AzureKV, keys.Vault)) == 0 {
+		return nil, errors.New("the source is encrypted for key groups, which cannot be carried over to a new file")
+	}
 	// With rules of our own, no .sops.yaml can narrow what is encrypted.
 	rules := "creation_rules: [{}]\n"
 	if len(only) > 0 {
@@ -91,7 +104,9 @@ func run(ctx context.Context, input []byte, args ...string) ([]byte, error) {
 	output, err := command.Output()
 	switch {
 	case errors.Is(err, exec.ErrNotFound):
-		return nil, errors.New("the sops program is not on PATH")
+		return nil, ErrNotInstalled
+	case command.ProcessState.ExitCode() == exitNoKey:
+		return nil, ErrNoKey
 	case err != nil:
 		return nil, fmt.Errorf("sops: %s (%w)", strings.Join(strings.Fields(strings.ReplaceAll(stderr.String(), "|", "")), " "), err)
 	}

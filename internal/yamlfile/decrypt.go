@@ -3,6 +3,7 @@ package yamlfile
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -17,6 +18,8 @@ import (
 type File struct {
 	Path string
 	Text []byte
+	// Raw is Text before it was normalised.
+	Raw []byte
 	// Encrypted reports whether the file is kept under SOPS.
 	Encrypted bool
 	// Secrets holds the values that were encrypted.
@@ -26,32 +29,44 @@ type File struct {
 	Keys   sops.Keys
 }
 
+// AsSaved is Text without a final newline that the file does not have. Other tools
+// add none, which changes a block of text that ends the file.
+func (f File) AsSaved() string {
+	text, _ := toUTF8(f.Path, f.Raw)
+	return string(text)
+}
+
 // The MAC is the one field that every SOPS format has.
 var sopsMAC = regexp.MustCompile(`(?m)(^\s+mac: +|"mac": *"|^sops_mac=)ENC\[AES256_GCM,`)
 
 // Read returns a file's text, running sops when the content is encrypted.
 func Read(ctx context.Context, path string) (File, error) {
-	text, err := ReadText(path)
+	raw, err := readBytes(path)
+	if err != nil {
+		return File{}, err
+	}
+	text, err := Normalize(path, raw)
 	if err != nil {
 		return File{}, err
 	}
 	if !bytes.Contains(text, []byte("ENC[AES256_GCM,")) || !sopsMAC.Match(text) {
-		return File{Path: path, Text: text}, nil
+		return File{Path: path, Text: text, Raw: raw}, nil
 	}
 
 	sealed, _ := Parse(path, text)
 	format := sopsFormat(sealed)
-	plain, err := sops.Decrypt(ctx, text, format)
-	if err != nil {
-		return File{}, finding.FileUnreadable.Errorf("cannot decrypt %s: %v", path, err).At(finding.Source{File: path})
+	var keys sops.Keys
+	if len(sealed) > 0 {
+		keys = recipients(Get(sealed[0], "sops"))
 	}
-	if plain, err = Normalize(path, plain); err != nil {
+	if raw, err = sops.Decrypt(ctx, text, format); err != nil {
+		return File{}, undecryptable(path, keys, err)
+	}
+	plain, err := Normalize(path, raw)
+	if err != nil {
 		return File{}, err
 	}
-	file := File{Path: path, Text: plain, Encrypted: true, Sealed: text}
-	if len(sealed) > 0 {
-		file.Keys = recipients(Get(sealed[0], "sops"))
-	}
+	file := File{Path: path, Text: plain, Raw: raw, Encrypted: true, Sealed: text, Keys: keys}
 	opened, err := Parse(path, plain)
 	if err != nil || format == sops.Dotenv {
 		return file, nil //nolint:nilerr // Not YAML: the caller knows what in it is secret.
@@ -64,6 +79,19 @@ func Read(ctx context.Context, path string) (File, error) {
 		file.Secrets = appendEncrypted(file.Secrets, document, twin)
 	}
 	return file, nil
+}
+
+func undecryptable(path string, keys sops.Keys, err error) error {
+	problem := finding.FileUnreadable.Errorf("cannot decrypt %s: %v", path, err).At(finding.Source{File: path})
+	switch {
+	case errors.Is(err, sops.ErrNotInstalled):
+		return problem.Fixf("install sops 3.9 or later")
+	case errors.Is(err, sops.ErrNoKey) && len(keys.Age) > 0:
+		return problem.Fixf("set SOPS_AGE_KEY_FILE to the file with the key for %s", strings.Join(keys.Age, " or "))
+	case errors.Is(err, sops.ErrNoKey):
+		return problem.Fixf("see why with: sops decrypt %q", path)
+	}
+	return problem
 }
 
 func sopsFormat(sealed []*yaml.Node) sops.Format {
@@ -104,7 +132,7 @@ func appendEncrypted(secrets []string, plain, sealed *yaml.Node) []string {
 	case yaml.MappingNode:
 		for key, value := range Entries(plain) {
 			// These are words of the format, which would be masked in every message.
-			if key.Value != "apiVersion" && key.Value != "kind" {
+			if key.Value != "apiVersion" && key.Value != "kind" && key.Value != "$patch" {
 				secrets = appendEncrypted(secrets, value, Get(sealed, key.Value))
 			}
 		}

@@ -21,6 +21,14 @@ const MaxSize = 16 << 20
 
 // ReadText returns a file as UTF-8 with LF line ends. It does not decrypt.
 func ReadText(path string) ([]byte, error) {
+	data, err := readBytes(path)
+	if err != nil {
+		return nil, err
+	}
+	return Normalize(path, data)
+}
+
+func readBytes(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, unreadable(path, err)
@@ -30,7 +38,7 @@ func ReadText(path string) ([]byte, error) {
 	if err != nil {
 		return nil, unreadable(path, err)
 	}
-	return Normalize(path, data)
+	return data, nil
 }
 
 func unreadable(path string, err error) error {
@@ -43,6 +51,14 @@ func unreadable(path string, err error) error {
 // Normalize converts text to UTF-8 with LF line ends, a final newline and no
 // byte order mark.
 func Normalize(name string, data []byte) ([]byte, error) {
+	data, err := toUTF8(name, data)
+	if len(data) > 0 && data[len(data)-1] != '\n' {
+		data = append(data[:len(data):len(data)], '\n')
+	}
+	return data, err
+}
+
+func toUTF8(name string, data []byte) ([]byte, error) {
 	whole := finding.Source{File: name}
 	if len(data) > MaxSize {
 		return nil, finding.FileTooLarge.Errorf("the file is larger than the limit of %d MiB", MaxSize>>20).At(whole)
@@ -64,9 +80,6 @@ func Normalize(name string, data []byte) ([]byte, error) {
 			return nil, finding.FileUnreadable.Errorf("this line is not UTF-8 text").
 				At(finding.Source{File: name, Line: number}).Fixf("save the file as UTF-8")
 		}
-	}
-	if len(data) > 0 && data[len(data)-1] != '\n' {
-		data = append(data[:len(data):len(data)], '\n')
 	}
 	return data, nil
 }

@@ -108,11 +108,13 @@ func (r *reader) setImage(n *node) error {
 	if err != nil {
 		return err
 	}
-	own, err := importer.Evaluate(r.at(pattern), r.text(pattern), struct {
+	// The marks stay in, since the result goes into a patch.
+	registry = yamlfile.Text(yamlfile.Get(factory, "registryURL"))
+	own, err := importer.Evaluate(r.at(pattern), pattern.Value, struct {
 		RegistryURL, ID, Version, Mode string
 		Secureboot                     bool
 	}{cmp.Or(registry, schematic.DefaultFactory), installer.Schematic, r.talos.Value, cmp.Or(platform, schematic.DefaultPlatform), secureBoot})
-	if err != nil || own == installer.Reference {
+	if err != nil || r.env.resolve(own) == installer.Reference {
 		return err
 	}
 	n.entry = yamlfile.With(n.entry, "installImage", yamlfile.String(own))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/siderolabs/talos/pkg/machinery/constants"
 	"go.yaml.in/yaml/v4"
@@ -199,7 +200,11 @@ func (r *reader) withContents(ctx context.Context, items *yaml.Node, key string)
 			if file.Encrypted {
 				seal = &file.Keys
 			}
-			text := string(file.Text)
+			// The node has the file byte for byte, line ends and all.
+			text := string(file.Raw)
+			if !utf8.ValidString(text) {
+				text = file.AsSaved()
+			}
 			if !r.flag(item, "skipEnvsubst") {
 				if text, err = reencode(file); err == nil {
 					text, err = r.env.substitute(text, finding.Source{File: path})

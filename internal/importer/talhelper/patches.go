@@ -51,6 +51,7 @@ func (r *reader) addPatches(ctx context.Context, n *node, start *machineconfig.C
 			if err := r.addEntry(ctx, n, entry, stage == 2, evaluate); err != nil {
 				return err
 			}
+			n.Patches[len(n.Patches)-1].Own = slices.Contains(n.ownPatches, entry)
 		}
 	}
 	return nil
@@ -93,6 +94,7 @@ func (r *reader) addGenerated(n *node, g generated) error {
 	if problem, ok := errors.AsType[finding.Finding](err); ok {
 		return problem.At(r.at(n.entry)).On(n.Name)
 	}
+	n.Patches[len(n.Patches)-1].Own = g.topic == "network" || g.topic == "hostname"
 	return err
 }
 
@@ -171,7 +173,7 @@ func (r *reader) addEntry(ctx context.Context, n *node, entry *yaml.Node, isMani
 			text = comments + "\n" + text
 			source.Line -= strings.Count(comments, "\n") + 1
 		}
-		return r.use(n, importer.Patch{Topic: topic}, strings.TrimSuffix(text, "\n")+strings.Repeat("\n", min(1, len(text))), source)
+		return r.use(n, importer.Patch{Topic: topic}, importer.Terminate(text), source)
 	}
 
 	file, err := r.read(ctx, name)
@@ -180,7 +182,7 @@ func (r *reader) addEntry(ctx context.Context, n *node, entry *yaml.Node, isMani
 	} else if err != nil {
 		return err
 	}
-	text, err := evaluate(string(file.Text), finding.Source{File: name, Line: 1})
+	text, err := evaluate(file.AsSaved(), finding.Source{File: name, Line: 1})
 	if err == nil && !isManifest {
 		text, err = r.env.substituteText(name, text)
 	}
@@ -188,7 +190,7 @@ func (r *reader) addEntry(ctx context.Context, n *node, entry *yaml.Node, isMani
 		return err
 	}
 	patch := importer.Patch{File: importer.File{Path: strings.TrimSuffix(importer.Relocate(r.dir, name), ".tpl")}}
-	if text == string(file.Text) {
+	if text = importer.Terminate(text); text == string(file.Text) {
 		patch.File = importer.Copy(file, patch.Path)
 	} else if file.Encrypted {
 		patch.Seal = &file.Keys
@@ -199,7 +201,12 @@ func (r *reader) addEntry(ctx context.Context, n *node, entry *yaml.Node, isMani
 	return r.use(n, patch, text, finding.Source{File: name})
 }
 
-var capital = regexp.MustCompile(`([a-z0-9])([A-Z])`)
+// Where words meet in a name such as kubernetesTalosAPIAccess. Neither certSANs nor
+// DHCPv4 has a word after its acronym.
+var (
+	capital = regexp.MustCompile(`([a-z0-9])([A-Z])`)
+	acronym = regexp.MustCompile(`([A-Z])([A-Z][a-z]{2})`)
+)
 
 // topicOf names a patch after what it is about.
 func topicOf(text string) string {
@@ -229,7 +236,8 @@ func topicOf(text string) string {
 		}
 	}
 	words = slices.Compact(words)
-	topic := strings.ToLower(capital.ReplaceAllString(strings.Join(words[:min(len(words), 2)], "-"), "$1-$2"))
+	topic := strings.Join(words[:min(len(words), 2)], "-")
+	topic = strings.ToLower(acronym.ReplaceAllString(capital.ReplaceAllString(topic, "$1-$2"), "$1-$2"))
 	return cmp.Or(strings.Trim(notInName.ReplaceAllString(topic, "-"), "-"), "patch")
 }
 
@@ -239,7 +247,7 @@ var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 // variables: it reads it as YAML and writes it again without comments.
 func reencode(file yamlfile.File) (string, error) {
 	var output bytes.Buffer
-	decoder, encoder := yaml.NewDecoder(bytes.NewReader(file.Text)), yaml.NewEncoder(&output)
+	decoder, encoder := yaml.NewDecoder(strings.NewReader(file.AsSaved())), yaml.NewEncoder(&output)
 	encoder.SetIndent(2)
 	var strip func(*yaml.Node)
 	strip = func(node *yaml.Node) {

@@ -101,12 +101,16 @@ func (r *reader) flag(node *yaml.Node, keys ...string) bool {
 	return slices.Contains([]string{"true", "yes", "on"}, strings.ToLower(r.text(node, keys...)))
 }
 
-func (r *reader) loadConfig(context.Context) error {
-	text, err := yamlfile.ReadText(r.file)
+func (r *reader) loadConfig(ctx context.Context) error {
+	file, err := r.read(ctx, r.file)
 	if err != nil {
 		return err
 	}
-	documents, err := yamlfile.Parse(r.file, text)
+	if file.Encrypted {
+		return finding.NotImported.Errorf("talhelper does not decrypt the talconfig itself, and an import would write its values in clear").
+			At(finding.Source{File: r.file}).Fixf("move the secret values to talenv.sops.yaml, and refer to them as ${NAME}")
+	}
+	documents, err := yamlfile.Parse(r.file, []byte(file.AsSaved()))
 	if err != nil {
 		return err
 	}
@@ -225,12 +229,7 @@ func (r *reader) version(key string) (*yaml.Node, version.Version, error) {
 	if err != nil {
 		return nil, parsed, finding.InvalidValue.Errorf("%s: %v", key, err).At(r.at(value))
 	}
-	// Renovate's hints stand above the version.
-	tidy := yamlfile.String(parsed.String())
-	if tidy.Line, tidy.LineComment = value.Line, node.LineComment; strings.Contains(name.HeadComment, "renovate:") {
-		tidy.LineComment = name.HeadComment[strings.LastIndex(name.HeadComment, "\n")+1:]
-	}
-	return tidy, parsed, nil
+	return importer.Version(parsed, name, value), parsed, nil
 }
 
 // node is an entry of nodes, with its group's block merged in.
@@ -241,6 +240,8 @@ type node struct {
 	hostname *yaml.Node
 	// late holds the labels and annotations that are templates.
 	late *yaml.Node
+	// ownPatches are the entries that do not come from the group.
+	ownPatches []*yaml.Node
 }
 
 func (n *node) get(keys ...string) *yaml.Node { return yamlfile.Get(n.entry, keys...) }
@@ -305,6 +306,7 @@ func (r *reader) readNode(entry *yaml.Node) (*node, error) {
 	if n.ControlPlane {
 		group = "controlPlane"
 	}
+	n.ownPatches = yamlfile.Items(yamlfile.Get(entry, "patches"))
 	n.entry = r.merge(entry, yamlfile.Get(r.root, group))
 
 	if hostname := n.get("hostname"); r.env.seal(hostname.Value) != nil {

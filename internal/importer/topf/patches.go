@@ -171,14 +171,15 @@ func (r *reader) addPatch(ctx context.Context, n *node, root, path string, trans
 			return err
 		}
 		if patch.Text = []byte(r.translate(string(file.Text))); !translates {
-			patch = importer.Patch{Topic: strings.TrimSuffix(filepath.Base(path), ".tpl"), File: importer.File{Text: []byte(result)}}
-			if r.project.Redactor.Values.Scrub(result) != result && r.config.Encrypted {
+			patch = importer.Patch{Topic: strings.TrimSuffix(filepath.Base(path), ".tpl"), File: importer.File{Text: []byte(importer.Terminate(result))}}
+			if slices.ContainsFunc(r.config.Secrets, func(secret string) bool { return secret != "" && strings.Contains(result, secret) }) {
 				patch.Seal = &r.config.Keys
 			}
 			r.report(finding.NotImported.Warnf("this template does not translate, so each node has its result instead").At(source))
 		}
 	}
 	use, err := r.library.Use(patch, []byte(result), source)
+	use.Own = strings.HasPrefix(importer.Relocate(root, path), "node/")
 	n.Patches = append(n.Patches, use)
 	return err
 }

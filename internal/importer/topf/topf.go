@@ -82,6 +82,15 @@ func (r *reader) read(ctx context.Context, path string) (yamlfile.File, error) {
 	if err != nil {
 		return file, err
 	}
+	switch isTemplate := filepath.Ext(path) == ".tpl"; {
+	case isTemplate && file.Encrypted:
+		return file, finding.NotImported.Errorf("topf does not decrypt a template, and an import would write this one in clear").
+			At(finding.Source{File: path}).Fixf("move its secret values to data in an encrypted topf.yaml")
+	case isTemplate:
+		file.Text = []byte(importer.TerminateTemplate(file.AsSaved()))
+	default:
+		file.Text = []byte(importer.Terminate(file.AsSaved()))
+	}
 	r.files[path] = file
 	r.project.Redactor.Values.Add(file.Secrets...)
 	number := 0
@@ -106,13 +115,17 @@ func (r *reader) field(node *yaml.Node, key string) *yaml.Node {
 	})
 }
 
-func (r *reader) version(node *yaml.Node) (*yaml.Node, version.Version, error) {
+func (r *reader) version(owner *yaml.Node, name string) (*yaml.Node, version.Version, error) {
+	if text(owner, name) == "" {
+		owner = r.root
+	}
+	key, node := yamlfile.Entry(owner, name)
 	parsed, err := version.Parse(node.Value)
 	if err != nil {
 		return nil, parsed, finding.InvalidValue.Errorf("%v", err).At(r.at(node))
 	}
 	r.field(node, "version")
-	return yamlfile.String(parsed.String()), parsed, nil
+	return importer.Version(parsed, key, node), parsed, nil
 }
 
 func (r *reader) readCluster(context.Context) (err error) {
@@ -129,10 +142,10 @@ func (r *reader) readCluster(context.Context) (err error) {
 	p := r.project
 	p.Name, p.Endpoint = r.field(yamlfile.Get(r.root, "clusterName"), "name"), r.field(yamlfile.Get(r.root, "clusterEndpoint"), "endpoint")
 	p.Data = r.field(yamlfile.Get(r.root, "data"), "data")
-	if p.Kubernetes, _, err = r.version(yamlfile.Get(r.root, "kubernetesVersion")); err != nil {
+	if p.Kubernetes, _, err = r.version(r.root, "kubernetesVersion"); err != nil {
 		return err
 	}
-	_, talos, err := r.version(yamlfile.Get(r.root, "talosVersion"))
+	_, talos, err := r.version(r.root, "talosVersion")
 	p.Contract = min(talos.Minor, version.Newest)
 	return err
 }
@@ -206,7 +219,7 @@ func (r *reader) readNode(ctx context.Context, entry *yaml.Node) (*node, error) 
 		}
 		return yamlfile.Get(r.root, key)
 	}
-	talos, _, err := r.version(setting("talosVersion"))
+	talos, _, err := r.version(entry, "talosVersion")
 	if err != nil {
 		return nil, err
 	}
@@ -215,6 +228,8 @@ func (r *reader) readNode(ctx context.Context, entry *yaml.Node) (*node, error) 
 		n.Set(r.field(data, "data"), "data")
 	}
 	r.field(setting("factory"), "factory")
+	r.field(setting("platform"), "platform")
+	r.field(setting("schematicId"), "schematic")
 	n.SetFactory(yamlfile.Text(setting("factory")), yamlfile.Text(setting("platform")), text(entry, "secureboot") == "true" || text(r.root, "secureboot") == "true")
 	n.old = r.oldScopeOf(entry, cmp.Or(yamlfile.Text(setting("schematicId")), schematic.EmptyID))
 	if err := r.setSchematic(ctx, n); err != nil {
@@ -234,6 +249,9 @@ func (r *reader) setSchematic(ctx context.Context, n *node) error {
 	file, err := r.read(ctx, r.resolve(name))
 	if err != nil {
 		return err
+	}
+	if file.Encrypted {
+		r.project.SealedKeys, r.project.Seal = append(r.project.SealedKeys, "image"), file.Keys
 	}
 	content := string(file.Text)
 	if filepath.Ext(name) == ".tpl" {
