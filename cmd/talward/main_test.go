@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"strings"
@@ -18,6 +19,7 @@ func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir:                 "testdata",
 		RequireExplicitExec: true,
+		UpdateScripts:       os.Getenv("UPDATE_SCRIPTS") != "",
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("HOME", env.WorkDir)
 			return nil
@@ -32,6 +34,15 @@ func TestScripts(t *testing.T) {
 				if status != args[0] {
 					ts.Fatalf("the exit status is %s, not %s", status, args[0])
 				}
+			},
+			"agekey": ageKey,
+			// contents DIR prints every file under a folder, after its name.
+			"contents": func(ts *testscript.TestScript, _ bool, args []string) {
+				eachFile(ts, args[0], func(name, text string) { fmt.Fprintf(ts.Stdout(), "== %s\n%s", name, text) })
+			},
+			// chop FILE takes the final newline away, which every file of a script has.
+			"chop": func(ts *testscript.TestScript, _ bool, args []string) {
+				ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(strings.TrimSuffix(ts.ReadFile(args[0]), "\n")), 0o600))
 			},
 			// private FILE... insists on mode 0600.
 			"private": func(ts *testscript.TestScript, _ bool, args []string) {

@@ -36,9 +36,12 @@ func (l *lifter) lift(nodes []*Node) (shared []*Patch) {
 		if candidate.Own && len(nodes) == 1 {
 			continue
 		}
-		orders := map[*Node][]Use{}
+		orders, repeats := map[*Node][]Use{}, 0
 		for _, n := range nodes {
-			if orders[n] = l.moved(n, candidate.Patch); orders[n] == nil {
+			if orders[n] = l.moved(n, candidate.Patch); len(orders[n]) > len(l.order[n]) {
+				repeats++
+			}
+			if orders[n] == nil || 2*repeats >= len(nodes) {
 				orders = nil
 				break
 			}
@@ -55,7 +58,8 @@ func (l *lifter) lift(nodes []*Node) (shared []*Patch) {
 }
 
 // moved returns a node's order with the patch ahead of its own, or nil if the
-// node lacks it or its config would change.
+// node lacks it or its config would change. Where the patch overrides one of the
+// node's own, it also stays where it was, if applying it twice does no harm.
 func (l *lifter) moved(n *Node, patch *Patch) []Use {
 	order, to := l.order[n], l.lifted[n]
 	from := slices.IndexFunc(order[to:], func(u Use) bool { return u.Patch == patch })
@@ -66,11 +70,13 @@ func (l *lifter) moved(n *Node, patch *Patch) []Use {
 		return order
 	}
 	from += to
-	moved := slices.Concat(order[:to], order[from:from+1], order[to:from], order[from+1:])
-	if config, err := Apply(l.start[n], moved); err != nil || len(machineconfig.Diff(l.want[n], config)) > 0 {
-		return nil
+	for _, rest := range [][]Use{order[from+1:], order[from:]} {
+		moved := slices.Concat(order[:to], order[from:from+1], order[to:from], rest)
+		if config, err := Apply(l.start[n], moved); err == nil && len(machineconfig.Diff(l.want[n], config)) == 0 {
+			return moved
+		}
 	}
-	return moved
+	return nil
 }
 
 // placePatches gives a path to each patch that had none, by who uses it, and
