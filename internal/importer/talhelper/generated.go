@@ -175,7 +175,9 @@ func (r *reader) resolver(n *node) *yaml.Node {
 	}
 	servers := yamlfile.List()
 	for _, server := range yamlfile.Items(n.get("nameservers")) {
-		servers.Content = append(servers.Content, put(nil, "address", server))
+		if isGiven(server) {
+			servers.Content = append(servers.Content, put(nil, "address", server))
+		}
 	}
 	if !disable && !isGiven(servers) {
 		return nil

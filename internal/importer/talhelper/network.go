@@ -166,7 +166,9 @@ func (r *reader) common(document, device *yaml.Node) *yaml.Node {
 		if ip, err := netip.ParseAddr(r.text(address)); err == nil {
 			address = yamlfile.String(fmt.Sprintf("%s/%d", address.Value, ip.BitLen()))
 		}
-		addresses.Content = append(addresses.Content, put(nil, "address", address))
+		if isGiven(address) {
+			addresses.Content = append(addresses.Content, put(nil, "address", address))
+		}
 	}
 	for _, route := range yamlfile.Items(yamlfile.Get(device, "routes")) {
 		if network := r.text(route, "network"); network == "0.0.0.0/0" || network == "::/0" {

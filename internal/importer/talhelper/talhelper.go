@@ -131,11 +131,17 @@ func (r *reader) loadConfig(ctx context.Context) error {
 	var anchored func(*yaml.Node) bool
 	anchored = func(node *yaml.Node) bool { return uses[node] > 1 || slices.ContainsFunc(node.Content, anchored) }
 	r.report(importer.Strays(r.file, documents[0], topKeys, anchored)...)
+	wrong := r.wrongShapes(documents[0], topKeys, "controlPlane", "worker")
 	for _, group := range []string{"controlPlane", "worker"} {
 		r.report(importer.Strays(r.file, yamlfile.Get(documents[0], group), sharedKeys, anchored)...)
+		wrong.Add(r.wrongShapes(yamlfile.Get(documents[0], group), sharedKeys)...)
 	}
 	for _, node := range yamlfile.Items(yamlfile.Get(documents[0], "nodes")) {
 		r.report(importer.Strays(r.file, node, nodeKeys, func(*yaml.Node) bool { return false })...)
+		wrong.Add(r.wrongShapes(node, nodeKeys)...)
+	}
+	if len(wrong) > 0 {
+		return wrong
 	}
 
 	r.root = yamlfile.Clone(documents[0], func(n *yaml.Node) {

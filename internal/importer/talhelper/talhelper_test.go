@@ -1,0 +1,88 @@
+package talhelper
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/secrets"
+	"github.com/talward/talward/internal/testenv"
+	"github.com/talward/talward/internal/version"
+)
+
+func TestPatchesAreNamedForTheirContent(t *testing.T) {
+	for text, want := range map[string]string{
+		"machine: {features: {kubernetesTalosAPIAccess: {enabled: true}}}": "kubernetes-talos-api-access",
+		"machine: {certSANs: [a]}":                                  "cert-sans",
+		"{apiVersion: v1alpha1, kind: DHCPv4Config}":                "dhcpv4",
+		"{apiVersion: v1alpha1, kind: VLANConfig}":                  "vlan",
+		"[{op: remove, path: /cluster/apiServer/admissionControl}]": "api-server",
+		"{}": "patch",
+	} {
+		if got := topicOf(text); got != want {
+			t.Errorf("%s: got %s, want %s", text, got, want)
+		}
+	}
+}
+
+const seed = `clusterName: ${NAME}
+endpoint: https://192.0.2.10:6443
+talosVersion: v1.13.9
+kubernetesVersion: v1.35.4
+patches: ["machine: {env: {A: '$$${NAME:-x}'}}"]
+controlPlane: {certSANs: [a], schematic: {customization: {extraKernelArgs: [a]}}}
+nodes:
+  - hostname: c1
+    ipAddress: 192.0.2.10
+    controlPlane: true
+    installDiskSelector: {size: 4GB}
+    certSANs: [b]
+    nodeLabels: {a: "{{ .MachineConfig.MachineType }}"}
+    userVolumes: [{name: v}]
+    networkInterfaces:
+      - {deviceSelector: {driver: e1000}, dhcp: true, vlans: [{vlanId: 2, addresses: [192.0.2.1]}]}
+      - {interface: bond0, bond: {mode: 802.3ad, interfaces: [eth1]}}
+`
+
+// FuzzImport wants a project or an error from any talconfig and talenv, and no
+// variable's mark in what is written.
+func FuzzImport(f *testing.F) {
+	bundle, err := secrets.Generate(version.Library)
+	if err != nil {
+		f.Fatal(err)
+	}
+	text, err := bundle.Marshal()
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Add(seed, "NAME: demo\n")
+	f.Add(seed, "---\nexport NAME=\"a b\"\n- x\n")
+	// Mutations seldom change a value's shape, so the seeds do.
+	for _, value := range []string{"", "~", "[]", "[~]", "[[]]", "{}", "{a: b}", "x", "${NAME}"} {
+		for _, key := range topKeys {
+			f.Add("<<:\n  "+strings.ReplaceAll(seed, "\n", "\n  ")+"\n"+key+": "+value, "NAME: demo\n")
+		}
+		for _, key := range nodeKeys {
+			f.Add(strings.Replace(seed, "    "+key+":", "    x-"+key+":", 1)+"    "+key+": "+value, "NAME: demo\n")
+		}
+	}
+	f.Fuzz(func(t *testing.T, config, env string) {
+		if strings.Contains(config+env, "@") || mark.MatchString(config+env) {
+			t.Skip("it would read files outside the test's folder, or spells a mark itself")
+		}
+		dir := t.TempDir()
+		testenv.WriteFiles(t, dir, map[string]string{"talconfig.yaml": config, "talenv.yaml": env, "talsecret.yaml": string(text)})
+		project, err := Read(t.Context(), dir, &machineconfig.Redactor{})
+		if err != nil {
+			return
+		}
+		written, _ := project.Write(t.Context(), filepath.Join(dir, "new", "cluster.yaml"))
+		for _, path := range written {
+			if content, err := os.ReadFile(path); err != nil || mark.Match(content) {
+				t.Errorf("%s: %v\n%s", path, err, content)
+			}
+		}
+	})
+}
