@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -70,7 +71,11 @@ var (
 	errorPosition = regexp.MustCompile(`(?: at )?line (\d+)(?:, column \d+)?`)
 	errorOffset   = regexp.MustCompile(`^offset (\d+): `)
 	unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
+	// Text pasted from a web page may have a non-breaking space after a key.
+	stuckKey = regexp.MustCompile(`^[ -]*[\w./-]+:\x{a0}`)
 )
+
+const stuckKeyFix = "put a plain space after the colon: this line or the one above has a non-breaking one"
 
 func syntaxError(name string, text []byte, err error) error {
 	message := strings.TrimPrefix(err.Error(), "yaml: ")
@@ -97,6 +102,11 @@ func syntaxError(name string, text []byte, err error) error {
 			fix = "indent with spaces: this line has a tab"
 		case strings.HasPrefix(strings.TrimLeft(line, " "), "\u00a0"):
 			fix = "indent with plain spaces: this line has a non-breaking one"
+		case strings.HasPrefix(line, "```"):
+			fix = "remove the Markdown fence around the YAML"
+		// The parser notices only on the line below.
+		case slices.ContainsFunc(lines[max(source.Line-2, 0):source.Line], stuckKey.Match):
+			fix = stuckKeyFix
 		case strings.Contains(line, ": *") && fix == "":
 			fix = "put a value that starts with * in quotes"
 		}
@@ -177,11 +187,13 @@ func (r *resolver) flatten(mapping *yaml.Node) error {
 	isMerge := func(key *yaml.Node) bool { return key.Value == "<<" && key.ShortTag() == "!!merge" }
 	seen := make(map[string]*yaml.Node, len(mapping.Content)/2)
 	merges := false
-	for key := range Entries(mapping) {
+	for key, value := range Entries(mapping) {
 		switch first := seen[key.Value]; {
 		case key.Kind != yaml.ScalarNode:
 			return finding.Syntax.Errorf("a key must be plain text").At(r.at(key)).
 				Fixf("if this is a {{ template }}, give the file the extension .tpl")
+		case value.Line > key.Line && value.Style == 0 && stuckKey.MatchString(value.Value):
+			return finding.Syntax.Errorf("this line reads as text, not as a key and its value").At(r.at(value)).Fixf(stuckKeyFix)
 		case isMerge(key):
 			merges = true
 		case first != nil:
