@@ -79,5 +79,5 @@ func TestA114ClusterIsImportedWithAnEmptyPlan(t *testing.T) {
 
 	w.has(w.importLive(), "contract: v1.14", "schematic: "+id)
 	w.has(w.read("imported/patches/all/kubernetes.yaml"), "maxPods: 200", "10.42.0.0/16")
-	w.has(w.read("imported/patches/workers/installer-image.yaml"), strings.Repeat("0", 64))
+	w.has(w.read("imported/patches/workers/machine.yaml"), strings.Repeat("0", 64))
 }

@@ -7,8 +7,10 @@ package check
 
 import (
 	"cmp"
+	"net/netip"
 
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/kubelet"
 	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/render"
 	"github.com/talward/talward/internal/spec"
@@ -32,22 +34,49 @@ func Subjects(desired *render.Desired) []Subject {
 // rules judge one node each.
 var rules = []func(*checker, Subject){
 	(*checker).role,
+	(*checker).workerMetadata,
+	(*checker).kubelet,
+	(*checker).kernelParameters,
+	(*checker).addressing,
+	(*checker).bonds,
+	(*checker).subnets,
+	(*checker).firewall,
+	(*checker).files,
+	(*checker).install,
+	(*checker).volumes,
+	(*checker).podSecurity,
+	(*checker).components,
 }
 
 // clusterRules judge the nodes together.
 var clusterRules = []func(*checker, []Subject){
 	(*checker).controlPlaneCount,
+	(*checker).sharedAddresses,
+	(*checker).agreement,
+}
+
+type nodeAddress struct {
+	*spec.Node
+	ip netip.Addr
 }
 
 type checker struct {
 	cluster  *spec.Cluster
 	redactor *machineconfig.Redactor
 	findings finding.List
+	// addresses holds the nodes' addresses that are not names.
+	addresses []nodeAddress
+	kubelets  map[kubeletKey][]kubelet.Problem
 }
 
 // Run returns the hazards in the subjects' configs, one finding for each node.
 func Run(desired *render.Desired, subjects []Subject) finding.List {
-	c := &checker{cluster: desired.Cluster, redactor: desired.Redactor}
+	c := &checker{cluster: desired.Cluster, redactor: desired.Redactor, kubelets: map[kubeletKey][]kubelet.Problem{}}
+	for _, node := range c.cluster.Nodes {
+		if ip, err := netip.ParseAddr(node.Address); err == nil {
+			c.addresses = append(c.addresses, nodeAddress{node, ip})
+		}
+	}
 	for _, subject := range subjects {
 		for _, rule := range rules {
 			rule(c, subject)
@@ -66,4 +95,6 @@ func (c *checker) report(s Subject, v machineconfig.Value, f finding.Finding) {
 
 // BreaksBoot reports whether a hazard can lie unnoticed on a running node and
 // then keep it from coming back.
-func BreaksBoot(code finding.Code) bool { return false }
+func BreaksBoot(code finding.Code) bool {
+	return code == finding.FileBreaksBoot || code == finding.KubeletInvalid || code == finding.ControlPlaneBroken
+}

@@ -68,6 +68,30 @@ var (
 	EvenControlPlanes  = define("even-control-planes", Never, "An even number of etcd members tolerates no more failures than one fewer.")
 )
 
+// Hazards: what Talos accepts, and what then hurts.
+var (
+	WorkerTaint        = define("worker-taint", ForGood, "A worker may not taint its own Node, and the refusal blocks its labels too.")
+	WorkerLabel        = define("worker-label", ForGood, "A worker may not set this label, and the refusal blocks its other labels.")
+	KubeletInvalid     = define("kubelet-invalid", ForGood, "Talos or the kubelet cannot use a kubelet setting or flag.")
+	KubeletFlagWins    = define("kubelet-flag-wins", Never, "A kubelet flag overrides the kubelet's config.")
+	ReservationDropped = define("reservation-dropped", Never, "`systemReserved` replaces all that Talos reserves by default.")
+	HugePages          = define("huge-pages", ForGood, "A pool of huge pages is sized twice, or by a key or value that the kernel does not have.")
+	Shadowed           = define("shadowed", Never, "Another setting silently wins over this one, or Talos ignores it.")
+	DHCPEnded          = define("dhcp-ended", ForGood, "A link document ends DHCP on every link, and nothing else gives the node an address or a route.")
+	AddressLost        = define("address-lost", ForGood, "The config does not give the node the address at which the cluster file expects it.")
+	AddressTwice       = define("address-twice", ForGood, "Two nodes would have one address.")
+	EmptyBond          = define("empty-bond", ForGood, "A bond has no members.")
+	SubnetOverlap      = define("subnet-overlap", ForGood, "The pod or service subnet overlaps the nodes, or the other subnet.")
+	NodesDisagree      = define("nodes-disagree", Never, "A setting that must be the same on every node is not.")
+	FirewallBlocks     = define("firewall-blocks", ForGood, "The ingress firewall closes a port that the cluster needs.")
+	FileBreaksBoot     = define("file-breaks-boot", ForGood, "An entry of `machine.files` fails when the node boots.")
+	FileMode           = define("file-mode", Never, "A file's permissions look like a decimal number that was meant as octal.")
+	VolumeNoRoom       = define("volume-no-room", Never, "A volume asks for room on the system disk, which EPHEMERAL fills.")
+	InstallerImage     = define("installer-image", ForGood, "The installer image does not exist, or is not of `talos.version`.")
+	ListedTwice        = define("listed-twice", ForGood, "A list has an entry twice, which Kubernetes refuses. The lists of all layers add up.")
+	ControlPlaneBroken = define("control-plane-broken", ForGood, "A setting keeps a control-plane component from starting.")
+)
+
 // Planning and gates.
 var (
 	NodeUnreachable       = define("node-unreachable", ForOneRun, "A node does not answer. Accepting leaves it out of the run.")

@@ -1,12 +1,10 @@
 package render
 
 import (
-	"strings"
-
 	"go.yaml.in/yaml/v4"
-	kubeletapis "k8s.io/kubelet/pkg/apis"
 
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/kubelet"
 	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/schematic"
 	"github.com/talward/talward/internal/spec"
@@ -70,7 +68,7 @@ func setNodeMetadata(fields *machineconfig.Fields, node *spec.Node) (findings fi
 		})
 	}
 	for _, label := range labels {
-		if node.ControlPlane || WorkerMaySetLabel(label.Key.Value) {
+		if node.ControlPlane || kubelet.MaySetLabel(label.Key.Value) {
 			fields.Set("machine.nodeLabels", machineconfig.Scalar(label.Value), label.Key.Value)
 			continue
 		}
@@ -111,10 +109,5 @@ func registration(taint spec.Taint) *yaml.Node {
 	return list
 }
 
-// WorkerMaySetLabel reports whether the NodeRestriction admission plugin lets a
-// kubelet put the label on its own Node.
-func WorkerMaySetLabel(key string) bool {
-	domain, _, qualified := strings.Cut(key, "/")
-	under := func(parent string) bool { return domain == parent || strings.HasSuffix(domain, "."+parent) }
-	return !qualified || !under("kubernetes.io") && !under("k8s.io") || kubeletapis.IsKubeletLabel(key)
-}
+// WorkerMaySetLabel reports whether a worker may put the label on its own Node.
+func WorkerMaySetLabel(key string) bool { return kubelet.MaySetLabel(key) }

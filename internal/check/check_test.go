@@ -1,0 +1,155 @@
+package check_test
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/talward/talward/internal/check"
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/render"
+	"github.com/talward/talward/internal/secrets"
+	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/testenv"
+)
+
+var bundle = sync.OnceValues(func() (*secrets.Bundle, error) { return secrets.Generate(12) })
+
+const clusterFile = `apiVersion: talward.dev/v1alpha1
+kind: Cluster
+name: test
+endpoint: https://192.0.2.10:6443
+talos: {version: %[1]s.0, contract: %[1]s}
+kubernetes: {version: v1.34.3}
+install: {disk: {serial: system}}
+patches: [@all]
+pools:
+  control:
+    controlPlane: true
+    patches: [@control]
+    nodes: {cp1: {address: 192.0.2.11}, cp2: {address: 192.0.2.12}, cp3: {address: 192.0.2.13}}
+  workers:
+    patches: [@workers]
+    nodes: {w1: {address: 192.0.2.21, patches: [@w1]}, w2: {address: 192.0.2.22}}
+`
+
+// hazards checks a cluster with one patch on a layer.
+func hazards(t *testing.T, talos, layer, patch string) finding.List {
+	t.Helper()
+	dir := t.TempDir()
+	file := strings.Replace(fmt.Sprintf(clusterFile, talos), "@"+layer, "p.yaml", 1)
+	file = strings.NewReplacer("@all", "", "@control", "", "@workers", "", "@w1", "").Replace(file)
+	patch = strings.ReplaceAll(patch, "{kind:", "{apiVersion: v1alpha1, kind:")
+	testenv.WriteFiles(t, dir, map[string]string{"cluster.yaml": file, "p.yaml": patch})
+	cluster, findings := spec.Load(t.Context(), filepath.Join(dir, "cluster.yaml"))
+	keys, err := bundle()
+	if cluster == nil || err != nil {
+		t.Fatal(findings, err)
+	}
+	desired, findings := render.Render(t.Context(), cluster, keys, &machineconfig.Redactor{})
+	if findings.HasErrors() {
+		t.Fatalf("Talos should accept this: %v", findings)
+	}
+	return check.Run(desired, check.Subjects(desired)).Merged()
+}
+
+func TestHazardsAndTheirHarmlessTwins(t *testing.T) {
+	const (
+		block  = "{kind: NetworkDefaultActionConfig, ingress: block}\n---\n"
+		uplink = "{kind: LinkConfig, name: eth0, addresses: [{address: %s}], routes: [{gateway: 192.0.2.1}]}"
+		rule   = "{kind: NetworkRuleConfig, name: r, portSelector: {ports: [%s], protocol: tcp}, ingress: [{subnet: %s}]}"
+		file   = "machine: {files: [{content: x, %s}]}"
+		volume = "{kind: UserVolumeConfig, name: data, provisioning: {diskSelector: {match: '%s'}, minSize: 1GiB}}"
+		pages  = "devices.system.node.node0.hugepages.hugepages-"
+	)
+	for _, c := range []struct {
+		talos, layer, patch string
+		// want is the severity, code and line of each finding.
+		want string
+	}{
+		{"", "workers", "machine:\n  nodeTaints:\n    gpu: true:NoSchedule", "error worker-taint 3"},
+		{"v1.14", "workers", "{kind: KubeNodeConfig, taints: {gpu: NoSchedule}}", "warning worker-taint 1"},
+		{"", "control", "machine: {nodeTaints: {gpu: NoSchedule}, nodeLabels: {node-role.kubernetes.io/infra: ''}}", ""},
+		{"", "all", "machine:\n  nodeLabels:\n    topology.kubernetes.io/zone: a\n    app.kubernetes.io/component: db", "error worker-label 4"},
+		{"v1.14", "workers", "{kind: KubeNodeConfig, labels: {node-role.kubernetes.io/worker: ''}}", "error worker-label 1"},
+
+		{"", "all", "machine:\n  kubelet:\n    extraConfig:\n      maxPods: 200\n      logging:\n        formt: text", "error kubelet-invalid 6"},
+		{"", "all", "machine:\n  kubelet:\n    extraArgs:\n      v: '2'\n      max-pods: '-1'", "error kubelet-invalid 5"},
+		{"v1.14", "all", "{kind: KubeletConfig,\n config: {maxPod: 1}}", "error kubelet-invalid 2"},
+		{"v1.13", "all", "machine: {kubelet: {extraArgs: {node-labels: [a=b, node-role.kubernetes.io/a=b]}}}", "error kubelet-invalid 1"},
+
+		{"", "workers", "machine:\n  sysctls: {vm.nr_hugepages: '8'}\n  sysfs: {" + pages + "2048kB.nr_hugepages: '8'}", "warning huge-pages 2"},
+		{"", "workers", "machine:\n  sysctls: {vm.nr_hugepages: '8'}\n  sysfs: {" + pages + "1048576kB.nr_hugepages: '8'}", ""},
+		{"", "workers", "machine: {sysfs: {" + pages + "2Mi.nr_hugepages: '8'}}", "error huge-pages 1"},
+		{"", "workers", "machine: {sysctls: {vm/nr_hugepages: 2Gi}}", "error huge-pages 1"},
+		{"v1.14", "all", "machine: {sysctls: {vm.swappiness: '1'}}\n---\n{kind: SysctlConfig, params: {vm.swappiness: '2'}}", "warning shadowed 1"},
+
+		{"", "workers", "{kind: DummyLinkConfig, name: d0, addresses: [{address: 198.51.100.1/32}]}", "error dhcp-ended 1"},
+		{"", "workers", "{kind: DHCPv6Config, name: eth0}", "error dhcp-ended 1"},
+		{"", "w1", "{kind: LinkConfig, name: eth1, addresses: [{address: 198.51.100.1/24}]}", "error dhcp-ended 1"},
+		{"", "workers", "{kind: DummyLinkConfig, name: d0, addresses: [{address: 198.51.100.1/32}]}\n---\n{kind: DHCPv4Config, name: eth0}", ""},
+		{"", "workers", "{kind: LinkAliasConfig, name: up, selector: {match: 'true'}}", ""},
+		{"", "w1", fmt.Sprintf(uplink, "192.0.2.21/24"), ""},
+		{"", "w1", fmt.Sprintf(uplink, "192.0.2.31/24"), "error address-lost 1"},
+		{"", "w1", "{kind: LinkConfig, name: eth0, addresses: [{address: 192.0.2.21/24}]}", "warning dhcp-ended 1"},
+		{"", "w1", fmt.Sprintf(uplink, "192.0.2.22/24"), "error address-lost 1, error address-twice 1"},
+		{"", "workers", "machine: {network: {interfaces: [{interface: eth1, addresses: [198.51.100.1/24]}]}}", "error address-twice 1"},
+		{"", "control", "machine: {network: {interfaces: [{interface: eth0, dhcp: true, vip: {ip: 192.0.2.11}}]}}", "error address-twice 1"},
+		{"", "control", "machine: {network: {interfaces: [{interface: eth0, dhcp: true, vip: {ip: 192.0.2.10}}]}}", ""},
+		{"", "w1", "machine: {network: {interfaces: [{interface: bond0, dhcp: true, bond: {mode: 802.3ad}}]}}", "error empty-bond 1"},
+
+		{"", "all", "cluster: {network: {serviceSubnets: [192.0.2.0/24]}}", "error subnet-overlap 1"},
+		{"", "all", "cluster: {network: {podSubnets: [10.0.0.0/8]}}", "error subnet-overlap 1"},
+		{"v1.14", "all", "{kind: KubeNetworkConfig, podSubnets: [192.0.0.0/16]}", "error subnet-overlap 1"},
+		{"", "control", "cluster: {network: {serviceSubnets: [10.43.0.0/16]}}", "warning nodes-disagree 1"},
+		{"", "all", "cluster: {network: {podSubnets: [10.42.0.0/16], serviceSubnets: [10.43.0.0/16]}}", ""},
+
+		{"", "workers", block + fmt.Sprintf(rule, "10250", "192.0.2.0/24"), "error firewall-blocks 1"},
+		{"", "all", block + fmt.Sprintf(rule, "2379-2380, 6443, 10250, 50000-50001", "192.0.2.0/24"), ""},
+		{"", "control", fmt.Sprintf(rule, "50001", "192.0.2.0/28"), "warning firewall-blocks 1"},
+		{"", "control", fmt.Sprintf(rule, "2380", "192.0.2.0/28"), ""},
+
+		{"", "all", fmt.Sprintf(file, "path: /var/a"), "error file-breaks-boot 1"},
+		{"", "all", fmt.Sprintf(file, "path: /etc/a, op: create"), "error file-breaks-boot 1"},
+		{"", "all", fmt.Sprintf(file, "path: /various/a, op: create"), "error file-breaks-boot 1"},
+		{"", "all", fmt.Sprintf(file, "path: /etc/kubernetes/manifests/a/b.yaml, op: create"), "error file-breaks-boot 1"},
+		{"", "all", fmt.Sprintf(file, "path: /data/a, op: overwrite"), "error file-breaks-boot 1"},
+		{"", "all", fmt.Sprintf(file, "path: /var/a, op: append"), "warning file-breaks-boot 1"},
+		{"", "all", fmt.Sprintf(file, "path: /var/a, op: create, permissions: 644"), "warning file-mode 1"},
+		{"", "all", fmt.Sprintf(file, "path: /etc/kubernetes/manifests/a.yaml, op: create, permissions: 420"), ""},
+		{"", "all", fmt.Sprintf(file, "path: /etc/nfsmount.conf, op: overwrite, permissions: 0o644"), ""},
+
+		{"", "w1", "machine: {install: {disk: /dev/sda}}", "warning shadowed 1"},
+		{"", "w1", "machine: {install: {image: 'example.com/installer:v1.11.0'}}", "warning installer-image 1"},
+		{"v1.14", "w1", "{kind: UnattendedInstallConfig, installer: {image: 'ghcr.io/siderolabs/installer:v1.14.0'}}", "error installer-image 1"},
+		{"", "w1", fmt.Sprintf(volume, "system_disk"), "warning volume-no-room 1"},
+		{"", "w1", fmt.Sprintf(volume, "!system_disk"), ""},
+		{"", "w1", fmt.Sprintf(volume, "system_disk") + "\n---\n{kind: VolumeConfig, name: EPHEMERAL, provisioning: {maxSize: 50GiB}}", ""},
+
+		{"v1.14", "control", "{kind: KubeAdmissionControlConfig, name: PodSecurity, configuration: {exemptions: {namespaces: [a, a]}}}", "error listed-twice 1"},
+		{"", "control", "cluster: {apiServer: {admissionControl: [{name: PodSecurity, configuration: {exemptions: {namespaces: [\nrook,\nkube-system]}}}]}}", "error listed-twice 3"},
+		{"", "control", "cluster: {apiServer: {admissionControl: [{name: PodSecurity, configuration: {defaults: {enforce: none}}}]}}", "error control-plane-broken 1"},
+		{"", "control", "cluster: {scheduler: {extraArgs: {bind-address: 0.0.0.0,\n config: /var/a}}}", "error control-plane-broken 2"},
+		{"", "control", "machine: {type: init}", "error init-type 1"},
+		{"v1.14", "all", "", ""},
+	} {
+		t.Run(c.want, func(t *testing.T) {
+			var got []string
+			findings := hazards(t, cmp.Or(c.talos, "v1.12"), c.layer, c.patch)
+			for _, f := range findings {
+				if filepath.Base(f.Source.File) != "p.yaml" || f.Fix == "" {
+					t.Errorf("%v should point at the patch and have a fix", f)
+				}
+				got = append(got, fmt.Sprint(f.Severity, " ", f.Code, " ", f.Source.Line))
+			}
+			if slices.Sort(got); strings.Join(got, ", ") != c.want {
+				t.Errorf("%s\ngot %q: %v", c.patch, got, findings)
+			}
+		})
+	}
+}

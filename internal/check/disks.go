@@ -1,0 +1,63 @@
+package check
+
+import (
+	"strings"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/version"
+)
+
+// lastStockInstaller is the last Talos for which ghcr.io/siderolabs/installer is published.
+const lastStockInstaller version.Minor = 13
+
+func (c *checker) install(s Subject) {
+	disk, selector := s.Config.Get("machine.install.disk"), s.Config.Get("machine.install.diskSelector")
+	// A disk in the cluster file that a patch overrules is the user's own layering.
+	if disk.Text() != "" && selector.Exists() && disk.Source().File != c.cluster.Path && disk.Source() != (finding.Source{}) {
+		c.report(s, disk, finding.Shadowed.Warnf("Talos installs to the disk that diskSelector matches, and ignores machine.install.disk (%s)", disk.Text()).
+			Fixf("name the disk once, as install.disk in the cluster file"))
+	}
+	if args := s.Config.Get("machine.install.extraKernelArgs"); len(args.Items()) > 0 && !s.Config.Get("machine.install.grubUseUKICmdline").Bool() {
+		c.report(s, args, finding.Shadowed.Notef("extraKernelArgs count only with GRUB, and a new UEFI install boots with systemd-boot").
+			Fixf("move the arguments to image.kernelArgs in the cluster file"))
+	}
+
+	image := s.Config.Get("machine.install.image")
+	switch tag, err := version.OfImage(image.Text()); {
+	case err != nil:
+	case tag.Minor > lastStockInstaller && strings.HasPrefix(image.Text(), "ghcr.io/siderolabs/installer:"):
+		c.report(s, image, finding.InstallerImage.Errorf("%s is not published, so an install or upgrade would fail", image.Text()).
+			Fixf("leave the installer image out, and talward uses the Image Factory's"))
+	case tag.Minor != s.TalosVersion.Minor || tag.Patch != s.TalosVersion.Patch:
+		c.report(s, image, finding.InstallerImage.Warnf("a blank machine would get Talos %s, while its config is checked for talos.version %s", tag, s.TalosVersion).
+			Fixf("take the image out of the patch, and use talos.version and image in the cluster file"))
+	}
+}
+
+// volumes finds partitions that wait for room which EPHEMERAL has taken.
+func (c *checker) volumes(s Subject) {
+	ephemeral := s.Config.Document(machineconfig.ID{Kind: "VolumeConfig", Name: "EPHEMERAL"}).Root().Get("provisioning")
+	if selector := ephemeral.Get("diskSelector", "match"); ephemeral.Get("maxSize").Exists() || ephemeral.Get("grow").Text() == "false" ||
+		selector.Exists() && !onlySystemDisk(selector) {
+		return
+	}
+	for _, volume := range s.Config.OfKind("UserVolumeConfig", "RawVolumeConfig", "SwapVolumeConfig") {
+		if selector := volume.Get("provisioning", "diskSelector", "match"); onlySystemDisk(selector) {
+			c.report(s, selector, finding.VolumeNoRoom.Warnf("%s wants room on the system disk, which EPHEMERAL fills, so it would never be made", volume.Field()).
+				Fixf("give VolumeConfig EPHEMERAL a provisioning.maxSize; on an installed node that counts only once EPHEMERAL is wiped"))
+		}
+	}
+}
+
+func onlySystemDisk(selector machineconfig.Value) bool {
+	if strings.Contains(selector.Text(), "||") {
+		return false
+	}
+	for term := range strings.SplitSeq(selector.Text(), "&&") {
+		if strings.TrimSpace(term) == "system_disk" {
+			return true
+		}
+	}
+	return false
+}

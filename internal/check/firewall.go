@@ -1,0 +1,84 @@
+package check
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/machineconfig"
+)
+
+// need is a TCP port that other nodes must reach.
+type need struct {
+	port, purpose string
+	// fromWorkers says that not only control planes connect.
+	fromWorkers bool
+}
+
+func needsOf(s Subject) []need {
+	needs := []need{{"50000", "the Talos API", false}, {"10250", "the kubelet", false}}
+	if s.ControlPlane {
+		needs = append(needs, need{s.Config.APIServerPort(), "the Kubernetes API", true}, need{"50001", "trustd, without which a worker has no Talos API", true},
+			need{"2379", "etcd's clients", false}, need{"2380", "etcd's peers", false})
+	}
+	return needs
+}
+
+func (c *checker) firewall(s Subject) {
+	policy := s.Config.Document(machineconfig.ID{Kind: "NetworkDefaultActionConfig"}).Root().Get("ingress")
+	blocking, rules := policy.Text() == "block", s.Config.OfKind("NetworkRuleConfig")
+	if !blocking && len(rules) == 0 {
+		return
+	}
+	// Traffic inside KubeSpan is always let in.
+	meshed := s.Config.Get("machine.network.kubespan.enabled").Bool() ||
+		s.Config.Document(machineconfig.ID{Kind: "KubeSpanConfig"}).Root().Get("enabled").Bool()
+
+	for _, need := range needsOf(s) {
+		covering := slices.DeleteFunc(slices.Clone(rules), func(rule machineconfig.Value) bool { return !covers(rule, need.port) })
+		peers := slices.DeleteFunc(slices.Clone(c.addresses), func(peer nodeAddress) bool {
+			return meshed || peer.Name == s.Name || !peer.ControlPlane && !need.fromWorkers
+		})
+		fix := "allow it in a NetworkRuleConfig with portSelector: {ports: [" + need.port + "], protocol: tcp}"
+		if blocking && len(covering) == 0 {
+			if len(peers) > 0 || need.port == "50000" {
+				c.report(s, policy, finding.FirewallBlocks.Errorf("the firewall blocks by default, and no rule opens port %s for %s", need.port, need.purpose).Fixf("%s", fix))
+			}
+			continue
+		}
+		// When blocking, any rule lets a source in. Otherwise any rule keeps it out.
+		for _, peer := range peers {
+			against := slices.IndexFunc(covering, func(rule machineconfig.Value) bool { return !admits(rule, peer.ip) })
+			if against < 0 || blocking && slices.ContainsFunc(covering, func(rule machineconfig.Value) bool { return admits(rule, peer.ip) }) {
+				continue
+			}
+			// The nodes may talk over another network than the one that talward uses.
+			c.report(s, covering[against].Get("ingress"), finding.FirewallBlocks.Warnf("%s keeps the addresses of other nodes from port %s, which is for %s", covering[against].Field(), need.port, need.purpose).
+				Fixf("add the nodes' subnet to its ingress, unless they talk over another network"))
+			break
+		}
+	}
+}
+
+func covers(rule machineconfig.Value, port string) bool {
+	number, _ := strconv.Atoi(port)
+	return rule.Get("portSelector", "protocol").Text() == "tcp" && slices.ContainsFunc(rule.Get("portSelector", "ports").Items(), func(ports machineconfig.Value) bool {
+		from, to, _ := strings.Cut(ports.Text(), "-")
+		low, _ := strconv.Atoi(from)
+		high, _ := strconv.Atoi(cmp.Or(to, from))
+		return low <= number && number <= high
+	})
+}
+
+func admits(rule machineconfig.Value, ip netip.Addr) bool {
+	anyHolds := func(key string) bool {
+		return slices.ContainsFunc(rule.Get("ingress").Items(), func(entry machineconfig.Value) bool {
+			subnet, err := netip.ParsePrefix(entry.Get(key).Text())
+			return err == nil && subnet.Contains(ip)
+		})
+	}
+	return anyHolds("subnet") && !anyHolds("except")
+}

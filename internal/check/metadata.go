@@ -1,0 +1,48 @@
+package check
+
+import (
+	"strings"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/kubelet"
+	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/version"
+)
+
+// registersTaints is the first Talos that hands a worker's taints to the kubelet.
+const registersTaints version.Minor = 14
+
+// workerMetadata finds what Kubernetes does not let a worker write to its Node.
+// Talos writes labels, taints and its cordon in one update, so all fail together.
+func (c *checker) workerMetadata(s Subject) {
+	if s.ControlPlane {
+		return
+	}
+	const blocks = "the refusal also blocks its other labels and Talos's own cordon"
+	taints := s.Config.Get("machine.nodeTaints")
+	for key, taint := range taints.Entries() {
+		f := finding.WorkerTaint.Errorf("a worker may not taint itself, so %s in %s is never set, and %s", key, taints.Field(), blocks)
+		if s.TalosVersion.Minor >= registersTaints {
+			f = finding.WorkerTaint.Warnf("%s in %s is set only when a worker first joins; on a joined worker it is refused, and %s", key, taints.Field(), blocks)
+		}
+		spelled := key + ":" + strings.TrimPrefix(taint.Text(), ":")
+		if strings.Contains(strings.TrimPrefix(taint.Text(), ":"), ":") {
+			spelled = key + "=" + taint.Text()
+		}
+		c.report(s, taint, f.Fixf("move it to the cluster file as taints: [%q], and on a joined node run: kubectl taint node NODE %s", spelled, spelled))
+	}
+	for key, label := range s.Config.Get("machine.nodeLabels").Entries() {
+		if !kubelet.MaySetLabel(key) {
+			c.report(s, label, finding.WorkerLabel.Errorf("a worker may not give itself the label %s, and %s", key, blocks).
+				Fixf("take it out of the patch, and run: kubectl label node NODE %s=%s", key, c.plain(label)))
+		}
+	}
+}
+
+// plain returns a scalar's text, or its mask if it is a secret.
+func (c *checker) plain(v machineconfig.Value) string {
+	if c.redactor.Hides(v) {
+		return c.redactor.Show(v)
+	}
+	return v.Text()
+}
