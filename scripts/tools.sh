@@ -3,7 +3,7 @@
 # conda-forge, else from its maker's release with the published checksum verified.
 set -euo pipefail
 
-kubernetes=1.34.3 talos=1.12.6 sops=3.13.1 golangci=2.12.2
+kubernetes=1.34.3 talos=1.12.6 sops=3.13.1 golangci=2.12.2 pyyaml=6.0
 
 root=$(cd "$(dirname "$0")/.." && pwd)
 store=$root/.tools
@@ -24,21 +24,22 @@ package() {
 	talosctl) echo "talosctl=$talos" ;;
 	sops) echo "go-sops=$sops" ;;
 	golangci-lint) echo "golangci-lint=$golangci" ;;
+	python-yaml) echo "pyyaml=$pyyaml" ;;
 	*) fail "no source is known for $1" ;;
 	esac
 }
 
 from_conda() {
-	local manager spec prefix
+	local manager spec prefix program=${1/python-yaml/python3}
 	manager=$(command -v micromamba || command -v mamba || command -v conda) || return 1
 	spec=$(package "$1")
 	prefix=$store/${spec/=/-}
-	if [ ! -x "$prefix/bin/$1" ]; then
+	if [ ! -x "$prefix/bin/$program" ]; then
 		echo "tools: installing $spec" >&2
 		rm -rf "$prefix"
 		"$manager" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$spec" >&2 || return 1
 	fi
-	ln -sf "$prefix/bin/$1" "$root/bin/$1"
+	ln -sf "$prefix/bin/$program" "$root/bin/$1"
 }
 
 # download URL SUMS_URL saves a file in the store, if its SHA-256 is the published one.
@@ -76,6 +77,7 @@ from_release() {
 		tar -xzf "$store/$file.tar.gz" -C "$store"
 		file=$file/golangci-lint
 		;;
+	python-yaml) fail "install Python 3 with PyYAML, or micromamba" ;;
 	esac
 	chmod +x "$store/$file"
 	ln -sf "$store/$file" "$root/bin/$1"

@@ -73,6 +73,8 @@ func TestHazardsAndTheirHarmlessTwins(t *testing.T) {
 		want string
 	}{
 		{"", "workers", "machine:\n  nodeTaints:\n    gpu: true:NoSchedule", "error worker-taint 3"},
+		{"", "workers", "machine: {nodeTaints: {gpu: NoSchedule}, kubelet: {extraConfig: {registerWithTaints: [{key: gpu, effect: NoSchedule}]}}}", ""},
+		{"", "workers", "machine: {nodeTaints: {gpu: NoSchedule}, kubelet: {extraArgs: {register-with-taints: 'a=b:NoExecute,gpu:NoSchedule'}}}", ""},
 		{"v1.14", "workers", "{kind: KubeNodeConfig, taints: {gpu: NoSchedule}}", "warning worker-taint 1"},
 		{"", "control", "machine: {nodeTaints: {gpu: NoSchedule}, nodeLabels: {node-role.kubernetes.io/infra: ''}}", ""},
 		{"", "all", "machine:\n  nodeLabels:\n    topology.kubernetes.io/zone: a\n    app.kubernetes.io/component: db", "error worker-label 4"},

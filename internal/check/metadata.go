@@ -1,6 +1,7 @@
 package check
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/talward/talward/internal/finding"
@@ -21,6 +22,10 @@ func (c *checker) workerMetadata(s Subject) {
 	const blocks = "the refusal also blocks its other labels and Talos's own cordon"
 	taints := s.Config.Get("machine.nodeTaints")
 	for key, taint := range taints.Entries() {
+		// Talos leaves a taint alone that the Node has had from the start.
+		if registersWith(s.Config, key) {
+			continue
+		}
 		f := finding.WorkerTaint.Errorf("a worker may not taint itself, so %s in %s is never set, and %s", key, taints.Field(), blocks)
 		if s.TalosVersion.Minor >= registersTaints {
 			f = finding.WorkerTaint.Warnf("%s in %s is set only when a worker first joins; on a joined worker it is refused, and %s", key, taints.Field(), blocks)
@@ -37,6 +42,21 @@ func (c *checker) workerMetadata(s Subject) {
 				Fixf("take it out of the patch, and run: kubectl label node NODE %s=%s", key, c.plain(label)))
 		}
 	}
+}
+
+// registersWith reports whether the kubelet creates its Node with a taint of the key.
+func registersWith(config *machineconfig.Config, key string) bool {
+	if flag := config.Get("machine.kubelet.extraArgs").Get("register-with-taints"); flag.Exists() {
+		for value := range flag.Leaves() {
+			if taints := "," + value.Text(); strings.Contains(taints, ","+key+"=") || strings.Contains(taints, ","+key+":") {
+				return true
+			}
+		}
+		return false
+	}
+	return slices.ContainsFunc(config.Get("machine.kubelet.extraConfig.registerWithTaints").Items(), func(taint machineconfig.Value) bool {
+		return taint.Get("key").Text() == key
+	})
 }
 
 // plain returns a scalar's text, or its mask if it is a secret.

@@ -9,6 +9,7 @@ import (
 	"github.com/talward/talward/internal/gate"
 	"github.com/talward/talward/internal/journal"
 	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/schematic"
 	"github.com/talward/talward/internal/snapshot"
 )
 
@@ -74,6 +75,9 @@ func (p *planner) install(n, first *Node) {
 	n.MayDestroyData = p.Accepted.Has(finding.DiskNotEmpty) && slices.Contains(p.Named, n.Name)
 	if n.Seen.SystemDisk != "" {
 		p.checkVersion(n)
+	} else if id := n.Desired.Installer.Schematic; id != "" && id != schematic.EmptyID && n.Desired.Image.Schematic.Value == "" {
+		p.report(finding.NotBuilt.Warnf("the install needs the Image Factory to know the schematic %s, and this release does not register it", id).
+			On(n.Name).At(n.Desired.Image.Source).Fixf("if the boot media were not made from it, create it there with the same extensions and arguments, and compare the id"))
 	}
 	resuming := slices.ContainsFunc(p.plan.Nodes, func(other *Node) bool { return other.Entry.Bootstrap })
 	if first == nil && !resuming {
