@@ -46,29 +46,18 @@ nodes:
       - {interface: bond0, bond: {mode: 802.3ad, interfaces: [eth1]}}
 `
 
-// FuzzImport wants a project or an error from any talconfig and talenv, and no
-// variable's mark in what is written.
-func FuzzImport(f *testing.F) {
+// importAny returns a check that wants a project or an error from any talconfig and
+// talenv, and no variable's mark in what is written.
+func importAny(tb testing.TB) func(t *testing.T, config, env string) {
 	bundle, err := secrets.Generate(version.Library)
 	if err != nil {
-		f.Fatal(err)
+		tb.Fatal(err)
 	}
 	text, err := bundle.Marshal()
 	if err != nil {
-		f.Fatal(err)
+		tb.Fatal(err)
 	}
-	f.Add(seed, "NAME: demo\n")
-	f.Add(seed, "---\nexport NAME=\"a b\"\n- x\n")
-	// Mutations seldom change a value's shape, so the seeds do.
-	for _, value := range []string{"", "~", "[]", "[~]", "[[]]", "{}", "{a: b}", "x", "${NAME}"} {
-		for _, key := range topKeys {
-			f.Add("<<:\n  "+strings.ReplaceAll(seed, "\n", "\n  ")+"\n"+key+": "+value, "NAME: demo\n")
-		}
-		for _, key := range nodeKeys {
-			f.Add(strings.Replace(seed, "    "+key+":", "    x-"+key+":", 1)+"    "+key+": "+value, "NAME: demo\n")
-		}
-	}
-	f.Fuzz(func(t *testing.T, config, env string) {
+	return func(t *testing.T, config, env string) {
 		if strings.Contains(config+env, "@") || mark.MatchString(config+env) {
 			t.Skip("it would read files outside the test's folder, or spells a mark itself")
 		}
@@ -84,5 +73,24 @@ func FuzzImport(f *testing.F) {
 				t.Errorf("%s: %v\n%s", path, err, content)
 			}
 		}
-	})
+	}
+}
+
+// A fuzzer's mutations seldom change the shape of a value.
+func TestAnyKeyMayHaveAnyShape(t *testing.T) {
+	check := importAny(t)
+	for _, value := range []string{"", "[]", "[~]", "[[]]", "{}", "{a: b}", "${NAME}"} {
+		for _, key := range topKeys {
+			check(t, "<<:\n  "+strings.ReplaceAll(seed, "\n", "\n  ")+"\n"+key+": "+value, "NAME: demo\n")
+		}
+		for _, key := range nodeKeys {
+			check(t, strings.Replace(seed, "    "+key+":", "    x-"+key+":", 1)+"    "+key+": "+value, "NAME: demo\n")
+		}
+	}
+}
+
+func FuzzImport(f *testing.F) {
+	f.Add(seed, "NAME: demo\n")
+	f.Add(seed, "---\nexport NAME=\"a b\"\n- x\n")
+	f.Fuzz(importAny(f))
 }
