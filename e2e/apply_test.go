@@ -113,9 +113,10 @@ func TestARolloutStopsAtTheFirstNodeThatFails(t *testing.T) {
 	before := w.lab.Ledger()
 	w.workerPool = "maxUnavailable: 3\n    patches: [{machine: {kubelet: {extraArgs: {lab-crash: now}}}}]"
 	w.write()
+	w.refused(finding.KubeletInvalid, "apply", "--yes")
 	for range 2 {
 		// The second run finds w1 in sync, and must not take that for success.
-		w.talward(cli.ExitFailure, "apply", "--yes", "--timeout", "3s").says("error[node-unhealthy] w1", "kubelet", "Not started: w2, w3, w4")
+		w.talward(cli.ExitFailure, "apply", "--yes", "--timeout", "3s", "--accept", "kubelet-invalid").says("error[node-unhealthy] w1", "kubelet", "Not started: w2, w3, w4")
 		w.equal("the applies", w.since(before, applies), map[string]int{"w1": 1})
 	}
 

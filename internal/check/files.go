@@ -2,6 +2,7 @@ package check
 
 import (
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -49,5 +50,5 @@ func (c *checker) files(s Subject) {
 // inRoot reports whether a path lies in a folder that Talos has before it writes files.
 func inRoot(name string) bool {
 	top, _, _ := strings.Cut(name[1:], "/")
-	return strings.Contains(" bin boot dev etc lib lib64 opt proc run sbin sys system usr ", " "+top+" ")
+	return slices.Contains([]string{"bin", "boot", "dev", "etc", "lib", "lib64", "opt", "proc", "run", "sbin", "sys", "system", "usr"}, top)
 }

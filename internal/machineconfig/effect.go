@@ -123,7 +123,7 @@ func RefusesImmediate(from, to *Config, talos version.Minor) bool {
 	if err != nil || from.Document(Legacy) == nil {
 		return true
 	}
-	sides := []*v1alpha1.Config{from.Document(Legacy).typed.Clone().(*v1alpha1.Config), sent.typed.(*v1alpha1.Config)}
+	sides := []*v1alpha1.Config{unshared(from.Document(Legacy).typed).(*v1alpha1.Config), sent.typed.(*v1alpha1.Config)}
 	for _, side := range sides {
 		for _, setting := range immediate {
 			clearField(reflect.ValueOf(side), strings.Split(setting, "."))

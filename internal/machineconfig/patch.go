@@ -318,7 +318,7 @@ func (e *edit) merge(before *Document) (after *Document, err error) {
 		return fromTyped(e.typed[0]), nil
 	}
 
-	left, err := container.New(before.typed)
+	left, err := container.New(unshared(before.typed))
 	if err != nil {
 		return nil, err
 	}

@@ -210,6 +210,24 @@ func TestTheMergeForNewerDocumentsFollowsTalossRules(t *testing.T) {
 	})
 }
 
+func TestOneNodesPatchLeavesTheSharedConfigAlone(t *testing.T) {
+	const patch = `machine:
+  nodeAnnotations: {%[1]s: x}
+  install: {grubUseUKICmdline: %[2]t}
+  features: {imageCache: {localEnabled: %[2]t}}
+  registries: {mirrors: {example.com: {endpoints: [https://%[1]s.example.com], skipFallback: %[2]t}}}
+`
+	const other = "machine: {env: {A: b}}"
+	shared := mustPatch(t, base(t, 12, false), fmt.Sprintf(patch, "all", true))
+	before := text(t, mustPatch(t, shared, other))
+	if own := text(t, mustPatch(t, shared, fmt.Sprintf(patch, "own", false))); !strings.Contains(own, "own: x") {
+		t.Fatalf("the node lacks its own patch:\n%s", own)
+	}
+	if after := text(t, mustPatch(t, shared, other)); after != before {
+		t.Errorf("the next node gets\n%s\nin place of\n%s", after, before)
+	}
+}
+
 func TestPatchesThatTalosTripsOverAreFine(t *testing.T) {
 	start := base(t, 12, true)
 	for _, patch := range []string{"", "---\n", "# nothing\n", "{}", "[]", "{apiVersion: v1alpha1, kind: LinkAliasConfig, name: a, $patch: delete}"} {

@@ -56,7 +56,7 @@ func (d *Document) secretValues() map[string]bool {
 		d.secrets = map[string]bool{}
 		var masked *yaml.Node
 		if _, ok := d.typed.(config.SecretDocument); ok {
-			clone := d.typed.Clone()
+			clone := unshared(d.typed)
 			clone.(config.SecretDocument).Redact(redact.Mask)
 			masked = fromTyped(clone).Tree()
 		}

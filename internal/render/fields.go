@@ -108,6 +108,3 @@ func registration(taint spec.Taint) *yaml.Node {
 	list.Line, list.Content[0].Line = taint.Source.Line, taint.Source.Line
 	return list
 }
-
-// WorkerMaySetLabel reports whether a worker may put the label on its own Node.
-func WorkerMaySetLabel(key string) bool { return kubelet.MaySetLabel(key) }

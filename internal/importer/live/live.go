@@ -10,8 +10,8 @@ import (
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/importer"
+	"github.com/talward/talward/internal/kubelet"
 	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/render"
 	"github.com/talward/talward/internal/schematic"
 	"github.com/talward/talward/internal/secrets"
 	"github.com/talward/talward/internal/sops"
@@ -77,7 +77,7 @@ func describe(p *importer.Project, m *machine) *importer.Node {
 	}
 	for key, value := range config.Get("machine.nodeLabels").Entries() {
 		// The generator writes this one itself.
-		if render.WorkerMaySetLabel(key) && (key != "node.kubernetes.io/exclude-from-external-load-balancers" || !n.ControlPlane) {
+		if kubelet.MaySetLabel(key) && (key != "node.kubernetes.io/exclude-from-external-load-balancers" || !n.ControlPlane) {
 			n.Set(yamlfile.String(value.Text()), "labels", key)
 		}
 	}
