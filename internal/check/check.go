@@ -38,6 +38,7 @@ var rules = []func(*checker, Subject){
 	(*checker).kubelet,
 	(*checker).kernelParameters,
 	(*checker).addressing,
+	(*checker).macs,
 	(*checker).bonds,
 	(*checker).subnets,
 	(*checker).firewall,
@@ -52,7 +53,9 @@ var rules = []func(*checker, Subject){
 var clusterRules = []func(*checker, []Subject){
 	(*checker).controlPlaneCount,
 	(*checker).sharedAddresses,
+	(*checker).sharedNames,
 	(*checker).agreement,
+	(*checker).skew,
 }
 
 type nodeAddress struct {

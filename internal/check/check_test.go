@@ -42,10 +42,14 @@ pools:
 func hazards(t *testing.T, talos, layer, patch string) finding.List {
 	t.Helper()
 	dir := t.TempDir()
-	file := strings.Replace(fmt.Sprintf(clusterFile, talos), "@"+layer, "p.yaml", 1)
+	name := "p.yaml"
+	if strings.Contains(patch, "{{") {
+		name += ".tpl"
+	}
+	file := strings.Replace(fmt.Sprintf(clusterFile, talos), "@"+layer, name, 1)
 	file = strings.NewReplacer("@all", "", "@control", "", "@workers", "", "@w1", "").Replace(file)
 	patch = strings.ReplaceAll(patch, "{kind:", "{apiVersion: v1alpha1, kind:")
-	testenv.WriteFiles(t, dir, map[string]string{"cluster.yaml": file, "p.yaml": patch})
+	testenv.WriteFiles(t, dir, map[string]string{"cluster.yaml": file, name: patch})
 	cluster, findings := spec.Load(t.Context(), filepath.Join(dir, "cluster.yaml"))
 	keys, err := bundle()
 	if cluster == nil || err != nil {
@@ -100,6 +104,19 @@ func TestHazardsAndTheirHarmlessTwins(t *testing.T) {
 		{"", "w1", fmt.Sprintf(uplink, "192.0.2.31/24"), "error address-lost 1"},
 		{"", "w1", "{kind: LinkConfig, name: eth0, addresses: [{address: 192.0.2.21/24}]}", "warning dhcp-ended 1"},
 		{"", "w1", fmt.Sprintf(uplink, "192.0.2.22/24"), "error address-lost 1, error address-twice 1"},
+		{"", "w1", "{kind: LinkConfig, name: eth0, up: false, addresses: [{address: 192.0.2.21/24}]}", "error dhcp-ended 1"},
+		{"", "w1", "{kind: BondConfig, name: bond0, links: [eth0], bondMode: active-backup}\n---\n{kind: DHCPv4Config, name: eth0}", "error dhcp-ended 1"},
+		{"", "control", "machine: {network: {interfaces: [{interface: eth0, vip: {ip: 192.0.2.10}}]}}", "error dhcp-ended 1"},
+		{"", "workers", "machine: {network: {interfaces: [{deviceSelector: {physical: true}, mtu: 9000}]}}", "error dhcp-ended 1"},
+		{"", "workers", "machine: {network: {interfaces: [{interface: eth1, mtu: 9000}]}}", "warning dhcp-ended 1"},
+		{"", "w1", "machine: {network: {interfaces: [{interface: eth0, addresses: [192.0.2.21/24]}]}}", "warning dhcp-ended 1"},
+		{"", "w1", "machine: {network: {interfaces: [{deviceSelector: {hardwareAddr: 'AA:BB:*'}, dhcp: true}]}}", "error mac-case 1"},
+		{"", "w1", `{kind: LinkAliasConfig, name: up, selector: {match: 'mac(link.permanent_addr) == "00:1B:21:00:00:01"'}}`, "error mac-case 1"},
+		{"", "w1", `{kind: LinkAliasConfig, name: up, selector: {match: 'mac(link.permanent_addr) == "00:1b:21:00:00:01"'}}`, ""},
+		{"", "control", "{kind: HostnameConfig, hostname: same}", "error duplicate 1"},
+		{"", "w1", "machine: {kubelet: {extraArgs: {hostname-override: W2}}}", "error duplicate 1"},
+		{"", "workers", "machine: {kubelet: {extraArgs: {node-ip: 192.0.2.21}}}", "error duplicate 1"},
+		{"", "workers", "machine: {kubelet: {extraArgs: {node-ip: '::'}}}", ""},
 		{"", "workers", "machine: {network: {interfaces: [{interface: eth1, addresses: [198.51.100.1/24]}]}}", "error address-twice 1"},
 		{"", "control", "machine: {network: {interfaces: [{interface: eth0, dhcp: true, vip: {ip: 192.0.2.11}}]}}", "error address-twice 1"},
 		{"", "control", "machine: {network: {interfaces: [{interface: eth0, dhcp: true, vip: {ip: 192.0.2.10}}]}}", ""},
@@ -137,6 +154,14 @@ func TestHazardsAndTheirHarmlessTwins(t *testing.T) {
 		{"", "control", "cluster: {apiServer: {admissionControl: [{name: PodSecurity, configuration: {exemptions: {namespaces: [\nrook,\nkube-system]}}}]}}", "error listed-twice 3"},
 		{"", "control", "cluster: {apiServer: {admissionControl: [{name: PodSecurity, configuration: {defaults: {enforce: none}}}]}}", "error control-plane-broken 1"},
 		{"", "control", "cluster: {scheduler: {extraArgs: {bind-address: 0.0.0.0,\n config: /var/a}}}", "error control-plane-broken 2"},
+		{"", "control", "cluster: {etcd: {extraArgs: {listen-metrics-urls: 'http://0.0.0.0:2381',\n data-dir: /var/a}}}", "error control-plane-broken 2"},
+		{"", "workers", "machine: {kubelet: {image: 'kubelet:v1.35.0'}}", "error version-skew 1"},
+		{"", "workers", "machine: {kubelet: {image: 'kubelet:v1.33.0'}}", ""},
+		{"", "all", "machine: {sysctls: {kernel.panic: '10',\n vm.overcommit_memory: '0'}}", "error kubelet-invalid 2"},
+		{"", "all", "cluster: {network: {podSubnets: [10.244.0.0/33]}}", "error subnet-unusable 1"},
+		{"", "all", "cluster: {network: {podSubnets: [10.244.0.0/23]}}", "warning subnet-unusable 1"},
+		{"", "all", "cluster: {network: {podSubnets: [10.244.0.0/16, '2001:db8::/32']}}", "error subnet-unusable 1"},
+		{"", "all", fmt.Sprintf(file, "path: /etc/foo/bar.conf, op: overwrite"), "warning file-breaks-boot 1"},
 		{"", "control", "machine: {type: init}", "error init-type 1"},
 		{"v1.14", "all", "", ""},
 	} {
@@ -153,5 +178,17 @@ func TestHazardsAndTheirHarmlessTwins(t *testing.T) {
 				t.Errorf("%s\ngot %q: %v", c.patch, got, findings)
 			}
 		})
+	}
+}
+
+func TestOneLineOfATemplateIsOneFindingForEachCause(t *testing.T) {
+	findings := hazards(t, "v1.12", "all", "machine: {files: [{path: '/data/{{ .Node.Name }}', op: create}, {path: '/var/{{ .Node.Name }}'}]}")
+	if len(findings) != 2 {
+		t.Fatalf("got %v", findings)
+	}
+	for i, path := range []string{"/data/cp1", "/var/cp1"} {
+		if f := findings[i]; len(f.Nodes) != 5 || !strings.Contains(f.Message, path) {
+			t.Errorf("%v should name %s and be on every node, not on %v", f, path, f.Nodes)
+		}
 	}
 }

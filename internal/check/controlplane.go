@@ -6,6 +6,7 @@ import (
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/version"
 )
 
 const apiServerDown = "the API server would not start"
@@ -55,6 +56,21 @@ var reservedFlags = []struct{ component, flags string }{
 		root-ca-file service-account-private-key-file`},
 	{"scheduler", "authentication-kubeconfig authorization-kubeconfig config kubeconfig"},
 	{"proxy", "kubeconfig"},
+	{"etcd", `auto-tls cert-file client-cert-auth data-dir key-file listen-client-urls listen-peer-urls name peer-auto-tls
+		peer-cert-file peer-client-cert-auth peer-key-file peer-trusted-ca-file trusted-ca-file`},
+}
+
+// reservedOn returns the flags of a component that only some releases of Talos refuse.
+func reservedOn(talos version.Minor, component string) string {
+	switch {
+	case component == "etcd" && talos < 14:
+		return "experimental-compact-hash-check-enabled experimental-initial-corrupt-check experimental-watch-progress-notify-interval"
+	case component == "etcd":
+		return "feature-gates listen-client-http-urls tls-min-version watch-progress-notify-interval"
+	case component == "apiServer" && talos >= 14:
+		return "tls-min-version"
+	}
+	return ""
 }
 
 func (c *checker) components(s Subject) {
@@ -64,8 +80,8 @@ func (c *checker) components(s Subject) {
 	for _, reserved := range reservedFlags {
 		section := "cluster." + reserved.component
 		for flag, value := range s.Config.Get(section + ".extraArgs").Entries() {
-			if slices.Contains(strings.Fields(reserved.flags), flag) || section+" "+flag == "cluster.apiServer tls-min-version" && s.TalosVersion.Minor >= 14 {
-				c.report(s, value, finding.ControlPlaneBroken.Errorf("the flag %s of %s belongs to Talos, which would stop updating the component and not start it after a reboot", flag, reserved.component).
+			if slices.Contains(strings.Fields(reserved.flags+" "+reservedOn(s.TalosVersion.Minor, reserved.component)), flag) {
+				c.report(s, value, finding.ControlPlaneBroken.Errorf("the flag %s of %s belongs to Talos, which accepts it now and would not start the component after a reboot", flag, reserved.component).
 					Fixf("take it out"))
 			}
 		}
@@ -77,5 +93,29 @@ func (c *checker) components(s Subject) {
 	if cloud := s.Config.Get("cluster.externalCloudProvider"); cloud.Get("enabled").Bool() && len(cloud.Get("manifests").Items()) == 0 {
 		c.report(s, cloud, finding.Shadowed.Notef("externalCloudProvider installs no cloud controller, and a new node stays tainted until one runs").
 			Fixf("install one, or list it under externalCloudProvider.manifests"))
+	}
+}
+
+// kubeletLag is how many minor releases a kubelet may be behind the API server.
+const kubeletLag = 3
+
+func (c *checker) skew(subjects []Subject) {
+	var servers []version.Minor
+	for _, s := range subjects {
+		if tag, err := version.OfImage(s.Config.Get("cluster.apiServer.image").Text()); err == nil && s.ControlPlane {
+			servers = append(servers, tag.Minor)
+		}
+	}
+	for _, s := range subjects {
+		image := s.Config.Get("machine.kubelet.image")
+		switch tag, err := version.OfImage(image.Text()); {
+		case err != nil || len(servers) == 0:
+		case tag.Minor > slices.Min(servers):
+			c.report(s, image, finding.VersionSkew.Errorf("Kubernetes does not support a kubelet (%s) that is newer than an API server (%s)", tag.Minor, slices.Min(servers)).
+				Fixf("take the image out of the patch, and use kubernetes.version"))
+		case tag.Minor < slices.Max(servers)-kubeletLag:
+			c.report(s, image, finding.VersionSkew.Warnf("the kubelet (%s) is more than %d releases behind an API server (%s)", tag.Minor, kubeletLag, slices.Max(servers)).
+				Fixf("take the image out of the patch, and use kubernetes.version"))
+		}
 	}
 }

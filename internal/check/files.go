@@ -14,6 +14,12 @@ const (
 	staticManifests  = "/etc/kubernetes/manifests"
 )
 
+// stockFiles are the files of Talos that people commonly change.
+var stockFiles = []string{
+	criCustomization, "/etc/containerd/config.toml", "/etc/cri/containerd.toml", "/etc/hosts", "/etc/lvm/lvm.conf", "/etc/nfsmount.conf",
+	"/etc/resolv.conf", "/etc/ssl/certs/ca-certificates", "/etc/ssl/certs/ca-certificates.crt",
+}
+
 // files applies the rules that Talos keeps until the node boots.
 func (c *checker) files(s Subject) {
 	const loops = "Talos accepts the config and then fails every boot"
@@ -37,6 +43,9 @@ func (c *checker) files(s Subject) {
 		case op != "create" && !ephemeral && !inRoot(clean):
 			c.report(s, file.Get("path"), finding.FileBreaksBoot.Errorf("op: %s needs %s to exist, and Talos has no such folder: %s", op, name, loops).
 				Fixf("create the file under /var"))
+		case op != "create" && !ephemeral && !slices.Contains(stockFiles, clean):
+			c.report(s, file.Get("path"), finding.FileBreaksBoot.Warnf("op: %s fails the boot unless Talos or an extension has %s, and talward does not know that file", op, name).
+				Fixf("make sure with: talosctl list %s", name))
 		}
 		created[clean] = created[clean] || op == "create"
 

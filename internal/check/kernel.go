@@ -46,6 +46,12 @@ func (c *checker) parameters(s Subject, setting string) (list []parameter) {
 
 var hugePagePool = regexp.MustCompile(`^(?:devices/system/node/(node\d+)|kernel/mm)/hugepages/hugepages-(\d+)kB/nr_hugepages$`)
 
+// kubeletSysctls are the values that the kubelet demands, since Talos runs it with protectKernelDefaults.
+var kubeletSysctls = map[string]string{
+	"vm/overcommit_memory": "1", "vm/panic_on_oom": "0", "kernel/panic": "10", "kernel/panic_on_oops": "1",
+	"kernel/keys/root_maxkeys": "1000000", "kernel/keys/root_maxbytes": "25000000",
+}
+
 func (c *checker) kernelParameters(s Subject) {
 	type pool struct {
 		parameter
@@ -53,6 +59,9 @@ func (c *checker) kernelParameters(s Subject) {
 	}
 	var pools []pool
 	for _, p := range c.parameters(s, "machine.sysctls") {
+		if want, fixed := kubeletSysctls[p.file]; fixed && strings.TrimSpace(p.Text()) != want {
+			c.report(s, p.Value, finding.KubeletInvalid.Errorf("the kubelet insists on %s being %s, and would not start again", p.key, want).Fixf("take it out"))
+		}
 		if p.file == "vm/nr_hugepages" {
 			pools = append(pools, pool{parameter: p, size: defaultHugePage(s)})
 		}

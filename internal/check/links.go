@@ -2,87 +2,13 @@ package check
 
 import (
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/machineconfig"
 )
-
-type staticAddress struct {
-	machineconfig.Value
-	prefix netip.Prefix
-	// local says that the address is on no wire, so that nodes may share it.
-	local bool
-	// tunnel says that the address needs another one beneath it.
-	tunnel bool
-}
-
-// network is how a config gives a node its addresses.
-type network struct {
-	static  []staticAddress
-	virtual []machineconfig.Value
-	// documents are those that end default DHCP.
-	documents []machineconfig.Value
-	dhcp4     bool
-	dhcp6     bool
-	gateway   bool
-}
-
-func networkOf(config *machineconfig.Config) (n network) {
-	for _, link := range config.OfKind(machineconfig.LinkKinds...) {
-		kind := link.Document.ID.Kind
-		n.documents = append(n.documents, link)
-		for _, entry := range link.Get("addresses").Items() {
-			n.add(entry.Get("address"), link.Document.ID.Name == "lo" || kind == "DummyLinkConfig" || kind == "VethConfig", kind == "WireguardConfig")
-		}
-		n.addRoutes(link, "destination")
-	}
-	for _, client := range config.OfKind("DHCPv4Config", "DHCPv6Config") {
-		n.documents = append(n.documents, client)
-		n.dhcp4 = n.dhcp4 || client.Document.ID.Kind == "DHCPv4Config"
-		n.dhcp6 = n.dhcp6 || client.Document.ID.Kind == "DHCPv6Config"
-	}
-	for _, vip := range config.OfKind("Layer2VIPConfig") {
-		n.virtual = append(n.virtual, vip.Get("name"))
-	}
-	for _, device := range config.Get("machine.network.interfaces").Items() {
-		for _, link := range append(device.Get("vlans").Items(), device) {
-			for _, address := range append(link.Get("addresses").Items(), link.Get("cidr")) {
-				n.add(address, device.Get("interface").Text() == "lo" || device.Get("dummy").Bool(), device.Get("wireguard").Exists())
-			}
-			n.addRoutes(link, "network")
-			n.dhcp4 = n.dhcp4 || link.Get("dhcp").Bool()
-			n.dhcp6 = n.dhcp6 || link.Get("dhcp").Bool() && link.Get("dhcpOptions", "ipv6").Bool()
-			if vip := link.Get("vip", "ip"); vip.Exists() {
-				n.virtual = append(n.virtual, vip)
-			}
-		}
-	}
-	n.gateway = n.gateway || len(config.OfKind("BGPInstanceConfig")) > 0
-	return n
-}
-
-func (n *network) add(v machineconfig.Value, local, tunnel bool) {
-	prefix, err := netip.ParsePrefix(v.Text())
-	if ip, notBare := netip.ParseAddr(v.Text()); notBare == nil {
-		prefix, err = ip.Prefix(ip.BitLen())
-	}
-	if err == nil {
-		n.static = append(n.static, staticAddress{v, prefix, local || prefix.Addr().IsLinkLocalUnicast(), tunnel})
-	}
-}
-
-func (n *network) addRoutes(link machineconfig.Value, destination string) {
-	for _, route := range link.Get("routes").Items() {
-		to := route.Get(destination).Text()
-		n.gateway = n.gateway || to == "" || strings.HasSuffix(to, "/0")
-	}
-}
-
-func (n *network) has(ip netip.Addr) bool {
-	return slices.ContainsFunc(n.static, func(a staticAddress) bool { return a.prefix.Addr() == ip })
-}
 
 // addressing asks whether the node keeps the address at which talward reaches it.
 func (c *checker) addressing(s Subject) {
@@ -108,7 +34,14 @@ func (c *checker) addressing(s Subject) {
 			f = finding.DHCPEnded.Warnf("%s ends default DHCP on every link, so the node is left with what IPv6 routers announce", n.documents[0].Field())
 		}
 		c.report(s, n.documents[0], f.Fixf(addDHCP))
-	case ip.Is4() && !n.has(ip) && neighbour >= 0:
+	case len(wired) == 0 && len(n.devices) > 0 && !n.has(ip):
+		device := n.devices[max(0, slices.IndexFunc(n.devices, isUplink))]
+		f := finding.DHCPEnded.Errorf("%s ends default DHCP on the links that it names, and gives them no address", device.Field())
+		if !isUplink(device) || ip.Is6() {
+			f.Severity = finding.Warning
+		}
+		c.report(s, device, f.Fixf("add dhcp: true or addresses to it, unless the node is reached through another link"))
+	case !n.has(ip) && neighbour >= 0 && !isAutoconfigured(ip):
 		f := finding.AddressLost.Errorf("the node would answer at %s and no longer at its address in the cluster file", wired[neighbour].prefix.Addr())
 		if !ended {
 			f.Severity = finding.Warning
@@ -121,9 +54,54 @@ func (c *checker) addressing(s Subject) {
 			f.Severity = finding.Warning
 		}
 		c.report(s, n.documents[0], f.Fixf(addDHCP))
+	case !ended && len(n.devices) > 0 && n.has(ip) && !n.gateway && ip.Is4():
+		c.report(s, n.devices[0], finding.DHCPEnded.Warnf("a static address ends DHCP on its link, and no link has a default route, so pulling images may hang").
+			Fixf("add routes: [{network: 0.0.0.0/0, gateway: ADDRESS}] to the uplink"))
 	case ended && !n.gateway && !ip.Is6():
 		c.report(s, n.documents[0], finding.DHCPEnded.Warnf("%s ends default DHCP on every link, and no link has a default route, so pulling images may hang", n.documents[0].Field()).
 			Fixf("add routes: [{gateway: ADDRESS}] to the uplink"))
+	}
+}
+
+// isUplink reports whether a v1alpha1 interface must be the one that carries the
+// node's address: it has the shared address, or takes every physical link.
+func isUplink(device machineconfig.Value) bool {
+	return device.Get("vip").Exists() || slices.ContainsFunc(selectorsOf(device), func(selector machineconfig.Value) bool {
+		return selector.Get("physical").Bool() && len(slices.Collect(selector.Leaves())) == 1
+	})
+}
+
+func selectorsOf(device machineconfig.Value) []machineconfig.Value {
+	return append(device.Get("bond", "deviceSelectors").Items(), device.Get("deviceSelector"))
+}
+
+// isAutoconfigured reports whether an IPv6 address is one that a link makes from its MAC.
+func isAutoconfigured(ip netip.Addr) bool {
+	bytes := ip.As16()
+	return ip.Is6() && bytes[11] == 0xff && bytes[12] == 0xfe
+}
+
+var macLike = regexp.MustCompile(`(?i)\b[0-9a-f]{2}(?::[0-9a-f*]{1,2})+`)
+
+// macs finds selectors that can never match: Talos compares them as text with a lower-case MAC.
+func (c *checker) macs(s Subject) {
+	var values []machineconfig.Value
+	for _, device := range s.Config.Get("machine.network.interfaces").Items() {
+		for _, selector := range selectorsOf(device) {
+			values = append(values, selector.Get("hardwareAddr"), selector.Get("permanentAddr"))
+		}
+	}
+	for _, alias := range s.Config.OfKind("LinkAliasConfig") {
+		if match := alias.Get("selector", "match"); strings.Contains(match.Text(), "mac(") && !strings.Contains(match.Text(), "(?i)") {
+			values = append(values, match)
+		}
+	}
+	for _, value := range values {
+		for _, mac := range macLike.FindAllString(value.Text(), -1) {
+			if lower := strings.ToLower(mac); lower != mac {
+				c.report(s, value, finding.MACCase.Errorf("Talos writes MACs in lower case, so %s matches no link and that link stays unconfigured", mac).Fixf("write %s", lower))
+			}
+		}
 	}
 }
 

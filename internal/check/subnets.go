@@ -1,8 +1,10 @@
 package check
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/talward/talward/internal/finding"
@@ -20,6 +22,7 @@ func (c *checker) subnets(s Subject) {
 		for _, item := range s.Config.Get(setting).Items() {
 			subnet, err := netip.ParsePrefix(item.Text())
 			if err != nil {
+				c.report(s, item, finding.SubnetUnusable.Errorf("%s has %q, which is not a subnet, so Kubernetes would not start", name, item.Text()).Fixf("write it as 10.244.0.0/16"))
 				continue
 			}
 			node := slices.IndexFunc(c.addresses, func(node nodeAddress) bool { return subnet.Contains(node.ip) })
@@ -39,8 +42,31 @@ func (c *checker) subnets(s Subject) {
 			}
 			if setting == podSubnets {
 				pods = append(pods, subnet)
+				c.podRoom(s, item, subnet)
 			}
 		}
+	}
+}
+
+// podRoom asks whether the controller manager can cut a range for each node from a pod subnet.
+func (c *checker) podRoom(s Subject, item machineconfig.Value, subnet netip.Prefix) {
+	flags := s.Config.Get("cluster.controllerManager.extraArgs")
+	if !s.ControlPlane || flags.Get("allocate-node-cidrs").Text() == "false" || s.Config.Disables(machineconfig.ControllerManager) {
+		return
+	}
+	family, mask := "4", "24"
+	if subnet.Addr().Is6() {
+		family, mask = "6", "64"
+	}
+	bits, err := strconv.Atoi(cmp.Or(flags.Get("node-cidr-mask-size-ipv"+family).Text(), flags.Get("node-cidr-mask-size").Text(),
+		item.Document.Root().Get("nodeCIDRMaskSizeIPv"+family).Text(), mask))
+	fix := "resize it, or set the controller manager's node-cidr-mask-size-ipv" + family
+	switch spare := bits - subnet.Bits(); {
+	case err != nil:
+	case spare < 0 || spare > 16 && subnet.Addr().Is6():
+		c.report(s, item, finding.SubnetUnusable.Errorf("the controller manager cannot cut podSubnets %s into a /%d for each node, and would not start", subnet, bits).Fixf("%s", fix))
+	case spare < 16 && 1<<spare < len(c.cluster.Nodes):
+		c.report(s, item, finding.SubnetUnusable.Warnf("podSubnets %s has a /%d for only %d of the %d nodes", subnet, bits, 1<<spare, len(c.cluster.Nodes)).Fixf("%s", fix))
 	}
 }
 

@@ -169,6 +169,7 @@ func (l List) Merged() List {
 			}
 		}
 	}
+	merged = merged.foldTemplates()
 	for i := range merged {
 		f := &merged[i]
 		if len(f.Nodes) > 0 {
@@ -183,6 +184,46 @@ func (l List) Merged() List {
 		return cmp.Compare(slices.Index(rank, a.Severity), slices.Index(rank, b.Severity))
 	})
 	return merged
+}
+
+// foldTemplates joins what one line of a template causes on many nodes. Such
+// findings differ in each node's own values, so the first stands for the rest.
+func (l List) foldTemplates() List {
+	const shownApart = 3
+	type cause struct {
+		code     Code
+		severity Severity
+		source   Source
+		// nth tells apart several findings that a node has on one line.
+		nth int
+	}
+	type hit struct {
+		cause
+		node string
+	}
+	causes, alike, hits := make([]cause, len(l)), map[cause][]int{}, map[hit]int{}
+	for i, f := range l {
+		if len(f.Nodes) > 0 && strings.HasSuffix(f.Source.File, ".tpl") {
+			line := hit{cause{code: f.Code, severity: f.Severity, source: f.Source}, f.Nodes[0]}
+			causes[i] = cause{f.Code, f.Severity, f.Source, hits[line]}
+			hits[line]++
+			alike[causes[i]] = append(alike[causes[i]], i)
+		}
+	}
+	folded := List{}
+	for i, f := range l {
+		if group := alike[causes[i]]; len(group) > shownApart {
+			if i != group[0] {
+				continue
+			}
+			f.Message += " (with the values of " + f.Nodes[0] + "; the other nodes are alike)"
+			for _, other := range group[1:] {
+				f.Nodes = append(f.Nodes, l[other].Nodes...)
+			}
+		}
+		folded = append(folded, f)
+	}
+	return folded
 }
 
 // Refusal is the error for work that a safety finding blocks.
