@@ -54,7 +54,8 @@ func (c *checker) addressing(s Subject) {
 			f.Severity = finding.Warning
 		}
 		c.report(s, n.documents[0], f.Fixf(addDHCP))
-	case !ended && len(n.devices) > 0 && n.has(ip) && !n.gateway && ip.Is4():
+	// Routes without a default one suggest that another link has it by DHCP.
+	case !ended && len(n.devices) > 0 && n.has(ip) && !n.routed && ip.Is4():
 		c.report(s, n.devices[0], finding.DHCPEnded.Warnf("a static address ends DHCP on its link, and no link has a default route, so pulling images may hang").
 			Fixf("add routes: [{network: 0.0.0.0/0, gateway: ADDRESS}] to the uplink"))
 	case ended && !n.gateway && !ip.Is6():

@@ -27,7 +27,8 @@ type network struct {
 	devices []machineconfig.Value
 	dhcp4   bool
 	dhcp6   bool
-	gateway bool
+	// routed says that there is any route, and gateway that there is a default one.
+	routed, gateway bool
 }
 
 func networkOf(config *machineconfig.Config) (n network) {
@@ -94,6 +95,7 @@ func (n *network) add(v machineconfig.Value, local, tunnel bool) {
 func (n *network) addRoutes(link machineconfig.Value, destination string) {
 	for _, route := range link.Get("routes").Items() {
 		to := route.Get(destination).Text()
+		n.routed = true
 		n.gateway = n.gateway || to == "" || strings.HasSuffix(to, "/0")
 	}
 }
