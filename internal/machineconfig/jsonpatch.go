@@ -36,7 +36,7 @@ func (e *edit) parseOperations() error {
 			problem = verb + " needs a value"
 		}
 		if problem == "" {
-			text, err := yamlfile.Marshal(yamlfile.List(node))
+			text, err := yamlfile.Marshal(yamlfile.List(yamlfile.With(node, "value", quoteStrings(path, value))))
 			if err == nil {
 				op.patch, err = configpatcher.LoadPatch(text)
 			}
@@ -53,6 +53,41 @@ func (e *edit) parseOperations() error {
 		e.operations = append(e.operations, op)
 	}
 	return nil
+}
+
+// quoteStrings returns a value with every scalar quoted that Talos reads as a
+// string at the pointer. On the way through JSON a bare 0012 would become 10.
+// The value is decoded as a merge patch to learn which scalars those are, so
+// the two kinds of patch cannot disagree.
+func quoteStrings(pointer string, value *yaml.Node) *yaml.Node {
+	if value == nil {
+		return nil
+	}
+	value = yamlfile.Clone(value, func(*yaml.Node) {})
+	nested := underPointer(pointer, value, value.Line)
+	if document, err := newDocument(nested); err == nil && document.typed != nil {
+		quoteLike(nested, fromTyped(document.typed).Tree())
+	}
+	return value
+}
+
+// quoteLike quotes, in place, the keys of written and the scalars that are
+// strings of the same text in decoded.
+func quoteLike(written, decoded *yaml.Node) {
+	quote := func(node *yaml.Node) { node.Tag, node.Style = "!!str", yaml.DoubleQuotedStyle }
+	if decoded == nil || yamlfile.IsNull(written) {
+		return
+	}
+	if written.Kind == yaml.ScalarNode && decoded.ShortTag() == "!!str" && decoded.Value == written.Value {
+		quote(written)
+	}
+	for key, value := range yamlfile.Entries(written) {
+		quote(key)
+		quoteLike(value, yamlfile.Get(decoded, key.Value))
+	}
+	for i, item := range yamlfile.Items(written) {
+		quoteLike(item, follow(decoded, Path{}.index(i)))
+	}
 }
 
 // underPointer nests a value at a JSON pointer.
