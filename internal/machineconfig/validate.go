@@ -8,6 +8,8 @@ import (
 
 	"github.com/siderolabs/talos/pkg/machinery/config/config"
 	"github.com/siderolabs/talos/pkg/machinery/config/container"
+	"github.com/siderolabs/talos/pkg/machinery/config/types/block"
+	"github.com/siderolabs/talos/pkg/machinery/constants"
 	"go.yaml.in/yaml/v4"
 
 	"github.com/talward/talward/internal/finding"
@@ -42,6 +44,9 @@ func (c *Config) Validate(target Target, redactor *Redactor) finding.List {
 		findings.Add(finding.ConfigInvalid.Errorf("%s has no provisioning.diskSelector.match", unattendedInstall).At(root.Source()).Fixf(setInstallDisk))
 	}
 
+	if target.Talos > version.Library {
+		findings.Add(c.checkNewerRules()...)
+	}
 	warnings, problems := c.runValidator(target)
 	for _, problem := range problems {
 		f := finding.ConfigInvalid.Errorf("Talos rejects the config: %s", problem).At(c.blame(target, problem))
@@ -61,6 +66,8 @@ func fixFor(problem string) string {
 		return setInstallDisk
 	case strings.Contains(problem, "extraKernelArgs"):
 		return "move the arguments to image.kernelArgs in the cluster file: the command line is part of the image"
+	case strings.Contains(problem, "volumes are supported"):
+		return "use one of those names or, from Talos 1.14, one of " + strings.Join(newerVolumes, ", ") + "; a volume of your own is a UserVolumeConfig"
 	case strings.Contains(problem, "'auto' and 'hostname'"):
 		return "remove the patch, since a node's key is its hostname; for an automatic name, add hostname: {$patch: delete} to it"
 	case strings.Contains(problem, "non-controlplane") || strings.Contains(problem, "only") && strings.Contains(problem, "control plane"):
@@ -101,6 +108,9 @@ func (m runtimeMode) RequiresInstall() bool { return m.install }
 
 func (runtimeMode) InContainer() bool { return false }
 
+// newerVolumes lists the system volumes that VolumeConfig may name from Talos 1.14.
+var newerVolumes = []string{"ETCD", "CRI", "KUBELET", "LOG"}
+
 // runValidator runs the library's validator on as much as it can see.
 func (c *Config) runValidator(target Target) (warnings, problems []string) {
 	err := func() (err error) {
@@ -111,7 +121,13 @@ func (c *Config) runValidator(target Target) (warnings, problems []string) {
 		}
 		documents := []config.Document{legacy}
 		for _, document := range c.documents[1:] {
-			if document.typed != nil {
+			if volume, ok := document.typed.(*block.VolumeConfigV1Alpha1); ok && target.Talos > version.Library && slices.Contains(newerVolumes, volume.Name()) {
+				// The library refuses the name, and has the same rules for EPHEMERAL.
+				standIn := *volume
+				standIn.MetaName = constants.EphemeralPartitionLabel
+				volumeWarnings, volumeErr := standIn.Validate(runtimeMode{})
+				warnings, problems = append(warnings, volumeWarnings...), append(problems, flatten(document.ID.String()+": ", volumeErr)...)
+			} else if document.typed != nil {
 				documents = append(documents, document.typed)
 			}
 		}
@@ -121,10 +137,11 @@ func (c *Config) runValidator(target Target) (warnings, problems []string) {
 		}
 		// From 1.14 a config may leave machine.install out.
 		install := target.Metal && (target.Talos <= version.Library || c.Get("machine.install").Exists())
-		warnings, err = view.Validate(runtimeMode{install})
+		viewWarnings, err := view.Validate(runtimeMode{install})
+		warnings = append(warnings, viewWarnings...)
 		return err
 	}()
-	return warnings, flatten("", err)
+	return warnings, append(problems, flatten("", err)...)
 }
 
 // foldedLegacy returns the v1alpha1 document with the settings of 1.14's

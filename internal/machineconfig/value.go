@@ -73,6 +73,10 @@ func (v Value) Bool() bool {
 	return v.Exists() && v.Node.Decode(&value) == nil && value
 }
 
+func (v Value) isZero() bool {
+	return !v.Exists() || len(v.Node.Content) == 0 && slices.Contains([]string{"", "0", "0s", "false"}, v.Text())
+}
+
 // Get follows keys down through mappings.
 func (v Value) Get(keys ...string) Value {
 	for _, key := range keys {
