@@ -2,6 +2,7 @@ package machineconfig
 
 import (
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
@@ -78,6 +79,9 @@ func checkValue(v Value, s *shape, talos version.Minor, findings *finding.List) 
 			fix := "use one of " + strings.Join(s.keys(), ", ")
 			if meant := suggest.Nearest(key, s.keys()); meant != "" {
 				fix = "rename it to " + meant
+			}
+			if id := v.Document.ID; key == "enabled" && slices.Contains(onWhilePresent, id.Kind) {
+				fix = "take it out, since the document itself turns the feature on; " + switchOff(id)
 			}
 			findings.Add(finding.UnknownKey.Errorf("Talos has no field %s%s", value.Field(), suggest.Hint(key, s.keys())).At(value.Source()).Fixf("%s", fix))
 		case child != nil && child.since > talos:

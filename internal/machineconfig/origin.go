@@ -15,6 +15,8 @@ type Origin struct {
 	Source finding.Source
 	// Value is the value as it stood afterwards.
 	Value Value
+	// implied says that the patch at Source does not spell the value out.
+	implied bool
 }
 
 // Origins returns everything that set the value, the one that counts first.
@@ -52,7 +54,7 @@ func (v Value) Origins() []Origin {
 		}
 		if !existed {
 			if len(origins) == 0 {
-				origins = append(origins, Origin{Source: document.edit.at(document.edit.tree), Value: value})
+				origins = append(origins, Origin{Source: document.edit.at(document.edit.tree), Value: value, implied: true})
 			}
 			break
 		}
@@ -67,6 +69,13 @@ func (v Value) Source() finding.Source {
 		return origins[0].Source
 	}
 	return finding.Source{}
+}
+
+// isFiller reports whether the value is a zero that nobody wrote. The library
+// encodes some fields of a section as soon as a patch creates that section.
+func (v Value) isFiller() bool {
+	origins := v.Origins()
+	return v.isZero() && len(origins) > 0 && origins[0].implied
 }
 
 func follow(node *yaml.Node, path Path) *yaml.Node {

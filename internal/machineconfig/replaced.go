@@ -30,31 +30,49 @@ func (c *Config) replacedFields(redactor *Redactor) (findings finding.List) {
 		old := legacy.Root().Get(strings.Split(m.setting, ".")...)
 		var unreported, written Value
 		for leaf := range old.Leaves() {
-			if !withinAny(leaf.Setting(), reported...) && leaf.Exists() {
+			if !withinAny(leaf.Setting(), reported...) && leaf.Exists() && !leaf.isFiller() {
 				if unreported = leaf; leaf.Source().File != "" {
 					written = leaf
 				}
 			}
+		}
+		// Talos refuses even an empty section.
+		if !unreported.Exists() && m.path == "" && !slices.ContainsFunc(reported, func(r string) bool { return Within(r, m.setting) || Within(m.setting, r) }) {
+			unreported, written = old, old
 		}
 		if !unreported.Exists() {
 			continue
 		}
 		reported = append(reported, m.setting)
 
-		if !written.Exists() {
-			section := m.section()
-			findings.Add(finding.ReplacedField.Errorf("%s replaces %s, which this contract generates, and Talos refuses a config with both", m.kind, section).
-				At(document.Source()).Fixf("add this patch:\n%s", show(Deletion(Legacy, strings.Split(section, ".")...))))
-			continue
+		switch enabled := old.Get("enabled"); {
+		case !written.Exists():
+			findings.Add(generatedBeside(document, m.section()))
+		case slices.Contains(onWhilePresent, m.kind) && enabled.Exists() && !enabled.Bool():
+			findings.Add(writtenBeside(enabled, m.kind).Fixf("%s", switchOff(document.Document.ID)))
+		case m.path == "":
+			findings.Add(writtenBeside(written, m.kind).Fixf("%s", m.newSpelling(written, redactor)))
+		default:
+			findings.Add(writtenBeside(old, m.kind).Fixf("%s", m.newSpelling(old, redactor)))
 		}
-		if m.path == "" {
-			old = written
-		}
-		findings.Add(finding.ReplacedField.Errorf("%s stands beside %s, which replaces it, and Talos refuses a config with both", old.Field(), m.kind).
-			At(old.Source()).Fixf("%s", m.newSpelling(old, redactor)))
 	}
+	findings.Add(c.reshapedFields(redactor)...)
 	return findings.Merged()
 }
+
+func writtenBeside(old Value, kind string) finding.Finding {
+	return finding.ReplacedField.Errorf("%s stands beside %s, which replaces it, and Talos refuses a config with both", old.Field(), kind).At(old.Source())
+}
+
+func generatedBeside(document Value, setting string) finding.Finding {
+	return finding.ReplacedField.Errorf("%s replaces %s, which this contract generates, and Talos refuses a config with both", document.Document.ID.Kind, setting).
+		At(document.Source()).Fixf("add this patch:\n%s", show(Deletion(Legacy, strings.Split(setting, ".")...)))
+}
+
+// onWhilePresent lists the kinds that have no field for turning their feature off.
+var onWhilePresent = []string{"DiscoveryServiceConfig", "KubePrismConfig", "KubeTalosAPIAccessConfig"}
+
+func switchOff(id ID) string { return "to turn it off, write instead:\n" + show(Deletion(id)) }
 
 // section returns the widest v1alpha1 setting that the move's document replaces.
 func (m move) section() string {
@@ -88,6 +106,9 @@ func (m move) newSpelling(old Value, redactor *Redactor) string {
 		if Within(old.Setting(), setting) {
 			return advice
 		}
+	}
+	if slices.Contains(onWhilePresent, m.kind) && old.Setting() == m.setting+".enabled" {
+		return fmt.Sprintf("take %s out: the %s document turns it on", m.setting, m.kind)
 	}
 	if m.path == "" {
 		return fmt.Sprintf("take %s out, and set it in a %s document", m.setting, m.kind)
