@@ -22,7 +22,9 @@ func (c *checker) subnets(s Subject) {
 		for _, item := range s.Config.Get(setting).Items() {
 			subnet, err := netip.ParsePrefix(item.Text())
 			if err != nil {
-				c.report(s, item, finding.SubnetUnusable.Errorf("%s has %q, which is not a subnet, so Kubernetes would not start", name, item.Text()).Fixf("write it as 10.244.0.0/16"))
+				if !validated(item) {
+					c.report(s, item, finding.SubnetUnusable.Errorf("%s has %q, which is not a subnet, so Kubernetes would not start", name, item.Text()).Fixf("write it as 10.244.0.0/16"))
+				}
 				continue
 			}
 			node := slices.IndexFunc(c.addresses, func(node nodeAddress) bool { return subnet.Contains(node.ip) })
@@ -48,6 +50,10 @@ func (c *checker) subnets(s Subject) {
 	}
 }
 
+// validated reports whether Talos itself checks a subnet's form and size, as it
+// does in KubeNetworkConfig.
+func validated(subnet machineconfig.Value) bool { return subnet.Document.ID != machineconfig.Legacy }
+
 // podRoom asks whether the controller manager can cut a range for each node from a pod subnet.
 func (c *checker) podRoom(s Subject, item machineconfig.Value, subnet netip.Prefix) {
 	flags := s.Config.Get("cluster.controllerManager.extraArgs")
@@ -61,8 +67,11 @@ func (c *checker) podRoom(s Subject, item machineconfig.Value, subnet netip.Pref
 	bits, err := strconv.Atoi(cmp.Or(flags.Get("node-cidr-mask-size-ipv"+family).Text(), flags.Get("node-cidr-mask-size").Text(),
 		item.Document.Root().Get("nodeCIDRMaskSizeIPv"+family).Text(), mask))
 	fix := "resize it, or set the controller manager's node-cidr-mask-size-ipv" + family
+	if validated(item) {
+		fix = "resize it, or set nodeCIDRMaskSizeIPv" + family
+	}
 	switch spare := bits - subnet.Bits(); {
-	case err != nil:
+	case err != nil, validated(item) && (spare < 0 || spare > 16):
 	case spare < 0 || spare > 16 && subnet.Addr().Is6():
 		c.report(s, item, finding.SubnetUnusable.Errorf("the controller manager cannot cut podSubnets %s into a /%d for each node, and would not start", subnet, bits).Fixf("%s", fix))
 	case spare < 16 && 1<<spare < len(c.cluster.Nodes):
