@@ -79,5 +79,7 @@ func TestA114ClusterIsImportedWithAnEmptyPlan(t *testing.T) {
 
 	w.has(w.importLive(), "contract: v1.14", "schematic: "+id)
 	w.has(w.read("imported/patches/all/kubernetes.yaml"), "maxPods: 200", "10.42.0.0/16")
-	w.has(w.read("imported/patches/workers/machine.yaml"), strings.Repeat("0", 64))
+	w.has(w.read("imported/patches/workers/installer-image.yaml"), strings.Repeat("0", 64))
+	// Where nothing is stale, the installer follows the cluster file.
+	w.talward(0, "explain", "-f", w.path("imported/cluster.yaml"), "cp1", "installer.image").says(id, "cluster.yaml:")
 }

@@ -54,6 +54,9 @@ func Read(ctx context.Context, options Options, redactor *machineconfig.Redactor
 	if err != nil {
 		return nil, err
 	}
+	for _, n := range p.Nodes {
+		amendments[n] = separateInstaller(n, amendments[n])
+	}
 	return p, factor(p, amendments, seal)
 }
 
@@ -140,6 +143,25 @@ func chooseContract(ctx context.Context, p *importer.Project, newest version.Min
 		return nil, finding.NotImported.Errorf("a node runs Talos %s, and talward renders configs from %s on", newest, version.OldestContract)
 	}
 	return best, nil
+}
+
+// separateInstaller takes the installer image out of a document that is carried
+// over whole, as Talos 1.14's is. Left there, it would outlast every change of
+// talos.version. It stays, by itself, only if the node's fields give another.
+func separateInstaller(n *importer.Node, amendments []machineconfig.Amendment) []machineconfig.Amendment {
+	image := n.Want.Get("machine.install.image")
+	i := slices.IndexFunc(amendments, func(a machineconfig.Amendment) bool {
+		return image.Exists() && a.ID == image.Document.ID && len(a.Keys) == 0
+	})
+	if i < 0 {
+		return amendments
+	}
+	keys := image.Path.Keys()
+	amendments[i].Value.Node = yamlfile.With(amendments[i].Value.Node, keys[0], nil)
+	if own, err := n.Installer(yamlfile.Text(yamlfile.Get(n.Settings, "talos", "version"))); err == nil && own.Reference == image.Text() {
+		return amendments
+	}
+	return append(amendments, machineconfig.Amendment{ID: image.Document.ID, Keys: keys, Value: image})
 }
 
 // factor makes patches of what all nodes have, what a pool's have, and the rest.
