@@ -8,12 +8,13 @@ import (
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/schematic"
 )
 
 // addressing asks whether the node keeps the address at which talward reaches it.
 func (c *checker) addressing(s Subject) {
 	// A cloud and the kernel's command line configure links beneath the config.
-	if platform := s.Image.Platform.Value; platform != "" && platform != "metal" ||
+	if !schematic.OnMetal(s.Image) ||
 		slices.ContainsFunc(kernelArgs(s), func(arg string) bool { return strings.HasPrefix(arg, "ip=") }) {
 		return
 	}

@@ -156,12 +156,12 @@ func Marshal(documents ...*yaml.Node) ([]byte, error) {
 
 // KeepHostname returns the patch for a node whose name the source leaves to DHCP
 // or to Talos.
-func KeepHostname(contract version.Minor) (Patch, []byte) {
+func KeepHostname(contract version.Minor) Patch {
 	text := "# These nodes get their hostname from DHCP or from Talos, not from their key in the cluster file.\n"
 	if contract < 12 {
 		text += "machine:\n  network:\n    hostname:\n      $patch: delete\n"
 	} else {
 		text += "apiVersion: v1alpha1\nkind: HostnameConfig\nauto: stable\nhostname:\n  $patch: delete\n"
 	}
-	return Patch{Topic: "automatic-hostname", File: File{Text: []byte(text)}}, []byte(text)
+	return Patch{Topic: "automatic-hostname", File: File{Text: []byte(text)}}
 }

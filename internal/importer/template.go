@@ -3,6 +3,7 @@ package importer
 import (
 	"bytes"
 	"path/filepath"
+	"slices"
 	"strings"
 	"text/template"
 
@@ -41,10 +42,10 @@ func Relocate(sourceDir, path string) string {
 }
 
 // Strays warns of a mapping's keys that the source tool ignores, unless they are
-// there to hold an anchor.
+// there to hold an anchor. anchored is nil where none may be.
 func Strays(file string, mapping *yaml.Node, known []string, anchored func(*yaml.Node) bool) (findings finding.List) {
 	for key, value := range yamlfile.Entries(mapping) {
-		if suggest.Nearest(key.Value, known) != key.Value && !strings.HasPrefix(key.Value, "x-") && !anchored(value) {
+		if !slices.Contains(known, key.Value) && !strings.HasPrefix(key.Value, "x-") && (anchored == nil || !anchored(value)) {
 			findings.Add(finding.NotImported.Warnf("%s is not a key of this format, so it never had any effect%s", key.Value, suggest.Hint(key.Value, known)).
 				At(finding.Source{File: file, Line: key.Line}))
 		}

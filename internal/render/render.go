@@ -127,8 +127,7 @@ func (r *renderer) node(node *spec.Node) (*Node, finding.List) {
 		return nil, append(findings, finding.ConfigInvalid.Errorf("the config cannot be encoded: %v", err))
 	}
 
-	metal := cmp.Or(node.Image.Platform.Value, schematic.DefaultPlatform) == schematic.DefaultPlatform
-	problems := config.Validate(machineconfig.Target{Talos: node.TalosVersion.Minor, Metal: metal}, r.Redactor)
+	problems := config.Validate(machineconfig.Target{Talos: node.TalosVersion.Minor, Metal: schematic.OnMetal(node.Image)}, r.Redactor)
 	if len(problems) > 0 {
 		// The validator quotes values.
 		r.Redactor.Learn(config)

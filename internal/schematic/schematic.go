@@ -90,6 +90,11 @@ type Installer struct {
 	Schematic string
 }
 
+// OnMetal reports whether an image block is for machines that no cloud sets up.
+func OnMetal(image spec.Image) bool {
+	return cmp.Or(image.Platform.Value, DefaultPlatform) == DefaultPlatform
+}
+
 // InstallerFor returns the installer for an image block and a Talos version.
 func InstallerFor(image spec.Image, talos version.Version) (Installer, error) {
 	if image.Installer.IsSet() {

@@ -166,8 +166,10 @@ func (e *environment) resolve(text string) string {
 
 // seal returns who may read a text, or nil if no variable in it is encrypted.
 func (e *environment) seal(text string) *sops.Keys {
-	if i := slices.IndexFunc(e.in(text), (*variable).encrypted); i >= 0 {
-		return &e.in(text)[i].file.Keys
+	for _, v := range e.in(text) {
+		if v.encrypted() {
+			return &v.file.Keys
+		}
 	}
 	return nil
 }

@@ -146,7 +146,7 @@ func (r *reader) generate(ctx context.Context, n *node) ([]generated, error) {
 // documents makes one of a kind from each item, with the keys that talhelper passes on.
 func (r *reader) documents(kind string, items *yaml.Node, keys string) (documents []*yaml.Node) {
 	for _, item := range yamlfile.Items(items) {
-		r.report(importer.Strays(r.file, item, strings.Fields("name "+keys), func(*yaml.Node) bool { return false })...)
+		r.report(importer.Strays(r.file, item, strings.Fields("name "+keys), nil)...)
 		document := pick(header(kind, yamlfile.Get(item, "name")), item, keys)
 		document.HeadComment = item.HeadComment
 		documents = append(documents, document)

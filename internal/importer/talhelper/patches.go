@@ -25,8 +25,8 @@ import (
 // and the node's patches, the top-level ones, and last the extra manifests.
 func (r *reader) addPatches(ctx context.Context, n *node, start *machineconfig.Config) error {
 	if r.flag(n.entry, "ignoreHostname") {
-		patch, text := importer.KeepHostname(r.project.Contract)
-		if err := r.use(n, patch, string(text), r.at(n.entry)); err != nil {
+		patch := importer.KeepHostname(r.project.Contract)
+		if err := r.use(n, patch, string(patch.Text), r.at(n.entry)); err != nil {
 			return err
 		}
 	}

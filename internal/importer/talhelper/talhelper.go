@@ -137,7 +137,7 @@ func (r *reader) loadConfig(ctx context.Context) error {
 		wrong.Add(r.wrongShapes(yamlfile.Get(documents[0], group), sharedKeys)...)
 	}
 	for _, node := range yamlfile.Items(yamlfile.Get(documents[0], "nodes")) {
-		r.report(importer.Strays(r.file, node, nodeKeys, func(*yaml.Node) bool { return false })...)
+		r.report(importer.Strays(r.file, node, nodeKeys, nil)...)
 		wrong.Add(r.wrongShapes(node, nodeKeys)...)
 	}
 	if len(wrong) > 0 {

@@ -198,8 +198,8 @@ func (r *reader) keepHostnames(ctx context.Context, nodes []*node) error {
 		}
 		// talward's own fields come from a cluster file that has no name yet.
 		if hostname := config.Get("machine.network.hostname"); hostname.Exists() && hostname.Source().File == "" {
-			patch, text := importer.KeepHostname(r.project.Contract)
-			use, err := r.library.Use(patch, text, r.at(n.entry))
+			patch := importer.KeepHostname(r.project.Contract)
+			use, err := r.library.Use(patch, patch.Text, r.at(n.entry))
 			if err != nil {
 				return err
 			}

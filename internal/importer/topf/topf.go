@@ -134,7 +134,7 @@ func (r *reader) readCluster(context.Context) (err error) {
 			return finding.MissingValue.Errorf("topf.yaml has no %s", key).At(r.at(r.root)).Fixf("add the one that the cluster has")
 		}
 	}
-	r.report(importer.Strays(r.config.Path, r.root, topKeys, func(*yaml.Node) bool { return false })...)
+	r.report(importer.Strays(r.config.Path, r.root, topKeys, nil)...)
 	if provider := yamlfile.Get(r.root, "nodesProvider"); yamlfile.Text(provider) != "" {
 		r.report(finding.NotImported.Warnf("an import runs no program, so the nodes from nodesProvider are missing").At(r.at(provider)).
 			Fixf("add its output to nodes in topf.yaml, and import again"))
@@ -201,7 +201,7 @@ func (r *reader) readNodes(ctx context.Context) error {
 }
 
 func (r *reader) readNode(ctx context.Context, entry *yaml.Node) (*node, error) {
-	r.report(importer.Strays(r.config.Path, entry, nodeKeys, func(*yaml.Node) bool { return false })...)
+	r.report(importer.Strays(r.config.Path, entry, nodeKeys, nil)...)
 	host, role := text(entry, "host"), text(entry, "role")
 	if host == "" || role != "control-plane" && role != "worker" {
 		return nil, finding.InvalidValue.Errorf("a node needs a host, and a role of control-plane or worker").At(r.at(entry))
