@@ -34,7 +34,8 @@ import (
 var served = []meta.ResourceWithRD{
 	&block.Disk{}, &block.DiscoveredVolume{}, &block.SystemDisk{}, &block.VolumeStatus{}, &cluster.Member{}, &config.MachineConfig{},
 	&etcd.Member{}, &hardware.SystemInformation{}, &k8s.KubeletSpec{}, &k8s.Nodename{}, &k8s.StaticPodStatus{},
-	&network.AddressStatus{}, &network.HostnameStatus{}, &network.LinkStatus{}, &runtime.ExtensionStatus{}, &runtime.KernelParamStatus{},
+	&network.AddressStatus{}, &network.HostnameStatus{}, &network.LinkStatus{}, &network.ResolverStatus{}, &network.RouteStatus{},
+	&network.TimeServerStatus{}, &runtime.ExtensionStatus{}, &runtime.KernelParamStatus{},
 	&runtime.MachineStatus{}, &runtime.PlatformMetadata{}, &runtime.SecurityState{}, &runtime.Version{}, &v1alpha1.Service{},
 }
 

@@ -88,13 +88,15 @@ type Machine struct {
 	Stage        string
 	TalosVersion version.Version
 	Identity     Identity
-	// Disks is read only in maintenance mode.
-	Disks []Disk
+	Disks        []Disk
+	Network      Network
 	// SystemDisk is the path of the disk that Talos is installed on, if it is.
 	SystemDisk string
 
 	// The rest is read only from a configured machine.
 
+	// Volumes holds what Talos provisions, by id, such as EPHEMERAL.
+	Volumes   map[string]Provisioned
 	BootID    string
 	Schematic string
 	// SchematicText is the schematic itself, if the image carries it.
@@ -126,6 +128,8 @@ func (m Machine) Settled() bool {
 // Identity tells one box from another.
 type Identity struct {
 	UUID, Serial string
+	// Product is the maker's and the model's name.
+	Product string
 	// MACs are those of the physical ports, sorted.
 	MACs []string
 }
@@ -146,31 +150,6 @@ func (id Identity) String() string {
 		return value
 	}
 	return "uuid " + known(id.UUID) + ", serial " + known(id.Serial) + ", mac " + known(strings.Join(id.MACs, " "))
-}
-
-// Disk is a block device.
-type Disk struct {
-	Path                                         string
-	Size                                         uint64
-	Model, Serial, WWID, UUID, Modalias, BusPath string
-	Transport                                    string
-	Rotational, ReadOnly, CDROM                  bool
-	Symlinks                                     []string
-	// Contents is what Talos recognised on the disk and on each partition.
-	Contents []Volume
-}
-
-// Volume is a whole disk's signature or a partition.
-type Volume struct {
-	Path string
-	// Signature is such as gpt, xfs or bluestore, or empty for none that Talos knows.
-	Signature      string
-	PartitionLabel string
-}
-
-// HasPartition reports whether a partition of the disk has the label.
-func (d Disk) HasPartition(label string) bool {
-	return slices.ContainsFunc(d.Contents, func(v Volume) bool { return v.PartitionLabel == label })
 }
 
 // Config is a config as a node holds it, secrets and all.

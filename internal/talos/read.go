@@ -15,12 +15,9 @@ import (
 	"github.com/cosi-project/runtime/pkg/state"
 	configpb "github.com/siderolabs/talos/pkg/machinery/api/resource/config"
 	"github.com/siderolabs/talos/pkg/machinery/proto"
-	"github.com/siderolabs/talos/pkg/machinery/resources/block"
 	"github.com/siderolabs/talos/pkg/machinery/resources/cluster"
 	"github.com/siderolabs/talos/pkg/machinery/resources/config"
-	"github.com/siderolabs/talos/pkg/machinery/resources/hardware"
 	"github.com/siderolabs/talos/pkg/machinery/resources/k8s"
-	"github.com/siderolabs/talos/pkg/machinery/resources/network"
 	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
 	"github.com/siderolabs/talos/pkg/machinery/resources/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
@@ -37,12 +34,11 @@ func (c *Conn) Read(ctx context.Context, m *snapshot.Machine) error {
 	for _, condition := range c.status.Status.UnmetConditions {
 		m.Unmet[condition.Name] = condition.Reason
 	}
-	readers := []func(context.Context, *snapshot.Machine) error{c.readVersion, c.readIdentity, c.readSystemDisk}
+	readers := []func(context.Context, *snapshot.Machine) error{c.readVersion, c.readSystem, c.readNetwork, c.readSystemDisk, c.readDisks}
 	if c.Maintenance {
 		m.Access = snapshot.Maintenance
-		readers = append(readers, c.readDisks)
 	} else {
-		readers = append(readers, c.readBootID, c.readConfigs, c.readSchematic, c.readNodeName, c.readPrograms)
+		readers = append(readers, c.readBootID, c.readConfigs, c.readVolumes, c.readSchematic, c.readNodeName, c.readPrograms)
 	}
 	for _, read := range readers {
 		if err := read(ctx, m); err != nil {
@@ -67,65 +63,6 @@ func (c *Conn) readVersion(ctx context.Context, m *snapshot.Machine) error {
 	}
 	m.TalosVersion, err = version.Parse(running.TypedSpec().Version)
 	return err
-}
-
-func (c *Conn) readIdentity(ctx context.Context, m *snapshot.Machine) error {
-	// A board without SMBIOS has no such resource.
-	system, err := safe.StateGetByID[*hardware.SystemInformation](ctx, c.client.COSI, hardware.SystemInformationID)
-	if err == nil {
-		m.Identity.UUID = strings.ToLower(system.TypedSpec().UUID)
-		m.Identity.Serial = strings.TrimSpace(system.TypedSpec().SerialNumber)
-	} else if ignoreNotFound(err) != nil {
-		return err
-	}
-	links, err := safe.StateListAll[*network.LinkStatus](ctx, c.client.COSI)
-	if err != nil {
-		return err
-	}
-	for link := range links.All() {
-		// A bond gives its members its own address, so the permanent one counts.
-		if spec := link.TypedSpec(); spec.Physical() && len(spec.PermanentAddr) > 0 {
-			m.Identity.MACs = append(m.Identity.MACs, spec.PermanentAddr.String())
-		} else if spec.Physical() {
-			m.Identity.MACs = append(m.Identity.MACs, spec.HardwareAddr.String())
-		}
-	}
-	slices.Sort(m.Identity.MACs)
-	return nil
-}
-
-func (c *Conn) readSystemDisk(ctx context.Context, m *snapshot.Machine) error {
-	disk, err := safe.StateGetByID[*block.SystemDisk](ctx, c.client.COSI, block.SystemDiskID)
-	if err == nil {
-		m.SystemDisk = disk.TypedSpec().DevPath
-	}
-	return ignoreNotFound(err)
-}
-
-func (c *Conn) readDisks(ctx context.Context, m *snapshot.Machine) error {
-	disks, err := safe.StateListAll[*block.Disk](ctx, c.client.COSI)
-	if err != nil {
-		return err
-	}
-	volumes, err := safe.StateListAll[*block.DiscoveredVolume](ctx, c.client.COSI)
-	if err != nil {
-		return err
-	}
-	for found := range disks.All() {
-		spec := found.TypedSpec()
-		disk := snapshot.Disk{
-			Path: spec.DevPath, Size: spec.Size, Model: spec.Model, Serial: spec.Serial, WWID: spec.WWID, UUID: spec.UUID,
-			Modalias: spec.Modalias, BusPath: spec.BusPath, Transport: spec.Transport,
-			Rotational: spec.Rotational, ReadOnly: spec.Readonly, CDROM: spec.CDROM, Symlinks: spec.Symlinks,
-		}
-		for volume := range volumes.All() {
-			if v := volume.TypedSpec(); v.DevPath == disk.Path || v.ParentDevPath == disk.Path {
-				disk.Contents = append(disk.Contents, snapshot.Volume{Path: v.DevPath, Signature: v.Name, PartitionLabel: v.PartitionLabel})
-			}
-		}
-		m.Disks = append(m.Disks, disk)
-	}
-	return nil
 }
 
 func (c *Conn) readBootID(ctx context.Context, m *snapshot.Machine) error {

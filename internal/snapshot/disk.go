@@ -1,0 +1,54 @@
+package snapshot
+
+import "slices"
+
+// Disk is a block device.
+type Disk struct {
+	Path                                         string
+	Size                                         uint64
+	IOSize, SectorSize                           uint64
+	Model, Serial, WWID, UUID, Modalias, BusPath string
+	Transport, SubSystem                         string
+	Rotational, ReadOnly, CDROM                  bool
+	Symlinks                                     []string
+	// Beneath names the disks that a device-mapper or RAID device is made of, such as sda.
+	Beneath []string
+	// Contents is what Talos recognised on the disk and on each partition.
+	Contents []Volume
+}
+
+// Volume is a whole disk's signature or a partition.
+type Volume struct {
+	Path string
+	// Signature is such as gpt, xfs or bluestore, or empty for none that Talos knows.
+	Signature string
+	// Label is the filesystem's.
+	Label          string
+	PartitionLabel string
+	Size           uint64
+}
+
+// HasPartition reports whether a partition of the disk has the label.
+func (d Disk) HasPartition(label string) bool {
+	return slices.ContainsFunc(d.Contents, func(v Volume) bool { return v.PartitionLabel == label })
+}
+
+// Provisioned is a volume that Talos manages.
+type Provisioned struct {
+	// Type is such as partition, disk or directory. Phase is ready once it can be used.
+	Type, Phase string
+	// Problem is Talos's reason for a phase other than ready.
+	Problem string
+	// Location is the volume's device, and Disk the one that it is a partition of.
+	Location, Disk string
+	// Parent is the volume that a directory is in.
+	Parent string
+	// UUID is the filesystem's. A wipe changes it and PartitionUUID.
+	UUID, PartitionUUID string
+	Size                uint64
+	// MountPath is relative to the parent's, unless it starts with a slash.
+	MountPath string
+}
+
+// Ready reports whether the volume can be used.
+func (v Provisioned) Ready() bool { return v.Phase == "ready" }

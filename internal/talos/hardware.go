@@ -1,0 +1,73 @@
+package talos
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/cosi-project/runtime/pkg/safe"
+	"github.com/siderolabs/talos/pkg/machinery/resources/block"
+	"github.com/siderolabs/talos/pkg/machinery/resources/hardware"
+
+	"github.com/talward/talward/internal/snapshot"
+)
+
+func (c *Conn) readSystem(ctx context.Context, m *snapshot.Machine) error {
+	// A board without SMBIOS has no such resource.
+	system, err := safe.StateGetByID[*hardware.SystemInformation](ctx, c.client.COSI, hardware.SystemInformationID)
+	if err == nil {
+		spec := system.TypedSpec()
+		m.Identity.UUID, m.Identity.Serial = strings.ToLower(spec.UUID), strings.TrimSpace(spec.SerialNumber)
+		m.Identity.Product = strings.TrimSpace(spec.Manufacturer + " " + spec.ProductName)
+	}
+	return ignoreNotFound(err)
+}
+
+func (c *Conn) readSystemDisk(ctx context.Context, m *snapshot.Machine) error {
+	disk, err := safe.StateGetByID[*block.SystemDisk](ctx, c.client.COSI, block.SystemDiskID)
+	if err == nil {
+		m.SystemDisk = disk.TypedSpec().DevPath
+	}
+	return ignoreNotFound(err)
+}
+
+func (c *Conn) readDisks(ctx context.Context, m *snapshot.Machine) error {
+	disks, err := safe.StateListAll[*block.Disk](ctx, c.client.COSI)
+	if err != nil {
+		return err
+	}
+	volumes, err := safe.StateListAll[*block.DiscoveredVolume](ctx, c.client.COSI)
+	if err != nil {
+		return err
+	}
+	for found := range disks.All() {
+		spec := found.TypedSpec()
+		disk := snapshot.Disk{
+			Path: spec.DevPath, Size: spec.Size, IOSize: uint64(spec.IOSize), SectorSize: uint64(spec.SectorSize),
+			Model: spec.Model, Serial: spec.Serial, WWID: spec.WWID, UUID: spec.UUID,
+			Modalias: spec.Modalias, BusPath: spec.BusPath, Transport: spec.Transport, SubSystem: spec.SubSystem,
+			Rotational: spec.Rotational, ReadOnly: spec.Readonly, CDROM: spec.CDROM, Symlinks: spec.Symlinks, Beneath: spec.SecondaryDisks,
+		}
+		for volume := range volumes.All() {
+			if v := volume.TypedSpec(); v.DevPath == disk.Path || v.ParentDevPath == disk.Path {
+				disk.Contents = append(disk.Contents, snapshot.Volume{Path: v.DevPath, Signature: v.Name, Label: v.Label, PartitionLabel: v.PartitionLabel, Size: v.Size})
+			}
+		}
+		m.Disks = append(m.Disks, disk)
+	}
+	return nil
+}
+
+func (c *Conn) readVolumes(ctx context.Context, m *snapshot.Machine) error {
+	volumes, err := safe.StateListAll[*block.VolumeStatus](ctx, c.client.COSI)
+	m.Volumes = map[string]snapshot.Provisioned{}
+	for volume := range volumes.All() {
+		spec := volume.TypedSpec()
+		m.Volumes[volume.Metadata().ID()] = snapshot.Provisioned{
+			Type: spec.Type.String(), Phase: spec.Phase.String(), Problem: spec.ErrorMessage,
+			Location: spec.Location, Disk: cmp.Or(spec.ParentLocation, spec.Location), Parent: cmp.Or(spec.ParentID, spec.MountSpec.ParentID),
+			UUID: spec.UUID, PartitionUUID: spec.PartitionUUID, Size: spec.Size, MountPath: spec.MountSpec.TargetPath,
+		}
+	}
+	return err
+}
