@@ -169,6 +169,7 @@ func (b *boot) store(request *machineapi.ApplyConfigurationRequest, reply *machi
 			timeout = request.GetTryModeTimeout().AsDuration()
 		}
 		reply.ModeDetails += "\nThe config is applied in 'try' mode and will be automatically reverted back in " + timeout.String()
+		b.record.Tries++
 		b.armRollback(timeout)
 		b.activate(c)
 	case modeNoReboot:
@@ -195,6 +196,7 @@ func (b *boot) armRollback(timeout time.Duration) {
 		b.lab.locked(func() {
 			if b.rollback == timer && target != nil {
 				b.say("rolling back the configuration")
+				b.record.Rollbacks++
 				b.activate(target)
 			}
 		})

@@ -24,7 +24,12 @@ type Machines struct {
 	// Defaults are for every machine, and Machines for single ones by node name.
 	Defaults Hardware            `yaml:"defaults"`
 	Machines map[string]Hardware `yaml:"machines"`
+	// Networks are what cables lead to, by name.
+	Networks map[string]Network `yaml:"networks"`
 }
+
+// Blank as a UUID or a serial stands for firmware that leaves it empty.
+const Blank = "none"
 
 // Hardware describes a machine. A zero value means the default.
 type Hardware struct {
@@ -36,7 +41,11 @@ type Hardware struct {
 	Memory    Bytes  `yaml:"memory"`
 	NUMANodes int    `yaml:"numaNodes"`
 	Disks     []Disk `yaml:"disks"`
-	// Links are the network ports. Only the first has a cable.
+	// DiskOrder is how the kernel numbers the disks: as listed, "reversed", or
+	// "alternating" between the two from boot to boot.
+	DiskOrder string `yaml:"diskOrder"`
+	// Links are the network ports. If none is wired, the first has a cable into
+	// the default network.
 	Links []Link `yaml:"links"`
 	// Installer is "fail" or "hang" for a machine that cannot pull the image.
 	Installer string  `yaml:"installer"`
@@ -50,14 +59,57 @@ type Disk struct {
 	Size       Bytes  `yaml:"size"`
 	Transport  string `yaml:"transport"`
 	Rotational bool   `yaml:"rotational"`
-	// Holds is a signature such as xfs or bluestore, or talos for a disk image.
+	// WWID and BusPath are made up unless given.
+	WWID    string `yaml:"wwid"`
+	BusPath string `yaml:"busPath"`
+	// Holds is a signature on the whole disk, such as xfs, lvm2-pv or bluestore, or
+	// one of the Holds constants.
 	Holds string `yaml:"holds"`
 }
 
-// Link is a network port.
+// What a disk can hold besides a plain signature.
+const (
+	// HoldsTalos is a disk image that has never booted.
+	HoldsTalos = "talos"
+	// HoldsUsedTalos is an earlier install with its EPHEMERAL, and no config.
+	HoldsUsedTalos = "used-talos"
+	// HoldsEphemeral is a stale EPHEMERAL partition alone.
+	HoldsEphemeral = "ephemeral"
+	// HoldsPartitions is another operating system's partitions, which fill the disk.
+	HoldsPartitions = "partitions"
+	// HoldsISO makes the disk the boot stick.
+	HoldsISO = "iso"
+)
+
+// Network is a segment that the workstation reaches.
+type Network struct {
+	// Subnet is a loopback prefix, such as 127.77.1.0/24.
+	Subnet string `yaml:"subnet"`
+	// DHCP gives every port and VLAN on the network a lease.
+	DHCP bool `yaml:"dhcp"`
+	// Gateway is the router that leads to the registry and to the cluster.
+	Gateway string `yaml:"gateway"`
+	// Isolated says that nothing leads from here to the cluster.
+	Isolated bool `yaml:"isolated"`
+}
+
+// Link is a network port. It has a cable if it has a network or VLANs.
 type Link struct {
-	Name string `yaml:"name"`
-	MAC  string `yaml:"mac"`
+	Name   string `yaml:"name"`
+	MAC    string `yaml:"mac"`
+	Driver string `yaml:"driver"`
+	// Network is where untagged frames go.
+	Network string `yaml:"network"`
+	// Lease is the address that DHCP gives the port, even on a network without DHCP.
+	Lease string `yaml:"lease"`
+	VLANs []VLAN `yaml:"vlans"`
+}
+
+// VLAN is a tag that a port's cable carries.
+type VLAN struct {
+	ID      uint16 `yaml:"id"`
+	Network string `yaml:"network"`
+	Lease   string `yaml:"lease"`
 }
 
 // Timings say how long the machine takes.

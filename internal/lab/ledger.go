@@ -20,6 +20,20 @@ type Record struct {
 	InstalledOn string `json:"installedOn"`
 	// Wiped lists every partition label or disk serial that a reset wiped.
 	Wiped []string `json:"wiped"`
+	// EphemeralOn is the serial of the disk that holds the EPHEMERAL last mounted.
+	EphemeralOn string `json:"ephemeralOn"`
+	// Destroyed lists what the installer overwrote.
+	Destroyed []Loss `json:"destroyed"`
+	// Tries counts the applies in try mode, and Rollbacks those that Talos undid.
+	Tries     int `json:"tries"`
+	Rollbacks int `json:"rollbacks"`
+}
+
+// Loss is what a disk held before it was overwritten.
+type Loss struct {
+	// Disk is the serial, and Held is in the words of Disk.Holds.
+	Disk string `json:"disk"`
+	Held string `json:"held"`
 }
 
 // Ledger returns the ledger as it stands.
@@ -30,6 +44,7 @@ func (l *Lab) Ledger() Ledger {
 	for _, m := range l.machines {
 		record := m.record
 		record.Wiped = append([]string{}, record.Wiped...)
+		record.Destroyed = append([]Loss{}, record.Destroyed...)
 		ledger.Machines[m.name] = record
 	}
 	return ledger
