@@ -26,6 +26,8 @@ type Volume struct {
 	Label          string
 	PartitionLabel string
 	Size           uint64
+	// UUID is the filesystem's.
+	UUID, PartitionUUID string
 }
 
 // HasPartition reports whether a partition of the disk has the label.

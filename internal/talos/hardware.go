@@ -50,7 +50,9 @@ func (c *Conn) readDisks(ctx context.Context, m *snapshot.Machine) error {
 		}
 		for volume := range volumes.All() {
 			if v := volume.TypedSpec(); v.DevPath == disk.Path || v.ParentDevPath == disk.Path {
-				disk.Contents = append(disk.Contents, snapshot.Volume{Path: v.DevPath, Signature: v.Name, Label: v.Label, PartitionLabel: v.PartitionLabel, Size: v.Size})
+				disk.Contents = append(disk.Contents, snapshot.Volume{
+					Path: v.DevPath, Signature: v.Name, Label: v.Label, PartitionLabel: v.PartitionLabel, Size: v.Size, UUID: v.UUID, PartitionUUID: v.PartitionUUID,
+				})
 			}
 		}
 		m.Disks = append(m.Disks, disk)
