@@ -2,7 +2,6 @@
 package talos
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -12,7 +11,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -90,7 +88,7 @@ func (d *Dialer) Dial(ctx context.Context, address string) (*Conn, error) {
 	}
 	conn, err := race.First(ctx, proxyAfter, (*Conn).Close, routes...)
 	if Code(err) == codes.DeadlineExceeded {
-		return nil, fmt.Errorf("no answer on port %d within %s", constants.ApidPort, d.timeout)
+		return nil, noAnswer(d.timeout)
 	}
 	return conn, err
 }
@@ -111,20 +109,53 @@ func (d *Dialer) direct(ctx context.Context, address string) (*Conn, error) {
 		return conn, err
 	}
 
+	conn, _, err = anonymous(ctx, address)
+	return conn, err
+}
+
+// Greeting is what the TLS handshake tells a caller without secrets. Nothing in
+// it is verified.
+type Greeting struct {
+	// Answered says that a TLS server is there.
+	Answered bool
+	// Hostname is a configured machine's, and Authority tells its CA from others.
+	Hostname, Authority string
+}
+
+// DialMaintenance connects to a machine in maintenance mode, and needs no
+// secrets. A configured machine gives ErrForeign, whichever cluster it is in.
+func DialMaintenance(ctx context.Context, address string, timeout time.Duration) (*Conn, Greeting, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	conn, certificate, err := anonymous(ctx, address)
+	if Code(err) == codes.DeadlineExceeded {
+		err = noAnswer(timeout)
+	}
+	if certificate == nil {
+		return conn, Greeting{}, err
+	}
+	return conn, Greeting{Answered: true, Hostname: certificate.Subject.CommonName, Authority: string(certificate.AuthorityKeyId)}, err
+}
+
+func noAnswer(timeout time.Duration) error {
+	return fmt.Errorf("no answer on port %d within %s", constants.ApidPort, timeout)
+}
+
+// anonymous connects without a client certificate. It returns the server's, if it
+// got that far, even with an error.
+func anonymous(ctx context.Context, address string) (*Conn, *x509.Certificate, error) {
 	// Maintenance mode has a throwaway certificate. Pinning it at least ensures
 	// that a config goes to the machine whose identity was checked.
-	var pin sync.Once
-	var pinned []byte
+	var pinned atomic.Pointer[x509.Certificate]
 	var wantsClient atomic.Bool
-	conn, err = open(ctx, []string{address}, &tls.Config{
+	conn, err := open(ctx, []string{address}, &tls.Config{
 		InsecureSkipVerify: true, //nolint:gosec // There is no CA to check against.
 		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
 			wantsClient.Store(true)
 			return &tls.Certificate{}, nil
 		},
 		VerifyConnection: func(state tls.ConnectionState) error {
-			pin.Do(func() { pinned = state.PeerCertificates[0].Raw })
-			if !bytes.Equal(pinned, state.PeerCertificates[0].Raw) {
+			if pinned.CompareAndSwap(nil, state.PeerCertificates[0]); !pinned.Load().Equal(state.PeerCertificates[0]) {
 				return errors.New("another machine answered")
 			}
 			return nil
@@ -132,15 +163,15 @@ func (d *Dialer) direct(ctx context.Context, address string) (*Conn, error) {
 	}, "")
 	switch {
 	case err != nil && wantsClient.Load():
-		return nil, ErrForeign
+		return nil, pinned.Load(), ErrForeign
 	case err != nil:
-		return nil, err
+		return nil, pinned.Load(), err
 	case conn.status.Stage != runtime.MachineStageMaintenance:
 		conn.Close()
-		return nil, fmt.Errorf("it is at stage %s and has no certificate yet", conn.status.Stage)
+		return nil, pinned.Load(), fmt.Errorf("it is at stage %s and has no certificate yet", conn.status.Stage)
 	}
 	conn.Maintenance = true
-	return conn, nil
+	return conn, pinned.Load(), nil
 }
 
 // signed reports whether the cluster's CA issued a certificate, whatever its
