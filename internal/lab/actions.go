@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"slices"
 	"strings"
 	"time"
@@ -148,8 +149,9 @@ func (m *machine) swap() {
 	m.hardware.UUID, m.hardware.Serial, _ = identity(seed)
 	for i := range m.hardware.Links {
 		_, _, m.hardware.Links[i].MAC = identity(seed + "/" + m.hardware.Links[i].Name)
+		m.ports[i].mac, _ = net.ParseMAC(m.hardware.Links[i].MAC)
 	}
-	m.record.InstalledOn = ""
+	m.record.InstalledOn, m.record.EphemeralOn = "", ""
 }
 
 func fillDisk(ctx context.Context, m *machine) error {
@@ -165,7 +167,7 @@ func fillDisk(ctx context.Context, m *machine) error {
 		return err
 	}
 	return m.lab.await(ctx, func() string {
-		if m.boot == nil || m.boot.node == nil || !m.lab.hasQuorum() || slices.ContainsFunc(m.boot.node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		if m.boot == nil || m.boot.node == nil || !m.boot.inCluster() || !m.lab.hasQuorum() || slices.ContainsFunc(m.boot.node.Status.Conditions, func(c corev1.NodeCondition) bool {
 			return c.Type == corev1.NodeDiskPressure && c.Status == corev1.ConditionTrue
 		}) {
 			return ""

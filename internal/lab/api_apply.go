@@ -235,7 +235,6 @@ func (b *boot) activate(c *machineConfig) {
 	// Maintenance mode ends here. Whether anything listens next depends on the release.
 	b.apiEnabled = false
 	b.takeEffect()
-	b.syncListeners()
 	if b.stage != runtime.MachineStageBooting {
 		b.setStage(runtime.MachineStageBooting)
 	}
@@ -244,6 +243,9 @@ func (b *boot) activate(c *machineConfig) {
 
 func (b *boot) takeEffect() {
 	b.effective = b.active
+	b.syncNetwork()
+	b.syncListeners()
+	b.writeSysctls()
 	hostname := network.NewHostnameStatus(network.NamespaceName, network.HostnameID)
 	hostname.TypedSpec().Hostname = b.hostname()
 	b.publish(hostname)
@@ -254,5 +256,6 @@ func (b *boot) takeEffect() {
 	}
 	if b.services["kubelet"] != nil {
 		b.writeSysfs()
+		b.provisionUserVolumes()
 	}
 }

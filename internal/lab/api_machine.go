@@ -13,7 +13,6 @@ import (
 	"github.com/google/uuid"
 	"github.com/siderolabs/talos/pkg/machinery/api/common"
 	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
-	"github.com/siderolabs/talos/pkg/machinery/api/storage"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/emptypb"
@@ -167,39 +166,4 @@ func (s *machineService) Kubeconfig(_ *emptypb.Empty, stream machineapi.MachineS
 		return err
 	}
 	return stream.Send(&common.Data{Bytes: archive.Bytes()})
-}
-
-// storageService is Talos's StorageService for one boot.
-type storageService struct {
-	storage.UnimplementedStorageServiceServer
-	*boot
-}
-
-func (s *storageService) Disks(context.Context, *emptypb.Empty) (*storage.DisksResponse, error) {
-	s.lab.mu.Lock()
-	defer s.lab.mu.Unlock()
-	list := &storage.Disks{}
-	for _, d := range s.disks {
-		list.Disks = append(list.Disks, &storage.Disk{
-			DeviceName: "/dev/" + s.deviceName(d), Size: uint64(d.Size), Model: d.Model, Serial: d.Serial, SystemDisk: d == s.systemDisk(),
-		})
-	}
-	return &storage.DisksResponse{Messages: []*storage.Disks{list}}, nil
-}
-
-func (s *storageService) BlockDeviceWipe(_ context.Context, request *storage.BlockDeviceWipeRequest) (*storage.BlockDeviceWipeResponse, error) {
-	s.lab.mu.Lock()
-	defer s.lab.mu.Unlock()
-	for _, device := range request.GetDevices() {
-		d, err := s.diskAt("/dev/" + device.GetDevice())
-		if err != nil {
-			return nil, status.Errorf(codes.NotFound, "blockdevice %q not found", device.GetDevice())
-		}
-		if len(d.partitions) > 0 {
-			return nil, status.Errorf(codes.FailedPrecondition, "blockdevice %q is in use by a volume", device.GetDevice())
-		}
-		s.wipeDisk(d)
-		s.publishVolumes(s.services["kubelet"] != nil)
-	}
-	return &storage.BlockDeviceWipeResponse{Messages: []*storage.BlockDeviceWipe{{}}}, nil
 }

@@ -25,6 +25,8 @@ type listener struct {
 	server *grpc.Server
 	// ca is the certificate of the CA that it serves under, or nil in maintenance mode.
 	ca []byte
+	// certified says that its certificate has its address.
+	certified bool
 	// alive ends when the listener stops.
 	alive context.Context
 	stop  context.CancelFunc
@@ -37,14 +39,19 @@ func (b *boot) issuer() *pki.Pair {
 	if own.controlPlane {
 		return &own.talosCA
 	}
-	if b.trusted != nil && bytes.Equal(b.trusted.Certificate, own.talosCA.Certificate) {
-		return b.trusted
+	if b.trusted == nil || !bytes.Equal(b.trusted.Certificate, own.talosCA.Certificate) {
+		b.trusted = b.askTrustd()
 	}
+	return b.trusted
+}
+
+// askTrustd returns the CA of a control plane that would sign for this node now, or nil.
+func (b *boot) askTrustd() *pki.Pair {
+	own := b.effective
 	for _, m := range b.lab.machines {
-		if peer := m.boot; peer.up() && peer.services["trustd"] != nil && peer.effective.machineToken == own.machineToken &&
-			bytes.Equal(peer.effective.talosCA.Certificate, own.talosCA.Certificate) {
-			b.trusted = &peer.effective.talosCA
-			return b.trusted
+		if peer := m.boot; b.inCluster() && peer.up() && peer.inCluster() && peer.services["trustd"] != nil &&
+			peer.effective.machineToken == own.machineToken && bytes.Equal(peer.effective.talosCA.Certificate, own.talosCA.Certificate) {
+			return &peer.effective.talosCA
 		}
 	}
 	return nil
@@ -55,21 +62,24 @@ func (b *boot) syncListeners() {
 	var wanted []netip.Addr
 	var issuer *pki.Pair
 	if b.apiEnabled && b.ctx.Err() == nil && !b.effective.blocksAPI() {
-		if wanted = b.addresses(); b.effective.complete() {
+		if wanted = b.stack.answering(); b.effective.complete() {
 			if issuer = b.issuer(); issuer == nil {
 				wanted = nil
 			}
 		}
+	}
+	// A worker keeps its old certificate at a new address until trustd gives it another.
+	if issuer != nil && (b.effective.controlPlane || b.askTrustd() != nil) {
+		b.certified = b.stack.current()
 	}
 	var ca []byte
 	if issuer != nil {
 		ca = issuer.Certificate
 	}
 	for address, l := range b.listeners {
-		if !slices.Contains(wanted, address) || !bytes.Equal(l.ca, ca) {
+		if !slices.Contains(wanted, address) || !bytes.Equal(l.ca, ca) || l.certified != slices.Contains(b.certified, address) {
 			l.stop()
 			delete(b.listeners, address)
-			b.remove(b.addressResource(address))
 		}
 	}
 	for _, address := range wanted {
@@ -78,8 +88,7 @@ func (b *boot) syncListeners() {
 		}
 		// The port may still be closing, or another machine may have the address.
 		if l, err := b.serveAPI(address, issuer); err == nil {
-			l.ca, b.listeners[address] = ca, l
-			b.publish(b.addressResource(address))
+			l.ca, l.certified, b.listeners[address] = ca, slices.Contains(b.certified, address), l
 		}
 	}
 }
@@ -116,14 +125,17 @@ func (b *boot) serveAPI(address netip.Addr, issuer *pki.Pair) (*listener, error)
 
 func (b *boot) serverTLS(address netip.Addr, issuer *pki.Pair) (*tls.Config, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS13}
-	hosts := []string{address.String(), b.hostname()}
+	hosts := []string{b.hostname()}
 	if issuer == nil {
 		throwaway, err := pki.Throwaway()
 		if err != nil {
 			return nil, err
 		}
-		issuer = &throwaway
+		issuer, hosts = &throwaway, append(hosts, address.String())
 	} else {
+		for _, own := range b.certified {
+			hosts = append(hosts, own.String())
+		}
 		for _, name := range yamlfile.Items(b.effective.get("", "machine.certSANs")) {
 			hosts = append(hosts, name.Value)
 		}

@@ -52,10 +52,15 @@ type boot struct {
 	// trusted is the CA from which trustd gave a worker its certificate.
 	trusted   *pki.Pair
 	listeners map[netip.Addr]*listener
-	// addressCache holds the addresses of the effective config.
-	addressCache map[*machineConfig][]netip.Addr
-	services     map[string]*service
-	staticPods   map[string]*staticPod
+	// certified are the addresses in the API's certificate.
+	certified []netip.Addr
+	connectivity
+	// apiDoors lead to the Kubernetes API.
+	apiDoors doors
+	// volumes holds what has become of EPHEMERAL and the user volumes, by id.
+	volumes    map[string]volume
+	services   map[string]*service
+	staticPods map[string]*staticPod
 	// podStatuses is the static pods as Talos last saw them.
 	podStatuses map[string]staticPod
 	member      *member
@@ -66,6 +71,7 @@ type boot struct {
 	memory    memory
 
 	kubelet *kubeletRun
+	nodeIP  netip.Addr
 	// unrendered is a config whose kubelet settings Talos could not render.
 	unrendered *machineConfig
 	// node is the Node as the kubelet last saw it, through nodeClient.
@@ -73,8 +79,8 @@ type boot struct {
 	nodeClient  kubernetes.Interface
 	adminClient kubernetes.Interface
 
-	// peers are the machines that discovery last showed.
-	peers      []*boot
+	// announced are the addresses that discovery has for this machine.
+	announced  []netip.Addr
 	lastStatus string
 }
 
@@ -98,10 +104,14 @@ func (m *machine) newBoot(power context.Context) *boot {
 		machine: m, id: uuid.NewString(), release: m.media, power: power,
 		resources: newResources(), sequences: make(chan sequence, 1), configured: make(chan struct{}), bootstrap: make(chan struct{}),
 		listeners: map[netip.Addr]*listener{}, services: map[string]*service{}, staticPods: map[string]*staticPod{},
-		podStatuses: map[string]staticPod{},
+		podStatuses: map[string]staticPod{}, apiDoors: doors{}, volumes: map[string]volume{},
 	}
 	b.ctx, b.end = context.WithCancel(power)
 	m.lab.locked(func() {
+		if m.hardware.DiskOrder == alternating && m.record.Boots > 0 {
+			slices.Reverse(m.disks)
+		}
+		b.connectivity = connectivity{stack: coldStack(m.lab.site, m.ports), held: map[netip.Addr]*span{}}
 		if system := m.systemDisk(); system != nil {
 			b.release = system.talos
 		}
@@ -184,13 +194,39 @@ func (b *boot) start(ctx context.Context) {
 	b.lab.locked(func() {
 		b.apiEnabled = true
 		b.save(b.active)
-		if b.stuck = b.prepareDisks(); b.stuck != "" {
+	})
+	if !b.waitWhile(ctx, b.mountEphemeral) {
+		return
+	}
+	b.lab.locked(func() {
+		if b.stuck = b.writeFiles(); b.stuck != "" {
 			b.say("the boot is stuck", "reason", b.stuck)
 			return
 		}
 		b.writeSysfs()
 		b.startServices()
 	})
+}
+
+// waitWhile holds the boot up for as long as there is an obstacle, which only
+// another config can remove. It reports whether the boot may go on.
+func (b *boot) waitWhile(ctx context.Context, obstacle func() string) bool {
+	var judged *machineConfig
+	for {
+		if under(b.lab, func() bool {
+			if judged != b.effective {
+				if judged, b.stuck = b.effective, obstacle(); b.stuck != "" {
+					b.say("the boot is stuck", "reason", b.stuck)
+				}
+			}
+			return b.stuck == ""
+		}) {
+			return true
+		}
+		if !wait.Sleep(ctx, controllerTick) {
+			return false
+		}
+	}
 }
 
 // acquireConfig loads STATE, or enters maintenance mode.
@@ -206,6 +242,7 @@ func (b *boot) acquireConfig() {
 		b.say("the saved config is not one to boot with", "error", err)
 	}
 	b.apiEnabled = true
+	b.syncNetwork()
 	b.setStage(runtime.MachineStageMaintenance)
 	b.syncListeners()
 }
@@ -218,30 +255,15 @@ func (b *boot) save(config *machineConfig) {
 	}
 	_, p := b.find("STATE")
 	if p == nil {
-		p = system.addPartition("STATE")
+		p = system.addPartition("STATE", "xfs", stateSize)
+		b.publishDisks()
 	}
 	p.config, _ = config.provider.Bytes()
 }
 
-// prepareDisks provisions EPHEMERAL and writes machine.files. Apply checks
-// neither, so this is where a bad one stops the machine.
-func (b *boot) prepareDisks() (stuck string) {
-	if _, p := b.find("EPHEMERAL"); p == nil {
-		target := b.systemDisk()
-		for _, volume := range b.active.ofKind("VolumeConfig") {
-			if match := yamlfile.Text(yamlfile.Get(volume, "provisioning", "diskSelector", "match")); match != "" && yamlfile.Text(yamlfile.Get(volume, "name")) == "EPHEMERAL" {
-				matches, _ := b.matchDisks(match)
-				i := slices.IndexFunc(matches, func(d *drive) bool { return d.Holds == "" })
-				if i < 0 {
-					return "no disk for EPHEMERAL"
-				}
-				target = matches[i]
-			}
-		}
-		target.addPartition("EPHEMERAL")
-	}
-	b.publishVolumes(true)
-
+// writeFiles writes machine.files. Apply does not check them, so this is where a
+// bad one stops the machine.
+func (b *boot) writeFiles() (stuck string) {
 	for _, file := range yamlfile.Items(b.active.get("", "machine.files")) {
 		path := yamlfile.Text(yamlfile.Get(file, "path"))
 		switch yamlfile.Text(yamlfile.Get(file, "op")) {
@@ -269,6 +291,7 @@ func (b *boot) runControllers() {
 			if b.services["kubelet"] != nil && b.up() {
 				b.syncKubelet()
 				b.syncStaticPods()
+				b.syncAPIDoors()
 				b.publishMembers()
 			}
 			b.syncStatus()
@@ -284,14 +307,16 @@ func (b *boot) up() bool {
 // unsettled returns what the machine is still about to do by itself, or "".
 func (b *boot) unsettled() string {
 	switch {
-	case b.stage == runtime.MachineStageMaintenance && len(b.listeners) > 0, b.stuck != "":
+	case b.stage == runtime.MachineStageMaintenance && (len(b.listeners) > 0 || len(b.held) == 0), b.stuck != "":
 		return ""
 	case !b.up() || b.services["kubelet"] == nil:
 		return "stage " + b.stage.String()
 	case b.issuer() == nil:
 		return ""
-	case len(b.listeners) == 0 && len(b.addresses()) > 0 && !b.effective.blocksAPI():
+	case len(b.listeners) == 0 && len(b.held) > 0 && !b.effective.blocksAPI():
 		return "the Talos API"
+	case !b.inCluster():
+		return ""
 	case !b.lab.hasQuorum():
 		// A member that has data starts whether or not that makes a quorum.
 		if b.active.controlPlane && b.member == nil && b.hasEtcdData() && b.services["etcd"].state != "Failed" {

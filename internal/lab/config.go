@@ -26,6 +26,8 @@ type machineConfig struct {
 	provider  config.Provider
 	documents []*yaml.Node
 	settings
+	network netConfig
+	volumes []volumeConfig
 }
 
 func (c *machineConfig) complete() bool { return c != nil && c.provider.RawV1Alpha1() != nil }
@@ -84,7 +86,7 @@ func decodeConfig(data []byte, r release) (_ *machineConfig, err error) {
 	if c.provider, err = container.NewReadonly(data, loaded.Documents()...); err != nil {
 		return nil, err
 	}
-	return c, c.readSettings()
+	return c, errors.Join(c.readSettings(), c.readNetwork(), c.readVolumes())
 }
 
 type metalMode struct{ needsInstall bool }

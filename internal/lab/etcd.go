@@ -6,14 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"net/url"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/siderolabs/talos/pkg/machinery/constants"
 	etcdresource "github.com/siderolabs/talos/pkg/machinery/resources/etcd"
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -22,7 +19,6 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
-	"github.com/talward/talward/internal/lab/pki"
 	"github.com/talward/talward/internal/wait"
 )
 
@@ -35,15 +31,18 @@ const (
 type member struct {
 	*embed.Etcd
 	client *clientv3.Client
-	// address is the host and port for clients.
-	address string
+	// address is the host and port for clients. Like the one for peers it is private,
+	// and doors lead there from the node's addresses.
+	address                string
+	peerDoors, clientDoors doors
+	// open ends when the doors close, and certified are the addresses in the certificate.
+	open      context.Context
+	certified []netip.Addr
 	// alive ends when the member starts to stop.
 	alive context.Context
 }
 
 func (m *member) id() uint64 { return uint64(m.Server.MemberID()) }
-
-var errCutOff = errors.New("the machine has lost its address")
 
 // runEtcd is Talos's etcd service.
 func (b *boot) runEtcd() {
@@ -59,7 +58,7 @@ func (b *boot) runEtcd() {
 	}
 	state := "Finished"
 	err := b.serveEtcd(ctx)
-	// To its peers, a member that has lost its address is as good as stopped.
+	// To its peers, a member that is cut off is as good as stopped.
 	for errors.Is(err, errCutOff) && wait.Sleep(ctx, etcdRetry) {
 		b.lab.locked(func() { b.setService("etcd", running, false) })
 		err = b.serveEtcd(ctx)
@@ -95,11 +94,13 @@ func (b *boot) serveEtcd(ctx context.Context) error {
 			return err
 		}
 	}
+	open, closeDoors := context.WithCancel(context.Background())
+	defer closeDoors()
 	server, err := embed.StartEtcd(config)
 	if err != nil {
 		return err
 	}
-	m := &member{Etcd: server, client: v3client.New(server.Server), address: config.ListenClientUrls[0].Host}
+	m := &member{Etcd: server, client: v3client.New(server.Server), address: server.Clients[0].Addr().String(), peerDoors: doors{}, clientDoors: doors{}, open: open}
 	var leave context.CancelFunc
 	m.alive, leave = context.WithCancel(ctx)
 	b.lab.locked(func() {
@@ -141,8 +142,12 @@ func (b *boot) serveEtcd(ctx context.Context) error {
 // watchEtcd promotes a learner and checks health until the member stops.
 func (b *boot) watchEtcd(m *member) error {
 	for ; m.alive.Err() == nil; wait.Sleep(m.alive, etcdRetry) {
-		if !slices.Contains(under(b.lab, b.addresses), netip.MustParseAddrPort(m.address).Addr()) {
+		// The only member has nobody to be cut off from.
+		if !under(b.lab, b.inCluster) && len(m.Server.Cluster().Members()) > 1 {
 			return errCutOff
+		}
+		if err := b.followAddresses(m); err != nil {
+			return err
 		}
 		select {
 		case <-m.Server.StoppingNotify():
@@ -157,6 +162,9 @@ func (b *boot) watchEtcd(m *member) error {
 			_, _ = peer.client.MemberPromote(ctx, m.id())
 		}
 		_, err := m.client.Get(ctx, "health")
+		if err == nil && !learner {
+			b.updatePeerURLs(ctx, m)
+		}
 		cancel()
 		b.lab.locked(func() {
 			if m.alive.Err() == nil {
@@ -171,7 +179,7 @@ func (b *boot) watchEtcd(m *member) error {
 // etcdPeer returns another control plane's member that can take a change.
 func (b *boot) etcdPeer() *member {
 	for _, m := range b.lab.machines {
-		if peer := m.boot; peer != nil && peer != b && peer.member != nil && peer.services["etcd"].healthy &&
+		if peer := m.boot; peer != nil && peer != b && peer.member != nil && b.inCluster() && peer.inCluster() && peer.services["etcd"].healthy &&
 			bytes.Equal(peer.effective.etcdCA.Certificate, b.effective.etcdCA.Certificate) {
 			return peer.member
 		}
@@ -188,7 +196,7 @@ func (b *boot) findCluster(ctx context.Context, config *embed.Config) error {
 		case <-b.bootstrap:
 			startsAlone = true
 		case <-time.After(etcdRetry):
-			if peer := under(b.lab, b.etcdPeer); peer != nil && joinEtcd(peer, config) == nil {
+			if peer := under(b.lab, b.etcdPeer); peer != nil && b.advertise(config) == nil && joinEtcd(peer, config) == nil {
 				return nil
 			}
 		}
@@ -198,7 +206,7 @@ func (b *boot) findCluster(ctx context.Context, config *embed.Config) error {
 		return ctx.Err()
 	}
 	config.InitialClusterToken = b.id
-	return nil
+	return b.advertise(config)
 }
 
 // joinEtcd removes any member that has this node's hostname, and adds the node as a learner.
@@ -226,40 +234,28 @@ func joinEtcd(peer *member, config *embed.Config) error {
 		if m.GetID() == added.Member.GetID() {
 			name = config.Name
 		}
-		members = append(members, name+"="+m.GetPeerURLs()[0])
+		for _, peerURL := range m.GetPeerURLs() {
+			members = append(members, name+"="+peerURL)
+		}
 	}
 	config.InitialCluster, config.ClusterState = strings.Join(members, ","), embed.ClusterStateFlagExisting
 	return nil
 }
 
 func (b *boot) etcdConfig() (*embed.Config, error) {
-	var address netip.Addr
-	var ca pki.Pair
 	config := embed.NewConfig()
-	b.lab.locked(func() { address, ca, config.Name = b.address(), b.effective.etcdCA, b.hostname() })
-	if !address.IsValid() {
-		return nil, errCutOff
-	}
-	// Peers check the certificate against the address that a connection comes from.
-	own, err := ca.Issue(pki.Subject{Name: config.Name, Hosts: []string{address.String(), "127.0.0.1", b.lab.endpoint.Addr().String()}})
-	if err != nil {
+	config.Name = under(b.lab, b.hostname)
+	if err := b.advertise(config); err != nil {
 		return nil, err
 	}
 	folder := filepath.Dir(b.etcdDir())
-	files := transport.TLSInfo{
-		CertFile: filepath.Join(folder, "etcd.crt"), KeyFile: filepath.Join(folder, "etcd.key"), TrustedCAFile: filepath.Join(folder, "etcd-ca.crt"), ClientCertAuth: true,
-	}
-	if err := errors.Join(os.MkdirAll(folder, 0o700), os.WriteFile(files.CertFile, own.Certificate, 0o600),
-		os.WriteFile(files.KeyFile, own.Key, 0o600), os.WriteFile(files.TrustedCAFile, ca.Certificate, 0o600)); err != nil {
+	files := transport.TLSInfo{CertFile: b.etcdPairFile(), KeyFile: b.etcdPairFile(), TrustedCAFile: filepath.Join(folder, "etcd-ca.crt"), ClientCertAuth: true}
+	ca := under(b.lab, func() []byte { return b.effective.etcdCA.Certificate })
+	if err := errors.Join(os.MkdirAll(folder, 0o700), os.WriteFile(files.TrustedCAFile, ca, 0o600), b.certifyEtcd(nil)); err != nil {
 		return nil, err
 	}
-	at := func(port uint16) []url.URL {
-		return []url.URL{{Scheme: "https", Host: netip.AddrPortFrom(address, port).String()}}
-	}
 	config.Dir, config.PeerTLSInfo, config.ClientTLSInfo = b.etcdDir(), files, files
-	config.ListenPeerUrls, config.AdvertisePeerUrls = at(constants.EtcdPeerPort), at(constants.EtcdPeerPort)
-	config.ListenClientUrls, config.AdvertiseClientUrls = at(constants.EtcdClientPort), at(constants.EtcdClientPort)
-	config.InitialCluster = config.InitialClusterFromName(config.Name)
+	config.ListenPeerUrls, config.ListenClientUrls = urlsAt(0, b.lab.endpoint.Addr()), urlsAt(0, b.lab.endpoint.Addr())
 	config.UnsafeNoFsync, config.EnableGRPCGateway, config.TickMs = true, false, 50
 	config.WatchProgressNotifyInterval = 5 * time.Second
 

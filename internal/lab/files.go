@@ -43,6 +43,13 @@ func (b *boot) files() map[string]string {
 		count := strconv.FormatUint(b.memory.pages[pool], 10) + "\n"
 		files["/sys/"+pool.folder()+"/nr_hugepages"], files["/sys/"+pool.folder()+"/free_hugepages"] = count, count
 	}
+	if b.effective != nil {
+		for key, value := range b.effective.sysctls {
+			if path, exists := b.stack.sysctlPath(key); exists {
+				files[path] = value + "\n"
+			}
+		}
+	}
 	if _, p := b.find("EPHEMERAL"); p != nil && b.services["kubelet"] != nil {
 		files[constants.KubeletPKIDir+"/kubelet.crt"] = ""
 		if p.kubelet.Certificate != nil {
@@ -108,7 +115,7 @@ func (s *machineService) Mounts(context.Context, *emptypb.Empty) (*machineapi.Mo
 	mounts := &machineapi.Mounts{}
 	if d, p := s.find("EPHEMERAL"); p != nil && s.services["kubelet"] != nil {
 		stat := &machineapi.MountStat{
-			Filesystem: "/dev/" + s.partitionName(d, slices.Index(d.partitions, p)), MountedOn: "/var", Size: uint64(d.Size), Available: uint64(d.Size) / 10 * 9,
+			Filesystem: "/dev/" + s.partitionName(d, p), MountedOn: "/var", Size: p.size, Available: p.size / 10 * 9,
 		}
 		if mounts.Stats = append(mounts.Stats, stat); p.full {
 			stat.Available = 0

@@ -157,6 +157,7 @@ func hardwareFor(node *spec.Node, machines Machines) (Hardware, error) {
 		CPUs:      cmp.Or(own.CPUs, shared.CPUs, 16),
 		Memory:    cmp.Or(own.Memory, shared.Memory, 64*humanize.GiByte),
 		NUMANodes: cmp.Or(own.NUMANodes, shared.NUMANodes, 2),
+		DiskOrder: cmp.Or(own.DiskOrder, shared.DiskOrder),
 		Installer: cmp.Or(own.Installer, shared.Installer),
 		Timings: Timings{
 			// talosctl reboot --wait misses a machine that is back within a second.
@@ -171,26 +172,50 @@ func hardwareFor(node *spec.Node, machines Machines) (Hardware, error) {
 		}),
 		Links: firstGiven(own.Links, shared.Links, []Link{{Name: "eth0", MAC: cmp.Or(node.Machine.MAC.Value, mac)}}),
 	}
+	for _, field := range []*string{&h.UUID, &h.Serial} {
+		if *field == Blank {
+			*field = ""
+		}
+	}
 	for i := range h.Disks {
-		disk := &h.Disks[i]
-		disk.Model, disk.Transport, disk.Size = cmp.Or(disk.Model, "Lab Disk"), cmp.Or(disk.Transport, "nvme"), cmp.Or(disk.Size, 128*humanize.GByte)
+		h.Disks[i].fillIn(node.Name, i)
 	}
 	for i := range h.Links {
 		link := &h.Links[i]
 		link.Name = cmp.Or(link.Name, fmt.Sprint("eth", i))
 		_, _, mac := identity(node.Name + "/" + link.Name)
 		link.MAC = cmp.Or(link.MAC, mac)
-		if _, err := net.ParseMAC(link.MAC); err != nil {
-			return h, err
-		}
 	}
 	switch {
 	case !slices.Contains([]string{"", "fail", "hang"}, h.Installer):
 		return h, fmt.Errorf("installer is %q, and must be fail or hang", h.Installer)
+	case !slices.Contains([]string{"", reversed, alternating}, h.DiskOrder):
+		return h, fmt.Errorf("diskOrder is %q, and must be %s or %s", h.DiskOrder, reversed, alternating)
 	case h.CPUs < 1 || h.NUMANodes < 1 || h.NUMANodes > h.CPUs:
 		return h, errors.New("a machine needs at least one CPU for each NUMA node")
 	}
 	return h, nil
+}
+
+const (
+	reversed    = "reversed"
+	alternating = "alternating"
+)
+
+// fillIn makes up what the file leaves out. None of it changes when the disks are renumbered.
+func (d *Disk) fillIn(node string, slot int) {
+	if d.Holds == HoldsISO {
+		d.Model, d.Transport, d.Size = cmp.Or(d.Model, "Lab Stick"), cmp.Or(d.Transport, "usb"), cmp.Or(d.Size, 16*humanize.GByte)
+	}
+	d.Model, d.Transport, d.Size = cmp.Or(d.Model, "Lab Disk"), cmp.Or(d.Transport, "nvme"), cmp.Or(d.Size, 128*humanize.GByte)
+	d.BusPath = cmp.Or(d.BusPath, fmt.Sprintf("/pci0000:00/0000:00:%02x.0", 0x10+slot))
+	switch sum := sha256.Sum256(fmt.Append(nil, node, "/", slot)); d.Transport {
+	case "nvme":
+		d.WWID = cmp.Or(d.WWID, fmt.Sprintf("eui.%x", sum[:8]))
+	case "usb", "virtio":
+	default:
+		d.WWID = cmp.Or(d.WWID, fmt.Sprintf("naa.5%.15s", fmt.Sprintf("%x", sum)))
+	}
 }
 
 func firstGiven[T any](lists ...[]T) []T {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 
 	blockpb "github.com/siderolabs/talos/pkg/machinery/api/resource/definitions/block"
 	"github.com/siderolabs/talos/pkg/machinery/cel"
@@ -33,11 +32,8 @@ func (b *boot) install(ctx context.Context) {
 			return
 		}
 		b.setStage(runtime.MachineStageInstalling)
-		if hangs = b.hardware.Installer == "hang" || len(b.addresses()) == 0; hangs {
-			b.stuck = "the installer image cannot be pulled"
-		}
 	})
-	if hangs || !wait.Sleep(ctx, b.hardware.Timings.Install) {
+	if hangs || !b.waitWhile(ctx, b.pullInstaller) || !wait.Sleep(ctx, b.hardware.Timings.Install) {
 		return
 	}
 	b.lab.locked(func() {
@@ -46,6 +42,15 @@ func (b *boot) install(ctx context.Context) {
 		}
 		b.request(b.rebootSequence(""))
 	})
+}
+
+func (b *boot) pullInstaller() (obstacle string) {
+	if b.hardware.Installer == "hang" {
+		return "the installer image cannot be pulled"
+	} else if !b.stack.reachesRegistry() {
+		return "the installer image cannot be pulled: no route to the registry or to a name server"
+	}
+	return ""
 }
 
 func (b *boot) runInstaller() error {
@@ -70,6 +75,9 @@ func (b *boot) runInstaller() error {
 	schematic := ""
 	if match := schematicInImage.FindStringSubmatch(b.active.installImage); match != nil {
 		schematic = match[1]
+	}
+	if held := target.holds(); held != "" {
+		b.record.Destroyed = append(b.record.Destroyed, Loss{Disk: b.label(target), Held: held})
 	}
 	b.erase(target)
 	target.writeTalos(installed, schematic)
@@ -120,7 +128,7 @@ func (b *boot) matchDisks(expression string) ([]*drive, error) {
 		return nil, err
 	}
 	var matches []*drive
-	for _, d := range b.disks {
+	for _, d := range b.disksByName() {
 		var spec blockpb.DiskSpec
 		if err := proto.ResourceSpecToProto(b.diskResource(d), &spec); err != nil {
 			return nil, err
@@ -131,6 +139,5 @@ func (b *boot) matchDisks(expression string) ([]*drive, error) {
 			matches = append(matches, d)
 		}
 	}
-	slices.SortFunc(matches, func(x, y *drive) int { return strings.Compare(b.deviceName(x), b.deviceName(y)) })
 	return matches, nil
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net"
+	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
@@ -56,7 +58,12 @@ func renderKubelet(c *machineConfig) (rendered kubeletconfig.KubeletConfiguratio
 // rendered the old kubelet runs on, and after a reboot none starts.
 func (b *boot) syncKubelet() {
 	c := b.effective
-	if b.kubelet != nil && b.kubelet.from.programs["kubelet"] == c.programs["kubelet"] || b.unrendered == c || !b.address().IsValid() {
+	// While no address fits, Talos keeps the one that it chose last.
+	if chosen := b.stack.choose(c.network.kubeletSubnets); len(chosen) > 0 {
+		b.nodeIP = chosen[0]
+	}
+	unchanged := b.kubelet != nil && b.kubelet.from.programs["kubelet"] == c.programs["kubelet"] && b.kubelet.Address == b.nodeIP.String()
+	if unchanged || b.unrendered == c || !b.nodeIP.IsValid() {
 		return
 	}
 	if _, err := renderKubelet(c); err != nil {
@@ -82,7 +89,7 @@ func (b *boot) startKubelet(c *machineConfig) {
 	}
 	tag, _ := version.OfImage(c.images["kubelet"])
 	run := &kubeletRun{from: c, crashed: c.crashes("kubelet"), done: make(chan struct{}), Kubelet: &kubelet.Kubelet{
-		Host: kubeletHost{b}, Name: b.nodeName(), Address: b.address().String(), CA: c.kubeCA.Certificate, Token: c.bootstrapToken,
+		Host: kubeletHost{b}, Name: b.nodeName(), Address: b.nodeIP.String(), CA: c.kubeCA.Certificate, Token: c.bootstrapToken,
 		Config: rendered, Labels: map[string]string{}, Capacity: b.capacity(rendered.MaxPods),
 		Info: corev1.NodeSystemInfo{
 			BootID: b.id, SystemUUID: b.hardware.UUID, KubeletVersion: tag.String(), OSImage: b.osImage(), OperatingSystem: "linux", Architecture: "amd64",
@@ -155,6 +162,14 @@ func (h kubeletHost) SaveCredentials(credentials pki.Pair) {
 		_, p := h.find("EPHEMERAL")
 		p.kubelet = credentials
 	})
+}
+
+func (h kubeletHost) Dial(ctx context.Context, network, address string) (net.Conn, error) {
+	return h.dialCluster(ctx, network, address)
+}
+
+func (h kubeletHost) AnswersAt(address string) bool {
+	return under(h.lab, func() bool { return h.held[netip.MustParseAddr(address)] != nil })
 }
 
 func (h kubeletHost) Conditions() (hasCNI, diskPressure bool) {

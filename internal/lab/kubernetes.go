@@ -18,21 +18,67 @@ import (
 // machine's own port.
 func (l *Lab) apiAddresses() []string {
 	addresses := []string{l.endpoint.String()}
-	for _, m := range l.machines {
-		if own := m.apiAddress(); own != addresses[0] {
-			addresses = append(addresses, own)
-		}
+	for _, host := range l.apiHosts {
+		addresses = append(addresses, apiAt(host).String())
 	}
 	return addresses
 }
 
-func (m *machine) apiAddress() string {
-	return netip.AddrPortFrom(m.home, constants.DefaultControlPlanePort).String()
+func apiAt(host netip.Addr) netip.AddrPort {
+	return netip.AddrPortFrom(host, constants.DefaultControlPlanePort)
 }
 
 // servesAPI reports whether this node's API server pod is up.
 func (b *boot) servesAPI() bool {
 	return b != nil && b.member != nil && b.staticPods["kube-apiserver"] != nil && !b.effective.crashes("kube-apiserver")
+}
+
+// ownAPIServer is the backend for a connection to this node's API server.
+func (b *boot) ownAPIServer() (string, context.Context) {
+	if !b.servesAPI() || !b.lab.apiReady || !b.staticPods["kube-apiserver"].ready {
+		return "", nil
+	}
+	return b.lab.apiServer, b.member.alive
+}
+
+// syncAPIDoors makes a control plane's API server answer on each of its addresses.
+func (b *boot) syncAPIDoors() {
+	if !b.effective.controlPlane {
+		return
+	}
+	addresses := b.stack.answering()
+	for _, address := range addresses {
+		if !slices.Contains(b.lab.apiHosts, address) {
+			b.lab.apiHosts = append(b.lab.apiHosts, address)
+		}
+	}
+	b.apiDoors.open(b.ctx, b, addresses, constants.DefaultControlPlanePort, func() (string, context.Context) {
+		b.lab.mu.Lock()
+		defer b.lab.mu.Unlock()
+		return b.ownAPIServer()
+	})
+}
+
+func (l *Lab) endpointServed() bool {
+	return slices.ContainsFunc(l.machines, func(m *machine) bool { return m.boot.servesAPI() && m.boot.inCluster() })
+}
+
+// behindEndpoint is the backend of an endpoint that is no node's own address.
+func (l *Lab) behindEndpoint() (string, context.Context) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.apiReady || !l.endpointServed() {
+		return "", nil
+	}
+	return l.apiServer, l.endpointSpan.alive
+}
+
+// syncEndpoint cuts the connections through the endpoint when no API server is left behind it.
+func (l *Lab) syncEndpoint() {
+	if !l.endpointServed() {
+		l.endpointSpan.end()
+		l.endpointSpan = newSpan(l.ctx)
+	}
 }
 
 // startKubernetes opens the endpoint, which works like a load balancer in front
@@ -47,34 +93,11 @@ func (l *Lab) startKubernetes() error {
 		l.running.Go(func() { controlplane.Forward(l.ctx, socket, backend) })
 		return socket.Addr().String(), nil
 	}
-	through := func(machines ...*machine) controlplane.Backend {
-		return func() (string, context.Context) {
-			l.mu.Lock()
-			defer l.mu.Unlock()
-			i := slices.IndexFunc(machines, func(m *machine) bool { return m.boot.servesAPI() })
-			switch {
-			case i < 0 || !l.apiReady:
-				return "", nil
-			case len(machines) == 1 && !machines[0].boot.staticPods["kube-apiserver"].ready:
-				return "", nil
-			case len(machines) == 1:
-				return l.apiServer, machines[0].boot.member.alive
-			}
-			return l.apiServer, l.ctx
+	l.endpointSpan = newSpan(l.ctx)
+	if !slices.ContainsFunc(l.machines, func(m *machine) bool { return apiAt(m.home) == l.endpoint }) {
+		if _, err := forward(l.endpoint.String(), l.behindEndpoint); err != nil {
+			return err
 		}
-	}
-	behindEndpoint := l.machines
-	for _, m := range l.machines {
-		if m.apiAddress() == l.endpoint.String() {
-			behindEndpoint = []*machine{m}
-		} else if m.inControlPool {
-			if _, err := forward(m.apiAddress(), through(m)); err != nil {
-				return err
-			}
-		}
-	}
-	if _, err := forward(l.endpoint.String(), through(behindEndpoint...)); err != nil {
-		return err
 	}
 	etcd, err := forward(net.JoinHostPort(host, "0"), l.anyMember)
 	if err != nil {
@@ -105,6 +128,14 @@ func (l *Lab) anyMember() (string, context.Context) {
 	return "", nil
 }
 
+func (l *Lab) certificateHosts() []string {
+	hosts := []string{"kubernetes", "kubernetes.default", "kubernetes.default.svc", "localhost", "10.96.0.1", l.endpoint.Addr().String()}
+	for _, host := range l.apiHosts {
+		hosts = append(hosts, host.String())
+	}
+	return hosts
+}
+
 func (l *Lab) runKubernetes(etcd string) {
 	// host returns a control plane that runs the API server's pod, with its cluster.
 	host := func() (*machineConfig, *etcdCluster) {
@@ -122,23 +153,26 @@ func (l *Lab) runKubernetes(etcd string) {
 		if config == nil {
 			continue
 		}
-		hosts := []string{"kubernetes", "kubernetes.default", "kubernetes.default.svc", "localhost", "10.96.0.1"}
-		for _, address := range l.apiAddresses() {
-			hosts = append(hosts, netip.MustParseAddrPort(address).Addr().String())
+		plane := controlplane.Config{
+			Dir: filepath.Join(l.dir, "kubernetes"), Address: l.apiServer, Etcd: etcd, Endpoint: config.endpoint, Hosts: under(l, l.certificateHosts),
+			CA: config.kubeCA, EtcdCA: config.etcdCA, ServiceAccountKey: config.serviceAccountKey, BootstrapToken: config.bootstrapToken,
 		}
 		ctx, stop := context.WithCancel(l.ctx)
 		l.running.Go(func() {
 			defer stop()
-			for wait.Sleep(ctx, controllerTick) {
+			for certified := plane; wait.Sleep(ctx, controllerTick); {
 				if _, now := host(); now != cluster {
 					return
 				}
+				if hosts := under(l, l.certificateHosts); !slices.Equal(hosts, certified.Hosts) && under(l, func() bool { return l.apiReady }) {
+					certified.Hosts = hosts
+					if err := certified.WriteCertificate(); err != nil {
+						l.log.Warn("the API server keeps its old certificate", "error", err)
+					}
+				}
 			}
 		})
-		err := controlplane.Run(ctx, controlplane.Config{
-			Dir: filepath.Join(l.dir, "kubernetes"), Address: l.apiServer, Etcd: etcd, Endpoint: config.endpoint, Hosts: hosts,
-			CA: config.kubeCA, EtcdCA: config.etcdCA, ServiceAccountKey: config.serviceAccountKey, BootstrapToken: config.bootstrapToken,
-		}, func() {
+		err := controlplane.Run(ctx, plane, func() {
 			l.locked(func() { l.apiReady, l.cniInstalled = true, l.cniInstalled || config.installsCNI })
 			l.log.Info("Kubernetes is up")
 		})

@@ -47,6 +47,7 @@ type Options struct {
 type Lab struct {
 	dir      string
 	endpoint netip.AddrPort
+	site     *site
 	log      *slog.Logger
 	machines []*machine
 
@@ -65,6 +66,10 @@ type Lab struct {
 	// apiReady says that the API server is up.
 	apiReady     bool
 	cniInstalled bool
+	// apiHosts holds every address that an API server has had.
+	apiHosts []netip.Addr
+	// endpointSpan ends when nothing is left behind the endpoint.
+	endpointSpan *span
 	intercept    Interceptor
 }
 
@@ -140,18 +145,32 @@ func (l *Lab) build(options Options) error {
 			return fmt.Errorf("the machines file describes %s, which is not a node of %s", name, options.Cluster.Path)
 		}
 	}
+	if l.site, err = newSite(options.Machines.Networks); err != nil {
+		return fmt.Errorf("the machines file: %w", err)
+	}
+	l.site.cluster = []netip.Addr{l.endpoint.Addr()}
+	holders := map[netip.Addr]string{}
 	for _, node := range options.Cluster.Nodes {
 		m, err := newMachine(l, node, options.Machines)
 		if err != nil {
 			return fmt.Errorf("%s: %w", node.Source, err)
 		}
-		// Better to say now that another lab has the address than to boot without it.
-		probe, err := listen(netip.AddrPortFrom(m.lease, apidPort).String())
-		if err != nil {
-			return fmt.Errorf("node %s: %w", node.Name, err)
+		for _, lease := range leasesOf(m.ports) {
+			if holder := holders[lease]; holder != "" {
+				return fmt.Errorf("DHCP would give %s to both %s and %s; give one of the links another lease", lease, holder, node.Name)
+			}
+			holders[lease] = node.Name
+			// Better to say now that another lab has the address than to boot without it.
+			probe, err := listen(netip.AddrPortFrom(lease, apidPort).String())
+			if err != nil {
+				return fmt.Errorf("node %s: %w", node.Name, err)
+			}
+			_ = probe.Close()
 		}
-		_ = probe.Close()
-		l.machines = append(l.machines, m)
+		if node.ControlPlane {
+			l.site.cluster = append(l.site.cluster, m.home)
+		}
+		l.machines, l.apiHosts = append(l.machines, m), append(l.apiHosts, m.home)
 	}
 	return nil
 }

@@ -1,13 +1,15 @@
 package lab
 
 import (
+	"context"
+	"errors"
+	"net"
 	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
 
-	"go.yaml.in/yaml/v4"
-
+	"github.com/talward/talward/internal/lab/controlplane"
 	"github.com/talward/talward/internal/yamlfile"
 )
 
@@ -25,68 +27,105 @@ func (b *boot) nodeName() string {
 
 func (b *boot) osImage() string { return "Talos (" + b.release.version.String() + ")" }
 
-// addresses returns where the machine can be reached under its effective config.
-// Only loopback addresses count.
-func (b *boot) addresses() []netip.Addr {
-	c := b.effective
-	if c == nil {
-		return []netip.Addr{b.lease}
-	}
-	if cached, ok := b.addressCache[c]; ok {
-		return cached
-	}
-	text := func(node *yaml.Node, key string) string { return yamlfile.Text(yamlfile.Get(node, key)) }
-	// cabled holds the names that lead to the port with the cable.
-	cabled := []string{b.hardware.Links[0].Name}
-	for _, alias := range c.ofKind("LinkAliasConfig") {
-		cabled = append(cabled, text(alias, "name"))
-	}
-	for _, group := range c.ofKind("BondConfig", "BridgeConfig") {
-		if slices.ContainsFunc(yamlfile.Items(yamlfile.Get(group, "links")), func(n *yaml.Node) bool { return slices.Contains(cabled, n.Value) }) {
-			cabled = append(cabled, text(group, "name"))
-		}
-	}
-
-	var addresses []netip.Addr
-	static := func(cidr string) {
-		if prefix, err := netip.ParsePrefix(cidr); err == nil && prefix.Addr().IsLoopback() && !slices.Contains(addresses, prefix.Addr()) {
-			addresses = append(addresses, prefix.Addr())
-		}
-	}
-	// Any one of these documents ends default DHCP on every link.
-	documents := c.ofKind("LinkConfig", "BondConfig", "BridgeConfig", "VLANConfig", "DummyLinkConfig", "WireguardConfig", "VRFConfig", "VethConfig",
-		"DHCPv4Config", "DHCPv6Config")
-	dhcp := len(documents) == 0
-	for _, document := range documents {
-		if slices.Contains(cabled, text(document, "name")) {
-			dhcp = dhcp || kindOf(document) == "DHCPv4Config"
-			for _, address := range yamlfile.Items(yamlfile.Get(document, "addresses")) {
-				static(text(address, "address"))
-			}
-		}
-	}
-	for _, device := range yamlfile.Items(c.get("", "machine.network.interfaces")) {
-		if text(device, "interface") == cabled[0] || yamlfile.Get(device, "deviceSelector") != nil {
-			dhcp = text(device, "dhcp") == "true"
-			for _, address := range yamlfile.Items(yamlfile.Get(device, "addresses")) {
-				static(address.Value)
-			}
-		}
-	}
-	if dhcp {
-		static(netip.PrefixFrom(b.lease, b.lease.BitLen()).String())
-	}
-	b.addressCache = map[*machineConfig][]netip.Addr{c: addresses}
-	return addresses
+// connectivity is what a boot's network lets through.
+type connectivity struct {
+	stack *stack
+	// held has the addresses at which the machine answers.
+	held map[netip.Addr]*span
+	// uplink is nil while the machine does not reach the cluster.
+	uplink *span
 }
 
-// address is the one that etcd and the kubelet use. It is not valid when the
-// machine has none.
-func (b *boot) address() netip.Addr {
-	if addresses := b.addresses(); len(addresses) > 0 {
-		return addresses[0]
+// span is a time for which something holds. Its end cuts the connections that need it.
+type span struct {
+	alive context.Context
+	end   context.CancelFunc
+}
+
+func newSpan(parent context.Context) *span {
+	s := &span{}
+	s.alive, s.end = context.WithCancel(parent)
+	return s
+}
+
+// syncNetwork brings links, addresses and routes in line with the effective config.
+func (b *boot) syncNetwork() {
+	var config netConfig
+	if b.effective != nil {
+		config = b.effective.network
 	}
-	return netip.Addr{}
+	b.stack = b.stack.under(config)
+	b.publishNetwork()
+
+	answering := b.stack.answering()
+	for address, held := range b.held {
+		if !slices.Contains(answering, address) {
+			held.end()
+			delete(b.held, address)
+		}
+	}
+	for _, address := range answering {
+		if b.held[address] == nil {
+			b.held[address] = newSpan(b.ctx)
+		}
+	}
+	if reaches := b.stack.reachesCluster(); reaches && b.uplink == nil {
+		b.uplink = newSpan(b.ctx)
+	} else if !reaches && b.uplink != nil {
+		b.say("cut off from the cluster")
+		b.uplink.end()
+		b.uplink = nil
+		b.lab.syncEndpoint()
+	}
+}
+
+func (b *boot) inCluster() bool { return b.uplink != nil }
+
+// clusterAddresses returns where the other nodes reach this one.
+func (b *boot) clusterAddresses() []netip.Addr {
+	if !b.inCluster() {
+		return nil
+	}
+	return slices.DeleteFunc(b.stack.answering(), func(a netip.Addr) bool { return b.lab.site.segmentOf(a).isolated })
+}
+
+var errCutOff = errors.New("the machine does not reach the cluster")
+
+// dialCluster opens a connection that lasts while the machine reaches the cluster.
+func (b *boot) dialCluster(ctx context.Context, network, address string) (net.Conn, error) {
+	uplink := under(b.lab, func() *span { return b.uplink })
+	if uplink == nil {
+		return nil, errCutOff
+	}
+	conn, err := new(net.Dialer).DialContext(ctx, network, address)
+	if err == nil {
+		context.AfterFunc(uplink.alive, func() { _ = conn.Close() })
+	}
+	return conn, err
+}
+
+// doors are the forwarders that stand for a program's listening on one port of every address.
+type doors map[netip.Addr]*span
+
+// open makes the port answer at exactly these of the machine's addresses, until ctx ends.
+func (d doors) open(ctx context.Context, b *boot, addresses []netip.Addr, port uint16, backend controlplane.Backend) {
+	for address, door := range d {
+		if !slices.Contains(addresses, address) {
+			door.end()
+			delete(d, address)
+		}
+	}
+	for _, address := range addresses {
+		if d[address] != nil {
+			continue
+		}
+		// The port may still be closing, or another machine may have the address.
+		if socket, err := listen(netip.AddrPortFrom(address, port).String()); err == nil {
+			door := newSpan(ctx)
+			d[address] = door
+			b.lab.running.Go(func() { controlplane.Forward(door.alive, socket, backend) })
+		}
+	}
 }
 
 // blocksAPI reports whether the ingress firewall shuts the Talos API's port.

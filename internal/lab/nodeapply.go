@@ -36,6 +36,7 @@ func (b *boot) nodeAPI() (kubernetes.Interface, string) {
 		if err != nil {
 			return nil, ""
 		}
+		config.Dial = b.dialCluster
 		b.adminClient = kubernetes.NewForConfigOrDie(config)
 	}
 	return b.adminClient, b.node.Name

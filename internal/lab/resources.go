@@ -2,10 +2,7 @@ package lab
 
 import (
 	"context"
-	"fmt"
-	"net"
-	"net/netip"
-	"slices"
+	"reflect"
 	"strings"
 
 	"github.com/cosi-project/runtime/pkg/resource"
@@ -16,7 +13,6 @@ import (
 	"github.com/cosi-project/runtime/pkg/state/impl/namespaced"
 	"github.com/cosi-project/runtime/pkg/state/registry"
 	talosmachine "github.com/siderolabs/talos/pkg/machinery/config/machine"
-	"github.com/siderolabs/talos/pkg/machinery/nethelpers"
 	"github.com/siderolabs/talos/pkg/machinery/resources/block"
 	"github.com/siderolabs/talos/pkg/machinery/resources/cluster"
 	"github.com/siderolabs/talos/pkg/machinery/resources/config"
@@ -98,6 +94,29 @@ func (b *boot) publish(r resource.Resource) {
 	must(b.resources.Update(ctx, r))
 }
 
+// publishOnly makes these the only resources of their kind whose ids have the
+// prefix, and leaves those alone that have not changed.
+func (b *boot) publishOnly(kind meta.ResourceWithRD, prefix string, wanted []resource.Resource) {
+	definition := kind.ResourceDefinition()
+	list, err := b.resources.List(context.Background(), resource.NewMetadata(definition.DefaultNamespace, definition.Type, "", resource.VersionUndefined))
+	must(err)
+	missing := map[resource.ID]resource.Resource{}
+	for _, r := range wanted {
+		missing[r.Metadata().ID()] = r
+	}
+	for _, old := range list.Items {
+		id := old.Metadata().ID()
+		if r := missing[id]; r == nil && strings.HasPrefix(id, prefix) {
+			b.remove(old)
+		} else if r != nil && reflect.DeepEqual(r.Spec(), old.Spec()) {
+			delete(missing, id)
+		}
+	}
+	for _, r := range missing {
+		b.publish(r)
+	}
+}
+
 func (b *boot) remove(r resource.Resource) {
 	_ = b.resources.Destroy(context.Background(), r.Metadata())
 }
@@ -116,110 +135,38 @@ func (b *boot) publishHardware() {
 	b.publish(platform)
 	b.publish(runtime.NewSecurityStateSpec(runtime.NamespaceName))
 
-	for i, link := range b.hardware.Links {
-		mac, _ := net.ParseMAC(link.MAC)
-		port := network.NewLinkStatus(network.NamespaceName, link.Name)
-		*port.TypedSpec() = network.LinkStatusSpec{
-			Index: uint32(i + 2), Type: nethelpers.LinkEther, MTU: 1500, LinkState: i == 0, OperationalState: nethelpers.OperStateDown,
-			HardwareAddr: nethelpers.HardwareAddr(mac), PermanentAddr: nethelpers.HardwareAddr(mac),
-		}
-		if i == 0 {
-			port.TypedSpec().OperationalState = nethelpers.OperStateUp
-		}
-		b.publish(port)
-	}
+	b.publishNetwork()
 	if installed := b.systemDisk(); installed != nil && installed.schematic != "" {
 		extension := runtime.NewExtensionStatus(runtime.NamespaceName, "0")
 		extension.TypedSpec().Metadata.Name, extension.TypedSpec().Metadata.Version = "schematic", installed.schematic
 		b.publish(extension)
 	}
-	b.publishVolumes(false)
+	b.publishDisks()
 }
 
-func (b *boot) diskResource(d *drive) *block.Disk {
-	name := b.deviceName(d)
-	disk := block.NewDisk(block.NamespaceName, name)
-	*disk.TypedSpec() = block.DiskSpec{
-		DevPath: "/dev/" + name, Model: d.Model, Serial: d.Serial, Transport: d.Transport, Rotational: d.Rotational, SectorSize: 512, IOSize: 512,
-	}
-	disk.TypedSpec().SetSize(uint64(d.Size))
-	if d.Serial != "" {
-		disk.TypedSpec().Symlinks = []string{fmt.Sprintf("/dev/disk/by-id/%s-%s_%s", d.Transport, strings.ReplaceAll(d.Model, " ", "_"), d.Serial)}
-	}
-	return disk
-}
-
-var filesystems = map[string]string{"EFI": "vfat", "META": "talosmeta", "STATE": "xfs", "EPHEMERAL": "xfs"}
-
-// publishVolumes shows the disks. EPHEMERAL has a status only once it is mounted.
-func (b *boot) publishVolumes(mounted bool) {
-	for _, d := range b.disks {
-		disk := b.diskResource(d)
-		b.publish(disk)
-		id, path := disk.Metadata().ID(), disk.TypedSpec().DevPath
-		whole := block.NewDiscoveredVolume(block.NamespaceName, id)
-		*whole.TypedSpec() = block.DiscoveredVolumeSpec{DevPath: path, Type: "disk", Name: d.Holds}
-		whole.TypedSpec().SetSize(uint64(d.Size))
-		if len(d.partitions) > 0 {
-			whole.TypedSpec().Name = "gpt"
-		}
-		b.publish(whole)
-		if d == b.systemDisk() {
-			system := block.NewSystemDisk(block.NamespaceName, block.SystemDiskID)
-			*system.TypedSpec() = block.SystemDiskSpec{DiskID: id, DevPath: path}
-			b.publish(system)
-		}
-
-		for i, p := range d.partitions {
-			name := b.partitionName(d, i)
-			part := block.NewDiscoveredVolume(block.NamespaceName, name)
-			*part.TypedSpec() = block.DiscoveredVolumeSpec{
-				DevPath: "/dev/" + name, Type: "partition", Parent: id, ParentDevPath: path, Name: filesystems[p.label],
-				PartitionLabel: p.label, PartitionUUID: p.uuid, PartitionIndex: uint(i + 1),
-			}
-			b.publish(part)
-			if p.label == "META" || p.label == "STATE" || p.label == "EPHEMERAL" && mounted {
-				volume := block.NewVolumeStatus(block.NamespaceName, p.label)
-				*volume.TypedSpec() = block.VolumeStatusSpec{
-					Phase: block.VolumePhaseReady, Type: block.VolumeTypePartition, Location: "/dev/" + name, ParentLocation: path, PartitionUUID: p.uuid,
-				}
-				b.publish(volume)
-			}
-		}
-	}
-}
-
-func (b *boot) addressResource(address netip.Addr) *network.AddressStatus {
-	prefix, link := netip.PrefixFrom(address, 24), b.hardware.Links[0].Name
-	resource := network.NewAddressStatus(network.NamespaceName, link+"/"+prefix.String())
-	*resource.TypedSpec() = network.AddressStatusSpec{Address: prefix, LinkName: link, Family: nethelpers.FamilyInet4, Scope: nethelpers.ScopeGlobal}
-	return resource
-}
-
-// publishMembers is cluster discovery: the machines that are up with the same cluster id.
+// publishMembers is cluster discovery: the machines that are up with the same cluster
+// id. One that is cut off neither announces a change nor learns of any.
 func (b *boot) publishMembers() {
-	var peers []*boot
-	for _, m := range b.lab.machines {
-		if m.boot.up() && m.boot.effective.complete() && m.boot.effective.clusterID == b.effective.clusterID {
-			peers = append(peers, m.boot)
-		}
-	}
-	if slices.Equal(peers, b.peers) {
+	if !b.inCluster() {
 		return
 	}
-	for _, peer := range b.peers {
-		b.remove(cluster.NewMember(cluster.NamespaceName, peer.hostname()))
-	}
-	b.peers = peers
-	for _, peer := range peers {
+	b.announced = onlyLoopback(b.stack.current())
+	var members []resource.Resource
+	for _, m := range b.lab.machines {
+		peer := m.boot
+		if !peer.up() || len(peer.announced) == 0 || peer.effective.clusterID != b.effective.clusterID {
+			continue
+		}
+		// The node's identity is kept in STATE.
+		_, state := peer.find("STATE")
 		member := cluster.NewMember(cluster.NamespaceName, peer.hostname())
 		*member.TypedSpec() = cluster.MemberSpec{
-			NodeID: peer.hardware.UUID, Hostname: peer.hostname(), Addresses: peer.addresses(), MachineType: talosmachine.TypeWorker,
-			OperatingSystem: peer.osImage(),
+			NodeID: state.uuid, Hostname: peer.hostname(), Addresses: peer.announced, MachineType: talosmachine.TypeWorker, OperatingSystem: peer.osImage(),
 		}
 		if peer.effective.controlPlane {
 			member.TypedSpec().MachineType = talosmachine.TypeControlPlane
 		}
-		b.publish(member)
+		members = append(members, member)
 	}
+	b.publishOnly(&cluster.Member{}, "", members)
 }

@@ -88,10 +88,16 @@ func (a *apid) forward(ctx context.Context, node string, c call, send func(proto
 		address, _ := netip.ParseAddr(strings.Trim(node, "[]"))
 		for _, m := range a.lab.machines {
 			if b := m.boot; b != nil {
-				if b.hostname() == node {
-					address = b.address()
+				reached := b.clusterAddresses()
+				if b == a.boot {
+					reached = b.stack.answering()
+				} else if !a.inCluster() {
+					continue
 				}
-				if l := b.listeners[address]; l != nil && bytes.Equal(l.ca, a.effective.talosCA.Certificate) {
+				if b.hostname() == node && len(reached) > 0 {
+					address = reached[0]
+				}
+				if l := b.listeners[address]; l != nil && l.certified && slices.Contains(reached, address) && bytes.Equal(l.ca, a.effective.talosCA.Certificate) {
 					target, through = b, l
 				}
 			}

@@ -36,7 +36,7 @@ type settings struct {
 	installsCNI      bool
 
 	labels, annotations, taints map[string]string
-	sysfs                       map[string]string
+	sysfs, sysctls              map[string]string
 }
 
 const controlPlaneRole = "node-role.kubernetes.io/control-plane"
@@ -67,7 +67,8 @@ func (c *machineConfig) readSettings() error {
 		skipRegistration:  yamlfile.Text(either("machine.kubelet.skipNodeRegistration", "KubeNodeConfig", "skipNodeRegistration")) == "true",
 		installsCNI:       text("", "cluster.network.cni.name") != "none",
 		images:            map[string]string{}, programs: map[string]string{},
-		labels: map[string]string{}, annotations: map[string]string{}, taints: map[string]string{}, sysfs: map[string]string{},
+		labels: map[string]string{}, annotations: map[string]string{}, taints: map[string]string{},
+		sysfs: map[string]string{}, sysctls: map[string]string{},
 	}
 	if c.get("KubeNetworkConfig", "") != nil {
 		c.installsCNI = c.get("KubeFlannelCNIConfig", "") != nil
@@ -98,6 +99,7 @@ func (c *machineConfig) readSettings() error {
 	merge(c.annotations, either("machine.nodeAnnotations", "KubeNodeConfig", "annotations"))
 	merge(c.taints, either("machine.nodeTaints", "KubeNodeConfig", "taints"))
 	merge(c.sysfs, c.get("", "machine.sysfs"), c.get("SysfsConfig", "params"))
+	merge(c.sysctls, c.get("", "machine.sysctls"), c.get("SysctlConfig", "params"))
 	if extra := either("machine.kubelet.extraConfig", "KubeletConfig", "config"); extra != nil {
 		problems = append(problems, extra.Decode(&c.kubeletConfig))
 	}

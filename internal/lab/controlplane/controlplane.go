@@ -105,7 +105,7 @@ func Run(ctx context.Context, c Config, ready func()) error {
 	start("kube-apiserver",
 		"--bind-address="+host, "--advertise-address="+host, "--secure-port="+port, "--endpoint-reconciler-type=none",
 		"--etcd-servers=https://"+c.Etcd, "--etcd-cafile="+file("etcd-ca.crt"), "--etcd-certfile="+file("etcd.crt"), "--etcd-keyfile="+file("etcd.key"),
-		"--tls-cert-file="+file("server.crt"), "--tls-private-key-file="+file("server.key"), "--client-ca-file="+file("ca.crt"),
+		"--tls-cert-file="+file(serverFile), "--tls-private-key-file="+file(serverFile), "--client-ca-file="+file("ca.crt"),
 		"--authorization-mode=Node,RBAC", "--enable-admission-plugins=NodeRestriction", "--enable-bootstrap-token-auth", "--anonymous-auth=false",
 		"--service-account-issuer="+c.Endpoint, "--service-account-key-file="+file("sa.key"), "--service-account-signing-key-file="+file("sa.key"),
 		"--service-cluster-ip-range=10.96.0.0/12", "--allow-privileged", "--profiling=false")
@@ -137,15 +137,25 @@ func Run(ctx context.Context, c Config, ready func()) error {
 	return context.Cause(ctx)
 }
 
+const serverFile = "server.pem"
+
+// WriteCertificate issues the serving certificate. A running API server picks it up.
+func (c Config) WriteCertificate() error {
+	server, err := c.CA.Issue(pki.Subject{Name: "kube-apiserver", Hosts: c.Hosts})
+	if err != nil {
+		return err
+	}
+	return server.Save(filepath.Join(c.Dir, serverFile))
+}
+
 func (c Config) writeFiles(admin *rest.Config) error {
-	server, serverErr := c.CA.Issue(pki.Subject{Name: "kube-apiserver", Hosts: c.Hosts})
 	etcd, etcdErr := c.EtcdCA.Issue(pki.Subject{Name: "kube-apiserver"})
 	kubeconfig, err := Kubeconfig("lab", admin)
-	if err = errors.Join(err, serverErr, etcdErr, os.MkdirAll(c.Dir, 0o700)); err != nil {
+	if err = errors.Join(err, etcdErr, os.MkdirAll(c.Dir, 0o700), c.WriteCertificate()); err != nil {
 		return err
 	}
 	for name, data := range map[string][]byte{
-		"ca.crt": c.CA.Certificate, "ca.key": c.CA.Key, "server.crt": server.Certificate, "server.key": server.Key, "sa.key": c.ServiceAccountKey,
+		"ca.crt": c.CA.Certificate, "ca.key": c.CA.Key, "sa.key": c.ServiceAccountKey,
 		"etcd-ca.crt": c.EtcdCA.Certificate, "etcd.crt": etcd.Certificate, "etcd.key": etcd.Key, "kubeconfig": kubeconfig,
 	} {
 		if err := os.WriteFile(filepath.Join(c.Dir, name), data, 0o600); err != nil {

@@ -6,6 +6,7 @@ package kubelet
 import (
 	"context"
 	"crypto/x509/pkix"
+	"net"
 	"sync"
 	"time"
 
@@ -33,6 +34,10 @@ type Host interface {
 	// Credentials returns the client certificate on the disk, if there is one.
 	Credentials() pki.Pair
 	SaveCredentials(pki.Pair)
+	// Dial connects over the machine's network.
+	Dial(ctx context.Context, network, address string) (net.Conn, error)
+	// AnswersAt reports whether the machine can be reached at an address right now.
+	AnswersAt(address string) bool
 	// Conditions returns what the kubelet finds about the machine right now.
 	Conditions() (hasCNI, diskPressure bool)
 	// SawNode is told the Node whenever it changes, with a client that has the
@@ -111,7 +116,7 @@ func follow[T any](ctx context.Context, start func() (watch.Interface, error), h
 
 func (k *Kubelet) connect(token string, credentials pki.Pair) (kubernetes.Interface, error) {
 	return kubernetes.NewForConfig(&rest.Config{
-		Host: "https://" + k.Server, BearerToken: token, QPS: -1, WarningHandler: rest.NoWarnings{},
+		Host: "https://" + k.Server, Dial: k.Host.Dial, BearerToken: token, QPS: -1, WarningHandler: rest.NoWarnings{},
 		TLSClientConfig: rest.TLSClientConfig{CAData: k.CA, CertData: credentials.Certificate, KeyData: credentials.Key},
 	})
 }

@@ -5,6 +5,8 @@ import (
 	"crypto/tls"
 	stdx509 "crypto/x509"
 	"net"
+	"os"
+	"slices"
 	"time"
 
 	"github.com/siderolabs/crypto/x509"
@@ -61,6 +63,15 @@ func (p Pair) Issue(subject Subject) (Pair, error) {
 		return Pair{}, err
 	}
 	return Pair{issued.CrtPEM, issued.KeyPEM}, nil
+}
+
+// Save writes both into one file at once, so that a program which reloads it never
+// finds a certificate with another's key.
+func (p Pair) Save(path string) error {
+	if err := os.WriteFile(path+".new", slices.Concat(p.Certificate, p.Key), 0o600); err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
 }
 
 // TLS returns the pair for use in a tls.Config.
