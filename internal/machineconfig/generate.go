@@ -91,6 +91,8 @@ func mapping(pairs ...any) *yaml.Node {
 			value = yamlfile.String(given)
 		case []byte:
 			value = yamlfile.String(string(given))
+		case bool:
+			value = &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!bool", Value: fmt.Sprint(given)}
 		default:
 			value = &yaml.Node{Kind: yaml.ScalarNode, Value: fmt.Sprint(given)}
 		}
