@@ -2,6 +2,7 @@ package network
 
 import (
 	"cmp"
+	"maps"
 	"net/netip"
 	"regexp"
 	"slices"
@@ -13,7 +14,7 @@ import (
 
 // Check reports where the config does not fit the machine's links.
 func (n Node) Check() finding.List {
-	c := checker{model: n.model()}
+	c := checker{model: n.model(), offered: map[*link]*link{}}
 	c.checkAliases()
 	c.checkSelectors()
 	c.checkNames()
@@ -27,6 +28,8 @@ func (n Node) Check() finding.List {
 type checker struct {
 	*model
 	findings finding.List
+	// offered has the link that each port was offered for, so that the fixes work together.
+	offered map[*link]*link
 }
 
 func (c *checker) report(at machineconfig.Value, f finding.Finding) {
@@ -63,19 +66,22 @@ func (c *checker) checkAliases() {
 		if len(users) > 0 {
 			wanted = users[0].link
 		}
+		unaliased := filter(c.ports(), func(l *link) bool {
+			return !slices.ContainsFunc(c.aliases, func(a *alias) bool { return slices.Contains(slices.Collect(maps.Values(a.given)), l) })
+		})
 		fix := func(f finding.Finding, among []*link) finding.Finding {
 			return warning(c.offer(f, c.likeliest(among, wanted, a.match.Text()), aliasSelector), len(users) == 0)
 		}
 		switch {
 		case a.unsure && len(a.given) == 0:
-			c.report(a.match, warning(fix(finding.LinkMissing.Errorf("the alias %s selects by something that talward does not read, so it may match no link", a.name), c.ports()), true))
+			c.report(a.match, warning(fix(finding.LinkMissing.Errorf("the alias %s selects by something that talward does not read, so it may match no link", a.name), unaliased), true))
 		case len(a.given) > 0:
 			bonded := slices.ContainsFunc(a.matches, func(l *link) bool { return l.master != nil && l.master.kind == bond })
 			if bonded && !a.isPattern() && strings.Contains(a.match.Text(), "hardware_addr") {
 				c.report(a.match, c.offer(finding.LinkAmbiguous.Warnf("the alias %s selects by hardware_addr, which all members of a bond share once it is up", a.name), a.matches[0], aliasSelector))
 			}
 		case len(a.matches) == 0:
-			c.report(a.match, fix(finding.LinkMissing.Errorf("the alias %s matches no link", a.name), c.ports()))
+			c.report(a.match, fix(finding.LinkMissing.Errorf("the alias %s matches no link", a.name), unaliased))
 		case len(a.matches) > 1 && !a.isPattern():
 			c.report(a.match, fix(finding.LinkAmbiguous.Errorf("the alias %s matches %s, so Talos gives it to none", a.name, names(a.matches)), a.matches))
 		default:
@@ -114,7 +120,7 @@ func (c *checker) checkNames() {
 		switch {
 		case !r.link.exists():
 			f := finding.LinkMissing.Errorf("%s names the link %s, which the machine lacks and the config does not create", r.at.Field(), r.name)
-			if others := len(filter(c.references, func(o reference) bool { return o.link == r.link })); others > 1 {
+			if len(filter(c.references, func(o reference) bool { return o.link == r.link })) > 1 {
 				f.Message += " (it is named in more than one place)"
 			}
 			c.report(r.at, warning(c.offer(f, c.meant(r.name, r.link), plainName), r.link.ignored))

@@ -44,7 +44,7 @@ func names(links []*link) string {
 }
 
 // offer sets the fix to one way of naming a link, which is nil if there is none to offer.
-func (m *model) offer(f finding.Finding, l *link, spelling func(*link) string) finding.Finding {
+func (c *checker) offer(f finding.Finding, l *link, spelling func(*link) string) finding.Finding {
 	switch {
 	case l == nil:
 		return f.Fixf("take it out, or add the extension with the link's driver and accept %s", f.Code)
@@ -71,10 +71,10 @@ func aliasSelector(l *link) string {
 }
 
 // meant guesses which link a name that resolves to nothing stands for.
-func (m *model) meant(name string, wanted *link) *link {
+func (c *checker) meant(name string, wanted *link) *link {
 	stem := strings.TrimRight(name, "0123456789")
 	_, id, dotted := strings.Cut(name, ".")
-	created := filter(m.links, func(l *link) bool {
+	created := filter(c.links, func(l *link) bool {
 		return l.kind != "" && (wanted == nil || !slices.Contains(l.stack(), wanted))
 	})
 	for _, alike := range []func(*link) bool{
@@ -88,22 +88,27 @@ func (m *model) meant(name string, wanted *link) *link {
 	if dotted {
 		return nil
 	}
-	return m.likeliest(m.ports(), wanted, name)
+	if wanted != nil && len(wanted.vips) > 0 && !wanted.declared.Exists() {
+		if near := filter(c.links, func(l *link) bool { return c.covers(l, wanted.vips[0]) }); len(near) > 0 {
+			return near[0]
+		}
+	}
+	return c.likeliest(c.ports(), wanted, name)
 }
 
 // likeliest returns the port that best takes the place of the wanted link, which
 // was written as the text. It is nil when each has another use.
-func (m *model) likeliest(ports []*link, wanted *link, text string) (best *link) {
-	uplink := slices.ContainsFunc(m.carriers(), func(l *link) bool { return slices.Contains(l.stack(), wanted) })
+func (c *checker) likeliest(ports []*link, wanted *link, text string) (best *link) {
+	uplink := slices.ContainsFunc(c.carriers(), func(l *link) bool { return slices.Contains(l.stack(), wanted) })
 	top := 0
 	for _, l := range ports {
 		spelt := ownMAC(l.seen) != "" && strings.Contains(strings.ReplaceAll(strings.ToLower(text), "-", ":"), ownMAC(l.seen))
 		free := !l.declared.Exists() || wanted == nil || l.declared.Node == wanted.declared.Node || !wanted.declared.Exists()
-		if !free && !spelt {
+		if other := c.offered[l]; (!free || other != nil && other != wanted) && !spelt {
 			continue
 		}
 		score := 1
-		for weight, sign := range []bool{l.seen.Carrier, l.holdsNow(m.ip) == (uplink || wanted == nil), spelt} {
+		for weight, sign := range []bool{l.seen.Carrier, l.holdsNow(c.ip) == (uplink || wanted == nil), spelt} {
 			if sign {
 				score += 1 << weight
 			}
@@ -111,6 +116,9 @@ func (m *model) likeliest(ports []*link, wanted *link, text string) (best *link)
 		if score > top {
 			best, top = l, score
 		}
+	}
+	if wanted != nil && wanted.declared.Exists() {
+		c.offered[best] = wanted
 	}
 	return best
 }

@@ -95,6 +95,8 @@ func (d *diagnosis) wayOut() {
 	}
 	asking := filter(d.uplinks, func(l *link) bool { return l.usesDHCP() && !l.ignoresRoutes })
 	switch ending := slices.IndexFunc(d.parts, func(p part) bool { return p.endsDHCP }); {
+	case len(asking) > 0 && !slices.ContainsFunc(asking, func(l *link) bool { return len(l.held()) > 0 }):
+		d.add("check that a DHCP server answers on that port: "+d.inventory(), "DHCP on %s gets no lease, %s", names(asking), lost)
 	case len(asking) > 0:
 		d.add("have the DHCP server offer a router, or "+next, "DHCP on %s brings no default route, %s", names(asking), lost)
 	case ending >= 0:

@@ -110,6 +110,7 @@ var unreported = regexp.MustCompile(`\blink\.(index|link_index|flags|broadcast_a
 
 // readAliases follows Talos: aliases go in the order of their names, ports in the
 // order of their MACs, and a port takes only the first alias that it is offered.
+// Talos 1.12 goes by the order of the documents, which matters only where two aliases compete.
 func (m *model) readAliases() {
 	for _, root := range m.Config.OfKind("LinkAliasConfig") {
 		m.aliases = append(m.aliases, &alias{name: root.Document.ID.Name, match: root.Get("selector", "match"), given: map[string]*link{}})
