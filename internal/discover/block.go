@@ -59,16 +59,20 @@ func (b *box) block(name string, identity mark, node *spec.Node) string {
 	}
 
 	chosen, found := b.installDisk()
-	if found || !b.has(address) {
-		line("  install:")
+	if !found {
+		line("  # No disk is free, so none is picked.")
 	}
-	if !b.has(address) {
+	switch {
+	case !b.has(address):
+		line("  install:")
 		line("    address: %q", b.Address)
+	case found:
+		line("  install:")
+	default:
+		line("  # install:")
 	}
 	if found {
 		line("    disk: %s%s", disk.Selector(chosen, b.Disks), comment(b.describe(chosen)))
-	} else {
-		line("  # No disk is free, so none is picked.")
 	}
 	for _, d := range b.drives() {
 		switch {

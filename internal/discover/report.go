@@ -158,7 +158,7 @@ func (b *box) noFreeDisk() finding.Finding {
 			Fixf("check that it has one, and that the boot image has a driver for its controller")
 	}
 	return finding.NoFreeDisk.Warnf("the machine at %s has no free disk to install on", b.Address).
-		Fixf("save the data, then wipe one disk: talosctl wipe disk --insecure -n %s DEVICE", b.Address)
+		Fixf("choose a disk and save its data, then give its name, without /dev/, to: talosctl wipe disk --insecure -n %s", b.Address)
 }
 
 // drives leaves out loop devices, empty CD drives and the like.
