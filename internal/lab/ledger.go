@@ -18,7 +18,7 @@ type Record struct {
 	KubeletRestarts int `json:"kubeletRestarts"`
 	// InstalledOn is the serial of the disk that the installer last wrote.
 	InstalledOn string `json:"installedOn"`
-	// Wiped lists every partition label or disk serial that a reset wiped.
+	// Wiped lists every partition label or disk serial that a reset or a wipe call wiped.
 	Wiped []string `json:"wiped"`
 	// EphemeralOn is the serial of the disk that holds the EPHEMERAL last mounted.
 	EphemeralOn string `json:"ephemeralOn"`
