@@ -113,7 +113,7 @@ func (a *app) change(ctx context.Context, options *changeOptions, names []string
 	}
 	if !options.dryRun {
 		withProgress(func() {
-			if executor.Settle(ctx, s.Snapshot, s.Nodes) {
+			if executor.Settle(ctx, s.Input) {
 				err = s.read(ctx)
 			}
 		})

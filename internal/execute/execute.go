@@ -6,20 +6,16 @@ package execute
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/talward/talward/internal/event"
 	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/gate"
 	"github.com/talward/talward/internal/journal"
 	"github.com/talward/talward/internal/observe"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/spec"
-	"github.com/talward/talward/internal/wait"
 )
 
 // Executor runs plans on one cluster. The caller holds the lock.
@@ -44,6 +40,8 @@ const (
 	Refused     Outcome = "refused"
 	Interrupted Outcome = "interrupted"
 	NotStarted  Outcome = "not-started"
+	// FirstStageDone is for a node that has joined, when the run stopped before its second stage.
+	FirstStageDone Outcome = "first-stage-done"
 )
 
 // Result is the end of one node's work.
@@ -58,28 +56,35 @@ type Result struct {
 // Run carries the plan out, and returns a result for each node with work. Once a
 // node fails no other is started, and those under way are seen through.
 func (x *Executor) Run(ctx context.Context, p *plan.Plan) []Result {
-	var results []Result
+	var operations []*operation
+	byNode := map[string]*operation{}
 	var stopped atomic.Bool
 	for _, batch := range p.Batches {
-		done := make([]Result, len(batch.Nodes))
 		slots := make(chan struct{}, batch.Parallel)
 		var running sync.WaitGroup
-		for i, name := range batch.Nodes {
+		for _, name := range batch.Nodes {
+			if byNode[name] == nil {
+				byNode[name] = newOperation(x, p, p.Node(name))
+				operations = append(operations, byNode[name])
+			}
 			slots <- struct{}{}
 			if stopped.Load() {
-				done[i] = Result{Node: name, Outcome: NotStarted}
 				<-slots
 				continue
 			}
+			o := byNode[name]
 			running.Go(func() {
 				defer func() { <-slots }()
-				if done[i] = newOperation(x, p, p.Node(name)).run(ctx); done[i].Outcome != Done {
+				if !o.run(ctx, batch.Stage) {
 					stopped.Store(true)
 				}
 			})
 		}
 		running.Wait()
-		results = append(results, done...)
+	}
+	results := make([]Result, len(operations))
+	for i, o := range operations {
+		results[i] = Result{Node: o.node.Name, Outcome: o.outcome, Step: o.stoppedAt, Findings: o.findings}
 	}
 	return results
 }
@@ -110,42 +115,3 @@ func (x *Executor) syncJournal(ctx context.Context) error {
 }
 
 func isRefusal(err error) bool { return errors.As(err, new(*finding.Refusal)) }
-
-// Settle waits for those of the nodes that an interrupted run left on their way
-// down or up, since nothing can be planned for them until they answer. It reports
-// whether it waited for any. One that never answers is left for the plan to report.
-func (x *Executor) Settle(ctx context.Context, seen *snapshot.Cluster, nodes []*spec.Node) bool {
-	if x.Accepted.Has(finding.NodeUnreachable) {
-		return false
-	}
-	entries := x.Journal.Entries()
-	settled := func(m snapshot.Machine) bool {
-		entry := entries[m.Name]
-		return m.Settled() || m.Access == snapshot.Maintenance || m.Access == snapshot.Foreign || !entry.Open() || !entry.Touched
-	}
-	var waiting sync.WaitGroup
-	waited := false
-	for _, node := range nodes {
-		if settled(seen.Machine(node.Name)) {
-			continue
-		}
-		waited = true
-		waiting.Go(func() {
-			x.Events(event.Event{Node: node.Name, Kind: event.Started, Text: fmt.Sprintf("picking up an interrupted %s", entries[node.Name].Operation)})
-			report := func(pending string) { x.Events(event.Event{Node: node.Name, Kind: event.Waiting, Text: pending}) }
-			err := wait.Until(ctx, x.Timeout, report, func(ctx context.Context) (string, error) {
-				if m := x.Observer.Machine(ctx, node); !settled(m) {
-					return gate.Answering(m), nil
-				}
-				return "", nil
-			})
-			if err != nil {
-				x.Events(event.Event{Node: node.Name, Kind: event.Stopped, Text: "does not answer"})
-			} else {
-				x.Events(event.Event{Node: node.Name, Kind: event.Done, Text: "answers again"})
-			}
-		})
-	}
-	waiting.Wait()
-	return waited
-}

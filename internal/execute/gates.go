@@ -47,7 +47,7 @@ func (o *operation) disruptionGate(ctx context.Context) error {
 		} else {
 			seen = &snapshot.Cluster{Kubernetes: o.Observer.Kubernetes(ctx, o.nodeName)}
 		}
-		return gate.Disruption(o.Cluster, seen, o.spec, o.node.Risk, leaseErr == nil), nil
+		return gate.Disruption(o.Cluster, seen, o.spec, o.risk, leaseErr == nil), nil
 	})
 	if err != nil {
 		return err

@@ -3,10 +3,10 @@ package execute
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"time"
 
-	"google.golang.org/grpc/codes"
-
+	"github.com/talward/talward/internal/disk"
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/gate"
 	"github.com/talward/talward/internal/snapshot"
@@ -16,33 +16,44 @@ import (
 
 func (o *operation) install(ctx context.Context) error {
 	return o.watch(ctx, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) (string, error) {
-		if m.Access == snapshot.Configured && bytes.Equal(m.Active.Bytes, o.node.Desired.Bytes) {
+		if m.Access == snapshot.Configured && bytes.Equal(m.Active.Bytes, o.node.FirstStage) {
 			return "", nil
 		}
 		if m.Access == snapshot.Maintenance {
-			if err := o.checkDisk(m); err != nil {
+			if err := o.checkDisks(m); err != nil {
 				return "", err
 			}
 		}
-		return "", o.change(ctx, m, "take the config", func(ctx context.Context) error { return conn.Install(ctx, o.node.Desired.Bytes) })
+		return "", o.change(ctx, m, "take the config", func(ctx context.Context) error { return conn.Install(ctx, o.node.FirstStage) })
 	})
 }
 
-// checkDisk asks again about the disk: a reboot since the plan may have renumbered them.
-func (o *operation) checkDisk(m snapshot.Machine) error {
-	disk, problems := gate.InstallDisk(o.node.Desired.Config, m)
-	if o.node.MayDestroyData {
-		problems = finding.Accepted{finding.DiskNotEmpty}.Apply(problems)
-	}
-	planned, _ := gate.InstallDisk(o.node.Desired.Config, o.node.Seen)
-	if !problems.HasErrors() && (disk.Serial != planned.Serial || disk.WWID != planned.WWID || disk.Size != planned.Size) {
-		problems.Add(finding.InstallDisk.Errorf("the plan was to install on %s, but install.disk now means %s", gate.Describe(planned), gate.Describe(disk)).
-			Fixf("name the disk by its serial: install: {disk: {serial: %q}}", planned.Serial))
+// checkDisks asks again: a reboot since the plan may have renumbered them.
+func (o *operation) checkDisks(m snapshot.Machine) error {
+	config := o.node.Desired.Config
+	system, problems := gate.Disks(config, m)
+	for i, f := range problems {
+		if f.Code != finding.DiskNotEmpty || o.node.MayDestroyData {
+			problems[i] = o.Accepted.Apply(finding.List{f})[0]
+		}
 	}
 	if problems.HasErrors() {
 		return finding.Refuse(problems.Errors()...)
 	}
-	return nil
+	moved := func(setting string, planned, now snapshot.Disk) error {
+		if disk.Same(planned, now) {
+			return nil
+		}
+		return finding.Refuse(finding.InstallDisk.Errorf("in the plan install.%s meant %s, but now it means %s", setting, disk.Describe(planned), disk.Describe(now)).
+			Fixf("install: {%s: %s}", setting, disk.Selector(planned, o.node.Seen.Disks)))
+	}
+	plannedSystem, _ := gate.InstallDisk(config, o.node.Seen)
+	if err := moved("disk", plannedSystem, system); err != nil {
+		return err
+	}
+	planned, _ := gate.EphemeralDisk(config, o.node.Seen, plannedSystem)
+	own, _ := gate.EphemeralDisk(config, m, system)
+	return moved("ephemeral", planned, own)
 }
 
 // leaveMaintenance is how long a machine may stay in maintenance mode with a
@@ -51,19 +62,26 @@ const leaveMaintenance = time.Minute
 
 func (o *operation) awaitInstall(ctx context.Context) error {
 	start, left := time.Now(), false
+	last, lastSeen := o.node.Seen, start
+	diagnose := func(f finding.Finding) finding.Finding {
+		return gate.StuckInstall(f, o.node.Network(o.node.Desired.Config, last.Network), last)
+	}
 	err := o.await(ctx, func(ctx context.Context) (string, error) {
 		blank := false
 		pending, err := o.look(ctx, func(_ context.Context, m snapshot.Machine, _ *talos.Conn) (string, error) {
+			last, lastSeen = m, time.Now()
 			switch blank = m.Access == snapshot.Maintenance; {
 			case blank && (left || time.Since(start) > leaveMaintenance):
-				o.entry.Touched = false
-				return "", finding.Failed.Errorf("the install failed, and the machine is in maintenance mode again").
-					Fixf("its console has the cause; most often it cannot pull %s", o.node.Desired.Config.Get("machine.install.image").Text())
+				o.entry.Touched, last.Stage = false, "installing"
+				f := diagnose(finding.Failed.Errorf("the install failed, and the machine is in maintenance mode again"))
+				return "", f.Fixf("its console has the installer's error; once that is mended: talward apply %s", o.node.Name)
 			// From 1.13 the API answers while the installer runs from the boot media.
 			case m.Settled() && m.SystemDisk == "":
 				return "the installer", nil
-			case m.Settled() && !bytes.Equal(m.Active.Bytes, o.node.Desired.Bytes):
+			case m.Settled() && !bytes.Equal(m.Active.Bytes, o.node.FirstStage):
 				return "", finding.Refuse(gate.Unchanged(o.node.Seen, m)...)
+			case m.Settled() && m.Address != o.spec.Address:
+				return "the machine to answer at " + o.spec.Address, nil
 			}
 			o.expected = m
 			return gate.Answering(m), nil
@@ -74,50 +92,12 @@ func (o *operation) awaitInstall(ctx context.Context) error {
 		}
 		return pending, err
 	})
-	if wait.TimedOut(err) {
-		state := "it does not answer at " + o.spec.Address
-		if m := o.Observer.Machine(ctx, o.spec); m.Stage != "" {
-			state = "it is still at stage " + m.Stage
-		}
-		return finding.NodeUnhealthy.Errorf("the machine took its config, but after %s %s", o.Timeout, state).
-			Fixf("its console shows whether it has an address and can pull the installer; the same command carries on waiting")
+	if !wait.TimedOut(err) {
+		return err
 	}
-	return err
-}
-
-// bootstrapPatience is how long a bootstrap that was sent may leave no trace
-// before it is sent again. Talos pulls the etcd image first.
-const bootstrapPatience = 2 * time.Minute
-
-func (o *operation) bootstrap(ctx context.Context) error {
-	var sent time.Time
-	return o.await(ctx, func(ctx context.Context) (string, error) {
-		if !sent.IsZero() && time.Since(sent) < bootstrapPatience {
-			if o.Observer.Machine(ctx, o.spec).Etcd.Running {
-				return "", nil
-			}
-			return "etcd to start", nil
-		}
-		if err := o.bootstrapGate(ctx); err != nil {
-			return "", err
-		}
-		return o.look(ctx, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) (string, error) {
-			if m.Etcd.Running {
-				return "", nil
-			}
-			pending := "etcd to start"
-			err := o.change(ctx, m, "bootstrap etcd", func(ctx context.Context) error {
-				switch err := conn.Bootstrap(ctx); talos.Code(err) {
-				case codes.OK, codes.AlreadyExists:
-					sent = time.Now()
-				case codes.FailedPrecondition:
-					pending = "Talos to allow the bootstrap (" + talos.Reason(err) + ")"
-				default:
-					return err
-				}
-				return nil
-			})
-			return pending, err
-		})
-	})
+	when := fmt.Sprintf("%s ago", time.Since(lastSeen).Round(time.Second))
+	if last.Access == snapshot.Maintenance {
+		when = "when it took the config"
+	}
+	return diagnose(finding.NodeUnhealthy.Errorf("the install has not finished after %s. Last stage seen: %s, at %s, %s.", o.Timeout, last.Stage, last.Address, when))
 }

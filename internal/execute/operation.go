@@ -52,6 +52,10 @@ type operation struct {
 	node *plan.Node
 	spec *spec.Node
 
+	// steps and risk are those of the stage under way.
+	steps []plan.Step
+	risk  gate.Risk
+
 	entry  journal.Entry
 	opened bool
 	// expected is the machine as this operation last left it.
@@ -61,20 +65,44 @@ type operation struct {
 	// alone says that the cluster has no other Node.
 	alone bool
 	// changed says that this run has made a call that alters the machine.
-	changed  bool
-	findings finding.List
+	changed bool
+
+	outcome   Outcome
+	stoppedAt plan.Step
+	findings  finding.List
 }
 
 func newOperation(x *Executor, p *plan.Plan, node *plan.Node) *operation {
 	return &operation{
 		Executor: x, plan: p, node: node, spec: node.Desired.Node,
-		entry: node.Entry, expected: node.Seen, nodeName: node.Seen.NodeName,
+		entry: node.Entry, expected: node.Seen, nodeName: node.Seen.NodeName, outcome: NotStarted,
 	}
 }
 
-func (o *operation) run(ctx context.Context) Result {
-	start := time.Now()
-	for _, name := range o.node.Steps {
+// run takes the node through one stage, or with 0 through all that it has. It
+// reports whether the run may go on.
+func (o *operation) run(ctx context.Context, stage int) bool {
+	start, second := time.Now(), o.node.SecondStage
+	if stage != 2 && !o.take(ctx, o.node.Steps, o.node.Risk) {
+		return false
+	}
+	if stage != 1 && second != nil {
+		o.announce("stage 2")
+		if !o.take(ctx, second.Steps, second.Risk) {
+			return false
+		}
+	}
+	text := "done in "
+	if o.outcome = Done; stage == 1 {
+		o.outcome, text = FirstStageDone, "stage 1 done in "
+	}
+	o.emit(event.Done, text+time.Since(start).Round(100*time.Millisecond).String())
+	return true
+}
+
+func (o *operation) take(ctx context.Context, names []plan.Step, risk gate.Risk) bool {
+	o.steps, o.risk = names, risk
+	for _, name := range names {
 		step := steps[name]
 		err := context.Cause(ctx)
 		if err == nil {
@@ -82,27 +110,26 @@ func (o *operation) run(ctx context.Context) Result {
 			err = step.run(o, ctx)
 		}
 		if err != nil {
-			result := o.stop(ctx, name, err)
-			o.emit(event.Stopped, string(result.Outcome)+" at step "+string(name))
-			return result
+			o.stop(ctx, name, err)
+			o.emit(event.Stopped, string(o.outcome)+" at step "+string(name))
+			return false
 		}
 	}
-	o.emit(event.Done, "done in "+time.Since(start).Round(100*time.Millisecond).String())
-	return Result{Node: o.node.Name, Outcome: Done, Findings: o.findings}
+	return true
 }
 
 // stop explains why a step failed, and undoes the operation if the machine has
 // not been touched. An interruption leaves everything for the next run.
-func (o *operation) stop(ctx context.Context, step plan.Step, err error) Result {
-	result := Result{Node: o.node.Name, Outcome: Failed, Step: step}
+func (o *operation) stop(ctx context.Context, step plan.Step, err error) {
+	o.outcome, o.stoppedAt = Failed, step
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
 	switch {
 	case isRefusal(err):
-		result.Outcome = Refused
+		o.outcome = Refused
 	case ctx.Err() != nil:
-		result.Outcome = Interrupted
+		o.outcome = Interrupted
 		err = finding.Interrupted.Errorf("interrupted at step %s", step).Fixf("run the same command again, and it carries on from here")
 	case wait.TimedOut(err):
 		err = finding.NodeUnhealthy.Errorf("%v", err).
@@ -113,14 +140,12 @@ func (o *operation) stop(ctx context.Context, step plan.Step, err error) Result 
 	if o.opened && ctx.Err() == nil {
 		o.giveUp(ctx, step)
 	}
-	result.Findings = o.findings
-	return result
 }
 
 // giveUp lifts the cordon of a node that will not be rebooted after all, and drops
 // an operation that has not touched the machine.
 func (o *operation) giveUp(ctx context.Context, step plan.Step) {
-	position := func(step plan.Step) int { return slices.Index(o.node.Steps, step) }
+	position := func(step plan.Step) int { return slices.Index(o.steps, step) }
 	cordons := position(plan.StepCordon) >= 0 && position(step) >= position(plan.StepCordon)
 	// A node that was sick when this run began keeps the cordon of the run before.
 	undo := !o.entry.Touched || !o.node.Entry.Touched && position(step) < position(plan.StepReboot)

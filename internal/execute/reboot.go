@@ -76,7 +76,7 @@ func (o *operation) awaitReboot(ctx context.Context) error {
 				Fixf("check that it boots from its disk and not from the installation media")
 		case m.BootID == o.entry.BootID:
 			return "the machine to go down", nil
-		case slices.Contains(o.node.Steps, plan.StepStage) && !bytes.Equal(m.Active.Bytes, o.node.Desired.Bytes):
+		case slices.Contains(o.steps, plan.StepStage) && !bytes.Equal(m.Active.Bytes, o.node.Desired.Bytes):
 			return "", finding.NodeUnhealthy.Errorf("the machine rebooted, but not with the config that was staged").Fixf("talward plan %s", m.Name)
 		}
 		o.expected = m

@@ -105,7 +105,7 @@ var (
 	IdentityChange        = define("identity-change", ForOneRun, "The change would replace the cluster's identity, a CA or an encryption key.")
 	RoleChange            = define("role-change", Never, "The change would turn a worker into a control plane or the reverse.")
 	NodeRenamed           = define("node-renamed", ForOneRun, "The change would rename a node that has joined.")
-	InstallDisk           = define("install-disk", Never, "`install.disk` matches no disk, or several.")
+	InstallDisk           = define("install-disk", Never, "`install.disk` or `install.ephemeral` matches no disk, several, or the installation media.")
 	DiskNotEmpty          = define("disk-not-empty", ForOneRun, "The install disk holds data that is not a Talos install. Accepted only for nodes named on the command line.")
 	ClusterExists         = define("cluster-exists", Never, "etcd is not running, but there are signs of an existing cluster, so it is not bootstrapped.")
 	BootstrapUnproven     = define("bootstrap-unproven", ForOneRun, "An existing cluster cannot be ruled out, so etcd is not bootstrapped.")

@@ -53,11 +53,29 @@ type Entry struct {
 	// Try is the hash of a config sent in try mode, and TryUntil its deadline.
 	Try      string    `json:"try,omitempty"`
 	TryUntil time.Time `json:"tryUntil,omitzero"`
+	// BeforeTry is what the try must not break. Once it runs, the node cannot show that.
+	BeforeTry *Working `json:"beforeTry,omitempty"`
+	// Address is where the machine answered at first, if not at the node's address.
+	Address string `json:"address,omitempty"`
+	// Stages holds the hashes of the two configs of an install in two stages.
+	Stages []string `json:"stages,omitempty"`
 
 	// DoneIn is set on a finished reboot while others of the same command are
 	// still to come. It lists that command's nodes, so that running it again does
 	// not start over.
 	DoneIn string `json:"doneIn,omitempty"`
+}
+
+// Working says which of a node's connections work.
+type Working struct {
+	// Direct says that the Talos API answers without a control plane in between.
+	Direct    bool `json:"direct,omitempty"`
+	Etcd      bool `json:"etcd,omitempty"`
+	APIServer bool `json:"apiServer,omitempty"`
+	// Kubelet says that the kubelet reports to Kubernetes.
+	Kubelet bool `json:"kubelet,omitempty"`
+	// Unmet is what the config declares and the links do not show.
+	Unmet []string `json:"unmet,omitempty"`
 }
 
 // Open reports whether the entry is an operation that has yet to finish.

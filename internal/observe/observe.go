@@ -4,7 +4,6 @@ package observe
 
 import (
 	"context"
-	"errors"
 	"net"
 	"slices"
 	"sync"
@@ -34,22 +33,28 @@ type Observer struct {
 	Kube    *kube.Client
 	cluster *spec.Cluster
 	dialer  *talos.Dialer
-	// apiServers holds the host and port of each control plane's own, by node.
-	apiServers map[string]string
-	timeout    time.Duration
+	// apiPorts holds the port of each control plane's own API server, and nodeNames
+	// the name that each node's config gives it.
+	apiPorts, nodeNames map[string]string
+	// former holds the address that a node had before the one in the file.
+	former  sync.Map
+	timeout time.Duration
 }
 
 // New makes the clients, with administrator certificates from the cluster's secrets.
 func New(desired *render.Desired, timeout time.Duration) (*Observer, error) {
-	o := &Observer{cluster: desired.Cluster, timeout: timeout, apiServers: map[string]string{}}
+	o := &Observer{cluster: desired.Cluster, timeout: timeout, apiPorts: map[string]string{}, nodeNames: map[string]string{}}
+	for _, node := range desired.Nodes {
+		o.nodeNames[node.Name] = node.Config.NodeName()
+	}
 	var addresses, apiServers []string
 	for _, node := range desired.Cluster.ControlPlanes() {
 		port := machineconfig.DefaultAPIServerPort
 		if rendered := desired.Node(node.Name); rendered != nil {
 			port = rendered.Config.APIServerPort()
 		}
-		o.apiServers[node.Name] = net.JoinHostPort(node.Address, port)
-		addresses, apiServers = append(addresses, node.Address), append(apiServers, o.apiServers[node.Name])
+		o.apiPorts[node.Name] = port
+		addresses, apiServers = append(addresses, node.Address), append(apiServers, net.JoinHostPort(node.Address, port))
 	}
 	credentials, err := desired.Secrets.TalosAdmin(credentialLifetime)
 	if err != nil {
@@ -77,10 +82,10 @@ func (o *Observer) Cluster(ctx context.Context, nodes []*spec.Node) *snapshot.Cl
 	for _, node := range nodes {
 		wanted[node] = true
 	}
-	seen.Machines = o.machines(ctx, slices.DeleteFunc(slices.Clone(o.cluster.Nodes), func(n *spec.Node) bool {
-		return !n.ControlPlane && !wanted[n]
-	}), false)
+	nodes = slices.DeleteFunc(slices.Clone(o.cluster.Nodes), func(n *spec.Node) bool { return !n.ControlPlane && !wanted[n] })
+	seen.Machines = o.machines(ctx, nodes, false)
 	background.Wait()
+	o.findMoved(ctx, nodes, seen)
 	return seen
 }
 
@@ -130,7 +135,7 @@ func (o *Observer) machines(ctx context.Context, nodes []*spec.Node, traces bool
 // it has no status for a static pod for some time after a boot, and before 1.14 it
 // takes a running container for a ready one.
 func (o *Observer) ReadAPIServer(ctx context.Context, m *snapshot.Machine) {
-	m.ServesAPI = m.Etcd.Running && o.Kube.Serves(ctx, o.apiServers[m.Name])
+	m.ServesAPI = m.Etcd.Running && o.Kube.Serves(ctx, net.JoinHostPort(m.Address, o.apiPorts[m.Name]))
 }
 
 // Machine reads one node.
@@ -140,62 +145,4 @@ func (o *Observer) Machine(ctx context.Context, node *spec.Node) (machine snapsh
 		return nil
 	})
 	return machine
-}
-
-// callTimeout bounds what is done on one connection.
-const callTimeout = 30 * time.Second
-
-// Visit reads a node over a new connection and hands over both, so that a call
-// goes to the very machine that was just read. conn is nil unless the machine is
-// configured or in maintenance mode.
-func (o *Observer) Visit(ctx context.Context, node *spec.Node, use func(context.Context, snapshot.Machine, *talos.Conn) error) error {
-	failed := func(address string, err error) error {
-		m := snapshot.Machine{Name: node.Name, ControlPlane: node.ControlPlane, Address: address, Access: snapshot.Unreachable, Problem: talos.Reason(err)}
-		if errors.Is(err, talos.ErrForeign) {
-			m.Access = snapshot.Foreign
-		}
-		return use(ctx, m, nil)
-	}
-	found, err := o.dial(ctx, node)
-	if err != nil {
-		return failed(node.Address, err)
-	}
-	defer found.conn.Close()
-
-	m := snapshot.Machine{Name: node.Name, ControlPlane: node.ControlPlane, Address: found.address}
-	readCtx, cancelRead := context.WithTimeout(ctx, 3*o.timeout)
-	defer cancelRead()
-	if err := found.conn.Read(readCtx, &m); err != nil {
-		return failed(found.address, err)
-	}
-	if m.ControlPlane && m.Access == snapshot.Configured {
-		found.conn.ReadEtcd(ctx, &m)
-	}
-	callCtx, cancelCall := context.WithTimeout(ctx, callTimeout)
-	defer cancelCall()
-	return use(callCtx, m, found.conn)
-}
-
-type route struct {
-	address string
-	conn    *talos.Conn
-}
-
-// dial looks at a node's install address only when nothing is at its own, and
-// only for a blank machine: a lease may have passed to another node since.
-func (o *Observer) dial(ctx context.Context, node *spec.Node) (route, error) {
-	conn, err := o.dialer.Dial(ctx, node.Address)
-	other := node.Install.Address.Value
-	if err == nil || errors.Is(err, talos.ErrForeign) || other == "" || other == node.Address {
-		return route{node.Address, conn}, err
-	}
-	blank, blankErr := o.dialer.Dial(ctx, other)
-	if blankErr != nil {
-		return route{}, err
-	}
-	if !blank.Maintenance {
-		blank.Close()
-		return route{}, err
-	}
-	return route{other, blank}, nil
 }

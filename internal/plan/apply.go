@@ -9,13 +9,13 @@ import (
 	"github.com/talward/talward/internal/gate"
 	"github.com/talward/talward/internal/journal"
 	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/schematic"
 	"github.com/talward/talward/internal/snapshot"
 )
 
 // Apply plans to bring the nodes to their desired configs.
 func Apply(in Input) *Plan {
 	p := newPlanner(in)
+	p.moves = true
 	for _, node := range in.Nodes {
 		p.add(node)
 	}
@@ -66,36 +66,19 @@ func (p *planner) chooseBootstrap() *Node {
 	return first
 }
 
-func (p *planner) install(n, first *Node) {
-	disk, problems := gate.InstallDisk(n.Desired.Config, n.Seen)
-	p.report(problems...)
-	if disk.Path != "" {
-		n.Disk = gate.Describe(disk)
-	}
-	n.MayDestroyData = p.Accepted.Has(finding.DiskNotEmpty) && slices.Contains(p.Named, n.Name)
-	if n.Seen.SystemDisk != "" {
-		p.checkVersion(n)
-	} else if id := n.Desired.Installer.Schematic; id != "" && id != schematic.EmptyID && n.Desired.Image.Schematic.Value == "" {
-		p.report(finding.NotBuilt.Warnf("the install needs the Image Factory to know the schematic %s, and this release does not register it", id).
-			On(n.Name).At(n.Desired.Image.Source).Fixf("if the boot media were not made from it, create it there with the same extensions and arguments, and compare the id"))
-	}
-	resuming := slices.ContainsFunc(p.plan.Nodes, func(other *Node) bool { return other.Entry.Bootstrap })
-	if first == nil && !resuming {
-		p.report(gate.Joinable(p.Snapshot, n.Name)...)
-	}
-	n.Cost = CostInstall
-	p.work(n, ActionInstall, journal.Install, recipe{install: true, bootstrap: n == first})
-}
-
 // update plans for a machine that has a config.
 func (p *planner) update(n, first *Node) {
 	live, saved, ok := p.readConfigs(n)
 	if !ok {
 		return
 	}
+	if p.resumeInstall(n, first, live) {
+		return
+	}
 	effect := p.compare(n, live)
 	p.guard(n, live)
 	p.checkVersion(n)
+	p.checkHardware(n, live)
 
 	r := recipe{
 		bootstrap: n == first, restartsAPIServer: slices.Contains(n.Restarts, machineconfig.APIServer),
@@ -112,7 +95,7 @@ func (p *planner) update(n, first *Node) {
 	if stillDue {
 		r.reboot, n.Cost = true, CostReboot
 	}
-	if !p.protect(n, live, saved, effect, &r) {
+	if !p.protect(n, live, saved, effect, &r) || !p.checkMove(n, r) {
 		return
 	}
 
@@ -144,40 +127,6 @@ func (p *planner) noteHealth(n *Node) {
 	if pending != "" {
 		p.report(finding.NodeUnhealthy.Warnf("the config is in place, but the node is waiting for %s", pending).On(n.Name).Fixf("talward status"))
 	}
-}
-
-// protect sends through try mode what could cut the node off. It reports whether
-// the node can be worked on.
-func (p *planner) protect(n *Node, live, saved *machineconfig.Config, effect machineconfig.Effect, r *recipe) bool {
-	if n.Pending == PendingTry && len(n.Changes) == 0 {
-		n.Trial, r.apply, r.confirm = n.Seen.Active.Bytes, false, true
-		return true
-	}
-	if !effect.CanCutOff {
-		return true
-	}
-	if n.Pending == PendingTry {
-		// A second try would roll back to the first, so there is no safe way on,
-		// unless the way leads back to what was saved.
-		if saved == nil || p.effect(n, saved).CanCutOff {
-			p.report(finding.UnconfirmedTry.Errorf("a config is being tried, so the network change in this plan could not be undone if it cut the node off").
-				On(n.Name).Fixf("wait for the try to end; if its timer was disarmed: talward reboot %s --accept %s", n.Name, finding.UnconfirmedTry))
-		}
-		return true
-	}
-
-	n.Trial, r.try, r.confirm, r.apply = n.Desired.Bytes, true, true, false
-	if !r.stage {
-		return true
-	}
-	trial, err := machineconfig.WithoutReboot(live, n.Desired.Config)
-	if err == nil {
-		n.Trial, err = trial.Bytes()
-	}
-	if err != nil {
-		p.skip(n, finding.Failed.Errorf("the network change cannot be tried apart from the rest: %v", err).Fixf("apply the two changes one after the other"))
-	}
-	return err == nil
 }
 
 func (p *planner) skip(n *Node, f finding.Finding) {

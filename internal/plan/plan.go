@@ -37,7 +37,8 @@ type Plan struct {
 	Series string `json:"-"`
 	// Reboots says that this is a plan of the reboot command.
 	Reboots bool `json:"-"`
-	// SeesAPIServers is the snapshot's.
+	// SeesKubernetes says that Kubernetes answered, and SeesAPIServers is the snapshot's.
+	SeesKubernetes bool `json:"-"`
 	SeesAPIServers bool `json:"-"`
 }
 
@@ -60,6 +61,8 @@ type Batch struct {
 	Nodes []string `json:"nodes"`
 	// Parallel is how many at once.
 	Parallel int `json:"parallel"`
+	// Stage is 1 or 2 when the batch has only that stage of its nodes' installs.
+	Stage int `json:"stage,omitempty"`
 }
 
 // Action sums up what happens to a node.
@@ -118,12 +121,18 @@ type Node struct {
 	Action  Action `json:"action"`
 	Cost    Cost   `json:"cost"`
 	// Disk is the system disk of an install.
-	Disk    string   `json:"disk,omitempty"`
-	Pending Pending  `json:"pending,omitempty"`
-	Changes []Change `json:"changes"`
+	Disk string `json:"disk,omitempty"`
+	// EphemeralDisk is where an install puts /var, if not on the system disk.
+	EphemeralDisk string `json:"ephemeralDisk,omitempty"`
+	// AnswersAt is where the machine is now, if not at its address.
+	AnswersAt string   `json:"answersAt,omitempty"`
+	Pending   Pending  `json:"pending,omitempty"`
+	Changes   []Change `json:"changes"`
 	// Restarts lists the programs that the changes restart.
 	Restarts []string `json:"restarts,omitempty"`
 	Steps    []Step   `json:"steps"`
+	// SecondStage follows Steps when an install leaves something until the node has joined.
+	SecondStage *Stage `json:"secondStage,omitempty"`
 
 	Desired *render.Node `json:"-"`
 	// Seen is the machine that the plan is for. Steps refuse any other, and one
@@ -133,10 +142,22 @@ type Node struct {
 	Entry journal.Entry `json:"-"`
 	// Risk is what StepDisruptionGate guards against.
 	Risk gate.Risk `json:"-"`
+	// FirstStage is the config that StepInstall sends.
+	FirstStage []byte `json:"-"`
 	// Trial is the config that StepTry sends and StepConfirm saves.
 	Trial []byte `json:"-"`
 	// MayDestroyData says that the user has accepted losing the install disk's contents.
 	MayDestroyData bool `json:"-"`
+
+	peers []string
+}
+
+// Stage is the second stage of an install.
+type Stage struct {
+	// Deferred names the links and sysctls that the first stage leaves out.
+	Deferred []string  `json:"deferred"`
+	Steps    []Step    `json:"steps"`
+	Risk     gate.Risk `json:"-"`
 }
 
 // Op is what a change does to a field.

@@ -22,16 +22,25 @@ type planner struct {
 	live map[string]*machineconfig.Config
 	// expectsCNI says that a new node can be expected to become Ready.
 	expectsCNI bool
+	// moves says that the command can take a node to a new address.
+	moves     bool
+	addresses []string
 }
 
 func newPlanner(in Input) *planner {
 	p := &planner{
 		Input: in,
-		plan:  &Plan{Cluster: in.Desired.Cluster.Name.Value, Nodes: []*Node{}, SeesAPIServers: in.Snapshot.SeesAPIServers()},
-		live:  map[string]*machineconfig.Config{},
+		plan: &Plan{
+			Cluster: in.Desired.Cluster.Name.Value, Nodes: []*Node{},
+			SeesKubernetes: in.Snapshot.Kubernetes.Reachable, SeesAPIServers: in.Snapshot.SeesAPIServers(),
+		},
+		live: map[string]*machineconfig.Config{},
 	}
 	for _, node := range in.Desired.Nodes {
 		p.expectsCNI = p.expectsCNI || node.ControlPlane && node.Config.InstallsCNI()
+	}
+	for _, node := range in.Desired.Cluster.Nodes {
+		p.addresses = append(p.addresses, node.Address)
 	}
 	for _, node := range in.Snapshot.Kubernetes.Nodes {
 		p.expectsCNI = p.expectsCNI || node.Ready
@@ -48,7 +57,10 @@ func (p *planner) add(node *spec.Node) *Node {
 	n := &Node{
 		Name: node.Name, Pool: node.Pool, Role: node.Role(), Address: node.Address,
 		Action: ActionNone, Cost: CostNothing, Changes: []Change{}, Steps: []Step{},
-		Desired: p.Desired.Node(node.Name), Seen: m,
+		Desired: p.Desired.Node(node.Name), Seen: m, peers: p.addresses,
+	}
+	if m.Address != node.Address {
+		n.AnswersAt = m.Address
 	}
 	p.plan.Nodes = append(p.plan.Nodes, n)
 	if entry := p.Journal[node.Name]; entry.Open() && entry.Binds(m) {
@@ -64,7 +76,9 @@ func (p *planner) add(node *spec.Node) *Node {
 func (p *planner) access(n *Node) finding.List {
 	m := n.Seen
 	unreachable := func(f finding.Finding) finding.List {
-		if n.Entry.Open() {
+		if n.Entry.Open() && n.Entry.Operation == journal.Install && n.Entry.Failed {
+			f = gate.StuckInstall(f, n.Network(n.Desired.Config, m.Network), m)
+		} else if n.Entry.Open() {
 			f = f.Fixf("an interrupted %s left it so; run the same command again, and it waits for the node", n.Entry.Operation)
 		}
 		return finding.List{f.On(n.Name)}
@@ -78,6 +92,11 @@ func (p *planner) access(n *Node) finding.List {
 			Fixf("check the machine's power and network, or name the nodes to work on"))
 	case m.Access == snapshot.Configured && !m.Settled():
 		return unreachable(finding.NodeUnreachable.Errorf("the machine is %s", m.Stage).Fixf("wait until it is back"))
+	case m.Squatter != "":
+		return finding.List{finding.WrongMachine.Errorf("the node answers at %s, and another machine (%s) has its address %s", m.Address, m.Squatter, n.Address).
+			On(n.Name).At(n.Desired.Source).Fixf("give the node a free address; to put that machine in its place: talward replace %s", n.Name)}
+	case m.Access == snapshot.Configured && n.AnswersAt != "" && !p.moves:
+		return finding.List{elsewhere(n)}
 	}
 	problems := gate.Identity(n.Desired.Node, m)
 	for _, other := range p.Snapshot.Machines {
@@ -109,6 +128,7 @@ func (p *planner) work(n *Node, action Action, operation journal.Operation, r re
 	if r.reboot || entry.BootID == "" {
 		entry.BootID = n.Seen.BootID
 	}
+	entry.Address = cmp.Or(n.AnswersAt, entry.Address)
 	entry.UUID, entry.MACs = n.Seen.Identity.UUID, n.Seen.Identity.MACs
 	entry.Bootstrap, entry.Failed = entry.Bootstrap || r.bootstrap, false
 }
@@ -168,80 +188,3 @@ func (p *planner) finish() *Plan {
 	p.plan.Findings = findings.Merged()
 	return p.plan
 }
-
-// maxParallelInstalls keeps a large pool from pulling its images all at once.
-const maxParallelInstalls = 50
-
-// batches puts control planes first and one at a time, then new workers side by
-// side, then each pool by its maxUnavailable with its first node alone.
-func batches(nodes []*Node) []Batch {
-	var planes, workers []*Node
-	var blank, joining, pools []string
-	for _, n := range nodes {
-		switch {
-		case len(n.Steps) == 0:
-		case n.Desired.ControlPlane:
-			planes = append(planes, n)
-		case n.Action == ActionInstall:
-			blank = append(blank, n.Name)
-		case n.Action == ActionFinish:
-			joining = append(joining, n.Name)
-		default:
-			workers = append(workers, n)
-			if !slices.Contains(pools, n.Pool) {
-				pools = append(pools, n.Pool)
-			}
-		}
-	}
-	byUrgency := func(a, b *Node) int { return cmp.Compare(urgency(a), urgency(b)) }
-	slices.SortStableFunc(planes, byUrgency)
-	slices.SortStableFunc(workers, byUrgency)
-
-	all := []Batch{}
-	add := func(names []string, parallel int) {
-		if len(names) > 0 {
-			all = append(all, Batch{Nodes: names, Parallel: min(parallel, len(names))})
-		}
-	}
-	for _, n := range planes {
-		add([]string{n.Name}, 1)
-	}
-	add(append(joining, blank...), maxParallelInstalls)
-	for _, pool := range pools {
-		var names []string
-		parallel := 1
-		for _, n := range workers {
-			if n.Pool == pool {
-				names, parallel = append(names, n.Name), n.Desired.MaxUnavailable
-			}
-		}
-		add(names[:1], 1)
-		add(names[1:], parallel)
-	}
-	return all
-}
-
-// urgency is lower for a node that should go earlier. What adds to the cluster's
-// health comes before what takes from it, and etcd's leader goes last so that it
-// hands over only once.
-func urgency(n *Node) int {
-	etcd := n.Seen.Etcd
-	switch {
-	case slices.Contains(n.Steps, StepBootstrap):
-		return 0
-	case n.Entry.Touched || n.Action == ActionFinish:
-		return 1
-	case n.Action == ActionInstall:
-		return 2
-	case n.Desired.ControlPlane && (!etcd.Healthy() || n.Risk.APIServer && !n.Seen.ServesAPI && !n.Seen.Programs[machineconfig.APIServer].Healthy):
-		return 3
-	case !n.Entry.Updated.IsZero():
-		return ordinary
-	case !n.Desired.ControlPlane || etcd.Leader != etcd.MemberID:
-		return ordinary + 1
-	}
-	return ordinary + 2
-}
-
-// ordinary is the lowest urgency of work that mends nothing.
-const ordinary = 4

@@ -48,6 +48,8 @@ type recipe struct {
 	// restarts waits for programs that Talos restarts by itself.
 	restarts, restartsAPIServer bool
 	reboot                      bool
+	// staysOpen leaves the operation for a second stage to close.
+	staysOpen bool
 }
 
 func when(condition bool, steps ...Step) []Step {
@@ -86,6 +88,7 @@ func (r recipe) steps() []Step {
 		when(r.reboot, StepReboot, StepAwaitReboot),
 
 		when(r.bootstrap, StepBootstrap),
-		[]Step{StepAwaitHealthy, StepUncordon, StepClose},
+		[]Step{StepAwaitHealthy, StepUncordon},
+		when(!r.staysOpen, StepClose),
 	)
 }

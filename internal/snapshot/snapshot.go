@@ -80,6 +80,9 @@ type Machine struct {
 	// Address is where it answered, or where it was looked for.
 	Address string
 	Access  Access
+	// Squatter is how another machine answered at the node's address, while this
+	// one is still at an earlier address.
+	Squatter Access
 	// Proxied says that it answered only through a control plane.
 	Proxied bool
 	// Problem says why a machine is unreachable or foreign.

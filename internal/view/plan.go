@@ -29,7 +29,15 @@ func (v *View) report(p *plan.Plan, results []execute.Result) {
 	r.Cluster, r.Nodes = v.Secrets.Scrub(p.Cluster), make([]*plan.Node, len(p.Nodes))
 	for i, n := range p.Nodes {
 		r.Nodes[i] = new(*n)
-		r.Nodes[i].Address, r.Nodes[i].Disk = v.Secrets.Scrub(n.Address), v.Secrets.Scrub(n.Disk)
+		for _, text := range []*string{&r.Nodes[i].Address, &r.Nodes[i].AnswersAt, &r.Nodes[i].Disk, &r.Nodes[i].EphemeralDisk} {
+			*text = v.Secrets.Scrub(*text)
+		}
+		if n.SecondStage != nil {
+			r.Nodes[i].SecondStage = &plan.Stage{Steps: n.SecondStage.Steps}
+			for _, name := range n.SecondStage.Deferred {
+				r.Nodes[i].SecondStage.Deferred = append(r.Nodes[i].SecondStage.Deferred, v.Secrets.Scrub(name))
+			}
+		}
 	}
 	v.Object(r)
 }
@@ -76,7 +84,7 @@ func groups(p *plan.Plan) []*group {
 			continue
 		}
 		g := &group{headline: headline(n), Node: n}
-		key := fmt.Sprint(g.headline, n.Changes)
+		key := fmt.Sprint(g.headline, n.Changes, secondStage(n))
 		if index[key] == nil {
 			index[key], all = g, append(all, g)
 		}
@@ -96,6 +104,8 @@ func headline(n *plan.Node) string {
 	add(n.Action == plan.ActionInstall && n.Disk == "", "install")
 	add(n.Action == plan.ActionInstall && n.Disk != "" && n.Seen.SystemDisk == "", "install on "+n.Disk)
 	add(n.Action == plan.ActionInstall && n.Disk != "" && n.Seen.SystemDisk != "", "configure the Talos that is on "+n.Disk)
+	add(n.EphemeralDisk != "", "/var on "+n.EphemeralDisk)
+	add(n.AnswersAt != "", "move from "+n.AnswersAt+" to "+n.Address)
 	add(has(plan.StepTry), "try the config under a rollback timer")
 	add(has(plan.StepConfirm), "save it if the node stays reachable")
 	add(has(plan.StepApply) && len(n.Changes) > 0, "apply")
@@ -106,6 +116,9 @@ func headline(n *plan.Node) string {
 	add(has(plan.StepBootstrap), "bootstrap etcd")
 	add(n.Action == plan.ActionFinish, "wait until healthy")
 	text := strings.Join(parts, ", ")
+	if n.SecondStage != nil {
+		return "stage 1: " + text
+	}
 	if n.Action == plan.ActionApply {
 		text += " (cost: " + costNames[n.Cost]
 		if pods := slices.DeleteFunc(slices.Clone(n.Restarts), func(name string) bool { return name == "kubelet" }); len(pods) > 0 {
@@ -114,6 +127,14 @@ func headline(n *plan.Node) string {
 		text += ")"
 	}
 	return text
+}
+
+// secondStage returns the lines for that stage of an install: a heading, and what it adds.
+func secondStage(n *plan.Node) []string {
+	if n.SecondStage == nil {
+		return nil
+	}
+	return append([]string{"stage 2, once joined: try under a rollback timer, without a reboot"}, n.SecondStage.Deferred...)
 }
 
 var opSigns = map[plan.Op]cell{plan.OpAdd: {"+", green}, plan.OpRemove: {"-", red}, plan.OpChange: {"~", yellow}}
@@ -132,6 +153,13 @@ func (v *View) textGroup(g *group) {
 			rows = append(rows, []cell{{sign.text + " " + assignment(c, value), sign.style}, {costNote(c), plain}, {c.Source.String(), faint}})
 		}
 		v.table("    ", rows)
+	}
+	for i, line := range secondStage(g.Node) {
+		if line = oneLine(v.Secrets.Scrub(line)); i == 0 {
+			v.printf("  %s\n", v.paint(cyan, line))
+		} else {
+			v.printf("    %s\n", v.paint(green, "+ "+line))
+		}
 	}
 	v.printf("\n")
 }
@@ -171,6 +199,13 @@ func (v *View) markdownGroup(g *group) {
 			}
 		}
 	}
+	for i, line := range secondStage(g.Node) {
+		if line = oneLine(v.Secrets.Scrub(line)); i == 0 {
+			fmt.Fprintf(&diff, "@@ %s @@\n", line)
+		} else {
+			fmt.Fprintf(&diff, "+ %s\n", line)
+		}
+	}
 	if diff.Len() > 0 {
 		v.printf("%s\n", fenced("diff", diff.String()))
 	}
@@ -196,6 +231,8 @@ func order(batches []plan.Batch) string {
 	parts := make([]string, len(batches))
 	for i, batch := range batches {
 		switch parts[i] = names(batch.Nodes); {
+		case batch.Stage == 2:
+			parts[i] = "stage 2 of " + parts[i]
 		case len(batch.Nodes) == 1:
 		case batch.Parallel == len(batch.Nodes):
 			parts[i] += " together"
@@ -259,7 +296,7 @@ func (v *View) Results(p *plan.Plan, results []execute.Result) {
 		text    string
 	}{
 		{execute.Done, "Done"}, {execute.Failed, "Failed"}, {execute.Refused, "Refused"},
-		{execute.Interrupted, "Interrupted"}, {execute.NotStarted, "Not started"},
+		{execute.Interrupted, "Interrupted"}, {execute.FirstStageDone, "Only stage 1 done"}, {execute.NotStarted, "Not started"},
 	} {
 		if nodes := byOutcome[kind.outcome]; len(nodes) > 0 {
 			parts = append(parts, kind.text+": "+names(nodes)+".")

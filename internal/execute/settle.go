@@ -1,0 +1,83 @@
+package execute
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/talward/talward/internal/event"
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/gate"
+	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/plan"
+	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/wait"
+)
+
+// Settle waits for those of the nodes that an interrupted run left on their way
+// down or up, or in a try that cannot be kept, since nothing can be planned for them
+// yet. It reports whether it waited for any. One that never settles is left for the
+// plan to report.
+func (x *Executor) Settle(ctx context.Context, in plan.Input) bool {
+	if x.Accepted.Has(finding.NodeUnreachable) {
+		return false
+	}
+	entries := x.Journal.Entries()
+	var waiting sync.WaitGroup
+	waited := false
+	for _, node := range in.Nodes {
+		entry := entries[node.Name]
+		if !entry.Open() || !entry.Touched {
+			continue
+		}
+		x.Observer.AlsoAt(node.Name, entry.Address)
+		desired := in.Desired.Node(node.Name).Bytes
+		if unsettled(entry, in.Snapshot.Machine(node.Name), desired) == "" {
+			continue
+		}
+		waited = true
+		waiting.Go(func() {
+			x.Events(event.Event{Node: node.Name, Kind: event.Started, Text: fmt.Sprintf("picking up an interrupted %s", entry.Operation)})
+			report := func(pending string) { x.Events(event.Event{Node: node.Name, Kind: event.Waiting, Text: pending}) }
+			err := wait.Until(ctx, x.Timeout, report, func(ctx context.Context) (string, error) {
+				return unsettled(entry, x.Observer.Machine(ctx, node), desired), nil
+			})
+			if err != nil {
+				x.Events(event.Event{Node: node.Name, Kind: event.Stopped, Text: "has not settled"})
+			} else {
+				x.Events(event.Event{Node: node.Name, Kind: event.Done, Text: "answers again"})
+			}
+		})
+	}
+	waiting.Wait()
+	return waited
+}
+
+const (
+	// proofTime is about how long a try takes to prove: a kubelet reports every ten seconds.
+	proofTime = 20 * time.Second
+	// timerSlack is how much later than the journal says Talos's timer may fire.
+	timerSlack = 15 * time.Second
+)
+
+// unsettled returns what a machine with an open operation has yet to do, or "".
+func unsettled(entry journal.Entry, m snapshot.Machine, desired []byte) string {
+	if m.Access == snapshot.Maintenance || m.Access == snapshot.Foreign {
+		return ""
+	}
+	if !m.Settled() {
+		return gate.Answering(m)
+	}
+	if entry.Try == "" || entry.BootID != m.BootID || entry.Try == machineconfig.Hash(m.Persistent.Bytes) {
+		return ""
+	}
+	// A try that does not show yet may still be on its way to the node.
+	left, running := time.Until(entry.TryUntil), entry.Try == machineconfig.Hash(m.Active.Bytes)
+	canBeKept := running && entry.Try == machineconfig.Hash(desired) && left > proofTime
+	if !canBeKept && (left > 0 || running && left > -timerSlack) {
+		return "Talos to roll back the config that was being tried"
+	}
+	return ""
+}

@@ -1,0 +1,9 @@
+package finding
+
+// A config against a machine's disks.
+var (
+	InstalledElsewhere = define("installed-elsewhere", ForGood, "Talos is already on another disk than `install.disk` names, and would stay there.")
+	StaleVolume        = define("stale-volume", ForOneRun, "A disk has a partition of an earlier Talos that the node would adopt, such as EPHEMERAL.")
+	VolumeDisk         = define("volume-disk", ForGood, "A volume's selector matches no disk that can take it.")
+	BareDeviceName     = define("bare-device-name", Never, "A disk is named as the kernel numbers it, on a machine with several.")
+)

@@ -1,0 +1,44 @@
+package gate
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/network"
+	"github.com/talward/talward/internal/snapshot"
+)
+
+// StuckInstall adds to a finding the likely cause of an install that does not end,
+// and the next step. last is the machine as it was last seen.
+//
+// It reads no log. The line that fills a stuck node's console, NodeApplyController's
+// "not found", only says that the kubelet has not registered, whatever the cause.
+func StuckInstall(f finding.Finding, node network.Node, last snapshot.Machine) finding.Finding {
+	const again = "a machine that has not finished installing is in maintenance mode again after a power cycle, and talward apply %s starts over"
+	image := cmp.Or(node.Config.Get("machine.install.image").Text(), "the installer")
+	var risks []network.Risk
+	if len(node.Seen.Links) > 0 {
+		risks = node.InstallRisks()
+	}
+
+	var cause, next string
+	switch {
+	case last.Settled() && last.SystemDisk != "" && last.Address != node.Address:
+		cause = fmt.Sprintf("it is installed and answers at %s, but its config does not get it the address %s", last.Address, node.Address)
+		next = fmt.Sprintf("set address: %s, or correct the node's links; then talward apply %s", last.Address, node.Name)
+	case len(risks) > 0:
+		cause, next = risks[0].Cause, fmt.Sprintf("%s; "+again, risks[0].Next, node.Name)
+	case last.Stage == "installing" || last.Settled() && last.SystemDisk == "":
+		cause = "it cannot pull " + image
+		next = fmt.Sprintf("check that the machine's gateway, name servers and clock let it reach the registry; "+again, node.Name)
+	default:
+		cause = fmt.Sprintf("it cannot pull %s, its links do not get it the address %s, or it has booted the installation media again", image, node.Address)
+		if !node.Config.IsControlPlane() {
+			cause += "; a worker is also silent while it cannot reach port 50001 of a control plane"
+		}
+		next = fmt.Sprintf("its console shows the stage and the addresses; "+again, node.Name)
+	}
+	f.Message += "\nLikely cause: " + cause + "."
+	return f.Fixf("%s", next)
+}

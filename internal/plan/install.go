@@ -1,0 +1,80 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/talward/talward/internal/disk"
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/gate"
+	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/schematic"
+)
+
+// install plans for a machine in maintenance mode.
+func (p *planner) install(n, first *Node) {
+	system, problems := gate.Disks(n.Desired.Config, n.Seen)
+	p.report(problems...)
+	if system.Path != "" {
+		n.Disk = disk.Describe(system)
+		if own, found := gate.EphemeralDisk(n.Desired.Config, n.Seen, system); found && !problems.HasErrors() {
+			n.EphemeralDisk = disk.Describe(own)
+		}
+	}
+	p.report(n.Network(n.Desired.Config, n.Seen.Network).Check()...)
+	n.MayDestroyData = p.Accepted.Has(finding.DiskNotEmpty) && slices.Contains(p.Named, n.Name)
+	if n.Seen.SystemDisk != "" {
+		p.checkVersion(n)
+	} else if id := n.Desired.Installer.Schematic; id != "" && id != schematic.EmptyID && n.Desired.Image.Schematic.Value == "" {
+		p.report(finding.NotBuilt.Warnf("the install needs the Image Factory to know the schematic %s, and this release does not register it", id).
+			On(n.Name).At(n.Desired.Image.Source).Fixf("if the boot media were not made from it, create it there with the same extensions and arguments, and compare the id"))
+	}
+	resuming := slices.ContainsFunc(p.plan.Nodes, func(other *Node) bool { return other.Entry.Bootstrap })
+	if first == nil && !resuming {
+		p.report(gate.Joinable(p.Snapshot, n.Name)...)
+	}
+
+	n.FirstStage = n.Desired.Bytes
+	config, deferred, err := n.Network(n.Desired.Config, n.Seen.Network).FirstStage()
+	if err == nil && len(deferred) > 0 {
+		n.FirstStage, err = config.Bytes()
+	}
+	if err != nil {
+		p.skip(n, finding.Failed.Errorf("the config cannot be split into two stages: %v", err))
+		return
+	}
+	n.Cost = CostInstall
+	p.work(n, ActionInstall, journal.Install, recipe{install: true, bootstrap: n == first, staysOpen: len(deferred) > 0})
+	n.Entry.Stages, n.Entry.Try, n.Entry.BeforeTry = nil, "", nil
+	if len(deferred) > 0 {
+		n.Entry.Stages = []string{machineconfig.Hash(n.FirstStage), machineconfig.Hash(n.Desired.Bytes)}
+		p.secondStage(n, deferred, first != nil || resuming)
+	}
+}
+
+// resumeInstall plans for a node that an interrupted install left at its first
+// stage, and reports whether it is one. The rest still waits until it has joined.
+func (p *planner) resumeInstall(n, first *Node, live *machineconfig.Config) bool {
+	stages := []string{machineconfig.Hash(n.Seen.Active.Bytes), machineconfig.Hash(n.Desired.Bytes)}
+	if !n.Entry.Open() || n.Pending != "" || n.AnswersAt != "" || !slices.Equal(n.Entry.Stages, stages) {
+		return false
+	}
+	var deferred []string
+	for _, difference := range machineconfig.Diff(live, n.Desired.Config) {
+		deferred = append(deferred, p.Desired.Redactor.Values.Scrub(difference.Value().Field()))
+	}
+	p.work(n, ActionFinish, journal.Install, recipe{bootstrap: n == first, staysOpen: true})
+	p.secondStage(n, deferred, first != nil)
+	return true
+}
+
+// secondStage tries the whole config on a node that has joined. A cluster that
+// this run starts has nothing to lose yet if a control plane drops out for a try.
+func (p *planner) secondStage(n *Node, deferred []string, newCluster bool) {
+	r := recipe{controlPlane: n.Desired.ControlPlane && !newCluster, try: true, confirm: true}
+	n.Trial, n.SecondStage = n.Desired.Bytes, &Stage{Deferred: deferred, Steps: r.steps(), Risk: r.risk()}
+	if r.controlPlane && len(p.Desired.Cluster.ControlPlanes()) == 2 {
+		p.report(finding.EtcdQuorum.Errorf("stage 2 could cut %s off for as long as its try lasts, and two etcd members cannot spare one", n.Name).
+			On(n.Name).Fixf("add a third control plane"))
+	}
+}
