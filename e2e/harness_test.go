@@ -46,6 +46,8 @@ type shape struct {
 	// top and workerPool are more lines for those parts of the cluster file.
 	top, workerPool string
 	machines        lab.Machines
+	// wired gives the machines in place of that field, once their /24 is known.
+	wired func(subnet string) lab.Machines
 }
 
 // world is a project folder and a lab with its machines.
@@ -64,6 +66,9 @@ func newWorld(t *testing.T, s shape) *world {
 	testenv.Require(t, append([]string{"talosctl", "kubectl"}, controlplane.Programs...)...)
 	t.Parallel()
 	w := &world{T: t, shape: s, dir: t.TempDir(), subnet: testenv.Subnet(t)}
+	if s.wired != nil {
+		s.machines = s.wired(w.subnet)
+	}
 	w.write()
 	w.program("talosctl", "gen", "secrets")
 	cluster, findings := spec.Load(t.Context(), w.path("cluster.yaml"))

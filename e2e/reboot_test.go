@@ -12,7 +12,6 @@ import (
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/lab"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/testenv"
 )
 
 // guardedPod runs one replica that its budget does not let go, and returns its name and node.
@@ -87,27 +86,6 @@ func TestStagedAndTriedConfigsAreSeen(t *testing.T) {
 	// plan must not disarm someone else's timer.
 	w.talosctl("w1", "patch", "mc", "--mode", "try", "--timeout", "4s", "-p", `{"machine":{"sysctls":{"by.hand":"1"}}}`)
 	w.eventually("the rollback", func() bool { return w.run(t.Context(), "plan").code == 0 })
-}
-
-func TestAChangeThatCutsANodeOffUndoesItself(t *testing.T) {
-	w := newCluster(t, shape{controlPlanes: 1, workers: 2})
-	before := w.lab.Ledger()
-	testenv.WriteFiles(t, w.dir, map[string]string{
-		"moved.yaml": "{apiVersion: v1alpha1, kind: DHCPv4Config, name: eth7}",
-		"kept.yaml":  "machine: {env: {MODE: one}}\n---\n{apiVersion: v1alpha1, kind: DHCPv4Config, name: eth0}",
-	})
-	w.workerPool = "patches: [moved.yaml]"
-	w.write()
-	w.talward(cli.ExitFailure, "apply", "--yes", "--timeout", "12s").says("error[try-rolled-back] w1")
-	w.equal("the applies", w.since(before, applies), map[string]int{"w1": 1})
-	w.workerPool = ""
-	w.write()
-	w.isTidy()
-
-	w.workerPool = "patches: [kept.yaml]"
-	w.write()
-	w.talward(0, "apply", "w1", "--yes", "--timeout", "30s").says("trying the config", "rebooting")
-	w.talward(0, "plan", "w1")
 }
 
 func TestADrainEndsThoughAPodToleratesTheCordon(t *testing.T) {

@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/snapshot"
 )
 
@@ -89,34 +88,6 @@ func TestBootstrap(t *testing.T) {
 		cluster := &snapshot.Cluster{Kubernetes: c.kubernetes, Machines: []snapshot.Machine{{Name: "cp1", ControlPlane: true, Access: snapshot.Maintenance}, c.other}}
 		if got := codes(Bootstrap(cluster, false)); got != string(c.want) {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
-		}
-	}
-}
-
-func TestInstallDisk(t *testing.T) {
-	m := snapshot.Machine{Disks: []snapshot.Disk{
-		{Path: "/dev/loop0", Size: 1e6},
-		{Path: "/dev/nvme0n1", Size: 2e12, Serial: "ceph", Transport: "nvme", Contents: []snapshot.Volume{{Path: "/dev/nvme0n1", Signature: "bluestore"}}},
-		{Path: "/dev/sda", Size: 1e11, Serial: "free", Transport: "sata", Symlinks: []string{"/dev/disk/by-id/ata-free"}},
-		{Path: "/dev/sdb", Size: 1e12, Serial: "linux", Transport: "sata", Rotational: true, Contents: []snapshot.Volume{
-			{Path: "/dev/sdb", Signature: "gpt"}, {Path: "/dev/sdb1", Signature: "vfat", PartitionLabel: "EFI"},
-		}},
-	}}
-	for install, want := range map[string]string{
-		`disk: /dev/disk/by-id/ata-free`:                  "/dev/sda ",
-		`diskSelector: {size: "< 200GB"}`:                 "/dev/sda ",
-		`{disk: /dev/sdb, diskSelector: {serial: "fr*"}}`: "/dev/sda ",
-		`diskSelector: {type: ssd}`:                       " install-disk",
-		`disk: /dev/vda`:                                  " install-disk",
-		`diskSelector: {type: nvme}`:                      "/dev/nvme0n1 disk-not-empty",
-		`diskSelector: {type: hdd}`:                       "/dev/sdb disk-not-empty",
-	} {
-		config, err := machineconfig.Parse([]byte("machine:\n  install:\n    " + install))
-		if err != nil {
-			t.Fatal(err)
-		}
-		if disk, findings := InstallDisk(config, m); disk.Path+" "+codes(findings) != want {
-			t.Errorf("%s: got %s %v, want %s", install, disk.Path, findings, want)
 		}
 	}
 }

@@ -74,9 +74,9 @@ func Volumes(config *machineconfig.Config, m snapshot.Machine, system snapshot.D
 }
 
 func placeVolume(volume machineconfig.Volume, m snapshot.Machine, disks []snapshot.Disk, system snapshot.Disk) finding.List {
-	code, name, consequence := finding.VolumeDisk, volume.Field(), "it would never be made"
-	if volume.System {
-		code, name, consequence = finding.InstallDisk, volume.ID, "the node would not boot"
+	code, name, consequence := finding.InstallDisk, volume.ID, "the node would not boot"
+	if !volume.System {
+		code, name, consequence = finding.VolumeDisk, volume.Field(), "it would never be made"
 	}
 	report := func(f finding.Finding) finding.List {
 		return finding.List{f.At(cmp.Or(volume.Selector.Source(), volume.Source()))}
