@@ -85,7 +85,7 @@ func TestBareMetalGoesFromBlankToEtcdInOneApply(t *testing.T) {
 	w.refused(finding.StaleVolume, "apply", "--yes").says("w1-old", "talosctl wipe disk nvme1n1p1 --insecure --nodes "+w.subnet+"81 --drop-partition")
 	w.equal("the configs sent", sent.Load(), int32(0))
 
-	w.talward(cli.ExitChanges, "plan", "cp1").says("stage 1: install on /dev/nvme2n1", "/var on /dev/nvme1n1", "stage 2", "eth0.20", "rp_filter")
+	w.talward(cli.ExitChanges, "plan", "cp1", "--accept", "bootstrap-unproven").says("stage 1: install on /dev/nvme2n1", "/var on /dev/nvme1n1", "stage 2", "eth0.20", "rp_filter")
 	w.talward(0, "apply", "cp1", "--yes", "--accept", "bootstrap-unproven")
 	record := w.lab.Ledger().Machines["cp1"]
 	w.equal("cp1's disks", []any{record.InstalledOn, record.EphemeralOn, len(record.Destroyed)}, []any{"cp1-system", "cp1-var", 0})

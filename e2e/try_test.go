@@ -43,8 +43,8 @@ func TestAChangeThatCutsANodeOffUndoesItself(t *testing.T) {
 	// A worker's second port is on a switch that the workstation reaches and the cluster does not.
 	w := newCluster(t, shape{controlPlanes: 1, workers: 2, wired: func(subnet string) lab.Machines {
 		return lab.Machines{
-			Networks: map[string]lab.Network{"island": {Subnet: subnet + "16/28", Isolated: true}, "main": {Subnet: subnet + "0/24", DHCP: true, Gateway: subnet + "1"}},
-			Defaults: lab.Hardware{Links: []lab.Link{{Name: "eth0", Network: "main"}, {Name: "eth1", Network: "island"}}},
+			Networks: map[string]lab.Network{"island": {Subnet: subnet + "128/26", Gateway: subnet + "129", Isolated: true}},
+			Defaults: lab.Hardware{Links: []lab.Link{{Name: "eth0", Network: "default"}, {Name: "eth1", Network: "island"}}},
 		}
 	}})
 	before := w.lab.Ledger()
@@ -72,8 +72,9 @@ func TestAChangeThatCutsANodeOffUndoesItself(t *testing.T) {
 	w.equal("the rollbacks", w.since(before, rollbacks), map[string]int{"w1": 3})
 
 	// The node answers, and has its address, but not where the cluster is.
-	change(`{apiVersion: v1alpha1, kind: LinkConfig, name: eth1, up: true, addresses: [{address: "{{ .Node.Address }}/28"}]}`)
-	w.talward(cli.ExitFailure, "apply", "--yes", "--timeout", "12s").says("error[try-rolled-back] w1", "the kubelet to reach Kubernetes")
+	change(`{apiVersion: v1alpha1, kind: LinkConfig, name: eth1, addresses: [{address: "{{ .Node.Address }}/26"}], routes: [{gateway: ` + w.subnet + `129}]}`)
+	w.replace(w.address("w1"), w.subnet+"150")
+	w.talward(cli.ExitFailure, "apply", "w1", "--yes", "--timeout", "12s").says("error[try-rolled-back] w1", "the kubelet to reach Kubernetes")
 	w.equal("the applies", w.since(before, applies), map[string]int{"w1": 4})
 	w.equal("whether w1's config is as it was", strings.Count(w.activeConfig("w1"), "kind:"), strings.Count(active, "kind:"))
 	w.workerPool = ""
