@@ -40,18 +40,18 @@ func (w *world) killAt(method string, args ...string) {
 }
 
 func TestAChangeThatCutsANodeOffUndoesItself(t *testing.T) {
-	// A worker's second port is on a switch that the workstation reaches and the cluster does not.
-	w := newCluster(t, shape{controlPlanes: 1, workers: 2, wired: func(subnet string) lab.Machines {
+	// The worker's second port is on a switch that the workstation reaches and the cluster does not.
+	w := newCluster(t, shape{controlPlanes: 1, workers: 1, wired: func(subnet string) lab.Machines {
 		return lab.Machines{
-			Networks: map[string]lab.Network{"island": {Subnet: subnet + "128/26", Gateway: subnet + "129", Isolated: true}},
-			Defaults: lab.Hardware{Links: []lab.Link{{Name: "eth0", Network: "default"}, {Name: "eth1", Network: "island"}}},
+			Networks: map[string]lab.Network{"island": {Subnet: subnet + "128/26", DHCP: true, Isolated: true}},
+			Machines: map[string]lab.Hardware{"w1": {Links: []lab.Link{{Name: "eth0", Network: "default"}, {Name: "eth1", Network: "island", Lease: subnet + "150"}}}},
 		}
 	}})
 	before := w.lab.Ledger()
 	active := w.activeConfig("w1")
 	change := func(patch string) {
-		testenv.WriteFiles(t, w.dir, map[string]string{"change.yaml.tpl": patch})
-		w.workerPool = "patches: [change.yaml.tpl]"
+		testenv.WriteFiles(t, w.dir, map[string]string{"change.yaml": patch})
+		w.workerPool = "patches: [change.yaml]"
 		w.write()
 	}
 
@@ -71,8 +71,7 @@ func TestAChangeThatCutsANodeOffUndoesItself(t *testing.T) {
 	w.equal("the tries", w.since(before, tries), map[string]int{"w1": 3})
 	w.equal("the rollbacks", w.since(before, rollbacks), map[string]int{"w1": 3})
 
-	// The node answers, and has its address, but not where the cluster is.
-	change(`{apiVersion: v1alpha1, kind: LinkConfig, name: eth1, addresses: [{address: "{{ .Node.Address }}/26"}], routes: [{gateway: ` + w.subnet + `129}]}`)
+	// The node keeps answering at its second address, and has lost the cluster.
 	w.replace(w.address("w1"), w.subnet+"150")
 	w.talward(cli.ExitFailure, "apply", "w1", "--yes", "--timeout", "12s").says("error[try-rolled-back] w1", "the kubelet to reach Kubernetes")
 	w.equal("the applies", w.since(before, applies), map[string]int{"w1": 4})
