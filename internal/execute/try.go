@@ -110,7 +110,7 @@ func (o *operation) confirm(ctx context.Context) error {
 		return pending, err
 	})
 	if wait.TimedOut(err) {
-		return o.awaitRollback(ctx, window, lost)
+		return o.awaitRollback(ctx, window, before, lost)
 	} else if err != nil {
 		return err
 	}
@@ -154,7 +154,7 @@ func (o *operation) lostByTrial(ctx context.Context, m snapshot.Machine, before 
 	return lost
 }
 
-func (o *operation) awaitRollback(ctx context.Context, window time.Duration, lost []string) error {
+func (o *operation) awaitRollback(ctx context.Context, window time.Duration, before *journal.Working, lost []string) error {
 	o.announce("letting Talos roll the config back")
 	missed := "talward waited in vain for " + strings.Join(lost, ", and for ")
 	answers := false
@@ -178,6 +178,19 @@ func (o *operation) awaitRollback(ctx context.Context, window time.Duration, los
 			Fixf("power-cycle it: the tried config was never saved")
 	case err != nil:
 		return err
+	}
+	if before.Kubelet {
+		// The links follow the config a moment later.
+		var heartbeat time.Time
+		err := o.awaitFor(ctx, window, func(ctx context.Context) (string, error) {
+			if !o.reportedSince(ctx, &heartbeat) {
+				return "the kubelet to reach Kubernetes again", nil
+			}
+			return "", nil
+		})
+		if wait.TimedOut(err) {
+			o.announceFinding(finding.NodeUnhealthy.Warnf("the old config is back, but the kubelet has not reported since").Fixf("talward doctor %s", o.node.Name))
+		}
 	}
 	// An earlier run that only tried this config has left nothing behind either.
 	onlyTried := o.node.Entry.Try != "" && o.node.Entry.Operation == journal.Apply && len(o.node.Entry.Restarts) == 0

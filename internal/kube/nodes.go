@@ -43,6 +43,10 @@ func describe(node *corev1.Node) snapshot.Node {
 		Reason: "the kubelet has not reported yet",
 		BootID: node.Status.NodeInfo.BootID, KubeletVersion: node.Status.NodeInfo.KubeletVersion,
 		Cordoned: node.Spec.Unschedulable, OurCordon: isOurCordon(node),
+		UID: string(node.UID), Labels: node.Labels, Owner: ownerOf(node),
+	}
+	for _, taint := range node.Spec.Taints {
+		seen.Taints = append(seen.Taints, snapshot.Taint{Key: taint.Key, Value: taint.Value, Effect: string(taint.Effect)})
 	}
 	for _, address := range node.Status.Addresses {
 		if address.Type == corev1.NodeInternalIP {
@@ -58,6 +62,29 @@ func describe(node *corev1.Node) snapshot.Node {
 		}
 	}
 	return seen
+}
+
+// ownerOf goes by the marks that each manager puts on its Nodes.
+func ownerOf(node *corev1.Node) snapshot.Owner {
+	if machine := node.Annotations["cluster.x-k8s.io/machine"]; machine != "" {
+		return snapshot.Owner{Manager: snapshot.ClusterAPI, Namespace: node.Annotations["cluster.x-k8s.io/cluster-namespace"], Name: machine}
+	}
+	for _, owner := range node.OwnerReferences {
+		if owner.Kind == "NodeClaim" && strings.HasPrefix(owner.APIVersion, "karpenter.sh/") {
+			return snapshot.Owner{Manager: snapshot.Karpenter, Name: owner.Name}
+		}
+	}
+	if node.Labels["karpenter.sh/nodepool"] != "" {
+		return snapshot.Owner{Manager: snapshot.Karpenter}
+	}
+	for _, marks := range []map[string]string{node.Labels, node.Annotations} {
+		for key := range marks {
+			if strings.HasPrefix(key, "omni.sidero.dev/") {
+				return snapshot.Owner{Manager: snapshot.Omni}
+			}
+		}
+	}
+	return snapshot.Owner{}
 }
 
 // isOurCordon does not go by the annotation alone: it outlives an uncordon by hand,

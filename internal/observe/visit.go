@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc/codes"
 
 	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/spec"
@@ -73,6 +74,7 @@ func (o *Observer) read(ctx context.Context, node *spec.Node, address string) (s
 		if blank.Access, blank.Problem = snapshot.Unreachable, talos.Reason(err); errors.Is(err, talos.ErrForeign) {
 			blank.Access = snapshot.Foreign
 		}
+		blank.Denied = talos.Code(err) == codes.PermissionDenied && blank.Problem == "not authorized"
 		return blank, nil
 	}
 	conn, err := o.dialer.Dial(ctx, address)

@@ -87,6 +87,8 @@ type Machine struct {
 	Proxied bool
 	// Problem says why a machine is unreachable or foreign.
 	Problem string
+	// Denied says that it is unreachable because it does not take talward for an administrator.
+	Denied bool
 
 	Stage        string
 	TalosVersion version.Version
@@ -189,7 +191,9 @@ func (e Etcd) Healthy() bool { return e.Running && e.Problem == "" && !e.Learner
 type Member struct {
 	ID uint64
 	// Name is empty until the member has started.
-	Name    string
+	Name string
+	// Address is the host of its peer URL.
+	Address string
 	Learner bool
 }
 
@@ -225,4 +229,30 @@ type Node struct {
 	Cordoned       bool
 	// OurCordon says that talward placed the cordon.
 	OurCordon bool
+	// UID changes when a Node is deleted and registers again.
+	UID    string
+	Labels map[string]string
+	Taints []Taint
+	Owner  Owner
+}
+
+// Taint is one of a Node's.
+type Taint struct {
+	Key    string `json:"key"`
+	Value  string `json:"value,omitempty"`
+	Effect string `json:"effect"`
+}
+
+// The other managers of machines that talward knows.
+const (
+	Omni       = "Omni"
+	ClusterAPI = "Cluster API"
+	Karpenter  = "Karpenter"
+)
+
+// Owner is another manager that a Node belongs to. It is zero when there is none.
+type Owner struct {
+	Manager string
+	// Namespace and Name are those of the manager's own object for the machine, if known.
+	Namespace, Name string
 }

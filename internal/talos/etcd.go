@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net/url"
 	"strings"
 	"time"
 
@@ -61,7 +62,13 @@ func (c *Conn) ReadEtcd(ctx context.Context, m *snapshot.Machine) {
 	}
 	for _, message := range list.GetMessages() {
 		for _, member := range message.GetMembers() {
-			etcd.Members = append(etcd.Members, snapshot.Member{ID: member.GetId(), Name: member.GetHostname(), Learner: member.GetIsLearner()})
+			entry := snapshot.Member{ID: member.GetId(), Name: member.GetHostname(), Learner: member.GetIsLearner()}
+			if peers := member.GetPeerUrls(); len(peers) > 0 {
+				if peer, err := url.Parse(peers[0]); err == nil {
+					entry.Address = peer.Hostname()
+				}
+			}
+			etcd.Members = append(etcd.Members, entry)
 		}
 	}
 }
