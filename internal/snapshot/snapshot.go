@@ -17,6 +17,10 @@ type Cluster struct {
 	// and every node at all when none of those runs etcd.
 	Machines   []Machine
 	Kubernetes Kubernetes
+	// Claims, Longhorn and Conditions are read only in front of a disruption.
+	Claims     Claims
+	Longhorn   Longhorn
+	Conditions Conditions
 }
 
 // Machine returns the named machine. One that was not read is unreachable.

@@ -177,7 +177,6 @@ func notBuilt(c *Cluster) finding.List {
 		}
 	}
 	const tuning = "tuning is not applied by this release; set it with a patch"
-	note(c.Gates.Block, "gates are not checked by this release; only the etcd and drain gates are")
 	note(c.Hooks.Block, "hooks are not run by this release")
 	note(c.Tuning.Block, tuning)
 	for _, pool := range c.Pools {

@@ -168,7 +168,20 @@ type Patch struct {
 // Gates are the user's conditions for disrupting a node.
 type Gates struct {
 	Block
-	Ceph CephGate `yaml:"ceph" doc:"Rook-Ceph's health."`
+	Ceph       CephGate    `yaml:"ceph" doc:"Rook-Ceph's health."`
+	Conditions []Condition `yaml:"conditions" doc:"Your own conditions on Kubernetes objects."`
+}
+
+// Condition must hold for every object that it matches, and match at least one.
+type Condition struct {
+	Block
+	APIVersion Text `yaml:"apiVersion" required:"true" doc:"The objects' group and version, such as apps/v1."`
+	Kind       Text `yaml:"kind" required:"true" doc:"The objects' kind, such as StatefulSet."`
+	Namespace  Text `yaml:"namespace" doc:"Where to look. Default: every namespace."`
+	Name       Text `yaml:"name" doc:"The object's name."`
+	Selector   Text `yaml:"selector" doc:"A label selector, such as app=db, in place of a name."`
+	Expression Text `yaml:"expression" required:"true" doc:"CEL over object and node that must be true."`
+	Message    Text `yaml:"message" doc:"What to say while it is false."`
 }
 
 // CephGate tunes the Rook-Ceph gate.

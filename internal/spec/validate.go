@@ -37,6 +37,10 @@ func (d *decoder) validate(c *Cluster) {
 		c.Accepted = append(c.Accepted, accepted)
 	}
 
+	for _, condition := range c.Gates.Conditions {
+		d.condition(condition)
+	}
+
 	d.settings(c.Settings)
 	if len(c.Pools) == 0 {
 		d.findings.Add(finding.MissingValue.Errorf("pools is empty").At(c.Source))

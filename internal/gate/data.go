@@ -1,0 +1,219 @@
+package gate
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/snapshot"
+)
+
+// The short name of lost data is its claim's, or one of these and its volume's.
+// Journals keep such names.
+const (
+	releasedPrefix = "pv:"
+	longhornPrefix = "longhorn:"
+)
+
+// onOwnDisks are the CSI drivers that keep their volumes outside Talos's.
+var onOwnDisks = []string{
+	"topolvm.io", "topolvm.cybozu.com", "local.csi.openebs.io", "zfs.csi.openebs.io", "directpv-min-io", "linstor.csi.linbit.com",
+}
+
+// plumbing are the folders that pods fill again by themselves, or that another gate answers for.
+var plumbing = []string{
+	"/dev", "/sys", "/proc", "/run", "/var/run", "/tmp", "/etc", "/lib", "/usr", "/system", "/boot", "/opt/cni", "/var/log",
+	"/var/lib/kubelet", "/var/lib/containerd", "/var/lib/cni", "/var/lib/calico", "/var/lib/cilium", "/var/lib/iscsi",
+	"/var/lib/rook", "/var/lib/longhorn",
+}
+
+// LocalData refuses to destroy the only copy of a claim's data, and returns the
+// short names of such claims for EmptiedClaims. Ask before the drain: only its pod
+// ties a hostPath volume without an affinity to a node.
+func LocalData(seen *snapshot.Cluster, t Target) (findings finding.List, claims []string) {
+	if !t.Loss.Wipes() {
+		return nil, nil
+	}
+	if problem := claimsProblem(seen, t); problem != "" {
+		return finding.List{finding.LocalData.Errorf("which volume claims have their only copy on %s is not known: %s", t.Name, problem).On(t.Name).
+			Fixf("try again once Kubernetes answers. If the node holds nothing that you need, pass --accept %s", finding.LocalData)}, nil
+	}
+
+	var lines, ways []string
+	for _, claim := range seen.Claims.Volumes {
+		if claim.Name != "" && t.losesClaim(claim) {
+			claims, lines = append(claims, shortName(claim)), append(lines, describeLoss(claim))
+			ways = append(ways, saveClaim(claim, t))
+		}
+	}
+	for _, volume := range seen.Longhorn.Volumes {
+		if replica, isLast := lastReplica(seen.Longhorn, volume, t); isLast {
+			claims = append(claims, longhornPrefix+cmp.Or(volume.Claim, volume.Name))
+			lines = append(lines, fmt.Sprintf("%s (%s at %s, the last Longhorn replica, last backup: %s)",
+				longhornName(volume), humanize.IBytes(volume.Size), replica.Path, cmp.Or(volume.LastBackup, "never")))
+			ways = append(ways, evictReplicas(volume.Namespace, t))
+		}
+	}
+	if len(claims) > 0 {
+		loses := "the wipe destroys"
+		if t.Loss.Leaves {
+			loses = "with " + t.Name + " the cluster loses"
+		}
+		findings.Add(finding.LocalData.Errorf("%s the only copy of:%s", loses, indented(lines)).
+			Fixf("stop what writes there, and save or move the data:%s\nThen, or if it is not needed, pass --accept %s", indented(slices.Compact(ways)), finding.LocalData))
+	}
+	findings.Add(unclaimedData(seen.Claims, t)...)
+	return findings.On(t.Name), claims
+}
+
+func claimsProblem(seen *snapshot.Cluster, t Target) string {
+	switch {
+	case !seen.Kubernetes.Reachable:
+		return "Kubernetes does not answer (" + seen.Kubernetes.Problem + ")"
+	case seen.Claims.Problem == "" && seen.Claims.Node != t.kubernetesName():
+		return "they were not read"
+	}
+	return cmp.Or(seen.Claims.Problem, seen.Longhorn.Problem)
+}
+
+func (t Target) kubernetesName() string { return cmp.Or(t.NodeName, t.Name) }
+
+func (t Target) losesClaim(claim snapshot.Claim) bool {
+	if claim.Path != "" {
+		return t.losesPath(claim.Path)
+	}
+	return t.Loss.Leaves || len(t.Loss.Disks) > 0 || !slices.Contains(onOwnDisks, claim.Provisioner)
+}
+
+func shortName(claim snapshot.Claim) string {
+	if claim.Released {
+		// Another claim may have the name by now.
+		return releasedPrefix + claim.Volume
+	}
+	return claim.Name
+}
+
+func describeLoss(claim snapshot.Claim) string {
+	place := "at " + claim.Path
+	if claim.Path == "" {
+		place = "in a place that its driver does not show"
+	}
+	facts := fmt.Sprintf("%s %s, %s", humanize.IBytes(claim.Size), place, cmp.Or(claim.Provisioner, "made by hand"))
+	if claim.Released {
+		facts += ", released and kept as volume " + claim.Volume
+	}
+	return claim.Name + " (" + facts + ")"
+}
+
+func saveClaim(claim snapshot.Claim, t Target) string {
+	if claim.Path == "" || isBelow(claim.Path, "/dev") || t.Machine.Access != snapshot.Configured {
+		return "restore " + claim.Name + " from a backup, or copy it, into a claim on another node"
+	}
+	// This needs neither a kubelet nor room on the node.
+	return fmt.Sprintf("talosctl --nodes %s copy %s - > %s", t.Machine.Address, shellWord(claim.Path), shellWord(claim.Volume+".tar.gz"))
+}
+
+// unclaimedData notes what is lost beside the claims.
+func unclaimedData(claims snapshot.Claims, t Target) finding.List {
+	const shown = 5
+	var lines, named []string
+	add := func(folder, owner string) {
+		if !slices.Contains(named, folder) && t.losesPath(folder) {
+			named, lines = append(named, folder), append(lines, folder+" ("+owner+")")
+		}
+	}
+	for _, host := range claims.HostPaths {
+		// Agents mount the likes of / and /var to look around, and provisioners the parent of their claims.
+		isParent := func(folder string) bool { return isBelow(folder, host.Path) }
+		if !isBelow(host.Path, plumbing...) && !slices.ContainsFunc(plumbing, isParent) && ClaimAt(claims, host.Path) == "" {
+			add(host.Path, "pod "+host.Pod)
+		}
+	}
+	for _, claim := range claims.Volumes {
+		if claim.Name == "" && claim.Path != "" {
+			add(claim.Path, "volume "+claim.Volume)
+		}
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+	if len(lines) > shown {
+		lines = append(lines[:shown], fmt.Sprintf("and %d more", len(lines)-shown))
+	}
+	return finding.List{finding.HostPathData.Notef("these belong to no claim, and are lost: %s", strings.Join(lines, ", ")).
+		Fixf("save any that is more than a cache with talosctl copy")}
+}
+
+// ClaimAt returns the claim that a path of the node is in, as namespace/name. For
+// a folder that holds claims it lists them, and for any other it returns nothing.
+func ClaimAt(claims snapshot.Claims, name string) string {
+	const shown = 3
+	name = path.Clean(name)
+	// What is written to Talos's overlay on /opt is kept here.
+	if rest, found := strings.CutPrefix(name+"/", "/var/system/overlays/opt-diff/"); found {
+		name = path.Join("/opt", rest)
+	}
+	var holder snapshot.Claim
+	var inside []string
+	for _, claim := range claims.Volumes {
+		switch {
+		case claim.Name == "" || claim.Path == "":
+		case isBelow(name, claim.Path):
+			if len(claim.Path) > len(holder.Path) {
+				holder = claim
+			}
+		case isBelow(claim.Path, name):
+			inside = append(inside, claim.Name)
+		}
+	}
+	if len(inside) > shown {
+		inside = append(inside[:shown], fmt.Sprintf("and %d more", len(inside)-shown))
+	}
+	return cmp.Or(holder.Name, strings.Join(inside, ", "))
+}
+
+// EmptiedClaims says what to do about the claims that LocalData named, once their
+// data is gone. leaves says that the Node was deleted.
+func EmptiedClaims(node string, claims []string, leaves bool) finding.Finding {
+	var names, steps []string
+	for _, claim := range claims {
+		if volume, released := strings.CutPrefix(claim, releasedPrefix); released {
+			names, steps = append(names, "released volume "+volume), append(steps, "kubectl delete pv "+volume)
+			continue
+		}
+		claim, inLonghorn := strings.CutPrefix(claim, longhornPrefix)
+		namespace, name, isClaim := strings.Cut(claim, "/")
+		if !isClaim {
+			names, steps = append(names, "Longhorn volume "+claim), append(steps, "delete "+claim+" in Longhorn, and restore its backup")
+			continue
+		}
+		step := fmt.Sprintf("kubectl --namespace %s delete pvc %s --wait=false", namespace, name)
+		if inLonghorn {
+			step += "  # or restore its Longhorn backup under the same name"
+		}
+		names, steps = append(names, claim), append(steps, step)
+	}
+	state, effect := "are now empty", "a pod either fails to mount one or starts on an empty folder"
+	if leaves {
+		state, effect = "lost their data with the node", "a pod stays Pending, or starts without its data on a node of the same name"
+	}
+	return finding.ClaimsEmptied.Warnf("these claims %s: %s. Their volumes stay Bound, so %s", state, strings.Join(names, ", "), effect).On(node).
+		Fixf("delete each claim and then its pods, so that it can be made anew, and restore its data:%s", indented(steps))
+}
+
+// indented puts each item on a line of its own.
+func indented(items []string) string { return "\n  " + strings.Join(items, "\n  ") }
+
+// shellWord quotes text from the cluster for a command, if it needs that.
+func shellWord(text string) string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./=,:"
+	if text != "" && strings.Trim(text, plain) == "" {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
