@@ -58,6 +58,8 @@ var Actions = map[string]Action{
 		}
 		return nil
 	}},
+	"install-rook": {"Give the cluster Rook-Ceph, with three mons and an OSD on each data disk.", installRook},
+	"purge-osd":    {"Remove from Ceph, by force, each OSD of the node that is down.", purgeOSD},
 }
 
 // ActionNames returns the names in order.

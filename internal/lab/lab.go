@@ -28,6 +28,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/talward/talward/internal/lab/controlplane"
+	"github.com/talward/talward/internal/lab/rook"
 	"github.com/talward/talward/internal/spec"
 	"github.com/talward/talward/internal/wait"
 )
@@ -71,6 +72,8 @@ type Lab struct {
 	// endpointSpan ends when nothing is left behind the endpoint.
 	endpointSpan *span
 	intercept    Interceptor
+	// rook is nil until install-rook.
+	rook *rook.Operator
 }
 
 // Interceptor stands between a client and a unary call that a machine serves. It

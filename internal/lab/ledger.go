@@ -1,5 +1,7 @@
 package lab
 
+import "github.com/talward/talward/internal/lab/rook"
+
 // Ledger is what really happened, as the machines saw it.
 type Ledger struct {
 	// QuorumLost counts the times that etcd went from having a quorum to not.
@@ -7,6 +9,8 @@ type Ledger struct {
 	// Bootstraps counts the etcd clusters that were started.
 	Bootstraps int               `json:"bootstraps"`
 	Machines   map[string]Record `json:"machines"`
+	// Ceph is nil without Rook.
+	Ceph *rook.Ledger `json:"ceph,omitempty"`
 }
 
 // Record is one node's part of the ledger.
@@ -40,7 +44,7 @@ type Loss struct {
 func (l *Lab) Ledger() Ledger {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	ledger := Ledger{QuorumLost: l.quorumLost, Bootstraps: len(l.clusters), Machines: map[string]Record{}}
+	ledger := Ledger{QuorumLost: l.quorumLost, Bootstraps: len(l.clusters), Machines: map[string]Record{}, Ceph: l.cephLedger()}
 	for _, m := range l.machines {
 		record := m.record
 		record.Wiped = append([]string{}, record.Wiped...)

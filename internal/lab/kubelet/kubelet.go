@@ -40,6 +40,8 @@ type Host interface {
 	AnswersAt(address string) bool
 	// Conditions returns what the kubelet finds about the machine right now.
 	Conditions() (hasCNI, diskPressure bool)
+	// Crashes reports whether a pod's program cannot start on the machine.
+	Crashes(*corev1.Pod) bool
 	// SawNode is told the Node whenever it changes, with a client that has the
 	// kubelet's rights.
 	SawNode(node *corev1.Node, client kubernetes.Interface)

@@ -31,7 +31,7 @@ func (k *Kubelet) syncPod(ctx context.Context, pod *corev1.Pod) error {
 	ready := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 	})
-	if ready || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+	if ready || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed || k.Host.Crashes(pod) {
 		return nil
 	}
 

@@ -1,0 +1,162 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/talward/talward/internal/lab/controlplane"
+	"github.com/talward/talward/internal/lab/rook"
+	"github.com/talward/talward/internal/wait"
+)
+
+const bluestore = "bluestore"
+
+// installRook returns once Ceph is healthy.
+func installRook(ctx context.Context, m *machine) error {
+	l := m.lab
+	var (
+		client          kubernetes.Interface
+		disks           map[string]string
+		onControlPlanes bool
+	)
+	err := under(l, func() (err error) {
+		if l.rook != nil {
+			return errors.New("the cluster has Rook already")
+		}
+		if client, err = l.adminForRook(); err == nil {
+			disks, onControlPlanes, err = l.disksForRook()
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if err := rook.Install(ctx, client, disks, onControlPlanes); err != nil {
+		return err
+	}
+	operator := under(l, func() *rook.Operator {
+		if l.rook == nil {
+			operator := rook.New(client, cephMachines{l}, l.log)
+			l.rook = operator
+			l.running.Go(func() { operator.Run(l.ctx) })
+		}
+		return l.rook
+	})
+	return wait.Until(ctx, settleTimeout, nil, func(context.Context) (string, error) { return operator.Unsettled(), nil })
+}
+
+func (l *Lab) adminForRook() (kubernetes.Interface, error) {
+	i := slices.IndexFunc(l.machines, func(m *machine) bool { return m.boot.servesAPI() })
+	if i < 0 || !l.apiReady || !l.cniInstalled {
+		return nil, errors.New("it needs Kubernetes with a CNI; install the cluster first")
+	}
+	admin, err := controlplane.Admin(l.apiServer, l.machines[i].boot.effective.kubeCA)
+	if err != nil {
+		return nil, err
+	}
+	return kubernetes.NewForConfig(admin)
+}
+
+// disksForRook returns the first blank disk, by id, of each worker, or of each
+// node if there are fewer than three workers.
+func (l *Lab) disksForRook() (disks map[string]string, onControlPlanes bool, err error) {
+	var nodes, workers []*boot
+	for _, m := range l.machines {
+		if !m.boot.runsPods() {
+			continue
+		}
+		if nodes = append(nodes, m.boot); !m.boot.effective.controlPlane {
+			workers = append(workers, m.boot)
+		}
+	}
+	if onControlPlanes = len(workers) < 3; !onControlPlanes {
+		nodes = workers
+	}
+	disks = map[string]string{}
+	for _, b := range nodes {
+		for _, disk := range b.cephHost().Disks {
+			if i := slices.IndexFunc(disk.Links, func(link string) bool { return strings.Contains(link, "/by-id/") }); disk.Blank && i >= 0 {
+				disks[b.nodeName()] = disk.Links[i]
+				break
+			}
+		}
+	}
+	if len(disks) < 3 {
+		return nil, false, fmt.Errorf("it needs three running nodes with a blank disk each, and there are %d", len(disks))
+	}
+	return disks, onControlPlanes, nil
+}
+
+func purgeOSD(ctx context.Context, m *machine) error {
+	operator := under(m.lab, func() *rook.Operator { return m.lab.rook })
+	if operator == nil {
+		return errors.New("the cluster has no Rook; install-rook adds it")
+	}
+	return operator.Purge(ctx, m.name)
+}
+
+// cephLedger is nil without Rook.
+func (l *Lab) cephLedger() *rook.Ledger {
+	if l.rook == nil {
+		return nil
+	}
+	return new(l.rook.Ledger())
+}
+
+// runsPods holds from the kubelet's first sight of its Node in this boot.
+// Containers outlive a kubelet that restarts.
+func (b *boot) runsPods() bool { return b.up() && b.node != nil && b.inCluster() }
+
+func (b *boot) cephHost() rook.Host {
+	host := rook.Host{Boot: b.id}
+	if _, p := b.find("EPHEMERAL"); p != nil {
+		host.Var = p.uuid + p.id
+	}
+	for _, d := range b.disksByName() {
+		status := b.diskResource(d).TypedSpec()
+		disk := rook.Disk{Path: status.DevPath, Links: status.Symlinks, Size: status.Size, Rotational: d.Rotational, Blank: d.signature == ""}
+		if d.signature == bluestore {
+			disk.OSD = d.id
+		}
+		host.Disks = append(host.Disks, disk)
+	}
+	return host
+}
+
+func (h kubeletHost) Crashes(pod *corev1.Pod) bool {
+	return under(h.lab, func() bool { return h.lab.rook != nil && rook.Crashes(pod, h.cephHost()) })
+}
+
+// cephMachines is the machines as Ceph's daemons see them.
+type cephMachines struct{ *Lab }
+
+func (l cephMachines) Running() map[string]rook.Host {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	hosts := map[string]rook.Host{}
+	for _, m := range l.machines {
+		if m.boot.runsPods() {
+			hosts[m.boot.nodeName()] = m.boot.cephHost()
+		}
+	}
+	return hosts
+}
+
+func (l cephMachines) Format(node, path string) (id string, ok bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, m := range l.machines {
+		if d, _ := m.device(strings.TrimPrefix(path, "/dev/")); m.boot.runsPods() && m.boot.nodeName() == node && d != nil && d.signature == "" {
+			d.filesystem = newFilesystem(bluestore, "")
+			m.boot.publishDisks()
+			return d.id, true
+		}
+	}
+	return "", false
+}
