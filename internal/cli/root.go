@@ -162,7 +162,7 @@ refuses, it says why and hands over the fix.
 	}{
 		{"Start", []*cobra.Command{a.initCommand(), a.importCommand()}},
 		{"Offline", []*cobra.Command{a.checkCommand(), a.renderCommand(), a.explainCommand(), a.schemaCommand()}},
-		{"Look", []*cobra.Command{a.discoverCommand(), a.statusCommand(), a.planCommand()}},
+		{"Look", []*cobra.Command{a.discoverCommand(), a.statusCommand(), a.planCommand(), a.doctorCommand()}},
 		{"Change", []*cobra.Command{a.applyCommand(), a.rebootCommand()}},
 		{"Access", []*cobra.Command{a.talosconfigCommand(), a.kubeconfigCommand()}},
 	} {

@@ -1,0 +1,68 @@
+package doctor
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/talward/talward/internal/finding"
+)
+
+const (
+	// noticeableSkew leaves room for a workstation that keeps time loosely.
+	noticeableSkew = 30 * time.Second
+	// harmfulSkew is how far Kubernetes backdates the certificates that it signs.
+	harmfulSkew = 5 * time.Minute
+)
+
+func (e *exam) clock(p *patient) {
+	clock, reference := p.Clock, "this workstation's"
+	off := clock.Ahead
+	if clock.Server != "" {
+		off, reference = clock.AheadOfServer, "that of its time server "+clock.Server
+		if own := clock.AheadOfServer - clock.Ahead; own.Abs() >= noticeableSkew && !e.reportedOwnClock() {
+			e.findings.Add(finding.ClockWrong.Warnf("this workstation's clock is %s that of %s", offset(own), clock.Server).Fixf("set this workstation's clock"))
+		}
+	}
+	fix := fmt.Sprintf("let the node reach its time servers on UDP port 123; %s get timeservers names them", p.talosctl())
+	_, unsynced := p.Unmet["time"]
+	switch {
+	case off.Abs() >= harmfulSkew:
+		e.cause(p, finding.ClockWrong.Errorf("its clock is %s %s, so certificates look out of date to it or to others", offset(off), reference).Fixf("%s", fix))
+	case unsynced:
+		e.cause(p, finding.ClockWrong.Errorf("its clock is not in sync, and etcd and the kubelet wait for that").Fixf("%s", fix))
+	case off.Abs() >= noticeableSkew:
+		e.report(p, finding.ClockWrong.Warnf("its clock is %s %s", offset(off), reference).Fixf("%s", fix))
+	}
+}
+
+func (e *exam) reportedOwnClock() bool {
+	for _, f := range e.findings {
+		if f.Code == finding.ClockWrong && f.Node == "" {
+			return true
+		}
+	}
+	return false
+}
+
+func offset(ahead time.Duration) string {
+	if ahead < 0 {
+		return span(-ahead) + " behind"
+	}
+	return span(ahead) + " ahead of"
+}
+
+// span rounds to the largest unit of which there are at least two.
+func span(d time.Duration) string {
+	unit, name := time.Second, "seconds"
+	switch {
+	case d >= 2*day:
+		unit, name = day, "days"
+	case d >= 2*time.Hour:
+		unit, name = time.Hour, "hours"
+	case d >= 2*time.Minute:
+		unit, name = time.Minute, "minutes"
+	}
+	return fmt.Sprintf("%d %s", d.Round(unit)/unit, name)
+}
+
+const day = 24 * time.Hour

@@ -1,0 +1,183 @@
+// Package doctor says what is wrong with a cluster and what to run. It is a pure
+// function of what was read.
+//
+// One fault shows in many places: a full disk stops the kubelet, which makes the
+// Node NotReady. So the diagnoses run from causes to symptoms, and a later one keeps
+// quiet about a node whose trouble an earlier one has explained.
+package doctor
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/gate"
+	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/plan"
+	"github.com/talward/talward/internal/redact"
+	"github.com/talward/talward/internal/snapshot"
+)
+
+// Facts is all that a diagnosis goes by.
+type Facts struct {
+	Snapshot *snapshot.Cluster
+	Vitals   *snapshot.Vitals
+	// Nodes holds every node of the file.
+	Nodes []Node
+	// Join is how the file has a kubelet join.
+	Join        Join
+	Authorities []Authority
+	// Secrets are masked in log lines before those are shortened.
+	Secrets *redact.Set
+}
+
+// Node is what the file and the journal say about a node, and its own config.
+type Node struct {
+	// NodeName is the Node's, as far as the file tells.
+	Name, NodeName string
+	Source         finding.Source
+	// Asked says that the user wants to hear about the node.
+	Asked bool
+	// Join is from the config that the node runs.
+	Join Join
+	// Drifted says that this config is not the file's.
+	Drifted bool
+	Pending plan.Pending
+	Entry   journal.Entry
+	// Identity is what speaks against the machine being the box that the file names.
+	Identity finding.List
+}
+
+// Join is what a kubelet needs to join.
+type Join struct {
+	// Token is a snapshot.TokenHash, and CA the certificate of Kubernetes's.
+	Endpoint, Token, CA string
+}
+
+// patient is a node with all that was seen of it.
+type patient struct {
+	Node
+	snapshot.Machine
+	snapshot.MachineVitals
+	// Name and NodeName settle which of the above is meant.
+	Name, NodeName string
+	kube           snapshot.Node
+	conditions     snapshot.NodeVitals
+	registered     bool
+	// explained says that a finding accounts for whatever else fails on the node.
+	explained bool
+}
+
+// exam is one diagnosis in the making.
+type exam struct {
+	Facts
+	patients, planes []*patient
+	members          []snapshot.Member
+	// outage says that a finding accounts for Kubernetes being down.
+	outage   bool
+	findings finding.List
+}
+
+// Diagnose returns the findings, causes first.
+func Diagnose(facts Facts) finding.List {
+	e := newExam(facts)
+	e.authorities()
+	if e.nobodyAnswers() {
+		return e.findings
+	}
+	for _, p := range e.planes {
+		e.machine(p)
+	}
+	e.etcd()
+	e.kubernetes()
+	for _, p := range e.patients {
+		if !p.ControlPlane {
+			e.machine(p)
+		}
+	}
+	for _, p := range e.patients {
+		if p.Settled() {
+			e.staticPods(p)
+			e.join(p)
+			e.warnings(p)
+		}
+		e.leftovers(p)
+	}
+	e.strays()
+	e.unread()
+	return e.asked()
+}
+
+// machine runs the diagnoses that need nothing but the node itself.
+func (e *exam) machine(p *patient) {
+	if e.access(p); !p.Settled() {
+		return
+	}
+	e.clock(p)
+	e.certificates(p)
+	e.volumes(p)
+	e.disks(p)
+	e.memory(p)
+	e.services(p)
+}
+
+func newExam(facts Facts) *exam {
+	e := &exam{Facts: facts}
+	e.members, _ = gate.Members(facts.Snapshot)
+	for _, node := range facts.Nodes {
+		i := slices.IndexFunc(facts.Snapshot.Machines, func(m snapshot.Machine) bool { return m.Name == node.Name })
+		if i < 0 {
+			continue
+		}
+		p := &patient{Node: node, Machine: facts.Snapshot.Machines[i], MachineVitals: facts.Vitals.Machines[node.Name], Name: node.Name, NodeName: node.NodeName}
+		if p.Machine.NodeName != "" {
+			p.NodeName = p.Machine.NodeName
+		}
+		p.kube, p.registered = facts.Snapshot.Kubernetes.Nodes[p.NodeName]
+		p.conditions = facts.Vitals.Kubernetes.Nodes[p.NodeName]
+		if e.patients = append(e.patients, p); p.ControlPlane {
+			e.planes = append(e.planes, p)
+		}
+	}
+	return e
+}
+
+// report adds a finding about a node.
+func (e *exam) report(p *patient, f finding.Finding) { e.findings.Add(f.On(p.Name)) }
+
+// cause adds a finding that, as an error, accounts for the node's other troubles.
+func (e *exam) cause(p *patient, f finding.Finding) {
+	e.report(p, f)
+	p.explained = p.explained || f.Severity == finding.Error
+}
+
+// asked drops what is about other nodes, except what has taken the whole cluster down.
+func (e *exam) asked() finding.List {
+	wanted := map[string]bool{"": true}
+	for _, p := range e.patients {
+		wanted[p.Name] = p.Asked
+	}
+	return slices.DeleteFunc(e.findings, func(f finding.Finding) bool {
+		return !wanted[f.Node] && (!e.outage || f.Severity != finding.Error || !e.Snapshot.Machine(f.Node).ControlPlane)
+	})
+}
+
+// whole reports whether the user asked about every node.
+func (e *exam) whole() bool {
+	return !slices.ContainsFunc(e.Nodes, func(n Node) bool { return !n.Asked })
+}
+
+// age returns how long ago a time on a node's clock was.
+func (e *exam) age(p *patient, then time.Time) time.Duration {
+	return e.Snapshot.Taken.Add(p.Clock.Ahead).Sub(then)
+}
+
+// talosctl returns the start of a command for one node.
+func (p *patient) talosctl() string { return "talosctl --nodes " + p.Address }
+
+func sameHost(a, b string) bool {
+	a, _, _ = strings.Cut(a, ".")
+	b, _, _ = strings.Cut(b, ".")
+	return a != "" && strings.EqualFold(a, b)
+}

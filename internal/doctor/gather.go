@@ -1,0 +1,87 @@
+package doctor
+
+import (
+	"cmp"
+	"crypto/x509"
+	"encoding/pem"
+	"slices"
+	"strings"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/gate"
+	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/plan"
+	"github.com/talward/talward/internal/secrets"
+	"github.com/talward/talward/internal/snapshot"
+)
+
+// Gather boils a project and what was read down to facts. No config needs to have
+// rendered. The project's redactor learns the secrets of the nodes' own configs.
+func Gather(in plan.Input, vitals *snapshot.Vitals) Facts {
+	desired, certs := in.Desired, in.Desired.Secrets.Certs
+	facts := Facts{
+		Snapshot: in.Snapshot, Vitals: vitals, Secrets: &desired.Redactor.Values,
+		Join: Join{
+			Endpoint: desired.Cluster.Endpoint.Value, Token: snapshot.TokenHash(desired.Secrets.Secrets.BootstrapToken),
+			CA: strings.TrimSpace(string(certs.K8s.Crt)),
+		},
+	}
+	bundle := finding.Source{File: secrets.Path(desired.Cluster)}
+	facts.Authorities = []Authority{
+		{talosCA, validity(certs.OS.Crt), bundle}, {kubernetesCA, validity(certs.K8s.Crt), bundle},
+		{"etcd", validity(certs.Etcd.Crt), bundle}, {"aggregator", validity(certs.K8sAggregator.Crt), bundle},
+	}
+
+	statuses := map[string]plan.Status{}
+	for _, status := range plan.Statuses(in) {
+		statuses[status.Name] = status
+	}
+	var parser machineconfig.Parser
+	for _, node := range desired.Cluster.Nodes {
+		m, status := in.Snapshot.Machine(node.Name), statuses[node.Name]
+		short, _, _ := strings.Cut(strings.ToLower(node.Name), ".")
+		n := Node{
+			Name: node.Name, NodeName: short, Source: node.Source, Asked: slices.Contains(in.Nodes, node),
+			Drifted: status.Changes > 0, Pending: status.Pending,
+		}
+		if rendered := desired.Node(node.Name); rendered != nil {
+			n.NodeName = cmp.Or(rendered.Config.NodeName(), short)
+		}
+		if entry := in.Journal[node.Name]; entry.Open() && entry.Binds(m) {
+			n.Entry = entry
+		}
+		if m.Access == snapshot.Configured || m.Access == snapshot.Maintenance {
+			n.Identity = gate.Identity(node, m)
+		}
+		if m.Access == snapshot.Configured {
+			if live, err := parser.Parse(m.Active.Bytes); err == nil {
+				desired.Redactor.Learn(live)
+				n.Join = joinOf(live)
+			}
+		}
+		facts.Nodes = append(facts.Nodes, n)
+	}
+	return facts
+}
+
+func joinOf(config *machineconfig.Config) Join {
+	join := Join{Endpoint: config.Get("cluster.controlPlane.endpoint").Text()}
+	for _, credential := range config.Credentials() {
+		switch credential.Setting {
+		case "cluster.token":
+			join.Token = snapshot.TokenHash(credential.Content)
+		case "cluster.ca.crt":
+			join.CA = credential.Content
+		}
+	}
+	return join
+}
+
+func validity(text []byte) snapshot.Validity {
+	if block, _ := pem.Decode(text); block != nil {
+		if certificate, err := x509.ParseCertificate(block.Bytes); err == nil {
+			return snapshot.Validity{From: certificate.NotBefore, Until: certificate.NotAfter}
+		}
+	}
+	return snapshot.Validity{}
+}

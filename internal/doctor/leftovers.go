@@ -1,0 +1,113 @@
+package doctor
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/plan"
+	"github.com/talward/talward/internal/snapshot"
+)
+
+// leftovers covers what was begun on a node and not finished.
+func (e *exam) leftovers(p *patient) {
+	if p.Entry.Open() {
+		// The operation accounts for the cordon and the config.
+		if p.Settled() || p.Access == snapshot.Foreign {
+			e.report(p, e.openOperation(p))
+		}
+		return
+	}
+	switch p.Pending {
+	case plan.PendingStaged:
+		e.report(p, finding.StagedConfig.Warnf("it holds a staged config, which its next boot loads").Fixf("talward apply %s makes the file's config both active and saved", p.Name))
+	case plan.PendingTry:
+		e.report(p, finding.UnconfirmedTry.Warnf("it runs a config in try mode, which is not saved").Fixf("talward apply %s makes the file's config both active and saved", p.Name))
+	}
+	if !p.kube.Cordoned || !p.Settled() {
+		return
+	}
+	f := finding.LeftCordoned.Warnf("someone has cordoned the Node, so it gets no new pods").Fixf("once they are done: kubectl uncordon %s", word(p.NodeName))
+	switch {
+	case p.kube.OurCordon:
+		f = finding.LeftCordoned.Warnf("talward cordoned the Node, and no operation is open that would lift it").Fixf("kubectl uncordon %s", word(p.NodeName))
+	case p.conditions.TalosCordon && p.explained:
+		// Talos lifts its cordon once the kubelet is back.
+		return
+	case p.conditions.TalosCordon:
+		f = finding.LeftCordoned.Warnf("Talos cordoned the Node for a reset, an upgrade or a shutdown, and has not lifted it").
+			Fixf("kubectl uncordon %s\nthen talward check %s, for a label or taint that blocks Talos's updates of the Node", word(p.NodeName), p.Name)
+	case p.conditions.CordonedBy != "":
+		f.Message = fmt.Sprintf("someone has cordoned the Node with %s, so it gets no new pods", e.quote(p.conditions.CordonedBy))
+	}
+	e.report(p, f)
+}
+
+func (e *exam) openOperation(p *patient) finding.Finding {
+	entry := p.Entry
+	command := string(entry.Operation)
+	if entry.Operation == journal.Install {
+		command = "apply"
+	}
+	f := finding.OperationOpen.Warnf("the %s that began %s ago has not finished", entry.Operation, span(max(e.Snapshot.Taken.Sub(entry.Started), 0))).
+		Fixf("talward %s %s", command, p.Name)
+	switch {
+	case p.Access == snapshot.Unreachable:
+		f.Severity, f.Message = finding.Error, f.Message+", and the Talos API does not answer: "+p.Problem
+	case !p.Settled() && p.Stage != "":
+		f.Severity, f.Message = finding.Error, f.Message+", and the machine is at stage "+p.Stage
+	case p.kube.Cordoned:
+		f.Message += ", and the Node is still cordoned"
+	}
+	if holder := e.Vitals.Kubernetes.Holder; holder != "" {
+		f.Fix = fmt.Sprintf("a run is under way (%s); if it stops short, %s", e.quote(holder), f.Fix)
+	}
+	return f
+}
+
+// strays covers Nodes that neither the file nor another manager accounts for.
+func (e *exam) strays() {
+	if !e.whole() {
+		return
+	}
+	known := map[string]bool{}
+	for _, p := range e.patients {
+		known[p.NodeName] = true
+	}
+	for _, name := range slices.Sorted(maps.Keys(e.Snapshot.Kubernetes.Nodes)) {
+		node := e.Snapshot.Kubernetes.Nodes[name]
+		if known[name] || node.Owner != (snapshot.Owner{}) {
+			continue
+		}
+		f := finding.NodeNotInFile.Warnf("Node %s is not in the file, and is not Ready", name).Fixf("talward remove %s", word(name))
+		if node.Ready {
+			f = finding.NodeNotInFile.Warnf("Node %s, at %s, is not in the file", name, cmp.Or(strings.Join(node.InternalIPs, " and "), "no address")).
+				Fixf("add it to a pool, or take it out of the cluster with talward remove %s", word(name))
+		}
+		e.findings.Add(f)
+	}
+}
+
+// unread keeps a diagnosis with gaps from passing for a clean one.
+func (e *exam) unread() {
+	gaps := func(unread map[string]string) (findings finding.List) {
+		byReason := map[string][]string{}
+		for _, what := range slices.Sorted(maps.Keys(unread)) {
+			byReason[unread[what]] = append(byReason[unread[what]], what)
+		}
+		for _, reason := range slices.Sorted(maps.Keys(byReason)) {
+			findings.Add(finding.NotChecked.Warnf("could not read %s: %s", strings.Join(byReason[reason], ", "), e.quote(reason)).Fixf("talward doctor --timeout 30s"))
+		}
+		return findings
+	}
+	e.findings.Add(gaps(e.Vitals.Kubernetes.Unread)...)
+	for _, p := range e.patients {
+		if !p.explained && (!p.ControlPlane || !e.outage) {
+			e.findings.Add(gaps(p.Unread).On(p.Name)...)
+		}
+	}
+}

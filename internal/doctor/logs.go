@@ -1,0 +1,47 @@
+package doctor
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/talward/talward/internal/redact"
+)
+
+var (
+	complaint = regexp.MustCompile(`(?i)\b[EF]\d{4} |\b(error|err|fatal|panic|failed|unable)\b`)
+	// These lines fill the logs of every node that has not registered, whatever the cause.
+	noise = regexp.MustCompile(`NodeApplyController|nodes? \\?"[^"]*" not found`)
+	// A log may hold a token that no config has.
+	tokenShape = regexp.MustCompile(`\b[a-z0-9]{6}\.[a-z0-9]{16}\b|(?i:bearer) \S+`)
+)
+
+// quote makes a node's text fit for a finding: on one line, without secrets, and short.
+func (e *exam) quote(text string) string {
+	const most = 300
+	text = tokenShape.ReplaceAllString(e.Secrets.Scrub(text), redact.Mask)
+	runes := []rune(strings.Join(strings.Fields(text), " "))
+	if len(runes) > most {
+		// An error's cause is at its end.
+		return string(runes[:most/3]) + " ... " + string(runes[len(runes)-2*most/3:])
+	}
+	return string(runes)
+}
+
+// lastLine returns the newest line that matches and is no noise, or "".
+func lastLine(lines []string, pattern *regexp.Regexp) string {
+	for _, line := range slices.Backward(lines) {
+		if pattern.MatchString(line) && !noise.MatchString(line) {
+			return line
+		}
+	}
+	return ""
+}
+
+// logged returns a log line as one more line of a message.
+func (e *exam) logged(line string) string {
+	if line == "" {
+		return ""
+	}
+	return "\nLog: " + e.quote(line)
+}
