@@ -127,3 +127,10 @@ func TestAStuckInstallIsDiagnosed(t *testing.T) {
 		})
 	}
 }
+
+func TestABlankMachineWithALeaseOnTheAddressIsNotInstalled(t *testing.T) {
+	w := newWorld(t, shape{controlPlanes: 1, workers: 1})
+	w.replace("cp1: {", "cp1: {install: {address: "+w.address("w1")+", disk: {size: '<= 200GB'}}, ")
+	w.replace("w1: {address: "+w.address("w1"), "w1: {address: "+w.subnet+"99")
+	w.refused(finding.WrongMachine, "apply", "cp1", "--yes").says("another machine (maintenance) has its address")
+}

@@ -135,3 +135,14 @@ func TestOneShots(t *testing.T) {
 		}
 	}
 }
+
+func TestAnArrayExcusesOnlyADiskThatIsMissing(t *testing.T) {
+	m := snapshot.Machine{Disks: []snapshot.Disk{drive("nvme0n1", "system", 1e11), drive("nvme1n1", "a", 1e12), drive("nvme2n1", "b", 1e12)}}
+	array := volume("RAIDArrayConfig", "md0", "level: raid1")
+	for match, refused := range map[string]bool{`disk.dev_path == "/dev/md0"`: false, `!system_disk`: true} {
+		_, findings := Disks(parse(t, "diskSelector: {serial: system}", array, volume("VolumeConfig", "EPHEMERAL", selecting(match))), m)
+		if len(findings) != 1 || findings.HasErrors() != refused {
+			t.Errorf("%s: got %v", match, findings)
+		}
+	}
+}

@@ -51,10 +51,12 @@ func Volumes(config *machineconfig.Config, m snapshot.Machine, system snapshot.D
 	if i := slices.IndexFunc(disks, func(d snapshot.Disk) bool { return d.Path == system.Path }); i >= 0 && m.SystemDisk == "" {
 		disks[i].Contents = []snapshot.Volume{{PartitionLabel: "META", Size: installedSize}}
 	}
+	// The devices that these make do not exist yet.
+	moreToCome := len(config.OfKind("RAIDArrayConfig", "LVMLogicalVolumeConfig")) > 0
 	for _, volume := range config.Volumes() {
 		exists := m.Volumes[volume.ID].Ready() || slices.ContainsFunc(disks, func(d snapshot.Disk) bool { return d.HasPartition(volume.ID) })
 		if !exists {
-			findings.Add(placeVolume(volume, m, disks, system)...)
+			findings.Add(placeVolume(volume, m, disks, system, moreToCome)...)
 		}
 	}
 	for _, existing := range config.OfKind("ExistingVolumeConfig") {
@@ -64,16 +66,10 @@ func Volumes(config *machineconfig.Config, m snapshot.Machine, system snapshot.D
 				At(selector.Source()).Fixf("see the labels with talosctl get discoveredvolumes --nodes %s", m.Address))
 		}
 	}
-	// The devices that these make do not exist yet.
-	if len(config.OfKind("RAIDArrayConfig", "LVMLogicalVolumeConfig")) > 0 {
-		for i := range findings {
-			findings[i].Severity = finding.Warning
-		}
-	}
 	return findings.On(m.Name)
 }
 
-func placeVolume(volume machineconfig.Volume, m snapshot.Machine, disks []snapshot.Disk, system snapshot.Disk) finding.List {
+func placeVolume(volume machineconfig.Volume, m snapshot.Machine, disks []snapshot.Disk, system snapshot.Disk, moreToCome bool) finding.List {
 	code, name, consequence := finding.InstallDisk, volume.ID, "the node would not boot"
 	if !volume.System {
 		code, name, consequence = finding.VolumeDisk, volume.Field(), "it would never be made"
@@ -90,6 +86,9 @@ func placeVolume(volume machineconfig.Volume, m snapshot.Machine, disks []snapsh
 	}
 	fit := slices.DeleteFunc(slices.Clone(matches), func(d snapshot.Disk) bool { return !takes(d, volume) })
 	switch {
+	case len(fit) == 0 && moreToCome:
+		return report(code.Warnf("no disk can take %s, so unless its selector means an array or a logical volume of the config, %s", name, consequence).
+			Fixf("%s", suggestVolumeDisk(volume, m, system)))
 	case len(matches) == 0:
 		return refuse("the selector of %s matches no disk, so %s", name, consequence)
 	case volume.Whole && len(matches) > 1:

@@ -135,6 +135,9 @@ func TestDiffAndEffect(t *testing.T) {
 		{12, `machine: {kubelet: {extraConfig: {maxPods: "9"}}}`, "machine: {kubelet: {extraConfig: {maxPods: 9}}}", "machine.kubelet.extraConfig.maxPods 9->9 kubelet"},
 		{12, "machine: {install: {disk: /dev/a}}", "", "machine.install.disk /dev/a-> reinstall"},
 		{12, "", doc + "DHCPv4Config, name: eth0}", "DHCPv4Config/eth0 -> cutoff"},
+		{12, "", doc + "Layer2VIPConfig, name: 192.0.2.1, link: eth0}", "Layer2VIPConfig/192.0.2.1.link ->eth0 cutoff"},
+		{14, "", doc + "SysctlConfig, params: {net/ipv6/conf/all/disable_ipv6: '1'}}", "SysctlConfig.params.net/ipv6/conf/all/disable_ipv6 ->1 cutoff"},
+		{12, "machine: {sysctls: {net.ipv4.conf.all.rp_filter: '2'}}", "", "machine.sysctls.net.ipv4.conf.all.rp_filter 2-> cutoff"},
 		{12, "", doc + "VolumeConfig, name: EPHEMERAL, provisioning: {maxSize: 9GiB}}", "VolumeConfig/EPHEMERAL.provisioning.maxSize ->9GiB reinstall"},
 	} {
 		start := base(t, c.talos, true)

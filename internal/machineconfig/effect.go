@@ -2,6 +2,7 @@ package machineconfig
 
 import (
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -80,6 +81,10 @@ var (
 		"DHCPv4Config", "DHCPv6Config", "LinkAliasConfig", "EthernetConfig", "KubeSpanConfig", "NetworkRuleConfig", "NetworkDefaultActionConfig",
 		"BlackholeRouteConfig", "RoutingRuleConfig", "BGPInstanceConfig", "PCIDriverRebindConfig",
 	}, LinkKinds...)
+	// A shared address can be a typo for the gateway's, and SideroLink the only way in.
+	alsoCutOff = []string{"Layer2VIPConfig", "HCloudVIPConfig", "SideroLinkConfig"}
+	// linkSysctls has the ones that can silence a link, such as rp_filter and disable_ipv6.
+	linkSysctls = regexp.MustCompile(`^machine\.sysctls\.net[./]ipv[46][./]conf[./]`)
 )
 
 // EffectOf returns what a node on the given Talos does about a difference on
@@ -90,7 +95,7 @@ func (c *Config) EffectOf(d Difference, talos version.Minor) Effect {
 	effect := Effect{
 		Reinstall: withinAny(setting, readAtInstall...),
 		NextBoot:  withinAny(setting, nextBoot...),
-		CanCutOff: withinAny(setting, connectivity...),
+		CanCutOff: withinAny(setting, connectivity...) || withinAny(setting, alsoCutOff...) || linkSysctls.MatchString(setting),
 		Reboot:    slices.Contains(readAtBoot, value.Document.ID.Kind),
 	}
 	if value.Document.ID == Legacy {

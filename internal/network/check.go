@@ -20,6 +20,8 @@ func (n Node) Check() finding.List {
 	c.checkNames()
 	c.checkEthernet()
 	c.checkSysctls()
+	c.checkParents()
+	c.checkMovedVLANs()
 	c.checkCarrier()
 	c.checkAddress()
 	return c.findings
@@ -190,7 +192,12 @@ func (c *checker) checkCarrier() {
 
 // checkAddress asks where an address that is not static will come from.
 func (c *checker) checkAddress() {
-	if !c.ip.IsValid() || len(c.holders(c.ip)) > 0 {
+	if len(c.holders(c.ip)) > 0 {
+		return
+	}
+	holding := filter(c.links, func(l *link) bool { return l.holdsNow(c.ip) })
+	if !c.ip.IsValid() || c.Reached && len(holding) == 0 {
+		c.checkUplink()
 		return
 	}
 	dynamic := filter(c.links, func(l *link) bool { return l.usesDHCP() && (c.ip.Is4() && l.dhcp4 || c.ip.Is6() && l.dhcp6) })
@@ -204,7 +211,6 @@ func (c *checker) checkAddress() {
 	if len(c.parts) > 0 {
 		at = c.parts[0].Value
 	}
-	holding := filter(c.links, func(l *link) bool { return l.holdsNow(c.ip) })
 	if len(holding) == 0 {
 		// A new VLAN or bond has yet to ask for its lease, and a NAT has an address of its own.
 		mayCome := slices.ContainsFunc(dynamic, func(l *link) bool {
@@ -217,7 +223,7 @@ func (c *checker) checkAddress() {
 	}
 
 	l := holding[0]
-	if isMadeLater(l.name) || c.ip.Is6() && l.active() && !l.enslaved() && (l.declared.Exists() || c.defaultDHCP) {
+	if isMadeLater(l.name) || c.isPlatforms(l) || c.ip.Is6() && l.active() && !l.enslaved() && (l.declared.Exists() || c.defaultDHCP) {
 		return
 	}
 	if l.declared.Exists() {
@@ -228,10 +234,44 @@ func (c *checker) checkAddress() {
 	switch {
 	case len(above) == 0:
 		c.report(at, finding.AddressNotHeld.Errorf("%s holds the node's address %s now, but the config gives it neither that address nor DHCP", l.name, c.ip).
-			Fixf("give %s the address %s and a default route, or DHCP", cmp.Or(l.master, l).name, prefix))
+			Fixf("give %s the address %s and a default route, or DHCP"+unlessPlatform, cmp.Or(l.master, l).name, prefix))
 	// A bond or bridge of one port has its MAC, and so its lease.
 	case above[0] != l.master || len(above[0].members) > 1:
 		c.report(at, finding.AddressNotHeld.Warnf("%s holds the node's address %s now, and DHCP moves to %s, which may be given another", l.name, c.ip, above[0].name).
 			Fixf("reserve %s for %s on the DHCP server, or give it the address statically", c.ip, above[0].name))
 	}
+}
+
+// unlessPlatform ends a fix. A machine's links do not show where their addresses come from.
+const unlessPlatform = "; if it has that from a cloud's metadata or the kernel's command line, accept address-not-held"
+
+// isPlatforms reports whether a link was made by the platform or the kernel's command line, and is left to them.
+func (m *model) isPlatforms(l *link) bool {
+	return m.Blank && l.seen != nil && !l.seen.Physical && l.kind == "" && !l.enslaved()
+}
+
+// checkUplink is for a node that is behind a NAT or goes by a host name. No link shows
+// its address, so the link that has the default route now stands in for it.
+func (c *checker) checkUplink() {
+	uplinks := filter(c.links, func(l *link) bool { return c.hasDefaultRouteNow(l) && l.holdsFamily(true) })
+	addressed := filter(c.links, func(l *link) bool {
+		return l.active() && l.name != loopback && (len(l.addresses) > 0 || l.usesDHCP())
+	})
+	kept := func(uplink *link) bool {
+		return isMadeLater(uplink.name) || c.isPlatforms(uplink) || slices.Contains(addressed, uplink) || slices.ContainsFunc(addressed, func(l *link) bool {
+			// A link that is missing has its finding, and may be the one.
+			return slices.ContainsFunc(l.ports(), func(port *link) bool { return !port.exists() || slices.Contains(uplink.ports(), port) })
+		})
+	}
+	if len(uplinks) == 0 || slices.ContainsFunc(uplinks, kept) {
+		return
+	}
+	l, at := uplinks[0], uplinks[0].declared
+	if !at.Exists() && len(c.parts) > 0 {
+		at = c.parts[0].Value
+	}
+	f := finding.AddressNotHeld.Errorf("%s has the node's default route now, but the config gives it neither an address nor DHCP", l.name).
+		Fixf("give %s the address %s and a default route, or DHCP"+unlessPlatform, cmp.Or(l.master, l).name, l.held()[0])
+	// The node may be meant to move to another port.
+	c.report(at, warning(f, slices.ContainsFunc(addressed, func(l *link) bool { return l.hasDefaultRoute() || l.usesDHCP() })))
 }

@@ -18,6 +18,9 @@ func TestCheck(t *testing.T) {
 	const (
 		byAlias = "{kind: LinkConfig, name: mgmt, " + static + "}"
 		first   = `mac(link.permanent_addr) == "aa:00:00:00:00:00"`
+		port    = "{kind: LinkConfig, name: eth0}"
+		onVLAN  = "{kind: VLANConfig, name: v, parent: eth0, vlanID: 2, " + static + "}"
+		spare   = "{kind: DummyLinkConfig, name: dummy1, addresses: [{address: 10.9.9.9/32}]}"
 		byMACs  = "{interface: bond0, bond: {mode: active-backup, deviceSelectors: [{hardwareAddr: 'aa:00:00:00:00:00'}, {hardwareAddr: 'aa:00:00:00:00:0%d'}]}, " + legacyStatic + "}"
 	)
 	for _, c := range []struct {
@@ -25,6 +28,9 @@ func TestCheck(t *testing.T) {
 		minor     int
 		documents []string
 		machine   []change
+		// address replaces the node's, and reached says that the machine answers there.
+		address        string
+		reached, blank bool
 		// want has each finding's severity, code and line, and says is part of the first.
 		want, says string
 	}{
@@ -87,21 +93,41 @@ func TestCheck(t *testing.T) {
 		{name: "a sysctl document", minor: 14, documents: list("{kind: SysctlConfig, params: {net.ipv6.conf.eth9.accept_ra: '0'}}"), want: "error sysctl-no-link 1"},
 
 		{name: "no carrier", documents: list("{kind: LinkConfig, name: eth2, " + static + "}"), want: "error no-carrier 1", says: "use eth0"},
-		{name: "no carrier beneath a VLAN", documents: list("{kind: VLANConfig, name: v, parent: eth2, vlanID: 2, " + static + "}"), want: "error no-carrier 1", says: "on eth2 beneath"},
+		{name: "no carrier beneath a VLAN", documents: list("{kind: VLANConfig, name: v, parent: eth2, vlanID: 2, "+static+"}", "{kind: LinkConfig, name: eth2}"), want: "error no-carrier 1", says: "on eth2 beneath"},
 		{name: "a port that is down cannot tell", documents: list("{kind: LinkConfig, name: eth2, " + static + "}"), machine: list(down("eth2"))},
 		{name: "a bond with one cable", documents: list(lacp), machine: list(unplugged("eth1"))},
 
-		{name: "DHCP ends on the uplink", documents: list(storage), want: "error address-not-held 1", says: "give eth0 the address 10.0.10.5/24"},
+		{name: "the uplink's port is left to chance", documents: list(onVLAN), want: "error link-down 1", says: "kind: LinkConfig, name: eth0, up: true}"},
+		{name: "the uplink's port is set down", documents: list(onVLAN, "{kind: LinkConfig, name: eth0, up: false}"), want: "error link-down 1", says: "take up: false"},
+		{name: "another VLAN's port is left to chance", documents: list(uplink, "{kind: VLANConfig, name: v, parent: eth1, vlanID: 2}"), want: "warning link-down 3"},
+		{name: "a LinkConfig brings the port up", documents: list(onVLAN, port)},
+		{name: "DHCP brings the port up", documents: list(onVLAN, dhcp)},
+		{name: "a VLAN gets another parent", documents: list(onVLAN, port), machine: list(tagged("v", "eth1", 2)), want: "error vlan-moved 1", says: "stay on eth1"},
+		{name: "a VLAN gets another parent and tag", documents: list(onVLAN, port), machine: list(tagged("v", "eth1", 3))},
+		{name: "a VLAN leaves a bond that goes", documents: list(onVLAN, port), machine: list(bonded, tagged("v", "bond0", 2))},
+
+		{name: "a NAT", address: "192.168.7.7", reached: true},
+		{name: "a NAT to a bond", address: "203.0.113.7", reached: true, documents: list(lacp)},
+		{name: "DHCP ends behind a NAT", address: "203.0.113.7", reached: true, documents: list(spare), want: "error address-not-held 1", says: "give eth0 the address 10.0.10.5/24"},
+		{name: "a host name", address: "cp1.example.com", reached: true, documents: list(dhcp)},
+		{name: "DHCP ends under a host name", address: "cp1.example.com", reached: true, documents: list(spare), want: "error address-not-held 1"},
+		{name: "a host name moves to another port", address: "cp1.example.com", documents: list("{kind: DHCPv4Config, name: eth1}"), want: "warning address-not-held 1"},
+		{name: "the platform's bond", blank: true, machine: list[change](bonded)},
+		{name: "an earlier config's bond", machine: list[change](bonded), want: "error address-not-held 0"},
+
+		{name: "DHCP ends on the uplink", documents: list(storage, port), want: "error address-not-held 3", says: "give eth0 the address 10.0.10.5/24"},
 		{name: "an interface ends it", documents: list(interfaces("{interface: eth0, mtu: 9000}")), want: "error address-not-held 1"},
 		{name: "DHCP on the wrong port", documents: list("{kind: DHCPv4Config, name: eth1}"), want: "error address-not-held 1"},
 		{name: "the lease is for another address", machine: list(holds("eth0", "10.0.10.99/24")), want: "error address-not-held 0"},
-		{name: "a VLAN has yet to ask", documents: list("{kind: VLANConfig, name: v, parent: eth0, vlanID: 2}", "{kind: DHCPv4Config, name: v}"),
+		{name: "a VLAN has yet to ask", documents: list("{kind: VLANConfig, name: v, parent: eth0, vlanID: 2}", "{kind: DHCPv4Config, name: v}", port),
 			machine: list(holds("eth0", "10.0.1.99/24")), want: "warning address-not-held 1"},
 		{name: "DHCP moves to a bond", documents: list(interfaces("{interface: bond0, dhcp: true, bond: {mode: active-backup, interfaces: [eth1, eth0]}}")), want: "warning address-not-held 1"},
 		{name: "DHCP moves to a bridge of one port", documents: list(interfaces("{interface: br0, dhcp: true, bridge: {interfaces: [eth0]}}"))},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			findings := node(t, cmp.Or(c.minor, 13), machine(c.machine...), c.documents...).Check()
+			n := node(t, cmp.Or(c.minor, 13), machine(c.machine...), c.documents...)
+			n.Address, n.Reached, n.Blank = cmp.Or(c.address, n.Address), c.reached, c.blank
+			findings := n.Check()
 			var got []string
 			for _, f := range findings {
 				got = append(got, fmt.Sprintf("%s %s %d", f.Severity, f.Code, f.Source.Line))
@@ -129,5 +155,52 @@ func TestCheckOffersEachPortOnce(t *testing.T) {
 	findings := node(t, 13, machine(), strings.Replace(lacp, "eth0, eth1", "eno1, eno2", 1)).Check()
 	if len(findings) != 2 || !strings.Contains(findings[0].Fix, "eth0") || !strings.Contains(findings[1].Fix, "eth1") {
 		t.Errorf("got %+v", []finding.Finding(findings))
+	}
+}
+
+func TestCheckRollback(t *testing.T) {
+	const onVLAN = "{kind: VLANConfig, name: v, parent: eth0, vlanID: 2, " + static + "}"
+	for _, c := range []struct {
+		name        string
+		live, tried []string
+		refused     bool
+	}{
+		{"a bond takes a port that only a VLAN names", list(onVLAN), list(lacp), true},
+		{"a bond takes a declared port", list(onVLAN, "{kind: LinkConfig, name: eth0}"), list(lacp), false},
+		{"a bond takes a port with default DHCP", nil, list(lacp), false},
+		{"the port is declared", list(onVLAN), list(onVLAN, "{kind: LinkConfig, name: eth0, up: true}"), false},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			findings := node(t, 13, machine(), c.tried...).CheckRollback(node(t, 13, machine(), c.live...).Config)
+			if findings.Has(finding.LinkDown) != c.refused {
+				t.Errorf("got %v", findings)
+			}
+		})
+	}
+}
+
+func TestCheckFirewall(t *testing.T) {
+	const block = "{kind: NetworkDefaultActionConfig, ingress: block}"
+	rule := func(ports, ingress string) string {
+		return "{kind: NetworkRuleConfig, name: r, portSelector: {ports: [" + ports + "], protocol: tcp}, ingress: [" + ingress + "]}"
+	}
+	peers := list(snapshot.Machine{Name: "cp2", Address: "10.0.10.6", Network: machine(holds("eth0", "10.0.10.6/24"), holds("eth1", "10.0.20.6/24"))}, snapshot.Machine{Name: "cp3", Address: "10.0.10.7"})
+	for _, c := range []struct {
+		name             string
+		documents        []string
+		proxied, refused bool
+	}{
+		{"etcd from another subnet", list(block, rule("2379-2380", "{subnet: 10.0.11.0/24}")), false, true},
+		{"etcd with an exception", list(block, rule("2380", "{subnet: 10.0.10.0/24, except: 10.0.10.6/32}")), false, true},
+		{"etcd over a second network", list(block, rule("2379-2380", "{subnet: 10.0.20.0/24}")), false, false},
+		{"the API for the workstation alone", list(block, rule("50000", "{subnet: 10.9.0.0/24}")), false, false},
+		{"the same through a control plane", list(block, rule("50000", "{subnet: 10.9.0.0/24}")), true, true},
+		{"a rule that ends open connections", list(rule("2380", "{subnet: 10.0.11.0/24}")), false, false},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			if findings := node(t, 13, machine(), c.documents...).CheckFirewall(peers, c.proxied); findings.HasErrors() != c.refused {
+				t.Errorf("got %v", findings)
+			}
+		})
 	}
 }

@@ -24,6 +24,8 @@ type Node struct {
 	Seen    snapshot.Network
 	// Peers are the addresses of the control planes and the other nodes.
 	Peers []string
+	// Reached says that the machine answers at Address now, and Blank that it has no config.
+	Reached, Blank bool
 }
 
 // Holds reports whether the config gives the node an address statically.

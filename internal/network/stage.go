@@ -103,7 +103,7 @@ func (s stage) keepPaths() {
 		s.keepEach(s.links)
 	}
 
-	if s.Config.Get("machine.network.kubespan.enabled").Bool() || slices.Contains(s.inDocuments("KubeSpanConfig", "enabled"), "true") {
+	if s.meshed() {
 		// KubeSpan offers its peers every address that passes the filter.
 		endpoints := append(s.settings("machine.network.kubespan.filters.endpoints"), s.inDocuments("KubeSpanConfig", "filters", "endpoints")...)
 		s.keepIf(func(l *link) bool {

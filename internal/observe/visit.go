@@ -44,6 +44,19 @@ func (o *Observer) AlsoAt(node, address string) {
 func (o *Observer) find(ctx context.Context, node *spec.Node) (snapshot.Machine, *talos.Conn) {
 	m, conn := o.read(ctx, node, node.Address)
 	install := node.Install.Address.Value
+	// A blank machine at the node's address may only have a lease for it. With a second
+	// one at the install address, and no word on which box is meant, neither is certain.
+	if unnamed := !node.Machine.UUID.IsSet() && !node.Machine.Serial.IsSet() && !node.Machine.MAC.IsSet(); unnamed &&
+		m.Access == snapshot.Maintenance && install != "" && install != node.Address {
+		other, otherConn := o.read(ctx, node, install)
+		if other.Access == snapshot.Maintenance && !other.Identity.Same(m.Identity) {
+			conn.Close()
+			other.Squatter = m.Access
+			return other, otherConn
+		} else if otherConn != nil {
+			otherConn.Close()
+		}
+	}
 	others := []string{install}
 	if former, known := o.former.Load(node.Name); known && former != install {
 		others = append(others, former.(string))

@@ -14,7 +14,10 @@ import (
 
 // Network returns a config for the node on links as they were seen.
 func (n *Node) Network(config *machineconfig.Config, seen snapshot.Network) network.Node {
-	return network.Node{Name: n.Name, Address: n.Address, Config: config, Seen: seen, Peers: n.peers}
+	return network.Node{
+		Name: n.Name, Address: n.Address, Config: config, Seen: seen, Peers: n.peers,
+		Reached: n.Seen.Address == n.Address, Blank: n.Seen.Access == snapshot.Maintenance,
+	}
 }
 
 // checkHardware holds a running node's config against its links and disks. Only
@@ -26,7 +29,8 @@ func (p *planner) checkHardware(n *Node, live *machineconfig.Config) {
 	}
 	system, _ := disk.At(n.Seen.Disks, n.Seen.SystemDisk)
 	check := func(config *machineconfig.Config) finding.List {
-		findings := n.Network(config, n.Seen.Network).Check()
+		node := n.Network(config, n.Seen.Network)
+		findings := append(node.Check(), node.CheckFirewall(p.Snapshot.ControlPlanes(), n.Seen.Proxied)...)
 		// While the node boots, its volumes are still being made.
 		if system.Path != "" && n.Seen.Volumes["EPHEMERAL"].Ready() {
 			findings.Add(gate.Volumes(config, n.Seen, system)...)
@@ -56,6 +60,7 @@ func (p *planner) protect(n *Node, live, saved *machineconfig.Config, effect mac
 	if !effect.CanCutOff {
 		return true
 	}
+	p.report(n.Network(n.Desired.Config, n.Seen.Network).CheckRollback(live)...)
 	n.Trial, r.try, r.confirm, r.apply = n.Desired.Bytes, true, true, false
 	if !r.stage {
 		return true
