@@ -14,6 +14,8 @@ import (
 	"github.com/talward/talward/internal/version"
 )
 
+var cephCheck = regexp.MustCompile(`^[A-Z][A-Z0-9]*(_[A-Z0-9]+)+$`)
+
 // validate checks what the types cannot, and resolves the nodes.
 func (d *decoder) validate(c *Cluster) {
 	if c.Name.Value == "" {
@@ -39,6 +41,11 @@ func (d *decoder) validate(c *Cluster) {
 
 	for _, condition := range c.Gates.Conditions {
 		d.condition(condition)
+	}
+	for _, code := range c.Gates.Ceph.AllowWarnings {
+		if !cephCheck.MatchString(code.Value) {
+			d.invalid(code.Source, "gates.ceph.allowWarnings: %q is not the code of a Ceph health check, such as RECENT_CRASH", code.Value)
+		}
 	}
 
 	d.settings(c.Settings)

@@ -1,0 +1,25 @@
+package finding
+
+// Rook-Ceph.
+var (
+	CephUnknown       = define("ceph-unknown", ForOneRun, "Rook's objects, or the disks to compare them with, cannot be read.")
+	CephPending       = define("ceph-pending", ForOneRun, "Ceph's status is older than the last change to its pods. talward waits for the next poll.")
+	CephStale         = define("ceph-stale", ForOneRun, "Rook has stopped refreshing Ceph's status, so the health that it shows proves nothing.")
+	CephUnhealthy     = define("ceph-unhealthy", ForOneRun, "Ceph reports an error, or a warning that `gates.ceph.allowWarnings` does not list.")
+	CephDaemonDown    = define("ceph-daemon-down", ForOneRun, "A mon or OSD on another node is down.")
+	CephMonQuorum     = define("ceph-mon-quorum", ForOneRun, "The mons on other nodes are not a majority.")
+	CephMonsWiped     = define("ceph-mons-wiped", Never, "The data of a majority of Ceph's mons, or of the only one, would be lost.")
+	CephBudget        = define("ceph-budget", ForOneRun, "The OSDs' disruption budgets are not at rest, so data may still be moving.")
+	CephTogether      = define("ceph-together", ForOneRun, "OSDs of several failure domains would be down at once.")
+	CephPoolStops     = define("ceph-pool-stops", ForOneRun, "A pool would have fewer copies than its `min_size`, and stop serving.")
+	CephPoolLost      = define("ceph-pool-lost", ForOneRun, "A node that leaves has data of which no other has enough copies.")
+	CephTooFewDomains = define("ceph-too-few-domains", ForOneRun, "Without a node, a pool has too few failure domains ever to be whole again.")
+	CephDowntime      = define("ceph-downtime", Never, "Ceph stops while the cluster's only node is down.")
+	CephRecovering    = define("ceph-recovering", ForOneRun, "A node is back, and its mons or OSDs are not yet.")
+	CephDisk          = define("ceph-disk", ForOneRun, "A disk that would be installed on or wiped is Ceph's.")
+	CephBareName      = define("ceph-bare-name", Never, "The CephCluster names a disk as the kernel numbers it, and that name means Talos's own disk.")
+	CephNodeUnlisted  = define("ceph-node-unlisted", Never, "A node with Ceph's daemons or disks is missing from `storage.nodes`.")
+	CephStall         = define("ceph-stall", Never, "With fewer Nodes than mons Rook stops reconciling, and so does whatever Flux makes wait for it.")
+	CephPurge         = define("ceph-purge", Never, "The OSDs of a node that leaves for good have to be purged.")
+	CephOSDLost       = define("ceph-osd-lost", ForOneRun, "An OSD's disk is not in the machine that replaced its node.")
+)
