@@ -40,8 +40,7 @@ func LocalData(seen *snapshot.Cluster, t Target) (findings finding.List, claims 
 		return nil, nil
 	}
 	if problem := claimsProblem(seen, t); problem != "" {
-		return finding.List{finding.LocalData.Errorf("which volume claims have their only copy on %s is not known: %s", t.Name, problem).On(t.Name).
-			Fixf("try again once Kubernetes answers. If the node holds nothing that you need, pass --accept %s", finding.LocalData)}, nil
+		return finding.List{claimsUnknown(t, problem)}, nil
 	}
 
 	var lines, ways []string
@@ -58,6 +57,11 @@ func LocalData(seen *snapshot.Cluster, t Target) (findings finding.List, claims 
 				longhornName(volume), humanize.IBytes(volume.Size), replica.Path, cmp.Or(volume.LastBackup, "never")))
 			ways = append(ways, evictReplicas(volume.Namespace, t))
 		}
+	}
+	if problem := seen.Longhorn.Problem; problem != "" && len(claims) == 0 {
+		findings.Add(claimsUnknown(t, problem))
+	} else if problem != "" {
+		lines = append(lines, "perhaps Longhorn volumes too, which cannot be read: "+problem)
 	}
 	if len(claims) > 0 {
 		loses := "the wipe destroys"
@@ -78,7 +82,12 @@ func claimsProblem(seen *snapshot.Cluster, t Target) string {
 	case seen.Claims.Problem == "" && seen.Claims.Node != t.kubernetesName():
 		return "they were not read"
 	}
-	return cmp.Or(seen.Claims.Problem, seen.Longhorn.Problem)
+	return seen.Claims.Problem
+}
+
+func claimsUnknown(t Target, problem string) finding.Finding {
+	return finding.LocalData.Errorf("which volume claims have their only copy on %s is not known: %s", t.Name, problem).On(t.Name).
+		Fixf("try again once Kubernetes answers. If the node holds nothing that you need, pass --accept %s", finding.LocalData)
 }
 
 func (t Target) kubernetesName() string { return cmp.Or(t.NodeName, t.Name) }

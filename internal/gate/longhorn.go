@@ -45,7 +45,7 @@ func Longhorn(seen *snapshot.Cluster, t Target) (findings finding.List) {
 	for _, d := range longhorn.Nodes[node].Disks {
 		if t.losesPath(d.Path) && (!t.Loss.Leaves || t.Loss.Returns) {
 			findings.Add(finding.LonghornDiskChanged.Warnf("Longhorn's disk at %s loses its UUID, and Longhorn will not rebuild there by itself", d.Path).
-				Fixf("once the node is back, %s", addDiskAgain(longhorn, node, d)))
+				Fixf("wait until the node is back, and %s", addDiskAgain(longhorn, node, d)))
 		}
 	}
 	return findings.On(t.Name)
@@ -67,7 +67,8 @@ func LonghornRecovered(seen *snapshot.Cluster, t Target) finding.List {
 		if !volume.Attached || replicasOn(volume, node) == 0 && !rebuilds {
 			continue
 		}
-		if _, isLast := lastReplica(longhorn, volume, t); isLast && volume.Robustness == "faulted" {
+		// No wait brings back a volume whose loss was accepted.
+		if _, isLast := lastReplica(longhorn, volume, t); isLast && (volume.Robustness == "faulted" || volume.Wanted == 1) {
 			continue
 		}
 		recovered := isWhole(longhorn, volume) ||
@@ -199,14 +200,14 @@ func evictReplicas(namespace string, t Target) string {
 }
 
 // addDiskAgain makes Longhorn forget a disk's UUID. Its webhook lets a disk go only
-// when that is unschedulable and has no replicas.
+// when that is unschedulable and has no replicas, and never a volume's last replica.
 func addDiskAgain(longhorn snapshot.Longhorn, node string, d snapshot.LonghornDisk) string {
 	namespace := longhorn.Nodes[node].Namespace
 	name, _ := json.Marshal(d.Name)
 	set := func(value string) string {
 		return patchLonghornNode(namespace, node, fmt.Sprintf(`{"disks":{%s:%s}}`, name, value))
 	}
-	return "remove the disk and add it again, repeating a step that Longhorn refuses while it syncs:" + indented([]string{
+	return "delete any volume whose last replica was there. Then remove the disk and add it again, repeating a step that Longhorn refuses while it syncs:" + indented([]string{
 		set(`{"allowScheduling":false}`),
 		fmt.Sprintf("kubectl --namespace %s delete replicas.longhorn.io --selector %s", namespace, shellWord("longhornnode="+node+",longhorndiskuuid="+d.UUID)),
 		set("null"),
