@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
@@ -38,11 +37,24 @@ var Actions = map[string]Action{
 		m.wipePartition("STATE")
 		m.wipePartition("EPHEMERAL")
 	})},
-	"swap-machine": {"Put a blank box with another UUID, serial and MAC at the same address.", whileOff((*machine).swap)},
+	"swap-machine": {"Put a blank box with another UUID, serial and MAC at the same address.", whileOff((*machine).swapMachine)},
+	"swap-board":   {"Move the data disks into a box with another UUID, serial and MAC and a blank system disk.", whileOff((*machine).swapBoard)},
 	"shuffle-disks": {"Power-cycle the machine so that the kernel numbers its disks the other way round.", whileOff(func(m *machine) {
 		slices.Reverse(m.disks)
 	})},
-	"fill-disk": {"Fill /var, so that the kubelet reports disk pressure.", fillDisk},
+	"fill-disk":        {"Fill /var, so that the kubelet reports disk pressure.", fillDisk},
+	"kill-kubelet":     {"Corrupt the kubelet's state, so that it stays dead until that is wiped.", fault(killKubelet)},
+	"stick-pods":       {"Until the next boot, let no pod finish terminating.", untilNextBoot(func(b *boot) { b.podsStuck = true })},
+	"exhaust-memory":   {"Until the next boot, use up the memory.", untilNextBoot(func(b *boot) { b.memoryExhausted = true })},
+	"exhaust-pids":     {"Until the next boot, use up the process ids.", untilNextBoot(func(b *boot) { b.pidsExhausted = true })},
+	"break-etcd":       {"Corrupt the member's data, so that it stays listed but fails until wiped.", breakEtcd},
+	"fill-etcd":        {"Raise etcd's NOSPACE alarm, so that it takes no writes until that is disarmed.", fillEtcd},
+	"stop-kubernetes":  {"Take every API server down, while etcd stays healthy.", switchKubernetes(false)},
+	"start-kubernetes": {"Bring the API servers back.", switchKubernetes(true)},
+	"fail-next-wipe": {"Make the next reset answer OK and reboot unwiped.", func(_ context.Context, m *machine) error {
+		m.lab.locked(func() { m.wipeFails = true })
+		return nil
+	}},
 	"fragment-memory": {"Until the next boot, leave each NUMA node 2 GiB for 2Mi pages and nothing for 1Gi pages.", func(_ context.Context, m *machine) error {
 		return m.whileOn(func(b *boot) error {
 			b.memory.fragmented = true
@@ -51,12 +63,7 @@ var Actions = map[string]Action{
 	}},
 	"install-cni": {"Give a cluster that has no CNI one, so that every node becomes Ready.", func(ctx context.Context, m *machine) error {
 		m.lab.locked(func() { m.lab.cniInstalled = true })
-		for _, other := range m.lab.machines {
-			if err := other.settle(ctx); err != nil {
-				return err
-			}
-		}
-		return nil
+		return m.lab.settle(ctx)
 	}},
 	"install-rook": {"Give the cluster Rook-Ceph, with three mons and an OSD on each data disk.", installRook},
 	"purge-osd":    {"Remove from Ceph, by force, each OSD of the node that is down.", purgeOSD},
@@ -141,11 +148,29 @@ func (m *machine) whileOn(change func(*boot) error) error {
 	})
 }
 
-func (m *machine) swap() {
+// swapMachine keeps only what the box boots from: the stick, or a Talos image.
+func (m *machine) swapMachine() {
 	for _, d := range m.disks {
 		m.erase(d)
 	}
 	m.fitDisks()
+	for _, d := range m.disks {
+		if d.Holds != HoldsISO && d.Holds != HoldsTalos {
+			m.erase(d)
+		}
+	}
+	m.changeIdentity()
+}
+
+func (m *machine) swapBoard() {
+	if system := m.systemDisk(); system != nil {
+		m.erase(system)
+	}
+	m.changeIdentity()
+}
+
+func (m *machine) changeIdentity() {
+	m.wipeFails = false
 	m.swaps++
 	seed := fmt.Sprint(m.name, "#", m.swaps)
 	m.hardware.UUID, m.hardware.Serial, _ = identity(seed)
@@ -154,26 +179,4 @@ func (m *machine) swap() {
 		m.ports[i].mac, _ = net.ParseMAC(m.hardware.Links[i].MAC)
 	}
 	m.record.InstalledOn, m.record.EphemeralOn = "", ""
-}
-
-func fillDisk(ctx context.Context, m *machine) error {
-	err := m.whileOn(func(b *boot) error {
-		_, p := b.find("EPHEMERAL")
-		if p == nil {
-			return errors.New("the machine has no EPHEMERAL partition yet")
-		}
-		p.full = true
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	return m.lab.await(ctx, func() string {
-		if m.boot == nil || m.boot.node == nil || !m.boot.inCluster() || !m.lab.hasQuorum() || slices.ContainsFunc(m.boot.node.Status.Conditions, func(c corev1.NodeCondition) bool {
-			return c.Type == corev1.NodeDiskPressure && c.Status == corev1.ConditionTrue
-		}) {
-			return ""
-		}
-		return "the kubelet to report disk pressure"
-	})
 }

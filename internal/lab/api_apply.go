@@ -58,7 +58,7 @@ func (b *boot) runtimeValidate(c *machineConfig) error {
 			return err
 		}
 	}
-	return c.checkImages(b.release)
+	return errors.Join(c.checkImages(b.release), b.checkBacking(c))
 }
 
 // applyInOldMaintenance is the separate service that 1.12 has. It takes TRY as a

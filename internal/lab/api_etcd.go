@@ -66,6 +66,9 @@ func (s *machineService) EtcdStatus(ctx context.Context, _ *emptypb.Empty) (*mac
 	if err != nil {
 		return nil, err
 	}
+	if m.Server.Cluster().Member(m.Server.MemberID()) == nil {
+		return nil, fmt.Errorf("failed to query etcd status: %w", rpctypes.ErrStopped)
+	}
 	reply, err := m.client.Status(ctx, m.address)
 	if err != nil {
 		return nil, fmt.Errorf("failed to query etcd status: %w", err)
@@ -145,7 +148,7 @@ func (s *machineService) EtcdRemoveMemberByID(ctx context.Context, request *mach
 	if err != nil {
 		return nil, err
 	}
-	if _, err := m.client.MemberRemove(ctx, request.GetMemberId()); errors.Is(err, rpctypes.ErrMemberNotFound) {
+	if err := m.remove(ctx, request.GetMemberId()); errors.Is(err, rpctypes.ErrMemberNotFound) {
 		return nil, status.Error(codes.NotFound, err.Error())
 	} else if err != nil {
 		return nil, fmt.Errorf("failed to remove member: %w", err)

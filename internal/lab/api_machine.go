@@ -15,6 +15,7 @@ import (
 	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -48,11 +49,12 @@ func (s *machineService) ServiceList(context.Context, *emptypb.Empty) (*machinea
 	list := &machineapi.ServiceList{}
 	for _, name := range slices.Sorted(maps.Keys(s.services)) {
 		service := s.services[name]
-		changed := timestamppb.New(service.changed)
+		health := &machineapi.ServiceHealth{Healthy: service.healthy, Unknown: service.state != running && !service.crashing, LastChange: timestamppb.New(service.changed)}
+		if !health.Healthy && !health.Unknown {
+			health.LastMessage = healthFailures[name]
+		}
 		list.Services = append(list.Services, &machineapi.ServiceInfo{
-			Id: name, State: service.state,
-			Health: &machineapi.ServiceHealth{Healthy: service.healthy, Unknown: service.state != running, LastChange: changed},
-			Events: &machineapi.ServiceEvents{Events: []*machineapi.ServiceEvent{{State: service.state, Ts: changed}}},
+			Id: name, State: service.state, Health: health, Events: proto.CloneOf(&machineapi.ServiceEvents{Events: service.events}),
 		})
 	}
 	return &machineapi.ServiceListResponse{Messages: []*machineapi.ServiceList{list}}, nil
@@ -82,57 +84,6 @@ func (s *machineService) Shutdown(context.Context, *machineapi.ShutdownRequest) 
 	actor := uuid.NewString()
 	s.lab.locked(func() { s.request(s.shutdownSequence(actor)) })
 	return &machineapi.ShutdownResponse{Messages: []*machineapi.Shutdown{{ActorId: actor}}}, nil
-}
-
-func (s *machineService) Reset(_ context.Context, request *machineapi.ResetRequest) (*machineapi.ResetResponse, error) {
-	s.lab.mu.Lock()
-	defer s.lab.mu.Unlock()
-	targets, err := s.resetTargets(request)
-	if err != nil {
-		return nil, err
-	}
-	actor := uuid.NewString()
-	s.request(s.resetSequence(actor, request, targets))
-	return &machineapi.ResetResponse{Messages: []*machineapi.Reset{{ActorId: actor}}}, nil
-}
-
-func (b *boot) resetTargets(request *machineapi.ResetRequest) (targets wipes, err error) {
-	mode, partitions := request.GetMode(), request.GetSystemPartitionsToWipe()
-	switch {
-	case mode == machineapi.ResetRequest_SYSTEM_DISK && len(request.GetUserDisksToWipe()) > 0:
-		return targets, errors.New("reset failed: invalid input, wipe mode SYSTEM_DISK doesn't support UserDisksToWipe parameter")
-	case mode == machineapi.ResetRequest_USER_DISKS && len(partitions) > 0:
-		return targets, errors.New("reset failed: invalid input, wipe mode USER_DISKS doesn't support SystemPartitionsToWipe parameter")
-	}
-	for _, spec := range partitions {
-		if _, p := b.find(spec.GetLabel()); spec.GetLabel() == "ETCD" {
-			return targets, fmt.Errorf("failed to reset: volume %q is not located", spec.GetLabel())
-		} else if p == nil {
-			return targets, fmt.Errorf("failed to get volume status with label %q", spec.GetLabel())
-		}
-		if spec.GetWipe() {
-			targets.partitions = append(targets.partitions, spec.GetLabel())
-		}
-	}
-	// With no partition named, the default mode takes every disk that Talos uses.
-	if mode != machineapi.ResetRequest_USER_DISKS && len(partitions) == 0 {
-		for _, label := range []string{"META", "STATE", "EPHEMERAL"} {
-			if d, _ := b.find(label); d != nil && !slices.Contains(targets.disks, d) {
-				targets.disks = append(targets.disks, d)
-			}
-		}
-	}
-	for _, path := range request.GetUserDisksToWipe() {
-		switch i := slices.IndexFunc(b.disks, func(d *drive) bool { return "/dev/"+b.deviceName(d) == path }); {
-		case i < 0:
-			return targets, fmt.Errorf("reset user disk failed: device %s wasn't found", path)
-		case b.disks[i] == b.systemDisk():
-			return targets, fmt.Errorf("reset user disk failed: device %s is the system disk", path)
-		default:
-			targets.disks = append(targets.disks, b.disks[i])
-		}
-	}
-	return targets, nil
 }
 
 func (b *boot) requireControlPlane(call string) error {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/netip"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -17,7 +16,6 @@ import (
 
 	"github.com/talward/talward/internal/lab/pki"
 	"github.com/talward/talward/internal/wait"
-	"github.com/talward/talward/internal/yamlfile"
 )
 
 // boot is one run of Talos, from power or a reboot to the next.
@@ -34,6 +32,9 @@ type boot struct {
 	events    eventLog
 	// sequences takes the one sequence that ends the boot.
 	sequences chan sequence
+	// abortReset is set until a reset starts to wipe, and preempting is the reboot that called it.
+	abortReset func(reboot sequence)
+	preempting *sequence
 	// configured is closed once there is a complete config.
 	configured chan struct{}
 
@@ -46,6 +47,7 @@ type boot struct {
 	rebootApplied bool
 	// stuck says why the boot will never finish.
 	stuck string
+	faults
 
 	// apiEnabled is false while nothing may listen.
 	apiEnabled bool
@@ -57,13 +59,16 @@ type boot struct {
 	connectivity
 	// apiDoors lead to the Kubernetes API.
 	apiDoors doors
-	// volumes holds what has become of EPHEMERAL and the user volumes, by id.
+	// volumes holds what has become of the partitions of /var and the user volumes, by id.
 	volumes    map[string]volume
 	services   map[string]*service
 	staticPods map[string]*staticPod
 	// podStatuses is the static pods as Talos last saw them.
 	podStatuses map[string]staticPod
 	member      *member
+	// etcdDir holds the member's data. It is set once, before etcd starts.
+	etcdDir     string
+	etcdAlarmed bool
 	// endEtcd stops the etcd service and waits for it.
 	endEtcd func()
 	// bootstrap is closed when this node is told to start etcd.
@@ -96,7 +101,7 @@ const (
 type sequence struct {
 	name, actor string
 	stage       runtime.MachineStage
-	run         func(actor string) ending
+	run         func(context.Context) ending
 }
 
 func (m *machine) newBoot(power context.Context) *boot {
@@ -143,11 +148,7 @@ func (b *boot) run() (next ending) {
 	case s := <-b.sequences:
 		preempt()
 		<-started
-		b.lab.locked(func() {
-			b.events.publish(s.actor, &machineapi.SequenceEvent{Sequence: s.name, Action: machineapi.SequenceEvent_START})
-			b.setStage(s.stage)
-		})
-		next = s.run(s.actor)
+		next = b.runSequence(s)
 	}
 
 	b.end()
@@ -163,9 +164,35 @@ func (b *boot) run() (next ending) {
 	return next
 }
 
+// runSequence also runs the reboot that pre-empts a reset.
+func (b *boot) runSequence(s sequence) ending {
+	ctx, abort := context.WithCancel(b.ctx)
+	defer abort()
+	b.lab.locked(func() {
+		b.events.publish(s.actor, &machineapi.SequenceEvent{Sequence: s.name, Action: machineapi.SequenceEvent_START})
+		if b.setStage(s.stage); s.stage == runtime.MachineStageResetting {
+			b.abortReset = func(reboot sequence) {
+				b.abortReset, b.preempting = nil, &reboot
+				abort()
+			}
+		}
+	})
+	next := s.run(ctx)
+	var reboot *sequence
+	b.lab.locked(func() { reboot, b.preempting, b.abortReset = b.preempting, nil, nil })
+	if reboot != nil {
+		return b.runSequence(*reboot)
+	}
+	return next
+}
+
 // request starts a sequence. The caller has answered OK by then: when another
 // sequence is running, an event is the only sign that this one never will.
 func (b *boot) request(s sequence) {
+	if b.abortReset != nil && s.stage == runtime.MachineStageRebooting {
+		b.abortReset(s)
+		return
+	}
 	if b.stage == runtime.MachineStageBooting || b.stage == runtime.MachineStageRunning || s.actor == "" && b.stage == runtime.MachineStageInstalling {
 		select {
 		case b.sequences <- s:
@@ -261,25 +288,6 @@ func (b *boot) save(config *machineConfig) {
 	p.config, _ = config.provider.Bytes()
 }
 
-// writeFiles writes machine.files. Apply does not check them, so this is where a
-// bad one stops the machine.
-func (b *boot) writeFiles() (stuck string) {
-	for _, file := range yamlfile.Items(b.active.get("", "machine.files")) {
-		path := yamlfile.Text(yamlfile.Get(file, "path"))
-		switch yamlfile.Text(yamlfile.Get(file, "op")) {
-		case "append", "overwrite":
-		case "create":
-			manifest, isManifest := strings.CutPrefix(path, "/etc/kubernetes/manifests/")
-			if !strings.HasPrefix(path, "/var/") && path != "/etc/cri/conf.d/20-customization.part" && (!isManifest || strings.Contains(manifest, "/")) {
-				return "create operation not allowed outside of /var: " + path
-			}
-		default:
-			return "unknown operation for file " + path
-		}
-	}
-	return ""
-}
-
 // The controllers look at the machine this often.
 const controllerTick = 50 * time.Millisecond
 
@@ -319,11 +327,17 @@ func (b *boot) unsettled() string {
 		return ""
 	case !b.lab.hasQuorum():
 		// A member that has data starts whether or not that makes a quorum.
-		if b.active.controlPlane && b.member == nil && b.hasEtcdData() && b.services["etcd"].state != "Failed" {
+		if b.active.controlPlane && b.member == nil && b.hasEtcdData() && !b.services["etcd"].ended() {
 			return "etcd"
 		}
 		return ""
-	case b.active.controlPlane && b.services["etcd"].state == "Failed", b.kubelet == nil, b.kubelet.crashed, b.kubelet.Server == "":
+	case b.active.controlPlane && b.services["etcd"].ended():
+		return ""
+	case b.active.controlPlane && !b.services["etcd"].healthy && (b.member != nil || b.hasEtcdData() || b.etcdPeer() != nil):
+		return "etcd"
+	case b.kubelet != nil && b.services["kubelet"].state == preparing:
+		return "the kubelet"
+	case b.kubelet == nil, b.kubelet.crashed, b.kubelet.Server == "", !b.lab.takesWrites() && (b.lab.kubernetesStopped || b.lab.apiReady):
 		return ""
 	}
 	for _, unmet := range b.unmetConditions() {

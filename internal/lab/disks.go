@@ -37,12 +37,24 @@ type partition struct {
 	label, uuid  string
 	number       int
 	offset, size uint64
+	contents
+}
+
+// contents is what a wipe takes from a partition, besides etcd's folder.
+type contents struct {
 	// config is what STATE holds.
 	config []byte
-	// The rest is what EPHEMERAL holds, besides etcd's folder.
-	kubelet pki.Pair
-	full    bool
+	// files are those that machine.files has created.
+	files map[string]string
+	// filledBy is the folder that has taken all the room, if one has.
+	filledBy       string
+	kubelet        pki.Pair
+	kubeletCorrupt bool
+	// etcdFault is why no member can run on the data.
+	etcdFault error
 }
+
+func (p *partition) isFull() bool { return p != nil && p.filledBy != "" }
 
 const (
 	gpt = "gpt"
@@ -236,8 +248,6 @@ func (m *machine) drop(d *drive, p *partition) {
 
 // clear empties a partition, which keeps its place and its label.
 func (m *machine) clear(p *partition) {
-	if _, ephemeral := m.find("EPHEMERAL"); p == ephemeral {
-		_ = os.RemoveAll(m.etcdDir())
-	}
-	p.filesystem, p.config, p.kubelet, p.full = filesystem{}, nil, pki.Pair{}, false
+	_ = os.RemoveAll(m.etcdDirOn(p))
+	p.filesystem, p.contents = filesystem{}, contents{}
 }

@@ -16,7 +16,7 @@ func (b *boot) diskResource(d *drive) *block.Disk {
 	spec := disk.TypedSpec()
 	*spec = block.DiskSpec{
 		DevPath: "/dev/" + name, Model: d.Model, Serial: d.Serial, WWID: d.WWID, BusPath: d.BusPath, SubSystem: "/sys/class/block",
-		Transport: d.Transport, Rotational: d.Rotational, SectorSize: 512, IOSize: 512,
+		Transport: d.Transport, Rotational: d.Rotational, Readonly: d.ReadOnly, SectorSize: 512, IOSize: 512,
 		Symlinks: []string{fmt.Sprint("/dev/disk/by-diskseq/", slices.Index(b.disks, d)+1), "/dev/disk/by-path/pci-" + path.Base(d.BusPath)},
 	}
 	spec.SetSize(uint64(d.Size))

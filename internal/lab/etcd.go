@@ -4,13 +4,14 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
+	"github.com/cosi-project/runtime/pkg/resource"
+	"github.com/siderolabs/talos/pkg/machinery/constants"
 	etcdresource "github.com/siderolabs/talos/pkg/machinery/resources/etcd"
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -56,19 +57,29 @@ func (b *boot) runEtcd() {
 	}) {
 		return
 	}
-	state := "Finished"
 	err := b.serveEtcd(ctx)
 	// To its peers, a member that is cut off is as good as stopped.
 	for errors.Is(err, errCutOff) && wait.Sleep(ctx, etcdRetry) {
 		b.lab.locked(func() { b.setService("etcd", running, false) })
 		err = b.serveEtcd(ctx)
 	}
-	if err != nil && ctx.Err() == nil {
+	b.lab.locked(func() {
+		if err == nil || ctx.Err() != nil {
+			b.setService("etcd", finished, false)
+			return
+		}
 		b.say("etcd failed", "error", err)
-		state = "Failed"
-	}
-	b.lab.locked(func() { b.setService("etcd", state, false) })
+		b.crashService("etcd")
+	})
 }
+
+// These stay with the data until it is wiped.
+var (
+	errEtcdRemoved = errors.New("the member has been permanently removed from the cluster")
+	errEtcdCorrupt = errors.New("walpb: crc mismatch")
+)
+
+func (b *boot) etcdFault() error { return b.holder(constants.EtcdDataPath).etcdFault }
 
 func (b *boot) stopEtcd() {
 	if end := under(b.lab, func() func() { return b.endEtcd }); end != nil {
@@ -85,6 +96,9 @@ func (b *boot) serveEtcd(ctx context.Context) error {
 			b.etcdSlot.Unlock()
 		}
 	}()
+	if err := under(b.lab, b.etcdFault); err != nil {
+		return err
+	}
 	config, err := b.etcdConfig()
 	if err != nil {
 		return err
@@ -106,9 +120,6 @@ func (b *boot) serveEtcd(ctx context.Context) error {
 	b.lab.locked(func() {
 		b.member = m
 		b.setService("etcd", running, false)
-		local := etcdresource.NewMember(etcdresource.NamespaceName, etcdresource.LocalMemberID)
-		local.TypedSpec().MemberID = etcdresource.FormatMemberID(m.id())
-		b.publish(local)
 		b.lab.countQuorum()
 	})
 
@@ -117,7 +128,11 @@ func (b *boot) serveEtcd(ctx context.Context) error {
 	leave()
 	b.lab.locked(func() {
 		b.lab.countQuorum()
+		if errors.Is(err, errEtcdRemoved) || server.Server.IsIDRemoved(m.id()) {
+			b.holder(constants.EtcdDataPath).etcdFault = errEtcdRemoved
+		}
 		b.member = nil
+		b.publishMemberID()
 		b.lab.countQuorum()
 	})
 	_ = m.client.Close()
@@ -142,6 +157,9 @@ func (b *boot) serveEtcd(ctx context.Context) error {
 // watchEtcd promotes a learner and checks health until the member stops.
 func (b *boot) watchEtcd(m *member) error {
 	for ; m.alive.Err() == nil; wait.Sleep(m.alive, etcdRetry) {
+		if err := under(b.lab, b.etcdFault); err != nil {
+			return err
+		}
 		// The only member has nobody to be cut off from.
 		if !under(b.lab, b.inCluster) && len(m.Server.Cluster().Members()) > 1 {
 			return errCutOff
@@ -151,13 +169,19 @@ func (b *boot) watchEtcd(m *member) error {
 		}
 		select {
 		case <-m.Server.StoppingNotify():
-			return errors.New("the member has been permanently removed from the cluster")
+			return errEtcdRemoved
 		case <-m.Server.ReadyNotify():
 		default:
 			continue
 		}
+		own := m.Server.Cluster().Member(m.Server.MemberID())
+		if own == nil {
+			// It stops by itself, once it has told the others of the removal.
+			b.lab.locked(func() { b.setService("etcd", running, false) })
+			continue
+		}
 		ctx, cancel := context.WithTimeout(m.alive, etcdTimeout)
-		learner := m.Server.IsLearner()
+		learner, alarmed := own.IsLearner, len(m.Server.Alarms()) > 0
 		if peer := under(b.lab, b.etcdPeer); learner && peer != nil {
 			_, _ = peer.client.MemberPromote(ctx, m.id())
 		}
@@ -169,11 +193,24 @@ func (b *boot) watchEtcd(m *member) error {
 		b.lab.locked(func() {
 			if m.alive.Err() == nil {
 				b.setService("etcd", running, err == nil && !learner)
+				b.publishMemberID()
 			}
+			b.etcdAlarmed = alarmed
 			b.lab.countQuorum()
 		})
 	}
 	return nil
+}
+
+// publishMemberID shows the id only while the member is healthy, as Talos does.
+func (b *boot) publishMemberID() {
+	var shown []resource.Resource
+	if b.member != nil && b.services["etcd"].healthy {
+		local := etcdresource.NewMember(etcdresource.NamespaceName, etcdresource.LocalMemberID)
+		local.TypedSpec().MemberID = etcdresource.FormatMemberID(b.member.id())
+		shown = append(shown, local)
+	}
+	b.publishOnly(&etcdresource.Member{}, "", shown)
 }
 
 // etcdPeer returns another control plane's member that can take a change.
@@ -248,20 +285,20 @@ func (b *boot) etcdConfig() (*embed.Config, error) {
 	if err := b.advertise(config); err != nil {
 		return nil, err
 	}
-	folder := filepath.Dir(b.etcdDir())
+	folder := b.dir()
 	files := transport.TLSInfo{CertFile: b.etcdPairFile(), KeyFile: b.etcdPairFile(), TrustedCAFile: filepath.Join(folder, "etcd-ca.crt"), ClientCertAuth: true}
 	ca := under(b.lab, func() []byte { return b.effective.etcdCA.Certificate })
 	if err := errors.Join(os.MkdirAll(folder, 0o700), os.WriteFile(files.TrustedCAFile, ca, 0o600), b.certifyEtcd(nil)); err != nil {
 		return nil, err
 	}
-	config.Dir, config.PeerTLSInfo, config.ClientTLSInfo = b.etcdDir(), files, files
+	config.Dir, config.PeerTLSInfo, config.ClientTLSInfo = b.etcdDir, files, files
 	config.ListenPeerUrls, config.ListenClientUrls = urlsAt(0, b.lab.endpoint.Addr()), urlsAt(0, b.lab.endpoint.Addr())
 	config.UnsafeNoFsync, config.EnableGRPCGateway, config.TickMs = true, false, 50
 	config.WatchProgressNotifyInterval = 5 * time.Second
 
 	log := zapcore.NewCore(zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig()), zapcore.AddSync(appendFile(filepath.Join(folder, "etcd.log"))), zap.WarnLevel)
-	// One member's fatal error must not end the whole lab.
-	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.New(log, zap.WithFatalHook(zapcore.WriteThenGoexit)))
+	// One member's fatal error must not end the whole lab, nor the panic of one that is asked for its status after its removal.
+	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.New(log, zap.WithFatalHook(zapcore.WriteThenGoexit), zap.WithPanicHook(zapcore.WriteThenGoexit)))
 	return config, nil
 }
 
@@ -275,25 +312,4 @@ func (path appendFile) Write(data []byte) (int, error) {
 	}
 	defer file.Close()
 	return file.Write(data)
-}
-
-// leaveEtcd removes the member, stops it and deletes its data. Talos makes no
-// check of its own that the others can do without it.
-func (b *boot) leaveEtcd(ctx context.Context) error {
-	m := under(b.lab, func() *member { return b.member })
-	if m == nil {
-		return errors.New("failed to leave cluster: etcd is not running")
-	}
-	through := m
-	if peer := under(b.lab, b.etcdPeer); peer != nil {
-		through = peer
-	}
-	ctx, cancel := context.WithTimeout(ctx, etcdTimeout)
-	defer cancel()
-	if _, err := through.client.MemberRemove(ctx, m.id()); err != nil {
-		return fmt.Errorf("failed to leave cluster: %w", err)
-	}
-	b.stopEtcd()
-	b.lab.locked(func() { b.setService("etcd", "Finished", false) })
-	return os.RemoveAll(b.etcdDir())
 }

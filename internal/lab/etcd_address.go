@@ -40,7 +40,7 @@ func (b *boot) advertise(config *embed.Config) error {
 	return nil
 }
 
-func (m *machine) etcdPairFile() string { return filepath.Join(filepath.Dir(m.etcdDir()), "etcd.pem") }
+func (m *machine) etcdPairFile() string { return filepath.Join(m.dir(), "etcd.pem") }
 
 // certifyEtcd issues the member's certificate, which etcd reads for each connection.
 func (b *boot) certifyEtcd(addresses []netip.Addr) error {

@@ -20,7 +20,7 @@ import (
 )
 
 func (b *boot) hasEtcdData() bool {
-	entries, _ := os.ReadDir(b.etcdDir())
+	entries, _ := os.ReadDir(b.etcdDir)
 	return len(entries) > 0
 }
 
@@ -50,7 +50,12 @@ func (b *boot) files() map[string]string {
 			}
 		}
 	}
-	if _, p := b.find("EPHEMERAL"); p != nil && b.services["kubelet"] != nil {
+	for _, v := range b.mounted() {
+		if v.partition != nil {
+			maps.Copy(files, v.partition.files)
+		}
+	}
+	if p := b.holder(kubeletPath); p != nil && b.services["kubelet"] != nil {
 		files[constants.KubeletPKIDir+"/kubelet.crt"] = ""
 		if p.kubelet.Certificate != nil {
 			files[constants.KubeletPKIDir+"/kubelet-client-current.pem"] = string(p.kubelet.Certificate) + string(p.kubelet.Key)
@@ -117,7 +122,7 @@ func (s *machineService) Mounts(context.Context, *emptypb.Empty) (*machineapi.Mo
 		stat := &machineapi.MountStat{
 			Filesystem: "/dev/" + s.partitionName(d, p), MountedOn: "/var", Size: p.size, Available: p.size / 10 * 9,
 		}
-		if mounts.Stats = append(mounts.Stats, stat); p.full {
+		if mounts.Stats = append(mounts.Stats, stat); p.isFull() {
 			stat.Available = 0
 		}
 	}

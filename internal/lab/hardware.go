@@ -59,6 +59,7 @@ type Disk struct {
 	Size       Bytes  `yaml:"size"`
 	Transport  string `yaml:"transport"`
 	Rotational bool   `yaml:"rotational"`
+	ReadOnly   bool   `yaml:"readOnly"`
 	// WWID and BusPath are made up unless given.
 	WWID    string `yaml:"wwid"`
 	BusPath string `yaml:"busPath"`

@@ -88,7 +88,8 @@ func (b *boot) startKubelet(c *machineConfig) {
 		}
 	}
 	tag, _ := version.OfImage(c.images["kubelet"])
-	run := &kubeletRun{from: c, crashed: c.crashes("kubelet"), done: make(chan struct{}), Kubelet: &kubelet.Kubelet{
+	corrupt := b.holder(kubeletPath).kubeletCorrupt
+	run := &kubeletRun{from: c, crashed: corrupt || c.crashes("kubelet"), done: make(chan struct{}), Kubelet: &kubelet.Kubelet{
 		Host: kubeletHost{b}, Name: b.nodeName(), Address: b.nodeIP.String(), CA: c.kubeCA.Certificate, Token: c.bootstrapToken,
 		Config: rendered, Labels: map[string]string{}, Capacity: b.capacity(rendered.MaxPods),
 		Info: corev1.NodeSystemInfo{
@@ -108,12 +109,14 @@ func (b *boot) startKubelet(c *machineConfig) {
 	previous := b.kubelet
 	if previous != nil {
 		previous.stop()
+	}
+	if previous != nil && !corrupt {
 		b.record.KubeletRestarts++
 	}
 	var ctx context.Context
 	ctx, run.stop = context.WithCancel(b.ctx)
 	b.kubelet = run
-	b.setService("kubelet", "Preparing", false)
+	b.setService("kubelet", preparing, false)
 	b.tasks.Go(func() {
 		defer close(run.done)
 		if previous != nil {
@@ -123,7 +126,9 @@ func (b *boot) startKubelet(c *machineConfig) {
 			return
 		}
 		b.lab.locked(func() {
-			if ctx.Err() == nil {
+			if ctx.Err() == nil && corrupt {
+				b.crashService("kubelet")
+			} else if ctx.Err() == nil {
 				b.setService("kubelet", running, !run.crashed)
 			}
 		})
@@ -144,24 +149,18 @@ func (b *boot) stopKubelet() {
 	ctx, cancel := context.WithTimeout(b.ctx, time.Second)
 	defer cancel()
 	run.ShutDown(ctx)
-	b.lab.locked(func() { b.setService("kubelet", "Finished", false) })
+	b.lab.locked(func() { b.setService("kubelet", finished, false) })
 }
 
 // kubeletHost is the machine as its kubelet sees it.
 type kubeletHost struct{ *boot }
 
 func (h kubeletHost) Credentials() pki.Pair {
-	return under(h.lab, func() pki.Pair {
-		_, p := h.find("EPHEMERAL")
-		return p.kubelet
-	})
+	return under(h.lab, func() pki.Pair { return h.holder(kubeletPath).kubelet })
 }
 
 func (h kubeletHost) SaveCredentials(credentials pki.Pair) {
-	h.lab.locked(func() {
-		_, p := h.find("EPHEMERAL")
-		p.kubelet = credentials
-	})
+	h.lab.locked(func() { h.holder(kubeletPath).kubelet = credentials })
 }
 
 func (h kubeletHost) Dial(ctx context.Context, network, address string) (net.Conn, error) {
@@ -172,12 +171,7 @@ func (h kubeletHost) AnswersAt(address string) bool {
 	return under(h.lab, func() bool { return h.held[netip.MustParseAddr(address)] != nil })
 }
 
-func (h kubeletHost) Conditions() (hasCNI, diskPressure bool) {
-	h.lab.mu.Lock()
-	defer h.lab.mu.Unlock()
-	_, p := h.find("EPHEMERAL")
-	return h.lab.cniInstalled, p.full
-}
+func (h kubeletHost) Conditions() kubelet.Conditions { return under(h.lab, h.conditions) }
 
 func (h kubeletHost) SawNode(node *corev1.Node, client kubernetes.Interface) {
 	h.lab.locked(func() { h.node, h.nodeClient = node, client })

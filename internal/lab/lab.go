@@ -67,6 +67,8 @@ type Lab struct {
 	// apiReady says that the API server is up.
 	apiReady     bool
 	cniInstalled bool
+	// kubernetesStopped keeps every API server down.
+	kubernetesStopped bool
 	// apiHosts holds every address that an API server has had.
 	apiHosts []netip.Addr
 	// endpointSpan ends when nothing is left behind the endpoint.

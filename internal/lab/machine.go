@@ -36,6 +36,8 @@ type machine struct {
 	boot *boot
 	// swaps counts the boxes that have stood in this place before.
 	swaps int
+	// wipeFails says that the next reset fails before it wipes anything.
+	wipeFails bool
 }
 
 func newMachine(l *Lab, node *spec.Node, machines Machines) (m *machine, err error) {
@@ -59,7 +61,10 @@ func newMachine(l *Lab, node *spec.Node, machines Machines) (m *machine, err err
 	return m, nil
 }
 
-func (m *machine) etcdDir() string { return filepath.Join(m.lab.dir, "machines", m.name, "etcd") }
+func (m *machine) dir() string { return filepath.Join(m.lab.dir, "machines", m.name) }
+
+// etcdDirOn is where the lab keeps the etcd data of a partition.
+func (m *machine) etcdDirOn(p *partition) string { return filepath.Join(m.dir(), "etcd-"+p.uuid) }
 
 // powerOn starts the machine, which then boots again and again until it shuts
 // down or loses power.
@@ -101,4 +106,14 @@ func (m *machine) settle(ctx context.Context) error {
 		}
 		return ""
 	})
+}
+
+// settle waits for every machine.
+func (l *Lab) settle(ctx context.Context) error {
+	for _, m := range l.machines {
+		if err := m.settle(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -75,11 +75,10 @@ func (b *boot) capacity(maxPods int32) corev1.ResourceList {
 	for pool, count := range b.memory.pages {
 		bytes[pool.size] += int64(count * pool.size)
 	}
-	_, ephemeral := b.find("EPHEMERAL")
 	return corev1.ResourceList{
 		corev1.ResourceCPU:              *resource.NewQuantity(int64(b.hardware.CPUs), resource.DecimalSI),
 		corev1.ResourceMemory:           *resource.NewQuantity(int64(b.hardware.Memory), resource.BinarySI),
-		corev1.ResourceEphemeralStorage: *resource.NewQuantity(int64(ephemeral.size), resource.DecimalSI),
+		corev1.ResourceEphemeralStorage: *resource.NewQuantity(int64(b.holder(kubeletPath).size), resource.DecimalSI),
 		corev1.ResourcePods:             *resource.NewQuantity(int64(maxPods), resource.DecimalSI),
 		"hugepages-2Mi":                 *resource.NewQuantity(bytes[2<<20], resource.BinarySI),
 		"hugepages-1Gi":                 *resource.NewQuantity(bytes[1<<30], resource.BinarySI),

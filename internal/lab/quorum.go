@@ -6,9 +6,9 @@ import "slices"
 type etcdCluster struct {
 	id uint64
 	// voters is the membership as of the highest index that a member has applied.
-	voters  []uint64
-	applied uint64
-	quorum  bool
+	voters, removed []uint64
+	applied         uint64
+	quorum          bool
 	// members are those that run and vote.
 	members []*boot
 }
@@ -42,6 +42,13 @@ func (l *Lab) countQuorum() {
 				}
 			}
 		}
+		// A member that lags must not bring back one whose removal another has applied.
+		for _, voter := range cluster.voters {
+			if server.IsIDRemoved(voter) && !slices.Contains(cluster.removed, voter) {
+				cluster.removed = append(cluster.removed, voter)
+			}
+		}
+		cluster.voters = slices.DeleteFunc(cluster.voters, func(voter uint64) bool { return slices.Contains(cluster.removed, voter) })
 	}
 	for _, cluster := range l.clusters {
 		cluster.members = slices.DeleteFunc(cluster.members, func(b *boot) bool { return !slices.Contains(cluster.voters, b.member.id()) })

@@ -22,6 +22,8 @@ type release struct {
 	refusesApplyWhileRebooting bool
 	// splitConfig says that the node reads the documents that replace v1alpha1's sections.
 	splitConfig bool
+	// separateVolumes says that ETCD, CRI, KUBELET and LOG can be partitions.
+	separateVolumes bool
 	// laterKinds are those that the library knows and this release does not.
 	laterKinds []string
 
@@ -45,7 +47,7 @@ func releaseOf(text string) (release, error) {
 		r.ordinaryMaintenance, r.checksReboot, r.refusesApplyWhileRebooting = true, true, v.Patch >= 3
 		r.oldestKubernetes, r.newestKubernetes = 31, 36
 	case 14:
-		r.ordinaryMaintenance, r.splitConfig = true, true
+		r.ordinaryMaintenance, r.splitConfig, r.separateVolumes = true, true, true
 		r.oldestKubernetes, r.newestKubernetes = 32, 37
 	default:
 		return r, fmt.Errorf("the lab plays Talos 1.12 to 1.14, not %s", v)

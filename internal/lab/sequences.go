@@ -15,78 +15,30 @@ import (
 
 // rebootSequence neither cordons nor drains.
 func (b *boot) rebootSequence(actor string) sequence {
-	return sequence{name: "reboot", actor: actor, stage: runtime.MachineStageRebooting, run: func(actor string) ending {
+	return sequence{name: "reboot", actor: actor, stage: runtime.MachineStageRebooting, run: func(context.Context) ending {
 		b.stopServices(actor)
 		return rebootNext
 	}}
 }
 
 func (b *boot) shutdownSequence(actor string) sequence {
-	return sequence{name: "shutdown", actor: actor, stage: runtime.MachineStageShuttingDown, run: func(actor string) ending {
-		b.drain()
+	return sequence{name: "shutdown", actor: actor, stage: runtime.MachineStageShuttingDown, run: func(ctx context.Context) ending {
+		b.drain(ctx)
 		b.stopServices(actor)
 		return powerOffNext
 	}}
 }
 
-// wipes is what a reset erases.
-type wipes struct {
-	partitions []string
-	disks      []*drive
-}
-
-func (b *boot) resetSequence(actor string, request *machineapi.ResetRequest, targets wipes) sequence {
-	return sequence{name: "reset", actor: actor, stage: runtime.MachineStageResetting, run: func(actor string) ending {
-		if request.GetGraceful() {
-			b.drain()
-			// This is fatal: the machine reboots with nothing wiped.
-			if err := b.leaveEtcdWithRetry(); err != nil {
-				b.say("the reset failed", "error", err)
-				b.lab.locked(func() { b.events.publish(actor, fatalEvent("reset", err)) })
-				b.stopServices("")
-				return rebootNext
-			}
-		}
-		b.stopServices(actor)
-		if b.power.Err() == nil {
-			b.lab.locked(func() {
-				for _, label := range targets.partitions {
-					b.wipePartition(label)
-				}
-				for _, d := range targets.disks {
-					b.wipeDisk(d)
-				}
-			})
-		}
-		if request.GetReboot() {
-			return rebootNext
-		}
-		return powerOffNext
-	}}
-}
-
-// patience stands in for the minutes that Talos gives a drain or an etcd leave.
+// patience stands in for the minutes that Talos gives a drain.
 const patience = 5 * time.Second
 
-func (b *boot) leaveEtcdWithRetry() error {
-	if !under(b.lab, func() bool { return b.active.controlPlane }) {
-		return nil
-	}
-	return wait.Until(b.ctx, patience, nil, func(ctx context.Context) (string, error) {
-		if err := b.leaveEtcd(ctx); err != nil {
-			return err.Error(), nil //nolint:nilerr // Talos tries again.
-		}
-		return "", nil
-	})
-}
-
 // drain is Talos's own. It only logs an eviction that a budget refuses.
-func (b *boot) drain() {
+func (b *boot) drain(ctx context.Context) {
 	client, name := b.nodeAPI()
 	if client == nil {
 		return
 	}
-	_ = wait.Until(b.ctx, patience, nil, func(ctx context.Context) (pending string, _ error) {
+	_ = wait.Until(ctx, patience, nil, func(ctx context.Context) (pending string, _ error) {
 		ctx, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
 		if !under(b.lab, func() bool { return b.node != nil && b.node.Spec.Unschedulable }) {

@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/resources/k8s"
 	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
 	"github.com/siderolabs/talos/pkg/machinery/resources/v1alpha1"
+	"google.golang.org/protobuf/types/known/timestamppb"
 	corev1 "k8s.io/api/core/v1"
 	kuberuntime "k8s.io/apimachinery/pkg/runtime"
 
@@ -22,17 +24,54 @@ import (
 type service struct {
 	state   string
 	healthy bool
-	changed time.Time
+	// crashing says that the program exits as soon as Talos restarts it.
+	crashing bool
+	changed  time.Time
+	events   []*machineapi.ServiceEvent
 }
 
-const running = "Running"
+const (
+	waiting   = "Waiting"
+	preparing = "Preparing"
+	running   = "Running"
+	finished  = "Finished"
+)
+
+// ended reports whether the service will not run again in this boot by itself.
+func (s *service) ended() bool { return s.crashing || s.state == finished }
+
+func (s *service) note(state, message string) {
+	s.events = append(s.events, &machineapi.ServiceEvent{State: state, Msg: message, Ts: timestamppb.Now()})
+}
+
+// crashService shows a program that keeps exiting. Talos never calls that Failed:
+// it restarts it for ever, and the service is Waiting in between.
+func (b *boot) crashService(name string) {
+	b.setService(name, running, false)
+	b.setService(name, waiting, false)
+	s := b.services[name]
+	s.crashing = true
+	s.events[len(s.events)-1].Msg = fmt.Sprintf("Error running Containerd(%s), going to restart forever: task %q failed: exit code 1", name, name)
+}
 
 // setService records a service's state. Its resource exists only while it runs.
 func (b *boot) setService(name, state string, healthy bool) {
-	if old := b.services[name]; old != nil && old.state == state && old.healthy == healthy {
+	old := cmp.Or(b.services[name], &service{})
+	if old.state == state && old.healthy == healthy {
 		return
 	}
-	b.services[name] = &service{state: state, healthy: healthy, changed: time.Now()}
+	s := &service{state: state, healthy: healthy, changed: time.Now(), events: old.events}
+	if b.services[name] = s; old.state != state {
+		s.note(state, map[string]string{
+			waiting: `Waiting for service "cri" to be "up", time sync, network`, preparing: "Running pre state",
+			running: "Started task " + name + " for container " + name, finished: "Service finished successfully",
+		}[state])
+	}
+	if healthy {
+		s.note(state, "Health check successful")
+	} else if old.healthy && state == running {
+		s.note(state, "Health check failed: "+healthFailures[name])
+	}
 	resource := v1alpha1.NewService(name)
 	if state != running {
 		b.remove(resource)
@@ -42,14 +81,20 @@ func (b *boot) setService(name, state string, healthy bool) {
 	b.publish(resource)
 }
 
+// healthFailures is what Talos's check of a service says when it fails.
+var healthFailures = map[string]string{
+	"etcd":    "context deadline exceeded",
+	"kubelet": `Get "http://127.0.0.1:10248/healthz": dial tcp 127.0.0.1:10248: connect: connection refused`,
+}
+
 func (b *boot) startServices() {
 	for _, name := range []string{"machined", "containerd", "udevd", "apid", "cri"} {
 		b.setService(name, running, true)
 	}
-	b.setService("kubelet", "Waiting", false)
+	b.setService("kubelet", waiting, false)
 	if b.active.controlPlane {
 		b.setService("trustd", running, true)
-		b.setService("etcd", "Preparing", false)
+		b.setService("etcd", preparing, false)
 		b.tasks.Go(b.runEtcd)
 	}
 	b.tasks.Go(b.runNodeApply)

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	blockconfig "github.com/siderolabs/talos/pkg/machinery/config/types/block"
@@ -77,31 +78,12 @@ type volume struct {
 	problem       error
 }
 
-// mountEphemeral returns why the boot cannot go on, if EPHEMERAL is neither found nor made.
-func (b *boot) mountEphemeral() (obstacle string) {
-	config := volumeConfig{Name: "EPHEMERAL"}
-	if i := slices.IndexFunc(b.effective.volumes, func(v volumeConfig) bool { return v.id() == config.Name }); i >= 0 {
-		config = b.effective.volumes[i]
-	}
-	rules := &config.Provisioning
-	rules.DiskSelector.Match, rules.Grow = cmp.Or(rules.DiskSelector.Match, "system_disk"), cmp.Or(rules.Grow, new(true))
-	v := b.provisionPartition(config, 2*humanize.GiByte)
-	v.mount = constants.EphemeralMountPoint
-	if b.volumes[config.Name] = v; v.problem != nil {
-		b.publishDisks()
-		return "EPHEMERAL: " + v.problem.Error()
-	}
-	b.record.EphemeralOn = b.label(v.drive)
-	b.provisionUserVolumes()
-	return ""
-}
-
 // provisionUserVolumes needs no reboot, and holds nothing up. A volume that leaves
 // the config stays on its disk.
 func (b *boot) provisionUserVolumes() {
 	configs := slices.DeleteFunc(slices.Clone(b.effective.volumes), func(c volumeConfig) bool { return !c.isUsers() })
 	maps.DeleteFunc(b.volumes, func(id string, v volume) bool {
-		return id != "EPHEMERAL" && (v.problem != nil || !slices.ContainsFunc(configs, func(c volumeConfig) bool { return c.id() == id }))
+		return strings.HasPrefix(id, constants.UserVolumePrefix) && (v.problem != nil || !slices.ContainsFunc(configs, func(c volumeConfig) bool { return c.id() == id }))
 	})
 	slices.SortFunc(configs, smallestFirst)
 	for _, config := range configs {
@@ -207,15 +189,4 @@ func (v volumeConfig) format(on *filesystem) error {
 		return fmt.Errorf("filesystem type mismatch: %s != %s", on.signature, wanted)
 	}
 	return nil
-}
-
-// allVolumes adds the two that Talos looks for even without a config.
-func (b *boot) allVolumes() map[string]volume {
-	volumes := maps.Clone(b.volumes)
-	for label, mount := range map[string]string{"META": "", "STATE": constants.StateMountPoint} {
-		if d, p := b.find(label); p != nil {
-			volumes[label] = volume{kind: block.VolumeTypePartition, drive: d, partition: p, mount: mount}
-		}
-	}
-	return volumes
 }

@@ -46,7 +46,11 @@ func Subnet(t testing.TB) string {
 			return prefix
 		}
 	}
-	t.Skip("this system does not route all of 127.0.0.0/8 to itself")
+	const reason = "this system does not route all of 127.0.0.0/8 to itself"
+	if os.Getenv("TALWARD_REQUIRE_PROGRAMS") != "" {
+		t.Fatal(reason)
+	}
+	t.Skip(reason)
 	return ""
 }
 

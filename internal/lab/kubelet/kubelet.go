@@ -39,12 +39,21 @@ type Host interface {
 	// AnswersAt reports whether the machine can be reached at an address right now.
 	AnswersAt(address string) bool
 	// Conditions returns what the kubelet finds about the machine right now.
-	Conditions() (hasCNI, diskPressure bool)
+	Conditions() Conditions
 	// Crashes reports whether a pod's program cannot start on the machine.
 	Crashes(*corev1.Pod) bool
 	// SawNode is told the Node whenever it changes, with a client that has the
 	// kubelet's rights.
 	SawNode(node *corev1.Node, client kubernetes.Interface)
+}
+
+// Conditions is the state of the machine.
+type Conditions struct {
+	HasCNI bool
+	// Pressures are the resources that have run out.
+	Pressures []corev1.NodeConditionType
+	// PodsStuck says that no container can be stopped.
+	PodsStuck bool
 }
 
 // Kubelet is one run of the kubelet. Everything in it is read once, as it starts.

@@ -103,8 +103,8 @@ func (k *Kubelet) fillStatus(status *corev1.NodeStatus, notReady string) {
 	status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: k.Address}, {Type: corev1.NodeHostName, Address: k.Name}}
 	status.DaemonEndpoints.KubeletEndpoint.Port = port
 
-	hasCNI, diskPressure := k.Host.Conditions()
-	if notReady == "" && !hasCNI {
+	found := k.Host.Conditions()
+	if notReady == "" && !found.HasCNI {
 		notReady = noCNI
 	}
 	if notReady == "" {
@@ -112,13 +112,25 @@ func (k *Kubelet) fillStatus(status *corev1.NodeStatus, notReady string) {
 	} else {
 		setCondition(status, corev1.NodeReady, corev1.ConditionFalse, "KubeletNotReady", notReady)
 	}
-	if diskPressure {
-		setCondition(status, corev1.NodeDiskPressure, corev1.ConditionTrue, "KubeletHasDiskPressure", "kubelet has disk pressure")
-	} else {
-		setCondition(status, corev1.NodeDiskPressure, corev1.ConditionFalse, "KubeletHasNoDiskPressure", "kubelet has no disk pressure")
+	for _, p := range pressures {
+		if slices.Contains(found.Pressures, p.kind) {
+			setCondition(status, p.kind, corev1.ConditionTrue, p.reason, p.message)
+		} else {
+			setCondition(status, p.kind, corev1.ConditionFalse, p.okReason, p.okMessage)
+		}
 	}
-	setCondition(status, corev1.NodeMemoryPressure, corev1.ConditionFalse, "KubeletHasSufficientMemory", "kubelet has sufficient memory available")
-	setCondition(status, corev1.NodePIDPressure, corev1.ConditionFalse, "KubeletHasSufficientPID", "kubelet has sufficient PID available")
+}
+
+var pressures = []struct {
+	kind                                 corev1.NodeConditionType
+	reason, message, okReason, okMessage string
+}{
+	{corev1.NodeDiskPressure, "KubeletHasDiskPressure", "kubelet has disk pressure", "KubeletHasNoDiskPressure", "kubelet has no disk pressure"},
+	{
+		corev1.NodeMemoryPressure, "KubeletHasInsufficientMemory", "kubelet has insufficient memory available",
+		"KubeletHasSufficientMemory", "kubelet has sufficient memory available",
+	},
+	{corev1.NodePIDPressure, "KubeletHasInsufficientPID", "kubelet has insufficient PID available", "KubeletHasSufficientPID", "kubelet has sufficient PID available"},
 }
 
 func setCondition(status *corev1.NodeStatus, kind corev1.NodeConditionType, value corev1.ConditionStatus, reason, message string) {

@@ -2,6 +2,7 @@ package kubelet
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,13 +26,27 @@ func (k *Kubelet) followPods(ctx context.Context) {
 // syncPod makes a pod run, or end, at once.
 func (k *Kubelet) syncPod(ctx context.Context, pod *corev1.Pod) error {
 	pods := k.client.CoreV1().Pods(pod.Namespace)
+	found := k.Host.Conditions()
 	if pod.DeletionTimestamp != nil {
+		if found.PodsStuck && pod.Status.Phase == corev1.PodRunning {
+			return nil
+		}
 		return pods.Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID))})
 	}
 	ready := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 	})
 	if ready || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed || k.Host.Crashes(pod) {
+		return nil
+	}
+	if pod.Status.Phase == corev1.PodPending && !admits(pod, found.Pressures) {
+		pod.Status.Phase, pod.Status.Reason = corev1.PodFailed, "Evicted"
+		pod.Status.Message = fmt.Sprintf("Pod was rejected: The node had condition: %v. ", found.Pressures)
+		_, err := pods.UpdateStatus(ctx, pod, metav1.UpdateOptions{})
+		return err
+	}
+	// A critical pod is let in, and then finds no room for its sandbox.
+	if pod.Status.Phase == corev1.PodPending && slices.Contains(found.Pressures, corev1.NodeDiskPressure) {
 		return nil
 	}
 
@@ -48,4 +63,15 @@ func (k *Kubelet) syncPod(ctx context.Context, pod *corev1.Pod) error {
 	}
 	_, err := pods.UpdateStatus(ctx, pod, metav1.UpdateOptions{})
 	return err
+}
+
+const systemCritical = 2_000_000_000
+
+// admits is the eviction manager's rule for a new pod.
+func admits(pod *corev1.Pod, pressures []corev1.NodeConditionType) bool {
+	if len(pressures) == 0 || pod.Spec.Priority != nil && *pod.Spec.Priority >= systemCritical {
+		return true
+	}
+	tolerant := slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return t.Key == "" || t.Key == corev1.TaintNodeMemoryPressure })
+	return len(pressures) == 1 && pressures[0] == corev1.NodeMemoryPressure && (pod.Status.QOSClass != corev1.PodQOSBestEffort || tolerant)
 }
