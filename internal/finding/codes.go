@@ -124,7 +124,7 @@ var (
 	NoEffect              = define("no-effect", Never, "Talos stores the change but does not act on it now.")
 	UpgradeNeeded         = define("upgrade-needed", Never, "The node runs another Talos version or schematic than the file asks for.")
 	KubernetesUpgrade     = define("kubernetes-upgrade", ForOneRun, "The change moves Kubernetes to another minor version, which needs its own order of steps.")
-	GateNotBuilt          = define("gate-not-built", ForGood, "The file asks for a gate or hook that this release does not run.")
+	GateNotBuilt          = define("gate-not-built", ForGood, "Never reported. A cluster file that accepts it still loads.")
 )
 
 // Carrying a plan out.

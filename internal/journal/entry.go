@@ -22,6 +22,9 @@ const (
 	Install Operation = "install"
 	Apply   Operation = "apply"
 	Reboot  Operation = "reboot"
+	Repair  Operation = "repair"
+	Remove  Operation = "remove"
+	Replace Operation = "replace"
 )
 
 // Entry is an open operation on one node. It holds no secret: configs appear as hashes.
@@ -60,10 +63,66 @@ type Entry struct {
 	// Stages holds the hashes of the two configs of an install in two stages.
 	Stages []string `json:"stages,omitempty"`
 
+	// Disrupts says that the node is taken out of service, so that the storage must
+	// recover and the hook afterDisrupt is due.
+	Disrupts bool `json:"disrupts,omitempty"`
+	// Wipe holds the id of each partition to be wiped, by volume. Once the machine
+	// shows others, they are wiped, and never again by this operation.
+	Wipe map[string]string `json:"wipe,omitempty"`
+	// ResetSent says that the request for the wipe may have reached the machine.
+	ResetSent bool `json:"resetSent,omitempty"`
+	// Claims are the volume claims that the wipe empties.
+	Claims []string `json:"claims,omitempty"`
+	// Metadata is what the Node had when the operation began.
+	Metadata *Metadata `json:"metadata,omitempty"`
+	// Replaced is set once a replacement has removed the old machine.
+	Replaced *Predecessor `json:"replaced,omitempty"`
+
 	// DoneIn is set on a finished reboot while others of the same command are
 	// still to come. It lists that command's nodes, so that running it again does
 	// not start over.
 	DoneIn string `json:"doneIn,omitempty"`
+}
+
+// Metadata is what a Node loses when it is deleted and registers again.
+type Metadata struct {
+	UID    string            `json:"uid"`
+	Labels map[string]string `json:"labels,omitempty"`
+	Taints []snapshot.Taint  `json:"taints,omitempty"`
+}
+
+// Predecessor is the machine that a replacement must not install again. When that
+// is unknown or is wanted, it is empty.
+type Predecessor struct {
+	UUID string   `json:"uuid,omitempty"`
+	MACs []string `json:"macs,omitempty"`
+	// Install is the id of its META partition. A virtual machine that is made anew
+	// can keep its UUID and its MACs, but not this.
+	Install string `json:"install,omitempty"`
+}
+
+// PredecessorOf describes a machine.
+func PredecessorOf(m snapshot.Machine) *Predecessor {
+	p := &Predecessor{UUID: m.Identity.UUID, MACs: m.Identity.MACs}
+	for _, disk := range m.Disks {
+		for _, partition := range disk.Contents {
+			if partition.PartitionLabel == "META" && disk.Path == m.SystemDisk {
+				p.Install = partition.PartitionUUID
+			}
+		}
+	}
+	return p
+}
+
+// Is reports whether a machine that answers is the predecessor.
+func (p *Predecessor) Is(m snapshot.Machine) bool {
+	known := p.UUID != "" || len(p.MACs) > 0
+	return known && m.Identity.Same(snapshot.Identity{UUID: p.UUID, MACs: p.MACs}) && PredecessorOf(m).Install == p.Install
+}
+
+// SucceededBy reports whether a machine answers and is another.
+func (p *Predecessor) SucceededBy(m snapshot.Machine) bool {
+	return (m.Access == snapshot.Maintenance || m.Access == snapshot.Configured) && !p.Is(m)
 }
 
 // Working says which of a node's connections work.
@@ -82,7 +141,8 @@ type Working struct {
 func (e Entry) Open() bool { return e.Operation != "" && e.DoneIn == "" }
 
 // Binds reports whether the entry can be about the machine. One that does not
-// answer gets the benefit of the doubt.
+// answer gets the benefit of the doubt. A removal outlives its machine.
 func (e Entry) Binds(m snapshot.Machine) bool {
-	return m.Access == snapshot.Unreachable || m.Identity.Same(snapshot.Identity{UUID: e.UUID, MACs: e.MACs})
+	outlives := e.Operation == Replace && e.Replaced != nil || (e.Operation == Remove || e.Operation == Replace) && m.Access != snapshot.Configured
+	return outlives || m.Access == snapshot.Unreachable || m.Identity.Same(snapshot.Identity{UUID: e.UUID, MACs: e.MACs})
 }

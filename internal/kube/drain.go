@@ -15,12 +15,15 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/kubectl/pkg/drain"
+	"k8s.io/utils/ptr"
 )
 
 const (
 	evictionRetry = time.Second
 	// A kubelet that is not Ready never confirms that a pod has gone.
 	deadKubeletGrace = 10
+	// stuckAfter is how long a pod may overstay before a wipe stops waiting for it.
+	stuckAfter = 5 * time.Second
 )
 
 // Drain evicts a node's pods in the background, honouring disruption budgets.
@@ -31,8 +34,22 @@ type Drain struct {
 	// first holds the pods that were there after the cordon. One that comes later
 	// tolerates it, and would come back as often as it was evicted.
 	first map[types.UID]bool
+	// For a wipe, start is when the drain began, and ending when each pod was first
+	// seen to terminate.
+	Conditions
+	start  time.Time
+	ending map[types.UID]time.Time
 	// round is held while a round of evictions runs.
 	round sync.Mutex
+}
+
+// Conditions say what a drain can expect of the node.
+type Conditions struct {
+	// KubeletRuns says that the kubelet can confirm that a pod has ended.
+	KubeletRuns bool
+	// Wipe says that the node may be broken, and is about to lose its pods for good.
+	// Only a pod that still serves, or is within its grace period, is waited for.
+	Wipe bool
 }
 
 // Pod is a pod that a drain has yet to see leave.
@@ -62,7 +79,7 @@ func (p Pod) String() string {
 }
 
 // NewDrain prepares to drain a node. Call Stop when done.
-func (c *Client) NewDrain(ctx context.Context, node string, ready bool) *Drain {
+func (c *Client) NewDrain(ctx context.Context, node string, conditions Conditions) *Drain {
 	ctx, cancel := context.WithCancel(ctx)
 	helper := &drain.Helper{
 		Ctx: ctx, Client: c.Interface, Out: io.Discard, ErrOut: io.Discard,
@@ -70,10 +87,10 @@ func (c *Client) NewDrain(ctx context.Context, node string, ready bool) *Drain {
 		Force: true, DeleteEmptyDirData: true,
 		IgnoreAllDaemonSets: true, GracePeriodSeconds: -1, EvictErrorRetryDelay: evictionRetry,
 	}
-	if !ready {
+	if !conditions.KubeletRuns {
 		helper.SkipWaitForDeleteTimeoutSeconds = deadKubeletGrace
 	}
-	return &Drain{helper: helper, node: node, cancel: cancel}
+	return &Drain{helper: helper, node: node, cancel: cancel, Conditions: conditions, start: time.Now(), ending: map[types.UID]time.Time{}}
 }
 
 // Advance returns the pods that are still there, and starts to evict them unless
@@ -100,6 +117,9 @@ func (d *Drain) Advance(ctx context.Context) ([]Pod, error) {
 			_ = d.helper.DeleteOrEvictPods(pods)
 		}()
 	}
+	if pods = slices.DeleteFunc(slices.Clone(pods), d.isLost); len(pods) == 0 {
+		return nil, nil
+	}
 	budgets, err := d.helper.Client.PolicyV1().PodDisruptionBudgets("").List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err
@@ -109,6 +129,24 @@ func (d *Drain) Advance(ctx context.Context) ([]Pod, error) {
 		left[i] = describePod(&pods[i], budgets.Items)
 	}
 	return left, nil
+}
+
+// isLost reports whether waiting for a pod would save nothing.
+func (d *Drain) isLost(pod corev1.Pod) bool {
+	switch {
+	case !d.Wipe:
+		return false
+	case pod.DeletionTimestamp == nil:
+		ready := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+		})
+		return !ready && time.Since(d.start) > stuckAfter
+	case d.ending[pod.UID].IsZero():
+		d.ending[pod.UID] = time.Now()
+	}
+	// Its deletion time is when the grace period ends, by the cluster's clock.
+	grace := time.Duration(ptr.Deref(pod.DeletionGracePeriodSeconds, 0)) * time.Second
+	return !d.KubeletRuns || time.Since(d.ending[pod.UID]) > grace+stuckAfter || time.Since(pod.DeletionTimestamp.Time) > time.Minute
 }
 
 // Stop ends the evictions, so that none lands after the node is uncordoned.

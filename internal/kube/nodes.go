@@ -120,6 +120,34 @@ func (c *Client) Uncordon(ctx context.Context, name string) error {
 	})
 }
 
+// Restore gives a Node those of the labels and taints that it lacks.
+func (c *Client) Restore(ctx context.Context, name string, labels map[string]string, taints []snapshot.Taint) error {
+	return c.updateNode(ctx, name, func(node *corev1.Node) (changed bool) {
+		for key, value := range labels {
+			if _, has := node.Labels[key]; !has {
+				metav1.SetMetaDataLabel(&node.ObjectMeta, key, value)
+				changed = true
+			}
+		}
+		for _, kept := range taints {
+			taint := corev1.Taint{Key: kept.Key, Value: kept.Value, Effect: corev1.TaintEffect(kept.Effect)}
+			if !slices.ContainsFunc(node.Spec.Taints, func(has corev1.Taint) bool { return has.MatchTaint(&taint) }) {
+				node.Spec.Taints, changed = append(node.Spec.Taints, taint), true
+			}
+		}
+		return changed
+	})
+}
+
+// DeleteNode deletes a Node, and reports whether it is gone.
+func (c *Client) DeleteNode(ctx context.Context, name string) (gone bool, err error) {
+	err = c.CoreV1().Nodes().Delete(ctx, name, metav1.DeleteOptions{})
+	if apierrors.IsNotFound(err) {
+		return true, nil
+	}
+	return false, err
+}
+
 // updateNode does nothing for a Node that does not exist.
 func (c *Client) updateNode(ctx context.Context, name string, change func(*corev1.Node) bool) error {
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {

@@ -3,6 +3,7 @@ package safefile
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -23,18 +24,24 @@ type File struct {
 
 // Replace writes the file in one step, and survives a power cut.
 func Replace(path string, data []byte, mode fs.FileMode) error {
-	return viaTemp(path, data, mode, true, os.Rename)
+	return viaTemp(path, writing(data), mode, true, os.Rename)
 }
 
 // ReplaceDerived is Replace without the flush to disk, for files that can be
 // made again.
 func ReplaceDerived(path string, data []byte, mode fs.FileMode) error {
-	return viaTemp(path, data, mode, false, os.Rename)
+	return viaTemp(path, writing(data), mode, false, os.Rename)
 }
 
 // Create is Replace for a file that must not exist yet.
 func Create(path string, data []byte, mode fs.FileMode) error {
-	return viaTemp(path, data, mode, true, func(temp, path string) error {
+	return CreateFrom(path, mode, writing(data))
+}
+
+// CreateFrom is Create for contents that are too large to hold. If fill fails,
+// there is no file.
+func CreateFrom(path string, mode fs.FileMode, fill func(io.Writer) error) error {
+	return viaTemp(path, fill, mode, true, func(temp, path string) error {
 		err := os.Link(temp, path)
 		if err == nil || errors.Is(err, fs.ErrExist) {
 			return err
@@ -78,14 +85,21 @@ func CreateAll(dir string, files []File) (err error) {
 	return nil
 }
 
-func viaTemp(path string, data []byte, mode fs.FileMode, flush bool, publish func(temp, path string) error) error {
+func writing(data []byte) func(io.Writer) error {
+	return func(file io.Writer) error {
+		_, err := file.Write(data)
+		return err
+	}
+}
+
+func viaTemp(path string, fill func(io.Writer) error, mode fs.FileMode, flush bool, publish func(temp, path string) error) error {
 	temp, err := os.CreateTemp(filepath.Dir(path), ".talward-*.tmp")
 	if err != nil {
 		return err
 	}
 	defer os.Remove(temp.Name())
 
-	_, err = temp.Write(data)
+	err = fill(temp)
 	if err == nil && mode != Private {
 		err = temp.Chmod(mode)
 	}

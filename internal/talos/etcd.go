@@ -144,3 +144,18 @@ func (c *Conn) ForfeitLeadership(ctx context.Context) error {
 	_, err := c.client.EtcdForfeitLeadership(ctx, &machineapi.EtcdForfeitLeadershipRequest{})
 	return err
 }
+
+// LeaveEtcd has the node remove its own member, stop etcd and delete its data.
+func (c *Conn) LeaveEtcd(ctx context.Context) error {
+	return c.client.EtcdLeaveCluster(ctx, &machineapi.EtcdLeaveClusterRequest{})
+}
+
+// RemoveMember removes another node's member. Talos makes no check of its own.
+func (c *Conn) RemoveMember(ctx context.Context, id uint64) error {
+	return c.client.EtcdRemoveMemberByID(ctx, &machineapi.EtcdRemoveMemberByIDRequest{MemberId: id})
+}
+
+// Snapshot streams the database of the node's member.
+func (c *Conn) Snapshot(ctx context.Context) (io.ReadCloser, error) {
+	return c.client.EtcdSnapshot(ctx, &machineapi.EtcdSnapshotRequest{})
+}

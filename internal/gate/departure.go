@@ -1,0 +1,93 @@
+package gate
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/snapshot"
+)
+
+// MembersOf returns the entries of etcd's member list that are a node's: the one
+// that it runs, and any that an earlier life left under its name or address. A
+// member that another machine runs is never among them.
+func MembersOf(cluster *snapshot.Cluster, node string) []snapshot.Member {
+	members, _ := Members(cluster)
+	return slices.DeleteFunc(slices.Clone(members), func(member snapshot.Member) bool {
+		return !claims(cluster.Machine(node), member) || runBy(cluster, member, node) != ""
+	})
+}
+
+func claims(m snapshot.Machine, member snapshot.Member) bool {
+	return member.ID == m.Etcd.MemberID || isNamed(member, m) || MemberID(member) == m.Name || member.Address != "" && member.Address == m.Address
+}
+
+func isNamed(member snapshot.Member, m snapshot.Machine) bool {
+	return member.Name != "" && (sameHost(member.Name, m.Name) || sameHost(member.Name, m.NodeName))
+}
+
+// MemberID returns a member's id as talosctl prints it.
+func MemberID(member snapshot.Member) string { return fmt.Sprintf("%016x", member.ID) }
+
+// runBy returns the control plane, other than the node, that a member belongs to, or "".
+func runBy(cluster *snapshot.Cluster, member snapshot.Member, node string) string {
+	for _, m := range cluster.ControlPlanes() {
+		if m.Name != node && (m.Etcd.MemberID == member.ID || isNamed(member, m)) {
+			return m.Name
+		}
+	}
+	return ""
+}
+
+// Departure refuses to take a node's member out of etcd, and its data with it,
+// unless the members that remain are a healthy quorum among themselves.
+func Departure(cluster *snapshot.Cluster, node string) finding.List {
+	members, newest := Members(cluster)
+	target := cluster.Machine(node)
+	if len(members) == 0 {
+		othersRun := slices.ContainsFunc(cluster.ControlPlanes(), func(m snapshot.Machine) bool { return m.Name != node && m.Etcd.Running })
+		if target.Access == snapshot.Configured && !othersRun {
+			return lastCopy(target, "no other control plane runs etcd")
+		}
+		return Quorum(cluster, node)
+	}
+
+	own := MembersOf(cluster, node)
+	remaining, healthy := 0, 0
+	var problems []string
+	for _, member := range members {
+		if other := runBy(cluster, member, node); other != "" && (member.ID == target.Etcd.MemberID || isNamed(member, target) || MemberID(member) == node) {
+			return finding.List{finding.WrongMachine.Errorf("etcd member %s (%s) is the one of %s, so it is not removed with %s", MemberID(member), member.Name, other, node).
+				On(node).Fixf("take the entry that is left over out of the cluster file")}
+		}
+		if member.Learner || slices.Contains(own, member) {
+			continue
+		}
+		remaining++
+		if problem := memberProblem(cluster, member, newest); problem != "" {
+			problems = append(problems, problem)
+		} else {
+			healthy++
+		}
+	}
+	switch needed := remaining/2 + 1; {
+	case remaining == 0:
+		return lastCopy(target, "it is the only member")
+	case healthy == 0:
+		return lastCopy(target, "no other member is healthy ("+strings.Join(problems, "; ")+")")
+	case healthy < needed:
+		return finding.List{finding.EtcdQuorum.Errorf("without %s, etcd would have %d of its %d members healthy, and it needs %d: %s",
+			node, healthy, remaining, needed, strings.Join(problems, "; ")).On(node).
+			Fixf("bring those members back first, or take a dead one out with talward remove; talward status shows them")}
+	}
+	return nil
+}
+
+func lastCopy(m snapshot.Machine, why string) finding.List {
+	return finding.List{finding.LastEtcdCopy.Errorf("wiping %s would destroy the cluster's state: %s", m.Name, why).On(m.Name).
+		Fixf("let another control plane join first. Or rebuild this one by hand from a snapshot:\n"+
+			"talosctl --nodes %[1]s etcd snapshot etcd.db\n"+
+			"talosctl --nodes %[1]s reset --graceful=false --reboot --system-labels-to-wipe EPHEMERAL\n"+
+			"talosctl --nodes %[1]s bootstrap --recover-from etcd.db", m.Address)}
+}

@@ -1,0 +1,33 @@
+package gate
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/snapshot"
+)
+
+// Ownership refuses to wipe or remove a node that another manager owns. That one
+// would deny the reset, or answer it by deleting or recreating the machine.
+func Ownership(name string, node snapshot.Node, m snapshot.Machine) finding.List {
+	owner := node.Owner
+	if owner.Manager == "" && slices.ContainsFunc(m.Network.Links, func(link snapshot.Link) bool { return link.Name == "siderolink" }) {
+		owner.Manager = snapshot.Omni
+	}
+	f := finding.OtherManager.Errorf("%s manages this node", owner.Manager).On(name)
+	switch {
+	case owner.Manager == "":
+		return nil
+	case owner.Manager == snapshot.ClusterAPI:
+		f = f.Fixf("delete its Machine in the management cluster, and Cluster API drains and replaces it: kubectl --namespace %s delete machine %s",
+			cmp.Or(owner.Namespace, "default"), owner.Name)
+	case owner.Manager == snapshot.Karpenter && owner.Name != "":
+		f = f.Fixf("have Karpenter drain and replace it: kubectl delete nodeclaim %s", owner.Name)
+	case owner.Manager == snapshot.Karpenter:
+		f = f.Fixf("have Karpenter drain and replace it: kubectl delete node %s", name)
+	default:
+		f = f.Fixf("in Omni, remove the machine from its cluster, which resets it, and add it again")
+	}
+	return finding.List{f}
+}
