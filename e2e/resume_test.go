@@ -20,7 +20,7 @@ import (
 	"github.com/talward/talward/internal/testenv"
 )
 
-var changingCalls = []string{"ApplyConfiguration", "Bootstrap", "Reboot", "EtcdForfeitLeadership"}
+var changingCalls = []string{"ApplyConfiguration", "Bootstrap", "Reboot", "EtcdForfeitLeadership", "EtcdLeaveCluster", "EtcdRemoveMemberByID", "Reset"}
 
 // runInterrupted runs a command over and over until it succeeds. Each run is
 // interrupted at the first call that changes a machine and has not been

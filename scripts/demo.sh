@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Turns five blank lab machines into a cluster, rolls a change out, meets a
-# refusal, and cleans up. Run it through make demo.
+# Turns five blank lab machines into a cluster, rolls a change out, repairs a full
+# disk, meets a refusal, and cleans up. Run it through make demo.
 set -euo pipefail
 
 work=$(mktemp -d)
@@ -53,6 +53,12 @@ show 0 kubectl get nodes
 printf '\n# A change that needs a reboot, on the workers first.\n'
 echo 'machine: {env: {GREETING: hello}}' >patches/env.yaml
 show 0 talward apply --pool workers --yes
+
+printf '\n# A disk fills up. doctor says what to run, and that wipes only /var.\n'
+show 0 talward-lab "do" --dir lab fill-disk cp2
+show 1 talward doctor
+show 0 talward repair cp2 --yes
+show 0 talward doctor
 
 printf '\n# With one control plane off, rebooting another would break quorum.\n'
 show 0 talward-lab "do" --dir lab power-off cp3

@@ -3,6 +3,7 @@ package cli
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -25,15 +26,22 @@ const defaultWait = 15 * time.Minute
 type changeOptions struct {
 	liveOptions
 	yes, dryRun bool
+	// wipes is for a command on one named node, and takesStrays for one that the file may lack.
+	wipes, takesStrays bool
 }
 
 func (o *changeOptions) register(a *app, command *cobra.Command) {
 	o.selection.register(a, command)
+	o.registerFlags(command)
+}
+
+func (o *changeOptions) registerFlags(command *cobra.Command) {
 	o.acceptance.register(command)
 	flags := command.Flags()
 	flags.DurationVar(&o.timeout, "timeout", defaultWait, "how long each wait may take: a gate, a drain, a boot")
 	flags.BoolVarP(&o.yes, "yes", "y", false, "do not ask; required without a terminal")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "stop after showing the plan")
+	flags.StringVar(&o.talosconfig, "talosconfig", "", "use this file's certificate for the Talos API, and not one made from the secrets")
 }
 
 func (a *app) applyCommand() *cobra.Command {
@@ -80,25 +88,48 @@ same command carries on without rebooting a node twice.
 	return command
 }
 
-// change is every changing command: lock, look, plan, ask, execute.
+// change is every changing command. One with several plans reads the file anew for each.
 func (a *app) change(ctx context.Context, options *changeOptions, names []string, planner func(plan.Input) *plan.Plan) error {
+	for {
+		if err := a.changeOnce(ctx, options, names, planner); !errors.Is(err, errContinues) {
+			return err
+		}
+	}
+}
+
+var errContinues = errors.New("another plan follows")
+
+// changeOnce is: lock, look, plan, ask, execute.
+func (a *app) changeOnce(ctx context.Context, options *changeOptions, names []string, planner func(plan.Input) *plan.Plan) error {
 	desired, findings := a.load(ctx)
 	if findings.HasErrors() {
 		return findings
 	}
-	s, err := options.connect(desired, findings, names, observe.DefaultTimeout)
+	stray := options.wipes && desired.Node(names[0]) == nil
+	selected := names
+	if stray {
+		selected = nil
+	}
+	s, err := options.connect(desired, findings, selected, observe.DefaultTimeout)
 	if err != nil {
 		return err
 	}
 	defer s.observer.Close()
-	executor := &execute.Executor{Cluster: desired.Cluster, Observer: s.observer, Accepted: s.Accepted, Timeout: options.timeout}
+	read := s.read
+	if options.wipes {
+		read = func(ctx context.Context) error { return s.readForWipe(ctx, names[0], options.takesStrays) }
+	}
+	if stray {
+		s.Nodes, s.offline = nil, nil
+	}
+	executor := &execute.Executor{Cluster: desired.Cluster, Observer: s.observer, Accepted: s.Accepted, Timeout: options.timeout, Dir: s.journalDir()}
 	if !options.dryRun {
 		if executor.Lock, ctx, err = journal.Acquire(ctx, s.journalDir(), s.observer.Kube); err != nil {
 			return err
 		}
 		defer executor.Lock.Release()
 	}
-	if err := s.read(ctx); err != nil {
+	if err := read(ctx); err != nil {
 		return err
 	}
 	var nodeNames []string
@@ -114,7 +145,7 @@ func (a *app) change(ctx context.Context, options *changeOptions, names []string
 	if !options.dryRun {
 		withProgress(func() {
 			if executor.Settle(ctx, s.Input) {
-				err = s.read(ctx)
+				err = read(ctx)
 			}
 		})
 		if err != nil {
@@ -183,6 +214,14 @@ func (a *app) conclude(ctx context.Context, executor *execute.Executor, p *plan.
 		}
 	}
 	tidyErr := executor.Tidy(ctx, p, !failed && len(refusals) == 0)
+	if p.Continues && !failed && len(refusals) == 0 && tidyErr == nil {
+		a.earlier.Add(results[0].Findings...)
+		a.log.Line("")
+		return errContinues
+	}
+	if a.isJSON() {
+		results[0].Findings = slices.Concat(a.earlier, results[0].Findings)
+	}
 	a.out.Results(p, results)
 	switch {
 	case failed:

@@ -29,6 +29,8 @@ type liveOptions struct {
 	selection
 	acceptance
 	timeout time.Duration
+	// talosconfig names a file whose certificate is used in place of a new one.
+	talosconfig string
 }
 
 func (o *liveOptions) registerLook(a *app, command *cobra.Command) {
@@ -50,7 +52,15 @@ func (o *liveOptions) connect(desired *render.Desired, offline finding.List, nam
 		return nil, err
 	}
 	s.offline = about(offline, s.Nodes)
-	s.observer, err = observe.New(desired, answerWithin)
+	if o.talosconfig == "" {
+		s.observer, err = observe.New(desired, answerWithin)
+		return s, err
+	}
+	credentials, err := desired.Secrets.FromTalosconfig(o.talosconfig)
+	if err != nil {
+		return nil, err
+	}
+	s.observer, err = observe.NewAs(desired, credentials, answerWithin)
 	return s, err
 }
 
@@ -61,6 +71,7 @@ func (s *session) journalDir() string {
 // read takes a snapshot and loads the journal.
 func (s *session) read(ctx context.Context) error {
 	s.Snapshot = s.observer.WithTraces(ctx, s.Nodes)
+	s.observer.ReadStorage(ctx, s.Snapshot)
 	return s.readJournal(ctx)
 }
 
@@ -164,7 +175,7 @@ func (a *app) refuse(findings finding.List, named []string) error {
 		if !f.Code.Acceptable() {
 			return exit(ExitRefused)
 		}
-		if f.Code == finding.DiskNotEmpty {
+		if f.Code.DestroysData() {
 			args = append(args, slices.DeleteFunc(slices.Clone(f.AllNodes()), func(node string) bool { return slices.Contains(named, node) })...)
 		}
 		if !slices.Contains(codes, f.Code) {

@@ -54,6 +54,8 @@ type app struct {
 	redactor machineconfig.Redactor
 	// out is for results, in the chosen format. log is for people, as text.
 	out, log *view.View
+	// earlier holds the findings of a command's plans that are carried out already.
+	earlier finding.List
 }
 
 func init() {
@@ -163,7 +165,7 @@ refuses, it says why and hands over the fix.
 		{"Start", []*cobra.Command{a.initCommand(), a.importCommand()}},
 		{"Offline", []*cobra.Command{a.checkCommand(), a.renderCommand(), a.explainCommand(), a.schemaCommand()}},
 		{"Look", []*cobra.Command{a.discoverCommand(), a.statusCommand(), a.planCommand(), a.doctorCommand()}},
-		{"Change", []*cobra.Command{a.applyCommand(), a.rebootCommand()}},
+		{"Change", []*cobra.Command{a.applyCommand(), a.rebootCommand(), a.repairCommand(), a.replaceCommand(), a.removeCommand()}},
 		{"Access", []*cobra.Command{a.talosconfigCommand(), a.kubeconfigCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})

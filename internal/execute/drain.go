@@ -8,6 +8,7 @@ import (
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/kube"
+	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/wait"
 )
@@ -47,8 +48,14 @@ func (o *operation) drain(ctx context.Context) error {
 		return nil
 	}
 	o.announce("draining")
+	o.drained = true
 	kubernetes := o.Observer.Kubernetes(ctx, o.nodeName)
-	drain := o.Observer.Kube.NewDrain(ctx, o.nodeName, !kubernetes.Reachable || alive(kubernetes.Nodes[o.nodeName]))
+	conditions := kube.Conditions{KubeletRuns: !kubernetes.Reachable || alive(kubernetes.Nodes[o.nodeName]), Wipe: o.node.Loss.Wipes()}
+	if conditions.Wipe {
+		// A Node stays Ready for most of a minute after its kubelet has died.
+		conditions.KubeletRuns = conditions.KubeletRuns && o.expected.Programs[machineconfig.Kubelet].Healthy
+	}
+	drain := o.Observer.Kube.NewDrain(ctx, o.nodeName, conditions)
 	defer drain.Stop()
 	var pods []kube.Pod
 	err := o.withKubernetes(ctx, func(ctx context.Context) (pending string, err error) {

@@ -28,6 +28,12 @@ type Executor struct {
 	// Timeout bounds each wait.
 	Timeout time.Duration
 	Events  event.Sink
+	// Dir is the cluster's folder on the workstation.
+	Dir string
+
+	// out holds the Nodes that have passed the gates and are not back yet.
+	outMu sync.Mutex
+	out   []string
 }
 
 // Outcome is how a node's work ended.

@@ -2,9 +2,13 @@ package execute
 
 import (
 	"context"
+	"slices"
+	"time"
 
+	"github.com/talward/talward/internal/event"
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/gate"
+	"github.com/talward/talward/internal/plan"
 	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/talos"
 )
@@ -41,15 +45,10 @@ func (o *operation) disruptionGate(ctx context.Context) error {
 		if isRefusal(leaseErr) {
 			return nil, leaseErr
 		}
-		var seen *snapshot.Cluster
-		if o.spec.ControlPlane {
-			seen = o.Observer.Cluster(ctx, nil)
-		} else {
-			seen = &snapshot.Cluster{Kubernetes: o.Observer.Kubernetes(ctx, o.nodeName)}
-		}
-		return gate.Disruption(o.Cluster, seen, o.spec, o.risk, leaseErr == nil), nil
+		seen := o.cluster(ctx, o.spec.ControlPlane, o.risk.Reboot)
+		return o.claim(seen, leaseErr == nil), nil
 	})
-	if err != nil {
+	if err != nil || o.node.Seen.Access != snapshot.Configured && o.node.Loss.Leaves {
 		return err
 	}
 	// No pod should move for a plan that no longer holds.
@@ -58,5 +57,78 @@ func (o *operation) disruptionGate(ctx context.Context) error {
 			return "", finding.Refuse(changed...)
 		}
 		return gate.Answering(m), nil
+	})
+}
+
+// cluster reads no more than the gates need, since a large pool asks them often.
+func (o *operation) cluster(ctx context.Context, controlPlanes, storage bool) *snapshot.Cluster {
+	seen := &snapshot.Cluster{Taken: time.Now()}
+	if controlPlanes {
+		seen = o.Observer.Cluster(ctx, nil)
+	} else {
+		seen.Kubernetes = o.Observer.Kubernetes(ctx, o.nodeName)
+	}
+	if !storage {
+		return seen
+	}
+	o.Observer.ReadStorage(ctx, seen)
+	if o.node.Loss.Wipes() {
+		o.Observer.ReadClaims(ctx, seen, o.node.NodeName)
+	}
+	if !controlPlanes && seen.HasStorage() {
+		seen.Kubernetes = o.Observer.Kubernetes(ctx, "")
+	}
+	return seen
+}
+
+// claim asks the gates, and if they are open counts the node as out of service. Doing
+// both at once keeps two nodes from passing on the same facts.
+func (o *operation) claim(seen *snapshot.Cluster, leased bool) finding.List {
+	o.outMu.Lock()
+	defer o.outMu.Unlock()
+	beside := slices.DeleteFunc(slices.Clone(o.out), func(name string) bool { return name == o.node.NodeName })
+	now := plan.Moment{Risk: o.risk, Leased: leased, Drained: o.drained, Beside: beside}
+	findings := o.node.Gates(o.Cluster, seen, o.expected, now)
+	if o.Accepted.Apply(findings).HasErrors() || !o.risk.Reboot {
+		return findings
+	}
+	o.out = append(beside, o.node.NodeName)
+	if o.node.Loss.Wipes() {
+		// A drain takes away the pods by which some claims are known.
+		_, claims := gate.LocalData(seen, o.node.Target(seen, o.expected, now))
+		o.entry.Claims = slices.Compact(slices.Sorted(slices.Values(append(claims, o.entry.Claims...))))
+	}
+	return findings
+}
+
+func (o *operation) beside() []string {
+	o.outMu.Lock()
+	defer o.outMu.Unlock()
+	return slices.DeleteFunc(slices.Clone(o.out), func(name string) bool { return name == o.node.NodeName })
+}
+
+func (o *operation) release() {
+	o.outMu.Lock()
+	defer o.outMu.Unlock()
+	o.out = slices.DeleteFunc(o.out, func(name string) bool { return name == o.node.NodeName })
+}
+
+// awaitStorage waits until the cluster could spare the next node. Some of that takes
+// the user's hand, so a finding's fix is shown at once and not only at the deadline.
+func (o *operation) awaitStorage(ctx context.Context) error {
+	shown := map[string]bool{}
+	return o.pass(ctx, func(ctx context.Context) (finding.List, error) {
+		seen := o.cluster(ctx, false, true)
+		if !seen.Kubernetes.Reachable {
+			return gate.Kubernetes(seen.Kubernetes, o.node.Name), nil
+		}
+		findings := o.node.Recovery(o.Cluster, seen, o.Observer.Machine(ctx, o.spec), o.beside())
+		for _, f := range o.Accepted.Apply(findings).Errors() {
+			if (f.Code == finding.CephOSDLost || f.Code == finding.LonghornDiskChanged) && !shown[f.Fix] {
+				shown[f.Fix], f.Severity = true, finding.Warning
+				o.Events(event.Event{Node: o.node.Name, Kind: event.Found, Finding: f})
+			}
+		}
+		return findings, nil
 	})
 }

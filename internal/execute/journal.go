@@ -23,10 +23,20 @@ func (o *operation) record(ctx context.Context) error {
 
 // close is an operation's last act. After it, the same command is a new operation.
 func (o *operation) close(ctx context.Context) error {
+	if len(o.entry.Claims) > 0 && (o.entry.ResetSent || o.node.Loss.Leaves || o.entry.Replaced != nil) {
+		o.announceFinding(gate.EmptiedClaims(o.node.Name, o.entry.Claims, o.node.Loss.Leaves || o.entry.Replaced != nil))
+	}
 	if o.plan.Series == "" {
 		return o.forget(ctx)
 	}
 	o.entry.DoneIn = o.plan.Series
+	return o.record(ctx)
+}
+
+// touch records that the operation is past undoing, before an act that changes the
+// cluster and not the machine.
+func (o *operation) touch(ctx context.Context) error {
+	o.entry.Touched = true
 	return o.record(ctx)
 }
 

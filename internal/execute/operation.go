@@ -3,6 +3,7 @@ package execute
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/talward/talward/internal/event"
@@ -43,6 +44,20 @@ var steps = map[plan.Step]struct {
 	plan.StepAwaitReboot:    {"", (*operation).awaitReboot},
 	plan.StepAwaitHealthy:   {"", (*operation).awaitHealthy},
 	plan.StepUncordon:       {"", (*operation).uncordon},
+	plan.StepBeforeHook:     {"running the hook beforeDisrupt", (*operation).beforeHook},
+	plan.StepAfterHook:      {"running the hook afterDisrupt", (*operation).afterHook},
+	plan.StepRemoveHook:     {"running the hook afterRemove", (*operation).removeHook},
+	plan.StepAwaitDead:      {"making sure that the machine is dead", (*operation).awaitDead},
+	plan.StepSnapshot:       {"taking a snapshot of etcd", (*operation).snapshotEtcd},
+	plan.StepLeaveEtcd:      {"", (*operation).leaveEtcd},
+	plan.StepWipe:           {"", (*operation).wipe},
+	plan.StepAwaitWipe:      {"", (*operation).awaitWipe},
+	plan.StepAwaitReset:     {"", (*operation).awaitReset},
+	plan.StepRestore:        {"", (*operation).restore},
+	plan.StepAwaitStorage:   {"", (*operation).awaitStorage},
+	plan.StepDeleteNode:     {"deleting the Node", (*operation).deleteNode},
+	plan.StepRemoved:        {"", (*operation).removed},
+	plan.StepAwaitMachine:   {"", (*operation).awaitMachine},
 }
 
 // operation is one node's way through its steps.
@@ -66,6 +81,9 @@ type operation struct {
 	alone bool
 	// changed says that this run has made a call that alters the machine.
 	changed bool
+	// drained says that the node is out of service, hooked that this run has run
+	// beforeDisrupt, and reset that it has sent the reset.
+	drained, hooked, reset bool
 
 	outcome   Outcome
 	stoppedAt plan.Step
@@ -73,10 +91,20 @@ type operation struct {
 }
 
 func newOperation(x *Executor, p *plan.Plan, node *plan.Node) *operation {
-	return &operation{
+	o := &operation{
 		Executor: x, plan: p, node: node, spec: node.Desired.Node,
-		entry: node.Entry, expected: node.Seen, nodeName: node.Seen.NodeName, outcome: NotStarted,
+		entry: node.Entry, expected: node.Seen, nodeName: node.Seen.NodeName, drained: node.Drained, outcome: NotStarted,
 	}
+	if node.Loss.Wipes() {
+		// A broken node may not know its name.
+		o.nodeName = node.NodeName
+	}
+	if node.Loss.Leaves && node.Seen.Access == snapshot.Configured && node.AnswersAt != "" {
+		// Its successor may have the address in the file already.
+		o.spec = new(*o.spec)
+		o.spec.Address = node.Seen.Address
+	}
+	return o
 }
 
 // run takes the node through one stage, or with 0 through all that it has. It
@@ -92,9 +120,12 @@ func (o *operation) run(ctx context.Context, stage int) bool {
 			return false
 		}
 	}
+	o.release()
 	text := "done in "
 	if o.outcome = Done; stage == 1 {
 		o.outcome, text = FirstStageDone, "stage 1 done in "
+	} else if o.plan.Continues {
+		text = "the new machine is there after "
 	}
 	o.emit(event.Done, text+time.Since(start).Round(100*time.Millisecond).String())
 	return true
@@ -133,7 +164,7 @@ func (o *operation) stop(ctx context.Context, step plan.Step, err error) {
 		err = finding.Interrupted.Errorf("interrupted at step %s", step).Fixf("run the same command again, and it carries on from here")
 	case wait.TimedOut(err):
 		err = finding.NodeUnhealthy.Errorf("%v", err).
-			Fixf("see why with talosctl dmesg --nodes %s; then run the same command again, and it carries on from here", o.spec.Address)
+			Fixf("see why with talward doctor %s; then run the same command again, and it carries on from here", o.node.Name)
 	}
 	o.findings.Add(finding.From(err, finding.Failed).On(o.node.Name)...)
 
@@ -160,8 +191,11 @@ func (o *operation) giveUp(ctx context.Context, step plan.Step) {
 		}
 	}
 	keep := o.record
-	if o.entry.Failed = true; !o.entry.Touched && !left {
+	if o.entry.Failed = true; !o.entry.Touched && !left && o.entry.Replaced == nil {
 		keep = o.forget
+		if o.hooked && len(o.Cluster.Hooks.AfterDisrupt) > 0 {
+			o.findings.Add(finding.From(o.afterHook(ctx), finding.HookFailed).On(o.node.Name)...)
+		}
 	}
 	o.findings.Add(finding.From(keep(ctx), finding.Failed)...)
 }
@@ -209,7 +243,8 @@ func (o *operation) pass(ctx context.Context, ask func(context.Context) (finding
 			if !shut.Code.Acceptable() {
 				return "", finding.Refuse(findings.Errors()...)
 			}
-			pending = "gate " + string(shut.Code) + ": " + shut.Message
+			reason, _, _ := strings.Cut(shut.Message, "\n")
+			pending = "gate " + string(shut.Code) + ": " + reason
 		}
 		return pending, nil
 	})

@@ -33,7 +33,10 @@ func (x *Executor) Settle(ctx context.Context, in plan.Input) bool {
 			continue
 		}
 		x.Observer.AlsoAt(node.Name, entry.Address)
-		desired := in.Desired.Node(node.Name).Bytes
+		var desired []byte
+		if rendered := in.Desired.Node(node.Name); rendered != nil {
+			desired = rendered.Bytes
+		}
 		if unsettled(entry, in.Snapshot.Machine(node.Name), desired) == "" {
 			continue
 		}
@@ -67,8 +70,15 @@ func unsettled(entry journal.Entry, m snapshot.Machine, desired []byte) string {
 	if m.Access == snapshot.Maintenance || m.Access == snapshot.Foreign {
 		return ""
 	}
+	// A machine that is being removed may never answer again.
+	if m.Access == snapshot.Unreachable && (entry.Operation == journal.Remove || entry.Operation == journal.Replace) {
+		return ""
+	}
 	if !m.Settled() {
 		return gate.Answering(m)
+	}
+	if _, known := gate.Unwiped(m, entry.Wipe); !known && entry.ResetSent && !entry.Failed {
+		return "Talos to find its partitions"
 	}
 	if entry.Try == "" || entry.BootID != m.BootID || entry.Try == machineconfig.Hash(m.Persistent.Bytes) {
 		return ""

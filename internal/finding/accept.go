@@ -57,3 +57,7 @@ func (a Accepted) Apply(findings List) List {
 	}
 	return result
 }
+
+// DestroysData reports whether accepting the code loses data. That counts only for
+// nodes which are named on the command line.
+func (c Code) DestroysData() bool { return c == DiskNotEmpty || c == LocalData }

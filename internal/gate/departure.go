@@ -91,3 +91,11 @@ func lastCopy(m snapshot.Machine, why string) finding.List {
 			"talosctl --nodes %[1]s reset --graceful=false --reboot --system-labels-to-wipe EPHEMERAL\n"+
 			"talosctl --nodes %[1]s bootstrap --recover-from etcd.db", m.Address)}
 }
+
+// IsAccountedFor reports whether a member belongs to a control plane that was read.
+func IsAccountedFor(cluster *snapshot.Cluster, member snapshot.Member) bool {
+	return runBy(cluster, member, "") != "" || member.Name == "" && slices.ContainsFunc(cluster.ControlPlanes(), func(m snapshot.Machine) bool {
+		// A member has no name until it has started.
+		return m.Address == member.Address && !m.Etcd.Healthy()
+	})
+}

@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -16,7 +15,7 @@ func Kubernetes(kubernetes snapshot.Kubernetes, node string) finding.List {
 	if kubernetes.Reachable {
 		return nil
 	}
-	return finding.List{finding.KubernetesUnreachable.Errorf("Kubernetes does not answer (%s), so the node can be neither drained nor seen to be Ready",
+	return finding.List{finding.KubernetesUnreachable.Errorf("Kubernetes does not answer (%s), so the node can be neither drained nor seen to be Ready, and no storage gate or condition can be checked",
 		kubernetes.Problem).On(node).Fixf("bring the API server back first")}
 }
 
@@ -26,20 +25,25 @@ type Risk struct {
 	Reboot, CutOff bool
 	// APIServer restarts.
 	APIServer bool
+	// LeavesEtcd removes the node's member, and its data.
+	LeavesEtcd bool
 }
 
-// Disruption is every gate in front of a risk. leased says whether this run holds
+// Disruption is the gates that keep the control plane working through a risk. leased says whether this run holds
 // the cluster's Lease.
-func Disruption(file *spec.Cluster, cluster *snapshot.Cluster, node *spec.Node, risk Risk, leased bool) (findings finding.List) {
+func Disruption(cluster *snapshot.Cluster, node *spec.Node, risk Risk, leased bool) (findings finding.List) {
 	if risk.Reboot {
 		findings.Add(Kubernetes(cluster.Kubernetes, node.Name)...)
-		findings.Add(ownGates(file, node.Name)...)
 	}
 	if !node.ControlPlane {
 		return findings
 	}
 	if risk.Reboot || risk.CutOff {
-		findings.Add(slices.DeleteFunc(Quorum(cluster, node.Name), func(f finding.Finding) bool {
+		quorum := Quorum
+		if risk.LeavesEtcd {
+			quorum = Departure
+		}
+		findings.Add(slices.DeleteFunc(quorum(cluster, node.Name), func(f finding.Finding) bool {
 			return f.Code == finding.SoleControlPlane && !risk.Reboot
 		})...)
 		if !leased {
@@ -69,12 +73,4 @@ func otherAPIServer(cluster *snapshot.Cluster, node string) finding.List {
 	}
 	return finding.List{finding.LastAPIServer.Errorf("%s has the only API server that is ready; those on %s are not", node, strings.Join(down, " and ")).
 		On(node).Fixf("talward apply %s", strings.Join(down, " "))}
-}
-
-func ownGates(file *spec.Cluster, node string) finding.List {
-	if !file.Gates.IsSet() && len(file.Hooks.BeforeDisrupt) == 0 {
-		return nil
-	}
-	return finding.List{finding.GateNotBuilt.Errorf("the file puts a condition on reboots that this release cannot check").
-		On(node).At(cmp.Or(file.Gates.Source, file.Hooks.Source)).Fixf("check it yourself, and reboot one node at a time")}
 }

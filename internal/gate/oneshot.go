@@ -23,7 +23,7 @@ func OneShots(config *machineconfig.Config, m snapshot.Machine) (findings findin
 	if other, moves := MovesSystemDisk(config, m); moves {
 		value, _, _ := config.InstallDisk()
 		f := finding.NoEffect.Warnf("install.disk means %s, but Talos is on %s, and reads that setting only when it installs", disk.Describe(other), disk.Describe(system))
-		findings.Add(f.At(value.Source()).Fixf("to move it: talward replace %s; to stay, set install: {disk: %s}", m.Name, disk.Selector(system, m.Disks)))
+		findings.Add(f.At(value.Source()).Fixf("to move it: talward replace %s --same-machine; to stay, set install: {disk: %s}", m.Name, disk.Selector(system, m.Disks)))
 	}
 	for _, volume := range config.Volumes() {
 		have := m.Volumes[volume.ID]

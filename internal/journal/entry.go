@@ -75,6 +75,8 @@ type Entry struct {
 	Claims []string `json:"claims,omitempty"`
 	// Metadata is what the Node had when the operation began.
 	Metadata *Metadata `json:"metadata,omitempty"`
+	// Install is the id of the META partition of a machine that is being removed.
+	Install string `json:"install,omitempty"`
 	// Replaced is set once a replacement has removed the old machine.
 	Replaced *Predecessor `json:"replaced,omitempty"`
 

@@ -14,6 +14,7 @@ import (
 	"github.com/talward/talward/internal/kube"
 	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/render"
+	"github.com/talward/talward/internal/secrets"
 	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/spec"
 	"github.com/talward/talward/internal/talos"
@@ -33,6 +34,8 @@ type Observer struct {
 	Kube    *kube.Client
 	cluster *spec.Cluster
 	dialer  *talos.Dialer
+	// nodes are the file's, and then any stray that a command is about.
+	nodes []*spec.Node
 	// apiPorts holds the port of each control plane's own API server, and nodeNames
 	// the name that each node's config gives it.
 	apiPorts, nodeNames map[string]string
@@ -43,7 +46,19 @@ type Observer struct {
 
 // New makes the clients, with administrator certificates from the cluster's secrets.
 func New(desired *render.Desired, timeout time.Duration) (*Observer, error) {
-	o := &Observer{cluster: desired.Cluster, timeout: timeout, apiPorts: map[string]string{}, nodeNames: map[string]string{}}
+	credentials, err := desired.Secrets.TalosAdmin(credentialLifetime)
+	if err != nil {
+		return nil, err
+	}
+	return NewAs(desired, credentials, timeout)
+}
+
+// NewAs is New with the given certificate for the Talos API.
+func NewAs(desired *render.Desired, credentials secrets.Credentials, timeout time.Duration) (_ *Observer, err error) {
+	o := &Observer{
+		cluster: desired.Cluster, nodes: slices.Clip(desired.Cluster.Nodes), timeout: timeout,
+		apiPorts: map[string]string{}, nodeNames: map[string]string{},
+	}
 	for _, node := range desired.Nodes {
 		o.nodeNames[node.Name] = node.Config.NodeName()
 	}
@@ -56,10 +71,6 @@ func New(desired *render.Desired, timeout time.Duration) (*Observer, error) {
 		o.apiPorts[node.Name] = port
 		addresses, apiServers = append(addresses, node.Address), append(apiServers, net.JoinHostPort(node.Address, port))
 	}
-	credentials, err := desired.Secrets.TalosAdmin(credentialLifetime)
-	if err != nil {
-		return nil, err
-	}
 	if o.dialer, err = talos.NewDialer(credentials, addresses, timeout); err != nil {
 		return nil, err
 	}
@@ -68,6 +79,17 @@ func New(desired *render.Desired, timeout time.Duration) (*Observer, error) {
 	}
 	o.Kube, err = kube.New(desired.Cluster.Endpoint.Value, apiServers, credentials, timeout)
 	return o, err
+}
+
+// Include has the observer read a node that is not in the file.
+func (o *Observer) Include(stray *spec.Node) {
+	o.nodes = append(o.nodes, stray)
+	o.apiPorts[stray.Name] = machineconfig.DefaultAPIServerPort
+}
+
+// Node returns the named one of the nodes that are read.
+func (o *Observer) Node(name string) *spec.Node {
+	return o.nodes[slices.IndexFunc(o.nodes, func(n *spec.Node) bool { return n.Name == name })]
 }
 
 // Close drops the connections.
@@ -82,7 +104,7 @@ func (o *Observer) Cluster(ctx context.Context, nodes []*spec.Node) *snapshot.Cl
 	for _, node := range nodes {
 		wanted[node] = true
 	}
-	nodes = slices.DeleteFunc(slices.Clone(o.cluster.Nodes), func(n *spec.Node) bool { return !n.ControlPlane && !wanted[n] })
+	nodes = slices.DeleteFunc(slices.Clone(o.nodes), func(n *spec.Node) bool { return !n.ControlPlane && !wanted[n] })
 	seen.Machines = o.machines(ctx, nodes, false)
 	background.Wait()
 	o.findMoved(ctx, nodes, seen)
@@ -99,7 +121,7 @@ func (o *Observer) WithTraces(ctx context.Context, nodes []*spec.Node) *snapshot
 	}
 	var background sync.WaitGroup
 	background.Go(func() { seen.Kubernetes.Stranger = o.Kube.StrangerAtEndpoint(ctx) })
-	seen.Machines = o.machines(ctx, o.cluster.Nodes, true)
+	seen.Machines = o.machines(ctx, o.nodes, true)
 	background.Wait()
 	return seen
 }

@@ -14,8 +14,7 @@ import (
 
 // Apply plans to bring the nodes to their desired configs.
 func Apply(in Input) *Plan {
-	p := newPlanner(in)
-	p.moves = true
+	p := newPlanner(in, journal.Apply)
 	for _, node := range in.Nodes {
 		p.add(node)
 	}
@@ -30,6 +29,9 @@ func Apply(in Input) *Plan {
 		}
 	}
 	p.hazards()
+	if len(in.Nodes) == len(in.Desired.Cluster.Nodes) {
+		p.noteStrays()
+	}
 	return p.finish()
 }
 
@@ -79,6 +81,7 @@ func (p *planner) update(n, first *Node) {
 	p.guard(n, live)
 	p.checkVersion(n)
 	p.checkHardware(n, live)
+	p.checkOSDs(n)
 
 	r := recipe{
 		bootstrap: n == first, restartsAPIServer: slices.Contains(n.Restarts, machineconfig.APIServer),
@@ -125,7 +128,7 @@ func (p *planner) health(m snapshot.Machine) string {
 func (p *planner) noteHealth(n *Node) {
 	pending := p.health(n.Seen)
 	if pending != "" {
-		p.report(finding.NodeUnhealthy.Warnf("the config is in place, but the node is waiting for %s", pending).On(n.Name).Fixf("talward status"))
+		p.report(finding.NodeUnhealthy.Warnf("the config is in place, but the node is waiting for %s", pending).On(n.Name).Fixf("talward doctor %s", n.Name))
 	}
 }
 
@@ -138,7 +141,7 @@ func (p *planner) skip(n *Node, f finding.Finding) {
 // saved config if Talos shows it.
 func (p *planner) readConfigs(n *Node) (live, saved *machineconfig.Config, ok bool) {
 	parse := func(text []byte) *machineconfig.Config {
-		if bytes.Equal(text, n.Desired.Bytes) {
+		if n.Desired.Config != nil && bytes.Equal(text, n.Desired.Bytes) {
 			return n.Desired.Config
 		}
 		config, err := p.parser.Parse(text)

@@ -18,7 +18,7 @@ func (p *planner) guard(n *Node, live *machineconfig.Config) {
 	if live.IsControlPlane() != n.Desired.ControlPlane {
 		p.report(finding.RoleChange.Errorf("the machine is a %s, and its pool would make it a %s, which Talos cannot do in place",
 			live.Get("machine.type").Text(), n.Role).On(n.Name).At(n.Desired.Source).
-			Fixf("check the node's address; to change its role, reset it with talosctl reset and apply again"))
+			Fixf("check the node's address; to change its role, take it out with talward remove under its old role, and apply again"))
 		return
 	}
 	if name := desired.NodeName(); name != "" && n.Seen.NodeName != "" && name != n.Seen.NodeName {

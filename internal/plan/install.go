@@ -9,6 +9,7 @@ import (
 	"github.com/talward/talward/internal/journal"
 	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/schematic"
+	"github.com/talward/talward/internal/snapshot"
 )
 
 // install plans for a machine in maintenance mode.
@@ -17,9 +18,11 @@ func (p *planner) install(n, first *Node) {
 	p.report(problems...)
 	if system.Path != "" {
 		n.Disk = disk.Describe(system)
+		written := []snapshot.Disk{system}
 		if own, found := gate.EphemeralDisk(n.Desired.Config, n.Seen, system); found && !problems.HasErrors() {
-			n.EphemeralDisk = disk.Describe(own)
+			n.EphemeralDisk, written = disk.Describe(own), append(written, own)
 		}
+		p.checkOSDs(n, written...)
 	}
 	p.report(n.Network(n.Desired.Config, n.Seen.Network).Check()...)
 	n.MayDestroyData = p.Accepted.Has(finding.DiskNotEmpty) && slices.Contains(p.Named, n.Name)
@@ -44,7 +47,17 @@ func (p *planner) install(n, first *Node) {
 		return
 	}
 	n.Cost = CostInstall
-	p.work(n, ActionInstall, journal.Install, recipe{install: true, bootstrap: n == first, staysOpen: len(deferred) > 0})
+	r := recipe{install: true, bootstrap: n == first, staysOpen: len(deferred) > 0}
+	if members, _ := gate.Members(p.Snapshot); n.Desired.ControlPlane && len(members) > 0 {
+		r.joins = true
+		for _, stale := range gate.MembersOf(p.Snapshot, n.Name) {
+			r.leaves = true
+			p.report(finding.StaleMember.Notef("etcd still lists member %s (%s) from before the machine was blank, and it is removed first", gate.MemberID(stale), stale.Name).On(n.Name))
+		}
+	}
+	// What was to be wiped is gone with the old install.
+	n.Entry.Wipe, n.Entry.ResetSent = nil, false
+	p.work(n, ActionInstall, journal.Install, r)
 	n.Entry.Stages, n.Entry.Try, n.Entry.BeforeTry = nil, "", nil
 	if len(deferred) > 0 {
 		n.Entry.Stages = []string{machineconfig.Hash(n.FirstStage), machineconfig.Hash(n.Desired.Bytes)}
@@ -72,6 +85,7 @@ func (p *planner) resumeInstall(n, first *Node, live *machineconfig.Config) bool
 // this run starts has nothing to lose yet if a control plane drops out for a try.
 func (p *planner) secondStage(n *Node, deferred []string, newCluster bool) {
 	r := recipe{controlPlane: n.Desired.ControlPlane && !newCluster, try: true, confirm: true}
+	p.surround(&r, n.Entry)
 	n.Trial, n.SecondStage = n.Desired.Bytes, &Stage{Deferred: deferred, Steps: r.steps(), Risk: r.risk()}
 	if r.controlPlane && len(p.Desired.Cluster.ControlPlanes()) == 2 {
 		p.report(finding.EtcdQuorum.Errorf("stage 2 could cut %s off for as long as its try lasts, and two etcd members cannot spare one", n.Name).

@@ -37,6 +37,8 @@ type Plan struct {
 	Series string `json:"-"`
 	// Reboots says that this is a plan of the reboot command.
 	Reboots bool `json:"-"`
+	// Continues says that the command plans again once this plan is carried out.
+	Continues bool `json:"-"`
 	// SeesKubernetes says that Kubernetes answered, and SeesAPIServers is the snapshot's.
 	SeesKubernetes bool `json:"-"`
 	SeesAPIServers bool `json:"-"`
@@ -74,6 +76,9 @@ const (
 	ActionInstall Action = "install"
 	ActionApply   Action = "apply"
 	ActionReboot  Action = "reboot"
+	ActionRepair  Action = "repair"
+	ActionRemove  Action = "remove"
+	ActionReplace Action = "replace"
 	// ActionFinish sends no config: it sees an earlier operation or a bootstrap through.
 	ActionFinish Action = "finish"
 	// ActionSkip is for a node that cannot be planned.
@@ -92,9 +97,10 @@ const (
 	CostKubeletRestart Cost = "kubelet-restart"
 	CostReboot         Cost = "reboot"
 	CostInstall        Cost = "install"
+	CostWipe           Cost = "wipe"
 )
 
-var costOrder = []Cost{CostReinstall, CostNothing, CostKubeletRestart, CostReboot, CostInstall}
+var costOrder = []Cost{CostReinstall, CostNothing, CostKubeletRestart, CostReboot, CostInstall, CostWipe}
 
 func higher(a, b Cost) Cost {
 	if slices.Index(costOrder, b) > slices.Index(costOrder, a) {
@@ -128,6 +134,8 @@ type Node struct {
 	AnswersAt string   `json:"answersAt,omitempty"`
 	Pending   Pending  `json:"pending,omitempty"`
 	Changes   []Change `json:"changes"`
+	// Wipes names the partitions and the disks that are wiped.
+	Wipes []string `json:"wipes,omitempty"`
 	// Restarts lists the programs that the changes restart.
 	Restarts []string `json:"restarts,omitempty"`
 	Steps    []Step   `json:"steps"`
@@ -135,6 +143,8 @@ type Node struct {
 	SecondStage *Stage `json:"secondStage,omitempty"`
 
 	Desired *render.Node `json:"-"`
+	// NodeName is the Node's in Kubernetes.
+	NodeName string `json:"-"`
 	// Seen is the machine that the plan is for. Steps refuse any other, and one
 	// whose config has changed.
 	Seen snapshot.Machine `json:"-"`
@@ -148,6 +158,18 @@ type Node struct {
 	Trial []byte `json:"-"`
 	// MayDestroyData says that the user has accepted losing the install disk's contents.
 	MayDestroyData bool `json:"-"`
+	// Drained says that an earlier run of this operation took the node out of service.
+	Drained bool `json:"-"`
+
+	// Loss is what StepWipe destroys. DataDisks are those of its disks that the user
+	// named, and WipesSystemDisk says that the others go whole.
+	Loss            gate.Loss       `json:"-"`
+	DataDisks       []snapshot.Disk `json:"-"`
+	WipesSystemDisk bool            `json:"-"`
+	// ComesBack says that it is known where the machine answers without a config.
+	ComesBack bool `json:"-"`
+	// Predecessor is the machine that a replacement removes.
+	Predecessor *journal.Predecessor `json:"-"`
 
 	peers []string
 }

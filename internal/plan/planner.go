@@ -3,17 +3,17 @@ package plan
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/gate"
 	"github.com/talward/talward/internal/journal"
 	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/render"
 	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/spec"
 )
 
-// planner holds what Apply and Reboot have in common.
+// planner holds what the commands have in common.
 type planner struct {
 	Input
 	plan   *Plan
@@ -22,14 +22,14 @@ type planner struct {
 	live map[string]*machineconfig.Config
 	// expectsCNI says that a new node can be expected to become Ready.
 	expectsCNI bool
-	// moves says that the command can take a node to a new address.
-	moves     bool
+	// operation is the command's.
+	operation journal.Operation
 	addresses []string
 }
 
-func newPlanner(in Input) *planner {
+func newPlanner(in Input, operation journal.Operation) *planner {
 	p := &planner{
-		Input: in,
+		Input: in, operation: operation,
 		plan: &Plan{
 			Cluster: in.Desired.Cluster.Name.Value, Nodes: []*Node{},
 			SeesKubernetes: in.Snapshot.Kubernetes.Reachable, SeesAPIServers: in.Snapshot.SeesAPIServers(),
@@ -59,6 +59,12 @@ func (p *planner) add(node *spec.Node) *Node {
 		Action: ActionNone, Cost: CostNothing, Changes: []Change{}, Steps: []Step{},
 		Desired: p.Desired.Node(node.Name), Seen: m, peers: p.addresses,
 	}
+	if n.Desired == nil {
+		// A node that is not in the file has no config.
+		n.Desired, n.NodeName = &render.Node{Node: node}, node.Name
+	} else {
+		n.NodeName = cmp.Or(m.NodeName, n.Desired.Config.NodeName(), node.Name)
+	}
 	if m.Address != node.Address {
 		n.AnswersAt = m.Address
 	}
@@ -66,11 +72,34 @@ func (p *planner) add(node *spec.Node) *Node {
 	if entry := p.Journal[node.Name]; entry.Open() && entry.Binds(m) {
 		n.Entry = entry
 	}
-	if problems := p.access(n); len(problems) > 0 {
+	n.Drained = n.Entry.Disrupts && (n.Entry.Touched || p.Snapshot.Kubernetes.Nodes[n.NodeName].OurCordon)
+	if f, held := p.heldByAnother(n); held {
+		p.skip(n, f)
+	} else if problems := p.access(n); len(problems) > 0 {
 		n.Action = ActionSkip
 		p.report(problems...)
 	}
 	return n
+}
+
+// heldByAnother keeps apply and reboot off a node in the middle of a wipe, which they
+// cannot finish. Naming the node to apply overrules that, so that there is a way out.
+func (p *planner) heldByAnother(n *Node) (finding.Finding, bool) {
+	entry, held := n.Entry, false
+	switch {
+	case p.operation != journal.Apply && p.operation != journal.Reboot:
+	case entry.Operation == journal.Repair:
+		held = entry.Touched && !gate.Wiped(n.Seen, entry.Wipe)
+	case entry.Operation == journal.Replace && entry.Replaced != nil:
+		held = !entry.Replaced.SucceededBy(n.Seen)
+	case entry.Operation == journal.Remove || entry.Operation == journal.Replace:
+		held = entry.Touched
+	}
+	f := finding.OperationOpen.Errorf("the node is in the middle of a %s, and is left out", entry.Operation).Fixf("talward %s %s", entry.Operation, n.Name)
+	if p.operation == journal.Apply {
+		f.Severity, held = finding.Warning, held && !slices.Contains(p.Named, n.Name)
+	}
+	return f, held
 }
 
 func (p *planner) access(n *Node) finding.List {
@@ -83,19 +112,26 @@ func (p *planner) access(n *Node) finding.List {
 		}
 		return finding.List{f.On(n.Name)}
 	}
+	removes := p.operation == journal.Remove || p.operation == journal.Replace
 	switch {
+	case m.Denied:
+		return finding.List{finding.NotAuthorized.Errorf("the node does not take talward's certificate for an administrator's").On(n.Name).
+			Fixf("leave --talosconfig out, or name one with the role os:admin")}
+	// A removal needs no machine, and a replacement's file may name the new one already.
+	case removes && (m.Access != snapshot.Configured || p.operation == journal.Replace):
+		return nil
 	case m.Access == snapshot.Foreign:
 		return finding.List{finding.NodeForeign.Errorf("the machine belongs to another cluster: %s", m.Problem).On(n.Name).
 			Fixf("check the node's address and that the secrets are this cluster's; to reuse the machine, reset it from its own cluster")}
 	case m.Access == snapshot.Unreachable:
 		return unreachable(finding.NodeUnreachable.Errorf("the Talos API does not answer: %s", m.Problem).
 			Fixf("check the machine's power and network, or name the nodes to work on"))
-	case m.Access == snapshot.Configured && !m.Settled():
+	case m.Access == snapshot.Configured && !m.Settled() && !(removes && n.Entry.ResetSent):
 		return unreachable(finding.NodeUnreachable.Errorf("the machine is %s", m.Stage).Fixf("wait until it is back"))
-	case m.Squatter != "":
+	case m.Squatter != "" && !removes:
 		return finding.List{finding.WrongMachine.Errorf("the node answers at %s, and another machine (%s) has its address %s", m.Address, m.Squatter, n.Address).
 			On(n.Name).At(n.Desired.Source).Fixf("give the node a free address; to put that machine in its place: talward replace %s", n.Name)}
-	case m.Access == snapshot.Configured && n.AnswersAt != "" && !p.moves:
+	case m.Access == snapshot.Configured && n.AnswersAt != "" && p.operation != journal.Apply && !removes:
 		return finding.List{elsewhere(n)}
 	}
 	problems := gate.Identity(n.Desired.Node, m)
@@ -111,66 +147,52 @@ func (p *planner) access(n *Node) finding.List {
 
 // work gives a node its steps, and prepares its journal entry.
 func (p *planner) work(n *Node, action Action, operation journal.Operation, r recipe) {
-	r.controlPlane = n.Desired.ControlPlane
-	n.Action, n.Steps, n.Risk = action, r.steps(), r.risk()
-
 	entry := &n.Entry
-	if entry.Open() {
-		p.report(finding.OperationOpen.Notef("an interrupted %s is still open, and this plan finishes it", entry.Operation).On(n.Name))
-	} else {
-		node, registered := p.Snapshot.Kubernetes.Nodes[n.Seen.NodeName]
+	node, registered := p.Snapshot.Kubernetes.Nodes[n.NodeName]
+	switch {
+	case !entry.Open():
 		*entry = journal.Entry{Node: n.Name, Started: p.Snapshot.Taken.UTC(), Operation: operation}
 		entry.MayLackCNI = registered && node.LacksCNI || !p.expectsCNI
+	case entry.Operation == journal.Repair && !r.wipe && entry.ResetSent:
+		p.report(finding.OperationOpen.Notef("an interrupted repair has wiped the node, and this plan finishes it without another wipe").On(n.Name))
+	case entry.Operation != journal.Replace || entry.Replaced == nil:
+		p.report(finding.OperationOpen.Notef("an interrupted %s is still open, and this plan finishes it", entry.Operation).On(n.Name))
 	}
 	if r.install || r.reboot {
 		entry.Operation = operation
 	}
-	if r.reboot || entry.BootID == "" {
+	if r.reboot && !r.resetSent || entry.BootID == "" {
 		entry.BootID = n.Seen.BootID
 	}
-	entry.Address = cmp.Or(n.AnswersAt, entry.Address)
-	entry.UUID, entry.MACs = n.Seen.Identity.UUID, n.Seen.Identity.MACs
+	if n.Seen.Access == snapshot.Configured || n.Seen.Access == snapshot.Maintenance && !r.resetSent {
+		entry.UUID, entry.MACs = n.Seen.Identity.UUID, n.Seen.Identity.MACs
+	}
+	if entry.Address = cmp.Or(n.AnswersAt, entry.Address); r.removes {
+		entry.Address = n.Seen.Address
+	}
+	if r.wipe && !r.removes && registered && entry.Metadata == nil {
+		entry.Metadata = keptMetadata(node)
+	}
 	entry.Bootstrap, entry.Failed = entry.Bootstrap || r.bootstrap, false
+
+	r.controlPlane = n.Desired.ControlPlane
+	entry.Disrupts = entry.Disrupts || r.risk().Reboot
+	p.surround(&r, *entry)
+	n.Action, n.Steps, n.Risk = action, r.steps(), r.risk()
+}
+
+// surround adds to a recipe what the file and the cluster ask for around a disruption.
+func (p *planner) surround(r *recipe, entry journal.Entry) {
+	hooks := p.Desired.Cluster.Hooks
+	r.restores = entry.Metadata != nil
+	r.beforeHook = len(hooks.BeforeDisrupt) > 0
+	r.afterHook = len(hooks.AfterDisrupt) > 0 && entry.Disrupts
+	r.awaitsStorage = entry.Disrupts && (p.Snapshot.HasStorage() || !p.Snapshot.Kubernetes.Reachable)
 }
 
 // rebooted reports whether the node's open operation has had its reboot.
 func rebooted(n *Node) bool {
 	return n.Entry.Open() && n.Entry.Touched && n.Entry.BootID != n.Seen.BootID
-}
-
-// gateDisruptions asks now what the executor will ask before each one.
-func (p *planner) gateDisruptions() {
-	// What mends a control plane comes first, so judging the others now would refuse
-	// what will be safe by then.
-	mending := slices.ContainsFunc(p.plan.Nodes, func(n *Node) bool {
-		return n.Desired.ControlPlane && len(n.Steps) > 0 && urgency(n) < ordinary && !n.Risk.Reboot && !n.Risk.CutOff
-	})
-	for _, n := range p.plan.Nodes {
-		if n.Risk == (gate.Risk{}) {
-			continue
-		}
-		for _, f := range gate.Disruption(p.Desired.Cluster, p.Snapshot, n.Desired.Node, n.Risk, p.Snapshot.Kubernetes.Reachable) {
-			if !mending || f.Code == finding.GateNotBuilt {
-				p.report(f)
-			}
-		}
-	}
-	p.notePools()
-}
-
-// notePools says when a pool is short of workers before any is rebooted.
-func (p *planner) notePools() {
-	out := map[string][]string{}
-	for _, node := range p.Desired.Nodes {
-		if seen, registered := p.Snapshot.Kubernetes.Nodes[node.Config.NodeName()]; registered && (seen.Cordoned || !seen.Ready && !seen.LacksCNI) {
-			out[node.Pool] = append(out[node.Pool], node.Name)
-		}
-	}
-	for _, n := range p.plan.Nodes {
-		if others := out[n.Pool]; n.Risk.Reboot && !n.Desired.ControlPlane && len(others) > 0 && !slices.Contains(others, n.Name) {
-			p.report(finding.PoolDegraded.Warnf("pool %s is already without %s, which maxUnavailable does not count", n.Pool, strings.Join(others, ", ")).On(n.Name))
-		}
-	}
 }
 
 // finish orders the work and settles the findings.
@@ -180,7 +202,7 @@ func (p *planner) finish() *Plan {
 	findings := p.plan.Findings
 	for i, f := range findings {
 		accepted := p.Accepted
-		if f.Code == finding.DiskNotEmpty && !slices.Contains(p.Named, f.Node) {
+		if f.Code.DestroysData() && !slices.Contains(p.Named, f.Node) {
 			accepted = nil
 		}
 		findings[i] = accepted.Apply(finding.List{f})[0]

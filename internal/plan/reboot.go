@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -18,7 +19,7 @@ const seriesLifetime = 24 * time.Hour
 
 // Reboot plans to reboot the nodes, with the configs that they have.
 func Reboot(in Input) *Plan {
-	p := newPlanner(in)
+	p := newPlanner(in, journal.Reboot)
 	if p.plan.Reboots = true; len(in.Nodes) > 1 {
 		var names []string
 		for _, node := range in.Nodes {
@@ -46,9 +47,18 @@ func Reboot(in Input) *Plan {
 }
 
 func (p *planner) reboot(n *Node) {
+	if _, ok := p.nextBoot(n); ok {
+		n.Cost = CostReboot
+		p.work(n, ActionReboot, journal.Reboot, recipe{reboot: true})
+	}
+}
+
+// nextBoot returns the config that the node would boot with, if Talos shows it, and
+// refuses what would make that boot a surprise.
+func (p *planner) nextBoot(n *Node) (config *machineconfig.Config, ok bool) {
 	live, saved, ok := p.readConfigs(n)
 	if !ok {
-		return
+		return nil, false
 	}
 	next := live
 	switch n.Pending {
@@ -63,16 +73,24 @@ func (p *planner) reboot(n *Node) {
 	if next != nil {
 		hazards := check.Run(p.Desired, []check.Subject{{Node: n.Desired.Node, Config: next}})
 		p.report(slices.DeleteFunc(hazards, func(f finding.Finding) bool { return f.Severity != finding.Error || !check.BreaksBoot(f.Code) })...)
+		p.report(slices.DeleteFunc(n.Network(next, n.Seen.Network).Check(), func(f finding.Finding) bool { return f.Code != finding.LinkDown })...)
 	}
+	return next, p.matchesFile(n, live)
+}
+
+// matchesFile refuses a machine that is another node than the file has at its address.
+func (p *planner) matchesFile(n *Node, live *machineconfig.Config) bool {
 	if live.IsControlPlane() != n.Desired.ControlPlane {
 		p.skip(n, finding.WrongMachine.Errorf("the file has a %s at %s, but the machine there is a %s", n.Role, n.Address, live.Get("machine.type").Text()).
 			At(n.Desired.Source).Fixf("correct the node's address or its pool"))
-		return
+		return false
 	}
-	if name := n.Desired.Config.NodeName(); name != "" && n.Seen.NodeName != "" && name != n.Seen.NodeName {
-		p.skip(n, finding.WrongMachine.Errorf("the machine at %s is node %s", n.Address, n.Seen.NodeName).At(n.Desired.Source).Fixf("correct the node's address"))
-		return
+	if n.Desired.Config == nil {
+		return true
 	}
-	n.Cost = CostReboot
-	p.work(n, ActionReboot, journal.Reboot, recipe{reboot: true})
+	if name, have := n.Desired.Config.NodeName(), cmp.Or(n.Seen.NodeName, live.NodeName()); name != "" && have != "" && name != have {
+		p.skip(n, finding.WrongMachine.Errorf("the machine at %s is node %s", n.Address, have).At(n.Desired.Source).Fixf("correct the node's address"))
+		return false
+	}
+	return true
 }

@@ -29,7 +29,7 @@ type Status struct {
 
 // Statuses sums up each node. It works for a node whose config did not render too.
 func Statuses(in Input) []Status {
-	p := newPlanner(in)
+	p := newPlanner(in, "")
 	rows := []Status{}
 	for _, node := range in.Nodes {
 		m := in.Snapshot.Machine(node.Name)

@@ -33,6 +33,20 @@ const (
 	StepAwaitReboot    Step = "await-reboot"
 	StepAwaitHealthy   Step = "await-healthy"
 	StepUncordon       Step = "uncordon"
+	StepBeforeHook     Step = "hook-before-disrupt"
+	StepAfterHook      Step = "hook-after-disrupt"
+	StepRemoveHook     Step = "hook-after-remove"
+	StepAwaitDead      Step = "await-dead"
+	StepSnapshot       Step = "snapshot-etcd"
+	StepLeaveEtcd      Step = "leave-etcd"
+	StepWipe           Step = "wipe"
+	StepAwaitWipe      Step = "await-wipe"
+	StepAwaitReset     Step = "await-reset"
+	StepRestore        Step = "restore-metadata"
+	StepAwaitStorage   Step = "await-storage"
+	StepDeleteNode     Step = "delete-node"
+	StepRemoved        Step = "removed"
+	StepAwaitMachine   Step = "await-machine"
 )
 
 // recipe is the choices from which a node's steps follow.
@@ -50,6 +64,17 @@ type recipe struct {
 	reboot                      bool
 	// staysOpen leaves the operation for a second stage to close.
 	staysOpen bool
+
+	// wipe has the reboot be a reset. joins adds an etcd member, and leaves removes one.
+	wipe, joins, leaves bool
+	// removes takes the node out of the cluster, and replaces then waits for another machine.
+	removes, replaces bool
+	// dead says that the machine to remove does not answer, and resetSent that this is
+	// because an earlier run has reset it.
+	dead, resetSent bool
+
+	beforeHook, afterHook, removeHook bool
+	restores, awaitsStorage           bool
 }
 
 func when(condition bool, steps ...Step) []Step {
@@ -60,14 +85,24 @@ func when(condition bool, steps ...Step) []Step {
 }
 
 func (r recipe) risk() gate.Risk {
-	if r.bootstrap {
+	if r.bootstrap || r.install || r.resetSent {
 		return gate.Risk{}
 	}
-	return gate.Risk{Reboot: r.reboot, CutOff: r.controlPlane && r.try, APIServer: r.restartsAPIServer}
+	return gate.Risk{Reboot: r.reboot, CutOff: r.controlPlane && r.try, APIServer: r.restartsAPIServer, LeavesEtcd: r.leaves}
 }
 
 func (r recipe) steps() []Step {
-	disrupts := r.risk().Reboot
+	switch {
+	case r.removes:
+		return r.remove()
+	case r.wipe:
+		return r.repair()
+	}
+	return r.change()
+}
+
+// change is an install, a new config, a reboot, or the end of any operation.
+func (r recipe) change() []Step {
 	return slices.Concat(
 		when(r.bootstrap, StepBootstrapGate),
 		when(r.install && !r.bootstrap, StepJoinGate),
@@ -75,20 +110,68 @@ func (r recipe) steps() []Step {
 		when(r.risk() != gate.Risk{}, StepDisruptionGate),
 		[]Step{StepOpen},
 
+		when(r.joins, StepSnapshot),
+		when(r.leaves, StepLeaveEtcd),
 		when(r.install, StepInstall, StepAwaitInstall),
 		when(r.try, StepTry),
 		when(r.confirm, StepConfirm),
 		when(r.apply, StepApply),
 		when(r.restarts && !r.reboot && !r.bootstrap, StepAwaitRestarts),
 
-		when(disrupts && r.controlPlane, StepHandOver),
-		// A drain can take long, so the gates are asked again after it.
-		when(disrupts, StepCordon, StepDrain, StepDisruptionGate),
+		when(r.risk().Reboot, r.takeDown()...),
 		when(r.stage, StepStage),
 		when(r.reboot, StepReboot, StepAwaitReboot),
 
 		when(r.bootstrap, StepBootstrap),
-		[]Step{StepAwaitHealthy, StepUncordon},
+		r.bringBack(),
+	)
+}
+
+func (r recipe) repair() []Step {
+	return slices.Concat(
+		[]Step{StepDisruptionGate, StepOpen},
+		r.takeDown(),
+		when(r.leaves, StepSnapshot, StepLeaveEtcd),
+		[]Step{StepWipe, StepAwaitWipe},
+		r.bringBack(),
+	)
+}
+
+func (r recipe) remove() []Step {
+	return slices.Concat(
+		when(r.dead, StepAwaitDead),
+		when(!r.resetSent, StepDisruptionGate),
+		[]Step{StepOpen},
+		when(r.wipe, r.takeDown()...),
+		when(!r.wipe && !r.resetSent && r.beforeHook, StepBeforeHook),
+		when(r.leaves && !r.resetSent, StepSnapshot, StepLeaveEtcd),
+		when(r.wipe, StepWipe),
+		when(r.wipe || r.resetSent, StepAwaitReset),
+		[]Step{StepDeleteNode},
+		when(r.removeHook, StepRemoveHook),
+		when(r.replaces, StepRemoved, StepAwaitMachine),
+		when(!r.replaces && r.afterHook, StepAfterHook),
+		when(!r.replaces, StepClose),
+	)
+}
+
+// takeDown asks the gates again at its end, because a drain can take long.
+func (r recipe) takeDown() []Step {
+	return slices.Concat(
+		when(r.beforeHook, StepBeforeHook),
+		when(r.controlPlane, StepHandOver),
+		[]Step{StepCordon, StepDrain, StepDisruptionGate},
+	)
+}
+
+// bringBack uncordons before it waits for the storage, whose pods are pinned to the node.
+func (r recipe) bringBack() []Step {
+	return slices.Concat(
+		[]Step{StepAwaitHealthy},
+		when(r.restores, StepRestore),
+		[]Step{StepUncordon},
+		when(!r.staysOpen && r.awaitsStorage, StepAwaitStorage),
+		when(!r.staysOpen && r.afterHook, StepAfterHook),
 		when(!r.staysOpen, StepClose),
 	)
 }

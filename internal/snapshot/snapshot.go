@@ -49,6 +49,11 @@ func (c *Cluster) SeesAPIServers() bool {
 	return slices.ContainsFunc(c.Machines, func(m Machine) bool { return m.ServesAPI })
 }
 
+// HasStorage reports whether the cluster has, or may have, Rook-Ceph or Longhorn.
+func (c *Cluster) HasStorage() bool {
+	return len(c.Ceph.Clusters)+len(c.Longhorn.Volumes) > 0 || c.Ceph.Problem != "" || c.Longhorn.Problem != ""
+}
+
 // Access is how a machine answered.
 type Access string
 
@@ -216,6 +221,9 @@ type Kubernetes struct {
 	Reachable bool
 	Problem   string
 	Nodes     map[string]Node
+	// KnowsToken says whether a kubelet can join with the node's bootstrap token. It is
+	// read only for a wipe.
+	KnowsToken Answer
 	// Stranger says that a TLS server at the endpoint is not signed by this
 	// cluster's CA. It is read only when no control plane runs etcd.
 	Stranger bool

@@ -177,7 +177,6 @@ func notBuilt(c *Cluster) finding.List {
 		}
 	}
 	const tuning = "tuning is not applied by this release; set it with a patch"
-	note(c.Hooks.Block, "hooks are not run by this release")
 	note(c.Tuning.Block, tuning)
 	for _, pool := range c.Pools {
 		note(pool.Value.ClusterAPI.Block, "clusterAPI pools are not rendered or applied by this release")

@@ -194,7 +194,7 @@ type CephGate struct {
 type Hooks struct {
 	Block
 	BeforeDisrupt []Text `yaml:"beforeDisrupt" doc:"Runs before a node is disrupted."`
-	AfterDisrupt  []Text `yaml:"afterDisrupt" doc:"Runs once it is back."`
+	AfterDisrupt  []Text `yaml:"afterDisrupt" doc:"Runs once that operation is over."`
 	AfterRemove   []Text `yaml:"afterRemove" doc:"Runs once a node is removed."`
 }
 

@@ -12,7 +12,7 @@ import (
 
 var costNames = map[plan.Cost]string{
 	plan.CostNothing: "nothing", plan.CostKubeletRestart: "kubelet restart", plan.CostReboot: "reboot",
-	plan.CostInstall: "install", plan.CostReinstall: "no effect until reinstall",
+	plan.CostInstall: "install", plan.CostWipe: "wipe", plan.CostReinstall: "no effect until reinstall",
 }
 
 // report is the JSON of a plan, with its results once it has run.
@@ -31,6 +31,10 @@ func (v *View) report(p *plan.Plan, results []execute.Result) {
 		r.Nodes[i] = new(*n)
 		for _, text := range []*string{&r.Nodes[i].Address, &r.Nodes[i].AnswersAt, &r.Nodes[i].Disk, &r.Nodes[i].EphemeralDisk} {
 			*text = v.Secrets.Scrub(*text)
+		}
+		r.Nodes[i].Wipes = nil
+		for _, wiped := range n.Wipes {
+			r.Nodes[i].Wipes = append(r.Nodes[i].Wipes, v.Secrets.Scrub(wiped))
 		}
 		if n.SecondStage != nil {
 			r.Nodes[i].SecondStage = &plan.Stage{Steps: n.SecondStage.Steps}
@@ -101,16 +105,24 @@ func headline(n *plan.Node) string {
 		}
 	}
 	has := func(step plan.Step) bool { return slices.Contains(n.Steps, step) }
+	add(n.Action == plan.ActionInstall && has(plan.StepLeaveEtcd), "clear its old etcd member")
 	add(n.Action == plan.ActionInstall && n.Disk == "", "install")
 	add(n.Action == plan.ActionInstall && n.Disk != "" && n.Seen.SystemDisk == "", "install on "+n.Disk)
 	add(n.Action == plan.ActionInstall && n.Disk != "" && n.Seen.SystemDisk != "", "configure the Talos that is on "+n.Disk)
 	add(n.EphemeralDisk != "", "/var on "+n.EphemeralDisk)
-	add(n.AnswersAt != "", "move from "+n.AnswersAt+" to "+n.Address)
+	add(n.AnswersAt != "" && !n.Loss.Leaves && n.Action != plan.ActionReplace, "move from "+n.AnswersAt+" to "+n.Address)
 	add(has(plan.StepTry), "try the config under a rollback timer")
 	add(has(plan.StepConfirm), "save it if the node stays reachable")
 	add(has(plan.StepApply) && len(n.Changes) > 0, "apply")
 	add(has(plan.StepApply) && len(n.Changes) == 0, "replace the "+string(n.Pending)+" config")
 	add(has(plan.StepDrain), "drain")
+	add(n.Action != plan.ActionInstall && has(plan.StepLeaveEtcd), "take a snapshot and leave etcd")
+	add(has(plan.StepWipe), "wipe "+strings.Join(n.Wipes, " and "))
+	add(has(plan.StepAwaitWipe), "reboot, rejoin")
+	add(has(plan.StepAwaitReset), "wait for maintenance mode")
+	add(has(plan.StepDeleteNode), "delete the Node")
+	add(has(plan.StepRemoveHook), "run hooks.afterRemove")
+	add(has(plan.StepAwaitMachine), "wait for the new machine, and then plan its install")
 	add(has(plan.StepStage), "stage the config")
 	add(has(plan.StepReboot), "reboot")
 	add(has(plan.StepBootstrap), "bootstrap etcd")
@@ -249,6 +261,9 @@ func summary(p *plan.Plan) string {
 		counts[n.Action]++
 	}
 	if !p.HasWork() && !p.Blocked() && counts[plan.ActionSkip] == 0 {
+		if p.Findings.Has(finding.Removed) {
+			return "Nothing to do."
+		}
 		return fmt.Sprintf("Nothing to do: %s up to date.", Count(len(p.Nodes), "node"))
 	}
 	var parts []string
@@ -257,6 +272,7 @@ func summary(p *plan.Plan) string {
 		text   string
 	}{
 		{plan.ActionInstall, "to install"}, {plan.ActionReboot, "to reboot"}, {plan.ActionApply, "to change in place"},
+		{plan.ActionRepair, "to repair"}, {plan.ActionReplace, "to replace"}, {plan.ActionRemove, "to remove"},
 		{plan.ActionFinish, "to finish"}, {plan.ActionNone, "up to date"}, {plan.ActionSkip, "left out"},
 	} {
 		if n := counts[kind.action]; n > 0 {

@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"context"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/gate"
+	"github.com/talward/talward/internal/plan"
+	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/suggest"
+)
+
+// wipeCommand makes a command that destroys data, and so takes exactly one node by name.
+func (a *app) wipeCommand(command *cobra.Command, planner func(plan.Input) *plan.Plan) *cobra.Command {
+	options := changeOptions{wipes: true, takesStrays: command.Name() == "remove"}
+	command.Long += "\n\n" + exitCodesHelp
+	command.ValidArgsFunction = a.completeNodes()
+	command.Args = cobra.ExactArgs(1)
+	command.RunE = func(command *cobra.Command, names []string) error {
+		return a.change(command.Context(), &options, names, planner)
+	}
+	options.registerFlags(command)
+	return command
+}
+
+func (a *app) repairCommand() *cobra.Command {
+	return a.wipeCommand(&cobra.Command{
+		Use:   "repair NODE",
+		Short: "Wipe a node's /var and have it join again",
+		Long: `Check the gates, cordon, drain, leave etcd, wipe EPHEMERAL, prove the wipe, wait for
+the node to rejoin, and uncordon. That cures a full disk, a kubelet that does not
+start and a broken etcd member.
+
+Images, logs, etcd's data and volumes under /var are lost. Talos, the config, the Node's
+labels and taints, and all other partitions and disks stay. It wipes even a healthy node,
+and never the only copy of etcd. After Ctrl-C, the same command carries on without
+wiping twice.`,
+	}, plan.Repair)
+}
+
+func registerWipeDisk(command *cobra.Command, removal *plan.Removal) {
+	command.Flags().StringArrayVar(&removal.WipeDisks, "wipe-disk", nil, "wipe this data disk too, named by serial, WWID or path")
+}
+
+func (a *app) removeCommand() *cobra.Command {
+	var removal plan.Removal
+	command := a.wipeCommand(&cobra.Command{
+		Use:   "remove NODE",
+		Short: "Take a node out of the cluster, alive or dead",
+		Long: `Check the gates, drain, leave etcd, reset the machine to maintenance mode, delete its
+Node, and run hooks.afterRemove. A dead machine is removed through the others, and its
+disk stays as it is. NODE may be one that is not in the file, or a stale etcd member.
+
+It wipes no data disk that is not named, and does not edit the cluster file.`,
+	}, func(in plan.Input) *plan.Plan { return removal.Remove(in) })
+	registerWipeDisk(command, &removal)
+	return command
+}
+
+func (a *app) replaceCommand() *cobra.Command {
+	var removal plan.Removal
+	command := a.wipeCommand(&cobra.Command{
+		Use:   "replace NODE",
+		Short: "Remove a node, and install a new machine under its name",
+		Long: `Remove the node, run hooks.afterRemove, and wait for a new machine in maintenance mode
+at its address. Then read the cluster file again, show the install, and carry it out.
+
+It may be stopped for as long as the hardware takes; the same command carries on. It
+does not install the old machine again unless --same-machine says so.`,
+	}, func(in plan.Input) *plan.Plan { return removal.Replace(in) })
+	registerWipeDisk(command, &removal)
+	command.Flags().BoolVar(&removal.SameMachine, "same-machine", false, "install the old machine again, and skip hooks.afterRemove")
+	return command
+}
+
+// readForWipe reads the cluster for a command on one node, which the file may lack.
+func (s *session) readForWipe(ctx context.Context, name string, takesStrays bool) error {
+	if err := s.read(ctx); err != nil {
+		return err
+	}
+	if len(s.Nodes) == 0 {
+		stray, err := s.findStray(name, takesStrays)
+		if err != nil {
+			return err
+		}
+		s.observer.Include(stray)
+		s.Nodes, s.Named = []*spec.Node{stray}, []string{stray.Name}
+		if err := s.read(ctx); err != nil {
+			return err
+		}
+	}
+	s.observer.ReadForWipe(ctx, s.Snapshot, s.Nodes[0].Name)
+	return nil
+}
+
+func (s *session) findStray(name string, takesStrays bool) (*spec.Node, error) {
+	if owned := s.Accepted.Apply(gate.Ownership(name, s.Snapshot.Kubernetes.Nodes[name], snapshot.Machine{})); owned.HasErrors() {
+		return nil, finding.Refuse(owned...)
+	}
+	members, _ := gate.Members(s.Snapshot)
+	if i := slices.IndexFunc(members, func(m snapshot.Member) bool { return gate.MemberID(m) == name && m.Name != "" }); i >= 0 {
+		name = members[i].Name
+	}
+	var names []string
+	for _, stray := range plan.Strays(s.Input) {
+		if names = append(names, stray.Name); stray.Name == name && takesStrays {
+			return stray, nil
+		} else if stray.Name == name {
+			return nil, finding.Usage.Errorf("the cluster has %s, but %s does not", name, s.Desired.Cluster.Path).Fixf("add it to the file, or run talward remove %s", name)
+		}
+	}
+	for _, node := range s.Desired.Cluster.Nodes {
+		if names = append(names, node.Name); node.Name == name {
+			return nil, finding.Usage.Errorf("that member is the one of node %s", name).Fixf("name the node")
+		}
+	}
+	if !s.Snapshot.Kubernetes.Reachable {
+		return nil, finding.Usage.Errorf("%s has no node %q%s, and Kubernetes does not answer", s.Desired.Cluster.Path, name, suggest.Hint(name, names))
+	}
+	return nil, finding.Usage.Errorf("neither %s nor the cluster has a node %q%s", s.Desired.Cluster.Path, name, suggest.Hint(name, names))
+}

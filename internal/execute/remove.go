@@ -1,0 +1,156 @@
+package execute
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/talward/talward/internal/disk"
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/gate"
+	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/wait"
+)
+
+// deadAfter is how long a kubelet, which reports every ten seconds, must be silent.
+const deadAfter = 15 * time.Second
+
+// awaitDead tells a dead machine from one that only talward cannot reach. That one
+// would go on running its pods, and register again.
+func (o *operation) awaitDead(ctx context.Context) error {
+	if o.Accepted.Has(finding.NodeUnreachable) {
+		return nil
+	}
+	start := time.Now()
+	var heartbeat time.Time
+	// A short --timeout does not shorten the proof.
+	return wait.Until(ctx, 2*deadAfter, nil, func(ctx context.Context) (string, error) {
+		kubernetes := o.Observer.Kubernetes(ctx, o.nodeName)
+		switch {
+		case !alive(kubernetes.Nodes[o.nodeName]):
+			return "", nil
+		case o.reportedSince(ctx, &heartbeat):
+			return "", finding.Refuse(finding.NodeUnreachable.Errorf("the Talos API does not answer, but the machine is not dead: its kubelet still reports to Kubernetes").
+				Fixf("check the address and the way to its port 50000, or power the machine off"))
+		case time.Since(start) < deadAfter:
+			return "the kubelet to stay silent", nil
+		}
+		return "", nil
+	})
+}
+
+// stillGone refuses to go on with a plan for a dead or blank machine that is a node again.
+func (o *operation) stillGone(m snapshot.Machine) error {
+	if m.Access != snapshot.Configured {
+		return nil
+	}
+	return finding.Refuse(finding.ConfigChanged.Errorf("the machine answers with a config, which it did not when the plan was made").Fixf("run the same command again"))
+}
+
+// silentFor is how long a reset machine is looked for when its config gave it the
+// only address that talward knows.
+const silentFor = time.Minute
+
+func (o *operation) awaitReset(ctx context.Context) error {
+	lastSeen, silent := time.Now(), false
+	old := snapshot.Identity{UUID: o.entry.UUID, MACs: o.entry.MACs}
+	err := o.await(ctx, func(ctx context.Context) (string, error) {
+		m := o.Observer.Machine(ctx, o.spec)
+		answers := m.Access == snapshot.Configured || m.Access == snapshot.Maintenance
+		switch silent = !answers || !m.Identity.Same(old); {
+		// Another machine has taken its place, or it has no address any more.
+		case silent && (answers && m.Address == o.spec.Address || !o.node.ComesBack && time.Since(lastSeen) > silentFor):
+			return "", nil
+		case silent:
+			return "the machine to come back in maintenance mode", nil
+		case m.Access == snapshot.Maintenance:
+			o.checkBlank(m)
+			return "", nil
+		case m.Settled() && m.BootID != o.entry.BootID:
+			return "", o.notWiped([]string{"config"})
+		}
+		lastSeen = time.Now()
+		return "the machine to go down", nil
+	})
+	if silent && (err == nil || wait.TimedOut(err)) {
+		o.announceFinding(finding.NotWiped.Warnf("the machine took the reset and went silent, so the wipe is not proven; in maintenance mode it has only what DHCP gives it").
+			Fixf("look for it with talward discover"))
+		return nil
+	}
+	return err
+}
+
+// checkBlank looks for what the reset should have wiped.
+func (o *operation) checkBlank(m snapshot.Machine) {
+	for _, d := range m.Disks {
+		named := slices.ContainsFunc(o.node.DataDisks, func(planned snapshot.Disk) bool { return disk.Same(planned, d) })
+		kept := slices.ContainsFunc(d.Contents, func(v snapshot.Volume) bool {
+			return v.PartitionUUID != "" && v.PartitionUUID == o.entry.Wipe[v.PartitionLabel]
+		})
+		if kept || named && disk.Contents(d) != "" {
+			o.announceFinding(finding.NotWiped.Warnf("the config is gone, but %s was not wiped as asked", disk.Describe(d)).Fixf("see what is on it with talward discover %s", m.Address))
+		}
+	}
+}
+
+// deleteNode comes after the reset, since a running kubelet would register again.
+func (o *operation) deleteNode(ctx context.Context) error {
+	if o.node.Seen.Access != snapshot.Configured {
+		if err := o.stillGone(o.Observer.Machine(ctx, o.spec)); err != nil {
+			return err
+		}
+	}
+	if err := o.touch(ctx); err != nil {
+		return err
+	}
+	gone := false
+	err := o.withKubernetes(ctx, func(ctx context.Context) (pending string, err error) {
+		if gone, err = o.Observer.Kube.DeleteNode(ctx, o.nodeName); !gone {
+			pending = "the Node to go, which a finalizer may hold"
+		}
+		return pending, err
+	})
+	if err == nil && !gone {
+		o.announceFinding(finding.Removed.Warnf("Kubernetes does not answer, so its Node stays").Fixf("once it does: kubectl delete node %s", o.nodeName))
+	}
+	return err
+}
+
+// removed ends the old machine's part of a replacement. The entry is bound to none
+// until the new one is installed.
+func (o *operation) removed(ctx context.Context) error {
+	e := o.entry
+	o.entry = journal.Entry{
+		Node: e.Node, Operation: journal.Replace, Started: e.Started, MayLackCNI: e.MayLackCNI,
+		Disrupts: e.Disrupts, Claims: e.Claims, Replaced: o.node.Predecessor,
+	}
+	return o.record(ctx)
+}
+
+func (o *operation) awaitMachine(ctx context.Context) error {
+	node := o.node.Desired.Node
+	where := node.Address
+	if other := node.Install.Address.Value; other != "" && other != where {
+		where += " or " + other
+	}
+	fix := "boot it into maintenance mode, correct the node's entry in the file if need be, and run talward replace " + node.Name
+	state := ""
+	err := o.await(ctx, func(ctx context.Context) (string, error) {
+		switch m := o.Observer.Machine(ctx, node); {
+		case o.entry.Replaced.SucceededBy(m):
+			return "", nil
+		case m.Access == snapshot.Maintenance:
+			state = "; the old one is there, and --same-machine would install it again"
+		case m.Access == snapshot.Configured:
+			return "", finding.Refuse(gate.Unchanged(snapshot.Machine{}, m)...)
+		default:
+			state = ""
+		}
+		return "a new machine in maintenance mode at " + where + state, nil
+	})
+	if wait.TimedOut(err) {
+		return finding.Refuse(finding.AwaitingMachine.Errorf("the old machine is removed, and after %s no new one answers at %s%s", o.Timeout, where, state).Fixf("%s", fix))
+	}
+	return err
+}

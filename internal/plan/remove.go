@@ -1,0 +1,182 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/talward/talward/internal/disk"
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/gate"
+	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/snapshot"
+)
+
+// Removal holds the choices of remove and replace.
+type Removal struct {
+	// WipeDisks names the data disks to wipe, by serial, WWID or path.
+	WipeDisks []string
+	// SameMachine has a replacement install the old machine again.
+	SameMachine bool
+}
+
+// Remove plans to take one node out of the cluster.
+func (r Removal) Remove(in Input) *Plan {
+	p := newPlanner(in, journal.Remove)
+	if n := p.add(in.Nodes[0]); n.Action != ActionSkip {
+		p.remove(n, r)
+	}
+	return p.finish()
+}
+
+// Replace plans what is next in a replacement: the removal, the wait for the new
+// machine, or its install. The file may change between them, so the plan of the
+// first two says that another follows.
+func (r Removal) Replace(in Input) *Plan {
+	name := in.Nodes[0].Name
+	entry, m := in.Journal[name], in.Snapshot.Machine(name)
+	removed := entry.Open() && entry.Replaced != nil && entry.Binds(m)
+	if removed && (entry.Operation != journal.Replace || entry.Replaced.SucceededBy(m) || r.SameMachine && m.Access == snapshot.Maintenance) {
+		return Apply(in)
+	}
+	p := newPlanner(in, journal.Replace)
+	p.plan.Continues = true
+	switch n := p.add(in.Nodes[0]); {
+	case n.Action == ActionSkip:
+	// A machine that was taken for dead may be back, with its config.
+	case removed && m.Access != snapshot.Configured:
+		if r.SameMachine {
+			n.Entry.Replaced = &journal.Predecessor{}
+		}
+		n.Action, n.Steps = ActionReplace, []Step{StepOpen, StepAwaitMachine}
+	default:
+		p.remove(n, r)
+	}
+	return p.finish()
+}
+
+func (p *planner) remove(n *Node, options Removal) {
+	m, replaces := n.Seen, p.operation == journal.Replace
+	node, registered := p.Snapshot.Kubernetes.Nodes[n.NodeName]
+	p.report(gate.Ownership(n.Name, node, m)...)
+	live := m.Access == snapshot.Configured
+	if live && !p.isTheNode(n) {
+		return
+	}
+	members := gate.MembersOf(p.Snapshot, n.Name)
+	if !replaces && !live && !registered && len(members) == 0 && p.Snapshot.Kubernetes.Reachable && !n.Entry.Open() && !p.sharesMember(n) {
+		p.report(finding.Removed.Notef("the node is not in the cluster, so there is nothing to remove").On(n.Name))
+		return
+	}
+	p.begin(n, p.operation)
+
+	r := recipe{
+		reboot: true, wipe: live, removes: true, replaces: replaces,
+		leaves:     n.Desired.ControlPlane && p.mayHoldEtcd(n),
+		resetSent:  !live && n.Entry.ResetSent,
+		dead:       !live && !n.Entry.ResetSent && m.Access != snapshot.Maintenance,
+		removeHook: len(p.Desired.Cluster.Hooks.AfterRemove) > 0 && !options.SameMachine,
+	}
+	n.Loss.Leaves, n.Loss.Returns, n.Cost = true, replaces, CostWipe
+	switch {
+	case live:
+		p.chooseWipes(n, options)
+	case len(options.WipeDisks) > 0 && !r.resetSent:
+		p.report(finding.WipeFailed.Errorf("the machine is not running as a node, so talward wipes none of its disks").On(n.Name).Fixf("leave --wipe-disk out"))
+	case r.dead:
+		p.report(finding.NotWiped.Warnf("the machine does not answer (%s), so its disk is not wiped and keeps the cluster's secrets", m.Problem).
+			On(n.Name).Fixf("keep it off, or wipe it before it runs again: with its config it would rejoin"))
+	}
+	p.noteRemoval(n, len(members) > 0)
+
+	action := ActionRemove
+	if replaces {
+		// A blank machine is the new one, unless the hook is about to destroy it.
+		action, n.Predecessor = ActionReplace, &journal.Predecessor{}
+		if !options.SameMachine && (live || r.removeHook && m.Access == snapshot.Maintenance) {
+			n.Predecessor = journal.PredecessorOf(m)
+		} else if !options.SameMachine && r.resetSent {
+			n.Predecessor = &journal.Predecessor{UUID: n.Entry.UUID, MACs: n.Entry.MACs, Install: n.Entry.Install}
+		}
+	}
+	p.work(n, action, p.operation, r)
+	if live {
+		n.Entry.Install = journal.PredecessorOf(m).Install
+	}
+}
+
+// sharesMember reports whether the node's name is on a member that another machine runs.
+func (p *planner) sharesMember(n *Node) bool {
+	return n.Desired.ControlPlane && gate.Departure(p.Snapshot, n.Name).Has(finding.WrongMachine)
+}
+
+// isTheNode refuses a configured machine that is another node of the cluster.
+func (p *planner) isTheNode(n *Node) bool {
+	live, _, ok := p.readConfigs(n)
+	if !ok || !p.matchesFile(n, live) {
+		return false
+	}
+	n.ComesBack = n.Desired.Install.Address.IsSet() || !n.Network(live, n.Seen.Network).Holds(n.Seen.Address)
+	return true
+}
+
+func (p *planner) chooseWipes(n *Node, options Removal) {
+	m := n.Seen
+	volumes := append([]string{"STATE"}, disk.DataVolumes...)
+	n.Entry.Wipe = gate.Partitions(m, volumes...)
+	if n.Entry.Wipe["STATE"] == "" {
+		p.report(finding.WipeFailed.Errorf("Talos has no STATE partition to wipe: %s", volumeState(m.Volumes["STATE"])).On(n.Name).
+			Fixf("power the machine off, and run the same command again"))
+	}
+	n.Loss.Volumes = slices.DeleteFunc(volumes, func(volume string) bool { return n.Entry.Wipe[volume] == "" })
+	n.Wipes = slices.Clone(n.Loss.Volumes)
+
+	holdsSystem := func(d snapshot.Disk) bool {
+		return d.Path == m.SystemDisk || d.Path == m.Volumes["STATE"].Disk || d.Path == m.Volumes["EPHEMERAL"].Disk
+	}
+	if options.SameMachine {
+		if _, n.WipesSystemDisk = gate.MovesSystemDisk(n.Desired.Config, m); n.WipesSystemDisk {
+			n.Loss.Disks = slices.DeleteFunc(slices.Clone(m.Disks), func(d snapshot.Disk) bool { return !holdsSystem(d) })
+			n.Wipes = nil
+			p.report(finding.Removed.Warnf("Talos moves to another disk, so the old one is wiped whole, and the machine must then boot the installation media").On(n.Name))
+		}
+	}
+	for _, name := range options.WipeDisks {
+		matches := slices.DeleteFunc(slices.Clone(m.Disks), func(d snapshot.Disk) bool {
+			return !disk.Usable(d) || name == "" || d.Serial != name && d.WWID != name && d.Path != name && !slices.Contains(d.Symlinks, name)
+		})
+		switch {
+		case len(matches) != 1:
+			p.report(finding.WipeFailed.Errorf("--wipe-disk %s matches %d disks, and must match one. The machine has:%s", name, len(matches), disk.List(m.Disks)).
+				On(n.Name).Fixf("name the disk by its serial"))
+		case holdsSystem(matches[0]):
+			p.report(finding.WipeFailed.Errorf("--wipe-disk %s is %s, which has Talos's own partitions", name, disk.Describe(matches[0])).
+				On(n.Name).Fixf("leave it out: the config and /var are wiped in any case"))
+		case !slices.ContainsFunc(n.Loss.Disks, func(d snapshot.Disk) bool { return d.Path == matches[0].Path }):
+			n.Loss.Disks = append(n.Loss.Disks, matches[0])
+		}
+	}
+	n.DataDisks = slices.DeleteFunc(slices.Clone(n.Loss.Disks), holdsSystem)
+	for _, d := range n.Loss.Disks {
+		n.Wipes = append(n.Wipes, disk.Describe(d))
+	}
+}
+
+// noteRemoval says what the cluster is left with.
+func (p *planner) noteRemoval(n *Node, isMember bool) {
+	if p.isEndpoint(n) && n.Desired.ControlPlane {
+		f := finding.AddressLost.Errorf("the node's address is the cluster's endpoint, which new nodes and your kubeconfig depend on").On(n.Name).At(p.Desired.Cluster.Endpoint.Source)
+		if n.Loss.Returns {
+			f.Severity = finding.Warning
+		}
+		p.report(f.Fixf("make that address the control planes' shared one, or move the endpoint first"))
+	}
+	if n.Loss.Returns {
+		return
+	}
+	members, _ := gate.Members(p.Snapshot)
+	if left := len(slices.DeleteFunc(slices.Clone(members), func(m snapshot.Member) bool { return m.Learner })) - 1; isMember && left > 0 && left%2 == 0 {
+		p.report(finding.EvenControlPlanes.Warnf("etcd is left with %d members, which tolerate no more failures than %d", left, left-1).On(n.Name).Fixf("add a control plane"))
+	}
+	if n.Desired.Config != nil {
+		p.report(finding.Removed.Notef("the node is still in the file, so apply would install it again").On(n.Name).At(n.Desired.Source).Fixf("take it out afterwards"))
+	}
+}

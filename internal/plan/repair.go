@@ -1,0 +1,141 @@
+package plan
+
+import (
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/talward/talward/internal/disk"
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/gate"
+	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/snapshot"
+)
+
+// Repair plans to wipe one node's /var and have it join again.
+func Repair(in Input) *Plan {
+	p := newPlanner(in, journal.Repair)
+	n := p.add(in.Nodes[0])
+	p.report(gate.Ownership(n.Name, p.Snapshot.Kubernetes.Nodes[n.NodeName], n.Seen)...)
+	switch {
+	case n.Action == ActionSkip:
+		for i, f := range p.plan.Findings {
+			if f.Code == finding.NodeUnreachable && n.Seen.Access == snapshot.Unreachable && !n.Entry.Open() {
+				p.plan.Findings[i] = f.Fixf("check the machine's power and network; if it is dead: talward replace %s", n.Name)
+			}
+		}
+	case n.Seen.Access == snapshot.Maintenance:
+		p.skip(n, finding.NodeNotInstalled.Errorf("the machine is in maintenance mode, so there is nothing to repair").Fixf("talward apply %s", n.Name))
+	case n.Entry.Operation == journal.Repair && gate.Wiped(n.Seen, n.Entry.Wipe):
+		p.work(n, ActionFinish, journal.Repair, recipe{})
+	default:
+		p.repair(n)
+	}
+	return p.finish()
+}
+
+func (p *planner) repair(n *Node) {
+	config, ok := p.nextBoot(n)
+	if !ok {
+		return
+	}
+	p.begin(n, journal.Repair)
+	m := n.Seen
+	if !n.Entry.ResetSent {
+		n.Entry.Wipe = gate.Partitions(m, p.volumesToRepair(n)...)
+	}
+	if n.Entry.Wipe["EPHEMERAL"] == "" {
+		p.skip(n, finding.WipeFailed.Errorf("Talos has no EPHEMERAL partition to wipe: %s", volumeState(m.Volumes["EPHEMERAL"])).Fixf("talward doctor %s", n.Name))
+		return
+	}
+	n.Loss.Volumes = slices.DeleteFunc(slices.Clone(disk.DataVolumes), func(volume string) bool { return n.Entry.Wipe[volume] == "" })
+	n.Wipes, n.Cost = n.Loss.Volumes, CostWipe
+
+	keepsEtcd := m.Volumes["ETCD"].Location != "" && !n.Loss.Takes("ETCD")
+	leaves := n.Desired.ControlPlane && !keepsEtcd && p.mayHoldEtcd(n)
+	if config != nil {
+		p.checkRejoin(n, config, leaves)
+	}
+	p.work(n, ActionRepair, journal.Repair, recipe{reboot: true, wipe: true, leaves: leaves})
+}
+
+// volumesToRepair spares a partition of etcd's own, unless its member is broken and
+// the others can give it new data.
+func (p *planner) volumesToRepair(n *Node) []string {
+	if n.Desired.ControlPlane && !n.Seen.Etcd.Healthy() && !gate.Departure(p.Snapshot, n.Name).HasErrors() {
+		return disk.DataVolumes
+	}
+	return slices.DeleteFunc(slices.Clone(disk.DataVolumes), func(volume string) bool { return volume == "ETCD" })
+}
+
+func volumeState(v snapshot.Provisioned) string {
+	if v.Phase == "" {
+		return "it does not list one"
+	}
+	return strings.TrimSuffix("the volume is "+v.Phase+": "+v.Problem, ": ")
+}
+
+// mayHoldEtcd is false only for a control plane that is known to have no part in any etcd.
+func (p *planner) mayHoldEtcd(n *Node) bool {
+	members, _ := gate.Members(p.Snapshot)
+	return len(members) > 0 || n.Seen.Traces.EtcdData != snapshot.No
+}
+
+// checkRejoin refuses a wipe from which the node would not come back. config is the
+// one that it boots with.
+func (p *planner) checkRejoin(n *Node, config *machineconfig.Config, leaves bool) {
+	if role := config.Get("machine.type"); role.Text() == "init" && leaves {
+		p.report(finding.ClusterExists.Errorf("the node has machine.type: init, so with its data wiped it would start a second etcd cluster").
+			On(n.Name).Fixf("take machine.type out of the patches, and run talward apply %s first", n.Name))
+	}
+	if p.Snapshot.Kubernetes.KnowsToken == snapshot.No {
+		p.report(finding.NoCluster.Errorf("Kubernetes does not know the node's bootstrap token, and the wipe takes the kubelet's certificate, so it could not join again").
+			On(n.Name).Fixf("talward doctor %s", n.Name))
+	}
+	after := n.Seen
+	after.Volumes, after.Disks = maps.Clone(after.Volumes), slices.Clone(after.Disks)
+	for _, volume := range n.Loss.Volumes {
+		delete(after.Volumes, volume)
+	}
+	for i, d := range after.Disks {
+		after.Disks[i].Contents = slices.DeleteFunc(slices.Clone(d.Contents), func(v snapshot.Volume) bool { return n.Loss.Takes(v.PartitionLabel) })
+	}
+	if system, installed := disk.At(after.Disks, after.SystemDisk); installed {
+		p.report(slices.DeleteFunc(gate.Volumes(config, after, system), func(f finding.Finding) bool { return f.Code != finding.InstallDisk })...)
+	}
+	if pending := len(machineconfig.Diff(config, n.Desired.Config)); pending > 0 {
+		p.report(finding.NoEffect.Notef("a repair keeps the node's config, which differs from the file's").On(n.Name).
+			Fixf("if the wipe is to carry out a change of EPHEMERAL, run talward apply %s first", n.Name))
+	}
+	if p.isEndpoint(n) {
+		p.report(finding.AddressLost.Warnf("the node's address is the cluster's endpoint, so clients that use it are cut off until the node is back").On(n.Name))
+	}
+}
+
+func (p *planner) isEndpoint(n *Node) bool {
+	endpoint, err := url.Parse(p.Desired.Cluster.Endpoint.Value)
+	return err == nil && endpoint.Hostname() == n.Seen.Address
+}
+
+// begin starts a wiping operation afresh, unless that very one is open.
+func (p *planner) begin(n *Node, operation journal.Operation) {
+	removes := func(o journal.Operation) bool { return o == journal.Remove || o == journal.Replace }
+	switch open := n.Entry.Operation; {
+	case !n.Entry.Open():
+	case removes(open) && removes(operation) && n.Entry.Replaced == nil:
+		n.Entry.Operation = operation
+	case open != operation || n.Entry.Replaced != nil:
+		p.report(finding.OperationOpen.Notef("this takes the place of an unfinished %s", open).On(n.Name))
+		n.Entry = journal.Entry{}
+	}
+}
+
+// keptMetadata returns the labels and taints that nothing would set again on a new Node.
+func keptMetadata(node snapshot.Node) *journal.Metadata {
+	taints := slices.DeleteFunc(slices.Clone(node.Taints), func(t snapshot.Taint) bool {
+		return strings.HasPrefix(t.Key, "node.kubernetes.io/") || strings.HasPrefix(t.Key, "node.cloudprovider.kubernetes.io/")
+	})
+	return &journal.Metadata{UID: node.UID, Labels: node.Labels, Taints: taints}
+}

@@ -1,0 +1,69 @@
+package plan
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/gate"
+	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/spec"
+)
+
+const controlPlaneLabel = spec.RolePrefix + "control-plane"
+
+// Strays returns what the cluster has and the file lacks: Nodes, etcd members, and
+// nodes whose removal is unfinished. A member that never started goes by its id.
+func Strays(in Input) []*spec.Node {
+	known := map[string]bool{}
+	for _, node := range in.Desired.Cluster.Nodes {
+		known[node.Name] = true
+	}
+	for _, node := range in.Desired.Nodes {
+		known[node.Config.NodeName()] = true
+	}
+	for _, m := range in.Snapshot.Machines {
+		known[m.NodeName] = true
+	}
+	strays := map[string]*spec.Node{}
+	add := func(name, address string, controlPlane bool) {
+		if !known[name] {
+			old := cmp.Or(strays[name], &spec.Node{})
+			strays[name] = &spec.Node{Name: name, Address: cmp.Or(old.Address, address), ControlPlane: old.ControlPlane || controlPlane, MaxUnavailable: 1}
+		}
+	}
+	for name, node := range in.Snapshot.Kubernetes.Nodes {
+		_, controlPlane := node.Labels[controlPlaneLabel]
+		add(name, append(slices.Clone(node.InternalIPs), "")[0], controlPlane)
+	}
+	members, _ := gate.Members(in.Snapshot)
+	for _, member := range members {
+		if !gate.IsAccountedFor(in.Snapshot, member) {
+			add(cmp.Or(member.Name, gate.MemberID(member)), member.Address, true)
+		}
+	}
+	for name, entry := range in.Journal {
+		if entry.Open() && (entry.Operation == journal.Remove || entry.Operation == journal.Replace) {
+			add(name, entry.Address, false)
+		}
+	}
+	return slices.SortedFunc(maps.Values(strays), func(a, b *spec.Node) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+// noteStrays leaves out what another manager owns, such as a pool's own Nodes.
+func (p *planner) noteStrays() {
+	for _, stray := range Strays(p.Input) {
+		node, registered := p.Snapshot.Kubernetes.Nodes[stray.Name]
+		what := "Kubernetes has this Node, and the cluster file does not; apply leaves it alone"
+		switch {
+		case node.Owner.Manager != "":
+			continue
+		case !registered && stray.ControlPlane:
+			what = "etcd has this member, and the cluster file has no such control plane; it counts towards the quorum"
+		case !registered:
+			what = "the removal of this node is unfinished"
+		}
+		p.report(finding.NotInFile.Warnf("%s", what).On(stray.Name).Fixf("add it to the file, or take it out with talward remove NODE"))
+	}
+}
