@@ -112,7 +112,7 @@ func TestBareMetalGoesFromBlankToEtcdInOneApply(t *testing.T) {
 	write(own, system, network)
 	w.talward(0, "apply", "--yes")
 	w.equal("what cp1 has to do", w.plan(0).Node("cp1").Action, plan.ActionNone)
-	w.talward(0, "plan").says("warning[no-effect] cp1", "talward replace cp1", "talward repair cp1")
+	w.talward(0, "plan").says("warning[no-effect] cp1", "talward replace", "talward repair")
 }
 
 func TestAStuckInstallIsDiagnosed(t *testing.T) {

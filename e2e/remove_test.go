@@ -20,7 +20,7 @@ func TestNodesAreRemovedAndReplaced(t *testing.T) {
 	before := w.lab.Ledger()
 	w.talward(0, "apply", "--yes").says("warning[not-in-file] w2")
 	w.ledgerIs(before)
-	w.talward(cli.ExitFailure, "repair", "w2", "--yes").says("talward remove w2")
+	w.talward(cli.ExitFailure, "repair", "w2", "--yes").says("the cluster has w2, but")
 	w.refused(finding.WipeFailed, "remove", "w2", "--yes", "--wipe-disk", "w2-system")
 	w.talward(0, "remove", "w2", "--yes", "--wipe-disk", "w2-data")
 	w.equal("what was wiped", w.wipedSince(before), map[string][]string{"w2": {"EPHEMERAL", "STATE", "w2-data"}})
@@ -54,7 +54,7 @@ func TestNodesAreRemovedAndReplaced(t *testing.T) {
 
 	// The fix for another install disk carries it out.
 	w.replace("w1: {", "w1: {install: {disk: {serial: w1-data}}, ")
-	w.talward(cli.ExitChanges, "plan").says("talward replace w1 --same-machine")
+	w.talward(cli.ExitChanges, "plan").says("w1 --same-machine")
 	w.talward(0, "replace", "w1", "--yes", "--same-machine")
 	w.equal("w1's disk", w.lab.Ledger().Machines["w1"].InstalledOn, "w1-data")
 

@@ -6,6 +6,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	talosconfig "github.com/siderolabs/talos/pkg/machinery/client/config"
+	talossecrets "github.com/siderolabs/talos/pkg/machinery/config/generate/secrets"
+	"github.com/siderolabs/talos/pkg/machinery/role"
 
 	"github.com/talward/talward/internal/cli"
 	"github.com/talward/talward/internal/finding"
@@ -47,8 +52,17 @@ func (w *world) etcdLeader() string {
 
 func (w *world) create(manifest string) {
 	w.Helper()
-	testenv.WriteFiles(w, w.dir, map[string]string{"manifest.yaml": manifest})
+	// Without the marker, kubectl takes a flow mapping for JSON.
+	testenv.WriteFiles(w, w.dir, map[string]string{"manifest.yaml": "---\n" + manifest})
 	w.kubectl("apply", "-f", "manifest.yaml")
+}
+
+// writeReader saves a talosconfig with the role os:reader.
+func (w *world) writeReader(name string) {
+	w.Helper()
+	client, err := talossecrets.NewAdminCertificateAndKey(time.Now(), w.bundle.Certs.OS, role.MakeSet(role.Reader), 24*time.Hour)
+	w.must(err)
+	w.must(talosconfig.NewConfig("lab", nil, w.bundle.Certs.OS.Crt, client).Save(w.path(name)))
 }
 
 func TestFullNodesAreRepairedAndADeadOneIsRemoved(t *testing.T) {
@@ -114,7 +128,7 @@ func TestRepairWorksOnTheNodesThatNeedIt(t *testing.T) {
 	w.refused(finding.LastEtcdCopy, "remove", "cp1", "--yes")
 	w.talward(cli.ExitFailure, "repair", "cp1", "--yes", "--accept", "last-etcd-copy").says("cannot be accepted")
 
-	w.talosctl("cp1", "config", "new", "reader", "--roles", "os:reader", "--crt-ttl", "24h")
+	w.writeReader("reader")
 	w.refused(finding.NotAuthorized, "repair", "w1", "--yes", "--talosconfig", w.path("reader")).says("os:reader")
 	w.kubectl("annotate", "node", "w1", "cluster.x-k8s.io/machine=md-0-abc", "cluster.x-k8s.io/cluster-namespace=tenant")
 	w.refused(finding.OtherManager, "repair", "w1", "--yes").says("kubectl --namespace tenant delete machine md-0-abc")

@@ -30,7 +30,7 @@ func (o *operation) wipe(ctx context.Context) error {
 			left, known := gate.Unwiped(m, o.entry.Wipe)
 			if !known {
 				return "Talos to find its partitions", nil
-			} else if len(left) == 0 {
+			} else if gate.Wiped(m, o.entry.Wipe) {
 				return "", nil
 			}
 			request, err := o.request(m, left)
@@ -93,7 +93,7 @@ func (o *operation) awaitWipe(ctx context.Context) error {
 			return "the machine to go down", nil
 		case !known:
 			return strings.TrimSuffix("Talos to make the partitions anew: "+m.Volumes["EPHEMERAL"].Problem, ": "), nil
-		case len(left) > 0:
+		case !gate.Wiped(m, o.entry.Wipe):
 			return "", o.notWiped(left)
 		}
 		o.expected = m

@@ -151,7 +151,7 @@ func (p *planner) work(n *Node, action Action, operation journal.Operation, r re
 	node, registered := p.Snapshot.Kubernetes.Nodes[n.NodeName]
 	switch {
 	case !entry.Open():
-		*entry = journal.Entry{Node: n.Name, Started: p.Snapshot.Taken.UTC(), Operation: operation}
+		*entry = journal.Entry{Node: n.Name, Started: p.Snapshot.Taken.UTC(), Operation: operation, Wipe: entry.Wipe}
 		entry.MayLackCNI = registered && node.LacksCNI || !p.expectsCNI
 	case entry.Operation == journal.Repair && !r.wipe && entry.ResetSent:
 		p.report(finding.OperationOpen.Notef("an interrupted repair has wiped the node, and this plan finishes it without another wipe").On(n.Name))
