@@ -85,7 +85,7 @@ func (c cluster) freeSteps(d snapshot.Disk, osds []daemon) string {
 	return numbered(append(steps,
 		"see that spec.storage no longer selects "+stablePath(d)+":\n"+c.edit(),
 		"move the data off, and wait until every placement group is active+clean:\n"+c.markOut(osds),
-		"purge:\n"+c.purge(osds),
+		"stop and purge:\n"+c.stop(osds)+"\n"+c.purge(osds),
 	)) + c.inGit()
 }
 

@@ -12,7 +12,7 @@ import (
 )
 
 // Gate says whether a node may go down now, and lose what the target loses.
-// CephPending is the only error when there is nothing to do but wait for a poll.
+// CephPending asks for a wait. It stays beside other errors, which may be accepted.
 //
 // Only daemons that are really down explain a warning. While the target's still
 // run, degraded data is the work of something else, and they may hold its last copy.

@@ -3,6 +3,7 @@ package ceph
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/gate"
@@ -59,6 +60,10 @@ func (c cluster) lostOSDs() finding.List {
 // osdsOnDisks is the most OSDs that the machine's disks can have on them.
 func (c cluster) osdsOnDisks() (count int) {
 	for _, d := range c.target.Machine.Disks {
+		// A volume of Ceph's own that a pod has mapped may be encrypted, and is no OSD.
+		if strings.HasPrefix(d.Path, "/dev/rbd") || strings.HasPrefix(d.Path, "/dev/nbd") {
+			continue
+		}
 		bluestore, opaque := stores(d)
 		count += bluestore + opaque*c.osdsPerDevice()
 	}

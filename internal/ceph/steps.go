@@ -39,12 +39,20 @@ func (c cluster) markOut(osds []daemon) string {
 	return c.toolbox("osd out " + strings.Join(ids, " "))
 }
 
-// purge deletes each Deployment first, because Ceph purges no OSD that is up.
+// stop is for OSDs that run: Ceph purges none that is up.
+func (c cluster) stop(osds []daemon) string {
+	var lines []string
+	for _, osd := range osds {
+		lines = append(lines, c.kubectl("scale deployment "+osd.Deployment+" --replicas 0"), c.toolbox("osd down "+osd.ID))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// purge deletes each Deployment last, because talward takes that for the end of the OSD.
 func (c cluster) purge(osds []daemon) string {
 	var lines []string
 	for _, osd := range osds {
-		lines = append(lines, c.kubectl("delete deployment "+cmp.Or(osd.Deployment, "rook-ceph-osd-"+osd.ID)+" --cascade=foreground"),
-			c.toolbox("osd purge "+osd.ID+" --yes-i-really-mean-it"))
+		lines = append(lines, c.toolbox("osd purge "+osd.ID+" --yes-i-really-mean-it"), c.kubectl("delete deployment "+osd.Deployment+" --ignore-not-found"))
 	}
 	return strings.Join(lines, "\n")
 }
@@ -140,9 +148,14 @@ func (c cluster) addDisks(wanted int, listed bool) string {
 	blank := blankDisks(m)
 	restart := "kubectl -n " + cmp.Or(c.seen.Ceph.Operator.ID, c.Namespace) + " rollout restart deployment rook-ceph-operator"
 	picked := filter(blank, selection.picks)
+	kept := filter(m.Disks, func(d snapshot.Disk) bool {
+		return disk.Usable(d) && !means(selection.Config["metadataDevice"], d) && (hasBluestore(d, m.Disks) || mayHoldOSD(d) && selection.picks(d))
+	})
 	switch {
-	case len(blank) == 0:
+	case len(blank)+len(kept) == 0:
 		return "the machine has no blank disk: add or wipe one, and name it in spec.storage by its path under /dev/disk/by-id:\n" + c.edit()
+	case len(blank) == 0 && c.Storage.UseAllNodes:
+		return "no blank disk is left, so Ceph recovers on to the OSDs that it has"
 	case len(picked) > 0 && (listed || c.Storage.UseAllNodes):
 		return "have Rook look for the new disks, which spec.storage selects:" + choices(picked) + "\n" + restart
 	case c.Storage.UseAllNodes:
@@ -156,9 +169,6 @@ func (c cluster) addDisks(wanted int, listed bool) string {
 	if i := c.entry(); i >= 0 {
 		earlier = c.Storage.Nodes[i]
 	}
-	kept := filter(m.Disks, func(d snapshot.Disk) bool {
-		return disk.Usable(d) && !means(selection.Config["metadataDevice"], d) && (hasBluestore(d, m.Disks) || mayHoldOSD(d) && selection.picks(d))
-	})
 	devices := keptDevices(selection.Devices, kept)
 	// Each new disk takes over the settings of one that is gone, such as its class.
 	gone := filter(selection.Devices, func(e snapshot.CephDevice) bool {
@@ -174,6 +184,9 @@ func (c cluster) addDisks(wanted int, listed bool) string {
 	command := c.addEntry(earlier, devices)
 	if listed {
 		command = c.setDevices(c.entry(), devices)
+	}
+	if len(blank) == 0 {
+		return "the machine has no blank disk, so list it with those that have OSDs:\n" + command
 	}
 	return "add the new disk by its id:" + choices(blank) + "\n" + command
 }
