@@ -47,6 +47,7 @@ var Actions = map[string]Action{
 	"stick-pods":       {"Until the next boot, let no pod finish terminating.", untilNextBoot(func(b *boot) { b.podsStuck = true })},
 	"exhaust-memory":   {"Until the next boot, use up the memory.", untilNextBoot(func(b *boot) { b.memoryExhausted = true })},
 	"exhaust-pids":     {"Until the next boot, use up the process ids.", untilNextBoot(func(b *boot) { b.pidsExhausted = true })},
+	"skew-clock":       {"Until the next boot, put the clock an hour ahead and out of sync.", untilNextBoot(skewClock)},
 	"break-etcd":       {"Corrupt the member's data, so that it stays listed but fails until wiped.", breakEtcd},
 	"fill-etcd":        {"Raise etcd's NOSPACE alarm, so that it takes no writes until that is disarmed.", fillEtcd},
 	"stop-kubernetes":  {"Take every API server down, while etcd stays healthy.", switchKubernetes(false)},

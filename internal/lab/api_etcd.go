@@ -28,6 +28,8 @@ func (s *machineService) Bootstrap(_ context.Context, request *machineapi.Bootst
 		return nil, status.Error(codes.FailedPrecondition, "bootstrap is not available yet")
 	case !s.active.controlPlane:
 		return nil, status.Error(codes.FailedPrecondition, "bootstrap can only be performed on a control plane node")
+	case s.clockSkew != 0:
+		return nil, status.Error(codes.FailedPrecondition, "time is not in sync yet")
 	case s.hasEtcdData():
 		return nil, status.Error(codes.AlreadyExists, "etcd data directory is not empty")
 	case request.GetRecoverEtcd():

@@ -23,13 +23,15 @@ type boot struct {
 	*machine
 	id      string
 	release release
+	started time.Time
 	// power ends when the machine loses power, and ctx with the boot.
 	power, ctx context.Context
 	end        context.CancelFunc
 	tasks      sync.WaitGroup
 
-	resources state.State
-	events    eventLog
+	resources           state.State
+	events              eventLog
+	kubeletLog, etcdLog serviceLog
 	// sequences takes the one sequence that ends the boot.
 	sequences chan sequence
 	// abortReset is set until a reset starts to wipe, and preempting is the reboot that called it.
@@ -106,7 +108,7 @@ type sequence struct {
 
 func (m *machine) newBoot(power context.Context) *boot {
 	b := &boot{
-		machine: m, id: uuid.NewString(), release: m.media, power: power,
+		machine: m, id: uuid.NewString(), release: m.media, started: time.Now(), power: power,
 		resources: newResources(), sequences: make(chan sequence, 1), configured: make(chan struct{}), bootstrap: make(chan struct{}),
 		listeners: map[netip.Addr]*listener{}, services: map[string]*service{}, staticPods: map[string]*staticPod{},
 		podStatuses: map[string]staticPod{}, apiDoors: doors{}, volumes: map[string]volume{},
@@ -123,6 +125,7 @@ func (m *machine) newBoot(power context.Context) *boot {
 		m.boot = b
 		m.record.Boots++
 		b.publishHardware()
+		b.publishTime()
 		b.setStage(runtime.MachineStageBooting)
 	})
 	return b
@@ -337,11 +340,11 @@ func (b *boot) unsettled() string {
 		return "etcd"
 	case b.kubelet != nil && b.services["kubelet"].state == preparing:
 		return "the kubelet"
-	case b.kubelet == nil, b.kubelet.crashed, b.kubelet.Server == "", !b.lab.takesWrites() && (b.lab.kubernetesStopped || b.lab.apiReady):
+	case b.kubelet == nil, b.kubelet.crashed, b.kubelet.refusals >= lastingRefusals, !b.reachesAPI(), !b.lab.takesWrites() && (b.lab.kubernetesStopped || b.lab.apiReady):
 		return ""
 	}
 	for _, unmet := range b.unmetConditions() {
-		if unmet.Name != "nodeReady" || b.lab.cniInstalled || b.node == nil {
+		if unmet.Name != "time" && (unmet.Name != "nodeReady" || b.lab.cniInstalled || b.node == nil) {
 			return unmet.Reason
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"io"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -69,6 +70,7 @@ func (b *boot) runEtcd() {
 			return
 		}
 		b.say("etcd failed", "error", err)
+		b.logEtcdExit(err)
 		b.crashService("etcd")
 	})
 }
@@ -119,6 +121,7 @@ func (b *boot) serveEtcd(ctx context.Context) error {
 	m.alive, leave = context.WithCancel(ctx)
 	b.lab.locked(func() {
 		b.member = m
+		b.logEtcd("info", "embed/etcd.go:292", "now serving peer/client/metrics", nil)
 		b.setService("etcd", running, false)
 		b.lab.countQuorum()
 	})
@@ -132,6 +135,7 @@ func (b *boot) serveEtcd(ctx context.Context) error {
 			b.holder(constants.EtcdDataPath).etcdFault = errEtcdRemoved
 		}
 		b.member = nil
+		b.setService("etcd", running, false)
 		b.publishMemberID()
 		b.lab.countQuorum()
 	})
@@ -296,7 +300,10 @@ func (b *boot) etcdConfig() (*embed.Config, error) {
 	config.UnsafeNoFsync, config.EnableGRPCGateway, config.TickMs = true, false, 50
 	config.WatchProgressNotifyInterval = 5 * time.Second
 
-	log := zapcore.NewCore(zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig()), zapcore.AddSync(appendFile(filepath.Join(folder, "etcd.log"))), zap.WarnLevel)
+	format := zap.NewProductionEncoderConfig()
+	format.EncodeTime = zapcore.RFC3339NanoTimeEncoder
+	output := zapcore.AddSync(io.MultiWriter(&b.etcdLog, appendFile(filepath.Join(folder, "etcd.log"))))
+	log := zapcore.NewCore(zapcore.NewJSONEncoder(format), output, zap.WarnLevel)
 	// One member's fatal error must not end the whole lab, nor the panic of one that is asked for its status after its removal.
 	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.New(log, zap.WithFatalHook(zapcore.WriteThenGoexit), zap.WithPanicHook(zapcore.WriteThenGoexit)))
 	return config, nil

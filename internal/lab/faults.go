@@ -47,7 +47,11 @@ func fault(change func(*boot) error) func(context.Context, *machine) error {
 			if b.services["kubelet"] == nil || !b.up() {
 				return errNotBooted
 			}
-			return change(b)
+			err := change(b)
+			if b.kubelet != nil && !b.kubelet.crashed {
+				b.logConditions()
+			}
+			return err
 		})
 		if err != nil {
 			return err

@@ -1,7 +1,6 @@
 package lab
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,13 +9,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/siderolabs/talos/pkg/machinery/api/common"
 	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
 	"github.com/siderolabs/talos/pkg/machinery/constants"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/types/known/emptypb"
 )
 
 func (b *boot) hasEtcdData() bool {
@@ -29,6 +28,9 @@ func (b *boot) hasEtcdData() bool {
 func (b *boot) files() map[string]string {
 	files := map[string]string{
 		"/proc/sys/kernel/random/boot_id": b.id + "\n",
+		"/proc/sys/kernel/pid_max":        fmt.Sprintln(pidMax),
+		"/proc/loadavg":                   fmt.Sprintf("0.42 0.38 0.31 2/%d 9001\n", b.threads()),
+		"/proc/uptime":                    fmt.Sprintf("%.2f 0.00\n", time.Since(b.started).Seconds()),
 		"/proc/cmdline":                   "talos.platform=metal console=tty0 init_on_alloc=1 slab_nomerge pti=on\n",
 		"/etc/hostname":                   b.hostname() + "\n",
 		"/etc/os-release":                 fmt.Sprintf("NAME=\"Talos\"\nID=talos\nVERSION_ID=%s\nPRETTY_NAME=%q\n", b.release.version, b.osImage()),
@@ -63,8 +65,8 @@ func (b *boot) files() map[string]string {
 		if b.active.controlPlane {
 			files[constants.EtcdDataPath+"/"] = ""
 		}
-		if b.hasEtcdData() {
-			files[constants.EtcdDataPath+"/member/snap/db"] = ""
+		for name := range b.bulk() {
+			files[name] = ""
 		}
 	}
 	return files
@@ -112,19 +114,4 @@ func (s *machineService) List(request *machineapi.ListRequest, stream machineapi
 		}
 	}
 	return nil
-}
-
-func (s *machineService) Mounts(context.Context, *emptypb.Empty) (*machineapi.MountsResponse, error) {
-	s.lab.mu.Lock()
-	defer s.lab.mu.Unlock()
-	mounts := &machineapi.Mounts{}
-	if d, p := s.find("EPHEMERAL"); p != nil && s.services["kubelet"] != nil {
-		stat := &machineapi.MountStat{
-			Filesystem: "/dev/" + s.partitionName(d, p), MountedOn: "/var", Size: p.size, Available: p.size / 10 * 9,
-		}
-		if mounts.Stats = append(mounts.Stats, stat); p.isFull() {
-			stat.Available = 0
-		}
-	}
-	return &machineapi.MountsResponse{Messages: []*machineapi.Mounts{mounts}}, nil
 }

@@ -3,6 +3,8 @@ package lab
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -13,6 +15,7 @@ import (
 
 	"github.com/siderolabs/talos/pkg/machinery/resources/k8s"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	kuberuntime "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	kubeletconfig "k8s.io/kubelet/config/v1beta1"
@@ -30,9 +33,14 @@ type kubeletRun struct {
 	// from is the config that Talos rendered its settings from.
 	from    *machineConfig
 	crashed bool
-	stop    context.CancelFunc
-	done    chan struct{}
+	// refusals counts the tries in a row at which the API server and the kubelet did not trust each other.
+	refusals int
+	stop     context.CancelFunc
+	done     chan struct{}
 }
+
+// lastingRefusals is more than a cluster gives that has only just learnt a token.
+const lastingRefusals = 10
 
 var forbiddenKubeletArgs = []string{"config", "kubeconfig", "bootstrap-kubeconfig", "cert-dir", "container-runtime", "container-runtime-endpoint"}
 
@@ -90,7 +98,7 @@ func (b *boot) startKubelet(c *machineConfig) {
 	tag, _ := version.OfImage(c.images["kubelet"])
 	corrupt := b.holder(kubeletPath).kubeletCorrupt
 	run := &kubeletRun{from: c, crashed: corrupt || c.crashes("kubelet"), done: make(chan struct{}), Kubelet: &kubelet.Kubelet{
-		Host: kubeletHost{b}, Name: b.nodeName(), Address: b.nodeIP.String(), CA: c.kubeCA.Certificate, Token: c.bootstrapToken,
+		Host: kubeletHost{b}, Server: b.lab.apiServer, Name: b.nodeName(), Address: b.nodeIP.String(), CA: c.kubeCA.Certificate, Token: c.bootstrapToken,
 		Config: rendered, Labels: map[string]string{}, Capacity: b.capacity(rendered.MaxPods),
 		Info: corev1.NodeSystemInfo{
 			BootID: b.id, SystemUUID: b.hardware.UUID, KubeletVersion: tag.String(), OSImage: b.osImage(), OperatingSystem: "linux", Architecture: "amd64",
@@ -100,10 +108,6 @@ func (b *boot) startKubelet(c *machineConfig) {
 		if key, value, _ := strings.Cut(label, "="); key != "" {
 			run.Labels[key] = value
 		}
-	}
-	// An address that is not the lab's is never dialled.
-	if endpoint, err := url.Parse(c.endpoint); c.controlPlane || err == nil && slices.Contains(b.lab.apiAddresses(), endpoint.Host) {
-		run.Server = b.lab.apiServer
 	}
 
 	previous := b.kubelet
@@ -126,9 +130,12 @@ func (b *boot) startKubelet(c *machineConfig) {
 			return
 		}
 		b.lab.locked(func() {
-			if ctx.Err() == nil && corrupt {
+			if ctx.Err() != nil {
+				return
+			}
+			if b.logKubeletStart(run, corrupt); corrupt {
 				b.crashService("kubelet")
-			} else if ctx.Err() == nil {
+			} else {
 				b.setService("kubelet", running, !run.crashed)
 			}
 		})
@@ -164,7 +171,25 @@ func (h kubeletHost) SaveCredentials(credentials pki.Pair) {
 }
 
 func (h kubeletHost) Dial(ctx context.Context, network, address string) (net.Conn, error) {
+	if !under(h.lab, h.reachesAPI) {
+		return nil, fmt.Errorf("dial tcp %s: connect: no route to host", address)
+	}
 	return h.dialCluster(ctx, network, address)
+}
+
+// reachesAPI is false for an endpoint that is not the lab's, which is never dialled.
+func (b *boot) reachesAPI() bool {
+	endpoint, err := url.Parse(b.effective.endpoint)
+	return b.inCluster() && (b.effective.controlPlane || err == nil && slices.Contains(b.lab.apiAddresses(), endpoint.Host))
+}
+
+func (h kubeletHost) Failed(caller, message string, err error) {
+	h.lab.locked(func() {
+		h.logKubelet(caller, message, h.asKubeletSees(err))
+		if h.kubelet.refusals++; !apierrors.IsUnauthorized(err) && !errors.As(err, new(*tls.CertificateVerificationError)) {
+			h.kubelet.refusals = 0
+		}
+	})
 }
 
 func (h kubeletHost) AnswersAt(address string) bool {
@@ -174,5 +199,5 @@ func (h kubeletHost) AnswersAt(address string) bool {
 func (h kubeletHost) Conditions() kubelet.Conditions { return under(h.lab, h.conditions) }
 
 func (h kubeletHost) SawNode(node *corev1.Node, client kubernetes.Interface) {
-	h.lab.locked(func() { h.node, h.nodeClient = node, client })
+	h.lab.locked(func() { h.node, h.nodeClient, h.kubelet.refusals = node, client, 0 })
 }

@@ -136,6 +136,16 @@ func (l *Lab) certificateHosts() []string {
 	return hosts
 }
 
+// bootstrapTokens returns those of the control planes that can store theirs.
+func (l *Lab) bootstrapTokens() (tokens []string) {
+	for _, m := range l.machines {
+		if l.apiReady && m.boot.servesAPI() && l.takesWrites() {
+			tokens = append(tokens, m.boot.effective.bootstrapToken)
+		}
+	}
+	return tokens
+}
+
 func (l *Lab) runKubernetes(etcd string) {
 	// host returns a control plane that runs the API server's pod, with its cluster.
 	host := func() (*machineConfig, *etcdCluster) {
@@ -160,9 +170,13 @@ func (l *Lab) runKubernetes(etcd string) {
 		ctx, stop := context.WithCancel(l.ctx)
 		l.running.Go(func() {
 			defer stop()
+			known := map[string]bool{plane.BootstrapToken: true}
 			for certified := plane; wait.Sleep(ctx, controllerTick); {
 				if _, now := host(); now != cluster {
 					return
+				}
+				for _, token := range under(l, l.bootstrapTokens) {
+					known[token] = known[token] || plane.AddToken(ctx, token) == nil
 				}
 				if hosts := under(l, l.certificateHosts); !slices.Equal(hosts, certified.Hosts) && under(l, func() bool { return l.apiReady }) {
 					certified.Hosts = hosts

@@ -13,6 +13,7 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/api/common"
 	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
 	"github.com/siderolabs/talos/pkg/machinery/api/storage"
+	timeapi "github.com/siderolabs/talos/pkg/machinery/api/time"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
@@ -177,6 +178,8 @@ func (b *boot) serve(ctx context.Context, c call, send func(proto.Message) error
 		description, server = &machineapi.MachineService_ServiceDesc, &machineService{boot: b}
 	case storage.StorageService_ServiceDesc.ServiceName:
 		description, server = &storage.StorageService_ServiceDesc, &storageService{boot: b}
+	case timeapi.TimeService_ServiceDesc.ServiceName:
+		description, server = &timeapi.TimeService_ServiceDesc, &timeService{boot: b}
 	case cosiapi.State_ServiceDesc.ServiceName:
 		description, server = &cosiapi.State_ServiceDesc, cosiserver.NewState(readOnly(b.resources))
 	default:

@@ -112,6 +112,9 @@ func (b *boot) unmetConditions() (unmet []runtime.UnmetCondition) {
 	if b.stage != runtime.MachineStageBooting && b.stage != runtime.MachineStageRunning {
 		return nil
 	}
+	if b.clockSkew != 0 {
+		unmet = append(unmet, runtime.UnmetCondition{Name: "time", Reason: "time is not synced"})
+	}
 	var problems []string
 	if b.services["kubelet"] == nil {
 		problems = append(problems, "kubelet not running")

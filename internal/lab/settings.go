@@ -34,6 +34,7 @@ type settings struct {
 	kubeletArgs      *yaml.Node
 	skipRegistration bool
 	installsCNI      bool
+	kubePrism        bool
 
 	labels, annotations, taints map[string]string
 	sysfs, sysctls              map[string]string
@@ -65,6 +66,7 @@ func (c *machineConfig) readSettings() error {
 		serviceAccountKey: append(decoded("cluster.serviceAccount.key"), text("KubeServiceAccountConfig", "issuer.privateKey")...),
 		kubeletArgs:       either("machine.kubelet.extraArgs", "KubeletConfig", "extraArgs"),
 		skipRegistration:  yamlfile.Text(either("machine.kubelet.skipNodeRegistration", "KubeNodeConfig", "skipNodeRegistration")) == "true",
+		kubePrism:         text("", "machine.features.kubePrism.enabled") == "true" || c.get("KubePrismConfig", "") != nil,
 		installsCNI:       text("", "cluster.network.cni.name") != "none",
 		images:            map[string]string{}, programs: map[string]string{},
 		labels: map[string]string{}, annotations: map[string]string{}, taints: map[string]string{},

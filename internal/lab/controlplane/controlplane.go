@@ -183,6 +183,16 @@ func (c Config) run(ctx context.Context, name string, args []string) error {
 	return fmt.Errorf("%s ended, see %s: %w", name, log.Name(), errors.Join(command.Run(), ctx.Err()))
 }
 
+// AddToken is what a control plane does once its config has another bootstrap token. The old one stays valid.
+func (c Config) AddToken(ctx context.Context, token string) error {
+	admin, err := Admin(c.Address, c.CA)
+	if err != nil {
+		return err
+	}
+	admin.Timeout, c.BootstrapToken = 5*time.Second, token
+	return c.createManifests(ctx, kubernetes.NewForConfigOrDie(admin))
+}
+
 // createManifests makes what Talos's bootstrap manifests make for kubelets to
 // join. Like Talos, it only creates what is missing.
 func (c Config) createManifests(ctx context.Context, client kubernetes.Interface) error {

@@ -6,6 +6,8 @@ package kubelet
 import (
 	"context"
 	"crypto/x509/pkix"
+	"errors"
+	"fmt"
 	"net"
 	"sync"
 	"time"
@@ -42,6 +44,8 @@ type Host interface {
 	Conditions() Conditions
 	// Crashes reports whether a pod's program cannot start on the machine.
 	Crashes(*corev1.Pod) bool
+	// Failed is told each failure to join, as the real kubelet logs it.
+	Failed(caller, message string, err error)
 	// SawNode is told the Node whenever it changes, with a client that has the
 	// kubelet's rights.
 	SawNode(node *corev1.Node, client kubernetes.Interface)
@@ -61,7 +65,7 @@ type Kubelet struct {
 	Host Host
 
 	Name, Address string
-	// Server is the API server's host and port, or empty if it cannot be reached.
+	// Server is the API server's host and port.
 	Server string
 	CA     []byte
 	Token  string
@@ -81,17 +85,24 @@ func (k *Kubelet) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	running.Go(func() { k.serve(ctx) })
-	if k.Server == "" {
-		return
-	}
-	retry(ctx, k.join)
-	retry(ctx, k.register)
+	retry(ctx, k.logged("certificate/certificate_manager.go:596", "Failed while requesting a signed certificate from the control plane", k.join))
+	retry(ctx, k.logged("kubelet/kubelet_node_status.go:107", "Unable to register node with API server", k.register))
 	if ctx.Err() != nil {
 		return
 	}
 	running.Go(func() { k.followNode(ctx) })
 	running.Go(func() { k.followPods(ctx) })
 	k.heartbeat(ctx)
+}
+
+func (k *Kubelet) logged(caller, message string, call func(context.Context) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		err := call(ctx)
+		if err != nil && !errors.Is(ctx.Err(), context.Canceled) {
+			k.Host.Failed(caller, message, err)
+		}
+		return err
+	}
 }
 
 // retry repeats a call until it works or the context ends.
@@ -172,7 +183,7 @@ func (k *Kubelet) requestCertificate(ctx context.Context) (credentials pki.Pair,
 		},
 	}, metav1.CreateOptions{})
 	if err != nil {
-		return credentials, err
+		return credentials, fmt.Errorf("cannot create certificate signing request: %w", err)
 	}
 	err = wait.Until(ctx, callTimeout, nil, func(ctx context.Context) (string, error) {
 		signed, err := requests.Get(ctx, created.Name, metav1.GetOptions{})
