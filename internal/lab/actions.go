@@ -154,6 +154,7 @@ func (m *machine) swapMachine() {
 	for _, d := range m.disks {
 		m.erase(d)
 	}
+	m.renewWWIDs()
 	m.fitDisks()
 	for _, d := range m.disks {
 		if d.Holds != HoldsISO && d.Holds != HoldsTalos {
@@ -161,6 +162,16 @@ func (m *machine) swapMachine() {
 		}
 	}
 	m.changeIdentity()
+}
+
+// renewWWIDs gives each disk another WWID, unless the machines file sets it.
+func (m *machine) renewWWIDs() {
+	for slot := range m.hardware.Disks {
+		if d := &m.hardware.Disks[slot]; d.madeUpWWID {
+			d.WWID = ""
+			d.fillIn(fmt.Sprint(m.name, "#", m.swaps+1), slot)
+		}
+	}
 }
 
 func (m *machine) swapBoard() {

@@ -81,8 +81,10 @@ func (l *Lab) disksForRook() (disks map[string]string, onControlPlanes bool, err
 	disks = map[string]string{}
 	for _, b := range nodes {
 		for _, disk := range b.cephHost().Disks {
-			if i := slices.IndexFunc(disk.Links, func(link string) bool { return strings.Contains(link, "/by-id/") }); disk.Blank && i >= 0 {
-				disks[b.nodeName()] = disk.Links[i]
+			ids := slices.DeleteFunc(disk.Links, func(link string) bool { return !strings.Contains(link, "/by-id/") })
+			// The link with the WWID sorts last, and another machine's disk does not have it.
+			if disk.Blank && len(ids) > 0 {
+				disks[b.nodeName()] = ids[len(ids)-1]
 				break
 			}
 		}

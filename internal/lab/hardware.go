@@ -66,6 +66,8 @@ type Disk struct {
 	// Holds is a signature on the whole disk, such as xfs, lvm2-pv or bluestore, or
 	// one of the Holds constants.
 	Holds string `yaml:"holds"`
+
+	madeUpWWID bool
 }
 
 // What a disk can hold besides a plain signature.
@@ -210,6 +212,7 @@ func (d *Disk) fillIn(node string, slot int) {
 	}
 	d.Model, d.Transport, d.Size = cmp.Or(d.Model, "Lab Disk"), cmp.Or(d.Transport, "nvme"), cmp.Or(d.Size, 128*humanize.GByte)
 	d.BusPath = cmp.Or(d.BusPath, fmt.Sprintf("/pci0000:00/0000:00:%02x.0", 0x10+slot))
+	d.madeUpWWID = d.WWID == ""
 	switch sum := sha256.Sum256(fmt.Append(nil, node, "/", slot)); d.Transport {
 	case "nvme":
 		d.WWID = cmp.Or(d.WWID, fmt.Sprintf("eui.%x", sum[:8]))

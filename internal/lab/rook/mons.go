@@ -64,6 +64,9 @@ func (o *Operator) reconcileMons(ctx context.Context, seen *objects, stalled boo
 			err = errors.Join(err, o.ensure(ctx, seen, seen.monDeployment(m.daemon)))
 		}
 	}
+	if canary := monApp + "-" + monName(o.monsNamed) + "-canary"; len(kept) >= seen.monCount() && named(seen.deployments, canary) != nil {
+		err = errors.Join(err, o.deleteDeployment(ctx, canary))
+	}
 	failing := slices.IndexFunc(c.mons, func(m mon) bool { return m.failing })
 	switch starting := slices.ContainsFunc(kept, func(m mon) bool { return !m.joined }); {
 	case starting, !c.quorum && len(c.mons) > 0:
