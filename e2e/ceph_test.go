@@ -2,9 +2,14 @@ package e2e
 
 import (
 	"fmt"
+	"os"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/talward/talward/internal/cli"
+	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/lab/rook"
 	"github.com/talward/talward/internal/testenv"
 )
@@ -93,4 +98,139 @@ func TestTheLabsRookHasConsequences(t *testing.T) {
 	w.do("power-off", "w2")
 	w.do("power-off", "w3")
 	w.rookShows(cephCluster, "{.status.ceph}", "HEALTH_ERR", `"error"`)
+}
+
+const fluxCRD = `
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: kustomizations.kustomize.toolkit.fluxcd.io}
+spec:
+  group: kustomize.toolkit.fluxcd.io
+  scope: Namespaced
+  names: {kind: Kustomization, plural: kustomizations}
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]
+`
+
+// installFlux adds a chain of Kustomizations behind the CephCluster, and one beside it.
+func (w *world) installFlux() {
+	w.Helper()
+	var objects string
+	for name, spec := range map[string]string{
+		"storage":   "healthChecks: [{apiVersion: ceph.rook.io/v1, kind: CephCluster, name: rook-ceph, namespace: rook-ceph}]",
+		"databases": "dependsOn: [{name: storage}]",
+		"shop":      "dependsOn: [{name: databases}, {name: ingress}]",
+		"ingress":   "",
+	} {
+		objects += fmt.Sprintf("---\n{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: %s}, spec: {%s}}\n", name, spec)
+	}
+	testenv.WriteFiles(w, w.dir, map[string]string{"flux-crd.yaml": fluxCRD, "flux.yaml": objects})
+	w.kubectl("create", "-f", "flux-crd.yaml")
+	w.eventually("Flux's CRD", func() bool {
+		_, err := w.try("kubectl", "apply", "-f", "flux.yaml")
+		return err == nil
+	})
+}
+
+// awaitSwap is a hook that holds talward up until the test has swapped the machine.
+const awaitSwap = `hooks: {afterRemove: [sh, -c, 'echo "swap $TALWARD_NODE now"; until [ -e "swapped-$TALWARD_NODE" ]; do sleep 0.1; done']}`
+
+const stall = "cannot start 3 mons on 2 node(s) when allowMultiplePerNode is false"
+
+var printedStep = regexp.MustCompile(`(?m)^\s*(kubectl -n rook-ceph .*)$`)
+
+// replaceCephNode swaps a node's machine. If advice is given, it waits for the steps
+// with those words and carries them out.
+func (w *world) replaceCephNode(node, swap, advice string) string {
+	w.Helper()
+	var printed syncBuffer
+	var code int
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		code = cli.Run(w.Context(), []string{"replace", node, "--yes", "--timeout", "3m", "-f", w.path("cluster.yaml")}, strings.NewReader(""), &printed, &printed)
+	}()
+	defer func() {
+		if w.Failed() {
+			w.Logf("talward replace %s printed:\n%s", node, &printed)
+		}
+	}()
+	w.Cleanup(func() { <-done })
+	prints := func(text string) {
+		w.Helper()
+		w.eventually("talward to print "+text, func() bool {
+			select {
+			case <-done:
+				w.Fatalf("talward exited with %d before it printed %q", code, text)
+			default:
+			}
+			return strings.Contains(printed.String(), text)
+		})
+	}
+
+	prints("swap " + node + " now")
+	w.rookShows(cephCluster, "{.status.message}", stall)
+	w.do(swap, node)
+	w.must(os.WriteFile(w.path("swapped-"+node), nil, 0o600))
+	if advice != "" {
+		prints(advice)
+		before, after, _ := strings.Cut(printed.String(), advice)
+		after, _, _ = strings.Cut(after, "warning[")
+		steps := before[strings.LastIndex(before, "warning["):] + after
+		for _, command := range printedStep.FindAllStringSubmatch(steps, -1) {
+			// The lab's pods take no exec.
+			if strings.Contains(command[1], "-- ceph osd purge ") {
+				w.do("purge-osd", node)
+			} else {
+				w.program("sh", "-c", command[1])
+			}
+		}
+	}
+	<-done
+	w.equal("the exit code", code, 0)
+	return printed.String()
+}
+
+func TestEveryCephNodeIsReplacedInTurn(t *testing.T) {
+	w := newCluster(t, shape{controlPlanes: 3, top: awaitSwap})
+	w.do("install-rook", "cp1")
+	w.installFlux()
+	osds := func() []string {
+		return strings.Fields(w.rook("get", "deployments", "-l", "app=rook-ceph-osd", "-o",
+			`jsonpath={..initContainers[0].env[?(@.name=="ROOK_OSD_UUID")].value}`))
+	}
+	first := osds()
+
+	w.refused(finding.CephDisk, "replace", "cp1", "--wipe-disk", "cp1-data", "--yes").says("osd.0")
+	forecast := w.talward(0, "replace", "cp1", "--dry-run").says(stall, "Do not lower mon.count", "default/storage", "default/databases", "default/shop")
+	w.equal("whether ingress is said to stall", strings.Contains(forecast.String(), "default/ingress"), false)
+
+	printed := w.replaceCephNode("cp1", "swap-board", "")
+	w.equal("whether an OSD whose disk moved over was to be purged in\n"+printed, strings.Contains(printed, "osd purge"), false)
+	w.replaceCephNode("cp2", "swap-machine", "add the new disk by its id")
+	// A VM's next disk often has the id of the last, and then Rook takes it unasked.
+	w.rook("patch", cephCluster, "--type", "json", "-p",
+		`[{"op": "replace", "path": "/spec/storage/nodes/1/devices/0/name", "value": "/dev/disk/by-id/nvme-Lab_Disk_cp3-data"}]`)
+	w.replaceCephNode("cp3", "swap-machine", "list it with those that have OSDs")
+	last := osds()
+	w.equal("the number of OSDs", len(last), 3)
+	w.equal("the OSDs that are left of the first", slices.DeleteFunc(last, func(id string) bool { return !slices.Contains(first, id) }), first[:1])
+	w.equal("the mons", w.rook("get", "deployments", "-l", "app=rook-ceph-mon", "-o", "jsonpath={.items[*].metadata.labels.mon}"), "d e f")
+
+	before := w.lab.Ledger()
+	w.talward(0, "reboot", "cp1", "cp2", "--yes")
+	w.equal("the reboots", w.since(before, boots), map[string]int{"cp1": 1, "cp2": 1})
+	w.isWhole()
+	w.isTidy()
+
+	// With etcd's objection accepted, only Ceph's is left.
+	w.do("power-off", "cp3")
+	w.rookShows("configmap/rook-ceph-mon-endpoints", "{.data.outOfQuorum}", "f")
+	w.refused(finding.CephMonQuorum, "reboot", "cp1", "--yes", "--accept", string(finding.EtcdQuorum))
+
+	ledger := w.lab.Ledger()
+	w.equal("Ceph's ledger", *ledger.Ceph, rook.Ledger{MostDown: 1})
+	w.equal("the losses of etcd's quorum", ledger.QuorumLost, 0)
+	for node, record := range ledger.Machines {
+		w.equal("what was wiped on "+node, strings.Contains(strings.Join(record.Wiped, " "), "-data") || len(record.Destroyed) > 0, false)
+	}
 }
