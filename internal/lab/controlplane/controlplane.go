@@ -56,6 +56,8 @@ type Config struct {
 	CA, EtcdCA        pki.Pair
 	ServiceAccountKey []byte
 	BootstrapToken    string
+	// Bare runs the API server alone, for a cluster without nodes.
+	Bare bool
 }
 
 // Admin returns a client config with the rights that Talos has on a control plane.
@@ -114,7 +116,7 @@ func Run(ctx context.Context, c Config, ready func()) error {
 		ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 		defer cancel()
 		err := client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
-		if err == nil {
+		if err == nil && !c.Bare {
 			err = c.createManifests(ctx, client)
 		}
 		if err != nil {
@@ -124,6 +126,11 @@ func Run(ctx context.Context, c Config, ready func()) error {
 	})
 	if err != nil {
 		return err
+	}
+	if c.Bare {
+		ready()
+		<-ctx.Done()
+		return context.Cause(ctx)
 	}
 	common := []string{"--kubeconfig=" + file("kubeconfig"), "--leader-elect=false", "--secure-port=0", "--kube-api-qps=200", "--kube-api-burst=400"}
 	start("kube-scheduler", common...)
