@@ -43,6 +43,9 @@ func (o *liveOptions) connect(desired *render.Desired, offline finding.List, nam
 	if o.timeout <= 0 {
 		return nil, finding.Usage.Errorf("--timeout must be above zero")
 	}
+	if desired.Secrets == nil {
+		return nil, finding.Usage.Errorf("%s has only Cluster API pools, and this command is for machines that are listed under nodes", desired.Cluster.Path)
+	}
 	s := &session{Input: plan.Input{Desired: desired, Named: names}}
 	var err error
 	if s.Nodes, err = desired.Cluster.Select(names, o.pools); err != nil {

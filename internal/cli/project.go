@@ -13,14 +13,22 @@ import (
 	"github.com/talward/talward/internal/yamlfile"
 )
 
+// loadCluster reads the cluster file. The cluster is nil when a finding is an error.
+func (a *app) loadCluster(ctx context.Context) (*spec.Cluster, finding.List) {
+	cluster, findings := spec.Load(ctx, a.file)
+	if cluster != nil {
+		a.redactor.Values.Add(cluster.Decrypted...)
+	}
+	return cluster, findings
+}
+
 // loadSecrets reads the cluster file and its secrets. The cluster is nil when a
 // finding is an error.
 func (a *app) loadSecrets(ctx context.Context) (*spec.Cluster, *secrets.Bundle, finding.List) {
-	cluster, findings := spec.Load(ctx, a.file)
+	cluster, findings := a.loadCluster(ctx)
 	if cluster == nil {
 		return nil, nil, findings
 	}
-	a.redactor.Values.Add(cluster.Decrypted...)
 	bundle, err := secrets.Load(ctx, cluster)
 	if err != nil {
 		return nil, nil, append(findings, finding.From(err, finding.SecretsInvalid)...)
@@ -29,11 +37,18 @@ func (a *app) loadSecrets(ctx context.Context) (*spec.Cluster, *secrets.Bundle, 
 }
 
 // load renders the project. The result is nil when not even the cluster file and
-// the secrets could be read.
+// the secrets could be read. A file with only Cluster API pools has no secrets.
 func (a *app) load(ctx context.Context) (*render.Desired, finding.List) {
-	cluster, bundle, findings := a.loadSecrets(ctx)
+	cluster, findings := a.loadCluster(ctx)
 	if cluster == nil {
 		return nil, findings
+	}
+	var bundle *secrets.Bundle
+	if !cluster.OnlyClusterAPI() {
+		var err error
+		if bundle, err = secrets.Load(ctx, cluster); err != nil {
+			return nil, append(findings, finding.From(err, finding.SecretsInvalid)...)
+		}
 	}
 	desired, rendering := render.Render(ctx, cluster, bundle, &a.redactor)
 	return desired, append(findings, rendering...)

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/talward/talward/internal/capi"
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/schematic"
@@ -23,10 +24,13 @@ import (
 // Desired is what the cluster should be.
 type Desired struct {
 	Cluster *spec.Cluster
+	// Secrets is nil for a file with only Cluster API pools.
 	Secrets *secrets.Bundle
 	// Nodes are in the order of the file. One whose patches fail is left out.
 	Nodes    []*Node
 	Redactor *machineconfig.Redactor
+	// Pools are the Cluster API pools, in the order of the file. One with an error is left out.
+	Pools []*capi.Pool
 
 	byName map[string]*Node
 	// inputs are the files that were read.

@@ -30,6 +30,8 @@ type Cluster struct {
 	Accepted          finding.Accepted
 	// Nodes are the machines that the user owns, in the order of the file.
 	Nodes []*Node
+	// ClusterAPIPools are in the order of the file too.
+	ClusterAPIPools []*ClusterAPIPool
 }
 
 // Node is one machine, with everything that it inherits.

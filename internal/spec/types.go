@@ -225,46 +225,6 @@ type Machine struct {
 	MAC    Text `yaml:"mac" doc:"The hardware address of any of its network ports."`
 }
 
-// ClusterAPI is a MachineDeployment.
-type ClusterAPI struct {
-	Block
-	OS       Text         `yaml:"os" enum:"talos,kairos" doc:"Default: talos."`
-	Replicas Replicas     `yaml:"replicas" doc:"The autoscaler's range."`
-	Machine  MachineShape `yaml:"machine" doc:"The size of each machine."`
-	KubeVirt KubeVirt     `yaml:"kubevirt" doc:"Run the machines on KubeVirt."`
-	Proxmox  Proxmox      `yaml:"proxmox" doc:"Run the machines on Proxmox."`
-}
-
-// Replicas is a range of machine counts.
-type Replicas struct {
-	Block
-	Min Int `yaml:"min" doc:"The fewest machines."`
-	Max Int `yaml:"max" doc:"The most machines."`
-}
-
-// MachineShape is the size of a virtual machine.
-type MachineShape struct {
-	Block
-	CPUs   Int    `yaml:"cpus" doc:"Virtual CPUs."`
-	Memory Text   `yaml:"memory" doc:"Such as 32Gi."`
-	Disk   Text   `yaml:"disk" doc:"Such as 100Gi."`
-	GPUs   []Text `yaml:"gpus" doc:"A device name for each GPU."`
-}
-
-// KubeVirt holds the settings for that platform.
-type KubeVirt struct {
-	Block
-	Image Text `yaml:"image" doc:"The URL of the disk image."`
-}
-
-// Proxmox holds the settings for that platform.
-type Proxmox struct {
-	Block
-	SourceNode Text `yaml:"sourceNode" doc:"The host that has the template."`
-	TemplateID Int  `yaml:"templateID" doc:"The template's VM id."`
-	Bridge     Text `yaml:"bridge" doc:"The network bridge."`
-}
-
 // Hetzner is a Karpenter pool on Hetzner Cloud.
 type Hetzner struct {
 	Block

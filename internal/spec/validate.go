@@ -101,13 +101,13 @@ func (d *decoder) pool(c *Cluster, name Text, pool Pool, taken map[string]Text) 
 	if pool.ControlPlane.Value && (pool.ClusterAPI.IsSet() || pool.Hetzner.IsSet()) {
 		d.invalid(pool.ControlPlane.Source, "control planes must be listed under nodes")
 	}
-	if replicas := pool.ClusterAPI.Replicas; replicas.Max.IsSet() && replicas.Min.Value > replicas.Max.Value {
-		d.invalid(replicas.Source, "replicas.min is %d, above replicas.max of %d", replicas.Min.Value, replicas.Max.Value)
-	}
 	d.layer(pool.Settings)
 
 	inherited := Settings{}.under(c.Settings).under(pool.Settings)
 	maxUnavailable := d.maxUnavailable(pool)
+	if pool.ClusterAPI.IsSet() {
+		d.clusterAPIPool(c, name, pool, inherited)
+	}
 	for i, entry := range pool.Nodes {
 		d.layer(entry.Value.Settings)
 		node := &Node{
