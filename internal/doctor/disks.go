@@ -39,8 +39,8 @@ func (e *exam) volumes(p *patient) {
 		case v.Phase != "failed" && v.Problem == "" && e.justBooted(p):
 		case slices.Contains([]string{"STATE", "EPHEMERAL", "ETCD", "CRI", "KUBELET", "LOG"}, id):
 			e.cause(p, f)
-		case v.Phase == "missing" && v.Problem == "" && !strings.Contains(id, "-"):
-			// Talos looks for some volumes of its own, such as an image cache, that need not exist.
+		case v.Phase == "missing" && v.Problem == "" && strings.HasPrefix(id, "IMAGECACHE"):
+			// Talos looks for an image cache in several places, and needs it in none.
 		default:
 			e.report(p, f)
 		}

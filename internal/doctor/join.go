@@ -73,6 +73,9 @@ func (e *exam) join(p *patient) {
 // unjoined is for when nothing names a cause.
 func (e *exam) unjoined(p *patient, state string) finding.Finding {
 	f := finding.NodeUnhealthy.Errorf("%s, though the kubelet runs", state).Fixf("%s logs kubelet", p.talosctl())
+	if e.age(p, p.Programs["kubelet"].Since) < grace {
+		f.Message += "; it started less than two minutes ago, so that may pass"
+	}
 	if reason, unmet := p.Unmet["network"]; unmet {
 		f.Message += "\nIts network is not ready: " + e.quote(reason)
 	}
