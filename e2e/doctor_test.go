@@ -89,7 +89,7 @@ func TestDoctor(t *testing.T) {
 	w.talward(1, "doctor", "w1", "-o", "markdown").says("- **error** `disk-pressure` w1")
 
 	w.do("reset-by-hand", "cp3")
-	w.diagnoses("etcd-stale-member cp3", "cp3")
+	w.diagnoses("stale-member cp3", "cp3")
 	w.kubectl("-n", "kube-system", "delete", "secrets", "--field-selector", "type=bootstrap.kubernetes.io/token")
 	w.talosctl("w2", "reset", "--graceful=false", "--reboot", "--wait=false", "--system-labels-to-wipe", "EPHEMERAL")
 	w.diagnoses("token-rejected w2", "w2").says("bootstrap-token-ID")

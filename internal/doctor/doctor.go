@@ -25,6 +25,8 @@ type Facts struct {
 	Vitals   *snapshot.Vitals
 	// Nodes holds every node of the file.
 	Nodes []Node
+	// Orphans are the open operations on nodes that the file no longer has.
+	Orphans []journal.Entry
 	// Join is how the file has a kubelet join.
 	Join        Join
 	Authorities []Authority

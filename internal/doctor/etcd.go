@@ -164,14 +164,14 @@ func (e *exam) member(member snapshot.Member) {
 	switch {
 	case p != nil && p.Entry.Open():
 	case p != nil && p.Access == snapshot.Maintenance:
-		e.report(p, finding.EtcdStaleMember.Errorf("the machine is blank, in maintenance mode, but %s was left behind, %s", label, weight).
+		e.report(p, finding.StaleMember.Errorf("the machine is blank, in maintenance mode, but %s was left behind, %s", label, weight).
 			Fixf("talward apply %s to have it rejoin, or talward remove %[1]s", p.Name))
 	case p != nil && p.Etcd.MemberID == 0:
 		// It may well be the member of a node that cannot say so.
 	case p == nil && e.hasReadyStray(member):
 	case member.Name == "" && e.findPlane(e.joining) != nil:
 	default:
-		e.findings.Add(finding.EtcdStaleMember.Errorf("%s is on no machine of the file, %s", label, weight).Fixf("talward remove %s", id))
+		e.findings.Add(finding.StaleMember.Errorf("%s is on no machine of the file, %s", label, weight).Fixf("talward remove %s", id))
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/x509"
 	"encoding/pem"
+	"maps"
 	"slices"
 	"strings"
 
@@ -60,6 +61,11 @@ func Gather(in plan.Input, vitals *snapshot.Vitals) Facts {
 			}
 		}
 		facts.Nodes = append(facts.Nodes, n)
+	}
+	for _, name := range slices.Sorted(maps.Keys(in.Journal)) {
+		if entry := in.Journal[name]; entry.Open() && !slices.ContainsFunc(facts.Nodes, func(n Node) bool { return n.Name == name }) {
+			facts.Orphans = append(facts.Orphans, entry)
+		}
 	}
 	return facts
 }

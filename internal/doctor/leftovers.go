@@ -78,14 +78,19 @@ func (e *exam) strays() {
 	for _, p := range e.patients {
 		known[p.NodeName] = true
 	}
+	for _, entry := range e.Orphans {
+		known[entry.Node] = true
+		e.findings.Add(finding.OperationOpen.Warnf("the %s of %s has not finished, and the file no longer has that node", entry.Operation, entry.Node).
+			Fixf("talward remove %s", word(entry.Node)))
+	}
 	for _, name := range slices.Sorted(maps.Keys(e.Snapshot.Kubernetes.Nodes)) {
 		node := e.Snapshot.Kubernetes.Nodes[name]
 		if known[name] || node.Owner != (snapshot.Owner{}) {
 			continue
 		}
-		f := finding.NodeNotInFile.Warnf("Node %s is not in the file, and is not Ready", name).Fixf("talward remove %s", word(name))
+		f := finding.NotInFile.Warnf("Node %s is not in the file, and is not Ready", name).Fixf("talward remove %s", word(name))
 		if node.Ready {
-			f = finding.NodeNotInFile.Warnf("Node %s, at %s, is not in the file", name, cmp.Or(strings.Join(node.InternalIPs, " and "), "no address")).
+			f = finding.NotInFile.Warnf("Node %s, at %s, is not in the file", name, cmp.Or(strings.Join(node.InternalIPs, " and "), "an unknown address")).
 				Fixf("add it to a pool, or take it out of the cluster with talward remove %s", word(name))
 		}
 		e.findings.Add(f)
