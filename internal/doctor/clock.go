@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/talward/talward/internal/finding"
@@ -36,12 +37,7 @@ func (e *exam) clock(p *patient) {
 }
 
 func (e *exam) reportedOwnClock() bool {
-	for _, f := range e.findings {
-		if f.Code == finding.ClockWrong && f.Node == "" {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(e.findings, func(f finding.Finding) bool { return f.Code == finding.ClockWrong && f.Node == "" })
 }
 
 func offset(ahead time.Duration) string {

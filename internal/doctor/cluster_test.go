@@ -54,15 +54,15 @@ func TestEtcd(t *testing.T) {
 		{
 			name: "a working member that the file lacks", controlPlanes: 2,
 			breaks: all(extra(snapshot.Member{ID: 0xbeef, Name: "cp9"}), func(w *ward) { w.Snapshot.Kubernetes.Nodes["cp9"] = snapshot.Node{Ready: true} }),
-			want:   "warning not-in-file",
+			want:   "warning not-in-file cp9",
 		},
 		{name: "a new learner", breaks: learner(10 * time.Second), want: "warning etcd-learner cp3"},
 		{name: "an old learner", breaks: learner(time.Hour), want: "error etcd-learner cp3", says: []string{"after 60 minutes"}},
 		{name: "removed", breaks: all(on("cp3", service("etcd", "Waiting", "Error running etcd")), withoutCP3), want: "error etcd-not-member cp3", says: []string{"removed", "fix: talward repair cp3"}},
 		{name: "cannot join", breaks: all(on("cp3", service("etcd", "Preparing", "Running pre state")), withoutCP3), want: "error etcd-not-member cp3", says: []string{"2380"}},
 		{
-			name: "broken", breaks: on("cp3", service("etcd", "Waiting", "Error running etcd"), logs("etcd", `{"level":"fatal","msg":"wal: crc mismatch"}`)),
-			want: "error etcd-member-down cp3", says: []string{"crc mismatch", "talward repair cp3"},
+			name: "broken", breaks: on("cp3", service("etcd", "Waiting", "Error running etcd"), logs("etcd", `{"level":"fatal","msg":"cannot start","error":"wal: crc mismatch"}`)),
+			want: "error etcd-member-down cp3", says: []string{"Log: cannot start: wal: crc mismatch\n", "talward repair cp3"},
 		},
 		{
 			name: "past its quota", breaks: all(on("cp1", alarm("NOSPACE")), on("cp2", alarm("NOSPACE"))),
@@ -135,7 +135,7 @@ func TestLeftovers(t *testing.T) {
 		},
 		{name: "staged", breaks: on("w1", func(p *patient) { p.Pending = plan.PendingStaged }), want: "warning staged-config w1"},
 		{name: "tried", breaks: on("w1", func(p *patient) { p.Pending = plan.PendingTry }), want: "warning unconfirmed-try w1"},
-		{name: "a stray", breaks: stray(snapshot.Node{}), want: "warning not-in-file", says: []string{"fix: talward remove old"}},
+		{name: "a stray", breaks: stray(snapshot.Node{}), want: "warning not-in-file old", says: []string{"fix: talward remove old"}},
 		{
 			name:   "an open removal of a node that the file has dropped",
 			breaks: all(stray(snapshot.Node{}), func(w *ward) { w.Orphans = []journal.Entry{{Node: "old", Operation: journal.Remove}} }),

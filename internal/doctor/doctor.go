@@ -156,12 +156,12 @@ func (e *exam) cause(p *patient, f finding.Finding) {
 
 // asked drops what is about other nodes, except what has taken the whole cluster down.
 func (e *exam) asked() finding.List {
-	wanted := map[string]bool{"": true}
+	unasked := map[string]bool{}
 	for _, p := range e.patients {
-		wanted[p.Name] = p.Asked
+		unasked[p.Name] = !p.Asked
 	}
 	return slices.DeleteFunc(e.findings, func(f finding.Finding) bool {
-		return !wanted[f.Node] && (!e.outage || f.Severity != finding.Error || !e.Snapshot.Machine(f.Node).ControlPlane)
+		return unasked[f.Node] && (!e.outage || f.Severity != finding.Error || !e.Snapshot.Machine(f.Node).ControlPlane)
 	})
 }
 

@@ -88,12 +88,12 @@ func (e *exam) strays() {
 		if known[name] || node.Owner != (snapshot.Owner{}) {
 			continue
 		}
-		f := finding.NotInFile.Warnf("Node %s is not in the file, and is not Ready", name).Fixf("talward remove %s", word(name))
+		f := finding.NotInFile.Warnf("the Node is not in the file, and is not Ready").Fixf("talward remove %s", word(name))
 		if node.Ready {
-			f = finding.NotInFile.Warnf("Node %s, at %s, is not in the file", name, cmp.Or(strings.Join(node.InternalIPs, " and "), "an unknown address")).
+			f = finding.NotInFile.Warnf("the Node, at %s, is not in the file", cmp.Or(strings.Join(node.InternalIPs, " and "), "an unknown address")).
 				Fixf("add it to a pool, or take it out of the cluster with talward remove %s", word(name))
 		}
-		e.findings.Add(f)
+		e.findings.Add(f.On(name))
 	}
 }
 

@@ -1,6 +1,8 @@
 package doctor
 
 import (
+	"cmp"
+	"encoding/json"
 	"regexp"
 	"slices"
 	"strings"
@@ -42,6 +44,11 @@ func lastLine(lines []string, pattern *regexp.Regexp) string {
 func (e *exam) logged(line string) string {
 	if line == "" {
 		return ""
+	}
+	// The kubelet and etcd log in JSON, of which a person needs two fields.
+	var entry struct{ Msg, Err, Error string }
+	if json.Unmarshal([]byte(line), &entry) == nil && entry.Msg != "" {
+		line = strings.TrimSuffix(entry.Msg+": "+cmp.Or(entry.Err, entry.Error), ": ")
 	}
 	return "\nLog: " + e.quote(line)
 }
