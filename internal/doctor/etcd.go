@@ -138,7 +138,7 @@ func (e *exam) alarms() bool {
 		if alarm.Kind == "NOSPACE" {
 			continue
 		}
-		f := finding.EtcdAlarm.Errorf("etcd refuses writes, because member %x has raised %s", alarm.Member, alarm.Kind).Fixf("%s", disarm)
+		f := finding.EtcdAlarm.Errorf("etcd refuses writes, because member %016x has raised %s", alarm.Member, alarm.Kind).Fixf("%s", disarm)
 		if p := e.findPlane(func(p *patient) bool { return p.Etcd.MemberID == alarm.Member }); p != nil {
 			f.Message += " on " + p.Name
 			f.Fix = e.wipe(p) + "\n" + disarm
@@ -155,7 +155,7 @@ func (e *exam) member(member snapshot.Member) {
 		return
 	}
 	p := e.findPlane(func(p *patient) bool { return p.named(member) })
-	id := fmt.Sprintf("%x", member.ID)
+	id := gate.MemberID(member)
 	label := fmt.Sprintf("etcd member %s (%s)", id, cmp.Or(e.quote(member.Name), "never started"))
 	weight := fmt.Sprintf("and still counts as one of its %d voters", len(e.voters()))
 	if member.Learner {
@@ -235,7 +235,7 @@ func (e *exam) down(p *patient) {
 func memberNames(members []snapshot.Member) string {
 	names := make([]string, len(members))
 	for i, member := range members {
-		names[i] = cmp.Or(member.Name, fmt.Sprintf("%x", member.ID))
+		names[i] = cmp.Or(member.Name, gate.MemberID(member))
 	}
 	slices.Sort(names)
 	return strings.Join(names, ", ")
