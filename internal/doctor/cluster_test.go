@@ -49,7 +49,7 @@ func TestEtcd(t *testing.T) {
 		{name: "one is off", breaks: on("cp3", off), want: "error node-unreachable cp3"},
 		{name: "one is blank", breaks: on("cp3", blank), want: "error stale-member cp3", says: []string{"member 00000000000000a3 (cp3)", "talward apply cp3"}},
 		{name: "on no machine", breaks: extra(snapshot.Member{ID: 0xbeef, Name: "old"}), want: "error stale-member", says: []string{"4 voters", "fix: talward remove 000000000000beef"}},
-		{name: "twice under one name", breaks: extra(snapshot.Member{ID: 0xbeef, Name: "cp2"}), want: "error stale-member", says: []string{"fix: talward remove 000000000000beef"}},
+		{name: "twice under one name", breaks: extra(snapshot.Member{ID: 0xbeef, Name: "cp2"}), want: "error stale-member", says: []string{"etcd remove-member 000000000000beef"}},
 		{name: "never started", breaks: extra(snapshot.Member{ID: 0xbeef, Learner: true}), want: "error stale-member", says: []string{"never started"}},
 		{
 			name: "a working member that the file lacks", controlPlanes: 2,

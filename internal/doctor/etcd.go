@@ -170,6 +170,9 @@ func (e *exam) member(member snapshot.Member) {
 		// It may well be the member of a node that cannot say so.
 	case p == nil && e.hasReadyStray(member):
 	case member.Name == "" && e.findPlane(e.joining) != nil:
+	case p != nil:
+		// To talward remove, this member would stand for the node that has its name.
+		e.findings.Add(finding.StaleMember.Errorf("%s is left from an earlier life of that node, %s", label, weight).Fixf("%s etcd remove-member %s", p.talosctl(), id))
 	default:
 		e.findings.Add(finding.StaleMember.Errorf("%s is on no machine of the file, %s", label, weight).Fixf("talward remove %s", id))
 	}

@@ -31,7 +31,7 @@ func (e *exam) leftovers(p *patient) {
 	if !p.kube.Cordoned || !p.Settled() {
 		return
 	}
-	f := finding.LeftCordoned.Warnf("someone has cordoned the Node, so it gets no new pods").Fixf("once they are done: kubectl uncordon %s", word(p.NodeName))
+	f := finding.LeftCordoned.Warnf("someone has cordoned the Node, so it gets no new pods; they may still be at work on it").Fixf("kubectl uncordon %s", word(p.NodeName))
 	switch {
 	case p.kube.OurCordon:
 		f = finding.LeftCordoned.Warnf("talward cordoned the Node, and no operation is open that would lift it").Fixf("kubectl uncordon %s", word(p.NodeName))
@@ -42,7 +42,7 @@ func (e *exam) leftovers(p *patient) {
 		f = finding.LeftCordoned.Warnf("Talos cordoned the Node for a reset, an upgrade or a shutdown, and has not lifted it").
 			Fixf("kubectl uncordon %s\nthen talward check %s, for a label or taint that blocks Talos's updates of the Node", word(p.NodeName), p.Name)
 	case p.conditions.CordonedBy != "":
-		f.Message = fmt.Sprintf("someone has cordoned the Node with %s, so it gets no new pods", e.quote(p.conditions.CordonedBy))
+		f.Message = fmt.Sprintf("someone has cordoned the Node with %s, so it gets no new pods; they may still be at work on it", e.quote(p.conditions.CordonedBy))
 	}
 	e.report(p, f)
 }
