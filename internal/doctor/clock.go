@@ -16,10 +16,10 @@ const (
 )
 
 func (e *exam) clock(p *patient) {
-	clock, reference := p.Clock, "this workstation's"
+	clock, reference := p.Clock, "this workstation"
 	off := clock.Ahead
 	if clock.Server != "" {
-		off, reference = clock.AheadOfServer, "that of its time server "+clock.Server
+		off, reference = clock.AheadOfServer, "its time server "+clock.Server
 		if own := clock.AheadOfServer - clock.Ahead; own.Abs() >= noticeableSkew && !e.reportedOwnClock() {
 			e.findings.Add(finding.ClockWrong.Warnf("this workstation's clock is %s that of %s", offset(own), clock.Server).Fixf("set this workstation's clock"))
 		}

@@ -81,7 +81,7 @@ func (e *exam) quorum() {
 	f := finding.EtcdNoQuorum.Errorf("etcd has no quorum, so Kubernetes is down; pods that run keep running")
 	var missing []string
 	for _, p := range e.planes {
-		f.Message += "\n" + p.Name + ": " + e.memberState(p)
+		f.Message += "\n" + p.Name + ": " + strings.ReplaceAll(e.memberState(p), "\n", "\n  ")
 		if !p.Etcd.Running {
 			missing = append(missing, p.Name)
 		}
@@ -108,7 +108,7 @@ func (e *exam) memberState(p *patient) string {
 	case !p.Settled():
 		return p.Stage
 	case !p.Etcd.Running && known:
-		return "etcd " + strings.ReplaceAll(e.condition(p, service), "\n", "\n  ")
+		return "etcd " + e.condition(p, service)
 	}
 	return e.quote(p.Etcd.Problem)
 }
@@ -228,11 +228,12 @@ func (e *exam) plane(p *patient) {
 }
 
 func (e *exam) down(p *patient) {
-	f := finding.EtcdMemberDown.Errorf("%s", e.memberState(p))
+	f := finding.EtcdMemberDown.Errorf("%s", e.memberState(p)).Fixf("%s", e.wipe(p))
 	if p.Etcd.Running {
 		f.Message += e.logged(lastLine(p.Logs["etcd"], complaint))
+		f.Fix = "check that it reaches port 2380 of the other control planes; to start it afresh, " + f.Fix
 	}
-	e.cause(p, f.Fixf("check that it reaches port 2380 of the other control planes; to start it afresh, %s", e.wipe(p)))
+	e.cause(p, f)
 }
 
 func memberNames(members []snapshot.Member) string {

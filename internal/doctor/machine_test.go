@@ -116,10 +116,10 @@ func TestClocksAndCertificates(t *testing.T) {
 	clock := func(c snapshot.Clock) func(*patient) { return func(p *patient) { p.Clock = c } }
 	right := clock(snapshot.Clock{Ahead: time.Hour, Server: "ntp"})
 	run(t, []diagnosis{
-		{name: "a little off", breaks: on("w1", clock(snapshot.Clock{Ahead: time.Minute})), want: "warning clock-wrong w1", says: []string{"60 seconds ahead of this workstation's"}},
+		{name: "a little off", breaks: on("w1", clock(snapshot.Clock{Ahead: time.Minute})), want: "warning clock-wrong w1", says: []string{"60 seconds ahead of this workstation"}},
 		{
 			name: "far off", breaks: on("w1", unregistered, clock(snapshot.Clock{Ahead: -20 * time.Minute, Server: "ntp", AheadOfServer: -20 * time.Minute})),
-			want: "error clock-wrong w1", says: []string{"20 minutes behind that of its time server ntp"},
+			want: "error clock-wrong w1", says: []string{"20 minutes behind its time server ntp"},
 		},
 		{name: "the workstation's", breaks: all(on("w1", right), on("w2", right)), want: "warning clock-wrong", says: []string{"this workstation's clock is 60 minutes behind"}},
 		{

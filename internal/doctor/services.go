@@ -95,6 +95,9 @@ func (e *exam) condition(p *patient, s snapshot.Service) string {
 	case "Failed", "Finished":
 		text = "has " + strings.ToLower(s.State)
 	}
+	if strings.Contains(s.LastEvent, "going to restart") {
+		text = "keeps exiting"
+	}
 	if s.LastEvent != "" {
 		text += "\nLast event: " + e.quote(s.LastEvent)
 	}
