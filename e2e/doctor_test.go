@@ -96,7 +96,7 @@ func TestDoctor(t *testing.T) {
 
 	// Nothing that is down, and no broken patch, keeps it from looking.
 	w.do("power-off", "cp2")
-	w.patch("{machine: {noSuchKey: 1}}")
-	w.diagnoses("node-unreachable cp2, node-not-installed cp3, etcd-no-quorum, disk-pressure w1, patch-invalid", "w1", "--timeout", "2s").
+	w.patch("missing.yaml")
+	w.diagnoses("node-unreachable cp2, node-not-installed cp3, etcd-no-quorum, disk-pressure w1, file-unreadable", "w1", "--timeout", "2s").
 		says("cp1: etcd has no leader", "Kubernetes does not answer")
 }
