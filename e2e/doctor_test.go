@@ -98,5 +98,5 @@ func TestDoctor(t *testing.T) {
 	w.do("power-off", "cp2")
 	w.patch("missing.yaml")
 	w.diagnoses("node-unreachable cp2, node-not-installed cp3, etcd-no-quorum, disk-pressure w1, file-unreadable", "w1", "--timeout", "2s").
-		says("cp1: etcd has no leader", "Kubernetes does not answer")
+		says("bring back etcd on cp2, ", "Kubernetes does not answer")
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/gate"
 	"github.com/talward/talward/internal/snapshot"
 )
 
@@ -71,6 +72,9 @@ func (e *exam) access(p *patient) {
 
 func (e *exam) blank(p *patient) finding.Finding {
 	f := finding.NodeNotInstalled.Errorf("the machine is blank, in maintenance mode").Fixf("talward apply %s", p.Name)
+	if len(e.members) == 0 && gate.HasEtcd(e.Snapshot) {
+		f.Fix = "once etcd has quorum again, " + f.Fix
+	}
 	if p.registered {
 		f.Message += ", though its Node is still there: it was reset or swapped"
 	}

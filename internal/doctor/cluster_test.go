@@ -9,7 +9,9 @@ import (
 	"github.com/talward/talward/internal/snapshot"
 )
 
-var lostQuorum = all(on("cp2", off), on("cp3", off), on("cp1", func(p *patient) {
+var lostQuorum = all(on("cp2", off), on("cp3", off), leaderless)
+
+var leaderless = all(on("cp1", func(p *patient) {
 	p.Etcd, p.ServesAPI = snapshot.Etcd{Running: true, MemberID: 0xa1, Problem: "etcd has no leader"}, false
 }), kubernetesDown)
 
@@ -45,6 +47,11 @@ func TestEtcd(t *testing.T) {
 		{
 			name: "no quorum", breaks: lostQuorum, want: "error node-unreachable cp2, error node-unreachable cp3, error etcd-no-quorum",
 			says: []string{"cp1: etcd has no leader\ncp2: unreachable", "bring back etcd on cp2 or cp3"}, omits: []string{"talward remove", "talward repair"},
+		},
+		{
+			name: "two are wiped", breaks: all(on("cp2", blank), on("cp3", blank), leaderless),
+			want: "error node-not-installed cp2, error node-not-installed cp3, error etcd-no-quorum",
+			says: []string{"fix: once etcd has quorum again, talward apply cp2", "fix: too many members are wiped"},
 		},
 		{name: "one is off", breaks: on("cp3", off), want: "error node-unreachable cp3"},
 		{name: "one is blank", breaks: on("cp3", blank), want: "error stale-member cp3", says: []string{"member 00000000000000a3 (cp3)", "talward apply cp3"}},

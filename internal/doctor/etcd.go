@@ -80,9 +80,12 @@ func (e *exam) quorum() {
 	e.outage = true
 	f := finding.EtcdNoQuorum.Errorf("etcd has no quorum, so Kubernetes is down; pods that run keep running")
 	var missing []string
+	blanks := 0
 	for _, p := range e.planes {
 		f.Message += "\n" + p.Name + ": " + strings.ReplaceAll(e.memberState(p), "\n", "\n  ")
-		if !p.Etcd.Running {
+		if p.Access == snapshot.Maintenance {
+			blanks++
+		} else if !p.Etcd.Running {
 			missing = append(missing, p.Name)
 		}
 	}
@@ -90,10 +93,14 @@ func (e *exam) quorum() {
 	if len(missing) > 0 {
 		f.Fix = "bring back etcd on " + strings.Join(missing, " or ") + ", and wipe no control plane meanwhile"
 	}
+	f.Fix += "\nfailing that, "
+	if len(missing) == 0 && len(e.planes)-blanks <= len(e.planes)/2 {
+		f.Fix = "too many members are wiped for a quorum to return: "
+	}
 	if survivor != nil {
-		f.Fix += fmt.Sprintf("\nfailing that, save the data with %s cp /var/lib/etcd/member/snap/db etcd-copy, and restore it as docs/doctor.md describes", survivor.talosctl())
+		f.Fix += fmt.Sprintf("save the data with %s cp /var/lib/etcd/member/snap/db etcd-copy, and restore it as docs/doctor.md describes", survivor.talosctl())
 	} else {
-		f.Fix += "\nfailing that, restore a snapshot as docs/doctor.md describes"
+		f.Fix += "restore a snapshot as docs/doctor.md describes"
 	}
 	e.findings.Add(f)
 }
