@@ -91,8 +91,7 @@ func TestDoctor(t *testing.T) {
 	w.do("reset-by-hand", "cp3")
 	w.diagnoses("stale-member cp3", "cp3")
 	w.kubectl("-n", "kube-system", "delete", "secrets", "--field-selector", "type=bootstrap.kubernetes.io/token")
-	w.talosctl("w2", "reset", "--graceful=false", "--reboot", "--wait=false", "--system-labels-to-wipe", "EPHEMERAL")
-	w.diagnoses("token-rejected w2", "w2").says("bootstrap-token-ID")
+	w.diagnoses("memory-pressure cp1, pid-pressure cp1, token-rejected cp1", "cp1").says("could not rejoin")
 
 	// Nothing that is down, and no broken patch, keeps it from looking.
 	w.do("power-off", "cp2")

@@ -90,7 +90,7 @@ func TestJoin(t *testing.T) {
 	logging := func(line string) func(*ward) { return on("w1", unregistered, logs("kubelet", line, noise)) }
 	joins := func(change func(*Join)) func(*patient) {
 		return func(p *patient) {
-			change(&p.Node.Join)
+			change(&p.Join)
 			p.Drifted = true
 		}
 	}
