@@ -20,6 +20,8 @@ import (
 type Subject struct {
 	*spec.Node
 	Config *machineconfig.Config
+	// Live says that the config is the one that the node runs.
+	Live bool
 }
 
 // Subjects returns every node with its rendered config.
@@ -34,6 +36,7 @@ func Subjects(desired *render.Desired) []Subject {
 // rules judge one node each.
 var rules = []func(*checker, Subject){
 	(*checker).role,
+	(*checker).ownMetadata,
 	(*checker).workerMetadata,
 	(*checker).kubelet,
 	(*checker).kernelParameters,

@@ -7,11 +7,28 @@ import (
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/kubelet"
 	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/metadata"
+	"github.com/talward/talward/internal/spec"
 	"github.com/talward/talward/internal/version"
 )
 
 // registersTaints is the first Talos that hands a worker's taints to the kubelet.
 const registersTaints version.Minor = 14
+
+// ownMetadata judges the cluster file's labels and taints. They are hazards, and no
+// errors of the format, so that a file which has them still renders.
+func (c *checker) ownMetadata(s Subject) {
+	settings := s.Settings
+	if s.Live {
+		settings.Labels = slices.DeleteFunc(slices.Clone(s.Labels), func(label spec.Entry[spec.Text]) bool {
+			return !metadata.Item{Key: label.Key.Value, Value: label.Value.Value}.IsIn(s.Config)
+		})
+		settings.Taints = slices.DeleteFunc(slices.Clone(s.Taints), func(taint spec.Taint) bool {
+			return !metadata.Item{Key: taint.Key.Value, Value: taint.Value.Value, Effect: taint.Effect.Value}.IsIn(s.Config)
+		})
+	}
+	c.findings.Add(slices.Concat(metadata.Check(settings, metadata.Own), metadata.Tolerations(settings, false)).On(s.Name)...)
+}
 
 // workerMetadata finds what Kubernetes does not let a worker write to its Node.
 // Talos writes labels, taints and its cordon in one update, so all fail together.
@@ -34,12 +51,19 @@ func (c *checker) workerMetadata(s Subject) {
 		if strings.Contains(strings.TrimPrefix(taint.Text(), ":"), ":") {
 			spelled = key + "=" + taint.Text()
 		}
-		c.report(s, taint, f.Fixf("move it to the cluster file as taints: [%q], and on a joined node run: kubectl taint node NODE %s", spelled, spelled))
+		c.report(s, taint, f.Fixf("move it to the cluster file as taints: [%q]", spelled))
 	}
 	for key, label := range s.Config.Get("machine.nodeLabels").Entries() {
 		if !kubelet.MaySetLabel(key) {
-			c.report(s, label, finding.WorkerLabel.Errorf("a worker may not give itself the label %s, and %s", key, blocks).
-				Fixf("take it out of the patch, and run: kubectl label node NODE %s=%s", key, c.plain(label)))
+			f := finding.WorkerLabel.Errorf("a worker may not give itself the label %s, and %s", key, blocks)
+			if role, isRole := strings.CutPrefix(key, spec.RolePrefix); isRole {
+				f = f.Fixf("move it to the cluster file as roles: [%q]", role)
+			} else if metadata.OnMachine(key) {
+				f = f.Fixf("move it to labels in the cluster file, and talward sets it through Kubernetes")
+			} else {
+				f = f.Fixf("take it out of the patch, and run: kubectl label node NODE %s=%s", key, c.plain(label))
+			}
+			c.report(s, label, f)
 		}
 	}
 }

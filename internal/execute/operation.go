@@ -54,6 +54,7 @@ var steps = map[plan.Step]struct {
 	plan.StepAwaitWipe:      {"", (*operation).awaitWipe},
 	plan.StepAwaitReset:     {"", (*operation).awaitReset},
 	plan.StepRestore:        {"", (*operation).restore},
+	plan.StepMetadata:       {"", (*operation).setMetadata},
 	plan.StepAwaitStorage:   {"", (*operation).awaitStorage},
 	plan.StepDeleteNode:     {"deleting the Node", (*operation).deleteNode},
 	plan.StepRemoved:        {"", (*operation).removed},

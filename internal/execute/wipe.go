@@ -105,14 +105,3 @@ func (o *operation) notWiped(left []string) error {
 	return finding.WipeFailed.Errorf("the machine has rebooted, but still has its old %s: Talos's reset failed after it had answered OK", strings.Join(left, " and ")).
 		Fixf("run the same command again; the machine's console shows why a reset fails")
 }
-
-// restore has work only if something deleted the Node while its machine was away.
-func (o *operation) restore(ctx context.Context) error {
-	return o.withKubernetes(ctx, func(ctx context.Context) (string, error) {
-		kept := o.entry.Metadata
-		if o.nodeName == "" || o.Observer.Kubernetes(ctx, o.nodeName).Nodes[o.nodeName].UID == kept.UID {
-			return "", nil
-		}
-		return "", o.Observer.Kube.Restore(ctx, o.nodeName, kept.Labels, kept.Taints)
-	})
-}

@@ -63,6 +63,9 @@ type Entry struct {
 	// Stages holds the hashes of the two configs of an install in two stages.
 	Stages []string `json:"stages,omitempty"`
 
+	// Untaint names the taints, as key:Effect, that the node's old config registered it with.
+	Untaint []string `json:"untaint,omitempty"`
+
 	// Disrupts says that the node is taken out of service, so that the storage must
 	// recover and the hook afterDisrupt is due.
 	Disrupts bool `json:"disrupts,omitempty"`

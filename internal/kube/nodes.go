@@ -43,7 +43,7 @@ func describe(node *corev1.Node) snapshot.Node {
 		Reason: "the kubelet has not reported yet",
 		BootID: node.Status.NodeInfo.BootID, KubeletVersion: node.Status.NodeInfo.KubeletVersion,
 		Cordoned: node.Spec.Unschedulable, OurCordon: isOurCordon(node),
-		UID: string(node.UID), Labels: node.Labels, Owner: ownerOf(node),
+		UID: string(node.UID), Labels: node.Labels, Owned: ownedOn(node), Owner: ownerOf(node),
 	}
 	for _, taint := range node.Spec.Taints {
 		seen.Taints = append(seen.Taints, snapshot.Taint{Key: taint.Key, Value: taint.Value, Effect: string(taint.Effect)})
@@ -117,25 +117,6 @@ func (c *Client) Uncordon(ctx context.Context, name string) error {
 		node.Spec.Unschedulable = node.Spec.Unschedulable && !isOurCordon(node)
 		delete(node.Annotations, CordonAnnotation)
 		return true
-	})
-}
-
-// Restore gives a Node those of the labels and taints that it lacks.
-func (c *Client) Restore(ctx context.Context, name string, labels map[string]string, taints []snapshot.Taint) error {
-	return c.updateNode(ctx, name, func(node *corev1.Node) (changed bool) {
-		for key, value := range labels {
-			if _, has := node.Labels[key]; !has {
-				metav1.SetMetaDataLabel(&node.ObjectMeta, key, value)
-				changed = true
-			}
-		}
-		for _, kept := range taints {
-			taint := corev1.Taint{Key: kept.Key, Value: kept.Value, Effect: corev1.TaintEffect(kept.Effect)}
-			if !slices.ContainsFunc(node.Spec.Taints, func(has corev1.Taint) bool { return has.MatchTaint(&taint) }) {
-				node.Spec.Taints, changed = append(node.Spec.Taints, taint), true
-			}
-		}
-		return changed
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/kubelet"
 	"github.com/talward/talward/internal/spec"
 )
 
@@ -116,4 +117,11 @@ func Check(s spec.Settings, supply Supply) (findings finding.List) {
 		}
 	}
 	return findings
+}
+
+// IsPlain reports whether a label can go from a machine config to the cluster file's
+// labels and back unchanged.
+func IsPlain(key string) bool {
+	_, refused := JudgeLabel(key, Own)
+	return !refused && kubelet.MaySetLabel(key)
 }

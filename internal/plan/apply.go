@@ -102,6 +102,8 @@ func (p *planner) update(n, first *Node) {
 		return
 	}
 
+	drift := p.drift(n, live)
+	showDrift(n, drift)
 	switch {
 	case stillDue:
 		p.work(n, ActionReboot, journal.Reboot, r)
@@ -114,6 +116,8 @@ func (p *planner) update(n, first *Node) {
 		p.work(n, ActionApply, journal.Apply, r)
 	case first != nil || n.Entry.Open() || p.Snapshot.Kubernetes.Nodes[n.Seen.NodeName].OurCordon:
 		p.work(n, ActionFinish, journal.Apply, r)
+	case len(drift) > 0:
+		p.work(n, ActionApply, journal.Apply, recipe{onlyMetadata: true})
 	default:
 		p.noteHealth(n)
 	}

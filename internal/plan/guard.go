@@ -114,7 +114,7 @@ func (p *planner) hazards() {
 	if found.HasErrors() {
 		var running []check.Subject
 		for _, subject := range subjects {
-			if subject.Config = p.live[subject.Name]; subject.Config != nil {
+			if subject.Config, subject.Live = p.live[subject.Name], true; subject.Config != nil {
 				running = append(running, subject)
 			}
 		}

@@ -57,6 +57,7 @@ func (p *planner) install(n, first *Node) {
 	}
 	// What was to be wiped is gone with the old install.
 	n.Entry.Wipe, n.Entry.ResetSent = nil, false
+	showDrift(n, p.drift(n, nil))
 	p.work(n, ActionInstall, journal.Install, r)
 	n.Entry.Stages, n.Entry.Try, n.Entry.BeforeTry = nil, "", nil
 	if len(deferred) > 0 {
@@ -76,6 +77,7 @@ func (p *planner) resumeInstall(n, first *Node, live *machineconfig.Config) bool
 	for _, difference := range machineconfig.Diff(live, n.Desired.Config) {
 		deferred = append(deferred, p.Desired.Redactor.Values.Scrub(difference.Value().Field()))
 	}
+	showDrift(n, p.drift(n, live))
 	p.work(n, ActionFinish, journal.Install, recipe{bootstrap: n == first, staysOpen: true})
 	p.secondStage(n, deferred, first != nil)
 	return true

@@ -8,6 +8,7 @@ import (
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/gate"
 	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/metadata"
 	"github.com/talward/talward/internal/render"
 	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/spec"
@@ -158,6 +159,8 @@ type Node struct {
 	Trial []byte `json:"-"`
 	// MayDestroyData says that the user has accepted losing the install disk's contents.
 	MayDestroyData bool `json:"-"`
+	// Metadata is what StepMetadata gives the Node.
+	Metadata metadata.Wanted `json:"-"`
 	// Drained says that an earlier run of this operation took the node out of service.
 	Drained bool `json:"-"`
 

@@ -173,6 +173,12 @@ func (p *planner) work(n *Node, action Action, operation journal.Operation, r re
 	if r.wipe && !r.removes && registered && entry.Metadata == nil {
 		entry.Metadata = keptMetadata(node)
 	}
+	if p.operation == journal.Apply {
+		entry.Untaint = slices.Compact(slices.Sorted(slices.Values(n.Metadata.Dropped)))
+		r.metadata = len(n.Metadata.Items)+len(entry.Untaint)+len(node.Owned) > 0
+		// A kubelet registers its taints only with a new Node.
+		r.metadataFirst = r.metadata && r.install && registered
+	}
 	entry.Bootstrap, entry.Failed = entry.Bootstrap || r.bootstrap, false
 
 	r.controlPlane = n.Desired.ControlPlane

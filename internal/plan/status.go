@@ -48,6 +48,7 @@ func Statuses(in Input) []Status {
 		if name == "" && n.Desired != nil {
 			name = n.Desired.Config.NodeName()
 		}
+		n.NodeName = name
 		if kubeNode, registered := in.Snapshot.Kubernetes.Nodes[name]; registered {
 			row.Kubernetes, row.Ready, row.Cordoned = kubeNode.KubeletVersion, &kubeNode.Ready, kubeNode.Cordoned
 			if !kubeNode.Ready && row.Problem == "" {
@@ -80,7 +81,7 @@ func (p *planner) syncState(n *Node, row *Status) {
 			row.Problem = p.plan.Findings[len(p.plan.Findings)-1].Message
 			return
 		}
-		row.Changes, row.Pending = len(machineconfig.Diff(live, n.Desired.Config)), n.Pending
+		row.Changes, row.Pending = len(machineconfig.Diff(live, n.Desired.Config))+len(p.drift(n, live)), n.Pending
 		row.InSync = new(row.Changes == 0 && row.Pending == "")
 	}
 }

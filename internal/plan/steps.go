@@ -43,6 +43,7 @@ const (
 	StepAwaitWipe      Step = "await-wipe"
 	StepAwaitReset     Step = "await-reset"
 	StepRestore        Step = "restore-metadata"
+	StepMetadata       Step = "labels-and-taints"
 	StepAwaitStorage   Step = "await-storage"
 	StepDeleteNode     Step = "delete-node"
 	StepRemoved        Step = "removed"
@@ -73,6 +74,10 @@ type recipe struct {
 	// because an earlier run has reset it.
 	dead, resetSent bool
 
+	// metadata sets the Node's labels and taints once it is healthy, and metadataFirst
+	// before an install too. onlyMetadata does nothing else.
+	metadata, metadataFirst, onlyMetadata bool
+
 	beforeHook, afterHook, removeHook bool
 	restores, awaitsStorage           bool
 }
@@ -93,6 +98,8 @@ func (r recipe) risk() gate.Risk {
 
 func (r recipe) steps() []Step {
 	switch {
+	case r.onlyMetadata:
+		return []Step{StepOpen, StepMetadata, StepClose}
 	case r.removes:
 		return r.remove()
 	case r.wipe:
@@ -112,6 +119,7 @@ func (r recipe) change() []Step {
 
 		when(r.joins, StepSnapshot),
 		when(r.leaves, StepLeaveEtcd),
+		when(r.metadataFirst, StepMetadata),
 		when(r.install, StepInstall, StepAwaitInstall),
 		when(r.try, StepTry),
 		when(r.confirm, StepConfirm),
@@ -169,6 +177,7 @@ func (r recipe) bringBack() []Step {
 	return slices.Concat(
 		[]Step{StepAwaitHealthy},
 		when(r.restores, StepRestore),
+		when(r.metadata, StepMetadata),
 		[]Step{StepUncordon},
 		when(!r.staysOpen && r.awaitsStorage, StepAwaitStorage),
 		when(!r.staysOpen && r.afterHook, StepAfterHook),

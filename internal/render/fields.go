@@ -4,8 +4,8 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/kubelet"
 	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/metadata"
 	"github.com/talward/talward/internal/schematic"
 	"github.com/talward/talward/internal/spec"
 	"github.com/talward/talward/internal/yamlfile"
@@ -58,22 +58,12 @@ func (r *renderer) setClusterFields(fields *machineconfig.Fields, base *machinec
 }
 
 // setNodeMetadata writes labels, annotations and taints where the node itself can
-// apply them. A worker may not set some, and one that it may not set blocks all.
+// apply them. The others go through the Kubernetes API.
 func setNodeMetadata(fields *machineconfig.Fields, node *spec.Node) (findings finding.List) {
-	labels := node.Labels
-	for _, role := range node.Roles {
-		labels = append(labels[:len(labels):len(labels)], spec.Entry[spec.Text]{
-			Key:   spec.Text{Block: role.Block, Value: spec.RolePrefix + role.Value},
-			Value: spec.Text{Block: role.Block},
-		})
-	}
-	for _, label := range labels {
-		if node.ControlPlane || kubelet.MaySetLabel(label.Key.Value) {
-			fields.Set("machine.nodeLabels", machineconfig.Scalar(label.Value), label.Key.Value)
-			continue
+	for _, label := range metadata.Labels(node.Settings) {
+		if metadata.InConfig(node, label.Key) {
+			fields.Set("machine.nodeLabels", machineconfig.Scalar(spec.Text{Block: spec.Block{Source: label.Source}, Value: label.Value}), label.Key)
 		}
-		findings.Add(finding.NotBuilt.Notef("a worker may not give itself the label %s, and this release does not set it through Kubernetes", label.Key.Value).
-			At(label.Key.Source).Fixf("once the node has joined: kubectl label node NODE %s=%s", label.Key.Value, label.Value.Value))
 	}
 	for _, annotation := range node.Annotations {
 		fields.Set("machine.nodeAnnotations", machineconfig.Scalar(annotation.Value), annotation.Key.Value)

@@ -246,7 +246,9 @@ type Node struct {
 	UID    string
 	Labels map[string]string
 	Taints []Taint
-	Owner  Owner
+	// Owned names the labels, and the taints as key:Effect, that talward has set.
+	Owned []string
+	Owner Owner
 }
 
 // Taint is one of a Node's.

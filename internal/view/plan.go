@@ -113,8 +113,9 @@ func headline(n *plan.Node) string {
 	add(n.AnswersAt != "" && !n.Loss.Leaves && n.Action != plan.ActionReplace, "move from "+n.AnswersAt+" to "+n.Address)
 	add(has(plan.StepTry), "try the config under a rollback timer")
 	add(has(plan.StepConfirm), "save it if the node stays reachable")
-	add(has(plan.StepApply) && len(n.Changes) > 0, "apply")
-	add(has(plan.StepApply) && len(n.Changes) == 0, "replace the "+string(n.Pending)+" config")
+	inConfig := slices.ContainsFunc(n.Changes, func(c plan.Change) bool { return c.Document != plan.NodeDocument })
+	add(has(plan.StepApply) && inConfig, "apply")
+	add(has(plan.StepApply) && !inConfig, "replace the "+string(n.Pending)+" config")
 	add(has(plan.StepDrain), "drain")
 	add(n.Action != plan.ActionInstall && has(plan.StepLeaveEtcd), "take a snapshot and leave etcd")
 	add(has(plan.StepWipe), "wipe "+strings.Join(n.Wipes, " and "))
@@ -127,6 +128,7 @@ func headline(n *plan.Node) string {
 	add(has(plan.StepReboot), "reboot")
 	add(has(plan.StepBootstrap), "bootstrap etcd")
 	add(n.Action == plan.ActionFinish, "wait until healthy")
+	add(slices.ContainsFunc(n.Changes, func(c plan.Change) bool { return c.Document == plan.NodeDocument }), "set labels and taints through Kubernetes")
 	text := strings.Join(parts, ", ")
 	if n.SecondStage != nil {
 		return "stage 1: " + text

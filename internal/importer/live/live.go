@@ -10,8 +10,8 @@ import (
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/importer"
-	"github.com/talward/talward/internal/kubelet"
 	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/metadata"
 	"github.com/talward/talward/internal/schematic"
 	"github.com/talward/talward/internal/secrets"
 	"github.com/talward/talward/internal/sops"
@@ -80,7 +80,7 @@ func describe(p *importer.Project, m *machine) *importer.Node {
 	}
 	for key, value := range config.Get("machine.nodeLabels").Entries() {
 		// The generator writes this one itself.
-		if kubelet.MaySetLabel(key) && (key != "node.kubernetes.io/exclude-from-external-load-balancers" || !n.ControlPlane) {
+		if metadata.IsPlain(key) && (key != "node.kubernetes.io/exclude-from-external-load-balancers" || !n.ControlPlane) {
 			n.Set(yamlfile.String(value.Text()), "labels", key)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/importer"
-	"github.com/talward/talward/internal/kubelet"
+	"github.com/talward/talward/internal/metadata"
 	"github.com/talward/talward/internal/schematic"
 	"github.com/talward/talward/internal/spec"
 	"github.com/talward/talward/internal/yamlfile"
@@ -59,7 +59,7 @@ func (r *reader) setMetadata(n *node) {
 				n.late = yamlfile.With(n.late, section[0], yamlfile.With(yamlfile.Get(n.late, section[0]), key.Value, value))
 			case mark.MatchString(key.Value) || r.env.seal(value.Value) != nil:
 				left = yamlfile.With(left, key.Value, value)
-			case section[1] == "annotations" || kubelet.MaySetLabel(key.Value):
+			case section[1] == "annotations" || metadata.IsPlain(key.Value):
 				n.Set(r.field(value, section[1]), section[1], key.Value)
 			case isRole && n.ControlPlane && value.Value == "":
 				roles := yamlfile.List(append(yamlfile.Items(yamlfile.Get(n.Settings, "roles")), yamlfile.String(role))...)

@@ -1,0 +1,59 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/metadata"
+)
+
+// NodeDocument is the document of the changes that go through the Kubernetes API.
+const NodeDocument = "Node"
+
+// drift works out a node's labels and taints, and returns how its Node differs. live
+// is nil for a blank machine.
+func (p *planner) drift(n *Node, live *machineconfig.Config) (changes []Change) {
+	n.Metadata = metadata.For(n.Desired.Node, n.Desired.Config)
+	if n.Metadata.Dropped = n.Entry.Untaint; live != nil {
+		n.Metadata.Dropped = slices.Concat(n.Entry.Untaint, metadata.Dropped(live, n.Desired.Config))
+	}
+	node, registered := p.Snapshot.Kubernetes.Nodes[n.NodeName]
+	if !registered {
+		return nil
+	}
+	show := func(value string) string { return strconv.Quote(p.Desired.Redactor.Values.Scrub(value)) }
+	for _, edit := range n.Metadata.Edits(node) {
+		if edit.Effect == "NoExecute" && !edit.Remove && live != nil {
+			p.report(finding.TaintEvicts.Warnf("the taint %s evicts at once every pod that does not tolerate it, whatever its disruption budget says", edit.ID()).
+				On(n.Name).At(edit.Source).Fixf("to move the pods gently, use NoSchedule first and drain the node"))
+		}
+		// The config's own difference shows this one.
+		if edit.ByTalos && (live == nil || !edit.IsIn(live)) {
+			continue
+		}
+		change := Change{Document: NodeDocument, Field: "label " + edit.ID(), Op: OpChange, Cost: CostNothing, Source: edit.Source, Old: show(edit.Old), New: show(edit.Value)}
+		if edit.Effect != "" {
+			change.Field = "taint " + edit.ID()
+		}
+		switch change.Field = p.Desired.Redactor.Values.Scrub(change.Field); {
+		case edit.Remove:
+			change.Op, change.New = OpRemove, ""
+		case !edit.Had:
+			change.Op, change.Old = OpAdd, ""
+		case edit.Old == edit.Value:
+			change.Old = "(set by someone else)"
+		}
+		changes = append(changes, change)
+	}
+	return changes
+}
+
+// showDrift adds a Node's changes to those of its config.
+func showDrift(n *Node, changes []Change) {
+	if len(changes) > 0 {
+		n.Changes, n.Cost = append(n.Changes, changes...), higher(cmp.Or(n.Cost, CostNothing), CostNothing)
+	}
+}
