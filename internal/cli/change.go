@@ -28,6 +28,8 @@ type changeOptions struct {
 	yes, dryRun bool
 	// wipes is for a command on one named node, and takesStrays for one that the file may lack.
 	wipes, takesStrays bool
+	// removes is for a command that needs no answer from the machine.
+	removes bool
 }
 
 func (o *changeOptions) register(a *app, command *cobra.Command) {
@@ -144,7 +146,7 @@ func (a *app) changeOnce(ctx context.Context, options *changeOptions, names []st
 	}
 	if !options.dryRun {
 		withProgress(func() {
-			if executor.Settle(ctx, s.Input) {
+			if executor.Settle(ctx, s.Input, options.removes) {
 				err = read(ctx)
 			}
 		})

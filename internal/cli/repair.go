@@ -16,7 +16,7 @@ import (
 
 // wipeCommand makes a command that destroys data, and so takes exactly one node by name.
 func (a *app) wipeCommand(command *cobra.Command, planner func(plan.Input) *plan.Plan) *cobra.Command {
-	options := changeOptions{wipes: true, takesStrays: command.Name() == "remove"}
+	options := changeOptions{wipes: true, takesStrays: command.Name() == "remove", removes: command.Name() != "repair"}
 	command.Long += "\n\n" + exitCodesHelp
 	command.ValidArgsFunction = a.completeNodes()
 	command.Args = cobra.ExactArgs(1)
@@ -28,7 +28,8 @@ func (a *app) wipeCommand(command *cobra.Command, planner func(plan.Input) *plan
 }
 
 func (a *app) repairCommand() *cobra.Command {
-	return a.wipeCommand(&cobra.Command{
+	again := false
+	command := a.wipeCommand(&cobra.Command{
 		Use:   "repair NODE",
 		Short: "Wipe a node's /var and have it join again",
 		Long: `Check the gates, cordon, drain, leave etcd, wipe EPHEMERAL, prove the wipe, wait for
@@ -39,7 +40,14 @@ Images, logs, etcd's data and volumes under /var are lost. Talos, the config, th
 labels and taints, and all other partitions and disks stay. It wipes even a healthy node,
 and never the only copy of etcd. After Ctrl-C, the same command carries on without
 wiping twice.`,
-	}, plan.Repair)
+	}, func(in plan.Input) *plan.Plan {
+		if again {
+			return plan.RepairAgain(in)
+		}
+		return plan.Repair(in)
+	})
+	command.Flags().BoolVar(&again, "again", false, "wipe even if an unfinished repair has wiped the node already")
+	return command
 }
 
 func registerWipeDisk(command *cobra.Command, removal *plan.Removal) {
@@ -102,11 +110,13 @@ func (s *session) findStray(name string, takesStrays bool) (*spec.Node, error) {
 		return nil, finding.Refuse(owned...)
 	}
 	members, _ := gate.Members(s.Snapshot)
-	if i := slices.IndexFunc(members, func(m snapshot.Member) bool { return gate.MemberID(m) == name && m.Name != "" }); i >= 0 {
+	strays := plan.Strays(s.Input)
+	goesByID := slices.ContainsFunc(strays, func(stray *spec.Node) bool { return stray.Name == name })
+	if i := slices.IndexFunc(members, func(m snapshot.Member) bool { return gate.MemberID(m) == name && m.Name != "" }); i >= 0 && !goesByID {
 		name = members[i].Name
 	}
 	var names []string
-	for _, stray := range plan.Strays(s.Input) {
+	for _, stray := range strays {
 		if names = append(names, stray.Name); stray.Name == name && takesStrays {
 			return stray, nil
 		} else if stray.Name == name {

@@ -3,6 +3,7 @@ package execute
 import (
 	"context"
 	"path/filepath"
+	"slices"
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/hook"
@@ -39,10 +40,15 @@ func (o *operation) runHook(ctx context.Context, name string, args []spec.Text) 
 	if o.entry.Replaced != nil {
 		operation = journal.Replace
 	}
+	// A hook that destroys a machine by its address must not get another node's.
+	address := o.spec.Address
+	if slices.ContainsFunc(o.Cluster.Nodes, func(other *spec.Node) bool { return other.Name != o.node.Name && other.Address == address }) {
+		address = ""
+	}
 	env := []string{
 		"TALWARD_CLUSTER=" + o.plan.Cluster, "TALWARD_OPERATION=" + string(operation), "TALWARD_HOOK=" + name,
 		"TALWARD_NODE=" + o.node.Name, "TALWARD_POOL=" + o.node.Pool, "TALWARD_ROLE=" + o.node.Role,
-		"TALWARD_ADDRESS=" + o.spec.Address, "TALWARD_UUID=" + o.entry.UUID,
+		"TALWARD_ADDRESS=" + address, "TALWARD_UUID=" + o.entry.UUID,
 	}
 	err := hook.Run(ctx, filepath.Dir(o.Cluster.Path), spec.Values(args), env, o.Timeout, func(line string) { o.announce(name + ": " + line) })
 	if err == nil {

@@ -188,7 +188,11 @@ func (o *operation) giveUp(ctx context.Context, step plan.Step) {
 	if cordons || o.node.Entry.Touched {
 		kubernetes := o.Observer.Kubernetes(ctx, o.nodeName)
 		if left = kubernetes.Nodes[o.nodeName].OurCordon || cordons && !o.alone && !kubernetes.Reachable; left {
-			o.announceFinding(finding.OperationOpen.Warnf("the node stays cordoned").Fixf("talward apply %s lifts the cordon once the node is healthy", o.node.Name))
+			f := finding.OperationOpen.Warnf("the node stays cordoned").Fixf("talward apply %s lifts the cordon once the node is healthy", o.node.Name)
+			if o.node.Loss.Wipes() {
+				f = f.Fixf("talward %s %s carries on", o.entry.Operation, o.node.Name)
+			}
+			o.announceFinding(f)
 		}
 	}
 	keep := o.record

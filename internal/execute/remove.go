@@ -31,7 +31,7 @@ func (o *operation) awaitDead(ctx context.Context) error {
 		case !alive(kubernetes.Nodes[o.nodeName]):
 			return "", nil
 		case o.reportedSince(ctx, &heartbeat):
-			return "", finding.Refuse(finding.NodeUnreachable.Errorf("the Talos API does not answer, but the machine is not dead: its kubelet still reports to Kubernetes").
+			return "", finding.Refuse(finding.NodeUnreachable.Errorf("the node does not answer at its address, but it is not dead: its kubelet still reports to Kubernetes").
 				Fixf("check the address and the way to its port 50000, or power the machine off"))
 		case time.Since(start) < deadAfter:
 			return "the kubelet to stay silent", nil
@@ -67,7 +67,12 @@ func (o *operation) awaitReset(ctx context.Context) error {
 		case m.Access == snapshot.Maintenance:
 			o.checkBlank(m)
 			return "", nil
+		case m.Settled() && m.BootID != o.entry.BootID && isAnew(m, "STATE", o.entry.Wipe):
+			return "", finding.ConfigChanged.Errorf("the machine was wiped, but has got a config again, as from its platform's user data or the kernel argument talos.config").
+				Fixf("power it off, and run the same command again")
 		case m.Settled() && m.BootID != o.entry.BootID:
+			// If it dies now, it is a dead machine with its disk as it was.
+			o.entry.ResetSent = false
 			return "", o.notWiped([]string{"config"})
 		}
 		lastSeen = time.Now()
@@ -79,6 +84,10 @@ func (o *operation) awaitReset(ctx context.Context) error {
 		return nil
 	}
 	return err
+}
+
+func isAnew(m snapshot.Machine, volume string, before map[string]string) bool {
+	return gate.Wiped(m, map[string]string{volume: before[volume]})
 }
 
 // checkBlank looks for what the reset should have wiped.
@@ -143,7 +152,8 @@ func (o *operation) awaitMachine(ctx context.Context) error {
 		case m.Access == snapshot.Maintenance:
 			state = "; the old one is there, and --same-machine would install it again"
 		case m.Access == snapshot.Configured:
-			return "", finding.Refuse(gate.Unchanged(snapshot.Machine{}, m)...)
+			return "", finding.Refuse(finding.ConfigChanged.Errorf("the machine at %s has a config, so it may be the old one running again", m.Address).
+				Fixf("talward replace %[1]s wipes and removes it; if it is the new one, talward apply %[1]s keeps it", node.Name))
 		default:
 			state = ""
 		}

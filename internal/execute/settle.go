@@ -19,8 +19,8 @@ import (
 // Settle waits for those of the nodes that an interrupted run left on their way
 // down or up, or in a try that cannot be kept, since nothing can be planned for them
 // yet. It reports whether it waited for any. One that never settles is left for the
-// plan to report.
-func (x *Executor) Settle(ctx context.Context, in plan.Input) bool {
+// plan to report. A command that removes a node does not wait for one that has had its time.
+func (x *Executor) Settle(ctx context.Context, in plan.Input, removes bool) bool {
 	if x.Accepted.Has(finding.NodeUnreachable) {
 		return false
 	}
@@ -33,6 +33,9 @@ func (x *Executor) Settle(ctx context.Context, in plan.Input) bool {
 			continue
 		}
 		x.Observer.AlsoAt(node.Name, entry.Address)
+		if removes && in.Snapshot.Machine(node.Name).Access == snapshot.Unreachable && (entry.Failed || time.Since(entry.Updated) > x.Timeout) {
+			continue
+		}
 		var desired []byte
 		if rendered := in.Desired.Node(node.Name); rendered != nil {
 			desired = rendered.Bytes

@@ -6,6 +6,7 @@
 package journal
 
 import (
+	"slices"
 	"time"
 
 	"github.com/talward/talward/internal/snapshot"
@@ -80,6 +81,8 @@ type Entry struct {
 	Metadata *Metadata `json:"metadata,omitempty"`
 	// Install is the id of the META partition of a machine that is being removed.
 	Install string `json:"install,omitempty"`
+	// ControlPlane is the role of a node that is being removed, which the file may lack.
+	ControlPlane bool `json:"controlPlane,omitempty"`
 	// Replaced is set once a replacement has removed the old machine.
 	Replaced *Predecessor `json:"replaced,omitempty"`
 
@@ -119,15 +122,21 @@ func PredecessorOf(m snapshot.Machine) *Predecessor {
 	return p
 }
 
-// Is reports whether a machine that answers is the predecessor.
+func (p *Predecessor) known() bool { return p.UUID != "" || len(p.MACs) > 0 }
+
+// Is reports whether a machine that answers is the predecessor. Its install is looked
+// for on every disk, since a machine may answer before it has found its system disk.
 func (p *Predecessor) Is(m snapshot.Machine) bool {
-	known := p.UUID != "" || len(p.MACs) > 0
-	return known && m.Identity.Same(snapshot.Identity{UUID: p.UUID, MACs: p.MACs}) && PredecessorOf(m).Install == p.Install
+	keepsInstall := PredecessorOf(m).Install == p.Install || p.Install != "" && slices.ContainsFunc(m.Disks, func(d snapshot.Disk) bool {
+		return slices.ContainsFunc(d.Contents, func(v snapshot.Volume) bool { return v.PartitionUUID == p.Install })
+	})
+	return p.known() && m.Identity.Same(snapshot.Identity{UUID: p.UUID, MACs: p.MACs}) && keepsInstall
 }
 
-// SucceededBy reports whether a machine answers and is another.
+// SucceededBy reports whether a machine answers and is another. One with a config must
+// be known to be: a machine that was taken for dead may run again.
 func (p *Predecessor) SucceededBy(m snapshot.Machine) bool {
-	return (m.Access == snapshot.Maintenance || m.Access == snapshot.Configured) && !p.Is(m)
+	return (m.Access == snapshot.Maintenance || m.Access == snapshot.Configured && p.known()) && !p.Is(m)
 }
 
 // Working says which of a node's connections work.

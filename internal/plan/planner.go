@@ -89,7 +89,7 @@ func (p *planner) heldByAnother(n *Node) (finding.Finding, bool) {
 	switch {
 	case p.operation != journal.Apply && p.operation != journal.Reboot:
 	case entry.Operation == journal.Repair:
-		held = entry.Touched && !gate.Wiped(n.Seen, entry.Wipe)
+		held = entry.Touched && !gate.Wiped(n.Seen, entry.Wipe) && n.Seen.Access != snapshot.Maintenance
 	case entry.Operation == journal.Replace && entry.Replaced != nil:
 		held = !entry.Replaced.SucceededBy(n.Seen)
 	case entry.Operation == journal.Remove || entry.Operation == journal.Replace:
@@ -108,7 +108,7 @@ func (p *planner) access(n *Node) finding.List {
 		if n.Entry.Open() && n.Entry.Operation == journal.Install && n.Entry.Failed {
 			f = gate.StuckInstall(f, n.Network(n.Desired.Config, m.Network), m)
 		} else if n.Entry.Open() {
-			f = f.Fixf("an interrupted %s left it so; run the same command again, and it waits for the node", n.Entry.Operation)
+			f = f.Fixf("an interrupted %s left it so; run the same command again, and it waits for the node; if it is dead: talward replace %s", n.Entry.Operation, n.Name)
 		}
 		return finding.List{f.On(n.Name)}
 	}
@@ -153,8 +153,13 @@ func (p *planner) work(n *Node, action Action, operation journal.Operation, r re
 	case !entry.Open():
 		*entry = journal.Entry{Node: n.Name, Started: p.Snapshot.Taken.UTC(), Operation: operation, Wipe: entry.Wipe}
 		entry.MayLackCNI = registered && node.LacksCNI || !p.expectsCNI
-	case entry.Operation == journal.Repair && !r.wipe && entry.ResetSent:
-		p.report(finding.OperationOpen.Notef("an interrupted repair has wiped the node, and this plan finishes it without another wipe").On(n.Name))
+	case entry.Operation == journal.Repair && !r.wipe && gate.Wiped(n.Seen, entry.Wipe):
+		p.report(finding.OperationOpen.Notef("an interrupted repair has wiped the node, and this plan finishes it without another wipe").On(n.Name).
+			Fixf("if the node has broken since: talward repair %s --again", n.Name))
+	case len(entry.Wipe) > 0 && !r.wipe && !r.removes && isIntact(n):
+		p.giveUpWipe(n)
+	case r.install && (entry.Operation == journal.Repair || entry.Operation == journal.Remove):
+		p.report(finding.OperationOpen.Notef("this takes the place of an unfinished %s", entry.Operation).On(n.Name))
 	case entry.Operation != journal.Replace || entry.Replaced == nil:
 		p.report(finding.OperationOpen.Notef("an interrupted %s is still open, and this plan finishes it", entry.Operation).On(n.Name))
 	}
@@ -168,7 +173,7 @@ func (p *planner) work(n *Node, action Action, operation journal.Operation, r re
 		entry.UUID, entry.MACs = n.Seen.Identity.UUID, n.Seen.Identity.MACs
 	}
 	if entry.Address = cmp.Or(n.AnswersAt, entry.Address); r.removes {
-		entry.Address = n.Seen.Address
+		entry.Address, entry.ControlPlane = n.Seen.Address, n.Desired.ControlPlane
 	}
 	if r.wipe && !r.removes && registered && entry.Metadata == nil {
 		entry.Metadata = keptMetadata(node)

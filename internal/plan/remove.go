@@ -1,7 +1,9 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/talward/talward/internal/disk"
 	"github.com/talward/talward/internal/finding"
@@ -62,26 +64,38 @@ func (p *planner) remove(n *Node, options Removal) {
 		return
 	}
 	members := gate.MembersOf(p.Snapshot, n.Name)
-	if !replaces && !live && !registered && len(members) == 0 && p.Snapshot.Kubernetes.Reachable && !n.Entry.Open() && !p.sharesMember(n) {
+	all, _ := gate.Members(p.Snapshot)
+	mayBeMember := len(members) > 0 || n.Desired.ControlPlane && len(all) == 0
+	if !replaces && !live && !registered && !mayBeMember && p.Snapshot.Kubernetes.Reachable && !n.Entry.Open() && !p.sharesMember(n) {
 		p.report(finding.Removed.Notef("the node is not in the cluster, so there is nothing to remove").On(n.Name))
 		return
 	}
 	p.begin(n, p.operation)
 
+	resetSent := !live && n.Entry.ResetSent
 	r := recipe{
-		reboot: true, wipe: live, removes: true, replaces: replaces,
-		leaves:     n.Desired.ControlPlane && p.mayHoldEtcd(n),
-		resetSent:  !live && n.Entry.ResetSent,
-		dead:       !live && !n.Entry.ResetSent && m.Access != snapshot.Maintenance,
+		reboot: true, wipe: live, removes: true, replaces: replaces, resetSent: resetSent,
+		// After a reset that failed, the machine may have joined again before it went silent.
+		leaves:     n.Desired.ControlPlane && p.mayHoldEtcd(n) && (!resetSent || len(members) > 0),
+		dead:       !live && !resetSent,
 		removeHook: len(p.Desired.Cluster.Hooks.AfterRemove) > 0 && !options.SameMachine,
 	}
+	if r.leaves {
+		p.checkOthersAreBack(n)
+	}
+	// What is in maintenance mode at a dead machine's address may be its successor already.
+	oldUUID := cmp.Or(n.Entry.UUID, node.SystemUUID)
+	isOldAndBlank := m.Access == snapshot.Maintenance && (oldUUID == "" || strings.EqualFold(oldUUID, m.Identity.UUID))
 	n.Loss.Leaves, n.Loss.Returns, n.Cost = true, replaces, CostWipe
 	switch {
 	case live:
 		p.chooseWipes(n, options)
 	case len(options.WipeDisks) > 0 && !r.resetSent:
 		p.report(finding.WipeFailed.Errorf("the machine is not running as a node, so talward wipes none of its disks").On(n.Name).Fixf("leave --wipe-disk out"))
-	case r.dead:
+	case r.dead && m.Access == snapshot.Maintenance && !isOldAndBlank:
+		p.report(finding.NotWiped.Warnf("another machine has the node's address, so the old one's disk is not wiped and keeps the cluster's secrets").
+			On(n.Name).Fixf("keep it off, or wipe it before it runs again: with its config it would rejoin"))
+	case r.dead && m.Access != snapshot.Maintenance:
 		p.report(finding.NotWiped.Warnf("the machine does not answer (%s), so its disk is not wiped and keeps the cluster's secrets", m.Problem).
 			On(n.Name).Fixf("keep it off, or wipe it before it runs again: with its config it would rejoin"))
 	}
@@ -89,17 +103,22 @@ func (p *planner) remove(n *Node, options Removal) {
 
 	action := ActionRemove
 	if replaces {
-		// A blank machine is the new one, unless the hook is about to destroy it.
 		action, n.Predecessor = ActionReplace, &journal.Predecessor{}
-		if !options.SameMachine && (live || r.removeHook && m.Access == snapshot.Maintenance) {
-			n.Predecessor = journal.PredecessorOf(m)
-		} else if !options.SameMachine && r.resetSent {
+		switch {
+		case options.SameMachine:
+		case resetSent:
 			n.Predecessor = &journal.Predecessor{UUID: n.Entry.UUID, MACs: n.Entry.MACs, Install: n.Entry.Install}
+		// A blank machine is the new one, unless the hook is about to destroy it.
+		case live || r.removeHook && isOldAndBlank:
+			n.Predecessor = journal.PredecessorOf(m)
 		}
 	}
 	p.work(n, action, p.operation, r)
 	if live {
 		n.Entry.Install = journal.PredecessorOf(m).Install
+	} else if r.dead && !isOldAndBlank {
+		// The hooks are told which machine is going.
+		n.Entry.UUID, n.Entry.MACs = oldUUID, nil
 	}
 }
 
@@ -147,6 +166,9 @@ func (p *planner) chooseWipes(n *Node, options Removal) {
 		case len(matches) != 1:
 			p.report(finding.WipeFailed.Errorf("--wipe-disk %s matches %d disks, and must match one. The machine has:%s", name, len(matches), disk.List(m.Disks)).
 				On(n.Name).Fixf("name the disk by its serial"))
+		case name == matches[0].Path && n.Entry.Open() && n.Entry.BootID != m.BootID:
+			p.report(finding.WipeFailed.Errorf("the machine has rebooted since this %s began, so --wipe-disk %s may mean another disk than it did. The machine has:%s",
+				p.operation, name, disk.List(m.Disks)).On(n.Name).Fixf("name the disk by its serial, or by a path under /dev/disk"))
 		case holdsSystem(matches[0]):
 			p.report(finding.WipeFailed.Errorf("--wipe-disk %s is %s, which has Talos's own partitions", name, disk.Describe(matches[0])).
 				On(n.Name).Fixf("leave it out: the config and /var are wiped in any case"))

@@ -15,7 +15,12 @@ import (
 )
 
 // Repair plans to wipe one node's /var and have it join again.
-func Repair(in Input) *Plan {
+func Repair(in Input) *Plan { return planRepair(in, false) }
+
+// RepairAgain is Repair, and wipes even a node that an unfinished repair has wiped.
+func RepairAgain(in Input) *Plan { return planRepair(in, true) }
+
+func planRepair(in Input, again bool) *Plan {
 	p := newPlanner(in, journal.Repair)
 	n := p.add(in.Nodes[0])
 	p.report(gate.Ownership(n.Name, p.Snapshot.Kubernetes.Nodes[n.NodeName], n.Seen)...)
@@ -28,10 +33,13 @@ func Repair(in Input) *Plan {
 		}
 	case n.Seen.Access == snapshot.Maintenance:
 		p.skip(n, finding.NodeNotInstalled.Errorf("the machine is in maintenance mode, so there is nothing to repair").Fixf("talward apply %s", n.Name))
-	case n.Entry.Operation == journal.Repair && gate.Wiped(n.Seen, n.Entry.Wipe):
-		p.work(n, ActionFinish, journal.Repair, recipe{})
-	default:
+	case n.Entry.Operation != journal.Repair || !gate.Wiped(n.Seen, n.Entry.Wipe):
 		p.repair(n)
+	case again:
+		n.Entry.ResetSent, n.Drained = false, p.Snapshot.Kubernetes.Nodes[n.NodeName].OurCordon
+		p.repair(n)
+	default:
+		p.work(n, ActionFinish, journal.Repair, recipe{})
 	}
 	return p.finish()
 }
@@ -50,11 +58,21 @@ func (p *planner) repair(n *Node) {
 		p.skip(n, finding.WipeFailed.Errorf("Talos has no EPHEMERAL partition to wipe: %s", volumeState(m.Volumes["EPHEMERAL"])).Fixf("talward doctor %s", n.Name))
 		return
 	}
-	n.Loss.Volumes = slices.DeleteFunc(slices.Clone(disk.DataVolumes), func(volume string) bool { return n.Entry.Wipe[volume] == "" })
+	// A reset that failed may have wiped some of them.
+	left, known := gate.Unwiped(m, n.Entry.Wipe)
+	n.Loss.Volumes = slices.DeleteFunc(slices.Clone(disk.DataVolumes), func(volume string) bool {
+		return n.Entry.Wipe[volume] == "" || known && !slices.Contains(left, volume)
+	})
 	n.Wipes, n.Cost = n.Loss.Volumes, CostWipe
 
-	keepsEtcd := m.Volumes["ETCD"].Location != "" && !n.Loss.Takes("ETCD")
-	leaves := n.Desired.ControlPlane && !keepsEtcd && p.mayHoldEtcd(n)
+	holder := "EPHEMERAL"
+	if m.Volumes["ETCD"].Location != "" || n.Entry.Wipe["ETCD"] != "" {
+		holder = "ETCD"
+	}
+	leaves := n.Desired.ControlPlane && n.Loss.Takes(holder) && p.mayHoldEtcd(n)
+	if leaves {
+		p.checkOthersAreBack(n)
+	}
 	if config != nil {
 		p.checkRejoin(n, config, leaves)
 	}
@@ -81,6 +99,39 @@ func volumeState(v snapshot.Provisioned) string {
 func (p *planner) mayHoldEtcd(n *Node) bool {
 	members, _ := gate.Members(p.Snapshot)
 	return len(members) > 0 || n.Seen.Traces.EtcdData != snapshot.No
+}
+
+// checkOthersAreBack refuses to leave etcd with one member because another control plane
+// is half-way through a wipe. That one is off the member list, so no quorum gate misses it.
+func (p *planner) checkOthersAreBack(n *Node) {
+	if members, _ := gate.Members(p.Snapshot); len(members) != 2 || !n.Seen.Etcd.Healthy() {
+		return
+	}
+	for _, other := range p.Snapshot.ControlPlanes() {
+		entry := p.Journal[other.Name]
+		returns := entry.Operation == journal.Repair && entry.Touched || entry.Operation == journal.Replace && (entry.Touched || entry.Replaced != nil)
+		if other.Name != n.Name && entry.Open() && returns && !other.Etcd.Healthy() {
+			p.report(finding.OperationOpen.Errorf("%s is out of etcd for an unfinished %s, so without %s one member would hold the only copy", other.Name, entry.Operation, n.Name).
+				On(n.Name).Fixf("finish that first: talward %s %s", entry.Operation, other.Name))
+		}
+	}
+}
+
+// isIntact reports whether a machine still has every partition that its entry was to wipe.
+func isIntact(n *Node) bool {
+	left, _ := gate.Unwiped(n.Seen, n.Entry.Wipe)
+	return len(left) == len(n.Entry.Wipe)
+}
+
+// giveUpWipe is for a command that ends a repair or a removal without its wipe.
+func (p *planner) giveUpWipe(n *Node) {
+	f := finding.OperationOpen.Notef("this gives up an unfinished %s, which has wiped nothing", n.Entry.Operation).On(n.Name)
+	if n.Desired.ControlPlane && n.Entry.Touched && !n.Seen.Etcd.Running {
+		f = finding.OperationOpen.Warnf("an unfinished %s has taken the node out of etcd, and this does not bring it back", n.Entry.Operation).
+			On(n.Name).Fixf("talward repair %s", n.Name)
+	}
+	p.report(f)
+	n.Entry.ResetSent = false
 }
 
 // checkRejoin refuses a wipe from which the node would not come back. config is the
@@ -128,7 +179,7 @@ func (p *planner) begin(n *Node, operation journal.Operation) {
 		n.Entry.Operation = operation
 	case open != operation || n.Entry.Replaced != nil:
 		p.report(finding.OperationOpen.Notef("this takes the place of an unfinished %s", open).On(n.Name))
-		n.Entry = journal.Entry{}
+		n.Entry, n.Drained = journal.Entry{}, n.Drained && p.Snapshot.Kubernetes.Nodes[n.NodeName].OurCordon
 	}
 }
 

@@ -70,8 +70,8 @@ type recipe struct {
 	wipe, joins, leaves bool
 	// removes takes the node out of the cluster, and replaces then waits for another machine.
 	removes, replaces bool
-	// dead says that the machine to remove does not answer, and resetSent that this is
-	// because an earlier run has reset it.
+	// dead says that the machine to remove does not answer as a node, and resetSent instead
+	// that this is because an earlier run has reset it.
 	dead, resetSent bool
 
 	// metadata sets the Node's labels and taints once it is healthy, and metadataFirst
@@ -152,7 +152,7 @@ func (r recipe) remove() []Step {
 		[]Step{StepOpen},
 		when(r.wipe, r.takeDown()...),
 		when(!r.wipe && !r.resetSent && r.beforeHook, StepBeforeHook),
-		when(r.leaves && !r.resetSent, StepSnapshot, StepLeaveEtcd),
+		when(r.leaves, StepSnapshot, StepLeaveEtcd),
 		when(r.wipe, StepWipe),
 		when(r.wipe || r.resetSent, StepAwaitReset),
 		[]Step{StepDeleteNode},

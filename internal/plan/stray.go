@@ -14,7 +14,8 @@ import (
 const controlPlaneLabel = spec.RolePrefix + "control-plane"
 
 // Strays returns what the cluster has and the file lacks: Nodes, etcd members, and
-// nodes whose removal is unfinished. A member that never started goes by its id.
+// nodes whose removal is unfinished. A member goes by its id if it never started, or
+// if its name is now a worker's.
 func Strays(in Input) []*spec.Node {
 	known := map[string]bool{}
 	for _, node := range in.Desired.Cluster.Nodes {
@@ -39,13 +40,17 @@ func Strays(in Input) []*spec.Node {
 	}
 	members, _ := gate.Members(in.Snapshot)
 	for _, member := range members {
-		if !gate.IsAccountedFor(in.Snapshot, member) {
-			add(cmp.Or(member.Name, gate.MemberID(member)), member.Address, true)
+		switch {
+		case gate.IsAccountedFor(in.Snapshot, member):
+		case member.Name == "" || known[member.Name]:
+			add(gate.MemberID(member), member.Address, true)
+		default:
+			add(member.Name, member.Address, true)
 		}
 	}
 	for name, entry := range in.Journal {
 		if entry.Open() && (entry.Operation == journal.Remove || entry.Operation == journal.Replace) {
-			add(name, entry.Address, false)
+			add(name, entry.Address, entry.ControlPlane)
 		}
 	}
 	return slices.SortedFunc(maps.Values(strays), func(a, b *spec.Node) int { return cmp.Compare(a.Name, b.Name) })
@@ -64,6 +69,6 @@ func (p *planner) noteStrays() {
 		case !registered:
 			what = "the removal of this node is unfinished"
 		}
-		p.report(finding.NotInFile.Warnf("%s", what).On(stray.Name).Fixf("add it to the file, or take it out with talward remove NODE"))
+		p.report(finding.NotInFile.Warnf("%s", what).On(stray.Name).Fixf("add it to the file, or take it out with talward remove %s", stray.Name))
 	}
 }

@@ -242,6 +242,8 @@ type Node struct {
 	Cordoned       bool
 	// OurCordon says that talward placed the cordon.
 	OurCordon bool
+	// SystemUUID is that of the machine which last reported.
+	SystemUUID string
 	// UID changes when a Node is deleted and registers again.
 	UID    string
 	Labels map[string]string
