@@ -33,7 +33,8 @@ func (x *Executor) Settle(ctx context.Context, in plan.Input, removes bool) bool
 			continue
 		}
 		x.Observer.AlsoAt(node.Name, entry.Address)
-		if removes && in.Snapshot.Machine(node.Name).Access == snapshot.Unreachable && (entry.Failed || time.Since(entry.Updated) > x.Timeout) {
+		overdue := entry.Replaced == nil && (entry.Failed || time.Since(entry.Updated) > x.Timeout)
+		if removes && overdue && in.Snapshot.Machine(node.Name).Access == snapshot.Unreachable {
 			continue
 		}
 		var desired []byte

@@ -53,6 +53,12 @@ func Departure(cluster *snapshot.Cluster, node string) finding.List {
 		return Quorum(cluster, node)
 	}
 
+	if other := otherCluster(cluster, target); other != "" {
+		return finding.List{finding.LastEtcdCopy.Errorf("%s runs an etcd cluster of its own beside that of %s, as after a second bootstrap, and talward cannot tell which has your data", node, other).
+			On(node).Fixf("if the others have it, wipe this one by hand, and it joins them:\n"+
+			"talosctl --nodes %[1]s etcd snapshot etcd.db\n"+
+			"talosctl --nodes %[1]s reset --graceful=false --reboot --system-labels-to-wipe EPHEMERAL", target.Address)}
+	}
 	own := MembersOf(cluster, node)
 	remaining, healthy := 0, 0
 	var problems []string
@@ -82,6 +88,17 @@ func Departure(cluster *snapshot.Cluster, node string) finding.List {
 			Fixf("bring those members back first, or take a dead one out with talward remove; talward status shows them")}
 	}
 	return nil
+}
+
+// otherCluster returns a control plane that leads or follows another etcd than the one
+// whose only member a machine is, or "".
+func otherCluster(cluster *snapshot.Cluster, alone snapshot.Machine) string {
+	for _, m := range cluster.ControlPlanes() {
+		if len(alone.Etcd.Members) == 1 && m.Etcd.Healthy() && m.Etcd.MemberID != alone.Etcd.MemberID && m.Etcd.Leader != alone.Etcd.MemberID {
+			return m.Name
+		}
+	}
+	return ""
 }
 
 func lastCopy(m snapshot.Machine, why string) finding.List {

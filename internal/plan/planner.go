@@ -107,6 +107,8 @@ func (p *planner) access(n *Node) finding.List {
 	unreachable := func(f finding.Finding) finding.List {
 		if n.Entry.Open() && n.Entry.Operation == journal.Install && n.Entry.Failed {
 			f = gate.StuckInstall(f, n.Network(n.Desired.Config, m.Network), m)
+		} else if n.Entry.Replaced != nil {
+			f = f.Fixf("run the same command again, and it waits for the new machine; if that is dead too: talward remove %s", n.Name)
 		} else if n.Entry.Open() {
 			f = f.Fixf("an interrupted %s left it so; run the same command again, and it waits for the node; if it is dead: talward replace %s", n.Entry.Operation, n.Name)
 		}

@@ -123,7 +123,7 @@ func (s *scene) removed(name string, old journal.Predecessor) {
 
 func (s *scene) listMembers() {
 	for i, m := range s.Snapshot.Machines {
-		if m.Etcd.Running {
+		if m.Etcd.Running && m.Etcd.Members == nil {
 			s.Snapshot.Machines[i].Etcd.Members = s.members
 		}
 	}
@@ -174,6 +174,10 @@ func TestWipingCommandsMeetEachStateOfANode(t *testing.T) {
 			"repair cp3": "refused error[node-unreachable]",
 			"remove cp3": "await-dead leave-etcd warning[not-wiped] uuid=cp3 !wipe",
 		}},
+		"a control plane that was bootstrapped by hand beside the cluster": {func(s *scene) {
+			s.machine("cp1").Etcd.AppliedIndex, s.machine("cp2").Etcd.AppliedIndex = 900, 900
+			s.machine("cp3").Etcd = snapshot.Etcd{Running: true, MemberID: 9, Leader: 9, Members: []snapshot.Member{{ID: 9, Name: "cp3"}}}
+		}, map[string]string{"repair cp3": "refused error[last-etcd-copy]", "repair cp1": "refused error[etcd-quorum]"}},
 		"a repair that has wiped": {func(s *scene) {
 			s.resetSent(journal.Repair, "w1")
 			s.machine("w1").Volumes["EPHEMERAL"] = partition("anew")
