@@ -189,7 +189,7 @@ func (o *operation) giveUp(ctx context.Context, step plan.Step) {
 		kubernetes := o.Observer.Kubernetes(ctx, o.nodeName)
 		if left = kubernetes.Nodes[o.nodeName].OurCordon || cordons && !o.alone && !kubernetes.Reachable; left {
 			f := finding.OperationOpen.Warnf("the node stays cordoned").Fixf("talward apply %s lifts the cordon once the node is healthy", o.node.Name)
-			if o.node.Loss.Wipes() {
+			if o.node.Loss.Wipes() || o.entry.Operation == journal.Repair {
 				f = f.Fixf("talward %s %s carries on", o.entry.Operation, o.node.Name)
 			}
 			o.announceFinding(f)

@@ -28,11 +28,12 @@ func (o *operation) awaitDead(ctx context.Context) error {
 	return wait.Until(ctx, 2*deadAfter, nil, func(ctx context.Context) (string, error) {
 		kubernetes := o.Observer.Kubernetes(ctx, o.nodeName)
 		switch {
-		case !alive(kubernetes.Nodes[o.nodeName]):
-			return "", nil
 		case o.reportedSince(ctx, &heartbeat):
 			return "", finding.Refuse(finding.NodeUnreachable.Errorf("the node does not answer at its address, but it is not dead: its kubelet still reports to Kubernetes").
 				Fixf("check the address and the way to its port 50000, or power the machine off"))
+		// A kubelet that is not Ready may run all the same.
+		case !alive(kubernetes.Nodes[o.nodeName]) && time.Since(heartbeat) > deadAfter:
+			return "", nil
 		case time.Since(start) < deadAfter:
 			return "the kubelet to stay silent", nil
 		}

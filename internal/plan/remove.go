@@ -23,10 +23,11 @@ type Removal struct {
 // Remove plans to take one node out of the cluster.
 func (r Removal) Remove(in Input) *Plan {
 	p := newPlanner(in, journal.Remove)
-	if n := p.add(in.Nodes[0]); n.Action != ActionSkip {
+	n := p.add(in.Nodes[0])
+	if n.Action != ActionSkip {
 		p.remove(n, r)
 	}
-	return p.finish()
+	return p.finishAlone(n)
 }
 
 // Replace plans what is next in a replacement: the removal, the wait for the new
@@ -41,7 +42,8 @@ func (r Removal) Replace(in Input) *Plan {
 	}
 	p := newPlanner(in, journal.Replace)
 	p.plan.Continues = true
-	switch n := p.add(in.Nodes[0]); {
+	n := p.add(in.Nodes[0])
+	switch {
 	case n.Action == ActionSkip:
 	// A machine that was taken for dead may be back, with its config.
 	case removed && m.Access != snapshot.Configured:
@@ -52,7 +54,7 @@ func (r Removal) Replace(in Input) *Plan {
 	default:
 		p.remove(n, r)
 	}
-	return p.finish()
+	return p.finishAlone(n)
 }
 
 func (p *planner) remove(n *Node, options Removal) {

@@ -41,6 +41,16 @@ func planRepair(in Input, again bool) *Plan {
 	default:
 		p.work(n, ActionFinish, journal.Repair, recipe{})
 	}
+	return p.finishAlone(n)
+}
+
+// finishAlone is finish for a command on one node. Accepting what keeps talward off a
+// machine only leaves it out, and that must not pass for success.
+func (p *planner) finishAlone(n *Node) *Plan {
+	isFinal := func(f finding.Finding) bool { return f.Severity == finding.Error && !f.Code.Acceptable() }
+	if n.Action == ActionSkip && !slices.ContainsFunc(p.plan.Findings, isFinal) {
+		p.report(finding.WipeFailed.Errorf("the %s cannot go on until that is mended, whatever is accepted", p.operation).On(n.Name))
+	}
 	return p.finish()
 }
 

@@ -171,7 +171,7 @@ func TestWipingCommandsMeetEachStateOfANode(t *testing.T) {
 		}},
 		"a dead control plane": {func(s *scene) { s.powerOff("cp3") }, map[string]string{
 			"repair cp1": "refused error[etcd-quorum]",
-			"repair cp3": "refused error[node-unreachable]",
+			"repair cp3": "refused error[node-unreachable] error[wipe-failed]",
 			"remove cp3": "await-dead leave-etcd warning[not-wiped] uuid=cp3 !wipe",
 		}},
 		"a control plane that was bootstrapped by hand beside the cluster": {func(s *scene) {

@@ -69,6 +69,10 @@ func (p *planner) noteStrays() {
 		case !registered:
 			what = "the removal of this node is unfinished"
 		}
-		p.report(finding.NotInFile.Warnf("%s", what).On(stray.Name).Fixf("add it to the file, or take it out with talward remove %s", stray.Name))
+		fix := "talward remove " + stray.Name
+		if registered {
+			fix = "add it to the file, or take it out with " + fix
+		}
+		p.report(finding.NotInFile.Warnf("%s", what).On(stray.Name).Fixf("%s", fix))
 	}
 }
