@@ -1,11 +1,15 @@
 package cli
 
 import (
+	"path/filepath"
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/talward/talward/internal/check"
 	"github.com/talward/talward/internal/explain"
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/render"
 	"github.com/talward/talward/internal/scaffold"
 	"github.com/talward/talward/internal/spec"
 )
@@ -31,6 +35,9 @@ It contacts no machine and writes nothing. It exits 1 if a finding is an error.`
 				if selected, err = desired.Cluster.Select(names, nodes.pools); err != nil {
 					return err
 				}
+				if len(names) == 0 || len(nodes.pools) > 0 {
+					findings.Add(check.Pools(desired, nodes.pools...)...)
+				}
 				findings = accepted.Apply(about(append(findings, check.Run(desired, check.Subjects(desired))...), selected))
 			}
 			if a.out.Check(findings, len(selected)); findings.HasErrors() {
@@ -49,8 +56,10 @@ func (a *app) renderCommand() *cobra.Command {
 	var out string
 	command := &cobra.Command{
 		Use:   "render [NODE...]",
-		Short: "Write each node's machine config to a folder",
+		Short: "Write each node's machine config and each pool's objects to a folder",
 		Long: `Write OUT/NODE.yaml for each node, with mode 0600: the files hold the cluster's secrets.
+Write OUT/pools/POOL.yaml for each Cluster API pool. A Kairos pool's join token is kept
+out of that file, in OUT/pools/POOL.secret.yaml.
 
 It writes whatever Talos itself would accept, and does not look for hazards as check
 does. If any config is invalid it writes none. It contacts no machine.`,
@@ -63,9 +72,15 @@ does. If any config is invalid it writes none. It contacts no machine.`,
 			if err != nil {
 				return err
 			}
-			written, err := desired.Write(out, selected)
+			written, err := desired.Write(out, selected, desired.SelectPools(names, nodes.pools)...)
 			if err != nil {
 				return err
+			}
+			for _, path := range written {
+				if filepath.Dir(path) != filepath.Clean(out) && strings.HasSuffix(path, render.SecretSuffix) {
+					findings.Add(finding.JoinSecretWritten.Notef("%s holds a token with which any machine can join the cluster", path).
+						Fixf("apply it with the pool's other objects, and keep it out of Git"))
+				}
 			}
 			a.showWritten(written, about(findings, selected))
 			return nil

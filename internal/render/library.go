@@ -33,6 +33,8 @@ type library struct {
 type source struct {
 	patch    *machineconfig.Patch
 	template *patchTemplate
+	// path is empty for an inline patch.
+	path string
 }
 
 func loadLibrary(ctx context.Context, desired *Desired) (*library, finding.List) {
@@ -50,7 +52,7 @@ func loadLibrary(ctx context.Context, desired *Desired) (*library, finding.List)
 			findings.Add(f)
 		}
 	}
-	for _, node := range l.cluster.Nodes {
+	for _, node := range slices.Concat(l.cluster.Nodes, talosWorkers(l.cluster)) {
 		for _, entry := range node.Patches {
 			if _, loaded := l.entries[entry]; !loaded {
 				sources, err := l.loadEntry(ctx, entry)
@@ -178,14 +180,14 @@ func (l *library) loadFile(ctx context.Context, path string) (source, error) {
 	}
 	if strings.EqualFold(filepath.Ext(path), ".tpl") {
 		template, err := newPatchTemplate(file)
-		return source{template: template}, err
+		return source{template: template, path: path}, err
 	}
 	documents, err := yamlfile.Parse(path, file.Text)
 	if err != nil {
 		return source{}, err
 	}
 	patch, err := machineconfig.NewPatch(path, documents)
-	return source{patch: patch}, err
+	return source{patch: patch, path: path}, err
 }
 
 func (l *library) loadData(ctx context.Context, entry spec.DataSource) (*yaml.Node, error) {

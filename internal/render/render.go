@@ -31,6 +31,9 @@ type Desired struct {
 	Redactor *machineconfig.Redactor
 	// Pools are the Cluster API pools, in the order of the file. One with an error is left out.
 	Pools []*capi.Pool
+	// PoolWorkers has, for each of those that runs Talos, the config that its machines
+	// will get. Its secrets are stand-ins, so it is only for judging.
+	PoolWorkers []*Node
 
 	byName map[string]*Node
 	// inputs are the files that were read.
@@ -48,27 +51,16 @@ type Node struct {
 // Node returns the named node, or nil.
 func (d *Desired) Node(name string) *Node { return d.byName[name] }
 
-// Render renders every node. An error among the findings means that Talos would
+// Render renders every node and pool. An error among the findings means that Talos would
 // not accept some node's config. The redactor learns each secret that is read.
 func Render(ctx context.Context, cluster *spec.Cluster, bundle *secrets.Bundle, redactor *machineconfig.Redactor) (*Desired, finding.List) {
 	desired := &Desired{
 		Cluster: cluster, Secrets: bundle, Redactor: redactor, byName: map[string]*Node{},
 		inputs: map[string]bool{canonical(cluster.Path): true, canonical(secrets.Path(cluster)): true},
 	}
-	if len(cluster.Nodes) == 0 {
-		return desired, nil
-	}
-	redactor.Values.Add(bundle.Values()...)
 	r := &renderer{Desired: desired, bases: map[bool]*machineconfig.Config{}}
-	for _, controlPlane := range []bool{true, false} {
-		base, err := machineconfig.Generate(machineconfig.Base{
-			Name: cluster.Name.Value, Endpoint: cluster.Endpoint.Value, Contract: cluster.Contract,
-			Kubernetes: cluster.KubernetesVersion, Secrets: bundle.Bundle, ControlPlane: controlPlane,
-		})
-		if err != nil {
-			return desired, finding.List{finding.Failed.Errorf("generating the base config: %v", err).At(cluster.Source)}
-		}
-		r.bases[controlPlane] = base
+	if err := r.generateBases(); err != nil {
+		return desired, finding.List{finding.Failed.Errorf("generating the base config: %v", err).At(cluster.Source)}
 	}
 	var findings finding.List
 	if r.library, findings = loadLibrary(ctx, desired); findings.HasErrors() {
@@ -95,7 +87,7 @@ func Render(ctx context.Context, cluster *spec.Cluster, bundle *secrets.Bundle, 
 			desired.Nodes, desired.byName[node.Name] = append(desired.Nodes, node), node
 		}
 	}
-	return desired, findings.Merged()
+	return desired, append(findings, r.pools(ctx)...).Merged()
 }
 
 type renderer struct {
@@ -105,6 +97,24 @@ type renderer struct {
 	library *library
 	// fieldPatches holds one patch for each set of fields, for like nodes to share.
 	fieldPatches sync.Map
+}
+
+func (r *renderer) generateBases() (err error) {
+	cluster := r.Cluster
+	if len(cluster.Nodes) == 0 {
+		return nil
+	}
+	r.Redactor.Values.Add(r.Secrets.Values()...)
+	for _, controlPlane := range []bool{true, false} {
+		r.bases[controlPlane], err = machineconfig.Generate(machineconfig.Base{
+			Name: cluster.Name.Value, Endpoint: cluster.Endpoint.Value, Contract: cluster.Contract,
+			Kubernetes: cluster.KubernetesVersion, Secrets: r.Secrets.Bundle, ControlPlane: controlPlane,
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *renderer) node(node *spec.Node) (*Node, finding.List) {

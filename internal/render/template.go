@@ -140,7 +140,7 @@ func (b *limitedBuffer) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-func (t *patchTemplate) patchFor(scope *Scope) (*machineconfig.Patch, error) {
+func (t *patchTemplate) patchFor(scope any) (*machineconfig.Patch, error) {
 	var output limitedBuffer
 	if err := t.template.Execute(&output, scope); err != nil {
 		return nil, t.failure(err)

@@ -9,33 +9,68 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/talward/talward/internal/capi"
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/safefile"
 	"github.com/talward/talward/internal/spec"
 )
 
-// Write saves the nodes' configs as DIR/NODE.yaml, and returns the paths.
-func (d *Desired) Write(dir string, nodes []*spec.Node) ([]string, error) {
-	paths := make([]string, len(nodes))
-	for i, node := range nodes {
-		paths[i] = filepath.Join(dir, node.Name+".yaml")
-		// A node may share its name with the secrets, the cluster file or a patch.
-		old, err := os.ReadFile(paths[i])
+// output is a file to write.
+type output struct {
+	path string
+	text []byte
+	// ours reports whether what is at the path may be replaced.
+	ours func(old []byte) bool
+}
+
+// SecretSuffix ends the name of the file with a pool's Secret. No pool's name has a dot.
+const SecretSuffix = ".secret.yaml"
+
+// Write saves the nodes' configs as DIR/NODE.yaml and the pools' objects as
+// DIR/pools/POOL.yaml, and returns the paths.
+func (d *Desired) Write(dir string, nodes []*spec.Node, pools ...*capi.Pool) ([]string, error) {
+	var outputs []output
+	for _, node := range nodes {
+		outputs = append(outputs, output{filepath.Join(dir, node.Name+".yaml"), d.Node(node.Name).Bytes, func(old []byte) bool {
+			return !bytes.Contains(old, []byte("\ntrustdinfo:"))
+		}})
+	}
+	for _, pool := range pools {
+		public, secret, err := pool.Manifests()
+		if err != nil {
+			return nil, err
+		}
+		stem := filepath.Join(dir, "pools", pool.Name)
+		ours := func(old []byte) bool { return len(old) == 0 || bytes.Contains(old, []byte(capi.PoolLabel)) }
+		if outputs = append(outputs, output{stem + ".yaml", public, ours}); secret != nil {
+			outputs = append(outputs, output{stem + SecretSuffix, secret, ours})
+		}
+	}
+
+	paths := make([]string, len(outputs))
+	for i, out := range outputs {
+		paths[i] = out.path
+		// A node or a pool may share its name with the secrets, the cluster file or a patch.
+		old, err := os.ReadFile(out.path)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
-		if err == nil && (d.inputs[canonical(paths[i])] || bytes.Contains(old, []byte("\ntrustdinfo:"))) {
-			return nil, finding.FileExists.Errorf("%s holds secrets or is part of the project, and would be overwritten", paths[i]).
-				At(finding.Source{File: paths[i]}).Fixf("choose a folder of its own with --out")
+		if err == nil && (d.inputs[canonical(out.path)] || !out.ours(old)) {
+			return nil, finding.FileExists.Errorf("%s holds secrets or is part of the project, and would be overwritten", out.path).
+				At(finding.Source{File: out.path}).Fixf("choose a folder of its own with --out")
 		}
 	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	deepest := dir
+	if len(pools) > 0 {
+		deepest = filepath.Join(dir, "pools")
+	}
+	if err := os.MkdirAll(deepest, 0o700); err != nil {
 		return nil, err
 	}
 	var group errgroup.Group
 	group.SetLimit(8)
-	for i, node := range nodes {
-		group.Go(func() error { return safefile.ReplaceDerived(paths[i], d.Node(node.Name).Bytes, safefile.Private) })
+	for _, out := range outputs {
+		group.Go(func() error { return safefile.ReplaceDerived(out.path, out.text, safefile.Private) })
 	}
 	return paths, group.Wait()
 }

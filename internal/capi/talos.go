@@ -1,0 +1,77 @@
+package capi
+
+import (
+	"maps"
+
+	"github.com/siderolabs/talos/pkg/machinery/constants"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/version"
+)
+
+// providerTalos is the release that the Talos bootstrap provider is built on.
+const providerTalos version.Minor = 13
+
+// TalosContract returns the contract for which the bootstrap provider generates a
+// cluster's configs. A later Talos reads them too.
+func TalosContract(cluster *spec.Cluster) version.Minor { return min(cluster.Contract, providerTalos) }
+
+type talosSpec struct {
+	GenerateType     string   `json:"generateType"`
+	TalosVersion     string   `json:"talosVersion"`
+	StrategicPatches []string `json:"strategicPatches,omitempty"`
+}
+
+func (b *builder) talosTemplate() (*unstructured.Unstructured, kubelet) {
+	s := talosSpec{GenerateType: "worker", TalosVersion: TalosContract(b.Cluster).String()}
+	for _, document := range b.TalosPatches {
+		text, err := encode(canonical(document))
+		b.failed(err)
+		s.StrategicPatches = append(s.StrategicPatches, text)
+	}
+	object := b.object("bootstrap.cluster.x-k8s.io/v1alpha3", "TalosConfigTemplate", templateOf(s))
+	b.patchObject(object, b.Pool.Patches.TalosConfigTemplate,
+		guard{"the pool's patches", []string{"spec", "template", "spec", "strategicPatches"}},
+		guard{"the pool's patches", []string{"spec", "template", "spec", "configPatches"}})
+	b.nameAfter(object, object.Object["spec"])
+	return object, talosKubelet(b.TalosConfig)
+}
+
+func talosKubelet(config *machineconfig.Config) kubelet {
+	texts := func(v machineconfig.Value) map[string]string {
+		entries := map[string]string{}
+		for key, value := range v.Entries() {
+			entries[key] = value.Text()
+		}
+		return entries
+	}
+	extra := config.Get("machine.kubelet.extraConfig")
+	k := newKubelet()
+	k.labels = texts(config.Get("machine.nodeLabels"))
+	for _, item := range extra.Get("registerWithTaints").Items() {
+		taint := corev1.Taint{Key: item.Get("key").Text(), Value: item.Get("value").Text(), Effect: corev1.TaintEffect(item.Get("effect").Text())}
+		k.taints = append(k.taints, taint.ToString())
+	}
+	k.kubeReserved, k.reservedCPUs, k.maxPods = texts(extra.Get("kubeReserved")), extra.Get("reservedSystemCPUs").Text(), extra.Get("maxPods").Text()
+	if k.systemReserved = texts(extra.Get("systemReserved")); len(k.systemReserved) == 0 {
+		k.systemReserved = map[string]string{
+			"cpu": constants.KubeletSystemReservedCPU, "memory": constants.KubeletSystemReservedMemoryWorker,
+			"ephemeral-storage": constants.KubeletSystemReservedEphemeralStorage,
+		}
+	}
+	if hard := extra.Get("evictionHard"); hard.Exists() {
+		if !extra.Get("mergeDefaultEvictionSettings").Bool() {
+			clear(k.evictionHard)
+		}
+		maps.Copy(k.evictionHard, texts(hard))
+	}
+	for name, values := range config.Get("machine.kubelet.extraArgs").Entries() {
+		for value := range values.Leaves() {
+			k.setFlag(name, value.Text())
+		}
+	}
+	return k
+}

@@ -1,0 +1,64 @@
+package check
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/kubelet"
+	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/render"
+)
+
+// poolRules judge the config that the machines of a Cluster API pool share. The
+// rules about a node's own address and install disk have nothing to go on there.
+var poolRules = []func(*checker, Subject){
+	(*checker).role,
+	(*checker).workerMetadata,
+	(*checker).kubelet,
+	(*checker).kernelParameters,
+	(*checker).macs,
+	(*checker).bonds,
+	(*checker).firewall,
+	(*checker).files,
+	(*checker).volumes,
+	(*checker).oneOfMany,
+}
+
+// Pools returns the hazards in the Talos configs of Cluster API pools: the named ones, or all.
+func Pools(desired *render.Desired, names ...string) finding.List {
+	c := &checker{cluster: desired.Cluster, redactor: desired.Redactor, kubelets: map[kubeletKey][]kubelet.Problem{}}
+	for _, worker := range desired.PoolWorkers {
+		if len(names) > 0 && !slices.Contains(names, worker.Pool) {
+			continue
+		}
+		known := len(c.findings)
+		for _, rule := range poolRules {
+			rule(c, Subject{Node: worker.Node, Config: worker.Config})
+		}
+		for i := known; i < len(c.findings); i++ {
+			c.findings[i].Message = "in pool " + worker.Pool + ", " + c.findings[i].Message
+		}
+	}
+	return c.findings
+}
+
+// oneOfMany finds what only one machine can have. Even a pool of one has two while it rolls.
+func (c *checker) oneOfMany(s Subject) {
+	const fix = "take it out, or move the patch to the pools that list nodes"
+	flags := s.Config.Get("machine.kubelet.extraArgs")
+	for _, name := range []machineconfig.Value{flags.Get("hostname-override"), s.Config.Get("machine.network.hostname")} {
+		if name.Text() != "" {
+			c.report(s, name, finding.Duplicate.Errorf("every machine would have the name %s, and they would fight over one Node", c.plain(name)).Fixf(fix))
+		}
+	}
+	// An unspecified address only chooses the family.
+	if ip := flags.Get("node-ip"); strings.Trim(ip.Text(), "0.:,") != "" {
+		c.report(s, ip, finding.AddressTwice.Errorf("every kubelet would claim the address %s", ip.Text()).Fixf(fix))
+	}
+	for _, address := range networkOf(s.Config).static {
+		if !address.local {
+			c.report(s, address.Value, finding.AddressTwice.Errorf("every machine would have the address %s", address.prefix.Addr()).Fixf(fix))
+		}
+	}
+}

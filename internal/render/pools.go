@@ -1,0 +1,132 @@
+package render
+
+import (
+	"context"
+	"slices"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/talward/talward/internal/capi"
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/metadata"
+	"github.com/talward/talward/internal/spec"
+)
+
+// SelectPools returns the Cluster API pools that a command is for: those that are
+// named, or all of them when neither a node nor a pool is.
+func (d *Desired) SelectPools(nodes, pools []string) []*capi.Pool {
+	return slices.DeleteFunc(slices.Clone(d.Pools), func(pool *capi.Pool) bool {
+		return len(nodes)+len(pools) > 0 && !slices.Contains(pools, pool.Name)
+	})
+}
+
+// talosWorkers returns the stand-in for the machines of each Cluster API pool that runs Talos.
+func talosWorkers(cluster *spec.Cluster) (workers []*spec.Node) {
+	for _, pool := range cluster.ClusterAPIPools {
+		if !pool.IsKairos() {
+			workers = append(workers, pool.Worker)
+		}
+	}
+	return workers
+}
+
+func (r *renderer) pools(ctx context.Context) (findings finding.List) {
+	for _, pool := range r.Cluster.ClusterAPIPools {
+		rendered, problems := r.pool(ctx, pool)
+		for _, f := range problems {
+			if f.Source.File == "" {
+				f.Source = pool.Source
+			}
+			findings.Add(f)
+		}
+		if rendered != nil {
+			r.Pools = append(r.Pools, rendered)
+		}
+	}
+	return findings
+}
+
+func (r *renderer) pool(ctx context.Context, pool *spec.ClusterAPIPool) (*capi.Pool, finding.List) {
+	supply := metadata.KubeVirt
+	if pool.Proxmox.IsSet() {
+		supply = metadata.Proxmox
+	}
+	findings := slices.Concat(metadata.Check(pool.Worker.Settings, supply), r.decryptedInFile(pool))
+	if findings.HasErrors() {
+		return nil, findings
+	}
+
+	in := capi.Input{Cluster: r.Cluster, Pool: pool}
+	if pool.IsKairos() {
+		findings.Add(lostAnnotations(pool)...)
+	} else {
+		findings.Add(r.talosBootstrap(&in)...)
+	}
+	if pool.UsesCloudConfig() {
+		var err error
+		in.Token, err = r.joinToken(ctx, pool)
+		findings.Add(finding.From(err, finding.JoinTokenInvalid)...)
+	}
+	if findings.HasErrors() {
+		return nil, findings
+	}
+	rendered, problems := capi.Build(in)
+	if rendered != nil && pool.UsesCloudConfig() {
+		r.hideSecrets(rendered)
+	}
+	return rendered, append(findings, problems...)
+}
+
+// lostAnnotations reports a Kairos pool's own annotations that nothing would set.
+func lostAnnotations(pool *spec.ClusterAPIPool) (findings finding.List) {
+	for _, annotation := range pool.Worker.Layers[1].Annotations {
+		if key := annotation.Key; !capi.AnnotationOnMachine(key.Value) {
+			findings.Add(finding.PoolSettingUnused.Warnf("kubeadm cannot annotate a Node, so the machines of pool %s do not get %s", pool.Name, key.Value).
+				At(key.Source).Fixf("use a key under node.cluster.x-k8s.io/, which Cluster API copies to the Node"))
+		}
+	}
+	return findings
+}
+
+// decryptedInFile finds the free-form values of an encrypted cluster file that would go into a pool's manifest.
+func (r *renderer) decryptedInFile(pool *spec.ClusterAPIPool) (findings finding.List) {
+	patches := pool.Patches
+	for _, patch := range []spec.Raw{
+		patches.MachineDeployment, patches.MachineHealthCheck, patches.TalosConfigTemplate,
+		patches.KubeadmConfigTemplate, patches.KubevirtMachineTemplate, patches.ProxmoxMachineTemplate,
+	} {
+		if leaf := firstSecret(patch.Node, r.library.decryptedInCluster); leaf != nil {
+			findings.Add(leak(pool, "this value is encrypted", finding.Source{File: r.Cluster.Path, Line: leaf.Line}))
+		}
+	}
+	for _, annotation := range pool.Worker.Annotations {
+		if r.library.decryptedInCluster(annotation.Value.Value) && (!pool.IsKairos() || capi.AnnotationOnMachine(annotation.Key.Value)) {
+			findings.Add(leak(pool, "this annotation is encrypted", annotation.Key.Source))
+		}
+	}
+	return findings
+}
+
+func (l *library) decryptedInCluster(value string) bool {
+	return value != "" && slices.Contains(l.cluster.Decrypted, value)
+}
+
+// firstSecret returns the first value of a tree that is a secret, or nil.
+func firstSecret(node *yaml.Node, isSecret func(string) bool) *yaml.Node {
+	if node == nil || node.Kind == yaml.ScalarNode && isSecret(node.Value) {
+		return node
+	}
+	for i, child := range node.Content {
+		if isKey := node.Kind == yaml.MappingNode && i%2 == 0; !isKey {
+			if found := firstSecret(child, isSecret); found != nil {
+				return found
+			}
+		}
+	}
+	return nil
+}
+
+func leak(pool *spec.ClusterAPIPool, cause string, source finding.Source) finding.Finding {
+	return finding.PoolSecret.Errorf("%s, and would be plain text in the objects of pool %s", cause, pool.Name).At(source).
+		Fixf("move it to the pools that list nodes; give Cluster API's machines their secrets through the disk image or through Kubernetes")
+}
