@@ -30,6 +30,8 @@ type changeOptions struct {
 	wipes, takesStrays bool
 	// removes is for a command that needs no answer from the machine.
 	removes bool
+	// withPools is for a command that works on Cluster API pools too.
+	withPools bool
 }
 
 func (o *changeOptions) register(a *app, command *cobra.Command) {
@@ -47,13 +49,15 @@ func (o *changeOptions) registerFlags(command *cobra.Command) {
 }
 
 func (a *app) applyCommand() *cobra.Command {
-	var options changeOptions
+	options := changeOptions{withPools: true}
 	command := &cobra.Command{
 		Use:   "apply [NODE...]",
 		Short: "Install blank machines and roll out changes",
 		Long: `Show the plan, ask, and carry it out. Machines in maintenance mode are installed,
 etcd is bootstrapped if there has never been a cluster, and changes roll out: control
 planes one at a time, then each pool by its maxUnavailable, its first node alone.
+Cluster API pools come last: their objects are written to the management cluster, and
+old templates are deleted. It does not wait for their machines.
 
 It stops at the first node that fails. After that or after Ctrl-C, the same command
 carries on. It never removes or wipes an installed node, and does not upgrade Talos.
@@ -107,6 +111,16 @@ func (a *app) changeOnce(ctx context.Context, options *changeOptions, names []st
 	if findings.HasErrors() {
 		return findings
 	}
+	pools := &poolSession{}
+	if options.withPools {
+		var err error
+		if pools, err = options.connectPools(desired, findings, names); err != nil {
+			return err
+		}
+		if pools.alone {
+			return a.changePools(ctx, options, pools)
+		}
+	}
 	stray := options.wipes && desired.Node(names[0]) == nil
 	selected := names
 	if stray {
@@ -156,6 +170,9 @@ func (a *app) changeOnce(ctx context.Context, options *changeOptions, names []st
 	}
 
 	p := s.plan(planner)
+	if err := pools.addTo(ctx, p); err != nil {
+		return err
+	}
 	if proceed, err := a.review(ctx, options, p, names); !proceed {
 		if err == nil && !options.dryRun {
 			executor.Journal = s.journal
@@ -165,7 +182,7 @@ func (a *app) changeOnce(ctx context.Context, options *changeOptions, names []st
 	}
 	var results []execute.Result
 	withProgress(func() { results = executor.Run(ctx, p) })
-	return a.conclude(ctx, executor, p, results, names)
+	return a.conclude(ctx, executor, p, a.runPools(ctx, pools, p, results), names)
 }
 
 // review shows a plan, and reports whether to carry it out.
@@ -205,7 +222,7 @@ func (a *app) review(ctx context.Context, options *changeOptions, p *plan.Plan, 
 	return false, exit(ExitFailure)
 }
 
-// conclude shows the results and picks the exit code.
+// conclude shows the results and picks the exit code. A run for pools alone has no executor.
 func (a *app) conclude(ctx context.Context, executor *execute.Executor, p *plan.Plan, results []execute.Result, names []string) error {
 	var refusals finding.List
 	failed := false
@@ -215,7 +232,10 @@ func (a *app) conclude(ctx context.Context, executor *execute.Executor, p *plan.
 			refusals.Add(result.Findings...)
 		}
 	}
-	tidyErr := executor.Tidy(ctx, p, !failed && len(refusals) == 0)
+	var tidyErr error
+	if executor != nil {
+		tidyErr = executor.Tidy(ctx, p, !failed && len(refusals) == 0)
+	}
 	if p.Continues && !failed && len(refusals) == 0 && tidyErr == nil {
 		a.earlier.Add(results[0].Findings...)
 		a.log.Line("")

@@ -99,7 +99,8 @@ func (a *app) statusCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "status [NODE...]",
 		Short: "Show a line for each node: stage, versions, Ready, etcd and config",
-		Long: `Read every node and Kubernetes in parallel, and show a line for each node.
+		Long: `Read every node and Kubernetes in parallel, and show a line for each node. A Cluster API
+pool gets one line, with how many of its machines are wanted, ready and up to date.
 
 It changes nothing. A node that does not answer is a row, and the exit code is still 0.`,
 		RunE: func(command *cobra.Command, names []string) error {
@@ -107,6 +108,18 @@ It changes nothing. A node that does not answer is a row, and the exit code is s
 			desired, findings := a.load(ctx)
 			if desired == nil {
 				return findings
+			}
+			pools, err := options.connectPools(desired, findings.Errors(), names)
+			if err != nil {
+				return err
+			}
+			poolRows, unread := plan.PoolStatuses(pools.management.Glance(ctx))
+			if ctx.Err() != nil {
+				return context.Cause(ctx)
+			}
+			if pools.alone {
+				a.out.Status(pools.cluster, []plan.Status{}, poolRows, append(pools.offline, unread...))
+				return nil
 			}
 			s, err := options.connect(desired, findings.Errors(), names, options.timeout)
 			if err != nil {
@@ -119,7 +132,7 @@ It changes nothing. A node that does not answer is a row, and the exit code is s
 			} else if err != nil {
 				s.offline.Add(finding.From(err, finding.Failed)...)
 			}
-			a.out.Status(desired.Cluster.Name.Value, plan.Statuses(s.Input), s.offline)
+			a.out.Status(desired.Cluster.Name.Value, plan.Statuses(s.Input), poolRows, append(s.offline, unread...))
 			return nil
 		},
 	}
@@ -136,7 +149,10 @@ func (a *app) planCommand() *cobra.Command {
 field, with secrets hidden, and their cost: nothing, a kubelet restart, a reboot, an
 install, or no effect until reinstall. With -o markdown the result suits a pull request.
 
-It sends nothing that changes a node, and takes no lock.
+A Cluster API pool is compared with its objects in the management cluster, by a dry run
+there, and each change is either in place or rolls its machines.
+
+It sends nothing that changes a node or a pool, and takes no lock.
 
 ` + exitCodesHelp,
 		RunE: func(command *cobra.Command, names []string) error {
@@ -145,15 +161,10 @@ It sends nothing that changes a node, and takes no lock.
 			if findings.HasErrors() {
 				return findings
 			}
-			s, err := options.connect(desired, findings, names, options.timeout)
+			p, err := options.plan(ctx, desired, findings, names)
 			if err != nil {
 				return err
 			}
-			defer s.observer.Close()
-			if err := s.read(ctx); err != nil {
-				return err
-			}
-			p := s.plan(plan.Apply)
 			a.out.Plan(p)
 			switch {
 			case p.Blocked():
@@ -167,6 +178,27 @@ It sends nothing that changes a node, and takes no lock.
 	options.registerLook(a, command)
 	options.acceptance.register(command)
 	return command
+}
+
+// plan is what apply would do to the nodes and the pools.
+func (o *liveOptions) plan(ctx context.Context, desired *render.Desired, offline finding.List, names []string) (*plan.Plan, error) {
+	pools, err := o.connectPools(desired, offline, names)
+	if err != nil {
+		return nil, err
+	}
+	p := pools.emptyPlan()
+	if !pools.alone {
+		s, err := o.connect(desired, offline, names, o.timeout)
+		if err != nil {
+			return nil, err
+		}
+		defer s.observer.Close()
+		if err := s.read(ctx); err != nil {
+			return nil, err
+		}
+		p = s.plan(plan.Apply)
+	}
+	return p, pools.addTo(ctx, p)
 }
 
 // refuse ends a command whose findings have been shown. If they can all be

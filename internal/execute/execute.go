@@ -54,6 +54,8 @@ const (
 type Result struct {
 	Node    string  `json:"node"`
 	Outcome Outcome `json:"outcome"`
+	// Pool is set in place of Node for a Cluster API pool.
+	Pool string `json:"pool,omitempty"`
 	// Step is where it stopped, if it did.
 	Step     plan.Step    `json:"step,omitempty"`
 	Findings finding.List `json:"-"`

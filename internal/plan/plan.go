@@ -32,6 +32,8 @@ type Plan struct {
 	Findings finding.List `json:"findings"`
 	// Nodes are in the order of the file.
 	Nodes []*Node `json:"nodes"`
+	// Pools are the Cluster API pools, which follow the batches.
+	Pools []*Pool `json:"pools"`
 	// Batches run one after the other.
 	Batches []Batch `json:"batches"`
 	// Series identifies a reboot of several nodes in the journal.
@@ -49,7 +51,9 @@ type Plan struct {
 func (p *Plan) Blocked() bool { return p.Findings.HasErrors() }
 
 // HasWork reports whether there is anything to do.
-func (p *Plan) HasWork() bool { return len(p.Batches) > 0 }
+func (p *Plan) HasWork() bool {
+	return len(p.Batches) > 0 || slices.ContainsFunc(p.Pools, (*Pool).HasWork)
+}
 
 // Node returns the named node's part of the plan, or nil.
 func (p *Plan) Node(name string) *Node {

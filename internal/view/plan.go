@@ -43,6 +43,7 @@ func (v *View) report(p *plan.Plan, results []execute.Result) {
 			}
 		}
 	}
+	r.Pools = append([]*plan.Pool{}, p.Pools...)
 	v.Object(r)
 }
 
@@ -63,6 +64,7 @@ func (v *View) Plan(p *plan.Plan) {
 			v.textGroup(g)
 		}
 	}
+	v.pools(p.Pools)
 	if v.format == Text {
 		v.Findings(p.Findings)
 	}
@@ -262,11 +264,11 @@ func summary(p *plan.Plan) string {
 	for _, n := range p.Nodes {
 		counts[n.Action]++
 	}
-	if !p.HasWork() && !p.Blocked() && counts[plan.ActionSkip] == 0 {
+	if !p.HasWork() && !p.Blocked() && counts[plan.ActionSkip] == 0 && !slices.ContainsFunc(p.Pools, isLeftOut) {
 		if p.Findings.Has(finding.Removed) {
 			return "Nothing to do."
 		}
-		return fmt.Sprintf("Nothing to do: %s up to date.", Count(len(p.Nodes), "node"))
+		return fmt.Sprintf("Nothing to do: %s up to date.", planned(p))
 	}
 	var parts []string
 	for _, kind := range []struct {
@@ -281,7 +283,7 @@ func summary(p *plan.Plan) string {
 			parts = append(parts, fmt.Sprintf("%d %s", n, kind.text))
 		}
 	}
-	text := "Plan: " + strings.Join(parts, ", ") + "."
+	text := "Plan: " + strings.Join(append(parts, poolSummary(p.Pools)...), ", ") + "."
 	if p.Blocked() {
 		text += fmt.Sprintf(" Refused: %s in the way.", Count(len(p.Findings.Errors()), "error"))
 	}
@@ -306,7 +308,7 @@ func (v *View) Results(p *plan.Plan, results []execute.Result) {
 	v.Findings(resultFindings(results).Errors())
 	byOutcome := map[execute.Outcome][]string{}
 	for _, result := range results {
-		byOutcome[result.Outcome] = append(byOutcome[result.Outcome], result.Node)
+		byOutcome[result.Outcome] = append(byOutcome[result.Outcome], resultName(result))
 	}
 	var parts []string
 	for _, kind := range []struct {
@@ -321,4 +323,5 @@ func (v *View) Results(p *plan.Plan, results []execute.Result) {
 		}
 	}
 	v.printf("%s\n", v.paint(bold, strings.Join(parts, " ")))
+	v.poolsCarryOn(p.Pools, results)
 }

@@ -9,17 +9,18 @@ import (
 	"github.com/talward/talward/internal/snapshot"
 )
 
-// Status prints a line for each node.
-func (v *View) Status(cluster string, nodes []plan.Status, findings finding.List) {
+// Status prints a line for each node and each Cluster API pool.
+func (v *View) Status(cluster string, nodes []plan.Status, pools []plan.PoolStatus, findings finding.List) {
 	for i := range nodes {
 		nodes[i].Problem, nodes[i].Address = v.Secrets.Scrub(nodes[i].Problem), v.Secrets.Scrub(nodes[i].Address)
 	}
 	if v.format == JSON {
 		v.Object(struct {
-			Cluster  string        `json:"cluster"`
-			Findings finding.List  `json:"findings"`
-			Nodes    []plan.Status `json:"nodes"`
-		}{v.Secrets.Scrub(cluster), v.clean(findings), nodes})
+			Cluster  string            `json:"cluster"`
+			Findings finding.List      `json:"findings"`
+			Nodes    []plan.Status     `json:"nodes"`
+			Pools    []plan.PoolStatus `json:"pools"`
+		}{v.Secrets.Scrub(cluster), v.clean(findings), nodes, append([]plan.PoolStatus{}, pools...)})
 		return
 	}
 	var header []cell
@@ -40,7 +41,15 @@ func (v *View) Status(cluster string, nodes []plan.Status, findings finding.List
 			readiness(n), etcd, syncState(n), {n.Problem, red},
 		})
 	}
-	v.table("", rows)
+	if len(nodes) > 0 || len(pools) == 0 {
+		v.table("", rows)
+	}
+	if len(nodes) > 0 && len(pools) > 0 {
+		v.printf("\n")
+	}
+	if len(pools) > 0 {
+		v.poolStatus(pools)
+	}
 	if len(findings) > 0 {
 		v.printf("\n")
 		v.Findings(findings)

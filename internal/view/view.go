@@ -15,6 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/talward/talward/internal/redact"
+	"github.com/talward/talward/internal/shell"
 )
 
 // Format is a value of -o.
@@ -121,18 +122,8 @@ func fenced(language, text string) string {
 	return fence + language + "\n" + printable(strings.TrimSuffix(text, "\n")) + "\n" + fence + "\n"
 }
 
-var shellSafe = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
 // Command returns arguments as a shell would need them.
-func Command(args ...string) string {
-	quoted := make([]string, len(args))
-	for i, arg := range args {
-		if quoted[i] = arg; !shellSafe.MatchString(arg) {
-			quoted[i] = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(quoted, " ")
-}
+func Command(args ...string) string { return shell.Command(args...) }
 
 // names lists nodes, and only counts those past the first few.
 func names(nodes []string) string {

@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"context"
+	"slices"
+
+	"github.com/talward/talward/internal/capi"
+	"github.com/talward/talward/internal/execute"
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/management"
+	"github.com/talward/talward/internal/plan"
+	"github.com/talward/talward/internal/render"
+)
+
+// poolSession is a command's view of its Cluster API pools. The zero value has none.
+type poolSession struct {
+	plan.PoolInput
+	management *management.Pools
+	// alone says that the command is for no node, so it contacts none and takes no lock.
+	alone bool
+	// cluster and offline stand in for the nodes' session then.
+	cluster string
+	offline finding.List
+}
+
+// connectPools picks the pools that a command is for. Naming nodes leaves out those that --pool does not name.
+func (o *liveOptions) connectPools(desired *render.Desired, offline finding.List, names []string) (*poolSession, error) {
+	nodes, err := desired.Cluster.Select(names, o.pools)
+	if err != nil {
+		return nil, err
+	}
+	selected := slices.DeleteFunc(slices.Clone(desired.Pools), func(pool *capi.Pool) bool {
+		return len(names)+len(o.pools) > 0 && !slices.Contains(o.pools, pool.Name)
+	})
+	s := &poolSession{
+		PoolInput:  plan.PoolInput{All: len(names)+len(o.pools) == 0, Redactor: desired.Redactor},
+		management: management.Connect(selected),
+		alone:      len(nodes) == 0 && (len(selected) > 0 || desired.Secrets == nil),
+		cluster:    desired.Cluster.Name.Value, offline: about(offline, nil),
+	}
+	s.Accepted, err = o.with(desired.Cluster)
+	return s, err
+}
+
+// addTo reads the pools, and adds their part to a plan.
+func (s *poolSession) addTo(ctx context.Context, p *plan.Plan) error {
+	if s.management == nil {
+		return nil
+	}
+	s.Pools = s.management.Read(ctx)
+	p.AddPools(s.PoolInput)
+	return context.Cause(ctx)
+}
+
+// emptyPlan is the nodes' part of a plan for pools alone.
+func (s *poolSession) emptyPlan() *plan.Plan {
+	return &plan.Plan{Cluster: s.cluster, Findings: s.offline, Nodes: []*plan.Node{}, Batches: []plan.Batch{}}
+}
+
+// changePools is apply for pools alone. It needs no lock: each write is to the version that it has just checked.
+func (a *app) changePools(ctx context.Context, options *changeOptions, pools *poolSession) error {
+	p := pools.emptyPlan()
+	if err := pools.addTo(ctx, p); err != nil {
+		return err
+	}
+	if proceed, err := a.review(ctx, options, p, nil); !proceed {
+		return err
+	}
+	return a.conclude(ctx, nil, p, a.runPools(ctx, pools, p, nil), nil)
+}
+
+// runPools adds the pools' results to the nodes'. Pools come last, as their machines join those control planes.
+func (a *app) runPools(ctx context.Context, pools *poolSession, p *plan.Plan, nodes []execute.Result) []execute.Result {
+	if len(p.Pools) == 0 || slices.ContainsFunc(nodes, func(result execute.Result) bool { return result.Outcome != execute.Done }) {
+		return append(nodes, management.NotStarted(p.Pools)...)
+	}
+	var names []string
+	for _, pool := range p.Pools {
+		names = append(names, pool.Name)
+	}
+	progress := a.log.Progress(names)
+	defer progress.Stop()
+	return append(nodes, pools.management.Run(ctx, p.Pools, progress.Show)...)
+}
