@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"time"
 
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
@@ -34,11 +35,14 @@ const (
 // Client is a cluster administrator's connection.
 type Client struct {
 	kubernetes.Interface
+	dynamic   dynamic.Interface
 	transport *http.Transport
 	// endpoint is the host and port of the cluster's endpoint.
 	endpoint string
-	tls      *tls.Config
-	timeout  time.Duration
+	// apiServers are those of the control planes themselves.
+	apiServers []string
+	tls        *tls.Config
+	timeout    time.Duration
 }
 
 // New returns a client for the endpoint that falls back to the control planes'
@@ -56,8 +60,9 @@ func New(endpoint string, controlPlanes []string, credentials secrets.Credential
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(credentials.CA)
 	c := &Client{
-		endpoint: net.JoinHostPort(target.Hostname(), cmp.Or(target.Port(), "443")),
-		timeout:  dialTimeout,
+		endpoint:   net.JoinHostPort(target.Hostname(), cmp.Or(target.Port(), "443")),
+		timeout:    dialTimeout,
+		apiServers: controlPlanes,
 		// Talos puts the endpoint's name in the certificate of every API server.
 		tls: &tls.Config{
 			RootCAs: roots, Certificates: []tls.Certificate{certificate}, ServerName: target.Hostname(), NextProtos: []string{"h2", "http/1.1"},
@@ -85,7 +90,11 @@ func New(endpoint string, controlPlanes []string, credentials secrets.Credential
 		}
 	}
 	config := &rest.Config{Host: endpoint, UserAgent: "talward", QPS: 200, Burst: 400, WarningHandler: rest.NoWarnings{}}
-	c.Interface, err = kubernetes.NewForConfigAndClient(config, &http.Client{Transport: c.transport, Timeout: requestTimeout})
+	client := &http.Client{Transport: c.transport, Timeout: requestTimeout}
+	if c.dynamic, err = dynamic.NewForConfigAndClient(config, client); err != nil {
+		return nil, err
+	}
+	c.Interface, err = kubernetes.NewForConfigAndClient(config, client)
 	return c, err
 }
 

@@ -24,6 +24,7 @@ const (
 // Schematic is the factory's description of an image. Its id is the SHA-256 of
 // its YAML, so the order and the omitempty of these fields are part of the format.
 type Schematic struct {
+	Owner         string        `yaml:"owner,omitempty"`
 	Overlay       Overlay       `yaml:"overlay,omitempty"`
 	Customization Customization `yaml:"customization"`
 }
@@ -56,7 +57,7 @@ type Meta struct {
 
 // Of returns the schematic that an image block describes.
 func Of(image spec.Image) (Schematic, error) {
-	var s Schematic
+	s := Schematic{Owner: image.FactoryOwner.Value}
 	s.Overlay = Overlay{Image: image.Overlay.Image.Value, Name: image.Overlay.Name.Value}
 	if options := image.Overlay.Options.Node; options != nil {
 		if err := options.Decode(&s.Overlay.Options); err != nil {
@@ -73,9 +74,12 @@ func Of(image spec.Image) (Schematic, error) {
 	return s, nil
 }
 
+// Text returns the schematic as the factory stores it.
+func (s Schematic) Text() ([]byte, error) { return yaml.Marshal(s) }
+
 // ID returns the id that the factory gives the schematic.
 func (s Schematic) ID() (string, error) {
-	text, err := yaml.Marshal(s)
+	text, err := s.Text()
 	if err != nil {
 		return "", err
 	}
@@ -101,7 +105,7 @@ func InstallerFor(image spec.Image, talos version.Version) (Installer, error) {
 		return Installer{Reference: image.Installer.Value + ":" + talos.String()}, nil
 	}
 	id := cmp.Or(image.Schematic.Value, EmptyID)
-	if image.Customised() {
+	if image.Customised() || image.FactoryOwner.Value != "" && !image.Schematic.IsSet() {
 		s, err := Of(image)
 		if err != nil {
 			return Installer{}, err

@@ -22,6 +22,8 @@ type Cluster struct {
 	Claims     Claims
 	Longhorn   Longhorn
 	Conditions Conditions
+	// Deprecated is read only in front of a Kubernetes upgrade.
+	Deprecated Deprecated
 }
 
 // Machine returns the named machine. One that was not read is unreachable.

@@ -15,6 +15,8 @@ func (s Settings) under(top Settings) Settings {
 	override(&s.Image.WellKnownCAs, top.Image.WellKnownCAs)
 	override(&s.Image.Platform, top.Image.Platform)
 	override(&s.Image.Factory, top.Image.Factory)
+	override(&s.Image.FactoryURL, top.Image.FactoryURL)
+	override(&s.Image.FactoryOwner, top.Image.FactoryOwner)
 	override(&s.Image.Schematic, top.Image.Schematic)
 	override(&s.Image.Installer, top.Image.Installer)
 	if top.Image.Meta != nil {

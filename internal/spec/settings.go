@@ -2,6 +2,7 @@ package spec
 
 import (
 	"fmt"
+	"net/url"
 	"regexp"
 	"strings"
 
@@ -74,6 +75,15 @@ func (d *decoder) image(image Image) {
 	match("factory", image.Factory, registryPattern, "a registry such as factory.talos.dev, without a scheme")
 	match("installer", image.Installer, registryPattern, "an image name without a tag or digest")
 	match("platform", image.Platform, platformPattern, "a Talos platform such as metal")
+	// The value is not quoted, since it may hold a password.
+	switch address, err := url.Parse(image.FactoryURL.Value); {
+	case !image.FactoryURL.IsSet():
+	case err != nil || address.Scheme != "https" && address.Scheme != "http" || address.Hostname() == "" || strings.ContainsAny(image.FactoryURL.Value, "?# "):
+		d.invalid(image.FactoryURL.Source, "image.factoryURL must be an address such as https://factory.example.com, without a query")
+	case address.User != nil:
+		d.findings.Add(finding.InvalidValue.Errorf("image.factoryURL has credentials, which would be printed").At(image.FactoryURL.Source).
+			Fixf("put them in the environment, as TALWARD_FACTORY_USERNAME and TALWARD_FACTORY_PASSWORD"))
+	}
 	for _, meta := range image.Meta {
 		if meta.Key.Value > 255 {
 			d.invalid(meta.Key.Source, "a META key is at most 255")

@@ -79,6 +79,8 @@ type Image struct {
 	WellKnownCAs Bool        `yaml:"wellKnownCertificates" doc:"Enrol the well-known UEFI certificates too."`
 	Platform     Text        `yaml:"platform" doc:"The Talos platform. Default: metal."`
 	Factory      Text        `yaml:"factory" doc:"The Image Factory's registry. Default: factory.talos.dev."`
+	FactoryURL   Text        `yaml:"factoryURL" doc:"The address of the factory's API, if factory is a mirror or registry in front of it."`
+	FactoryOwner Text        `yaml:"factoryOwner" doc:"The user of a factory that asks for credentials. It is part of the schematic's id."`
 	Schematic    Text        `yaml:"schematic" doc:"The id of an existing schematic, in place of extensions, kernelArgs and overlay."`
 	Installer    Text        `yaml:"installer" doc:"An installer image without a tag, in place of the factory's. talos.version is its tag."`
 }

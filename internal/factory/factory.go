@@ -1,0 +1,29 @@
+// Package factory registers schematics with an Image Factory, and names the boot
+// media that it builds from them. Only Register uses the network.
+package factory
+
+import (
+	"cmp"
+	"net/netip"
+	"net/url"
+	"strings"
+
+	"github.com/talward/talward/internal/schematic"
+	"github.com/talward/talward/internal/spec"
+)
+
+// Address returns where an image's factory has its API, without a final slash.
+func Address(image spec.Image) string {
+	if image.FactoryURL.IsSet() {
+		return strings.TrimRight(image.FactoryURL.Value, "/")
+	}
+	// What follows the host belongs to the names of images.
+	host, _, _ := strings.Cut(cmp.Or(image.Factory.Value, schematic.DefaultFactory), "/")
+	name := (&url.URL{Host: host}).Hostname()
+	if ip, err := netip.ParseAddr(name); name == "localhost" || err == nil && ip.IsLoopback() {
+		return "http://" + host
+	}
+	return "https://" + host
+}
+
+func isPublic(address string) bool { return address == "https://"+schematic.DefaultFactory }

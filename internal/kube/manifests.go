@@ -1,0 +1,312 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/util/csaupgrade"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/wait"
+)
+
+// talward writes the bootstrap manifests as Talos does, so that talosctl can follow it.
+const (
+	talosManager = "talos"
+	// inventoryName is the ConfigMap in which Talos, from 1.13, lists what it has created.
+	inventoryName       = "talos-bootstrap-manifests-inventory"
+	inventoryAnnotation = "config.k8s.io/owning-inventory"
+)
+
+// definitionTimeout is how long a new CustomResourceDefinition may take to be served.
+const definitionTimeout = 30 * time.Second
+
+var errNotServed = errors.New("the API server does not have that kind in that version")
+
+// SyncManifests brings the objects of Talos's bootstrap manifests up to date, and
+// returns the names of those that it changed. It deletes nothing. An object that
+// someone else has taken over, or that Kubernetes refuses, stays as it is and gets
+// a warning. After an error it can be called again.
+func (c *Client) SyncManifests(ctx context.Context, objects []*unstructured.Unstructured) (changed []string, findings finding.List, err error) {
+	s := &manifestSync{client: c, served: map[string][]metav1.APIResource{}}
+	inventory, err := c.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, inventoryName, metav1.GetOptions{})
+	if err == nil {
+		s.inventory = inventory.Data
+	} else if !apierrors.IsNotFound(err) {
+		return nil, nil, fmt.Errorf("reading Talos's inventory of manifests: %s", Reason(err))
+	}
+
+	var left []leftObject
+	for _, object := range inOrder(objects) {
+		var wrote bool
+		err := retry.OnError(retry.DefaultBackoff, isStale, func() (err error) {
+			wrote, err = s.sync(ctx, object)
+			return err
+		})
+		if taken, ok := errors.AsType[takenError](err); ok {
+			left = append(left, leftObject{nameOf(object), taken})
+		} else if isRefusal(err) {
+			findings.Add(refused(object, err))
+		} else if err != nil {
+			return changed, append(findings, leftFindings(left)...), fmt.Errorf("syncing %s: %s", nameOf(object), reasonFor(object, err))
+		} else if wrote {
+			changed = append(changed, nameOf(object))
+			s.defined = s.defined || object.GetKind() == "CustomResourceDefinition"
+		}
+	}
+	return changed, append(findings, leftFindings(left)...), nil
+}
+
+type manifestSync struct {
+	client    *Client
+	inventory map[string]string
+	// served has the resources of each API version that was asked for.
+	served map[string][]metav1.APIResource
+	// defined says that a definition was written, so that a kind may be yet to come.
+	defined bool
+}
+
+// inOrder returns copies, with what others depend on first. Of two objects with
+// one name the first counts, as it does for Talos.
+func inOrder(objects []*unstructured.Unstructured) []*unstructured.Unstructured {
+	var ordered []*unstructured.Unstructured
+	seen := map[string]bool{}
+	for _, object := range objects {
+		if key := inventoryKey(object); !seen[key] {
+			seen[key] = true
+			ordered = append(ordered, object.DeepCopy())
+		}
+	}
+	rank := func(object *unstructured.Unstructured) int {
+		return slices.Index([]string{"ClusterRoleBinding", "RoleBinding", "ClusterRole", "Role", "ServiceAccount", "Secret", "ConfigMap",
+			"CustomResourceDefinition", "Namespace"}, object.GetKind())
+	}
+	slices.SortStableFunc(ordered, func(a, b *unstructured.Unstructured) int { return rank(b) - rank(a) })
+	return ordered
+}
+
+func inventoryKey(object *unstructured.Unstructured) string {
+	kind := object.GroupVersionKind()
+	// The names of roles may have colons, which a ConfigMap's keys may not.
+	return strings.Join([]string{object.GetNamespace(), strings.ReplaceAll(object.GetName(), ":", "__"), kind.Group, kind.Kind}, "_")
+}
+
+func nameOf(object *unstructured.Unstructured) string {
+	return object.GetKind() + " " + strings.TrimPrefix(object.GetNamespace()+"/"+object.GetName(), "/")
+}
+
+func (s *manifestSync) sync(ctx context.Context, object *unstructured.Unstructured) (wrote bool, err error) {
+	resource, err := s.resourceFor(ctx, object)
+	if err != nil {
+		return false, err
+	}
+	live, err := resource.Get(ctx, object.GetName(), metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		if _, created := s.inventory[inventoryKey(object)]; created {
+			return false, takenError{what: "deleted since Talos created it", fix: "if it is not wanted, take it out of the machine config; otherwise " + byHand}
+		}
+		_, err = resource.Apply(ctx, object.GetName(), toApply(object, nil), metav1.ApplyOptions{FieldManager: talosManager})
+		return err == nil, err
+	} else if err != nil {
+		return false, err
+	}
+
+	wanted, err := claim(ctx, resource, object, live)
+	if err != nil {
+		return false, err
+	}
+	// Talos 1.12 creates and talosctl 1.12 updates. An apply drops what a manifest
+	// no longer has only from the fields that an earlier apply has set.
+	patch, err := csaupgrade.UpgradeManagedFieldsPatch(live, talosManagers(live), talosManager)
+	if err != nil {
+		return false, err
+	}
+	if patch != nil {
+		if live, err = resource.Patch(ctx, object.GetName(), types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: talosManager}); err != nil {
+			return false, err
+		}
+	}
+	// With the version, force cannot undo an edit that came after the check.
+	wanted.SetResourceVersion(live.GetResourceVersion())
+	after, err := resource.Apply(ctx, object.GetName(), wanted, metav1.ApplyOptions{FieldManager: talosManager, Force: true})
+	return err == nil && !reflect.DeepEqual(content(live), content(after)), err
+}
+
+// resourceFor also gives the object the namespace that Talos does.
+func (s *manifestSync) resourceFor(ctx context.Context, object *unstructured.Unstructured) (dynamic.ResourceInterface, error) {
+	kind := object.GroupVersionKind()
+	if kind.Version == "" || kind.Kind == "" || object.GetName() == "" {
+		return nil, apierrors.NewBadRequest("it lacks an apiVersion, a kind or a name")
+	}
+	find := func() int {
+		return slices.IndexFunc(s.served[object.GetAPIVersion()], func(r metav1.APIResource) bool {
+			return r.Kind == kind.Kind && !strings.Contains(r.Name, "/")
+		})
+	}
+	if find() < 0 {
+		err := s.discover(ctx, object.GetAPIVersion())
+		if err == nil && find() < 0 && s.defined {
+			err = wait.Until(ctx, definitionTimeout, func(string) {}, func(ctx context.Context) (string, error) {
+				if err := s.discover(ctx, object.GetAPIVersion()); err != nil || find() >= 0 {
+					return "", err
+				}
+				return "the kind " + kind.Kind, nil
+			})
+			// The other definitions have had the same time.
+			s.defined = !wait.TimedOut(err)
+		}
+		if err != nil && !wait.TimedOut(err) {
+			return nil, err
+		}
+	}
+	if find() < 0 {
+		return nil, errNotServed
+	}
+	served := s.served[object.GetAPIVersion()][find()]
+	if served.Namespaced {
+		object.SetNamespace(cmp.Or(object.GetNamespace(), metav1.NamespaceDefault))
+	} else {
+		object.SetNamespace("")
+	}
+	return s.client.dynamic.Resource(kind.GroupVersion().WithResource(served.Name)).Namespace(object.GetNamespace()), nil
+}
+
+func (s *manifestSync) discover(ctx context.Context, apiVersion string) error {
+	root := "/api"
+	if strings.Contains(apiVersion, "/") {
+		root = "/apis"
+	}
+	text, err := s.client.Discovery().RESTClient().Get().AbsPath(root, apiVersion).SetHeader("Accept", "application/json").DoRaw(ctx)
+	if apierrors.IsNotFound(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	var list metav1.APIResourceList
+	err = json.Unmarshal(text, &list)
+	s.served[apiVersion] = list.APIResources
+	return err
+}
+
+// toApply returns the object as it is sent. live is nil for a new one.
+func toApply(object, live *unstructured.Unstructured) *unstructured.Unstructured {
+	object = object.DeepCopy()
+	for _, field := range []string{"resourceVersion", "uid", "creationTimestamp", "managedFields"} {
+		unstructured.RemoveNestedField(object.Object, "metadata", field)
+	}
+	if live == nil || live.GetAnnotations()[inventoryAnnotation] == inventoryName {
+		annotations := object.GetAnnotations()
+		if annotations == nil {
+			annotations = map[string]string{}
+		}
+		annotations[inventoryAnnotation] = inventoryName
+		object.SetAnnotations(annotations)
+	}
+	// Kubernetes sees no conflict between stringData and an edit of data.
+	if plain, _, err := unstructured.NestedStringMap(object.Object, "stringData"); err == nil && isSecret(object) {
+		if object.Object["data"] == nil {
+			delete(object.Object, "data")
+		}
+		for key, value := range plain {
+			_ = unstructured.SetNestedField(object.Object, base64.StdEncoding.EncodeToString([]byte(value)), "data", key)
+		}
+		delete(object.Object, "stringData")
+	}
+	return object
+}
+
+// content is an object without the API server's bookkeeping.
+func content(object *unstructured.Unstructured) map[string]any {
+	object = object.DeepCopy()
+	for _, field := range []string{"resourceVersion", "generation", "managedFields"} {
+		unstructured.RemoveNestedField(object.Object, "metadata", field)
+	}
+	return object.Object
+}
+
+func isSecret(object *unstructured.Unstructured) bool {
+	return object.GetAPIVersion() == "v1" && object.GetKind() == "Secret"
+}
+
+// isStale reports whether the object changed between reading and writing it.
+func isStale(err error) bool { return apierrors.IsConflict(err) }
+
+// isRefusal reports whether an error is about the object, so that it would come again.
+func isRefusal(err error) bool {
+	return errors.Is(err, errNotServed) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) ||
+		apierrors.IsMethodNotSupported(err) || apierrors.IsNotFound(err) || apierrors.IsRequestEntityTooLargeError(err) ||
+		// An object that does not fit its schema gets the status 500.
+		err != nil && strings.Contains(err.Error(), "failed to create typed patch object")
+}
+
+const byHand = "take Talos's version from `talosctl get manifests -o yaml` and apply it by hand"
+
+func refused(object *unstructured.Unstructured, err error) finding.Finding {
+	if text := err.Error(); apierrors.IsInvalid(err) && (strings.Contains(text, "immutable") || strings.Contains(text, "cannot change") ||
+		strings.Contains(text, "may not change")) {
+		return finding.ManifestRefused.Warnf("%s stays as it is: the bootstrap manifests change what is immutable (%s)", nameOf(object), reasonFor(object, err)).
+			Fixf("when it can be spared, delete it, then " + byHand)
+	}
+	return finding.ManifestRefused.Warnf("Kubernetes does not take %s from the bootstrap manifests: %s", nameOf(object), reasonFor(object, err)).
+		Fixf("correct it in the config's inline or extra manifests")
+}
+
+// reasonFor leaves out the values that the API server quotes.
+func reasonFor(object *unstructured.Unstructured, err error) string {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok {
+		return Reason(err)
+	}
+	var fields []string
+	for _, cause := range causesOf(err) {
+		if cause.Field != "" && !slices.Contains(fields, cause.Field) {
+			fields = append(fields, cause.Field)
+		}
+	}
+	switch {
+	case apierrors.IsInvalid(err) && len(fields) > 0:
+		return "the value of " + strings.Join(fields, ", ")
+	case isSecret(object):
+		return strings.TrimSpace(fmt.Sprintf("status %d %s", status.ErrStatus.Code, status.ErrStatus.Reason))
+	}
+	return status.Error()
+}
+
+func causesOf(err error) []metav1.StatusCause {
+	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && status.ErrStatus.Details != nil {
+		return status.ErrStatus.Details.Causes
+	}
+	return nil
+}
+
+// ProxyImage returns the image of kube-proxy in the manifests, or nothing if they have none.
+func ProxyImage(objects []*unstructured.Unstructured) string {
+	for _, object := range objects {
+		if nameOf(object) != "DaemonSet kube-system/kube-proxy" {
+			continue
+		}
+		field, _, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "template", "spec", "containers")
+		containers, _ := field.([]any)
+		for _, item := range containers {
+			if container, _ := item.(map[string]any); container["name"] == "kube-proxy" {
+				image, _ := container["image"].(string)
+				return image
+			}
+		}
+	}
+	return ""
+}
