@@ -40,7 +40,7 @@ kubectl work against it. It runs on Linux and never leaves the loopback network.
 }
 
 func upCommand(remote *lab.Remote) *cobra.Command {
-	var file, machines string
+	var file, machines, factory string
 	command := &cobra.Command{
 		Use:   "up",
 		Short: "Start one blank machine for each node, and run until interrupted",
@@ -54,7 +54,7 @@ an earlier run, and needs no secrets.`,
 			if cluster == nil {
 				return findings.Errors()
 			}
-			options := lab.Options{Cluster: cluster, Dir: remote.Dir, Log: command.ErrOrStderr()}
+			options := lab.Options{Cluster: cluster, Dir: remote.Dir, Factory: factory, Log: command.ErrOrStderr()}
 			if machines != "" {
 				if options.Machines, err = lab.ReadMachines(machines); err != nil {
 					return err
@@ -65,18 +65,20 @@ an earlier run, and needs no secrets.`,
 				return err
 			}
 			defer running.Close()
+			command.PrintErrln("the Image Factory is at", running.FactoryURL())
 			return running.Serve(ctx, func() { _, _ = fmt.Fprintln(command.OutOrStdout(), "lab ready") })
 		},
 	}
 	command.Flags().StringVarP(&file, "file", "f", "cluster.yaml", "the cluster file")
 	command.Flags().StringVar(&machines, "machines", "", "a file that describes other hardware and timings")
+	command.Flags().StringVar(&factory, "factory", "", "the loopback ADDRESS:PORT of the stand-in for the Image Factory (default: a free port)")
 	return command
 }
 
 func doCommand(remote *lab.Remote) *cobra.Command {
 	var actions strings.Builder
 	for _, name := range lab.ActionNames() {
-		fmt.Fprintf(&actions, "\n  %-16s %s", name, lab.Actions[name].Summary)
+		fmt.Fprintf(&actions, "\n  %-20s %s", name, lab.Actions[name].Summary)
 	}
 	return &cobra.Command{
 		Use:       "do ACTION NODE",

@@ -56,6 +56,14 @@ var Actions = map[string]Action{
 		m.lab.locked(func() { m.wipeFails = true })
 		return nil
 	}},
+	"fail-next-installer": {"Make the next installer exit with code 1, and write nothing.", func(_ context.Context, m *machine) error {
+		m.lab.locked(func() { m.installerFails = true })
+		return nil
+	}},
+	"fail-next-boot": {"Make the next boot of an upgrade fail, so that Talos falls back.", func(_ context.Context, m *machine) error {
+		m.lab.locked(func() { m.bootFails = true })
+		return nil
+	}},
 	"fragment-memory": {"Until the next boot, leave each NUMA node 2 GiB for 2Mi pages and nothing for 1Gi pages.", func(_ context.Context, m *machine) error {
 		return m.whileOn(func(b *boot) error {
 			b.memory.fragmented = true
@@ -182,7 +190,7 @@ func (m *machine) swapBoard() {
 }
 
 func (m *machine) changeIdentity() {
-	m.wipeFails = false
+	m.wipeFails, m.installerFails, m.bootFails = false, false, false
 	m.swaps++
 	seed := fmt.Sprint(m.name, "#", m.swaps)
 	m.hardware.UUID, m.hardware.Serial, _ = identity(seed)

@@ -21,7 +21,9 @@ import (
 // boot is one run of Talos, from power or a reboot to the next.
 type boot struct {
 	*machine
-	id      string
+	id string
+	// booted is the Talos that runs, and release its release.
+	booted  *system
 	release release
 	started time.Time
 	// power ends when the machine loses power, and ctx with the boot.
@@ -50,6 +52,12 @@ type boot struct {
 	// stuck says why the boot will never finish.
 	stuck string
 	faults
+
+	systemImages imageStore
+	// installing is held while LifecycleService runs an installer.
+	installing sync.Mutex
+	// wasReady says that the machine has been running and ready in this boot.
+	wasReady bool
 
 	// apiEnabled is false while nothing may listen.
 	apiEnabled bool
@@ -99,7 +107,7 @@ const (
 	rebootNext
 )
 
-// sequence is a reboot, a reset or a shutdown.
+// sequence is a reboot, a reset, an upgrade or a shutdown.
 type sequence struct {
 	name, actor string
 	stage       runtime.MachineStage
@@ -108,7 +116,7 @@ type sequence struct {
 
 func (m *machine) newBoot(power context.Context) *boot {
 	b := &boot{
-		machine: m, id: uuid.NewString(), release: m.media, started: time.Now(), power: power,
+		machine: m, id: uuid.NewString(), booted: &m.media, systemImages: imageStore{}, started: time.Now(), power: power,
 		resources: newResources(), sequences: make(chan sequence, 1), configured: make(chan struct{}), bootstrap: make(chan struct{}),
 		listeners: map[netip.Addr]*listener{}, services: map[string]*service{}, staticPods: map[string]*staticPod{},
 		podStatuses: map[string]staticPod{}, apiDoors: doors{}, volumes: map[string]volume{},
@@ -120,10 +128,12 @@ func (m *machine) newBoot(power context.Context) *boot {
 		}
 		b.connectivity = connectivity{stack: coldStack(m.lab.site, m.ports), held: map[netip.Addr]*span{}}
 		if system := m.systemDisk(); system != nil {
-			b.release = system.talos
+			b.booted = system.talos
 		}
+		b.release, m.record.Talos = b.booted.release, b.booted.release.version.String()
 		m.boot = b
 		m.record.Boots++
+		b.publishSystem()
 		b.publishHardware()
 		b.publishTime()
 		b.setStage(runtime.MachineStageBooting)
@@ -219,6 +229,9 @@ func (b *boot) start(ctx context.Context) {
 	}
 	if under(b.lab, b.systemDisk) == nil {
 		b.install(ctx)
+		return
+	}
+	if b.bootIsCutShort() {
 		return
 	}
 	b.lab.locked(func() {

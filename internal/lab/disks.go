@@ -20,9 +20,7 @@ type drive struct {
 	filesystem
 	// partitions are in the order of their offsets.
 	partitions []*partition
-	// talos is the system on the drive, and schematic its image's.
-	talos     release
-	schematic string
+	bootEntries
 }
 
 // filesystem is what a probe finds. A blank device has no signature.
@@ -46,6 +44,8 @@ type contents struct {
 	config []byte
 	// files are those that machine.files has created.
 	files map[string]string
+	// images are those of CRI's containerd.
+	images imageStore
 	// filledBy is the folder that has taken all the room, if one has.
 	filledBy       string
 	kubelet        pki.Pair
@@ -71,9 +71,9 @@ func (m *machine) fitDisks() {
 		switch disk.Holds {
 		case "":
 		case HoldsTalos:
-			d.writeTalos(m.media, "")
+			d.writeTalos(&m.media)
 		case HoldsUsedTalos:
-			d.writeTalos(m.media, "")
+			d.writeTalos(&m.media)
 			fallthrough
 		case HoldsEphemeral:
 			d.addPartition("EPHEMERAL", "xfs", uint64(d.Size))
@@ -81,7 +81,7 @@ func (m *machine) fitDisks() {
 			d.addPartition("EFI System Partition", "vfat", 512*humanize.MiByte).name = ""
 			d.addPartition("root", "ext4", uint64(d.Size))
 		case HoldsISO:
-			d.filesystem = filesystem{signature: "iso9660", name: strings.NewReplacer(".", "_", "-", "_").Replace(strings.ToUpper("Talos-" + m.media.version.String()))}
+			d.filesystem = filesystem{signature: "iso9660", name: strings.NewReplacer(".", "_", "-", "_").Replace(strings.ToUpper("Talos-" + m.media.release.version.String()))}
 		default:
 			d.filesystem = newFilesystem(disk.Holds, "")
 		}
@@ -111,8 +111,8 @@ func (d *drive) holds() string {
 	return d.signature
 }
 
-func (d *drive) writeTalos(r release, schematic string) {
-	d.talos, d.schematic = r, schematic
+func (d *drive) writeTalos(s *system) {
+	d.bootEntries = bootEntries{talos: s}
 	d.addPartition("EFI", "vfat", 2101*humanize.MiByte)
 	d.addPartition("META", "talosmeta", humanize.MiByte).name = ""
 	d.addPartition("STATE", "xfs", stateSize)

@@ -31,7 +31,7 @@ func (b *boot) files() map[string]string {
 		"/proc/sys/kernel/pid_max":        fmt.Sprintln(pidMax),
 		"/proc/loadavg":                   fmt.Sprintf("0.42 0.38 0.31 2/%d 9001\n", b.threads()),
 		"/proc/uptime":                    fmt.Sprintf("%.2f 0.00\n", time.Since(b.started).Seconds()),
-		"/proc/cmdline":                   "talos.platform=metal console=tty0 init_on_alloc=1 slab_nomerge pti=on\n",
+		"/proc/cmdline":                   b.booted.cmdline() + "\n",
 		"/etc/hostname":                   b.hostname() + "\n",
 		"/etc/os-release":                 fmt.Sprintf("NAME=\"Talos\"\nID=talos\nVERSION_ID=%s\nPRETTY_NAME=%q\n", b.release.version, b.osImage()),
 		"/sys/devices/system/node/online": fmt.Sprintf("0-%d\n", b.hardware.NUMANodes-1),

@@ -47,6 +47,8 @@ type Hardware struct {
 	// Links are the network ports. If none is wired, the first has a cable into
 	// the default network.
 	Links []Link `yaml:"links"`
+	// Firmware is "uefi", or "bios" for a machine that boots with GRUB.
+	Firmware string `yaml:"firmware"`
 	// Installer is "fail" or "hang" for a machine that cannot pull the image.
 	Installer string  `yaml:"installer"`
 	Timings   Timings `yaml:"timings"`
@@ -161,6 +163,7 @@ func hardwareFor(node *spec.Node, machines Machines) (Hardware, error) {
 		Memory:    cmp.Or(own.Memory, shared.Memory, 64*humanize.GiByte),
 		NUMANodes: cmp.Or(own.NUMANodes, shared.NUMANodes, 2),
 		DiskOrder: cmp.Or(own.DiskOrder, shared.DiskOrder),
+		Firmware:  cmp.Or(own.Firmware, shared.Firmware, uefi),
 		Installer: cmp.Or(own.Installer, shared.Installer),
 		Timings: Timings{
 			// talosctl reboot --wait misses a machine that is back within a second.
@@ -194,6 +197,8 @@ func hardwareFor(node *spec.Node, machines Machines) (Hardware, error) {
 		return h, fmt.Errorf("installer is %q, and must be fail or hang", h.Installer)
 	case !slices.Contains([]string{"", reversed, alternating}, h.DiskOrder):
 		return h, fmt.Errorf("diskOrder is %q, and must be %s or %s", h.DiskOrder, reversed, alternating)
+	case h.Firmware != uefi && h.Firmware != bios:
+		return h, fmt.Errorf("firmware is %q, and must be %s or %s", h.Firmware, uefi, bios)
 	case h.CPUs < 1 || h.NUMANodes < 1 || h.NUMANodes > h.CPUs:
 		return h, errors.New("a machine needs at least one CPU for each NUMA node")
 	}
@@ -203,6 +208,9 @@ func hardwareFor(node *spec.Node, machines Machines) (Hardware, error) {
 const (
 	reversed    = "reversed"
 	alternating = "alternating"
+
+	uefi = "uefi"
+	bios = "bios"
 )
 
 // fillIn makes up what the file leaves out. None of it changes when the disks are renumbered.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 
 	blockpb "github.com/siderolabs/talos/pkg/machinery/api/resource/definitions/block"
@@ -13,12 +12,9 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/proto"
 	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
 
-	"github.com/talward/talward/internal/version"
 	"github.com/talward/talward/internal/wait"
 	"github.com/talward/talward/internal/yamlfile"
 )
-
-var schematicInImage = regexp.MustCompile(`/([0-9a-f]{64}):`)
 
 // install overwrites the first disk that matches, whatever is on it, and reboots.
 // A failed install reboots too, into maintenance mode.
@@ -62,25 +58,26 @@ func (b *boot) runInstaller() error {
 		return err
 	}
 	// What gets installed is the image's Talos, not the one that runs now.
-	installed := b.release
-	if image := b.active.installImage; image != "" {
-		tag, err := version.OfImage(image)
+	installed := &system{release: b.release}
+	if reference := b.active.installImage; reference != "" {
+		installer, err := b.lab.lookUp(reference)
 		if err != nil {
 			return err
 		}
-		if installed, err = releaseOf(tag.String()); err != nil {
+		if installed, err = systemOf(installer); err != nil {
 			return err
 		}
 	}
-	schematic := ""
-	if match := schematicInImage.FindStringSubmatch(b.active.installImage); match != nil {
-		schematic = match[1]
+	if err := b.installerFault(); err != nil {
+		return err
 	}
+	installed.useGRUB(b.needsGRUB(installed.schematic), b.active, b.active.extraKernelArgs())
+	installed.secureBoot = b.booted.secureBoot
 	if held := target.holds(); held != "" {
 		b.record.Destroyed = append(b.record.Destroyed, Loss{Disk: b.label(target), Held: held})
 	}
 	b.erase(target)
-	target.writeTalos(installed, schematic)
+	target.writeTalos(installed)
 	b.record.InstalledOn = target.Serial
 	b.save(b.active)
 	b.say("installed", "disk", b.deviceName(target), "serial", target.Serial)

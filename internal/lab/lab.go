@@ -5,7 +5,7 @@
 //
 // The lab does what Talos does, not what talward needs: it lets a careless client
 // wipe the wrong disk, break quorum or bootstrap twice, and writes that in its
-// ledger. It knows only the nodes' names and addresses from the cluster file, and
+// ledger. It knows only the nodes' names, addresses and boot media from the cluster file, and
 // learns the rest from the configs that it is sent. For the same reason it shares
 // no code with talward's handling of configs. Product code never imports it.
 package lab
@@ -28,6 +28,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/talward/talward/internal/lab/controlplane"
+	"github.com/talward/talward/internal/lab/factory"
 	"github.com/talward/talward/internal/lab/rook"
 	"github.com/talward/talward/internal/spec"
 	"github.com/talward/talward/internal/wait"
@@ -42,6 +43,8 @@ type Options struct {
 	Machines Machines
 	// Log receives what the machines would print on their consoles.
 	Log io.Writer
+	// Factory is the address and port of the stand-in for the Image Factory. Empty takes a free port.
+	Factory string
 }
 
 // Lab is a running set of machines.
@@ -51,6 +54,9 @@ type Lab struct {
 	site     *site
 	log      *slog.Logger
 	machines []*machine
+
+	factory    *factory.Factory
+	factoryURL string
 
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -74,6 +80,8 @@ type Lab struct {
 	// endpointSpan ends when nothing is left behind the endpoint.
 	endpointSpan *span
 	intercept    Interceptor
+	// pinned holds the images that have been looked up, by their digests.
+	pinned map[string]image
 	// rook is nil until install-rook.
 	rook *rook.Operator
 }
@@ -102,7 +110,7 @@ func under[T any](l *Lab, read func() T) T {
 
 // Start powers on one blank machine for each node, and returns once all answer.
 func Start(ctx context.Context, options Options) (_ *Lab, err error) {
-	l := &Lab{log: slog.New(slog.DiscardHandler)}
+	l := &Lab{log: slog.New(slog.DiscardHandler), factory: factory.New(), pinned: map[string]image{}}
 	if options.Log != nil {
 		l.log = slog.New(slog.NewTextHandler(options.Log, nil))
 	}
@@ -118,6 +126,9 @@ func Start(ctx context.Context, options Options) (_ *Lab, err error) {
 			l.Close()
 		}
 	}()
+	if err := l.startFactory(options.Factory); err != nil {
+		return nil, err
+	}
 	if err := l.startKubernetes(); err != nil {
 		return nil, err
 	}

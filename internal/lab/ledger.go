@@ -31,6 +31,12 @@ type Record struct {
 	// Tries counts the applies in try mode, and Rollbacks those that Talos undid.
 	Tries     int `json:"tries"`
 	Rollbacks int `json:"rollbacks"`
+	// Talos is the version that runs, or that ran last.
+	Talos string `json:"talos"`
+	// Upgrades counts the installer's runs for an upgrade, failed ones too, and
+	// Fallbacks the upgrades that Talos undid.
+	Upgrades  int `json:"upgrades"`
+	Fallbacks int `json:"fallbacks"`
 }
 
 // Loss is what a disk held before it was overwritten.

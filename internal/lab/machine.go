@@ -18,7 +18,7 @@ type machine struct {
 	// home is the node's address in the cluster file.
 	home netip.Addr
 	// media is the Talos that boots when none is installed.
-	media release
+	media system
 
 	// power serialises switching on and off, and guards the two fields below.
 	power sync.Mutex
@@ -38,6 +38,8 @@ type machine struct {
 	swaps int
 	// wipeFails says that the next reset fails before it wipes anything.
 	wipeFails bool
+	// installerFails and bootFails say the same of the next installer, and the next boot after an upgrade.
+	installerFails, bootFails bool
 }
 
 func newMachine(l *Lab, node *spec.Node, machines Machines) (m *machine, err error) {
@@ -49,7 +51,12 @@ func newMachine(l *Lab, node *spec.Node, machines Machines) (m *machine, err err
 		}
 	}
 	if m.hardware, err = hardwareFor(node, machines); err == nil {
-		m.media, err = releaseOf(m.hardware.Talos)
+		m.media.release, err = releaseOf(m.hardware.Talos)
+	}
+	if err == nil {
+		m.media.schematic, err = l.mediaSchematic(node.Image)
+		m.media.kernelArgs, m.media.grub = m.media.schematic.KernelArgs, m.needsGRUB(m.media.schematic)
+		m.media.secureBoot = node.Image.SecureBoot.Value && !m.media.grub
 	}
 	if err == nil {
 		m.ports, err = l.site.plugIn(m.hardware.Links, lease, m.home)

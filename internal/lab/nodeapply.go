@@ -93,7 +93,7 @@ func (b *boot) applyToNode(node *corev1.Node) {
 
 	_, ours := node.Annotations[constants.AnnotationCordonedKey]
 	switch {
-	case (b.stage == runtime.MachineStageResetting || b.stage == runtime.MachineStageShuttingDown) && !node.Spec.Unschedulable:
+	case (b.stage == runtime.MachineStageResetting || b.stage == runtime.MachineStageShuttingDown || b.stage == runtime.MachineStageUpgrading) && !node.Spec.Unschedulable:
 		node.Spec.Unschedulable, node.Annotations[constants.AnnotationCordonedKey] = true, constants.AnnotationCordonedValue
 	case b.up() && ours && node.Spec.Unschedulable:
 		node.Spec.Unschedulable = false

@@ -20,6 +20,10 @@ type release struct {
 	checksReboot bool
 	// refusesApplyWhileRebooting came in 1.12.9 and 1.13.3.
 	refusesApplyWhileRebooting bool
+	// preserveSkipsChecks says that an upgrade with preserve does not look at etcd.
+	preserveSkipsChecks bool
+	// lifecycle says that LifecycleService and ImageService are served.
+	lifecycle bool
 	// splitConfig says that the node reads the documents that replace v1alpha1's sections.
 	splitConfig bool
 	// separateVolumes says that ETCD, CRI, KUBELET and LOG can be partitions.
@@ -43,16 +47,30 @@ func releaseOf(text string) (release, error) {
 	case 12:
 		r.checksReboot, r.refusesApplyWhileRebooting, r.laterKinds = true, v.Patch >= 9, kindsFrom113
 		r.oldestKubernetes, r.newestKubernetes = 30, 35
+		r.preserveSkipsChecks = v.Patch >= 9
 	case 13:
 		r.ordinaryMaintenance, r.checksReboot, r.refusesApplyWhileRebooting = true, true, v.Patch >= 3
 		r.oldestKubernetes, r.newestKubernetes = 31, 36
+		r.preserveSkipsChecks, r.lifecycle = v.Patch >= 4, true
 	case 14:
 		r.ordinaryMaintenance, r.splitConfig, r.separateVolumes = true, true, true
 		r.oldestKubernetes, r.newestKubernetes = 32, 37
+		r.preserveSkipsChecks, r.lifecycle = true, true
 	default:
 		return r, fmt.Errorf("the lab plays Talos 1.12 to 1.14, not %s", v)
 	}
 	return r, nil
+}
+
+// upgradesFrom is the installer's rule: up by two minors at most, or down by one.
+func (r release) upgradesFrom(host release) error {
+	switch from, to := strings.TrimPrefix(host.version.String(), "v"), strings.TrimPrefix(r.version.String(), "v"); {
+	case host.version.Minor < r.version.Minor-2:
+		return fmt.Errorf("host version %s is too old to upgrade to Talos %s", from, to)
+	case host.version.Minor > r.version.Minor+1:
+		return fmt.Errorf("host version %s is too new to downgrade to Talos %s", from, to)
+	}
+	return nil
 }
 
 // splitKinds maps each kind that came with 1.14 to the v1alpha1 fields that it

@@ -34,7 +34,7 @@ var served = []meta.ResourceWithRD{
 	&network.AddressStatus{}, &network.HostnameStatus{}, &network.LinkStatus{}, &network.ResolverStatus{}, &network.RouteStatus{},
 	&network.TimeServerStatus{}, &runtime.ExtensionStatus{}, &runtime.KernelParamStatus{},
 	&runtime.MachineStatus{}, &runtime.PlatformMetadata{}, &runtime.SecurityState{}, &runtime.Version{}, &v1alpha1.Service{},
-	&runtime.Diagnostic{}, &time.Status{},
+	&runtime.Diagnostic{}, &runtime.KernelCmdline{}, &time.Status{},
 }
 
 // must is for the in-memory store, which fails only on a mistake in the lab.
@@ -124,10 +124,6 @@ func (b *boot) remove(r resource.Resource) {
 }
 
 func (b *boot) publishHardware() {
-	version := runtime.NewVersion()
-	*version.TypedSpec() = runtime.VersionSpec{Name: "Talos", Version: b.release.version.String()}
-	b.publish(version)
-
 	system := hardware.NewSystemInformation(hardware.SystemInformationID)
 	*system.TypedSpec() = hardware.SystemInformationSpec{Manufacturer: "talward", ProductName: "lab", UUID: b.hardware.UUID, SerialNumber: b.hardware.Serial}
 	b.publish(system)
@@ -135,14 +131,8 @@ func (b *boot) publishHardware() {
 	platform := runtime.NewPlatformMetadataSpec(runtime.NamespaceName, runtime.PlatformMetadataID)
 	platform.TypedSpec().Platform = "metal"
 	b.publish(platform)
-	b.publish(runtime.NewSecurityStateSpec(runtime.NamespaceName))
 
 	b.publishNetwork()
-	if installed := b.systemDisk(); installed != nil && installed.schematic != "" {
-		extension := runtime.NewExtensionStatus(runtime.NamespaceName, "0")
-		extension.TypedSpec().Metadata.Name, extension.TypedSpec().Metadata.Version = "schematic", installed.schematic
-		b.publish(extension)
-	}
 	b.publishDisks()
 }
 

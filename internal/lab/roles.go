@@ -46,7 +46,7 @@ func callerOf(ctx context.Context) caller { return ctx.Value(callerKey{}).(calle
 var (
 	readerMethods = strings.Fields(`Version Hostname List DiskUsage Mounts Memory CPUInfo SystemStat Processes Containers ServiceList Logs
 		Dmesg Events Disks ImageList EtcdMemberList EtcdStatus EtcdAlarmList Time TimeCheck`)
-	operatorMethods = strings.Fields(`Reboot Shutdown ServiceRestart ServiceStart ServiceStop ImagePull EtcdSnapshot EtcdAlarmDisarm
+	operatorMethods = strings.Fields(`Reboot Shutdown ServiceRestart ServiceStart ServiceStop ImagePull Pull EtcdSnapshot EtcdAlarmDisarm
 		EtcdDefragment PacketCapture`)
 	backupMethods = strings.Fields("EtcdSnapshot EtcdMemberList EtcdStatus EtcdAlarmList")
 	// Anyone who reaches a machine in maintenance mode may call these.

@@ -176,6 +176,10 @@ func (b *boot) serve(ctx context.Context, c call, send func(proto.Message) error
 	switch c.service {
 	case machineapi.MachineService_ServiceDesc.ServiceName:
 		description, server = &machineapi.MachineService_ServiceDesc, &machineService{boot: b}
+	case machineapi.LifecycleService_ServiceDesc.ServiceName:
+		description, server = &machineapi.LifecycleService_ServiceDesc, &lifecycleService{boot: b}
+	case machineapi.ImageService_ServiceDesc.ServiceName:
+		description, server = &machineapi.ImageService_ServiceDesc, &imageService{boot: b}
 	case storage.StorageService_ServiceDesc.ServiceName:
 		description, server = &storage.StorageService_ServiceDesc, &storageService{boot: b}
 	case timeapi.TimeService_ServiceDesc.ServiceName:
@@ -184,6 +188,9 @@ func (b *boot) serve(ctx context.Context, c call, send func(proto.Message) error
 		description, server = &cosiapi.State_ServiceDesc, cosiserver.NewState(readOnly(b.resources))
 	default:
 		return status.Errorf(codes.Unimplemented, "the lab has no service %s", c.service)
+	}
+	if !b.release.lifecycle && (description == &machineapi.LifecycleService_ServiceDesc || description == &machineapi.ImageService_ServiceDesc) {
+		return status.Errorf(codes.Unimplemented, "unknown service %s", c.service)
 	}
 
 	stream := &replayStream{ServerStream: c.stream, ctx: ctx, request: c.request, send: send}

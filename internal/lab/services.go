@@ -158,6 +158,7 @@ func (b *boot) syncStatus() {
 		b.setStage(runtime.MachineStageRunning)
 		return
 	}
+	b.dropFallback(len(unmet) == 0)
 	summary := fmt.Sprint(b.stage, unmet)
 	if summary == b.lastStatus {
 		return

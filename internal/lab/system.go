@@ -1,0 +1,122 @@
+package lab
+
+import (
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/siderolabs/talos/pkg/machinery/extensions"
+	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
+
+	"github.com/talward/talward/internal/lab/factory"
+	"github.com/talward/talward/internal/version"
+	"github.com/talward/talward/internal/yamlfile"
+)
+
+// system is a Talos that can boot: the boot media, or a boot entry on a disk.
+type system struct {
+	release   release
+	schematic factory.Schematic
+	// kernelArgs are those beyond Talos's own.
+	kernelArgs []string
+	// grub is false for sd-boot with a UKI.
+	grub, secureBoot bool
+}
+
+// bootEntries is what the bootloader and META of a disk hold.
+type bootEntries struct {
+	// talos boots next. previous is the only other entry that a disk keeps.
+	talos, previous *system
+	// onTrial says that a fatal error brings the previous entry back.
+	onTrial bool
+	// staged is the installer that runs in the next boot.
+	staged *image
+}
+
+// add takes the default entry for the one that runs, so a second upgrade in one
+// boot deletes the running Talos and leaves the first as the fallback.
+func (e *bootEntries) add(s *system) { e.talos, e.previous, e.onTrial = s, e.talos, true }
+
+func (e *bootEntries) switchBack() { e.talos, e.previous, e.onTrial = e.previous, e.talos, false }
+
+// systemOf returns the Talos in an installer image.
+func systemOf(installer image) (*system, error) {
+	tag, err := version.OfImage(installer.tagged)
+	if err != nil {
+		return nil, err
+	}
+	r, err := releaseOf(tag.String())
+	return &system{release: r, schematic: installer.schematic, kernelArgs: installer.schematic.KernelArgs}, err
+}
+
+// useGRUB sets the bootloader. GRUB without grubUseUKICmdline builds a command line
+// of its own, from the arguments that the installer was given and not the image's.
+func (s *system) useGRUB(grub bool, c *machineConfig, given []string) {
+	if s.grub = grub; grub && c.get("", "machine.install") != nil && yamlfile.Text(c.get("", "machine.install.grubUseUKICmdline")) != "true" {
+		s.kernelArgs = given
+	}
+}
+
+func (c *machineConfig) extraKernelArgs() (args []string) {
+	for _, arg := range yamlfile.Items(c.get("", "machine.install.extraKernelArgs")) {
+		args = append(args, arg.Value)
+	}
+	return args
+}
+
+const defaultCmdline = "talos.platform=metal console=tty0 init_on_alloc=1 slab_nomerge pti=on consoleblank=0 " +
+	"nvme_core.io_timeout=4294967295 printk.devkmsg=on selinux=1 module.sig_enforce=1"
+
+// cmdline lets -KEY remove an argument, and console and talos.platform replace Talos's own.
+func (s *system) cmdline() string {
+	own, extra := strings.Fields(defaultCmdline), []string(nil)
+	for _, arg := range s.kernelArgs {
+		key, _, _ := strings.Cut(arg, "=")
+		key, negated := strings.CutPrefix(key, "-")
+		same := func(other string) bool { return other == key || strings.HasPrefix(other, key+"=") }
+		if negated || key == "console" || key == "talos.platform" {
+			own = slices.DeleteFunc(own, same)
+		}
+		if negated {
+			extra = slices.DeleteFunc(extra, same)
+		} else {
+			extra = append(extra, arg)
+		}
+	}
+	return strings.Join(append(own, extra...), " ")
+}
+
+// publishSystem shows what runs.
+func (b *boot) publishSystem() {
+	running := runtime.NewVersion()
+	*running.TypedSpec() = runtime.VersionSpec{Name: "Talos", Version: b.release.version.String()}
+	b.publish(running)
+
+	cmdline := runtime.NewKernelCmdline()
+	cmdline.TypedSpec().Cmdline = b.booted.cmdline()
+	b.publish(cmdline)
+
+	security := runtime.NewSecurityStateSpec(runtime.NamespaceName)
+	*security.TypedSpec() = runtime.SecurityStateSpec{BootedWithUKI: !b.booted.grub, SecureBoot: b.booted.secureBoot}
+	b.publish(security)
+
+	var all []extensions.Metadata
+	schematic := b.booted.schematic
+	for _, name := range schematic.Extensions {
+		all = append(all, extensions.Metadata{Name: path.Base(name), Version: b.release.version.String(), Author: "Sidero Labs"})
+	}
+	if schematic.ID != "" {
+		all = append(all, extensions.Metadata{Name: "schematic", Version: schematic.ID, Author: "Image Factory", ExtraInfo: schematic.Text})
+	}
+	for i, metadata := range all {
+		status := runtime.NewExtensionStatus(runtime.NamespaceName, strconv.Itoa(i))
+		status.TypedSpec().Image, status.TypedSpec().Metadata = strconv.Itoa(i)+".sqsh", metadata
+		b.publish(status)
+	}
+}
+
+// needsGRUB chooses the bootloader of a first install.
+func (m *machine) needsGRUB(s factory.Schematic) bool {
+	return m.hardware.Firmware == bios || s.Bootloader == "grub"
+}

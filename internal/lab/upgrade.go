@@ -1,0 +1,159 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/talward/talward/internal/wait"
+)
+
+// upgradeSequence fails long after the call has answered OK, and the machine then
+// reboots into what it ran.
+func (b *boot) upgradeSequence(actor string, installer image) sequence {
+	return sequence{name: "upgrade", actor: actor, stage: runtime.MachineStageUpgrading, run: func(ctx context.Context) ending {
+		err := b.drainForUpgrade(ctx)
+		b.stopServices(actor)
+		if err == nil && b.runUpgrade(installer, under(b.lab, func() []string { return b.active.extraKernelArgs() })) != nil {
+			err = errors.New(`error running phase 9 in upgrade sequence: task 1/1: failed, task "upgrade" failed: exit code 1`)
+		}
+		if err != nil && ctx.Err() == nil {
+			b.lab.locked(func() { b.fail(actor, "upgrade", err) })
+			// Talos counts down before it reboots, which is when a client gets the event.
+			wait.Sleep(ctx, b.hardware.Timings.Shutdown)
+		}
+		return rebootNext
+	}}
+}
+
+// cordonPatience stands in for the minute that Talos waits for its cordon.
+const cordonPatience = 15 * time.Second
+
+// drainForUpgrade fails without Kubernetes, but not for a pod that stays.
+func (b *boot) drainForUpgrade(ctx context.Context) error {
+	if !under(b.lab, func() bool {
+		return b.kubelet != nil && !b.kubelet.crashed && !b.active.skipRegistration && b.holder(kubeletPath).kubelet.Certificate != nil
+	}) {
+		return nil
+	}
+	cordoning, cancel := context.WithTimeout(ctx, cordonPatience)
+	defer cancel()
+	for {
+		if client, name := b.nodeAPI(); client != nil {
+			if node, err := client.CoreV1().Nodes().Get(cordoning, name, metav1.GetOptions{}); err == nil && node.Spec.Unschedulable {
+				b.drain(ctx)
+				return nil
+			}
+		}
+		if !wait.Sleep(cordoning, controllerTick) {
+			return fmt.Errorf("error running phase 1 in upgrade sequence: task 1/1: failed, %w", cordoning.Err())
+		}
+	}
+}
+
+// fail is a sequence's fatal error, which also undoes an upgrade that is on trial.
+func (b *boot) fail(actor, sequence string, err error) {
+	b.say("the "+sequence+" failed", "error", err)
+	b.events.publish(actor, fatalEvent(sequence, err))
+	if disk := b.systemDisk(); disk != nil && disk.onTrial {
+		disk.switchBack()
+		b.record.Fallbacks++
+		b.say("reverting failed upgrade", "to", disk.talos.release.version)
+	}
+}
+
+// runUpgrade is the installer of an upgrade. Only a loss of power or the end of the boot stops it.
+func (b *boot) runUpgrade(installer image, kernelArgs []string) error {
+	if b.ctx.Err() != nil {
+		return b.ctx.Err()
+	}
+	b.lab.locked(func() { b.record.Upgrades++ })
+	if !wait.Sleep(b.ctx, b.hardware.Timings.Install) {
+		return b.ctx.Err()
+	}
+	err := under(b.lab, func() error { return b.writeUpgrade(installer, kernelArgs) })
+	if err != nil {
+		b.say("the installer failed", "error", err)
+	}
+	return err
+}
+
+func (b *boot) writeUpgrade(installer image, kernelArgs []string) error {
+	next, err := systemOf(installer)
+	if err != nil {
+		return err
+	}
+	text, err := b.active.provider.Bytes()
+	if err != nil {
+		return err
+	}
+	config, err := decodeConfig(text, next.release)
+	if err != nil {
+		return fmt.Errorf("error loading machine configuration: %w", err)
+	}
+	// The installer judges the config as for a machine that is not installed.
+	if _, err := config.validate(next.release, false); err != nil {
+		return fmt.Errorf("machine configuration is invalid: %w", err)
+	}
+	if err := next.release.upgradesFrom(b.release); err != nil {
+		return fmt.Errorf("pre-flight checks failed: %w", err)
+	}
+	disk := b.systemDisk()
+	if disk == nil {
+		return errors.New("failed to detect bootloader: file does not exist")
+	}
+	if err := b.installerFault(); err != nil {
+		return err
+	}
+	next.useGRUB(disk.talos.grub, config, kernelArgs)
+	next.secureBoot = disk.talos.secureBoot
+	disk.add(next)
+	b.say("upgraded", "to", next.release.version)
+	return nil
+}
+
+// installerFault uses up fail-next-installer.
+func (m *machine) installerFault() error {
+	if !m.installerFails {
+		return nil
+	}
+	m.installerFails = false
+	return errors.New("failed to install bootloader: write /boot/EFI: input/output error")
+}
+
+// bootIsCutShort does what can end a boot before its services start: fail-next-boot, and a staged upgrade.
+func (b *boot) bootIsCutShort() (cut bool) {
+	var staged *image
+	var kernelArgs []string
+	b.lab.locked(func() {
+		switch disk := b.systemDisk(); {
+		case disk == nil:
+		case b.bootFails && disk.onTrial:
+			b.bootFails, cut = false, true
+			b.fail("", "boot", errors.New("error running phase 1 in boot sequence: task 1/1: failed, input/output error"))
+		case disk.staged != nil:
+			staged, disk.staged, kernelArgs, cut = disk.staged, nil, b.active.extraKernelArgs(), true
+			b.setStage(runtime.MachineStageInstalling)
+		}
+	})
+	if staged != nil {
+		if err := b.runUpgrade(*staged, kernelArgs); err != nil && b.ctx.Err() == nil {
+			b.lab.locked(func() { b.fail("", "install", err) })
+		}
+	}
+	if cut {
+		b.lab.locked(func() { b.request(b.rebootSequence("")) })
+	}
+	return cut
+}
+
+// dropFallback ends an upgrade's trial, once in a boot, when the machine is running and ready.
+func (b *boot) dropFallback(ready bool) {
+	if disk := b.systemDisk(); disk != nil && !b.wasReady && b.stage == runtime.MachineStageRunning && ready {
+		b.wasReady, disk.onTrial = true, false
+	}
+}
