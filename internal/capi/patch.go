@@ -126,7 +126,9 @@ type merger struct {
 	file string
 }
 
-func (m merger) at(node *yaml.Node) finding.Source { return finding.Source{File: m.file, Line: node.Line} }
+func (m merger) at(node *yaml.Node) finding.Source {
+	return finding.Source{File: m.file, Line: node.Line}
+}
 
 // textMaps are the mappings whose values are all text, whatever YAML takes them for.
 var textMaps = []string{"labels", "annotations", "matchLabels", "nodeSelector"}

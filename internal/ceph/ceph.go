@@ -79,6 +79,8 @@ func (c cluster) trouble(d daemon) string {
 		return "its Node is cordoned"
 	case !d.Ready:
 		return cmp.Or(d.Problem, "it is not ready")
+	case slices.Contains(c.seen.Ceph.Silent, d.Node):
+		return "its machine does not answer"
 	case c.isOwn(d) && c.target.Down && (access == snapshot.Unreachable || access == snapshot.Maintenance):
 		return "its machine is down"
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/kubelet"
 	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/metadata"
 	"github.com/talward/talward/internal/render"
 )
 
@@ -25,7 +26,7 @@ var poolRules = []func(*checker, Subject){
 	(*checker).oneOfMany,
 }
 
-// Pools returns the hazards in the Talos configs of Cluster API pools: the named ones, or all.
+// Pools returns the hazards of the pools that list no nodes: the named ones, or all.
 func Pools(desired *render.Desired, names ...string) finding.List {
 	c := &checker{cluster: desired.Cluster, redactor: desired.Redactor, kubelets: map[kubeletKey][]kubelet.Problem{}}
 	for _, worker := range desired.PoolWorkers {
@@ -39,6 +40,17 @@ func Pools(desired *render.Desired, names ...string) finding.List {
 		for i := known; i < len(c.findings); i++ {
 			c.findings[i].Message = "in pool " + worker.Pool + ", " + c.findings[i].Message
 		}
+	}
+	for _, pool := range c.cluster.Pools {
+		if len(pool.Value.Nodes) > 0 || len(names) > 0 && !slices.Contains(names, pool.Key.Value) {
+			continue
+		}
+		settings := c.cluster.SettingsOf(pool.Value)
+		// A Cluster API pool's labels and taints are judged as it is rendered.
+		if pool.Value.Hetzner.IsSet() {
+			c.findings.Add(metadata.Check(settings, metadata.Hetzner)...)
+		}
+		c.findings.Add(metadata.Tolerations(settings, len(pool.Value.ClusterAPI.Machine.GPUs) > 0)...)
 	}
 	return c.findings
 }

@@ -60,7 +60,8 @@ Cluster API pools come last: their objects are written to the management cluster
 old templates are deleted. It does not wait for their machines.
 
 It stops at the first node that fails. After that or after Ctrl-C, the same command
-carries on. It never removes or wipes an installed node, and does not upgrade Talos.
+carries on. It never removes or wipes an installed node. A new Talos version, image or
+Kubernetes version in the file is an upgrade.
 
 ` + exitCodesHelp,
 		RunE: func(command *cobra.Command, names []string) error {
@@ -180,8 +181,15 @@ func (a *app) changeOnce(ctx context.Context, options *changeOptions, names []st
 		}
 		return err
 	}
-	var results []execute.Result
-	withProgress(func() { results = executor.Run(ctx, p) })
+	results := a.runPhases(ctx, p, func(p *plan.Plan) (results []execute.Result) {
+		withProgress(func() { results = executor.Run(ctx, p) })
+		return results
+	}, func(ctx context.Context) (*plan.Plan, error) {
+		if err := s.read(ctx); err != nil {
+			return nil, err
+		}
+		return s.plan(plan.Apply), nil
+	})
 	return a.conclude(ctx, executor, p, a.runPools(ctx, pools, p, results), names)
 }
 

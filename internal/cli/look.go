@@ -75,6 +75,7 @@ func (s *session) journalDir() string {
 func (s *session) read(ctx context.Context) error {
 	s.Snapshot = s.observer.WithTraces(ctx, s.Nodes)
 	s.observer.ReadStorage(ctx, s.Snapshot)
+	s.observer.ReadForUpgrade(ctx, s.Snapshot)
 	return s.readJournal(ctx)
 }
 

@@ -134,7 +134,7 @@ func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "talward",
 		Short: "Look after the nodes of a Talos Linux cluster from one file",
-		Long: `talward installs and changes the nodes of a Talos Linux cluster from one file.
+		Long: `talward installs, upgrades and repairs the nodes of a Talos Linux cluster from one file.
 It does not strand a node, wipe the wrong disk or break quorum, and when it
 refuses, it says why and hands over the fix.
 

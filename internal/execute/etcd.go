@@ -17,12 +17,12 @@ import (
 	"github.com/talward/talward/internal/wait"
 )
 
-// withPeer calls a healthy control plane other than the node, the leader if it can.
-// It returns what is awaited when there is none.
-func (o *operation) withPeer(ctx context.Context, seen *snapshot.Cluster, call func(context.Context, *talos.Conn) error) (pending string, err error) {
-	peers := slices.DeleteFunc(seen.ControlPlanes(), func(m snapshot.Machine) bool { return m.Name == o.node.Name || !m.Etcd.Healthy() })
+// withMember calls a healthy control plane other than the named one, the leader if it
+// can. It returns what is awaited when there is none.
+func (o *operation) withMember(ctx context.Context, seen *snapshot.Cluster, except string, call func(context.Context, *talos.Conn) error) (pending string, err error) {
+	peers := slices.DeleteFunc(seen.ControlPlanes(), func(m snapshot.Machine) bool { return m.Name == except || !m.Etcd.Healthy() })
 	if len(peers) == 0 {
-		return "another healthy etcd member", nil
+		return "a healthy etcd member", nil
 	}
 	peer := peers[max(0, slices.IndexFunc(peers, func(m snapshot.Machine) bool { return m.Etcd.Leader == m.Etcd.MemberID }))]
 	err = o.Observer.Visit(ctx, o.Observer.Node(peer.Name), func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) error {
@@ -43,7 +43,7 @@ func (o *operation) snapshotEtcd(ctx context.Context) error {
 		// A large database takes longer than a visit allows for a call.
 		ctx, cancel := context.WithTimeout(ctx, o.Timeout)
 		defer cancel()
-		pending, err := o.withPeer(ctx, o.Observer.Cluster(ctx, nil), func(_ context.Context, conn *talos.Conn) error {
+		pending, err := o.withMember(ctx, o.Observer.Cluster(ctx, nil), "", func(_ context.Context, conn *talos.Conn) error {
 			stream, err := conn.Snapshot(ctx)
 			if err != nil {
 				return err
@@ -63,7 +63,7 @@ func (o *operation) snapshotEtcd(ctx context.Context) error {
 	if !wait.TimedOut(err) {
 		return err
 	}
-	return o.refuseUnlessAccepted(finding.EtcdSnapshot.Errorf("etcd's members do not change without a snapshot, and talward %v", err).
+	return o.refuseUnlessAccepted(finding.EtcdSnapshot.Errorf("this takes a snapshot of etcd first, and talward %v", err).
 		Fixf("check that %s has room, and etcd's health with talward doctor", o.Dir))
 }
 
@@ -152,5 +152,5 @@ func (o *operation) dropMember(ctx context.Context, seen *snapshot.Cluster, memb
 			return "", conn.LeaveEtcd(ctx)
 		})
 	}
-	return o.withPeer(ctx, seen, func(ctx context.Context, conn *talos.Conn) error { return conn.RemoveMember(ctx, member.ID) })
+	return o.withMember(ctx, seen, o.node.Name, func(ctx context.Context, conn *talos.Conn) error { return conn.RemoveMember(ctx, member.ID) })
 }

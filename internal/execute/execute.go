@@ -34,6 +34,9 @@ type Executor struct {
 	// out holds the Nodes that have passed the gates and are not back yet.
 	outMu sync.Mutex
 	out   []string
+	// registered holds the installer images whose schematics the factory has been given.
+	registering sync.Mutex
+	registered  map[string]bool
 }
 
 // Outcome is how a node's work ended.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/talward/talward/internal/event"
@@ -55,6 +56,13 @@ var steps = map[plan.Step]struct {
 	plan.StepAwaitReset:     {"", (*operation).awaitReset},
 	plan.StepRestore:        {"", (*operation).restore},
 	plan.StepMetadata:       {"", (*operation).setMetadata},
+	plan.StepRegister:       {"", (*operation).register},
+	plan.StepPull:           {"", (*operation).pull},
+	plan.StepUpgrade:        {"installing the new Talos", (*operation).upgrade},
+	plan.StepUpgradeLegacy:  {"installing the new Talos and rebooting", (*operation).upgradeLegacy},
+	plan.StepVerifyUpgrade:  {"", (*operation).verifyUpgrade},
+	plan.StepVerifyPrograms: {"", (*operation).verifyPrograms},
+	plan.StepSyncManifests:  {"syncing the bootstrap manifests", (*operation).syncManifests},
 	plan.StepAwaitStorage:   {"", (*operation).awaitStorage},
 	plan.StepDeleteNode:     {"deleting the Node", (*operation).deleteNode},
 	plan.StepRemoved:        {"", (*operation).removed},
@@ -85,6 +93,9 @@ type operation struct {
 	// drained says that the node is out of service, hooked that this run has run
 	// beforeDisrupt, and reset that it has sent the reset.
 	drained, hooked, reset bool
+
+	// installerError is why a legacy upgrade failed, if Talos was heard to say so.
+	installerError atomic.Pointer[string]
 
 	outcome   Outcome
 	stoppedAt plan.Step
@@ -133,6 +144,9 @@ func (o *operation) run(ctx context.Context, stage int) bool {
 }
 
 func (o *operation) take(ctx context.Context, names []plan.Step, risk gate.Risk) bool {
+	// What a step starts in the background ends with the stage.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	o.steps, o.risk = names, risk
 	for _, name := range names {
 		step := steps[name]
@@ -180,7 +194,8 @@ func (o *operation) giveUp(ctx context.Context, step plan.Step) {
 	position := func(step plan.Step) int { return slices.Index(o.steps, step) }
 	cordons := position(plan.StepCordon) >= 0 && position(step) >= position(plan.StepCordon)
 	// A node that was sick when this run began keeps the cordon of the run before.
-	undo := !o.entry.Touched || !o.node.Entry.Touched && position(step) < position(plan.StepReboot)
+	undo := !o.entry.Touched || !o.node.Entry.Touched && position(step) < position(plan.StepReboot) ||
+		step == plan.StepUpgradeLegacy && o.entry.Upgrade.BootID == "" || step == plan.StepUpgrade && !o.entry.Upgrade.Installed
 	if cordons && undo && o.nodeName != "" {
 		_ = o.Observer.Kube.Uncordon(ctx, o.nodeName)
 	}

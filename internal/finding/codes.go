@@ -122,8 +122,8 @@ var (
 	UnconfirmedTry        = define("unconfirmed-try", ForOneRun, "The node runs a config in try mode that is not saved.")
 	OperationOpen         = define("operation-open", Never, "An earlier run was interrupted on this node.")
 	NoEffect              = define("no-effect", Never, "Talos stores the change but does not act on it now.")
-	UpgradeNeeded         = define("upgrade-needed", Never, "The node runs another Talos version or schematic than the file asks for.")
-	KubernetesUpgrade     = define("kubernetes-upgrade", ForOneRun, "The change moves Kubernetes to another minor version, which needs its own order of steps.")
+	UpgradeNeeded         = define("upgrade-needed", Never, "The node runs, or will boot, another Talos than the file asks for, and this plan does not change that.")
+	KubernetesUpgrade     = define("kubernetes-upgrade", ForOneRun, "Kubernetes would go back, skip a minor version, or go up without every control plane.")
 	GateNotBuilt          = define("gate-not-built", ForGood, "Never reported. A cluster file that accepts it still loads.")
 )
 

@@ -5,7 +5,7 @@ var (
 	NotAuthorized   = define("not-authorized", Never, "The Talos certificate lacks the role `os:admin`.")
 	OtherManager    = define("other-manager", ForOneRun, "Omni, Cluster API or Karpenter owns the node, and would work against talward.")
 	LastEtcdCopy    = define("last-etcd-copy", Never, "The wipe would destroy the only working copy of etcd.")
-	EtcdSnapshot    = define("etcd-snapshot", ForOneRun, "Where the snapshot before a change of etcd's members went, or why none could be taken.")
+	EtcdSnapshot    = define("etcd-snapshot", ForOneRun, "Where the snapshot before an upgrade or a change of etcd's members went, or why none could be taken.")
 	StaleMember     = define("stale-member", Never, "etcd lists a member that no machine runs. One from an earlier life of a node is removed before the node joins.")
 	NotInFile       = define("not-in-file", Never, "The cluster has a Node or an etcd member that the file lacks. `apply` never removes it.")
 	WipeFailed      = define("wipe-failed", Never, "A partition cannot be wiped, or the machine came back with it as it was.")

@@ -23,6 +23,7 @@ const (
 	Install Operation = "install"
 	Apply   Operation = "apply"
 	Reboot  Operation = "reboot"
+	Upgrade Operation = "upgrade"
 	Repair  Operation = "repair"
 	Remove  Operation = "remove"
 	Replace Operation = "replace"
@@ -64,6 +65,13 @@ type Entry struct {
 	// Stages holds the hashes of the two configs of an install in two stages.
 	Stages []string `json:"stages,omitempty"`
 
+	// Upgrade is the Talos that the node is getting.
+	Upgrade *Installation `json:"upgrade,omitempty"`
+	// Programs says that Kubernetes programs get other images, and Manifests that the
+	// bootstrap manifests are to be synced afterwards.
+	Programs  bool `json:"programs,omitempty"`
+	Manifests bool `json:"manifests,omitempty"`
+
 	// Untaint names the taints, as key:Effect, that the node's old config registered it with.
 	Untaint []string `json:"untaint,omitempty"`
 
@@ -90,6 +98,15 @@ type Entry struct {
 	// still to come. It lists that command's nodes, so that running it again does
 	// not start over.
 	DoneIn string `json:"doneIn,omitempty"`
+}
+
+// Installation is a run of Talos's installer on a running node.
+type Installation struct {
+	Image string `json:"image"`
+	// BootID is the boot in which the installer may have been started, and Installed
+	// says that it was seen to succeed.
+	BootID    string `json:"bootID,omitempty"`
+	Installed bool   `json:"installed,omitempty"`
 }
 
 // Metadata is what a Node loses when it is deleted and registers again.

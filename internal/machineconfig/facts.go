@@ -136,13 +136,16 @@ func (c *Config) DiskEncryption(volume string) Value {
 	return c.Get("machine.systemDiskEncryption").Get(strings.ToLower(volume))
 }
 
-// Disables reports whether the config turns the scheduler or the controller manager off.
+// Disables reports whether the config turns the scheduler, the controller manager or kube-proxy off.
 func (c *Config) Disables(program string) bool {
 	key, kind := "scheduler", "KubeSchedulerConfig"
 	switch program {
 	case Scheduler:
 	case ControllerManager:
 		key, kind = "controllerManager", "KubeControllerManagerConfig"
+	case Proxy:
+		enabled := c.Document(ID{Kind: "KubeProxyConfig"}).Root().Get("enabled")
+		return enabled.Exists() && !enabled.Bool() || c.Get("cluster.proxy.disabled").Bool()
 	default:
 		return false
 	}

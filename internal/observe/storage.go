@@ -3,10 +3,12 @@ package observe
 import (
 	"cmp"
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/spec"
 )
 
 // ReadStorage adds what the gates of any disruption need: Rook, Longhorn and the
@@ -16,10 +18,57 @@ func (o *Observer) ReadStorage(ctx context.Context, seen *snapshot.Cluster) {
 		return
 	}
 	var reading sync.WaitGroup
-	reading.Go(func() { seen.Ceph = o.Kube.ReadCeph(ctx) })
+	reading.Go(func() {
+		seen.Ceph = o.Kube.ReadCeph(ctx)
+		seen.Ceph.Silent = o.silent(ctx, seen)
+	})
 	reading.Go(func() { seen.Longhorn = o.Kube.ReadLonghorn(ctx) })
 	reading.Go(func() { seen.Conditions = o.Kube.ReadConditions(ctx, o.cluster.Gates) })
 	reading.Wait()
+}
+
+// silent asks each of the file's machines that has a mon or an OSD.
+func (o *Observer) silent(ctx context.Context, seen *snapshot.Cluster) []string {
+	hosts := map[string]bool{}
+	for _, cluster := range seen.Ceph.Clusters {
+		for _, daemon := range slices.Concat(cluster.Mons, cluster.OSDs) {
+			hosts[daemon.Node] = true
+		}
+	}
+	if len(hosts) == 0 {
+		return nil
+	}
+	read := map[string]snapshot.Access{}
+	for _, m := range seen.Machines {
+		read[m.Name] = m.Access
+	}
+	names := make([]string, len(o.nodes))
+	var asking sync.WaitGroup
+	for i, node := range o.nodes {
+		if name := o.nodeName(node.Name); hosts[name] && read[node.Name] != snapshot.Configured {
+			asking.Go(func() {
+				if read[node.Name] != "" || !o.answers(ctx, node) {
+					names[i] = name
+				}
+			})
+		}
+	}
+	asking.Wait()
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
+}
+
+func (o *Observer) answers(ctx context.Context, node *spec.Node) bool {
+	addresses := []string{node.Address}
+	if former, known := o.former.Load(node.Name); known {
+		addresses = append(addresses, former.(string))
+	}
+	return slices.ContainsFunc(addresses, func(address string) bool {
+		conn, err := o.dialer.Dial(ctx, address)
+		if err == nil {
+			defer conn.Close()
+		}
+		return err == nil && !conn.Maintenance
+	})
 }
 
 // ReadClaims adds the data that lives on one Node's disks.

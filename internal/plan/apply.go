@@ -9,6 +9,7 @@ import (
 	"github.com/talward/talward/internal/gate"
 	"github.com/talward/talward/internal/journal"
 	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/render"
 	"github.com/talward/talward/internal/snapshot"
 )
 
@@ -18,6 +19,7 @@ func Apply(in Input) *Plan {
 	for _, node := range in.Nodes {
 		p.add(node)
 	}
+	p.chartCourse()
 	first := p.chooseBootstrap()
 	for _, n := range p.plan.Nodes {
 		switch {
@@ -79,7 +81,6 @@ func (p *planner) update(n, first *Node) {
 	}
 	effect := p.compare(n, live)
 	p.guard(n, live)
-	p.checkVersion(n)
 	p.checkHardware(n, live)
 	p.checkOSDs(n)
 
@@ -98,13 +99,18 @@ func (p *planner) update(n, first *Node) {
 	if stillDue {
 		r.reboot, n.Cost = true, CostReboot
 	}
+	p.pullFirst(n, live, &r)
 	if !p.protect(n, live, saved, effect, &r) || !p.checkMove(n, r) {
 		return
 	}
 
 	drift := p.drift(n, live)
 	showDrift(n, drift)
+	n.Changes = append(p.upgrade(n, &r), n.Changes...)
 	switch {
+	case r.upgrade:
+		n.Cost = CostUpgrade
+		p.work(n, ActionUpgrade, journal.Upgrade, r)
 	case stillDue:
 		p.work(n, ActionReboot, journal.Reboot, r)
 	case r.reboot:
@@ -141,19 +147,31 @@ func (p *planner) skip(n *Node, f finding.Finding) {
 	p.report(f.On(n.Name))
 }
 
+// parse reads a config that a node has, once.
+func (p *planner) parse(text []byte, want *render.Node) (*machineconfig.Config, error) {
+	if want.Config != nil && bytes.Equal(text, want.Bytes) {
+		return want.Config, nil
+	}
+	if config := p.parsed[string(text)]; config != nil {
+		return config, nil
+	}
+	config, err := p.parser.Parse(text)
+	if err != nil {
+		return nil, err
+	}
+	p.Desired.Redactor.Learn(config)
+	p.parsed[string(text)] = config
+	return config, nil
+}
+
 // readConfigs returns the node's active config and, when one is pending, the
 // saved config if Talos shows it.
 func (p *planner) readConfigs(n *Node) (live, saved *machineconfig.Config, ok bool) {
 	parse := func(text []byte) *machineconfig.Config {
-		if n.Desired.Config != nil && bytes.Equal(text, n.Desired.Bytes) {
-			return n.Desired.Config
-		}
-		config, err := p.parser.Parse(text)
+		config, err := p.parse(text, n.Desired)
 		if err != nil {
 			p.skip(n, finding.Failed.Errorf("the config on the node cannot be read: %v", err))
-			return nil
 		}
-		p.Desired.Redactor.Learn(config)
 		return config
 	}
 	m := n.Seen

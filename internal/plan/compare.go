@@ -2,7 +2,6 @@ package plan
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/machineconfig"
@@ -96,21 +95,4 @@ func (p *planner) describe(d machineconfig.Difference, effect machineconfig.Effe
 		change.Old, change.New = "", ""
 	}
 	return change
-}
-
-// checkVersion says when the node runs something else than the file names.
-func (p *planner) checkVersion(n *Node) {
-	m, want := n.Seen, n.Desired
-	var differences []string
-	if m.TalosVersion != want.TalosVersion {
-		differences = append(differences, "Talos "+m.TalosVersion.String())
-	}
-	if m.Schematic != "" && want.Installer.Schematic != "" && m.Schematic != want.Installer.Schematic {
-		differences = append(differences, "schematic "+m.Schematic)
-	}
-	if len(differences) > 0 {
-		p.report(finding.UpgradeNeeded.Warnf("the node runs %s, which is not what the file asks for, and this release does not upgrade",
-			strings.Join(differences, " and ")).On(n.Name).At(want.Talos.Version.Source).
-			Fixf("for one node at a time: talosctl upgrade --nodes ADDRESS --image %s", want.Installer.Reference))
-	}
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/gate"
 	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/version"
 	"github.com/talward/talward/internal/yamlfile"
 )
 
@@ -33,7 +32,6 @@ func (p *planner) guard(n *Node, live *machineconfig.Config) {
 		return
 	}
 	p.guardIdentity(n, live)
-	p.guardKubernetes(n, live)
 	if running := n.Seen.TalosVersion.Minor; running < n.Desired.TalosVersion.Minor {
 		// The config was validated for a Talos that the node does not run yet.
 		p.report(desired.Validate(machineconfig.Target{Talos: running}, p.Desired.Redactor).Errors().On(n.Name)...)
@@ -86,26 +84,6 @@ func (p *planner) guardIdentity(n *Node, live *machineconfig.Config) {
 	}
 }
 
-func (p *planner) guardKubernetes(n *Node, live *machineconfig.Config) {
-	for _, setting := range machineconfig.KubernetesImages {
-		image := n.Desired.Config.Get(setting)
-		from, fromErr := version.OfImage(live.Get(setting).Text())
-		to, toErr := version.OfImage(image.Text())
-		if fromErr == nil && toErr == nil && from.Minor != to.Minor {
-			p.report(finding.KubernetesUpgrade.Errorf("Kubernetes would go from %s to %s node by node, but every API server must move before any kubelet", from, to).
-				On(n.Name).At(image.Source()).Fixf("talosctl upgrade-k8s --nodes %s --to %s", p.anyControlPlane(n), to))
-			return
-		}
-	}
-}
-
-func (p *planner) anyControlPlane(fallback *Node) string {
-	if planes := p.Desired.Cluster.ControlPlanes(); len(planes) > 0 {
-		return planes[0].Address
-	}
-	return fallback.Address
-}
-
 // hazards reports what check finds on the planned nodes. One that a node has
 // already only warns, so that it does not hold up unrelated work.
 func (p *planner) hazards() {
@@ -130,7 +108,7 @@ func (p *planner) hazards() {
 			case n.Action == ActionSkip:
 				found[i].Severity = finding.Warning
 			// The reboot is what such a hazard has been waiting for.
-			case already[hazard{f.Node, f.Message}] && (n.Action != ActionReboot || !check.BreaksBoot(f.Code)):
+			case already[hazard{f.Node, f.Message}] && (n.Action != ActionReboot && n.Action != ActionUpgrade || !check.BreaksBoot(f.Code)):
 				found[i].Severity, found[i].Message = finding.Warning, f.Message+" (the node has this already)"
 			}
 		}

@@ -4,11 +4,11 @@ import (
 	"slices"
 
 	"github.com/talward/talward/internal/disk"
+	"github.com/talward/talward/internal/factory"
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/gate"
 	"github.com/talward/talward/internal/journal"
 	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/schematic"
 	"github.com/talward/talward/internal/snapshot"
 )
 
@@ -26,12 +26,7 @@ func (p *planner) install(n, first *Node) {
 	}
 	p.report(n.Network(n.Desired.Config, n.Seen.Network).Check()...)
 	n.MayDestroyData = p.Accepted.Has(finding.DiskNotEmpty) && slices.Contains(p.Named, n.Name)
-	if n.Seen.SystemDisk != "" {
-		p.checkVersion(n)
-	} else if id := n.Desired.Installer.Schematic; id != "" && id != schematic.EmptyID && n.Desired.Image.Schematic.Value == "" {
-		p.report(finding.NotBuilt.Warnf("the install needs the Image Factory to know the schematic %s, and this release does not register it", id).
-			On(n.Name).At(n.Desired.Image.Source).Fixf("if the boot media were not made from it, create it there with the same extensions and arguments, and compare the id"))
-	}
+	p.checkMedia(n)
 	resuming := slices.ContainsFunc(p.plan.Nodes, func(other *Node) bool { return other.Entry.Bootstrap })
 	if first == nil && !resuming {
 		p.report(gate.Joinable(p.Snapshot, n.Name)...)
@@ -47,7 +42,7 @@ func (p *planner) install(n, first *Node) {
 		return
 	}
 	n.Cost = CostInstall
-	r := recipe{install: true, bootstrap: n == first, staysOpen: len(deferred) > 0}
+	r := recipe{install: true, bootstrap: n == first, staysOpen: len(deferred) > 0, registers: n.Seen.SystemDisk == "" && factory.Needed(n.Desired.Image)}
 	if members, _ := gate.Members(p.Snapshot); n.Desired.ControlPlane && len(members) > 0 {
 		r.joins = true
 		for _, stale := range gate.MembersOf(p.Snapshot, n.Name) {

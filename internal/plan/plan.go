@@ -36,6 +36,10 @@ type Plan struct {
 	Pools []*Pool `json:"pools"`
 	// Batches run one after the other.
 	Batches []Batch `json:"batches"`
+	// Phase names the part of an upgrade that this plan is, and Then those that the
+	// same command goes on with.
+	Phase string  `json:"phase,omitempty"`
+	Then  []Phase `json:"then,omitempty"`
 	// Series identifies a reboot of several nodes in the journal.
 	Series string `json:"-"`
 	// Reboots says that this is a plan of the reboot command.
@@ -81,6 +85,7 @@ const (
 	ActionInstall Action = "install"
 	ActionApply   Action = "apply"
 	ActionReboot  Action = "reboot"
+	ActionUpgrade Action = "upgrade"
 	ActionRepair  Action = "repair"
 	ActionRemove  Action = "remove"
 	ActionReplace Action = "replace"
@@ -101,11 +106,12 @@ const (
 	CostNothing        Cost = "nothing"
 	CostKubeletRestart Cost = "kubelet-restart"
 	CostReboot         Cost = "reboot"
+	CostUpgrade        Cost = "upgrade"
 	CostInstall        Cost = "install"
 	CostWipe           Cost = "wipe"
 )
 
-var costOrder = []Cost{CostReinstall, CostNothing, CostKubeletRestart, CostReboot, CostInstall, CostWipe}
+var costOrder = []Cost{CostReinstall, CostNothing, CostKubeletRestart, CostReboot, CostUpgrade, CostInstall, CostWipe}
 
 func higher(a, b Cost) Cost {
 	if slices.Index(costOrder, b) > slices.Index(costOrder, a) {
@@ -163,6 +169,8 @@ type Node struct {
 	Trial []byte `json:"-"`
 	// MayDestroyData says that the user has accepted losing the install disk's contents.
 	MayDestroyData bool `json:"-"`
+	// Images are what StepPull fetches.
+	Images []Image `json:"-"`
 	// Metadata is what StepMetadata gives the Node.
 	Metadata metadata.Wanted `json:"-"`
 	// Drained says that an earlier run of this operation took the node out of service.
@@ -179,6 +187,8 @@ type Node struct {
 	Predecessor *journal.Predecessor `json:"-"`
 
 	peers []string
+	// keepsConfig says that Desired has the config that the node runs, until it is upgraded.
+	keepsConfig bool
 }
 
 // Stage is the second stage of an install.

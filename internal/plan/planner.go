@@ -25,6 +25,9 @@ type planner struct {
 	// operation is the command's.
 	operation journal.Operation
 	addresses []string
+	course    course
+	// parsed holds the configs that were read from nodes, by their text.
+	parsed map[string]*machineconfig.Config
 }
 
 func newPlanner(in Input, operation journal.Operation) *planner {
@@ -34,7 +37,7 @@ func newPlanner(in Input, operation journal.Operation) *planner {
 			Cluster: in.Desired.Cluster.Name.Value, Nodes: []*Node{},
 			SeesKubernetes: in.Snapshot.Kubernetes.Reachable, SeesAPIServers: in.Snapshot.SeesAPIServers(),
 		},
-		live: map[string]*machineconfig.Config{},
+		live: map[string]*machineconfig.Config{}, parsed: map[string]*machineconfig.Config{},
 	}
 	for _, node := range in.Desired.Nodes {
 		p.expectsCNI = p.expectsCNI || node.ControlPlane && node.Config.InstallsCNI()
@@ -182,6 +185,7 @@ func (p *planner) work(n *Node, action Action, operation journal.Operation, r re
 	}
 	if p.operation == journal.Apply {
 		entry.Untaint = slices.Compact(slices.Sorted(slices.Values(n.Metadata.Dropped)))
+		noteUpgrade(n, &r)
 		r.metadata = len(n.Metadata.Items)+len(entry.Untaint)+len(node.Owned) > 0
 		// A kubelet registers its taints only with a new Node.
 		r.metadataFirst = r.metadata && r.install && registered
@@ -211,7 +215,9 @@ func rebooted(n *Node) bool {
 // finish orders the work and settles the findings.
 func (p *planner) finish() *Plan {
 	p.gateDisruptions()
-	p.plan.Batches = batches(p.plan.Nodes)
+	if p.plan.Batches = batches(p.plan.Nodes); p.operation == journal.Apply {
+		p.syncManifestsLast()
+	}
 	findings := p.plan.Findings
 	for i, f := range findings {
 		accepted := p.Accepted

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"github.com/talward/talward/internal/gate"
 	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/snapshot"
 )
@@ -81,7 +82,7 @@ func (p *planner) syncState(n *Node, row *Status) {
 			row.Problem = p.plan.Findings[len(p.plan.Findings)-1].Message
 			return
 		}
-		row.Changes, row.Pending = len(machineconfig.Diff(live, n.Desired.Config))+len(p.drift(n, live)), n.Pending
+		row.Changes, row.Pending = len(machineconfig.Diff(live, n.Desired.Config))+len(p.drift(n, live))+len(gate.Gaps(n.Desired, n.Seen)), n.Pending
 		row.InSync = new(row.Changes == 0 && row.Pending == "")
 	}
 }

@@ -44,6 +44,13 @@ const (
 	StepAwaitReset     Step = "await-reset"
 	StepRestore        Step = "restore-metadata"
 	StepMetadata       Step = "labels-and-taints"
+	StepRegister       Step = "register-schematic"
+	StepPull           Step = "pull"
+	StepUpgrade        Step = "upgrade"
+	StepUpgradeLegacy  Step = "upgrade-and-reboot"
+	StepVerifyUpgrade  Step = "verify-upgrade"
+	StepVerifyPrograms Step = "verify-kubernetes"
+	StepSyncManifests  Step = "sync-manifests"
 	StepAwaitStorage   Step = "await-storage"
 	StepDeleteNode     Step = "delete-node"
 	StepRemoved        Step = "removed"
@@ -73,6 +80,11 @@ type recipe struct {
 	// dead says that the machine to remove does not answer as a node, and resetSent instead
 	// that this is because an earlier run has reset it.
 	dead, resetSent bool
+
+	// upgrade installs another image before the reboot; with legacy, Talos does both in one call.
+	upgrade, legacy                   bool
+	registers, pulls                  bool
+	verifiesUpgrade, verifiesPrograms bool
 
 	// metadata sets the Node's labels and taints once it is healthy, and metadataFirst
 	// before an install too. onlyMetadata does nothing else.
@@ -114,10 +126,12 @@ func (r recipe) change() []Step {
 		when(r.bootstrap, StepBootstrapGate),
 		when(r.install && !r.bootstrap, StepJoinGate),
 		when(r.stage, StepValidate),
+		when(r.registers, StepRegister),
+		when(r.pulls, StepPull),
 		when(r.risk() != gate.Risk{}, StepDisruptionGate),
 		[]Step{StepOpen},
 
-		when(r.joins, StepSnapshot),
+		when(r.joins || r.upgrade && r.controlPlane && !r.bootstrap, StepSnapshot),
 		when(r.leaves, StepLeaveEtcd),
 		when(r.metadataFirst, StepMetadata),
 		when(r.install, StepInstall, StepAwaitInstall),
@@ -128,7 +142,10 @@ func (r recipe) change() []Step {
 
 		when(r.risk().Reboot, r.takeDown()...),
 		when(r.stage, StepStage),
-		when(r.reboot, StepReboot, StepAwaitReboot),
+		when(r.upgrade && !r.legacy, StepUpgrade),
+		when(r.legacy, StepUpgradeLegacy),
+		when(r.reboot && !r.legacy, StepReboot),
+		when(r.reboot, StepAwaitReboot),
 
 		when(r.bootstrap, StepBootstrap),
 		r.bringBack(),
@@ -175,10 +192,12 @@ func (r recipe) takeDown() []Step {
 // bringBack uncordons before it waits for the storage, whose pods are pinned to the node.
 func (r recipe) bringBack() []Step {
 	return slices.Concat(
+		when(r.verifiesPrograms, StepVerifyPrograms),
 		[]Step{StepAwaitHealthy},
 		when(r.restores, StepRestore),
 		when(r.metadata, StepMetadata),
 		[]Step{StepUncordon},
+		when(r.verifiesUpgrade, StepVerifyUpgrade),
 		when(!r.staysOpen && r.awaitsStorage, StepAwaitStorage),
 		when(!r.staysOpen && r.afterHook, StepAfterHook),
 		when(!r.staysOpen, StepClose),

@@ -12,6 +12,9 @@ type Ceph struct {
 	// Hostnames holds, by Node, each kubernetes.io/hostname label that is not the
 	// Node's name. Rook knows nodes by that label.
 	Hostnames map[string]string
+	// Silent names the Nodes with daemons whose machines do not answer. Kubernetes takes
+	// most of a minute to notice.
+	Silent []string
 	// Operator is Rook's own pod. Its ID is its namespace, and empty if it has none.
 	Operator CephDaemon
 

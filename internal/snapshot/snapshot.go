@@ -118,6 +118,11 @@ type Machine struct {
 	Schematic string
 	// SchematicText is the schematic itself, if the image carries it.
 	SchematicText string
+	// Extensions are the names of the system extensions that it runs.
+	Extensions []string
+	// Cmdline is the running kernel's, if Talos shows it. With a UKI it comes from the image.
+	Cmdline       string
+	BootedWithUKI bool
 	// NodeName is the kubelet's name for the node. It is empty when the kubelet
 	// does not register, or has no name yet.
 	NodeName     string
@@ -180,7 +185,9 @@ type Program struct {
 	// Started changes whenever the program is started anew.
 	Started string
 	// Since is when a service started, by the node's clock.
-	Since   time.Time
+	Since time.Time
+	// Image is the one that a static pod runs.
+	Image   string
 	Healthy bool
 }
 

@@ -2,6 +2,11 @@ package spec
 
 import "slices"
 
+// SettingsOf returns a pool's settings with all that it inherits.
+func (c *Cluster) SettingsOf(pool Pool) Settings {
+	return Settings{}.under(c.Settings).under(pool.Settings)
+}
+
 // under returns the settings with a narrower layer on top.
 func (s Settings) under(top Settings) Settings {
 	override(&s.Talos.Version, top.Talos.Version)

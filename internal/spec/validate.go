@@ -103,7 +103,7 @@ func (d *decoder) pool(c *Cluster, name Text, pool Pool, taken map[string]Text) 
 	}
 	d.layer(pool.Settings)
 
-	inherited := Settings{}.under(c.Settings).under(pool.Settings)
+	inherited := c.SettingsOf(pool)
 	maxUnavailable := d.maxUnavailable(pool)
 	if pool.ClusterAPI.IsSet() {
 		d.clusterAPIPool(c, name, pool, inherited)

@@ -20,6 +20,7 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/resources/k8s"
 	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
 	"github.com/siderolabs/talos/pkg/machinery/resources/v1alpha1"
+	"google.golang.org/grpc/codes"
 	corev1 "k8s.io/api/core/v1"
 	kuberuntime "k8s.io/apimachinery/pkg/runtime"
 
@@ -38,7 +39,7 @@ func (c *Conn) Read(ctx context.Context, m *snapshot.Machine) error {
 	if c.Maintenance {
 		m.Access = snapshot.Maintenance
 	} else {
-		readers = append(readers, c.readBootID, c.readConfigs, c.readVolumes, c.readSchematic, c.readNodeName, c.readPrograms)
+		readers = append(readers, c.readBootID, c.readConfigs, c.readVolumes, c.readSchematic, c.readCmdline, c.readNodeName, c.readPrograms)
 	}
 	for _, read := range readers {
 		if err := read(ctx, m); err != nil {
@@ -114,9 +115,26 @@ func (c *Conn) readSchematic(ctx context.Context, m *snapshot.Machine) error {
 	for extension := range extensions.All() {
 		if about := extension.TypedSpec().Metadata; about.Name == "schematic" {
 			m.Schematic, m.SchematicText = about.Version, about.ExtraInfo
+		} else if about.Name != "modules.dep" {
+			m.Extensions = append(m.Extensions, about.Name)
 		}
 	}
 	return err
+}
+
+func (c *Conn) readCmdline(ctx context.Context, m *snapshot.Machine) error {
+	cmdline, err := safe.StateGetByID[*runtime.KernelCmdline](ctx, c.client.COSI, runtime.KernelCmdlineID)
+	// This is how an older Talos says that it has no such type.
+	if Code(err) == codes.PermissionDenied || err != nil && ignoreNotFound(err) == nil {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	security, err := safe.StateGetByID[*runtime.SecurityState](ctx, c.client.COSI, runtime.SecurityStateID)
+	if err == nil {
+		m.Cmdline, m.BootedWithUKI = cmdline.TypedSpec().Cmdline, security.TypedSpec().BootedWithUKI
+	}
+	return ignoreNotFound(err)
 }
 
 func (c *Conn) readNodeName(ctx context.Context, m *snapshot.Machine) error {
@@ -157,7 +175,7 @@ func (c *Conn) readPrograms(ctx context.Context, m *snapshot.Machine) error {
 			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 		})}
 		for _, container := range status.ContainerStatuses {
-			program.Started += container.ContainerID
+			program.Started, program.Image = program.Started+container.ContainerID, container.Image
 		}
 		m.Programs[strings.TrimSuffix(strings.TrimPrefix(pod.Metadata().ID(), "kube-system/"), "-"+m.NodeName)] = program
 	}

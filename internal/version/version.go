@@ -21,6 +21,8 @@ const (
 	// Library is the release of the Talos code that talward is built with.
 	Library Minor = 13
 	Newest  Minor = 14
+	// Lifecycle is the first release with the services that pull and install as calls of their own.
+	Lifecycle Minor = 13
 )
 
 // Version is a full release, such as v1.13.9 or v1.14.0-rc.1.
@@ -64,6 +66,14 @@ func OfImage(image string) (Version, error) {
 }
 
 func (v Version) String() string { return fmt.Sprintf("%s.%d%s", v.Minor, v.Patch, v.Pre) }
+
+// Before reports whether a version is older than another. A pre-release comes before its release.
+func (v Version) Before(other Version) bool {
+	if v.Minor != other.Minor || v.Patch != other.Patch {
+		return v.Minor < other.Minor || v.Minor == other.Minor && v.Patch < other.Patch
+	}
+	return v.Pre != "" && (other.Pre == "" || v.Pre < other.Pre)
+}
 
 // IsZero reports whether the version is unset.
 func (v Version) IsZero() bool { return v == Version{} }

@@ -12,7 +12,7 @@ import (
 
 var costNames = map[plan.Cost]string{
 	plan.CostNothing: "nothing", plan.CostKubeletRestart: "kubelet restart", plan.CostReboot: "reboot",
-	plan.CostInstall: "install", plan.CostWipe: "wipe", plan.CostReinstall: "no effect until reinstall",
+	plan.CostUpgrade: "upgrade", plan.CostInstall: "install", plan.CostWipe: "wipe", plan.CostReinstall: "no effect until reinstall",
 }
 
 // report is the JSON of a plan, with its results once it has run.
@@ -71,6 +71,12 @@ func (v *View) Plan(p *plan.Plan) {
 	if len(p.Batches) > 1 || len(p.Batches) == 1 && len(p.Batches[0].Nodes) > 1 {
 		v.printf("Order: %s\n", order(p.Batches))
 	}
+	for _, phase := range p.Then {
+		if v.format == Markdown {
+			v.printf("\n")
+		}
+		v.printf("Then: %s, on %s\n", phase.What, names(phase.Nodes))
+	}
 	if v.format == Text {
 		v.printf("%s\n", v.paint(bold, oneLine(summary(p))))
 	}
@@ -115,9 +121,10 @@ func headline(n *plan.Node) string {
 	add(n.AnswersAt != "" && !n.Loss.Leaves && n.Action != plan.ActionReplace, "move from "+n.AnswersAt+" to "+n.Address)
 	add(has(plan.StepTry), "try the config under a rollback timer")
 	add(has(plan.StepConfirm), "save it if the node stays reachable")
-	inConfig := slices.ContainsFunc(n.Changes, func(c plan.Change) bool { return c.Document != plan.NodeDocument })
+	inConfig := slices.ContainsFunc(n.Changes, func(c plan.Change) bool { return c.Document != plan.NodeDocument && c.Document != plan.TalosDocument })
 	add(has(plan.StepApply) && inConfig, "apply")
 	add(has(plan.StepApply) && !inConfig, "replace the "+string(n.Pending)+" config")
+	add(n.Action == plan.ActionUpgrade && has(plan.StepSnapshot), "take a snapshot of etcd")
 	add(has(plan.StepDrain), "drain")
 	add(n.Action != plan.ActionInstall && has(plan.StepLeaveEtcd), "take a snapshot and leave etcd")
 	add(has(plan.StepWipe), "wipe "+strings.Join(n.Wipes, " and "))
@@ -127,7 +134,9 @@ func headline(n *plan.Node) string {
 	add(has(plan.StepRemoveHook), "run hooks.afterRemove")
 	add(has(plan.StepAwaitMachine), "wait for the new machine, and then plan its install")
 	add(has(plan.StepStage), "stage the config")
-	add(has(plan.StepReboot), "reboot")
+	add(n.Action == plan.ActionUpgrade, "upgrade")
+	add(has(plan.StepAwaitReboot), "reboot")
+	add(has(plan.StepSyncManifests), "sync the bootstrap manifests")
 	add(has(plan.StepBootstrap), "bootstrap etcd")
 	add(n.Action == plan.ActionFinish, "wait until healthy")
 	add(slices.ContainsFunc(n.Changes, func(c plan.Change) bool { return c.Document == plan.NodeDocument }), "set labels and taints through Kubernetes")
@@ -275,7 +284,7 @@ func summary(p *plan.Plan) string {
 		action plan.Action
 		text   string
 	}{
-		{plan.ActionInstall, "to install"}, {plan.ActionReboot, "to reboot"}, {plan.ActionApply, "to change in place"},
+		{plan.ActionInstall, "to install"}, {plan.ActionUpgrade, "to upgrade"}, {plan.ActionReboot, "to reboot"}, {plan.ActionApply, "to change in place"},
 		{plan.ActionRepair, "to repair"}, {plan.ActionReplace, "to replace"}, {plan.ActionRemove, "to remove"},
 		{plan.ActionFinish, "to finish"}, {plan.ActionNone, "up to date"}, {plan.ActionSkip, "left out"},
 	} {

@@ -1,0 +1,185 @@
+package execute
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+
+	"github.com/talward/talward/internal/factory"
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/gate"
+	"github.com/talward/talward/internal/plan"
+	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/talos"
+	"github.com/talward/talward/internal/version"
+)
+
+// register tells the factory of each schematic once in a run.
+func (o *operation) register(ctx context.Context) error {
+	o.registering.Lock()
+	defer o.registering.Unlock()
+	image := o.node.Desired.Installer.Reference
+	if o.registered[image] {
+		return nil
+	}
+	o.announce("registering the schematic")
+	if err := factory.Register(ctx, o.spec.Image); err != nil {
+		failure := finding.From(err, finding.Failed)[0]
+		if failure.Code != finding.FactoryUnreachable {
+			return err
+		}
+		// The factory may know it from the boot media, and be out of only this workstation's reach.
+		failure.Severity = finding.Warning
+		o.announceFinding(failure)
+	}
+	if o.registered == nil {
+		o.registered = map[string]bool{}
+	}
+	o.registered[image] = true
+	return nil
+}
+
+// patiently is watch for a call that may take as long as a wait.
+func (o *operation) patiently(ctx context.Context, visit visitor) error {
+	long, cancel := context.WithTimeout(ctx, o.Timeout)
+	defer cancel()
+	return o.watch(ctx, func(_ context.Context, m snapshot.Machine, conn *talos.Conn) (string, error) {
+		return visit(long, m, conn)
+	})
+}
+
+// pull comes before any change, so that a wrong image costs nothing.
+func (o *operation) pull(ctx context.Context) error {
+	for _, image := range o.node.Images {
+		o.announce("pulling " + image.Reference)
+		err := o.patiently(ctx, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) (string, error) {
+			if pending := gate.Answering(m); pending != "" {
+				return pending, nil
+			}
+			pull := conn.Pull
+			if m.TalosVersion.Minor < version.Lifecycle {
+				pull = conn.PullLegacy
+			}
+			err := pull(ctx, image.Reference, image.System)
+			if err != nil && talos.Unanswered(err) && ctx.Err() == nil {
+				return "the pull (" + talos.Reason(err) + ")", nil
+			} else if err != nil {
+				return "", finding.ImagePull.Errorf("the node cannot pull %s: %s", image.Reference, talos.Reason(err)).
+					Fixf("check the version and the image in the cluster file, and that the node reaches the registry")
+			}
+			return "", nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// upgrade writes the new Talos once. A second install in the same boot would
+// overwrite the running one, which is what the node falls back to.
+func (o *operation) upgrade(ctx context.Context) error {
+	installation := o.entry.Upgrade
+	return o.patiently(ctx, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) (string, error) {
+		if installation.BootID != "" && (installation.Installed || installation.BootID != m.BootID || !m.Settled()) {
+			return "", nil
+		}
+		if pending := gate.Answering(m); pending != "" {
+			return pending, nil
+		}
+		var failure error
+		pending := "the installer"
+		installation.BootID, o.entry.BootID = m.BootID, m.BootID
+		err := o.change(ctx, m, "upgrade", func(ctx context.Context) error {
+			err := conn.Upgrade(ctx, installation.Image)
+			switch {
+			case errors.As(err, new(*talos.InstallerError)):
+				failure = finding.UpgradeFailed.Errorf("%v. The node has not rebooted, and still runs Talos %s", err, m.TalosVersion).
+					Fixf("mend the cause, and run the same command again")
+			case talos.Code(err) == codes.FailedPrecondition && strings.Contains(err.Error(), "in progress"):
+				pending = "an earlier installer to end"
+			default:
+				installation.Installed = err == nil
+				return err
+			}
+			return nil
+		})
+		if err = errors.Join(err, failure); err != nil {
+			installation.BootID = ""
+			return "", err
+		} else if installation.Installed {
+			return "", o.record(ctx)
+		}
+		return pending, nil
+	})
+}
+
+// upgradeLegacy asks until the machine is seen to act on it. Talos then installs and
+// reboots by itself, whether or not the installer succeeds.
+func (o *operation) upgradeLegacy(ctx context.Context) error {
+	go func() {
+		_ = o.Observer.Visit(ctx, o.spec, func(_ context.Context, _ snapshot.Machine, conn *talos.Conn) error {
+			if conn != nil {
+				o.installerError.Store(new(conn.UpgradeError(ctx)))
+			}
+			return nil
+		})
+	}()
+	installation := o.entry.Upgrade
+	return o.patiently(ctx, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) (string, error) {
+		if installation.BootID != "" && (installation.BootID != m.BootID || !m.Settled()) {
+			return "", nil
+		}
+		if pending := gate.Answering(m); pending != "" {
+			return pending, nil
+		}
+		pending := "Talos to take the request"
+		installation.BootID, o.entry.BootID = m.BootID, m.BootID
+		err := o.change(ctx, m, "upgrade", func(ctx context.Context) error {
+			err := conn.UpgradeLegacy(ctx, installation.Image, o.Accepted.Has(finding.EtcdQuorum) || slices.Contains(o.steps, plan.StepBootstrap))
+			switch {
+			case err == nil:
+				pending = ""
+			// Talos wants every member healthy, and not only a quorum.
+			case strings.Contains(err.Error(), "validating etcd") || strings.Contains(err.Error(), "upgrade mutex"):
+				installation.BootID, pending = "", "Talos's own check of etcd, which --accept etcd-quorum skips ("+talos.Reason(err)+")"
+				return nil
+			}
+			return err
+		})
+		if err != nil {
+			installation.BootID = ""
+		}
+		return pending, err
+	})
+}
+
+// verifyUpgrade comes once the node is healthy, because until then Talos may fall back.
+func (o *operation) verifyUpgrade(ctx context.Context) error {
+	return o.watch(ctx, func(_ context.Context, m snapshot.Machine, _ *talos.Conn) (string, error) {
+		gaps := gate.Gaps(o.node.Desired, m)
+		if pending := gate.Answering(m); pending != "" || len(gaps) == 0 {
+			return pending, nil
+		}
+		reason := "the installer failed, or the new Talos did not boot and the machine fell back; its console shows which"
+		if said := o.installerError.Load(); said != nil && *said != "" {
+			reason = *said
+		} else if o.entry.Upgrade.Installed {
+			reason = "the installer succeeded, so the new Talos did not boot and the machine fell back; its console shows why"
+		}
+		// The node is in service again, so there is nothing left to finish.
+		o.entry.Touched = false
+		return "", finding.UpgradeFailed.Errorf("after the upgrade to %s the node runs %s: %s", o.entry.Upgrade.Image, gaps[0], reason).
+			Fixf("mend the cause, and run the same command again")
+	})
+}
+
+// verifyPrograms keeps a phase of a Kubernetes upgrade from ending on old processes.
+func (o *operation) verifyPrograms(ctx context.Context) error {
+	return o.watch(ctx, func(ctx context.Context, m snapshot.Machine, _ *talos.Conn) (string, error) {
+		return gate.Runs(o.node.Desired.Config, m, o.Observer.Kubernetes(ctx, o.nodeName).Nodes[o.nodeName]), nil
+	})
+}

@@ -1,0 +1,172 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/talward/talward/internal/factory"
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/gate"
+	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/version"
+)
+
+// TalosDocument is the document of the changes that an upgrade makes.
+const TalosDocument = "Talos"
+
+// Image is one that a node pulls before it needs it.
+type Image struct {
+	Reference string
+	// System says that Talos runs it, and not the kubelet.
+	System bool
+}
+
+func isDowngrade(n *Node) bool { return n.Desired.TalosVersion.Before(n.Seen.TalosVersion) }
+
+// installedEarlier reports whether the node has booted since an open operation gave
+// it this image. If it does not run that now, it has fallen back, which is to be
+// reported and not tried again at once.
+func installedEarlier(n *Node) bool {
+	u := n.Entry.Upgrade
+	return u != nil && u.BootID != "" && u.BootID != n.Seen.BootID && u.Image == n.Desired.Installer.Reference && !n.Entry.Failed
+}
+
+func (p *planner) needsUpgrade(n *Node) bool {
+	return len(gate.Gaps(n.Desired, n.Seen)) > 0 && (!isDowngrade(n) || p.Accepted.Has(finding.TalosDowngrade))
+}
+
+// upgrade adds to a recipe what brings a node to its image, and returns the changes.
+func (p *planner) upgrade(n *Node, r *recipe) []Change {
+	want, m := n.Desired, n.Seen
+	if len(want.Image.KernelArgs) > 0 && m.Cmdline != "" && !gate.TakesArgsFromImage(want.Config, m) {
+		p.report(finding.NoEffect.Warnf("the node boots with GRUB, which leaves image.kernelArgs off the command line").On(n.Name).At(want.Image.KernelArgs[0].Source).
+			Fixf("add the patch {machine: {install: {grubUseUKICmdline: true}}}"))
+	}
+	switch armed := n.Entry.Upgrade; {
+	case installedEarlier(n):
+		r.verifiesUpgrade = true
+		return nil
+	case isDowngrade(n) && !p.needsUpgrade(n):
+		p.report(finding.UpgradeNeeded.Warnf("the node runs Talos %s, which is newer than the file's %s, and stays on it", m.TalosVersion, want.TalosVersion).
+			On(n.Name).At(want.Talos.Version.Source).Fixf("set talos.version: %s; or to go back: talward apply %s --accept %s", m.TalosVersion, n.Name, finding.TalosDowngrade))
+		return nil
+	case !p.needsUpgrade(n) && armed != nil && armed.Installed && armed.BootID == m.BootID:
+		p.report(finding.UpgradeNeeded.Warnf("an interrupted upgrade has written %s to the disk, and the next boot starts that", armed.Image).
+			On(n.Name).Fixf("set the file to that image again, or reboot the node and then apply with --accept %s", finding.TalosDowngrade))
+		return nil
+	case !p.needsUpgrade(n):
+		return nil
+	}
+	// A later phase's refusal must come before the first node is touched.
+	if p.report(gate.Upgrade(want, m)...); p.course.holdsTalos {
+		return nil
+	}
+	if n.keepsConfig {
+		p.report(want.Config.Validate(machineconfig.Target{Talos: want.TalosVersion.Minor}, p.Desired.Redactor).Errors().On(n.Name)...)
+	}
+	r.upgrade, r.verifiesUpgrade, r.reboot = true, true, true
+	r.legacy, r.registers = m.TalosVersion.Minor < version.Lifecycle, factory.Needed(want.Image)
+	n.Images = append(n.Images, Image{Reference: want.Installer.Reference, System: true})
+	return p.imageChanges(n)
+}
+
+func (p *planner) imageChanges(n *Node) (changes []Change) {
+	add := func(field, runs, wanted string, source finding.Source) {
+		scrub := p.Desired.Redactor.Values.Scrub
+		change := Change{Document: TalosDocument, Field: field, Op: OpChange, Old: scrub(runs), New: scrub(wanted), Cost: CostUpgrade, Source: source}
+		if runs == "" {
+			change.Op = OpAdd
+		} else if wanted == "" {
+			change.Op = OpRemove
+		}
+		changes = append(changes, change)
+	}
+	image := n.Desired.Image
+	for _, gap := range gate.Gaps(n.Desired, n.Seen) {
+		if gap.What == "version" {
+			add(gap.What, gap.Runs, gap.Wanted, n.Desired.Talos.Version.Source)
+		} else {
+			add(gap.What, gap.Runs, gap.Wanted, image.Source)
+		}
+	}
+	if image.Schematic.IsSet() || image.Installer.IsSet() || n.Seen.Schematic == n.Desired.Installer.Schematic {
+		return changes
+	}
+	runs, wanted := gate.Extensions(n.Seen), spec.Values(image.Extensions)
+	for _, name := range gate.Lacking(wanted, runs) {
+		add("extension", "", name, image.Source)
+	}
+	for _, name := range gate.Lacking(runs, wanted) {
+		add("extension", name, "", finding.Source{})
+	}
+	return changes
+}
+
+// pullFirst has a node fetch the Kubernetes images that its new config names, so that
+// a wrong one stops no program.
+func (p *planner) pullFirst(n *Node, live *machineconfig.Config, r *recipe) {
+	for _, component := range machineconfig.Components {
+		image := n.Desired.Config.Get(component.Setting).Text()
+		if image == "" || image == live.Get(component.Setting).Text() || !n.Desired.ControlPlane && component.Name != machineconfig.Kubelet {
+			continue
+		}
+		r.verifiesPrograms = true
+		if !n.Desired.Config.Disables(component.Name) {
+			n.Images = append(n.Images, Image{Reference: image, System: component.Name == machineconfig.Kubelet})
+		}
+	}
+}
+
+// noteUpgrade prepares the journal for what a later run could not see.
+func noteUpgrade(n *Node, r *recipe) {
+	entry := &n.Entry
+	if reference := n.Desired.Installer.Reference; r.upgrade && (entry.Upgrade == nil || entry.Upgrade.Image != reference || entry.Upgrade.BootID != n.Seen.BootID) {
+		entry.Upgrade = &journal.Installation{Image: reference}
+	}
+	entry.Programs = entry.Programs || r.verifiesPrograms
+	r.verifiesPrograms, r.pulls = entry.Programs, len(n.Images) > 0
+}
+
+// syncManifestsLast gives the step to the last control plane of a phase that changes
+// the manifests, and to any that an earlier run had given it to.
+func (p *planner) syncManifestsLast() {
+	var last *Node
+	due := p.syncsManifests()
+	for _, batch := range p.plan.Batches {
+		if n := p.plan.Node(batch.Nodes[0]); n.Desired.ControlPlane && slices.Contains(n.Steps, StepAwaitHealthy) && n.SecondStage == nil {
+			last, due = n, due || n.Entry.Manifests
+		}
+	}
+	if due && last != nil {
+		last.Entry.Manifests = true
+		last.Steps = slices.Insert(last.Steps, slices.Index(last.Steps, StepUncordon)+1, StepSyncManifests)
+	}
+}
+
+// checkMedia holds a blank machine's config against the Talos that it has booted.
+func (p *planner) checkMedia(n *Node) {
+	want, m := n.Desired, n.Seen
+	if m.TalosVersion.Minor < want.TalosVersion.Minor {
+		var reasons []string
+		for _, f := range want.Config.Validate(machineconfig.Target{Talos: m.TalosVersion.Minor}, p.Desired.Redactor).Errors() {
+			reasons = append(reasons, f.Message)
+		}
+		if len(reasons) > 0 {
+			p.report(finding.NeedsNewerTalos.Errorf("the machine has booted Talos %s, which would refuse the config: %s", m.TalosVersion, strings.Join(reasons, "; ")).
+				On(n.Name).Fixf("boot it from %s", cmp.Or(factory.ISO(want.Image, want.TalosVersion, ""), "media with Talos "+want.TalosVersion.String())))
+		}
+	}
+	if m.SystemDisk == "" {
+		return
+	}
+	// Talos is on the disk, so no installer runs, and its schematic shows only later.
+	const what = "Talos, where it is not the file's"
+	if i := slices.IndexFunc(p.plan.Then, func(phase Phase) bool { return phase.What == what }); i >= 0 {
+		p.plan.Then[i].Nodes = append(p.plan.Then[i].Nodes, n.Name)
+	} else {
+		p.plan.Then = slices.Insert(p.plan.Then, 0, Phase{What: what, Nodes: []string{n.Name}})
+	}
+}

@@ -1,0 +1,141 @@
+package plan_test
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/plan"
+	"github.com/talward/talward/internal/render"
+	"github.com/talward/talward/internal/secrets"
+	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/testenv"
+)
+
+// upgradeScene is a cluster that runs one pair of versions, with a file that names another.
+// A pair is "TALOS KUBERNETES", and then any more lines for the workers' pool.
+func upgradeScene(t *testing.T, bundle *secrets.Bundle, from, to string) *scene {
+	t.Helper()
+	renderAt := func(pair string) *render.Desired {
+		words := append(strings.SplitN(pair, " ", 3), "")
+		text := strings.NewReplacer("v1.12.6", words[0], "v1.34.3", words[1], "  workers:\n", "  workers:\n    "+words[2]+"\n").Replace(repairFile)
+		dir := t.TempDir()
+		testenv.WriteFiles(t, dir, map[string]string{"cluster.yaml": text})
+		cluster, findings := spec.Load(t.Context(), filepath.Join(dir, "cluster.yaml"))
+		if cluster == nil {
+			t.Fatal(findings)
+		}
+		desired, findings := render.Render(t.Context(), cluster, bundle, &machineconfig.Redactor{})
+		if findings.HasErrors() {
+			t.Fatal(findings)
+		}
+		return desired
+	}
+	running := renderAt(from)
+	s := newScene(running)
+	for _, node := range running.Nodes {
+		run(s.machine(node.Name), node)
+	}
+	s.Desired = renderAt(to)
+	s.Nodes = s.Desired.Cluster.Nodes
+	s.listMembers()
+	return s
+}
+
+func run(m *snapshot.Machine, node *render.Node) {
+	m.TalosVersion, m.Schematic, m.Extensions = node.TalosVersion, node.Installer.Schematic, spec.Values(node.Image.Extensions)
+}
+
+// course carries out plan after plan, and returns their phases or the code that refuses one.
+func (s *scene) course(t *testing.T) (phases []string) {
+	t.Helper()
+	for range 10 {
+		p := plan.Apply(s.Input)
+		if p.Blocked() {
+			return append(phases, string(p.Findings.Errors()[0].Code))
+		} else if !p.HasWork() {
+			return phases
+		}
+		var nodes []string
+		for _, n := range p.Nodes {
+			m := s.machine(n.Name)
+			if len(n.Steps) > 0 {
+				nodes, m.Active.Bytes = append(nodes, n.Name), n.Desired.Bytes
+			}
+			for _, talos := range []bool{false, n.Action == plan.ActionUpgrade} {
+				if talos {
+					run(m, n.Desired)
+				}
+				if findings := n.Desired.Config.Validate(machineconfig.Target{Talos: m.TalosVersion.Minor}, s.Desired.Redactor); len(n.Steps) > 0 && findings.HasErrors() {
+					t.Errorf("in phase %q, Talos %s on %s gets a config that it refuses: %v", p.Phase, m.TalosVersion, n.Name, findings)
+				}
+			}
+		}
+		name, _, _ := strings.Cut(p.Phase, " ")
+		phases = append(phases, fmt.Sprintf("%s:%d", name, len(nodes)))
+	}
+	t.Fatalf("the upgrade never ends: %v", phases)
+	return nil
+}
+
+func TestTheCourseOfAnUpgrade(t *testing.T) {
+	bundle, err := secrets.Generate(12)
+	if err != nil {
+		t.Fatal(err)
+	}
+	const kubernetes = "kube-apiserver:3 kube-controller-manager:3 kube-scheduler:3 kube-proxy:3 kubelet:4"
+	const iscsi = "image: {extensions: [siderolabs/iscsi-tools]}"
+	only := func(names ...string) func(*scene) {
+		return func(s *scene) { s.Nodes, _ = s.Desired.Cluster.Select(names, nil) }
+	}
+	for name, c := range map[string]struct {
+		from, to, want string
+		spoil          func(*scene)
+	}{
+		"Talos":                       {from: "v1.12.6 v1.34.3", to: "v1.13.9 v1.34.3", want: "Talos:4"},
+		"Kubernetes":                  {from: "v1.12.6 v1.34.3", to: "v1.12.6 v1.35.0", want: kubernetes},
+		"Talos must go first":         {from: "v1.12.6 v1.35.0", to: "v1.13.9 v1.36.0", want: "Talos:4 " + kubernetes},
+		"Kubernetes must go first":    {from: "v1.12.6 v1.30.1", to: "v1.13.9 v1.31.0", want: strings.Replace(kubernetes, "server:3", "server:4", 1) + " Talos:4"},
+		"a config for the new Talos":  {from: "v1.13.9 v1.34.3", to: "v1.14.0 v1.34.3 patches: [{apiVersion: v1alpha1, kind: SysctlConfig, params: {a.b: c}}]", want: "Talos:4 :1"},
+		"a pool that is held back":    {from: "v1.12.6 v1.34.3", to: "v1.13.9 v1.34.3 talos: {version: v1.12.6}", want: "Talos:3"},
+		"a new extension":             {from: "v1.12.6 v1.34.3", to: "v1.12.6 v1.34.3 " + iscsi, want: "Talos:1"},
+		"a dropped extension":         {from: "v1.12.6 v1.34.3 " + iscsi, to: "v1.12.6 v1.34.3", want: "extension-dropped"},
+		"two minors of Kubernetes":    {from: "v1.12.6 v1.33.0", to: "v1.12.6 v1.35.0", want: "kubernetes-upgrade"},
+		"Kubernetes back":             {from: "v1.12.6 v1.35.0", to: "v1.12.6 v1.34.3", want: "kubernetes-upgrade"},
+		"kubelets before API servers": {from: "v1.12.6 v1.34.3", to: "v1.12.6 v1.35.0", want: "kubernetes-upgrade", spoil: only("cp1", "w1")},
+		"a patch release on one node": {from: "v1.12.6 v1.34.3", to: "v1.12.6 v1.34.4", want: ":1", spoil: only("w1")},
+		"a Talos beyond the table":    {from: "v1.13.9 v1.35.0", to: "v1.16.0 v1.35.0", want: "Talos:4"},
+		"no downgrade unasked":        {from: "v1.13.9 v1.34.3", to: "v1.12.6 v1.34.3", want: ":4"},
+		"a downgrade": {from: "v1.13.9 v1.34.3", to: "v1.12.6 v1.34.3", want: "Talos:4", spoil: func(s *scene) {
+			s.Accepted = finding.Accepted{finding.TalosDowngrade}
+		}},
+		"a jump too far": {from: "v1.12.6 v1.34.3", to: "v1.14.0 v1.34.3", want: "upgrade-path", spoil: func(s *scene) {
+			s.machine("w1").TalosVersion.Minor = 11
+		}},
+	} {
+		s := upgradeScene(t, bundle, c.from, c.to)
+		if c.spoil != nil {
+			c.spoil(s)
+		}
+		if got := strings.Join(s.course(t), " "); got != c.want {
+			t.Errorf("%s:\n got %s\nwant %s", name, got, c.want)
+		}
+	}
+
+	// A node that fell back while nobody watched is reported, and only then upgraded again.
+	s := upgradeScene(t, bundle, "v1.12.6 v1.34.3", "v1.13.9 v1.34.3")
+	entry := journal.Entry{Node: "w1", UUID: "w1", Operation: journal.Upgrade, Touched: true, Upgrade: &journal.Installation{Image: s.Desired.Node("w1").Installer.Reference, BootID: "earlier"}}
+	for failed, wantsUpgrade := range map[bool]bool{false: false, true: true} {
+		entry.Failed = failed
+		s.Journal["w1"] = entry
+		steps := fmt.Sprint(plan.Apply(s.Input).Node("w1").Steps)
+		if strings.Contains(steps, string(plan.StepUpgradeLegacy)) != wantsUpgrade || !strings.Contains(steps, string(plan.StepVerifyUpgrade)) {
+			t.Errorf("after a run that failed (%v), the steps are %s", failed, steps)
+		}
+	}
+}
