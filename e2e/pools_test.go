@@ -49,13 +49,16 @@ var batchPool = `  batch:
 `
 
 // meddler does something just when a plan's last line is printed.
-type meddler func()
+type meddler struct {
+	strings.Builder
+	meddle func()
+}
 
-func (m meddler) Write(text []byte) (int, error) {
+func (m *meddler) Write(text []byte) (int, error) {
 	if strings.HasPrefix(string(text), "Plan: ") {
-		m()
+		m.meddle()
 	}
-	return len(text), nil
+	return m.Builder.Write(text)
 }
 
 // No controller runs in the management cluster, so the test plays them and the autoscaler.
@@ -95,7 +98,7 @@ func TestClusterAPIPools(t *testing.T) {
 
 	t.Log("the wrong place, too few rights, and a bad object")
 	kubectl("create", "namespace", "fleet")
-	refused(finding.ClusterNotManaged).says("the current context, " + management.Context)
+	refused(finding.ClusterNotManaged).says(management.Context + " (the current one) has no Cluster named lab")
 	create("{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {name: lab}}")
 	w.replace("namespace: fleet", "namespace: fleet\n      context: admin@managment")
 	refused(finding.ManagementContext).says(management.Context)
@@ -142,8 +145,9 @@ func TestClusterAPIPools(t *testing.T) {
 	w.talward(cli.ExitChanges, "plan").says("pool gpu: rolls 5 machines", "machine.nodeLabels.team: ml -> ai", "pool batch: rolls 0 machines")
 	w.talward(cli.ExitChanges, "plan", "-o", "markdown").says("+ machine.nodeLabels.team: ai  # rolls 5 machines")
 	w.equal("the machines that roll", w.plan(cli.ExitChanges).Pools[0].Rolls, int64(5))
-	code := cli.Run(t.Context(), []string{"apply", "--yes", "-f", w.path("cluster.yaml")}, nil,
-		meddler(func() { kubectl("label", "machinedeployment", "lab-batch", "meddled=yes") }), io.Discard)
+	stdout := &meddler{meddle: func() { kubectl("label", "machinedeployment", "lab-batch", "meddled=yes") }}
+	code := cli.Run(t.Context(), []string{"apply", "--yes", "-f", w.path("cluster.yaml")}, nil, stdout, io.Discard)
+	output{w: w, stdout: stdout.String()}.says("error[pool-changed]", "Refused: pool batch. Not started: pool gpu.")
 	w.equal("the exit code once a pool has changed", code, cli.ExitRefused)
 	w.equal("the other pool's template then", gpu(".spec.template.spec.bootstrap.configRef.name"), first)
 	settle()
@@ -160,7 +164,7 @@ func TestClusterAPIPools(t *testing.T) {
 	kubectl("annotate", "machinedeployment", "lab-gpu", "meta.helm.sh/release-name=workers")
 	refused(finding.PoolForeign).says("Helm's release workers", "scales from 5 to 3 machines")
 	w.talward(0, "apply", "--yes", "--accept", string(finding.PoolForeign))
-	if annotations := gpu(".metadata.annotations"); gpu(".spec.replicas") != "3" || strings.Contains(annotations, "node-group-m") {
+	if annotations := gpu(".metadata.annotations"); gpu(".spec.replicas") != "3" || !strings.Contains(annotations, `max-size":"3"`) {
 		t.Fatalf("the pool is at %s, with %s", gpu(".spec.replicas"), annotations)
 	}
 	kubectl("annotate", "machinedeployment", "lab-gpu", "meta.helm.sh/release-name-")

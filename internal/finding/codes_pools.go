@@ -10,7 +10,7 @@ var (
 	PoolRejected          = define("pool-rejected", Never, "The management cluster rejects one of a pool's objects, or cannot take it now.")
 	PoolForeign           = define("pool-foreign", ForOneRun, "Someone else manages the pool's MachineDeployment. Accepting writes to it all the same.")
 	PoolChanged           = define("pool-changed", Never, "Someone changed the pool after the plan was made.")
-	PoolReplicas          = define("pool-replicas", Never, "The file and the autoscaler disagree on how many machines a pool has.")
+	PoolReplicas          = define("pool-replicas", Never, "An autoscaled pool has more or fewer machines than its range allows.")
 	PoolPaused            = define("pool-paused", Never, "Cluster API is paused, and acts on a pool's changes only once it is resumed.")
 	PoolNotInFile         = define("pool-not-in-file", Never, "A pool that talward made has left the cluster file. It is never deleted.")
 )

@@ -137,14 +137,14 @@ func (c *client) readCluster(ctx context.Context, m *snapshot.Management, name s
 		}
 		others = append(others, cluster.GetName())
 	}
-	which, has := "context", ""
+	which, has := m.Context, ""
 	if m.Current {
-		which = "the current context,"
+		which += " (the current one)"
 	}
 	if len(others) > 0 {
-		has = fmt.Sprintf("; it has %s", strings.Join(others, ", "))
+		has = fmt.Sprintf(", only %s", strings.Join(others, ", "))
 	}
-	return finding.ClusterNotManaged.Errorf("namespace %s of %s %s has no Cluster named %s%s", m.Namespace, which, m.Context, name, has).
+	return finding.ClusterNotManaged.Errorf("context %s has no Cluster named %s in namespace %s%s", which, name, m.Namespace, has).
 		Fixf("set clusterAPI.context and clusterAPI.namespace to where the Cluster is; to look for it: %s", m.Kubectl("get", "clusters.cluster.x-k8s.io", "-A"))
 }
 

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -147,7 +146,7 @@ type PoolStatus struct {
 	Name      string `json:"name"`
 	Context   string `json:"context"`
 	Namespace string `json:"namespace"`
-	// Phase is Cluster API's, or absent, or unknown.
+	// Phase is Cluster API's, which may have none yet, or absent, or unknown.
 	Phase    string `json:"phase"`
 	Wanted   *int64 `json:"wanted"`
 	Ready    *int64 `json:"ready"`
@@ -162,7 +161,7 @@ func PoolStatuses(pools []*snapshot.Pool) (rows []PoolStatus, findings finding.L
 		if findings.Add(m.Problems...); len(m.Problems) > 0 {
 			row.Phase = "unknown"
 		} else if live := named(m.Deployments, pool.Deployment().Desired.GetName()); live != nil {
-			row.Phase, row.Wanted = cmp.Or(textAt(live, "status", "phase"), "unknown"), new(replicas(live))
+			row.Phase, row.Wanted = textAt(live, "status", "phase"), new(replicas(live))
 			row.Ready, row.UpToDate = numberAt(live, "status", "readyReplicas"), numberAt(live, "status", "upToDateReplicas")
 		}
 		rows = append(rows, row)

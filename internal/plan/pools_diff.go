@@ -128,6 +128,10 @@ func (f flattener) addPatch(path, patch string) {
 	}
 	for _, document := range config.Documents() {
 		for value := range document.Root().Leaves() {
+			// Decoding fills in the top of a v1alpha1 document with empty values.
+			if document.ID == machineconfig.Legacy && len(value.Path) <= 2 && (!value.Exists() || value.Text() == "") {
+				continue
+			}
 			field := value.Field()
 			for n := 2; f.leaves[field] != (leaf{}); n++ {
 				field = fmt.Sprintf("%s (%d)", value.Field(), n)

@@ -72,19 +72,12 @@ func ownsCount(live *unstructured.Unstructured) bool {
 }
 
 func (p *Pool) checkReplicas() finding.List {
-	deployment, m := p.Seen.Deployment(), p.Seen.Management
-	least, most, is := autoscaled(deployment.After)
-	count, name := p.ReplicasAfter, deployment.After.GetName()
-	_, _, ours := autoscaled(deployment.Desired)
-	switch {
-	case is && !ours:
-		return finding.List{finding.PoolReplicas.Errorf(
-			"the file fixes pool %s at %d, and someone else has told the autoscaler to keep it between %d and %d, so the two would fight", p.Name, count, least, most).
-			Fixf("give the pool that range in the file, or: %s", m.Kubectl("annotate", deployments, name, minSize+"-", maxSize+"-"))}
-	case is && (count < least || count > most):
-		return finding.List{finding.PoolReplicas.Warnf(
-			"pool %s is at %d, outside its range of %d to %d; talward leaves the count to the autoscaler, which may not move it by itself", p.Name, count, least, most).
-			Fixf("%s", m.Kubectl("scale", deployments, name, fmt.Sprintf("--replicas=%d", min(max(count, least), most))))}
+	after, count := p.Seen.Deployment().After, p.ReplicasAfter
+	least, most, is := autoscaled(after)
+	if !is || least <= count && count <= most {
+		return nil
 	}
-	return nil
+	return finding.List{finding.PoolReplicas.Warnf(
+		"pool %s is at %d, outside its range of %d to %d; talward leaves the count to the autoscaler, which may not move it by itself", p.Name, count, least, most).
+		Fixf("%s", p.Seen.Management.Kubectl("scale", deployments, after.GetName(), fmt.Sprintf("--replicas=%d", min(max(count, least), most))))}
 }

@@ -112,18 +112,9 @@ func TestPoolChanges(t *testing.T) {
 	}
 }
 
-func TestAFixedPoolDoesNotFightAnotherManagersRange(t *testing.T) {
-	seen := settledPool(t)
-	seen.Objects[1].Live = object(t, testDeployment, "note: a", ranged+"note: a", "replicas: 3", "replicas: 4")
-	seen.Objects[1].After = object(t, testDeployment, "note: a", ranged+"note: a")
-	if p := planPool(seen); !p.Findings.Errors().Has(finding.PoolReplicas) {
-		t.Fatalf("got %+v", p.Findings)
-	}
-}
-
 func TestANewTemplateShowsItsFieldsAndNoSecret(t *testing.T) {
 	seen := settledPool(t)
-	template := object(t, testTemplate, "prod-gpu-1", "prod-gpu-2", "team: a}}", "team: b}, token: hunter2}", "strategicPatches", "data: hunter2, strategicPatches")
+	template := object(t, testTemplate, "prod-gpu-1", "prod-gpu-2", `team: a}}"`, `team: b}, token: hunter2}", "machine: {sysctls: {a: b}}"`, "strategicPatches", "data: hunter2, strategicPatches")
 	deployment, secret := object(t, testDeployment, "prod-gpu-1", "prod-gpu-2"), object(t, testSecret, "aHVudGVyMg==", "aHVudGVyMw==")
 	seen.Objects = []snapshot.PoolObject{
 		{Desired: template, After: template}, {Desired: secret, Live: object(t, testSecret), After: secret},
@@ -137,6 +128,10 @@ func TestANewTemplateShowsItsFieldsAndNoSecret(t *testing.T) {
 		if !slices.Contains(p.Pools[0].Changes, want) {
 			t.Errorf("no %+v in %+v", want, p.Pools[0].Changes)
 		}
+	}
+	// The template and its four fields, the Secret, the reference, and the old template.
+	if got := len(p.Pools[0].Changes); got != 8 {
+		t.Errorf("%d changes: %+v", got, p.Pools[0].Changes)
 	}
 	if text, err := json.Marshal(p); err != nil || strings.Contains(string(text), "hunter") || strings.Contains(string(text), "aHVudGVy") {
 		t.Errorf("%v: %s", err, text)

@@ -68,7 +68,7 @@ func poolObject(changes []plan.Change) (string, []plan.Change) {
 	case first.Op == plan.OpRemove:
 		return first.Document + ": delete, since nothing uses it any more", nil
 	case len(changes) > 1:
-		return first.Document + ": create; it differs from the one that it replaces in", changes[1:]
+		return first.Document + ": create, with these differences from the one in use", changes[1:]
 	default:
 		return first.Document + ": create", nil
 	}
@@ -183,7 +183,7 @@ func (v *View) poolStatus(pools []plan.PoolStatus) {
 			return cell{fmt.Sprint(*n), plain}
 		}
 		rows = append(rows, []cell{
-			{pool.Name, plain}, {cmp.Or(pool.Context, "-"), plain}, {cmp.Or(pool.Namespace, "-"), plain}, {pool.Phase, plain},
+			{pool.Name, plain}, {cmp.Or(pool.Context, "-"), plain}, {cmp.Or(pool.Namespace, "-"), plain}, {cmp.Or(pool.Phase, "-"), plain},
 			count(pool.Wanted), count(pool.Ready), count(pool.UpToDate),
 		})
 	}
