@@ -105,7 +105,7 @@ func TestClusterAPIPools(t *testing.T) {
 	w.replace("admin@managment", management.Context)
 	testenv.WriteFiles(t, w.dir, map[string]string{"guest": strings.Replace(string(kubeconfig), "  user:\n", "  user:\n    as: guest\n", 1)})
 	w.replace("kubeconfig: kubeconfig", "kubeconfig: guest")
-	refused(finding.ManagementDenied)
+	refused(finding.ManagementDenied).says("allowed to list clusters.cluster.x-k8s.io in namespace fleet")
 	w.replace("kubeconfig: guest", "kubeconfig: kubeconfig")
 	const misspelt = "os: kairos\n      patches: {MachineHealthCheck: {spec: {chekcs: {a: b}}}}"
 	w.replace("os: kairos", misspelt)

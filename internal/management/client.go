@@ -153,6 +153,9 @@ func (c *client) explain(err error, verb string, kind schema.GroupVersionKind, n
 	case apierrors.IsNotFound(err):
 		return finding.CRDMissing.Errorf("context %s does not serve %s in %s", where, kind.Kind, kind.GroupVersion()).
 			Fixf("if that is the management cluster, install or upgrade %s there; if not, set clusterAPI.context", cmp.Or(providers[kind.Kind], "Cluster API (v1.11 or later)"))
+	case strings.Contains(err.Error(), "failed calling webhook"):
+		return finding.PoolRejected.Errorf("the management cluster cannot judge %s %s: %v", kind.Kind, name, err).
+			Fixf("check that the controller behind that webhook runs, and try again")
 	}
 	reason := err.Error()
 	if kind.Kind == "Secret" {
