@@ -64,7 +64,7 @@ Node, and run hooks.afterRemove. A dead machine is removed through the others, a
 disk stays as it is. NODE may be one that is not in the file, or a stale etcd member.
 
 It wipes no data disk that is not named, and does not edit the cluster file.`,
-	}, func(in plan.Input) *plan.Plan { return removal.Remove(in) })
+	}, func(in plan.Input) *plan.Plan { return removal.Remove(in) }) //nolint:gocritic // A method value would copy removal before the flags are read.
 	registerWipeDisk(command, &removal)
 	return command
 }
@@ -79,7 +79,7 @@ at its address. Then read the cluster file again, show the install, and carry it
 
 It may be stopped for as long as the hardware takes; the same command carries on. It
 does not install the old machine again unless --same-machine says so.`,
-	}, func(in plan.Input) *plan.Plan { return removal.Replace(in) })
+	}, func(in plan.Input) *plan.Plan { return removal.Replace(in) }) //nolint:gocritic // A method value would copy removal before the flags are read.
 	registerWipeDisk(command, &removal)
 	command.Flags().BoolVar(&removal.SameMachine, "same-machine", false, "install the old machine again, and skip hooks.afterRemove")
 	return command

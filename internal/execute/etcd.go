@@ -107,11 +107,12 @@ func (o *operation) leaveEtcd(ctx context.Context) error {
 			return "", err
 		}
 		pending, err := o.dropMember(ctx, seen, own[0], first && m.Etcd.Healthy() && m.Etcd.MemberID == own[0].ID)
-		if isRefusal(err) {
+		switch {
+		case isRefusal(err):
 			return "", err
-		} else if err != nil && talos.Code(err) != codes.NotFound {
+		case err != nil && talos.Code(err) != codes.NotFound:
 			return "etcd to let the member go (" + talos.Reason(err) + ")", nil
-		} else if pending != "" {
+		case pending != "":
 			return pending, nil
 		}
 		return "etcd to drop member " + gate.MemberID(own[0]), nil

@@ -92,7 +92,7 @@ func (o *operation) claim(seen *snapshot.Cluster, leased bool) finding.List {
 	if o.Accepted.Apply(findings).HasErrors() || !o.risk.Reboot {
 		return findings
 	}
-	o.out = append(beside, o.node.NodeName)
+	o.out = slices.Concat(beside, []string{o.node.NodeName})
 	if o.node.Loss.Wipes() {
 		// A drain takes away the pods by which some claims are known.
 		_, claims := gate.LocalData(seen, o.node.Target(seen, o.expected, now))

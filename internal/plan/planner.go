@@ -108,11 +108,12 @@ func (p *planner) heldByAnother(n *Node) (finding.Finding, bool) {
 func (p *planner) access(n *Node) finding.List {
 	m := n.Seen
 	unreachable := func(f finding.Finding) finding.List {
-		if n.Entry.Open() && n.Entry.Operation == journal.Install && n.Entry.Failed {
+		switch {
+		case n.Entry.Open() && n.Entry.Operation == journal.Install && n.Entry.Failed:
 			f = gate.StuckInstall(f, n.Network(n.Desired.Config, m.Network), m)
-		} else if n.Entry.Replaced != nil {
+		case n.Entry.Replaced != nil:
 			f = f.Fixf("run the same command again, and it waits for the new machine; if that is dead too: talward remove %s", n.Name)
-		} else if n.Entry.Open() {
+		case n.Entry.Open():
 			f = f.Fixf("an interrupted %s left it so; run the same command again, and it waits for the node; if it is dead: talward replace %s", n.Entry.Operation, n.Name)
 		}
 		return finding.List{f.On(n.Name)}
@@ -131,7 +132,7 @@ func (p *planner) access(n *Node) finding.List {
 	case m.Access == snapshot.Unreachable:
 		return unreachable(finding.NodeUnreachable.Errorf("the Talos API does not answer: %s", m.Problem).
 			Fixf("check the machine's power and network, or name the nodes to work on"))
-	case m.Access == snapshot.Configured && !m.Settled() && !(removes && n.Entry.ResetSent):
+	case m.Access == snapshot.Configured && !m.Settled() && (!removes || !n.Entry.ResetSent):
 		return unreachable(finding.NodeUnreachable.Errorf("the machine is %s", m.Stage).Fixf("wait until it is back"))
 	case m.Squatter != "" && !removes:
 		return finding.List{finding.WrongMachine.Errorf("the node answers at %s, and another machine (%s) has its address %s", m.Address, m.Squatter, n.Address).
