@@ -2,7 +2,7 @@
 export PATH := $(CURDIR)/bin:$(PATH)
 
 LAB_PROGRAMS  := kube-apiserver kube-controller-manager kube-scheduler kubectl talosctl
-TEST_PROGRAMS := $(LAB_PROGRAMS) kubelet sops
+TEST_PROGRAMS := $(LAB_PROGRAMS) kubelet kubeadm sops
 
 .PHONY: build tools demo test lint generate clean
 

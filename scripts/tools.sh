@@ -19,7 +19,7 @@ fail() {
 package() {
 	case $1 in
 	kube-*) echo "kubernetes-server=$kubernetes" ;;
-	kubelet) echo "kubernetes-node=$kubernetes" ;;
+	kubelet | kubeadm) echo "kubernetes-node=$kubernetes" ;;
 	kubectl) echo "kubernetes-client=$kubernetes" ;;
 	talosctl) echo "talosctl=$talos" ;;
 	sops) echo "go-sops=$sops" ;;

@@ -1,8 +1,8 @@
 package render
 
 import (
+	"encoding/base64"
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/siderolabs/crypto/x509"
@@ -18,16 +18,25 @@ import (
 	"github.com/talward/talward/internal/yamlfile"
 )
 
-// standIns are a worker's secrets, for a config that only the bootstrap provider can really make.
+// Stand-ins for a worker's secrets, in a config that only the bootstrap provider can really make.
+const (
+	standIn      = "talward-stand-in"
+	standInToken = "stand0.in00000000000000"
+)
+
 func standIns() *talossecrets.Bundle {
-	ca := &x509.PEMEncodedCertificateAndKey{Crt: []byte("stand-in")}
+	ca := &x509.PEMEncodedCertificateAndKey{Crt: []byte(standIn)}
 	return &talossecrets.Bundle{
 		Clock:      talossecrets.NewClock(),
-		Cluster:    &talossecrets.Cluster{ID: "stand-in-id", Secret: "stand-in-secret"},
-		Secrets:    &talossecrets.Secrets{BootstrapToken: "stand0.in00000000000000"},
-		TrustdInfo: &talossecrets.TrustdInfo{Token: "stand1.in00000000000000"},
+		Cluster:    &talossecrets.Cluster{ID: standIn, Secret: standIn},
+		Secrets:    &talossecrets.Secrets{BootstrapToken: standInToken},
+		TrustdInfo: &talossecrets.TrustdInfo{Token: standInToken},
 		Certs:      &talossecrets.Certs{K8s: ca, OS: ca},
 	}
+}
+
+func isStandIn(text string) bool {
+	return text == standIn || text == standInToken || text == base64.StdEncoding.EncodeToString([]byte(standIn))
 }
 
 // talosBootstrap works out the patches of a pool's TalosConfigTemplate, and judges
@@ -73,11 +82,6 @@ func (r *renderer) talosBootstrap(in *capi.Input) finding.List {
 		findings.Add(unreadable...)
 	}
 	for _, piece := range pieces {
-		isStandIn := func(text string) bool {
-			return slices.ContainsFunc(base.Credentials(), func(c machineconfig.Credential) bool {
-				return c.Value.Exists() && firstSecret(c.Value.Node, func(own string) bool { return own != "" && own == text }) != nil
-			})
-		}
 		if firstSecret(piece.Tree, isStandIn) != nil {
 			findings.Add(finding.PatchInvalid.Errorf("this patch copies a secret of the config, which for pool %s only the bootstrap provider has", pool.Name).At(piece.Source))
 		}
