@@ -261,10 +261,6 @@ func TestMistakesHaveALine(t *testing.T) {
 
 		{setting(kubeadm, "labels: {topology.kubernetes.io/zone: a}"), finding.LabelRefused, 9, "cloud controller"},
 		{setting(kubeadm, "taints: [a:NoSchedule, a=b:NoSchedule]"), finding.Duplicate, 9, "already set"},
-		{
-			project{system: kubeadm, platform: kubeVirt, pool: "taints: [a:NoSchedule]", edits: []string{"40Gi", "40Gi, gpus: [nvidia.com/L40S]"}},
-			finding.GPUToleration, 9, "a:NoSchedule",
-		},
 		{setting(kubeadm, "labels: {"+manyLabels(20)+"}"), finding.InvalidValue, 8, "room for 1024"},
 		{setting(kubeadm, "patches: [{machine: {}}]"), finding.InvalidValue, 9, "patches are for Talos"},
 		{setting(kubeadm, "annotations: {a: b}"), finding.PoolSettingUnused, 9, "cannot annotate"},

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/talward/talward/internal/capi"
+	"github.com/talward/talward/internal/check"
 	"github.com/talward/talward/internal/execute"
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/management"
@@ -21,6 +21,8 @@ type poolSession struct {
 	// cluster and offline stand in for the nodes' session then.
 	cluster string
 	offline finding.List
+	// hazards are those in the pools' Talos configs.
+	hazards finding.List
 }
 
 // connectPools picks the pools that a command is for. Naming nodes leaves out those that --pool does not name.
@@ -29,14 +31,15 @@ func (o *liveOptions) connectPools(desired *render.Desired, offline finding.List
 	if err != nil {
 		return nil, err
 	}
-	selected := slices.DeleteFunc(slices.Clone(desired.Pools), func(pool *capi.Pool) bool {
-		return len(names)+len(o.pools) > 0 && !slices.Contains(o.pools, pool.Name)
-	})
+	selected := desired.SelectPools(names, o.pools)
 	s := &poolSession{
 		PoolInput:  plan.PoolInput{All: len(names)+len(o.pools) == 0, Redactor: desired.Redactor},
 		management: management.Connect(selected),
 		alone:      len(nodes) == 0 && (len(selected) > 0 || desired.Secrets == nil),
 		cluster:    desired.Cluster.Name.Value, offline: about(offline, nil),
+	}
+	if len(selected) > 0 {
+		s.hazards = check.Pools(desired, o.pools...)
 	}
 	s.Accepted, err = o.with(desired.Cluster)
 	return s, err
@@ -48,6 +51,7 @@ func (s *poolSession) addTo(ctx context.Context, p *plan.Plan) error {
 		return nil
 	}
 	s.Pools = s.management.Read(ctx)
+	p.Findings = slices.Concat(p.Findings, s.Accepted.Apply(s.hazards))
 	p.AddPools(s.PoolInput)
 	return context.Cause(ctx)
 }
