@@ -289,6 +289,7 @@ func TestMistakesHaveALine(t *testing.T) {
 		{api(talos, "patches: {ProxmoxMachineTemplate: {spec: {$patch: replace}}}"), finding.PatchInvalid, 11, "only directive"},
 		{api(talos, "patches: {TalosConfigTemplate: {spec: {template: {spec: {strategicPatches: [a]}}}}}"), finding.PatchInvalid, 11, "strategicPatches"},
 		{api(kubeadm, arguments+"{kubeletExtraArgs: [{name: node-labels, value: a=b}]}}}}}}}"), finding.PatchInvalid, 11, "node-labels"},
+		{api(kubeadm, arguments+"{kubeletExtraArgs: {v: 2}}}}}}}}"), finding.PatchInvalid, 11, "must be a list"},
 		{api(kubeadm, arguments+"{taints: []}}}}}}}"), finding.PatchInvalid, 11, "taints"},
 
 		{file("p.yaml", "machine:\n  nodeTaints: {a: NoSchedule}"), finding.WorkerTaint, 2, "in pool p"},

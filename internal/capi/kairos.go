@@ -67,12 +67,16 @@ func registrationGuards(path []string) []guard {
 
 // kairosKubelet reads a patched nodeRegistration. The rest of the kubelet's
 // settings come from the cluster, and are taken to be the defaults.
-func (b *builder) kairosKubelet(registration any) kubelet {
+func (b *builder) kairosKubelet(registration any, patch spec.Raw) kubelet {
 	k := newKubelet()
 	for _, taint := range taintsOf(b.Pool.Worker.Settings) {
 		k.taints = append(k.taints, taint.ToString())
 	}
-	arguments, _ := lookup(registration, "kubeletExtraArgs").([]any)
+	given := lookup(registration, "kubeletExtraArgs")
+	arguments, isList := given.([]any)
+	if given != nil && !isList {
+		b.findings.Add(finding.PatchInvalid.Errorf("kubeletExtraArgs must be a list").At(patch.Source).Fixf("write each argument as {name: NAME, value: VALUE}"))
+	}
 	for _, item := range arguments {
 		value, _ := lookup(item, "value").(string)
 		k.setFlag(nameOf(item), value)
@@ -103,7 +107,7 @@ func (b *builder) kubeadmTemplate() (*unstructured.Unstructured, kubelet) {
 	path := []string{"spec", "template", "spec", "joinConfiguration", "nodeRegistration"}
 	b.patchObject(object, b.Pool.Patches.KubeadmConfigTemplate, registrationGuards(path)...)
 	b.nameAfter(object, object.Object["spec"])
-	return object, b.kairosKubelet(lookup(object.Object, path...))
+	return object, b.kairosKubelet(lookup(object.Object, path...), b.Pool.Patches.KubeadmConfigTemplate)
 }
 
 // cloudConfig is what Kairos's kubeadm provider reads, but without the token, and
@@ -136,7 +140,7 @@ func (b *builder) kairosSecret() (*unstructured.Unstructured, kubelet) {
 		guard{"kairos.token", []string{"cluster", "cluster_token"}}, guard{"", []string{"cluster", "role"}})) {
 		return object, newKubelet()
 	}
-	k := b.kairosKubelet(lookup(content, path...))
+	k := b.kairosKubelet(lookup(content, path...), b.Pool.Kairos.CloudConfig)
 	if arguments, ok := lookup(lookup(content, path...), "kubeletExtraArgs").([]any); ok && b.Cluster.KubernetesVersion.Minor < argumentLists {
 		byName := map[string]any{}
 		for _, item := range arguments {
