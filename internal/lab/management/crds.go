@@ -67,7 +67,7 @@ func (c *Cluster) install(ctx context.Context, folder string) error {
 	return wait.Until(ctx, 2*time.Minute, nil, func(ctx context.Context) (string, error) {
 		for ; len(served) > 0; served = served[1:] {
 			if _, err := c.Client.Resource(served[0]).List(ctx, metav1.ListOptions{}); err != nil {
-				return served[0].Resource + ": " + err.Error(), nil
+				return fmt.Sprintf("%s: %v", served[0].Resource, err), nil
 			}
 		}
 		return "", nil
