@@ -163,7 +163,7 @@ refuses, it says why and hands over the fix.
 		commands []*cobra.Command
 	}{
 		{"Start", []*cobra.Command{a.initCommand(), a.importCommand()}},
-		{"Offline", []*cobra.Command{a.checkCommand(), a.renderCommand(), a.explainCommand(), a.schemaCommand()}},
+		{"Offline", []*cobra.Command{a.checkCommand(), a.renderCommand(), a.explainCommand(), a.imageCommand(), a.schemaCommand()}},
 		{"Look", []*cobra.Command{a.discoverCommand(), a.statusCommand(), a.planCommand(), a.doctorCommand()}},
 		{"Change", []*cobra.Command{a.applyCommand(), a.rebootCommand(), a.repairCommand(), a.replaceCommand(), a.removeCommand()}},
 		{"Access", []*cobra.Command{a.talosconfigCommand(), a.kubeconfigCommand()}},

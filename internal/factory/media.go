@@ -16,7 +16,7 @@ import (
 var Architectures = []string{platforms.ArchAmd64, platforms.ArchArm64}
 
 // publicPXE is the name under which the public factory serves iPXE.
-const publicPXE = "https://pxe.talos.dev"
+const publicPXE = "https://pxe.factory.talos.dev"
 
 // Media are the addresses from which a machine can first boot an image. One that
 // does not suit the image is empty.

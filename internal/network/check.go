@@ -242,12 +242,23 @@ func (c *checker) checkAddress() {
 	}
 }
 
-// unlessPlatform ends a fix. A machine's links do not show where their addresses come from.
-const unlessPlatform = "; if it has that from a cloud's metadata or the kernel's command line, accept address-not-held"
+// unlessPlatform ends a fix. A machine's links do not show who started their DHCP.
+const unlessPlatform = "; if a cloud's metadata or the installed kernel's command line keeps it, accept address-not-held"
 
-// isPlatforms reports whether a link was made by the platform or the kernel's command line, and is left to them.
+// isPlatforms reports whether the platform or the kernel's command line made a link or
+// gave it the node's address, and the link is left to them.
 func (m *model) isPlatforms(l *link) bool {
-	return m.Blank && l.seen != nil && !l.seen.Physical && l.kind == "" && !l.enslaved()
+	if l.seen == nil || l.enslaved() {
+		return false
+	}
+	given := l.seen.FromPlatform
+	// The installer does not carry ip= over from the boot media.
+	if !m.Blank || slices.ContainsFunc(m.KernelArgs, func(arg string) bool { return strings.HasPrefix(arg, "ip=") }) {
+		given = slices.Concat(given, l.seen.FromCmdline)
+	}
+	// An uplink that does not show the node's address needs any of IPv4.
+	return m.Blank && !l.seen.Physical && l.kind == "" || l.active() && slices.Contains(given, m.ip) ||
+		l.active() && !l.holdsNow(m.ip) && slices.ContainsFunc(given, netip.Addr.Is4)
 }
 
 // checkUplink is for a node that is behind a NAT or goes by a host name. No link shows

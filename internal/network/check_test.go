@@ -3,6 +3,7 @@ package network_test
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 	"strings"
 	"testing"
 
@@ -15,6 +16,10 @@ func sysctls(keys ...string) string {
 }
 
 func TestCheck(t *testing.T) {
+	fromPlatform := func(address string) change {
+		return on("eth0", func(l *snapshot.Link) { l.FromPlatform = list(netip.MustParseAddr(address)) })
+	}
+	fromCmdline := on("eth0", func(l *snapshot.Link) { l.FromCmdline = list(netip.MustParseAddr("10.0.10.5")) })
 	const (
 		byAlias = "{kind: LinkConfig, name: mgmt, " + static + "}"
 		first   = `mac(link.permanent_addr) == "aa:00:00:00:00:00"`
@@ -31,6 +36,7 @@ func TestCheck(t *testing.T) {
 		// address replaces the node's, and reached says that the machine answers there.
 		address        string
 		reached, blank bool
+		kernelArgs     []string
 		// want has each finding's severity, code and line, and says is part of the first.
 		want, says string
 	}{
@@ -112,6 +118,16 @@ func TestCheck(t *testing.T) {
 		{name: "a host name", address: "cp1.example.com", reached: true, documents: list(dhcp)},
 		{name: "DHCP ends under a host name", address: "cp1.example.com", reached: true, documents: list(spare), want: "error address-not-held 1"},
 		{name: "a host name moves to another port", address: "cp1.example.com", documents: list("{kind: DHCPv4Config, name: eth1}"), want: "warning address-not-held 1"},
+		{name: "an address from the platform", blank: true, documents: list(spare), machine: list(fromPlatform("10.0.10.5"))},
+		{name: "the same behind a NAT", address: "203.0.113.5", reached: true, documents: list(spare), machine: list(fromPlatform("10.0.10.5"))},
+		{name: "another address from the platform", documents: list(spare), machine: list(fromPlatform("2001:db8::5")), want: "error address-not-held 1"},
+		{name: "the platform's port in a bond", documents: list("{kind: BondConfig, name: bond0, bondMode: active-backup, links: [eth0]}"),
+			machine: list(fromPlatform("10.0.10.5")), want: "error address-not-held 1"},
+		{name: "the platform's port taken down", documents: list("{kind: LinkConfig, name: eth0, up: false}"),
+			machine: list(fromPlatform("10.0.10.5")), want: "error address-not-held 1"},
+		{name: "ip= on an installed node", documents: list(spare), machine: list(fromCmdline)},
+		{name: "ip= on the boot media alone", blank: true, documents: list(spare), machine: list(fromCmdline), want: "error address-not-held 1"},
+		{name: "ip= in the image too", blank: true, kernelArgs: list("ip=10.0.10.5:::::eth0"), documents: list(spare), machine: list(fromCmdline)},
 		{name: "the platform's bond", blank: true, machine: list[change](bonded)},
 		{name: "an earlier config's bond", machine: list[change](bonded), want: "error address-not-held 0"},
 
@@ -127,6 +143,7 @@ func TestCheck(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			n := node(t, cmp.Or(c.minor, 13), machine(c.machine...), c.documents...)
 			n.Address, n.Reached, n.Blank = cmp.Or(c.address, n.Address), c.reached, c.blank
+			n.KernelArgs = c.kernelArgs
 			findings := n.Check()
 			var got []string
 			for _, f := range findings {

@@ -26,6 +26,8 @@ type Node struct {
 	Peers []string
 	// Reached says that the machine answers at Address now, and Blank that it has no config.
 	Reached, Blank bool
+	// KernelArgs are those of the image that the node is to run.
+	KernelArgs []string
 }
 
 // Holds reports whether the config gives the node an address statically.

@@ -10,13 +10,14 @@ import (
 	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/network"
 	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/spec"
 )
 
 // Network returns a config for the node on links as they were seen.
 func (n *Node) Network(config *machineconfig.Config, seen snapshot.Network) network.Node {
 	return network.Node{
 		Name: n.Name, Address: n.Address, Config: config, Seen: seen, Peers: n.peers,
-		Reached: n.Seen.Address == n.Address, Blank: n.Seen.Access == snapshot.Maintenance,
+		Reached: n.Seen.Address == n.Address, Blank: n.Seen.Access == snapshot.Maintenance, KernelArgs: spec.Values(n.Desired.Image.KernelArgs),
 	}
 }
 

@@ -33,6 +33,9 @@ type Link struct {
 	SpeedMbit                            int
 
 	Addresses []netip.Prefix
+	// FromPlatform are the static addresses that a cloud's metadata gives the link, and
+	// FromCmdline those of ip= on the kernel's command line. Neither needs a config.
+	FromPlatform, FromCmdline []netip.Addr
 }
 
 // Route is an entry of the routing table. A default route's destination has no bits.

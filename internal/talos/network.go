@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/cosi-project/runtime/pkg/resource"
 	"github.com/cosi-project/runtime/pkg/safe"
 	"github.com/siderolabs/talos/pkg/machinery/nethelpers"
 	"github.com/siderolabs/talos/pkg/machinery/resources/network"
@@ -19,6 +20,7 @@ func (c *Conn) readNetwork(ctx context.Context, m *snapshot.Machine) error {
 			return err
 		}
 	}
+	c.readPresets(ctx, &m.Network)
 	for _, link := range m.Network.Links {
 		// A bond gives its members its own address, so the permanent one counts.
 		if link.Physical {
@@ -65,6 +67,24 @@ func (c *Conn) readLinks(ctx context.Context, n *snapshot.Network) error {
 		})
 	}
 	return nil
+}
+
+// readPresets asks where static addresses come from. Without an answer none is
+// marked, which only makes the checks stricter.
+func (c *Conn) readPresets(ctx context.Context, n *snapshot.Network) {
+	addresses, _ := safe.StateList[*network.AddressSpec](ctx, c.client.COSI,
+		resource.NewMetadata(network.ConfigNamespaceName, network.AddressSpecType, "", resource.VersionUndefined))
+	for address := range addresses.All() {
+		spec := address.TypedSpec()
+		i := slices.IndexFunc(n.Links, func(l snapshot.Link) bool {
+			return l.Name == spec.LinkName || l.Alias == spec.LinkName || slices.Contains(l.AltNames, spec.LinkName)
+		})
+		if i >= 0 && spec.ConfigLayer == network.ConfigPlatform {
+			n.Links[i].FromPlatform = append(n.Links[i].FromPlatform, spec.Address.Addr())
+		} else if i >= 0 && spec.ConfigLayer == network.ConfigCmdline {
+			n.Links[i].FromCmdline = append(n.Links[i].FromCmdline, spec.Address.Addr())
+		}
+	}
 }
 
 func (c *Conn) readRoutes(ctx context.Context, n *snapshot.Network) error {

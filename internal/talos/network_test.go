@@ -1,0 +1,38 @@
+package talos
+
+import (
+	"fmt"
+	"net/netip"
+	"testing"
+
+	"github.com/cosi-project/runtime/pkg/state"
+	"github.com/cosi-project/runtime/pkg/state/impl/inmem"
+	"github.com/cosi-project/runtime/pkg/state/impl/namespaced"
+	"github.com/siderolabs/talos/pkg/machinery/client"
+	"github.com/siderolabs/talos/pkg/machinery/resources/network"
+
+	"github.com/talward/talward/internal/snapshot"
+)
+
+func TestReadPresets(t *testing.T) {
+	resources := state.WrapCore(namespaced.NewState(inmem.Build))
+	for i, given := range []network.AddressSpecSpec{
+		{LinkName: "eth0", ConfigLayer: network.ConfigPlatform},
+		{LinkName: "enp1s0", ConfigLayer: network.ConfigCmdline},
+		{LinkName: "eth0", ConfigLayer: network.ConfigMachineConfiguration},
+		{LinkName: "eth0", ConfigLayer: network.ConfigOperator},
+		{LinkName: "eth9", ConfigLayer: network.ConfigPlatform},
+	} {
+		address := network.NewAddressSpec(network.ConfigNamespaceName, fmt.Sprint(i))
+		given.Address = netip.MustParsePrefix(fmt.Sprintf("192.0.2.%d/24", i))
+		*address.TypedSpec() = given
+		if err := resources.Create(t.Context(), address); err != nil {
+			t.Fatal(err)
+		}
+	}
+	seen := snapshot.Network{Links: []snapshot.Link{{Name: "eth0", AltNames: []string{"enp1s0"}}}}
+	(&Conn{client: &client.Client{COSI: resources}}).readPresets(t.Context(), &seen)
+	if got := fmt.Sprint(seen.Links[0].FromPlatform, seen.Links[0].FromCmdline); got != "[192.0.2.0] [192.0.2.1]" {
+		t.Errorf("got %s", got)
+	}
+}
