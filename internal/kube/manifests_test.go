@@ -8,7 +8,9 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/talward/talward/internal/snapshot"
 )
@@ -65,5 +67,24 @@ apiserver_request_total{group="apps",removed_release="1.37",resource="deployment
 `))
 	if want := []snapshot.DeprecatedAPI{{Group: "networking.k8s.io", Version: "v1beta1", Resource: "servicecidrs", Removed: 37}}; err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, %v", got, err)
+	}
+}
+
+func TestProxyImage(t *testing.T) {
+	var objects []*unstructured.Unstructured
+	for _, kind := range []string{"ServiceAccount", "DaemonSet"} {
+		if got := ProxyImage(objects); got != "" {
+			t.Errorf("got %s without a DaemonSet", got)
+		}
+		object := &unstructured.Unstructured{}
+		if err := yaml.Unmarshal([]byte("kind: "+kind+`
+metadata: {name: kube-proxy, namespace: kube-system}
+spec: {template: {spec: {containers: [{name: other, image: a}, {name: kube-proxy, image: b}]}}}`), &object.Object); err != nil {
+			t.Fatal(err)
+		}
+		objects = append(objects, object)
+	}
+	if got := ProxyImage(objects); got != "b" {
+		t.Errorf("got %q", got)
 	}
 }
