@@ -253,6 +253,7 @@ func (b *boot) takeEffect() {
 		name := k8s.NewNodename(k8s.NamespaceName, k8s.NodenameID)
 		*name.TypedSpec() = k8s.NodenameSpec{Nodename: b.nodeName(), SkipNodeRegistration: b.effective.skipRegistration}
 		b.publish(name)
+		b.publishManifests()
 	}
 	if b.services["kubelet"] != nil {
 		b.writeSysfs()

@@ -73,6 +73,7 @@ type boot struct {
 	volumes    map[string]volume
 	services   map[string]*service
 	staticPods map[string]*staticPod
+	manifests  *manifests
 	// podStatuses is the static pods as Talos last saw them.
 	podStatuses map[string]staticPod
 	member      *member
@@ -286,6 +287,7 @@ func (b *boot) acquireConfig() {
 	}
 	b.apiEnabled = true
 	b.syncNetwork()
+	clear(b.components)
 	b.setStage(runtime.MachineStageMaintenance)
 	b.syncListeners()
 }
@@ -351,7 +353,7 @@ func (b *boot) unsettled() string {
 		return ""
 	case b.active.controlPlane && !b.services["etcd"].healthy && (b.member != nil || b.hasEtcdData() || b.etcdPeer() != nil):
 		return "etcd"
-	case b.kubelet != nil && b.services["kubelet"].state == preparing:
+	case b.kubelet != nil && b.services["kubelet"].state == preparing && !unpublished(b.kubelet.from.images["kubelet"]):
 		return "the kubelet"
 	case b.kubelet == nil, b.kubelet.crashed, b.kubelet.refusals >= lastingRefusals, !b.reachesAPI(), !b.lab.takesWrites() && (b.lab.kubernetesStopped || b.lab.apiReady):
 		return ""

@@ -132,6 +132,9 @@ func (b *boot) cephHost() rook.Host {
 }
 
 func (h kubeletHost) Crashes(pod *corev1.Pod) bool {
+	if slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return unpublished(c.Image) }) {
+		return true
+	}
 	return under(h.lab, func() bool { return h.lab.rook != nil && rook.Crashes(pod, h.cephHost()) })
 }
 

@@ -126,7 +126,8 @@ func (b *boot) startKubelet(c *machineConfig) {
 		if previous != nil {
 			<-previous.done
 		}
-		if !wait.Sleep(ctx, b.hardware.Timings.Controllers) {
+		// Without its image, the service stays Preparing.
+		if !wait.Sleep(ctx, b.hardware.Timings.Controllers) || unpublished(c.images["kubelet"]) {
 			return
 		}
 		b.lab.locked(func() {
@@ -137,6 +138,7 @@ func (b *boot) startKubelet(c *machineConfig) {
 				b.crashService("kubelet")
 			} else {
 				b.setService("kubelet", running, !run.crashed)
+				b.noteStart("kubelet", c.images["kubelet"])
 			}
 		})
 		if !run.crashed {

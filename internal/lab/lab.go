@@ -80,6 +80,9 @@ type Lab struct {
 	// endpointSpan ends when nothing is left behind the endpoint.
 	endpointSpan *span
 	intercept    Interceptor
+	kubernetes   KubernetesLedger
+	// skewed says, by node and component, which break the skew rules.
+	skewed map[[2]string]bool
 	// pinned holds the images that have been looked up, by their digests.
 	pinned map[string]image
 	// rook is nil until install-rook.

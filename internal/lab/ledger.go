@@ -9,6 +9,7 @@ type Ledger struct {
 	// Bootstraps counts the etcd clusters that were started.
 	Bootstraps int               `json:"bootstraps"`
 	Machines   map[string]Record `json:"machines"`
+	Kubernetes KubernetesLedger  `json:"kubernetes"`
 	// Ceph is nil without Rook.
 	Ceph *rook.Ledger `json:"ceph,omitempty"`
 }
@@ -51,6 +52,9 @@ func (l *Lab) Ledger() Ledger {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	ledger := Ledger{QuorumLost: l.quorumLost, Bootstraps: len(l.clusters), Machines: map[string]Record{}, Ceph: l.cephLedger()}
+	ledger.Kubernetes = l.kubernetes
+	ledger.Kubernetes.Changes = append([]VersionChange{}, l.kubernetes.Changes...)
+	ledger.Kubernetes.Violations = append([]string{}, l.kubernetes.Violations...)
 	for _, m := range l.machines {
 		record := m.record
 		record.Wiped = append([]string{}, record.Wiped...)

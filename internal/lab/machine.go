@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/version"
 )
 
 // machine is what outlasts a boot: the hardware and what is on its disks.
@@ -32,6 +33,8 @@ type machine struct {
 	ports    []port
 	disks    []*drive
 	record   Record
+	// components holds the version of Kubernetes that each last started on.
+	components map[string]version.Version
 	// boot is nil while the machine is off.
 	boot *boot
 	// swaps counts the boxes that have stood in this place before.
@@ -43,7 +46,7 @@ type machine struct {
 }
 
 func newMachine(l *Lab, node *spec.Node, machines Machines) (m *machine, err error) {
-	m = &machine{lab: l, name: node.Name}
+	m = &machine{lab: l, name: node.Name, components: map[string]version.Version{}}
 	var lease netip.Addr
 	for field, address := range map[*netip.Addr]string{&m.home: node.Address, &lease: cmp.Or(node.Install.Address.Value, node.Address)} {
 		if *field, err = netip.ParseAddr(address); err != nil || !field.IsLoopback() {

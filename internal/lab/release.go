@@ -24,6 +24,8 @@ type release struct {
 	preserveSkipsChecks bool
 	// lifecycle says that LifecycleService and ImageService are served.
 	lifecycle bool
+	// keepsInventory says that an object of the bootstrap manifests is created only once.
+	keepsInventory bool
 	// splitConfig says that the node reads the documents that replace v1alpha1's sections.
 	splitConfig bool
 	// separateVolumes says that ETCD, CRI, KUBELET and LOG can be partitions.
@@ -32,6 +34,7 @@ type release struct {
 	laterKinds []string
 
 	oldestKubernetes, newestKubernetes version.Minor
+	defaultKubernetes, defaultCoreDNS  string
 }
 
 var kindsFrom113 = strings.Fields(`BlackholeRouteConfig EnvironmentConfig ExternalVolumeConfig ImageVerificationConfig
@@ -47,14 +50,17 @@ func releaseOf(text string) (release, error) {
 	case 12:
 		r.checksReboot, r.refusesApplyWhileRebooting, r.laterKinds = true, v.Patch >= 9, kindsFrom113
 		r.oldestKubernetes, r.newestKubernetes = 30, 35
+		r.defaultKubernetes, r.defaultCoreDNS = "v1.35.2", "v1.13.2"
 		r.preserveSkipsChecks = v.Patch >= 9
 	case 13:
 		r.ordinaryMaintenance, r.checksReboot, r.refusesApplyWhileRebooting = true, true, v.Patch >= 3
 		r.oldestKubernetes, r.newestKubernetes = 31, 36
+		r.defaultKubernetes, r.defaultCoreDNS, r.keepsInventory = "v1.36.3", "v1.14.6", true
 		r.preserveSkipsChecks, r.lifecycle = v.Patch >= 4, true
 	case 14:
 		r.ordinaryMaintenance, r.splitConfig, r.separateVolumes = true, true, true
 		r.oldestKubernetes, r.newestKubernetes = 32, 37
+		r.defaultKubernetes, r.defaultCoreDNS, r.keepsInventory = "v1.37.0", "v1.14.6", true
 		r.preserveSkipsChecks, r.lifecycle = true, true
 	default:
 		return r, fmt.Errorf("the lab plays Talos 1.12 to 1.14, not %s", v)

@@ -34,7 +34,7 @@ var served = []meta.ResourceWithRD{
 	&network.AddressStatus{}, &network.HostnameStatus{}, &network.LinkStatus{}, &network.ResolverStatus{}, &network.RouteStatus{},
 	&network.TimeServerStatus{}, &runtime.ExtensionStatus{}, &runtime.KernelParamStatus{},
 	&runtime.MachineStatus{}, &runtime.PlatformMetadata{}, &runtime.SecurityState{}, &runtime.Version{}, &v1alpha1.Service{},
-	&runtime.Diagnostic{}, &runtime.KernelCmdline{}, &time.Status{},
+	&runtime.Diagnostic{}, &runtime.KernelCmdline{}, &k8s.Manifest{}, &time.Status{},
 }
 
 // must is for the in-memory store, which fails only on a mistake in the lab.

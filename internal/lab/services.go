@@ -96,6 +96,7 @@ func (b *boot) startServices() {
 		b.setService("trustd", running, true)
 		b.setService("etcd", preparing, false)
 		b.tasks.Go(b.runEtcd)
+		b.tasks.Go(b.runManifestApply)
 	}
 	b.tasks.Go(b.runNodeApply)
 }
@@ -182,9 +183,9 @@ func (b *boot) syncStatus() {
 // staticPod is this node's copy of a control-plane program. The lab's one real
 // set of programs serves for as long as some node's API server pod is ready.
 type staticPod struct {
-	settings, container string
-	started             time.Time
-	ready               bool
+	settings, container, image string
+	started                    time.Time
+	ready                      bool
 }
 
 func (b *boot) staticPodID(name string) string { return "kube-system/" + name + "-" + b.nodeName() }
@@ -197,8 +198,9 @@ func (b *boot) syncStaticPods() {
 	for _, name := range controlplane.Programs {
 		pod := b.staticPods[name]
 		if pod == nil || pod.settings != b.effective.programs[name] {
-			pod = &staticPod{settings: b.effective.programs[name], container: "containerd://" + uuid.NewString(), started: time.Now()}
+			pod = &staticPod{settings: b.effective.programs[name], container: "containerd://" + uuid.NewString(), image: b.effective.images[name], started: time.Now()}
 			b.staticPods[name] = pod
+			b.noteStart(name, pod.image)
 		}
 		age := time.Since(pod.started)
 		pod.ready = b.lab.apiReady && b.services["etcd"].healthy && age > b.hardware.Timings.Controllers && !b.effective.crashes(name)
@@ -215,7 +217,7 @@ func (b *boot) syncStaticPods() {
 const crashFlag = "lab-crash"
 
 func (c *machineConfig) crashes(program string) bool {
-	return strings.Contains(c.programs[program], crashFlag+":")
+	return strings.Contains(c.programs[program], crashFlag+":") || unpublished(c.images[program])
 }
 
 func (b *boot) publishStaticPod(name string, pod *staticPod) {
@@ -223,11 +225,14 @@ func (b *boot) publishStaticPod(name string, pod *staticPod) {
 	if pod.ready {
 		ready = corev1.ConditionTrue
 	}
+	phase, container := corev1.PodRunning, corev1.ContainerStatus{Name: name, Image: pod.image, ContainerID: pod.container, Ready: pod.ready}
+	if unpublished(pod.image) {
+		phase, container.ContainerID = corev1.PodPending, ""
+		container.State.Waiting = &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff", Message: fmt.Sprintf("Back-off pulling image %q", pod.image)}
+	}
 	status := k8s.NewStaticPodStatus(k8s.NamespaceName, b.staticPodID(name))
 	status.TypedSpec().PodStatus, _ = kuberuntime.DefaultUnstructuredConverter.ToUnstructured(&corev1.PodStatus{
-		Phase:             corev1.PodRunning,
-		Conditions:        []corev1.PodCondition{{Type: corev1.PodReady, Status: ready}},
-		ContainerStatuses: []corev1.ContainerStatus{{Name: name, ContainerID: pod.container, Ready: pod.ready}},
+		Phase: phase, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: ready}}, ContainerStatuses: []corev1.ContainerStatus{container},
 	})
 	b.publish(status)
 }

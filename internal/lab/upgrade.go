@@ -17,11 +17,14 @@ import (
 func (b *boot) upgradeSequence(actor string, installer image) sequence {
 	return sequence{name: "upgrade", actor: actor, stage: runtime.MachineStageUpgrading, run: func(ctx context.Context) ending {
 		err := b.drainForUpgrade(ctx)
-		b.stopServices(actor)
+		b.stopKubelet()
+		b.stopEtcd()
 		if err == nil && b.runUpgrade(installer, under(b.lab, func() []string { return b.active.extraKernelArgs() })) != nil {
 			err = errors.New(`error running phase 9 in upgrade sequence: task 1/1: failed, task "upgrade" failed: exit code 1`)
 		}
-		if err != nil && ctx.Err() == nil {
+		if err == nil {
+			b.stopServices(actor)
+		} else if ctx.Err() == nil {
 			b.lab.locked(func() { b.fail(actor, "upgrade", err) })
 			// Talos counts down before it reboots, which is when a client gets the event.
 			wait.Sleep(ctx, b.hardware.Timings.Shutdown)

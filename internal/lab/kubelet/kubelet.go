@@ -44,6 +44,8 @@ type Host interface {
 	Conditions() Conditions
 	// Crashes reports whether a pod's program cannot start on the machine.
 	Crashes(*corev1.Pod) bool
+	// Started is told each pod that starts.
+	Started(*corev1.Pod)
 	// Failed is told each failure to join, as the real kubelet logs it.
 	Failed(caller, message string, err error)
 	// SawNode is told the Node whenever it changes, with a client that has the

@@ -50,6 +50,7 @@ func (k *Kubelet) syncPod(ctx context.Context, pod *corev1.Pod) error {
 		return nil
 	}
 
+	k.Host.Started(pod)
 	now := metav1.Now()
 	pod.Status.Phase, pod.Status.StartTime, pod.Status.Conditions, pod.Status.ContainerStatuses = corev1.PodRunning, &now, nil, nil
 	for _, kind := range []corev1.PodConditionType{corev1.PodScheduled, corev1.PodInitialized, corev1.ContainersReady, corev1.PodReady} {

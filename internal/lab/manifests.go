@@ -1,0 +1,126 @@
+package lab
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/cosi-project/runtime/pkg/resource"
+	"github.com/siderolabs/talos/pkg/machinery/resources/k8s"
+	kubeyaml "k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/talward/talward/internal/yamlfile"
+)
+
+const proxyManifest = `
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: kube-proxy, namespace: kube-system}
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {name: kube-proxy, namespace: kube-system, labels: {tier: node, k8s-app: kube-proxy}}
+spec:
+  selector: {matchLabels: {tier: node, k8s-app: kube-proxy}}
+  template:
+    metadata: {labels: {tier: node, k8s-app: kube-proxy}}
+    spec:
+      containers: [{name: kube-proxy, image: %q}]
+      hostNetwork: true
+      priorityClassName: system-cluster-critical
+      serviceAccountName: kube-proxy
+      tolerations: [{effect: NoSchedule, operator: Exists}, {effect: NoExecute, operator: Exists}]
+`
+
+// CoreDNS has no replicas, so that a drain finds only the pods that the lab's user made.
+const coreDNSManifest = `
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: coredns, namespace: kube-system}
+data: {Corefile: %q}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: coredns, namespace: kube-system, labels: {k8s-app: kube-dns}}
+spec:
+  replicas: 0
+  selector: {matchLabels: {k8s-app: kube-dns}}
+  template:
+    metadata: {labels: {k8s-app: kube-dns}}
+    spec:
+      containers: [{name: coredns, image: %q}]
+`
+
+// renderManifests returns the text of the bootstrap manifests, by id.
+func (c *machineConfig) renderManifests(r release) map[string]string {
+	either := func(legacy, kind, path string) string {
+		return yamlfile.Text(cmp.Or(c.get(kind, path), c.get("", legacy)))
+	}
+	enabled := func(section, kind string) bool {
+		return yamlfile.Text(c.get("", section+".disabled")) != "true" && yamlfile.Text(c.get(kind, "enabled")) != "false"
+	}
+	texts := map[string]string{}
+	if enabled("cluster.proxy", "KubeProxyConfig") {
+		texts["10-kube-proxy"] = fmt.Sprintf(proxyManifest, cmp.Or(either("cluster.proxy.image", "KubeProxyConfig", "image"), "registry.k8s.io/kube-proxy:"+r.defaultKubernetes))
+	}
+	if enabled("cluster.coreDNS", "KubeCoreDNSConfig") {
+		domain := cmp.Or(either("cluster.network.dnsDomain", "KubeNetworkConfig", "dnsDomain"), "cluster.local")
+		texts["11-core-dns"] = fmt.Sprintf(coreDNSManifest, ".:53 {\n    kubernetes "+domain+"\n    forward . /etc/resolv.conf\n}\n",
+			cmp.Or(either("cluster.coreDNS.image", "KubeCoreDNSConfig", "image"), "registry.k8s.io/coredns/coredns:"+r.defaultCoreDNS))
+	}
+	for _, inline := range append(c.ofKind("KubeInlineManifestConfig"), yamlfile.Items(c.get("", "cluster.inlineManifests"))...) {
+		texts["99-"+yamlfile.Text(yamlfile.Get(inline, "name"))] = yamlfile.Text(cmp.Or(yamlfile.Get(inline, "contents"), yamlfile.Get(inline, "manifest")))
+	}
+	return texts
+}
+
+func parseManifest(text string) (items []k8s.SingleManifest, _ error) {
+	for decoder := kubeyaml.NewYAMLToJSONDecoder(strings.NewReader(text)); ; {
+		var object map[string]any
+		if err := decoder.Decode(&object); errors.Is(err, io.EOF) {
+			return items, nil
+		} else if err != nil {
+			return nil, err
+		}
+		objects := []any{object}
+		if list, isList := object["items"].([]any); isList {
+			objects = list
+		}
+		for _, entry := range objects {
+			if fields, _ := entry.(map[string]any); len(fields) > 0 {
+				items = append(items, k8s.SingleManifest{Object: fields})
+			}
+		}
+	}
+}
+
+// publishManifests renders the manifests of a control plane anew.
+func (b *boot) publishManifests() {
+	texts := b.effective.renderManifests(b.release)
+	if !b.effective.controlPlane || b.manifests != nil && maps.Equal(texts, b.manifests.texts) {
+		return
+	}
+	b.manifests = &manifests{texts: texts}
+	var wanted []resource.Resource
+	for _, id := range slices.Sorted(maps.Keys(texts)) {
+		items, err := parseManifest(texts[id])
+		if err != nil {
+			b.say("controller failed: k8s.ExtraManifestController", "manifest", id, "error", err)
+			continue
+		}
+		manifest := k8s.NewManifest(k8s.ControlPlaneNamespaceName, id)
+		manifest.TypedSpec().Items = items
+		wanted, b.manifests.items = append(wanted, manifest), append(b.manifests.items, items...)
+	}
+	b.publishOnly(&k8s.Manifest{}, "", wanted)
+}
+
+// manifests is one rendering, which never changes.
+type manifests struct {
+	texts map[string]string
+	items []k8s.SingleManifest
+}
