@@ -16,6 +16,7 @@ import (
 	"github.com/talward/talward/internal/journal"
 	"github.com/talward/talward/internal/observe"
 	"github.com/talward/talward/internal/plan"
+	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/view"
 )
 
@@ -26,6 +27,8 @@ const defaultWait = 15 * time.Minute
 type changeOptions struct {
 	liveOptions
 	yes, dryRun bool
+	// backup is the file that etcd is restored from.
+	backup *snapshot.Backup
 	// wipes is for a command on one named node, and takesStrays for one that the file may lack.
 	wipes, takesStrays bool
 	// removes is for a command that needs no answer from the machine.
@@ -135,6 +138,9 @@ func (a *app) changeOnce(ctx context.Context, options *changeOptions, names []st
 	read := s.read
 	if options.wipes {
 		read = func(ctx context.Context) error { return s.readForWipe(ctx, names[0], options.takesStrays) }
+	}
+	if options.backup != nil {
+		read = func(ctx context.Context) error { return s.readForRestore(ctx, options.backup) }
 	}
 	if stray {
 		s.Nodes, s.offline = nil, nil

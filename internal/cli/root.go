@@ -165,7 +165,7 @@ refuses, it says why and hands over the fix.
 		{"Start", []*cobra.Command{a.initCommand(), a.importCommand()}},
 		{"Offline", []*cobra.Command{a.checkCommand(), a.renderCommand(), a.explainCommand(), a.imageCommand(), a.schemaCommand()}},
 		{"Look", []*cobra.Command{a.discoverCommand(), a.statusCommand(), a.planCommand(), a.doctorCommand()}},
-		{"Change", []*cobra.Command{a.applyCommand(), a.rebootCommand(), a.repairCommand(), a.replaceCommand(), a.removeCommand()}},
+		{"Change", []*cobra.Command{a.applyCommand(), a.rebootCommand(), a.repairCommand(), a.replaceCommand(), a.removeCommand(), a.etcdCommand()}},
 		{"Access", []*cobra.Command{a.talosconfigCommand(), a.kubeconfigCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})

@@ -37,6 +37,11 @@ type Executor struct {
 	// registered holds the installer images whose schematics the factory has been given.
 	registering sync.Mutex
 	registered  map[string]bool
+
+	// restoring holds the nodes of a restore, and offline says that it has yet to bring
+	// Kubernetes back. An API server without a quorum lets every request time out.
+	restoring []*operation
+	offline   atomic.Bool
 }
 
 // Outcome is how a node's work ended.
@@ -67,6 +72,9 @@ type Result struct {
 // Run carries the plan out, and returns a result for each node with work. Once a
 // node fails no other is started, and those under way are seen through.
 func (x *Executor) Run(ctx context.Context, p *plan.Plan) []Result {
+	if p.Restore != nil {
+		return x.runRestore(ctx, p)
+	}
 	var operations []*operation
 	byNode := map[string]*operation{}
 	var stopped atomic.Bool
@@ -115,6 +123,9 @@ func (x *Executor) Tidy(ctx context.Context, p *plan.Plan, complete bool) error 
 
 // syncJournal leaves the journal local while Kubernetes does not answer.
 func (x *Executor) syncJournal(ctx context.Context) error {
+	if x.offline.Load() {
+		return nil
+	}
 	err := x.Lock.Renew(ctx)
 	if isRefusal(err) {
 		return err

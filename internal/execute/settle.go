@@ -29,7 +29,7 @@ func (x *Executor) Settle(ctx context.Context, in plan.Input, removes bool) bool
 	waited := false
 	for _, node := range in.Nodes {
 		entry := entries[node.Name]
-		if !entry.Open() || !entry.Touched {
+		if !entry.Open() || !entry.Touched || in.Backup != nil && entry.Operation != journal.Restore {
 			continue
 		}
 		x.Observer.AlsoAt(node.Name, entry.Address)

@@ -94,6 +94,9 @@ type Entry struct {
 	// Replaced is set once a replacement has removed the old machine.
 	Replaced *Predecessor `json:"replaced,omitempty"`
 
+	// Backup is the file that a restore of etcd is from.
+	Backup *Backup `json:"backup,omitempty"`
+
 	// DoneIn is set on a finished reboot while others of the same command are
 	// still to come. It lists that command's nodes, so that running it again does
 	// not start over.

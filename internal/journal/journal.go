@@ -86,7 +86,7 @@ func (j *Journal) merge(ctx context.Context) error {
 		return fmt.Errorf("reading the journal from Kubernetes: %w", err)
 	}
 	for node, r := range j.records {
-		if !r.Unsent {
+		if !r.Unsent || r.Updated.Before(voidedBefore(stored)) {
 			delete(j.records, node)
 		}
 	}
@@ -96,7 +96,7 @@ func (j *Journal) merge(ctx context.Context) error {
 			return finding.Failed.Errorf("the journal entry for %s is damaged: %v", node, err).
 				Fixf(`kubectl -n %s patch configmap %s --type merge -p '{"data":{%q:null}}'`, Namespace, ConfigMapName, node)
 		}
-		if local, ok := j.records[node]; !ok || entry.Updated.After(local.Updated) {
+		if local, ok := j.records[node]; !ok || entry.Updated.After(local.Updated) && local.Operation != Restore {
 			j.records[node] = record{Entry: entry}
 		}
 	}

@@ -137,7 +137,7 @@ func (l *Lock) claim(ctx context.Context) error {
 	// A holder on this workstation is dead, or the file lock would not be ours.
 	if holder != "" && !strings.HasSuffix(holder, "("+l.workstation+")") && lease.Spec.RenewTime != nil {
 		left := lease.Spec.RenewTime.Add(time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second).Sub(now.Time)
-		if left > 0 {
+		if left > 0 && !l.disregards(lease) {
 			return finding.Refuse(finding.Locked.Errorf("another talward is changing the cluster: %s holds Lease %s/%s", holder, Namespace, LeaseName).
 				Fixf("wait for it to finish; if it has died, the Lease expires in %s", left.Round(time.Second)))
 		}

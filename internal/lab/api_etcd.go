@@ -32,9 +32,8 @@ func (s *machineService) Bootstrap(_ context.Context, request *machineapi.Bootst
 		return nil, status.Error(codes.FailedPrecondition, "time is not in sync yet")
 	case s.hasEtcdData():
 		return nil, status.Error(codes.AlreadyExists, "etcd data directory is not empty")
-	case request.GetRecoverEtcd():
-		return nil, status.Error(codes.Unimplemented, "the lab does not recover etcd from a snapshot")
 	}
+	s.bootstrapRequest = request
 	select {
 	case <-s.bootstrap:
 	default:

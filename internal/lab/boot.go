@@ -83,8 +83,9 @@ type boot struct {
 	// endEtcd stops the etcd service and waits for it.
 	endEtcd func()
 	// bootstrap is closed when this node is told to start etcd.
-	bootstrap chan struct{}
-	memory    memory
+	bootstrap        chan struct{}
+	bootstrapRequest *machineapi.BootstrapRequest
+	memory           memory
 
 	kubelet *kubeletRun
 	nodeIP  netip.Addr

@@ -247,7 +247,10 @@ func (b *boot) findCluster(ctx context.Context, config *embed.Config) error {
 		return ctx.Err()
 	}
 	config.InitialClusterToken = b.id
-	return b.advertise(config)
+	if err := b.advertise(config); err != nil {
+		return err
+	}
+	return b.recoverEtcd(config)
 }
 
 // joinEtcd removes any member that has this node's hostname, and adds the node as a learner.

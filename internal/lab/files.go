@@ -88,6 +88,9 @@ func children(files map[string]string, folder string) (entries map[string]bool, 
 
 func (s *machineService) Read(request *machineapi.ReadRequest, stream machineapi.MachineService_ReadServer) error {
 	files, name := under(s.lab, s.files), path.Clean(request.GetPath())
+	if name == constants.EtcdDataPath+etcdDatabase {
+		return s.sendEtcdDatabase(func(chunk []byte) error { return stream.Send(&common.Data{Bytes: chunk}) })
+	}
 	if content, ok := files[name]; ok {
 		return stream.Send(&common.Data{Bytes: []byte(content)})
 	}

@@ -24,6 +24,8 @@ type Input struct {
 	Named []string
 
 	Accepted finding.Accepted
+	// Backup is the file to restore etcd from.
+	Backup *snapshot.Backup
 }
 
 // Plan is what a command would do.
@@ -40,6 +42,8 @@ type Plan struct {
 	// same command goes on with.
 	Phase string  `json:"phase,omitempty"`
 	Then  []Phase `json:"then,omitempty"`
+	// Restore is set in a plan to restore etcd.
+	Restore *Restoration `json:"restore,omitempty"`
 	// Series identifies a reboot of several nodes in the journal.
 	Series string `json:"-"`
 	// Reboots says that this is a plan of the reboot command.

@@ -215,6 +215,7 @@ func rebooted(n *Node) bool {
 
 // finish orders the work and settles the findings.
 func (p *planner) finish() *Plan {
+	p.keepOffRestore()
 	p.gateDisruptions()
 	if p.plan.Batches = batches(p.plan.Nodes); p.operation == journal.Apply {
 		p.syncManifestsLast()

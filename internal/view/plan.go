@@ -126,6 +126,7 @@ func headline(n *plan.Node) string {
 	add(has(plan.StepApply) && !inConfig, "replace the "+string(n.Pending)+" config")
 	add(n.Action == plan.ActionUpgrade && has(plan.StepSnapshot), "take a snapshot of etcd")
 	add(has(plan.StepDrain), "drain")
+	add(has(plan.StepSaveMember), "save its etcd data")
 	add(n.Action != plan.ActionInstall && has(plan.StepLeaveEtcd), "take a snapshot and leave etcd")
 	add(has(plan.StepWipe), "wipe "+strings.Join(n.Wipes, " and "))
 	add(has(plan.StepAwaitWipe), "reboot, rejoin")
@@ -138,7 +139,9 @@ func headline(n *plan.Node) string {
 	add(has(plan.StepAwaitReboot), "reboot")
 	add(has(plan.StepSyncManifests), "sync the bootstrap manifests")
 	add(has(plan.StepBootstrap), "bootstrap etcd")
-	add(n.Action == plan.ActionFinish, "wait until healthy")
+	add(has(plan.StepRecover), "recover etcd from the snapshot")
+	add(has(plan.StepRestartKubelet), "restart the kubelet")
+	add(n.Action == plan.ActionFinish || n.Action == plan.ActionRestore, "wait until healthy")
 	add(slices.ContainsFunc(n.Changes, func(c plan.Change) bool { return c.Document == plan.NodeDocument }), "set labels and taints through Kubernetes")
 	text := strings.Join(parts, ", ")
 	if n.SecondStage != nil {
@@ -286,6 +289,7 @@ func summary(p *plan.Plan) string {
 	}{
 		{plan.ActionInstall, "to install"}, {plan.ActionUpgrade, "to upgrade"}, {plan.ActionReboot, "to reboot"}, {plan.ActionApply, "to change in place"},
 		{plan.ActionRepair, "to repair"}, {plan.ActionReplace, "to replace"}, {plan.ActionRemove, "to remove"},
+		{plan.ActionRestore, "to restore"},
 		{plan.ActionFinish, "to finish"}, {plan.ActionNone, "up to date"}, {plan.ActionSkip, "left out"},
 	} {
 		if n := counts[kind.action]; n > 0 {
@@ -326,6 +330,7 @@ func (v *View) Results(p *plan.Plan, results []execute.Result) {
 	}{
 		{execute.Done, "Done"}, {execute.Failed, "Failed"}, {execute.Refused, "Refused"},
 		{execute.Interrupted, "Interrupted"}, {execute.FirstStageDone, "Only stage 1 done"}, {execute.NotStarted, "Not started"},
+		{execute.Unfinished, "Unfinished"},
 	} {
 		if nodes := byOutcome[kind.outcome]; len(nodes) > 0 {
 			parts = append(parts, kind.text+": "+names(nodes)+".")

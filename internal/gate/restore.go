@@ -1,0 +1,137 @@
+package gate
+
+import (
+	"bytes"
+	"encoding/pem"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/snapshot"
+)
+
+// Backup refuses a file that may not be a true copy of this cluster's data. ca is the
+// Kubernetes CA of the secrets, as PEM.
+func Backup(b *snapshot.Backup, ca []byte) (findings finding.List) {
+	file := finding.Source{File: b.Path}
+	if b.Raw {
+		findings.Add(finding.SnapshotUnverified.Errorf("the file has no checksum, as a copy of a member's database has none; its %d keys can be read, but a changed value would not show", b.Keys).
+			At(file).Fixf("use a snapshot if there is one that is new enough"))
+	}
+	switch {
+	case b.Keys == 0:
+		findings.Add(finding.SnapshotDamaged.Errorf("the database is empty").At(file).Fixf("use another snapshot"))
+	case b.CA == "":
+		findings.Add(finding.SnapshotForeign.Warnf("whose snapshot this is cannot be told: it has no readable ConfigMap kube-system/kube-root-ca.crt").At(file))
+	case !holdsCertificate([]byte(b.CA), ca):
+		findings.Add(finding.SnapshotForeign.Errorf("the snapshot is of a cluster with another Kubernetes CA; with other secrets, its Secrets cannot be decrypted").At(file).
+			Fixf("use a snapshot of this cluster, or the secrets that this one was taken under; only one from before a rotation of the CA is safe to accept"))
+	}
+	return findings
+}
+
+func holdsCertificate(bundle, certificate []byte) bool {
+	wanted, _ := pem.Decode(certificate)
+	for block, rest := pem.Decode(bundle); block != nil && wanted != nil; block, rest = pem.Decode(rest) {
+		if bytes.Equal(block.Bytes, wanted.Bytes) {
+			return true
+		}
+	}
+	return false
+}
+
+// Restore refuses to restore etcd while the old cluster lives, or may. The one exception is
+// a cluster of one member, which has no other way to a wiped disk.
+func Restore(cluster *snapshot.Cluster) finding.List {
+	var signs, doubts []string
+	if cluster.Kubernetes.Reachable {
+		signs = append(signs, "Kubernetes answers")
+	}
+	for _, m := range cluster.ControlPlanes() {
+		switch {
+		case m.Etcd.Leader != 0:
+			signs = append(signs, "etcd on "+m.Name+" has a leader")
+		case m.Access != snapshot.Maintenance && !m.Settled():
+			doubts = append(doubts, etcdProblem(m))
+		}
+	}
+	for _, m := range cluster.Machines {
+		for _, peer := range m.Traces.ControlPlanes {
+			if !slices.ContainsFunc(cluster.Machines, func(o snapshot.Machine) bool { return sameHost(peer, o.Name) || sameHost(peer, o.NodeName) }) {
+				doubts = append(doubts, fmt.Sprintf("%s sees a control plane %s that is not in the file", m.Name, peer))
+			}
+		}
+	}
+	switch {
+	case IsSoleMember(cluster):
+		name := cluster.ControlPlanes()[0].Name
+		return finding.List{finding.RebuildSoleMember.Errorf("etcd works, and %s is its only member: Kubernetes is down from the wipe until the restore ends", name).On(name).
+			Fixf("go ahead only to cure a full or broken /var, with a snapshot that is just taken; talward takes another before the wipe, and stops if that has more")}
+	case len(signs) > 0:
+		return finding.List{finding.EtcdAlive.Errorf("the cluster is alive, and a restore would throw its data away: %s", summary(signs)).
+			Fixf("talward doctor shows what is wrong, and talward repair NODE mends one broken member")}
+	case len(doubts) > 0:
+		return finding.List{finding.RestoreUnproven.Errorf("the old cluster may be alive out of sight, and a restore would start a second: %s", summary(doubts)).
+			Fixf("bring those machines back, or make sure that they are off and stay off until their disks are wiped")}
+	}
+	return nil
+}
+
+// IsSoleMember reports whether the file's one control plane runs an etcd with no other member.
+func IsSoleMember(cluster *snapshot.Cluster) bool {
+	planes := cluster.ControlPlanes()
+	return len(planes) == 1 && len(planes[0].Etcd.Members) == 1 && planes[0].Etcd.Members[0].ID == planes[0].Etcd.MemberID
+}
+
+// EtcdData says whether a configured control plane holds any.
+func EtcdData(m snapshot.Machine) snapshot.Answer {
+	if m.Etcd.Running {
+		return snapshot.Yes
+	}
+	return m.Traces.EtcdData
+}
+
+// RestoreLoss names what the wipe of a control plane's old member destroys. Kubernetes
+// is down as a rule, so the claims are those that the snapshot knows.
+func RestoreLoss(b *snapshot.Backup, t Target) finding.Finding {
+	lost := []string{fmt.Sprintf("its etcd data, with any change after revision %d (talward saves a copy first)", b.Revision)}
+	if t.Loss.Takes("EPHEMERAL") {
+		for _, claim := range b.Claims[t.kubernetesName()] {
+			if t.losesClaim(claim) {
+				lost = append(lost, fmt.Sprintf("the volume of %s at %s", claim.Name, claim.Path))
+			}
+		}
+		slices.Sort(lost[1:])
+		lost = append(lost, "all else on EPHEMERAL: images, logs, and any hostPath folder, Longhorn replica or Ceph mon there")
+	}
+	return finding.LocalData.Errorf("the wipe of %s destroys:%s", strings.Join(t.Loss.Volumes, " and "), indented(lost)).On(t.Name).
+		Fixf("to restore the newest data that survives, save that with talward etcd snapshot and restore it instead.\nCopy what else you need with talosctl cp; then name the node and pass --accept %s", finding.LocalData)
+}
+
+// churn are the keys that a cluster rewrites all the time, and again after a restore.
+var churn = []string{"/registry/leases/", "/registry/masterleases/", "/registry/events/", "/registry/configmaps/kube-system/talward-journal", "compact_rev_key"}
+
+// Behind refuses a file that lacks changes which a working member has, as saved just now.
+func Behind(file, now *snapshot.Backup) finding.List {
+	var changed []string
+	for key, revision := range now.Objects {
+		if file.Objects[key] != revision {
+			changed = append(changed, key)
+		}
+	}
+	for key := range file.Objects {
+		if _, kept := now.Objects[key]; !kept {
+			changed = append(changed, key)
+		}
+	}
+	changed = slices.DeleteFunc(changed, func(key string) bool {
+		return slices.ContainsFunc(churn, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+	})
+	if len(changed) == 0 {
+		return nil
+	}
+	slices.Sort(changed)
+	return finding.List{finding.SnapshotBehind.Errorf("the file has revision %d and etcd %d, and the restore would undo the changes to: %s", file.Revision, now.Revision, summary(changed)).
+		Fixf("stop what writes them, and restore a newer snapshot, such as %s", now.Path)}
+}

@@ -1,0 +1,280 @@
+package plan
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/gate"
+	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/spec"
+)
+
+// ActionRestore is a node's part in a restore of etcd.
+const ActionRestore Action = "restore"
+
+// The steps of a restore.
+const (
+	StepRestoreGate    Step = "restore-gate"
+	StepSaveMember     Step = "save-member"
+	StepRecover        Step = "recover-etcd"
+	StepVoidJournal    Step = "void-journal"
+	StepRestartKubelet Step = "restart-kubelet"
+	StepAwaitWorker    Step = "await-worker"
+)
+
+// The phases of a restore. Every node ends one before any starts the next, because
+// no old member may be left when the new one starts.
+const (
+	phaseGate = iota
+	phaseSave
+	phaseClear
+	phaseRecover
+	phaseJoin
+	phaseWorkers
+	phaseClose
+	// phaseEnd closes the recovering node's entry, by which a later run knows the restore.
+	phaseEnd
+	phases
+)
+
+// Restoration is what a plan to restore etcd has beside its nodes.
+type Restoration struct {
+	Backup *snapshot.Backup `json:"snapshot"`
+	// Phases holds, for each in turn, the steps of each node.
+	Phases [phases]map[string][]Step `json:"-"`
+}
+
+func (r *Restoration) add(n *Node, phase int, steps ...Step) {
+	if r.Phases[phase] == nil {
+		r.Phases[phase] = map[string][]Step{}
+	}
+	r.Phases[phase][n.Name] = append(r.Phases[phase][n.Name], steps...)
+}
+
+// Restore plans to rebuild etcd from in.Backup: clear every control plane, recover on
+// one, and let the others join.
+func Restore(in Input) *Plan {
+	p := newPlanner(in, journal.Restore)
+	r := &Restoration{Backup: in.Backup}
+	p.plan.Restore = r
+	for _, node := range in.Desired.Cluster.Nodes {
+		p.addToRestore(node)
+	}
+	first, recovered := p.chooseRecovery()
+	if !recovered {
+		p.report(gate.Backup(in.Backup, in.Desired.Secrets.Certs.K8s.Crt)...)
+		p.report(gate.Restore(p.Snapshot)...)
+	}
+	if first == nil {
+		p.report(finding.NoCluster.Errorf("no control plane can take the snapshot").Fixf("boot one, from the installation media if its disk is lost"))
+	}
+	if first == nil || p.plan.Findings.Has(finding.EtcdAlive) {
+		return p.finish()
+	}
+
+	for _, n := range p.plan.Nodes {
+		switch {
+		case n.Action == ActionSkip:
+		case recovered && n.Seen.Access == snapshot.Maintenance:
+			p.skip(n, finding.NodeNotInstalled.Warnf("the machine is blank, and is left out").Fixf("talward apply %s, after the restore", n.Name))
+		case recovered && !n.Entry.Open():
+			// It is done, or was out of reach when etcd was recovered.
+		default:
+			p.restore(n, first, recovered)
+		}
+	}
+	if !recovered {
+		r.add(first, phaseGate, StepRestoreGate)
+		p.checkSurvivors()
+	}
+	p.report(finding.Restored.Notef("the cluster goes back to revision %d, with %d keys; pods that watch Kubernetes keep what they knew of later ones", in.Backup.Revision, in.Backup.Keys).
+		Fixf("afterwards, restart the CNI, kube-proxy and the operators, and run talward plan"))
+
+	plan := p.finish()
+	plan.Batches = []Batch{}
+	for _, n := range plan.Nodes {
+		n.Steps = []Step{}
+		for _, phase := range r.Phases {
+			n.Steps = append(n.Steps, phase[n.Name]...)
+		}
+	}
+	for _, phase := range r.Phases[phaseRecover:phaseClose] {
+		if names := slices.DeleteFunc(slices.Sorted(maps.Keys(phase)), func(name string) bool { return len(plan.Batches) > 0 && name == first.Name }); len(names) > 0 {
+			plan.Batches = append(plan.Batches, Batch{Nodes: names, Parallel: min(len(names), maxParallelInstalls)})
+		}
+	}
+	return plan
+}
+
+// addToRestore lets no worker stand in the way, and leaves a control plane that does not
+// answer to gate.Restore.
+func (p *planner) addToRestore(node *spec.Node) {
+	known := len(p.plan.Findings)
+	n := p.add(node)
+	if !n.Entry.Restores(p.Backup.Digest) {
+		n.Entry = journal.Entry{}
+	}
+	if !n.Desired.ControlPlane && n.Action != ActionSkip && n.Seen.Access == snapshot.Maintenance {
+		p.skip(n, finding.NodeNotInstalled.Warnf("the machine is blank, and is left out").Fixf("talward apply %s, after the restore", n.Name))
+	}
+	for i := known; i < len(p.plan.Findings); i++ {
+		switch f := &p.plan.Findings[i]; {
+		case f.Code == finding.NodeUnreachable && n.Desired.ControlPlane:
+			f.Severity, f.Fix = finding.Warning, "it is left out; after the restore: talward replace "+n.Name
+		case f.Code == finding.NodeUnreachable:
+			f.Severity, f.Fix = finding.Warning, "it is left out; if its kubelet runs, after the restore: talward reboot "+n.Name
+		case !n.Desired.ControlPlane:
+			f.Severity = finding.Warning
+		}
+	}
+}
+
+// chooseRecovery returns the node that gets the snapshot, and whether it may have it
+// already. Its data folder stays empty for a while after the call, so only the journal
+// can keep a second run from choosing another.
+func (p *planner) chooseRecovery() (first *Node, recovered bool) {
+	for _, n := range p.plan.Nodes {
+		switch {
+		case !n.Desired.ControlPlane || n.Action == ActionSkip:
+		case n.Entry.Bootstrap && n.Seen.Access == snapshot.Configured:
+			// What a failed recovery has left is old data like any other.
+			failed := n.Entry.Failed && !n.Seen.Etcd.Running && gate.EtcdData(n.Seen) == snapshot.Yes
+			return n, !failed && gate.EtcdData(n.Seen) != snapshot.No
+		case first == nil:
+			first = n
+		}
+	}
+	return first, false
+}
+
+func (p *planner) restore(n, first *Node, recovered bool) {
+	r := p.plan.Restore
+	opens := phaseSave
+	switch {
+	case recovered || !n.Desired.ControlPlane:
+		// The recovery opens the workers' entries.
+		opens = phaseRecover
+		p.work(n, ActionRestore, journal.Restore, recipe{})
+	case n.Seen.Access == snapshot.Maintenance:
+		p.installForRestore(n, first)
+	case holdsOldData(n):
+		p.wipeForRestore(n)
+	default:
+		if live, _, ok := p.readConfigs(n); ok && p.matchesFile(n, live) {
+			p.work(n, ActionRestore, journal.Restore, recipe{})
+		}
+	}
+	if n.Action == ActionSkip {
+		return
+	}
+	if opens == phaseSave {
+		r.add(n, phaseSave, StepOpen)
+	}
+	if n.Loss.Wipes() {
+		r.add(n, phaseSave, StepSaveMember)
+	}
+	entry := &n.Entry
+	entry.Operation, entry.Backup, n.Risk = journal.Restore, cmp.Or(entry.Backup, &journal.Backup{Digest: p.Backup.Digest}), gate.Risk{}
+	entry.Backup.Path = p.Backup.Path
+	// A kubelet that outlives the old cluster waits for revisions that the new one has yet to reach.
+	if started := n.Seen.Programs[machineconfig.Kubelet].Started; !entry.Touched && !n.Loss.Wipes() && started != "" {
+		entry.Restarts = map[string]string{machineconfig.Kubelet: started}
+	}
+	restart := when(len(entry.Restarts) > 0, StepRestartKubelet)
+
+	closes := phaseClose
+	if n == first {
+		closes = phaseEnd
+		r.add(n, phaseRecover, StepRecover, StepVoidJournal)
+	}
+	if n.Desired.ControlPlane {
+		r.add(n, phaseJoin, append(restart, StepAwaitHealthy)...)
+	} else {
+		r.add(n, phaseWorkers, append(restart, StepAwaitWorker)...)
+	}
+	r.add(n, closes, StepClose)
+}
+
+// holdsOldData takes a node that cannot show its /var for one with data, unless this
+// restore has cleared it.
+func holdsOldData(n *Node) bool {
+	switch data := gate.EtcdData(n.Seen); {
+	case n.Entry.ResetSent && !gate.Wiped(n.Seen, n.Entry.Wipe):
+		return true
+	case data == snapshot.Unknown:
+		return !n.Entry.Touched
+	default:
+		return data == snapshot.Yes
+	}
+}
+
+func (p *planner) installForRestore(n, first *Node) {
+	if p.install(n, first); n.Action == ActionSkip {
+		return
+	}
+	if n.Desired.Config.Get("machine.type").Text() == "init" {
+		p.report(finding.ClusterExists.Errorf("the node has machine.type: init, so it would start an empty etcd by itself").On(n.Name).Fixf("take machine.type out of the patches"))
+	}
+	if n.SecondStage != nil {
+		p.report(finding.Restored.Warnf("the node gets only stage 1 of its install").On(n.Name).Fixf("talward apply %s, after the restore", n.Name))
+	}
+	n.SecondStage, n.Entry.Stages, n.Entry.Bootstrap, n.Changes = nil, nil, false, []Change{}
+	needCluster := []Step{StepBootstrapGate, StepJoinGate, StepOpen, StepSnapshot, StepLeaveEtcd, StepMetadata}
+	install := n.Steps[:slices.Index(n.Steps, StepAwaitInstall)+1]
+	p.plan.Restore.add(n, phaseClear, slices.DeleteFunc(install, func(step Step) bool { return slices.Contains(needCluster, step) })...)
+}
+
+func (p *planner) wipeForRestore(n *Node) {
+	config, ok := p.nextBoot(n)
+	if !ok {
+		return
+	}
+	volume := "EPHEMERAL"
+	if len(gate.Partitions(n.Seen, "ETCD")) > 0 {
+		volume = "ETCD"
+	}
+	if !n.Entry.ResetSent || gate.Wiped(n.Seen, n.Entry.Wipe) {
+		n.Entry = journal.Entry{Wipe: gate.Partitions(n.Seen, volume)}
+	}
+	if n.Entry.Wipe[volume] == "" {
+		p.skip(n, finding.WipeFailed.Errorf("Talos has no %s partition to wipe: %s", volume, volumeState(n.Seen.Volumes[volume])).Fixf("talward doctor %s", n.Name))
+		return
+	}
+	if config != nil && config.Get("machine.type").Text() == "init" {
+		p.report(finding.ClusterExists.Errorf("the node has machine.type: init, so with its data wiped it would start an empty etcd by itself").
+			On(n.Name).Fixf("talosctl --nodes %s edit machineconfig, and make it controlplane", n.Seen.Address))
+	}
+	n.Loss.Volumes, n.Wipes, n.Cost = []string{volume}, []string{volume}, CostWipe
+	p.report(gate.Ownership(n.Name, p.Snapshot.Kubernetes.Nodes[n.NodeName], n.Seen)...)
+	p.report(gate.RestoreLoss(p.Backup, n.Target(p.Snapshot, n.Seen, Moment{})))
+	p.work(n, ActionRestore, journal.Restore, recipe{})
+	p.plan.Restore.add(n, phaseClear, StepWipe, StepAwaitWipe)
+}
+
+// checkSurvivors keeps a cluster that is only booting, or split, from being taken for lost.
+func (p *planner) checkSurvivors() {
+	survivors, planes := 0, len(p.Snapshot.ControlPlanes())
+	for _, n := range p.plan.Nodes {
+		if n.Loss.Wipes() {
+			survivors++
+		}
+	}
+	if planes > 1 && survivors > planes/2 {
+		p.report(finding.RestoreUnproven.Errorf("%d of the %d control planes may still have their etcd data, which is enough for the quorum to come back with nothing lost", survivors, planes).
+			Fixf("talward doctor shows what keeps the members apart"))
+	}
+}
+
+// keepOffRestore holds other commands back. To them a cleared cluster looks like one that never was.
+func (p *planner) keepOffRestore() {
+	for _, name := range slices.Sorted(maps.Keys(p.Journal)) {
+		if entry := p.Journal[name]; p.operation != journal.Restore && entry.Operation == journal.Restore && entry.Touched && entry.Backup != nil {
+			p.report(finding.RestoreOpen.Errorf("a restore of etcd from %q is unfinished", entry.Backup.Path).Fixf("run talward etcd restore with that file again"))
+			return
+		}
+	}
+}

@@ -1,0 +1,22 @@
+package snapshot
+
+// Backup is what a file with etcd's database holds.
+type Backup struct {
+	Path string `json:"path"`
+	Size int64  `json:"size"`
+	// Digest is the SHA-256 of the whole file.
+	Digest   string `json:"sha256"`
+	Revision int64  `json:"revision"`
+	Keys     int    `json:"keys"`
+	// Raw says that it is a copy of a member's file, which has no checksum.
+	Raw bool `json:"raw"`
+
+	// Objects holds the revision at which each key last changed.
+	Objects map[string]int64 `json:"-"`
+	// CA is the PEM bundle that Kubernetes gave its pods, if the file shows it.
+	CA string `json:"-"`
+	// Lease identifies the renewal of talward's Lease that the file holds, if any.
+	Lease string `json:"-"`
+	// Claims lists, by hostname, the volumes that are folders on one node.
+	Claims map[string][]Claim `json:"-"`
+}

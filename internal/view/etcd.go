@@ -1,0 +1,26 @@
+package view
+
+import (
+	"github.com/dustin/go-humanize"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/snapshot"
+)
+
+// Backup prints a snapshot of etcd that was taken from a node.
+func (v *View) Backup(b *snapshot.Backup, node string, findings finding.List) {
+	if v.format == JSON {
+		v.Object(struct {
+			Findings finding.List `json:"findings"`
+			Node     string       `json:"node"`
+			*snapshot.Backup
+		}{v.clean(findings), node, b})
+		return
+	}
+	v.Findings(findings)
+	path := oneLine(b.Path)
+	if v.format == Markdown {
+		path = escape(b.Path)
+	}
+	v.printf("%s: %s, revision %d, %s, from %s\n", path, humanize.Bytes(uint64(b.Size)), b.Revision, Count(b.Keys, "key"), node)
+}
