@@ -94,12 +94,9 @@ func (e *exam) wipe(p *patient) string {
 		return "talward repair " + p.Name
 	case len(e.members) == 0 && len(e.planes) > 1:
 		return "once etcd has quorum again, talward repair " + p.Name
-	case len(e.members) == 0:
-		return fmt.Sprintf("as it has the only copy of etcd, save that with %s cp /var/lib/etcd/member/snap/db etcd-copy\n"+
-			"then grow its disk and reboot it, or wipe and restore it as docs/doctor.md describes", p.talosctl())
 	}
-	return fmt.Sprintf("as it has the only copy of etcd, save that with %s etcd snapshot etcd.snapshot\n"+
-		"then grow its disk and talward reboot %s; or add two control planes with talward apply, then talward repair %[2]s", p.talosctl(), p.Name)
+	return fmt.Sprintf("as it has the only copy of etcd, save that with talward etcd snapshot etcd.snapshot\n"+
+		"then grow its disk and reboot it, or wipe it with talward etcd restore etcd.snapshot %s", p.Name)
 }
 
 // What Talos and the usual storage programs keep in /var.

@@ -98,9 +98,9 @@ func (e *exam) quorum() {
 		f.Fix = "too many members are wiped for a quorum to return: "
 	}
 	if survivor != nil {
-		f.Fix += fmt.Sprintf("save the data with %s cp /var/lib/etcd/member/snap/db etcd-copy, and restore it as docs/doctor.md describes", survivor.talosctl())
+		f.Fix += "save the data with talward etcd snapshot etcd.snapshot, then talward etcd restore etcd.snapshot"
 	} else {
-		f.Fix += "restore a snapshot as docs/doctor.md describes"
+		f.Fix += "restore a snapshot with talward etcd restore FILE"
 	}
 	e.findings.Add(f)
 }

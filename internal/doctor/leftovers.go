@@ -55,6 +55,9 @@ func (e *exam) openOperation(p *patient) finding.Finding {
 	}
 	f := finding.OperationOpen.Warnf("the %s that began %s ago has not finished", entry.Operation, span(max(e.Snapshot.Taken.Sub(entry.Started), 0))).
 		Fixf("talward %s %s", command, p.Name)
+	if entry.Backup != nil {
+		f.Fix = "talward etcd restore " + word(entry.Backup.Path)
+	}
 	switch {
 	case p.Access == snapshot.Unreachable:
 		f.Severity, f.Message = finding.Error, f.Message+", and the Talos API does not answer: "+p.Problem

@@ -224,12 +224,8 @@ func (o *operation) commitRestore() error {
 	if err := o.Lock.Disregard(o.plan.Restore.Backup.Lease); err != nil {
 		return err
 	}
-	for node := range o.Journal.Entries() {
-		if !slices.ContainsFunc(o.restoring, func(other *operation) bool { return other.node.Name == node }) {
-			if err := o.Journal.Close(node); err != nil {
-				return err
-			}
-		}
+	if err := o.dropLeftOut(); err != nil {
+		return err
 	}
 	for _, other := range o.restoring {
 		other.entry.Touched = true
@@ -241,8 +237,24 @@ func (o *operation) commitRestore() error {
 	return nil
 }
 
+// dropLeftOut closes the entries of the nodes that this run has no steps for, since
+// nothing else would.
+func (o *operation) dropLeftOut() error {
+	for node := range o.Journal.Entries() {
+		if !slices.ContainsFunc(o.restoring, func(other *operation) bool { return other.node.Name == node }) {
+			if err := o.Journal.Close(node); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // voidJournal ends what was under way when the snapshot was taken.
 func (o *operation) voidJournal(ctx context.Context) error {
+	if err := o.dropLeftOut(); err != nil {
+		return err
+	}
 	return o.await(ctx, func(ctx context.Context) (string, error) {
 		err := o.Lock.Renew(ctx)
 		if isRefusal(err) {

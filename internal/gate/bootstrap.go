@@ -50,7 +50,7 @@ func Bootstrap(cluster *snapshot.Cluster, early bool) finding.List {
 	switch {
 	case len(signs) > 0:
 		return finding.List{finding.ClusterExists.Errorf("a cluster exists already, and bootstrapping would start a second, empty one: %s", summary(signs)).
-			Fixf("bring back a control plane that has the data, or restore a snapshot with talosctl bootstrap --recover-from; " +
+			Fixf("bring back a control plane that has the data, or restore a snapshot with talward etcd restore FILE; " +
 				"to start afresh, reset every node with talosctl reset")}
 	case len(doubts) > 0:
 		return finding.List{finding.BootstrapUnproven.Errorf("an existing cluster cannot be ruled out, so etcd is not bootstrapped: %s", summary(doubts)).

@@ -103,10 +103,9 @@ func otherCluster(cluster *snapshot.Cluster, alone snapshot.Machine) string {
 
 func lastCopy(m snapshot.Machine, why string) finding.List {
 	return finding.List{finding.LastEtcdCopy.Errorf("wiping %s would destroy the cluster's state: %s", m.Name, why).On(m.Name).
-		Fixf("let another control plane join first. Or rebuild this one by hand from a snapshot:\n"+
-			"talosctl --nodes %[1]s etcd snapshot etcd.db\n"+
-			"talosctl --nodes %[1]s reset --graceful=false --reboot --system-labels-to-wipe EPHEMERAL\n"+
-			"talosctl --nodes %[1]s bootstrap --recover-from etcd.db", m.Address)}
+		Fixf("let another control plane join first. Or rebuild etcd from a snapshot:\n"+
+			"talward etcd snapshot etcd.snapshot\n"+
+			"talward etcd restore etcd.snapshot %s", m.Name)}
 }
 
 // IsAccountedFor reports whether a member belongs to a control plane that was read.

@@ -1,0 +1,70 @@
+package gate
+
+import (
+	"encoding/pem"
+	"testing"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/snapshot"
+)
+
+func onlyError(findings finding.List) finding.Code {
+	return append(findings.Errors(), finding.Finding{})[0].Code
+}
+
+func TestRestore(t *testing.T) {
+	for _, c := range []struct {
+		states          string
+		led, kubernetes bool
+		want            finding.Code
+	}{
+		{"hhh", true, false, finding.EtcdAlive},
+		{"hoo", true, false, finding.EtcdAlive},
+		{"hxx", true, true, finding.EtcdAlive},
+		{"o", false, true, finding.EtcdAlive},
+		{"sso", false, false, finding.RestoreUnproven},
+		{"ssr", false, false, finding.RestoreUnproven},
+		{"sss", false, false, ""},
+		{"h", true, true, finding.RebuildSoleMember},
+	} {
+		cluster := planes(c.states)
+		cluster.Kubernetes.Reachable = c.kubernetes
+		for i := range cluster.Machines {
+			if !c.led {
+				cluster.Machines[i].Etcd.Leader = 0
+			}
+		}
+		if got := onlyError(Restore(cluster)); got != c.want {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}
+
+func TestBackup(t *testing.T) {
+	ca := func(name string) string {
+		return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: []byte(name)}))
+	}
+	for name, c := range map[string]struct {
+		file snapshot.Backup
+		want finding.Code
+	}{
+		"ours":          {snapshot.Backup{Keys: 1, CA: ca("ours")}, ""},
+		"in a rotation": {snapshot.Backup{Keys: 1, CA: ca("old") + ca("ours")}, ""},
+		"encrypted":     {snapshot.Backup{Keys: 1}, ""},
+		"another's":     {snapshot.Backup{Keys: 1, CA: ca("other")}, finding.SnapshotForeign},
+		"raw":           {snapshot.Backup{Keys: 1, CA: ca("ours"), Raw: true}, finding.SnapshotUnverified},
+		"empty":         {snapshot.Backup{}, finding.SnapshotDamaged},
+	} {
+		if got := onlyError(Backup(&c.file, []byte(ca("ours")))); got != c.want {
+			t.Errorf("%s: got %q", name, got)
+		}
+	}
+}
+
+func TestBehind(t *testing.T) {
+	file := &snapshot.Backup{Objects: map[string]int64{"a": 1, "b": 2, "/registry/leases/x": 3}}
+	if got := Behind(file, &snapshot.Backup{Objects: map[string]int64{"a": 1, "b": 2, "/registry/leases/x": 9, "/registry/events/y": 8}}); len(got) > 0 {
+		t.Errorf("heartbeats count as changes: %v", got)
+	}
+	wantText(t, Behind(file, &snapshot.Backup{Objects: map[string]int64{"a": 5, "c": 6}}), "changes to: a; b; c")
+}
