@@ -12,6 +12,7 @@ import (
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/kube"
+	"github.com/talward/talward/internal/talos"
 	"github.com/talward/talward/internal/testenv"
 )
 
@@ -23,6 +24,20 @@ func TestSyncingManifestsLeavesWhatOthersHaveTaken(t *testing.T) {
 	client, err := kube.New("https://"+address, []string{address}, credentials, time.Minute)
 	w.must(err)
 	defer client.Close()
+
+	admin, err := w.bundle.TalosAdmin(time.Hour)
+	w.must(err)
+	dialer, err := talos.NewDialer(admin, nil, time.Minute)
+	w.must(err)
+	conn, err := dialer.Dial(t.Context(), w.address("cp1"))
+	w.must(err)
+	defer conn.Close()
+	own, err := conn.Manifests(t.Context())
+	w.must(err)
+	w.has(kube.ProxyImage(own), "kube-proxy:v1.")
+	if _, findings, err := client.SyncManifests(t.Context(), own); err != nil || len(findings) > 0 {
+		t.Errorf("Talos's own manifests: %v, %v", findings, err)
+	}
 
 	// Each $ is the release of the manifests.
 	const pods = `selector: {matchLabels: {app: %[1]s}}, template: {metadata: {labels: {app: %[1]s}},

@@ -57,13 +57,14 @@ func (c *Client) SyncManifests(ctx context.Context, objects []*unstructured.Unst
 			wrote, err = s.sync(ctx, object)
 			return err
 		})
-		if taken, ok := errors.AsType[takenError](err); ok {
+		switch taken, isTaken := errors.AsType[takenError](err); {
+		case isTaken:
 			left = append(left, leftObject{nameOf(object), taken})
-		} else if isRefusal(err) {
+		case isRefusal(err):
 			findings.Add(refused(object, err))
-		} else if err != nil {
+		case err != nil:
 			return changed, append(findings, leftFindings(left)...), fmt.Errorf("syncing %s: %s", nameOf(object), reasonFor(object, err))
-		} else if wrote {
+		case wrote:
 			changed = append(changed, nameOf(object))
 			s.defined = s.defined || object.GetKind() == "CustomResourceDefinition"
 		}
