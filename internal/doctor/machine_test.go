@@ -84,7 +84,7 @@ func TestDisks(t *testing.T) {
 		{
 			name: "the only member has stopped", controlPlanes: 1,
 			breaks: all(on("cp1", filled("/var", 100), service("etcd", "Failed", "no space"), hasData), kubernetesDown),
-			want:   "error disk-pressure cp1, error etcd-no-quorum", says: []string{"cp /var/lib/etcd/member/snap/db"}, omits: []string{"talward repair"},
+			want:   "error disk-pressure cp1, error etcd-no-quorum", says: []string{"talward etcd restore etcd.snapshot cp1"}, omits: []string{"talward repair"},
 		},
 		{
 			name: "EPHEMERAL is missing",

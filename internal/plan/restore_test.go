@@ -1,0 +1,84 @@
+package plan_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/plan"
+	"github.com/talward/talward/internal/snapshot"
+)
+
+func TestARestoreMeetsEachStateOfTheControlPlanes(t *testing.T) {
+	desired := renderRepairFile(t)
+	stale := func(s *scene, name string) { s.machine(name).Traces.EtcdData = snapshot.Yes }
+	open := func(s *scene, name string, entry journal.Entry) {
+		entry.Node, entry.Operation, entry.Touched, entry.UUID = name, journal.Restore, true, s.machine(name).Identity.UUID
+		entry.Backup = &journal.Backup{Digest: "file"}
+		s.Journal[name] = entry
+	}
+	for _, c := range []struct {
+		name  string
+		spoil func(*scene)
+		want  string
+	}{
+		{"empty", func(*scene) {}, "cp1 recovers"},
+		{"blank", func(s *scene) { s.blank("cp1", "new") }, "cp1 installs, cp1 recovers"},
+		{"stale", func(s *scene) { stale(s, "cp2") }, "cp1 recovers, cp2 wipes [EPHEMERAL], local-data"},
+		{"unreadable", func(s *scene) { s.machine("cp2").Traces.EtcdData = snapshot.Unknown }, "cp1 recovers, cp2 wipes [EPHEMERAL], local-data"},
+		{"a partition of etcd's own", func(s *scene) {
+			stale(s, "cp2")
+			s.machine("cp2").Volumes["ETCD"] = partition("etcd")
+		}, "cp1 recovers, cp2 wipes [ETCD], local-data"},
+		{"a majority survives", func(s *scene) {
+			stale(s, "cp2")
+			stale(s, "cp3")
+			s.Named, s.Accepted = []string{"cp2", "cp3"}, finding.Accepted{finding.LocalData}
+		}, "cp1 recovers, cp2 wipes [EPHEMERAL], cp3 wipes [EPHEMERAL], restore-unproven"},
+		{"one is off", func(s *scene) { s.powerOff("cp1") }, "cp2 recovers, restore-unproven"},
+		{"a worker is off", func(s *scene) { s.powerOff("w1") }, "cp1 recovers"},
+		{"wiped and still booting", func(s *scene) {
+			s.machine("cp2").Traces.EtcdData = snapshot.Unknown
+			open(s, "cp2", journal.Entry{ResetSent: true, Wipe: map[string]string{"EPHEMERAL": "older"}})
+		}, "cp1 recovers"},
+		{"the call went to another", func(s *scene) { open(s, "cp3", journal.Entry{Bootstrap: true}) }, "cp3 recovers"},
+		{"recovered, and the others have joined", func(s *scene) {
+			s.Snapshot.Kubernetes.Reachable = true
+			for _, name := range []string{"cp1", "cp2", "cp3"} {
+				stale(s, name)
+				open(s, name, journal.Entry{Bootstrap: name == "cp2"})
+			}
+		}, "cp2 recovers"},
+		{"recovered from another file", func(s *scene) {
+			s.Snapshot.Kubernetes.Reachable, s.Backup.Digest = true, "other"
+			stale(s, "cp1")
+			open(s, "cp1", journal.Entry{Bootstrap: true})
+		}, "etcd-alive"},
+	} {
+		s := newScene(desired)
+		s.Snapshot.Kubernetes, s.Backup = snapshot.Kubernetes{}, &snapshot.Backup{Digest: "file", Keys: 1, CA: string(desired.Secrets.Certs.K8s.Crt)}
+		for i := range s.Snapshot.Machines {
+			s.Snapshot.Machines[i].Etcd, s.Snapshot.Machines[i].Traces.EtcdData = snapshot.Etcd{}, snapshot.No
+		}
+		c.spoil(s)
+		p := plan.Restore(s.Input)
+		var got []string
+		for _, n := range p.Nodes {
+			for _, step := range n.Steps {
+				deeds := map[plan.Step]string{plan.StepInstall: "installs", plan.StepWipe: fmt.Sprint("wipes ", n.Wipes), plan.StepRecover: "recovers", plan.StepBootstrap: "bootstraps"}
+				if deed := deeds[step]; deed != "" {
+					got = append(got, n.Name+" "+deed)
+				}
+			}
+		}
+		for _, f := range p.Findings.Errors() {
+			got = append(got, string(f.Code))
+		}
+		if got := strings.Join(slices.Compact(got), ", "); got != c.want {
+			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
+		}
+	}
+}
