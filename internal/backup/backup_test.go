@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"testing/iotest"
 )
@@ -14,7 +15,7 @@ import (
 func TestOnlyAWholeSnapshotIsKept(t *testing.T) {
 	database := bytes.Repeat([]byte("etcd"), 1024)
 	sum := sha256.Sum256(database)
-	whole := append(database[:len(database):len(database)], sum[:]...)
+	whole := slices.Concat(database, sum[:])
 	dir := t.TempDir()
 	for i := range 7 {
 		if err := os.WriteFile(filepath.Join(dir, fmt.Sprintf("etcd-2020010%dT000000.000Z.db", i)), nil, 0o600); err != nil {
