@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"testing"
 
@@ -43,6 +44,7 @@ func TestAClusterIsUpgradedByEditingItsVersions(t *testing.T) {
 	before := w.lab.Ledger()
 	busy := w.kubectl("get", "pods", "-o", "jsonpath={.items[0].spec.nodeName}")
 	w.talward(cli.ExitRefused, "apply", busy, "--yes", "--timeout", "8s").says("error[drain-blocked]")
+	w.equal("the cordoned nodes", w.cordoned(), "")
 	w.equal("the upgrades", w.since(before, upgrades), map[string]int{})
 	w.kubectl("patch", "pdb", "keep-db", "-p", `{"spec":{"minAvailable":1}}`)
 	w.talward(0, "apply", "--yes").says("a verified snapshot")
@@ -60,6 +62,14 @@ func TestAClusterIsUpgradedByEditingItsVersions(t *testing.T) {
 	w.allRun("v1.14.0")
 	w.equal("the kubelets at the new version", strings.Count(w.kubectl("get", "nodes"), "v1.35.0"), 5)
 	w.equal("kube-proxy's image", w.kubectl("-n", "kube-system", "get", "daemonset", "kube-proxy", "-o", "jsonpath={..containers[0].image}"), "registry.k8s.io/kube-proxy:v1.35.0")
+	var order []string
+	kubernetes := w.lab.Ledger().Kubernetes
+	for _, change := range kubernetes.Changes {
+		order = append(order, change.Component)
+	}
+	w.equal("the components' order", slices.Compact(order), []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy", "kubelet"})
+	w.equal("the moments of unsupported versions", kubernetes.Violations, []string{})
+	w.equal("skewBroken and outOfRange", kubernetes.SkewBroken+kubernetes.OutOfRange, 0)
 	w.equal("quorumLost", w.lab.Ledger().QuorumLost, 0)
 	w.isWhole()
 	w.isTidy()
@@ -123,5 +133,5 @@ func TestAnUpgradeThatGoesWrongStopsTheRollout(t *testing.T) {
 	workers(image + "}")
 	w.refused(finding.ExtensionDropped, "apply", "--yes").says("- extension: siderolabs/iscsi-tools")
 	workers("")
-	w.talward(0, "plan").says("warning[upgrade-needed]", "--accept talos-downgrade")
+	w.talward(cli.ExitChanges, "plan").says("warning[upgrade-needed]", "--accept talos-downgrade")
 }

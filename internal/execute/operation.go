@@ -200,8 +200,12 @@ func (o *operation) giveUp(ctx context.Context, step plan.Step) {
 	position := func(step plan.Step) int { return slices.Index(o.steps, step) }
 	cordons := position(plan.StepCordon) >= 0 && position(step) >= position(plan.StepCordon)
 	// A node that was sick when this run began keeps the cordon of the run before.
-	undo := !o.entry.Touched || !o.node.Entry.Touched && position(step) < position(plan.StepReboot) ||
-		step == plan.StepUpgradeLegacy && o.entry.Upgrade.BootID == "" || step == plan.StepUpgrade && !o.entry.Upgrade.Installed
+	undo := !o.entry.Touched || !o.node.Entry.Touched && position(step) < position(plan.StepReboot)
+	// An upgrade has sent its config by now, but until an installer has run the node is fit for service.
+	if installs := max(position(plan.StepUpgrade), position(plan.StepUpgradeLegacy)); cordons && position(step) <= installs && o.entry.Upgrade.BootID == "" {
+		owes := o.entry.Manifests || o.entry.Metadata != nil || len(o.entry.Untaint) > 0
+		undo, o.entry.Touched = true, o.entry.Touched && owes
+	}
 	if cordons && undo && o.nodeName != "" {
 		_ = o.Observer.Kube.Uncordon(ctx, o.nodeName)
 	}

@@ -1,12 +1,11 @@
 package execute
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"strings"
-
-	"google.golang.org/grpc/codes"
 
 	"github.com/talward/talward/internal/factory"
 	"github.com/talward/talward/internal/finding"
@@ -90,31 +89,42 @@ func (o *operation) upgrade(ctx context.Context) error {
 		if pending := gate.Answering(m); pending != "" {
 			return pending, nil
 		}
+		if installation.BootID != "" {
+			return o.awaitInstaller(ctx, conn)
+		}
 		var failure error
-		pending := "the installer"
 		installation.BootID, o.entry.BootID = m.BootID, m.BootID
 		err := o.change(ctx, m, "upgrade", func(ctx context.Context) error {
 			err := conn.Upgrade(ctx, installation.Image)
-			switch {
-			case errors.As(err, new(*talos.InstallerError)):
+			if errors.As(err, new(*talos.InstallerError)) {
 				failure = finding.UpgradeFailed.Errorf("%v. The node has not rebooted, and still runs Talos %s", err, m.TalosVersion).
 					Fixf("mend the cause, and run the same command again")
-			case talos.Code(err) == codes.FailedPrecondition && strings.Contains(err.Error(), "in progress"):
-				pending = "an earlier installer to end"
-			default:
-				installation.Installed = err == nil
-				return err
+				return nil
 			}
-			return nil
+			installation.Installed = err == nil
+			return err
 		})
-		if err = errors.Join(err, failure); err != nil {
+		if err = cmp.Or(err, failure); err != nil {
 			installation.BootID = ""
 			return "", err
 		} else if installation.Installed {
 			return "", o.record(ctx)
 		}
-		return pending, nil
+		return "the installer", nil
 	})
+}
+
+// awaitInstaller is for an installer whose end nobody heard. Talos runs it to the end all
+// the same, so only the reboot can show whether it worked.
+func (o *operation) awaitInstaller(ctx context.Context, conn *talos.Conn) (string, error) {
+	switch running, err := conn.Installing(ctx); {
+	case running || talos.Unanswered(err):
+		return "the installer to end", nil
+	case err != nil:
+		return "", rejected("upgrade", err)
+	}
+	o.announce("the installer's result was lost, and the reboot will show it")
+	return "", nil
 }
 
 // upgradeLegacy asks until the machine is seen to act on it. Talos then installs and

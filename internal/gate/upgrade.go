@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -51,12 +52,14 @@ func Gaps(want *render.Node, m snapshot.Machine) (gaps []Gap) {
 	if wanted != "" && runs != wanted && m.Access == snapshot.Configured {
 		gaps = append(gaps, Gap{"schematic", runs, wanted})
 	}
-	if m.Cmdline == "" {
+	// A UKI holds its command line, so installing the same schematic again changes nothing.
+	if m.Cmdline == "" || m.BootedWithUKI && wanted != "" && runs == wanted {
 		return gaps
 	}
 	line := " " + strings.Join(strings.Fields(m.Cmdline), " ") + " "
 	for _, arg := range effectiveArgs(want, m) {
-		if !strings.Contains(line, " "+arg+" ") {
+		// Talos writes KEY= as KEY.
+		if !strings.Contains(line, " "+arg+" ") && !strings.Contains(line, " "+strings.TrimSuffix(arg, "=")+" ") {
 			gaps = append(gaps, Gap{What: "kernel argument", Wanted: arg})
 		}
 	}
@@ -67,6 +70,12 @@ func Gaps(want *render.Node, m snapshot.Machine) (gaps []Gap) {
 // GRUB builds its own from the config, unless it is told otherwise.
 func TakesArgsFromImage(config *machineconfig.Config, m snapshot.Machine) bool {
 	return m.BootedWithUKI || !config.Get("machine.install").Exists() || config.Get("machine.install.grubUseUKICmdline").Bool()
+}
+
+// NeedsLegacyCall reports whether a machine is upgraded without the lifecycle API, which
+// came with 1.13 and does not hand install.extraKernelArgs to the installer.
+func NeedsLegacyCall(config *machineconfig.Config, m snapshot.Machine) bool {
+	return m.TalosVersion.Minor < version.Lifecycle || !TakesArgsFromImage(config, m) && len(config.Get("machine.install.extraKernelArgs").Items()) > 0
 }
 
 // effectiveArgs returns the arguments that an upgrade would put on the command line.
@@ -90,14 +99,60 @@ func effectiveArgs(want *render.Node, m snapshot.Machine) []string {
 	return kept
 }
 
+// Schematic returns the schematic that a machine runs, if it shows one.
+func Schematic(m snapshot.Machine) (running schematic.Schematic, shown bool) {
+	shown = m.SchematicText != "" && yaml.Unmarshal([]byte(m.SchematicText), &running) == nil
+	return running, shown
+}
+
 // Extensions returns the extensions that a machine runs, by their names in a schematic
 // where it shows one.
 func Extensions(m snapshot.Machine) []string {
-	var running schematic.Schematic
-	if m.SchematicText != "" && yaml.Unmarshal([]byte(m.SchematicText), &running) == nil {
+	if running, shown := Schematic(m); shown {
 		return running.Customization.Extensions.Official
 	}
 	return m.Extensions
+}
+
+// Misfit finds a factory image that is for another kind of machine. That alone is no reason
+// to upgrade, and it is an error only where an upgrade could leave the node unable to come back.
+func Misfit(want *render.Node, m snapshot.Machine, upgrades bool) (findings finding.List) {
+	image := want.Image
+	if image.Installer.IsSet() || m.Cmdline == "" {
+		return nil
+	}
+	add := func(strands bool, message, fix string) {
+		f := finding.ImageMisfit.Errorf("%s", message).On(want.Name).At(cmp.Or(image.Source, want.Talos.Version.Source)).Fixf("%s", fix)
+		if !strands || !upgrades {
+			f.Severity = finding.Warning
+		}
+		findings.Add(f)
+	}
+	if m.SecureBoot && !image.SecureBoot.Value {
+		add(true, "the node boots with Secure Boot, and would not start the file's image, which is not signed", "set image: {secureBoot: true}")
+	} else if !m.SecureBoot && image.SecureBoot.Value {
+		add(false, "the file has image.secureBoot, but the node boots without Secure Boot, which no upgrade turns on", "enrol the keys in the firmware, and install the node from Secure Boot media")
+	}
+	runs := platformIn(strings.Fields(m.Cmdline))
+	wanted := cmp.Or(platformIn(spec.Values(image.KernelArgs)), image.Platform.Value, schematic.DefaultPlatform)
+	if runs != "" && runs != wanted && TakesArgsFromImage(want.Config, m) {
+		add(!image.Platform.IsSet(), fmt.Sprintf("the node runs on the platform %s, and an upgrade makes it %s, which takes its network settings from elsewhere", runs, wanted),
+			fmt.Sprintf("set image: {platform: %s}", runs))
+	}
+	if running, _ := Schematic(m); running.Overlay.Name != "" && !image.Overlay.Name.IsSet() && !image.Schematic.IsSet() {
+		add(true, fmt.Sprintf("the node runs the overlay %s, and its board may not start the file's image, which has none", running.Overlay.Name),
+			fmt.Sprintf("set image: {overlay: {name: %q, image: %q}}", running.Overlay.Name, running.Overlay.Image))
+	}
+	return findings
+}
+
+func platformIn(args []string) (platform string) {
+	for _, arg := range args {
+		if name, found := strings.CutPrefix(arg, "talos.platform="); found {
+			platform = name
+		}
+	}
+	return platform
 }
 
 // Lacking returns those of some extensions that others do not have.

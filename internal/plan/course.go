@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -28,6 +29,8 @@ type course struct {
 	moving int
 	// holdsTalos says that Talos is upgraded after Kubernetes.
 	holdsTalos bool
+	// movesProxy says that a control plane gets another image for kube-proxy.
+	movesProxy bool
 	// oldest is the control plane's config whose API server is furthest behind.
 	oldest *machineconfig.Config
 }
@@ -52,7 +55,9 @@ func (p *planner) chartCourse() {
 	}
 
 	var phases []Phase
-	if p.inPhases() {
+	if p.onlyJoins() {
+		c.moving = 0
+	} else if p.inPhases() {
 		phases = p.kubernetesPhases()
 		c.moving = slices.IndexFunc(c.behind, func(nodes []string) bool { return len(nodes) > 0 }) + 1
 	}
@@ -72,8 +77,8 @@ func (p *planner) chartCourse() {
 			p.hold(n)
 		}
 	}
-	if waiting := p.holdConfigs(upgrading); len(waiting) > 0 && len(phases) == 1 {
-		phases = append(phases, Phase{What: "the config that needs the new Talos", Nodes: waiting})
+	if waiting := p.holdConfigs(upgrading); len(waiting) > 0 {
+		phases = slices.Insert(phases, 1, Phase{What: "the config that needs the new Talos", Nodes: waiting})
 	}
 	if len(phases) > 0 {
 		p.plan.Phase, p.plan.Then = phases[0].What, phases[1:]
@@ -108,6 +113,12 @@ func (p *planner) findBehind() {
 			}
 		}
 	}
+}
+
+// onlyJoins reports whether the run is for blank machines alone, as a replacement is, while
+// the API servers have an upgrade ahead. Those then join at the cluster's versions.
+func (p *planner) onlyJoins() bool {
+	return len(p.course.behind[0]) > 0 && !slices.ContainsFunc(p.plan.Nodes, func(n *Node) bool { return n.Seen.Access != snapshot.Maintenance })
 }
 
 // inPhases reports whether Kubernetes moves one component after the other, and
@@ -252,7 +263,17 @@ func (p *planner) holdConfigs(upgrading []*Node) (waiting []string) {
 		if err != nil {
 			continue
 		}
-		p.report(finding.NoEffect.Notef("Talos %s would refuse the file's config, so that is applied after the upgrade", n.Seen.TalosVersion).On(n.Name))
+		// What the later phase would change or refuse must show before the first node is touched.
+		p.guardIdentity(n, live)
+		var fields []string
+		for _, difference := range machineconfig.Diff(live, n.Desired.Config) {
+			change := p.describe(difference, machineconfig.Effect{})
+			fields = append(fields, cmp.Or(change.Field, change.Document))
+		}
+		if p.effect(n, live).Reboot {
+			fields = append(fields, "which may take a second reboot")
+		}
+		p.report(finding.NoEffect.Notef("Talos %s would refuse the file's config, so that is applied after the upgrade: %s", n.Seen.TalosVersion, strings.Join(fields, ", ")).On(n.Name))
 		held := *n.Desired
 		held.Config, held.Bytes = live, n.Seen.Active.Bytes
 		n.Desired, n.keepsConfig, waiting = &held, true, append(waiting, n.Name)
@@ -263,9 +284,5 @@ func (p *planner) holdConfigs(upgrading []*Node) (waiting []string) {
 // syncsManifests reports whether the phase ends with a sync of the bootstrap manifests.
 // kube-proxy changes only by that, and a cluster without it has other manifests.
 func (p *planner) syncsManifests() bool {
-	name := ""
-	if c := p.course; c.moving > 0 && p.plan.Phase != "" && len(c.behind[c.moving-1]) > 0 {
-		name = machineconfig.Components[c.moving-1].Name
-	}
-	return name == machineconfig.Proxy || name == machineconfig.Kubelet
+	return p.course.movesProxy || strings.HasPrefix(p.plan.Phase, machineconfig.Kubelet+" ")
 }

@@ -83,7 +83,7 @@ type recipe struct {
 
 	// upgrade installs another image before the reboot; with legacy, Talos does both in one call.
 	upgrade, legacy                   bool
-	registers, pulls                  bool
+	registers, pulls, pullsLate       bool
 	verifiesUpgrade, verifiesPrograms bool
 
 	// metadata sets the Node's labels and taints once it is healthy, and metadataFirst
@@ -127,7 +127,7 @@ func (r recipe) change() []Step {
 		when(r.install && !r.bootstrap, StepJoinGate),
 		when(r.stage, StepValidate),
 		when(r.registers, StepRegister),
-		when(r.pulls, StepPull),
+		when(r.pulls && !r.pullsLate, StepPull),
 		when(r.risk() != gate.Risk{}, StepDisruptionGate),
 		[]Step{StepOpen},
 
@@ -138,6 +138,7 @@ func (r recipe) change() []Step {
 		when(r.try, StepTry),
 		when(r.confirm, StepConfirm),
 		when(r.apply, StepApply),
+		when(r.pulls && r.pullsLate, StepPull),
 		when(r.restarts && !r.reboot && !r.bootstrap, StepAwaitRestarts),
 
 		when(r.risk().Reboot, r.takeDown()...),

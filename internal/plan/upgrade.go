@@ -11,7 +11,6 @@ import (
 	"github.com/talward/talward/internal/journal"
 	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/spec"
-	"github.com/talward/talward/internal/version"
 )
 
 // TalosDocument is the document of the changes that an upgrade makes.
@@ -45,7 +44,11 @@ func (p *planner) upgrade(n *Node, r *recipe) []Change {
 		p.report(finding.NoEffect.Warnf("the node boots with GRUB, which leaves image.kernelArgs off the command line").On(n.Name).At(want.Image.KernelArgs[0].Source).
 			Fixf("add the patch {machine: {install: {grubUseUKICmdline: true}}}"))
 	}
-	switch armed := n.Entry.Upgrade; {
+	p.report(gate.Misfit(want, m, p.needsUpgrade(n))...)
+	earlier, legacy := n.Entry.Upgrade, gate.NeedsLegacyCall(want.Config, m)
+	// The legacy call reboots by itself, so in the same boot it has written nothing.
+	written := earlier != nil && earlier.BootID == m.BootID && (earlier.Installed || !legacy)
+	switch {
 	case installedEarlier(n):
 		r.verifiesUpgrade = true
 		return nil
@@ -53,12 +56,15 @@ func (p *planner) upgrade(n *Node, r *recipe) []Change {
 		p.report(finding.UpgradeNeeded.Warnf("the node runs Talos %s, which is newer than the file's %s, and stays on it", m.TalosVersion, want.TalosVersion).
 			On(n.Name).At(want.Talos.Version.Source).Fixf("set talos.version: %s; or to go back: talward apply %s --accept %s", m.TalosVersion, n.Name, finding.TalosDowngrade))
 		return nil
-	case !p.needsUpgrade(n) && armed != nil && armed.Installed && armed.BootID == m.BootID:
-		p.report(finding.UpgradeNeeded.Warnf("an interrupted upgrade has written %s to the disk, and the next boot starts that", armed.Image).
+	case !p.needsUpgrade(n) && written:
+		p.report(finding.UpgradeNeeded.Warnf("an interrupted upgrade has written %s to the disk, and the next boot starts that", earlier.Image).
 			On(n.Name).Fixf("set the file to that image again, or reboot the node and then apply with --accept %s", finding.TalosDowngrade))
 		return nil
 	case !p.needsUpgrade(n):
 		return nil
+	case written && earlier.Image != want.Installer.Reference:
+		p.report(finding.UpgradePath.Errorf("an interrupted upgrade has written %s to the disk, and a second install before a reboot would delete the Talos to fall back to", earlier.Image).
+			On(n.Name).Fixf("talward reboot %s, which starts that image; then apply again", n.Name))
 	}
 	// A later phase's refusal must come before the first node is touched.
 	if p.report(gate.Upgrade(want, m)...); p.course.holdsTalos {
@@ -68,7 +74,9 @@ func (p *planner) upgrade(n *Node, r *recipe) []Change {
 		p.report(want.Config.Validate(machineconfig.Target{Talos: want.TalosVersion.Minor}, p.Desired.Redactor).Errors().On(n.Name)...)
 	}
 	r.upgrade, r.verifiesUpgrade, r.reboot = true, true, true
-	r.legacy, r.registers = m.TalosVersion.Minor < version.Lifecycle, factory.Needed(want.Image)
+	r.legacy, r.registers = legacy && !written, factory.Needed(want.Image)
+	// An earlier run's config does not take a node out of service, so the gates still count it.
+	n.Drained = n.Drained && p.Snapshot.Kubernetes.Nodes[n.NodeName].OurCordon
 	n.Images = append(n.Images, Image{Reference: want.Installer.Reference, System: true})
 	return p.imageChanges(n)
 }
@@ -102,22 +110,36 @@ func (p *planner) imageChanges(n *Node) (changes []Change) {
 	for _, name := range gate.Lacking(runs, wanted) {
 		add("extension", name, "", finding.Source{})
 	}
+	running, _ := gate.Schematic(n.Seen)
+	for _, arg := range running.Customization.KernelArgs {
+		if !slices.Contains(spec.Values(image.KernelArgs), arg) {
+			add("kernel argument", arg, "", finding.Source{})
+		}
+	}
 	return changes
 }
 
 // pullFirst has a node fetch the Kubernetes images that its new config names, so that
 // a wrong one stops no program.
 func (p *planner) pullFirst(n *Node, live *machineconfig.Config, r *recipe) {
+	r.pullsLate = slices.ContainsFunc(n.Changes, reachesRegistries)
 	for _, component := range machineconfig.Components {
 		image := n.Desired.Config.Get(component.Setting).Text()
 		if image == "" || image == live.Get(component.Setting).Text() || !n.Desired.ControlPlane && component.Name != machineconfig.Kubelet {
 			continue
 		}
 		r.verifiesPrograms = true
-		if !n.Desired.Config.Disables(component.Name) {
+		p.course.movesProxy = p.course.movesProxy || component.Name == machineconfig.Proxy
+		if !n.Desired.Config.Disables(component.Name) && (!r.pullsLate || !r.stage) {
 			n.Images = append(n.Images, Image{Reference: image, System: component.Name == machineconfig.Kubelet})
 		}
 	}
+}
+
+// reachesRegistries reports whether a pull may work only once a change is made.
+func reachesRegistries(c Change) bool {
+	return strings.HasPrefix(c.Document, "Registry") || strings.HasPrefix(c.Document, "TrustedRootsConfig") ||
+		strings.HasPrefix(c.Field, "machine.registries") || strings.HasPrefix(c.Field, "machine.env")
 }
 
 // noteUpgrade prepares the journal for what a later run could not see.
@@ -133,16 +155,16 @@ func noteUpgrade(n *Node, r *recipe) {
 // syncManifestsLast gives the step to the last control plane of a phase that changes
 // the manifests, and to any that an earlier run had given it to.
 func (p *planner) syncManifestsLast() {
-	var last *Node
-	due := p.syncsManifests()
+	var planes []*Node
 	for _, batch := range p.plan.Batches {
 		if n := p.plan.Node(batch.Nodes[0]); n.Desired.ControlPlane && slices.Contains(n.Steps, StepAwaitHealthy) && n.SecondStage == nil {
-			last, due = n, due || n.Entry.Manifests
+			planes = append(planes, n)
 		}
 	}
-	if due && last != nil {
-		last.Entry.Manifests = true
-		last.Steps = slices.Insert(last.Steps, slices.Index(last.Steps, StepUncordon)+1, StepSyncManifests)
+	for i, n := range planes {
+		if n.Entry.Manifests = n.Entry.Manifests || i == len(planes)-1 && p.syncsManifests(); n.Entry.Manifests {
+			n.Steps = slices.Insert(n.Steps, slices.Index(n.Steps, StepUncordon)+1, StepSyncManifests)
+		}
 	}
 }
 
@@ -158,6 +180,10 @@ func (p *planner) checkMedia(n *Node) {
 			p.report(finding.NeedsNewerTalos.Errorf("the machine has booted Talos %s, which would refuse the config: %s", m.TalosVersion, strings.Join(reasons, "; ")).
 				On(n.Name).Fixf("boot it from %s", cmp.Or(factory.ISO(want.Image, want.TalosVersion, ""), "media with Talos "+want.TalosVersion.String())))
 		}
+	}
+	if !supports(want.TalosVersion.Minor, want.Config) {
+		p.report(finding.UpgradePath.Errorf("the machine would join with the Kubernetes that the cluster has before its upgrade, which Talos %s does not accept", want.TalosVersion).
+			On(n.Name).At(want.Talos.Version.Source).Fixf("give the node the talos.version that the others run, until Kubernetes is upgraded"))
 	}
 	if m.SystemDisk == "" {
 		return

@@ -64,6 +64,9 @@ func (s *scene) course(t *testing.T) (phases []string) {
 		var nodes []string
 		for _, n := range p.Nodes {
 			m := s.machine(n.Name)
+			if n.Action == plan.ActionInstall {
+				m.Access, m.Stage = snapshot.Configured, snapshot.StageRunning
+			}
 			if len(n.Steps) > 0 {
 				nodes, m.Active.Bytes = append(nodes, n.Name), n.Desired.Bytes
 			}
@@ -93,6 +96,12 @@ func TestTheCourseOfAnUpgrade(t *testing.T) {
 	only := func(names ...string) func(*scene) {
 		return func(s *scene) { s.Nodes, _ = s.Desired.Cluster.Select(names, nil) }
 	}
+	boots := func(cmdline string, secure bool) func(*scene) {
+		return func(s *scene) {
+			m := s.machine("w1")
+			m.Cmdline, m.BootedWithUKI, m.SecureBoot = cmdline, true, secure
+		}
+	}
 	for name, c := range map[string]struct {
 		from, to, want string
 		spoil          func(*scene)
@@ -114,6 +123,27 @@ func TestTheCourseOfAnUpgrade(t *testing.T) {
 		"a downgrade": {from: "v1.13.9 v1.34.3", to: "v1.12.6 v1.34.3", want: "Talos:4", spoil: func(s *scene) {
 			s.Accepted = finding.Accepted{finding.TalosDowngrade}
 		}},
+		"a blank machine alone": {from: "v1.12.6 v1.34.3", to: "v1.12.6 v1.35.0", want: ":1 kubernetes-upgrade", spoil: func(s *scene) {
+			s.blank("w1", "w1")
+			only("w1")(s)
+		}},
+		"a blank machine that cannot take the old Kubernetes": {from: "v1.12.6 v1.30.1", to: "v1.13.9 v1.31.0", want: "upgrade-path", spoil: func(s *scene) { s.blank("w1", "w1") }},
+		"a refusal that waits for the new Talos": {from: "v1.13.9 v1.34.3", want: "identity-change",
+			to: "v1.14.0 v1.34.3 patches: [{apiVersion: v1alpha1, kind: SysctlConfig, params: {a.b: c}}, {cluster: {controlPlane: {endpoint: 'https://192.0.2.9:6443'}}}]"},
+		"a cloud node and a metal image": {from: "v1.12.6 v1.34.3", to: "v1.13.9 v1.34.3", want: "image-misfit", spoil: boots("talos.platform=aws", false)},
+		"a cloud node and its image":     {from: "v1.12.6 v1.34.3", to: "v1.13.9 v1.34.3 image: {platform: aws}", want: "Talos:4", spoil: boots("talos.platform=aws", false)},
+		"a cloud node that stays":        {from: "v1.12.6 v1.34.3", to: "v1.12.6 v1.34.3", want: "", spoil: boots("talos.platform=aws", false)},
+		"Secure Boot and a plain image":  {from: "v1.12.6 v1.34.3", to: "v1.13.9 v1.34.3", want: "image-misfit", spoil: boots("talos.platform=metal", true)},
+		"a dropped overlay": {from: "v1.12.6 v1.34.3", to: "v1.12.6 v1.34.3", want: "image-misfit", spoil: func(s *scene) {
+			boots("talos.platform=metal", false)(s)
+			s.machine("w1").Schematic, s.machine("w1").SchematicText = "other", "overlay: {name: rpi_generic, image: siderolabs/sbc-raspberrypi}"
+		}},
+		"an argument that Talos rewrites": {from: "v1.12.6 v1.34.3 image: {kernelArgs: [a=]}", to: "v1.12.6 v1.34.3 image: {kernelArgs: [a=]}", want: "", spoil: func(s *scene) {
+			s.machine("w1").Cmdline = "talos.platform=metal a"
+		}},
+		"another image after an install": {from: "v1.13.8 v1.34.3", to: "v1.13.9 v1.34.3", want: "upgrade-path", spoil: func(s *scene) {
+			s.Journal["w1"] = journal.Entry{Node: "w1", UUID: "w1", Operation: journal.Upgrade, Touched: true, Upgrade: &journal.Installation{Image: "other", BootID: "boot"}}
+		}},
 		"a jump too far": {from: "v1.12.6 v1.34.3", to: "v1.14.0 v1.34.3", want: "upgrade-path", spoil: func(s *scene) {
 			s.machine("w1").TalosVersion.Minor = 11
 		}},
@@ -127,6 +157,28 @@ func TestTheCourseOfAnUpgrade(t *testing.T) {
 		}
 	}
 
+	const grub = "patches: [{machine: {install: {grubUseUKICmdline: false, extraKernelArgs: [a=b]}}}]"
+	const mirror = "patches: [{apiVersion: v1alpha1, kind: RegistryMirrorConfig, name: ghcr.io, endpoints: [{url: 'https://mirror.example.com'}]}]"
+	for name, c := range map[string]struct {
+		from, to, node, want string
+		spoil                func(*scene)
+	}{
+		"arguments that only the legacy call keeps": {from: "v1.13.8 v1.34.3 " + grub, to: "v1.13.9 v1.34.3 " + grub, node: "w1", want: "upgrade-and-reboot"},
+		"a mirror that the pull needs":              {from: "v1.13.8 v1.34.3", to: "v1.13.9 v1.34.3 " + mirror, node: "w1", want: "apply pull cordon"},
+		"a patch release on one control plane":      {from: "v1.12.6 v1.34.3", to: "v1.12.6 v1.34.4", node: "cp3", want: "sync-manifests", spoil: only("cp3")},
+		"a sync that was interrupted": {from: "v1.12.6 v1.34.3", to: "v1.13.9 v1.34.3", node: "cp3", want: "sync-manifests", spoil: func(s *scene) {
+			s.Journal["cp3"] = journal.Entry{Node: "cp3", UUID: "cp3", Operation: journal.Apply, Touched: true, Manifests: true}
+		}},
+	} {
+		s := upgradeScene(t, bundle, c.from, c.to)
+		if c.spoil != nil {
+			c.spoil(s)
+		}
+		if steps := fmt.Sprint(plan.Apply(s.Input).Node(c.node).Steps); !strings.Contains(steps, c.want) {
+			t.Errorf("%s: the steps lack %q: %s", name, c.want, steps)
+		}
+	}
+
 	// A node that fell back while nobody watched is reported, and only then upgraded again.
 	s := upgradeScene(t, bundle, "v1.12.6 v1.34.3", "v1.13.9 v1.34.3")
 	entry := journal.Entry{Node: "w1", UUID: "w1", Operation: journal.Upgrade, Touched: true, Upgrade: &journal.Installation{Image: s.Desired.Node("w1").Installer.Reference, BootID: "earlier"}}
@@ -137,5 +189,9 @@ func TestTheCourseOfAnUpgrade(t *testing.T) {
 		if strings.Contains(steps, string(plan.StepUpgradeLegacy)) != wantsUpgrade || !strings.Contains(steps, string(plan.StepVerifyUpgrade)) {
 			t.Errorf("after a run that failed (%v), the steps are %s", failed, steps)
 		}
+	}
+	s.Journal["w1"] = journal.Entry{Node: "w1", UUID: "w1", Operation: journal.Upgrade, Touched: true, Disrupts: true}
+	if plan.Apply(s.Input).Node("w1").Drained {
+		t.Error("a node that has its config and no cordon passes for drained")
 	}
 }

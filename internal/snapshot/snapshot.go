@@ -123,6 +123,7 @@ type Machine struct {
 	// Cmdline is the running kernel's, if Talos shows it. With a UKI it comes from the image.
 	Cmdline       string
 	BootedWithUKI bool
+	SecureBoot    bool
 	// NodeName is the kubelet's name for the node. It is empty when the kubelet
 	// does not register, or has no name yet.
 	NodeName     string

@@ -133,6 +133,7 @@ func (c *Conn) readCmdline(ctx context.Context, m *snapshot.Machine) error {
 	security, err := safe.StateGetByID[*runtime.SecurityState](ctx, c.client.COSI, runtime.SecurityStateID)
 	if err == nil {
 		m.Cmdline, m.BootedWithUKI = cmdline.TypedSpec().Cmdline, security.TypedSpec().BootedWithUKI
+		m.SecureBoot = security.TypedSpec().SecureBoot
 	}
 	return ignoreNotFound(err)
 }

@@ -11,6 +11,7 @@ import (
 	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
 	"github.com/siderolabs/talos/pkg/machinery/client"
 	"github.com/siderolabs/talos/pkg/machinery/proto"
+	"google.golang.org/grpc/codes"
 )
 
 // store is CRI's containerd. Talos keeps its own images, the kubelet's and the
@@ -84,6 +85,18 @@ func (c *Conn) Upgrade(ctx context.Context, image string) error {
 		return errors.New("the installer ended without an exit code")
 	}
 	return err
+}
+
+// Installing reports whether an installer is running. Talos has no call for that, but it
+// takes the installer's lock before it refuses a request without an image.
+func (c *Conn) Installing(ctx context.Context) (bool, error) {
+	err := c.Upgrade(ctx, "")
+	if Code(err) == codes.InvalidArgument {
+		return false, nil
+	} else if Code(err) == codes.FailedPrecondition && strings.Contains(err.Error(), "in progress") {
+		return true, nil
+	}
+	return false, err
 }
 
 // UpgradeError follows the machine's events until an upgrade fails, and returns why.
