@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -114,17 +115,22 @@ func TestAnUpgradeThatGoesWrongStopsTheRollout(t *testing.T) {
 
 	// Stopped between the install and the reboot, it installs no second time.
 	before = w.lab.Ledger()
-	ctx, interrupt := context.WithCancel(t.Context())
-	w.lab.Intercept(func(_, method string, call func() error) error {
-		if method == "Reboot" {
-			interrupt()
-			return ctx.Err()
-		}
-		return call()
-	})
-	w.equal("the exit code", w.run(ctx, "apply", "--yes").code, cli.ExitFailure)
-	w.lab.Intercept(nil)
-	w.talward(0, "apply", "--yes")
+	for _, stopped := range []string{"w1", "w2"} {
+		ctx, interrupt := context.WithCancel(t.Context())
+		w.lab.Intercept(func(node, method string, call func() error) error {
+			if node == stopped && method == "Reboot" {
+				interrupt()
+				return ctx.Err()
+			}
+			return call()
+		})
+		w.equal("the exit code", w.run(ctx, "apply", "--yes").code, cli.ExitFailure)
+		w.lab.Intercept(nil)
+	}
+	// Nor does it when the run ended before the installer's answer came.
+	unheard := strings.Replace(w.kubectl("-n", "kube-system", "get", "configmap", "talward-journal", "-o", "jsonpath={.data.w2}"), `"installed":true`, `"installed":false`, 1)
+	w.kubectl("-n", "kube-system", "patch", "configmap", "talward-journal", "-p", fmt.Sprintf(`{"data":{"w2":%q}}`, unheard))
+	w.talward(0, "apply", "--yes").says("the installer's result was lost")
 	w.equal("the upgrades", w.since(before, upgrades), map[string]int{"w1": 1, "w2": 1})
 	w.equal("the boots", w.since(before, boots), map[string]int{"w1": 1, "w2": 1})
 	w.equal("whether the argument is on the command line", strings.Contains(w.talosctl("w2", "get", "cmdline", "-o", "yaml"), "isolcpus=4-15"), true)

@@ -29,6 +29,8 @@ type course struct {
 	moving int
 	// holdsTalos says that Talos is upgraded after Kubernetes.
 	holdsTalos bool
+	// rises says that a planned node has a component a minor version behind.
+	rises bool
 	// movesProxy says that a control plane gets another image for kube-proxy.
 	movesProxy bool
 	// oldest is the control plane's config whose API server is furthest behind.
@@ -101,8 +103,12 @@ func (p *planner) findBehind() {
 		for i, component := range machineconfig.Components {
 			from, known := versionOf(live, component)
 			// A control plane's kubelet holds up no other node.
-			if to, wanted := versionOf(want.Config, component); known && wanted && from != to && (planned != nil || component.Name != machineconfig.Kubelet) {
+			to, wanted := versionOf(want.Config, component)
+			if known && wanted && (from != to || p.unverified(m, component, to)) && (planned != nil || component.Name != machineconfig.Kubelet) {
 				c.behind[i] = append(c.behind[i], m.Name)
+			}
+			if known && wanted && from.Minor < to.Minor && planned != nil {
+				c.rises = true
 			}
 		}
 		if runs, known := versionOf(live, apiServer); known && m.ControlPlane {
@@ -113,6 +119,14 @@ func (p *planner) findBehind() {
 			}
 		}
 	}
+}
+
+// unverified reports whether a run stopped after it gave a static pod its image, and before
+// the pod ran that. The phase is not over then.
+func (p *planner) unverified(m snapshot.Machine, c machineconfig.Component, to version.Version) bool {
+	entry, program := p.Journal[m.Name], m.Programs[c.Name]
+	runs, err := version.OfImage(program.Image)
+	return entry.Open() && entry.Programs && entry.Binds(m) && err == nil && (runs != to || !program.Healthy)
 }
 
 // onlyJoins reports whether the run is for blank machines alone, as a replacement is, while
@@ -136,6 +150,12 @@ func (p *planner) inPhases() bool {
 	}
 	planesBehind := slices.ContainsFunc(c.behind[:len(c.behind)-1], func(nodes []string) bool { return len(nodes) > 0 })
 	if c.oldest == nil || len(c.behind[0]) == 0 {
+		for _, m := range p.Snapshot.ControlPlanes() {
+			if c.rises && m.Access == snapshot.Unreachable {
+				p.report(finding.KubernetesUpgrade.Errorf("nothing may get ahead of an API server, and the version of the one on %s cannot be read: %s", m.Name, m.Problem).
+					Fixf("bring %s back; if it is dead: talward replace %s", m.Name, m.Name))
+			}
+		}
 		return !planesBehind || len(absent) == 0
 	}
 	from, _ := versionOf(c.oldest, apiServer)

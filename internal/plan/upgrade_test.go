@@ -144,6 +144,12 @@ func TestTheCourseOfAnUpgrade(t *testing.T) {
 		"another image after an install": {from: "v1.13.8 v1.34.3", to: "v1.13.9 v1.34.3", want: "upgrade-path", spoil: func(s *scene) {
 			s.Journal["w1"] = journal.Entry{Node: "w1", UUID: "w1", Operation: journal.Upgrade, Touched: true, Upgrade: &journal.Installation{Image: "other", BootID: "boot"}}
 		}},
+		"a kubelet and unseen API servers": {from: "v1.12.6 v1.34.3", to: "v1.12.6 v1.35.0", want: "kubernetes-upgrade", spoil: func(s *scene) {
+			s.powerOff("cp1")
+			s.powerOff("cp2")
+			s.powerOff("cp3")
+			only("w1")(s)
+		}},
 		"a jump too far": {from: "v1.12.6 v1.34.3", to: "v1.14.0 v1.34.3", want: "upgrade-path", spoil: func(s *scene) {
 			s.machine("w1").TalosVersion.Minor = 11
 		}},
@@ -177,6 +183,17 @@ func TestTheCourseOfAnUpgrade(t *testing.T) {
 		if steps := fmt.Sprint(plan.Apply(s.Input).Node(c.node).Steps); !strings.Contains(steps, c.want) {
 			t.Errorf("%s: the steps lack %q: %s", name, c.want, steps)
 		}
+	}
+
+	// The last API server has its config and does not run it yet.
+	halfway := upgradeScene(t, bundle, "v1.12.6 v1.34.3", "v1.12.6 v1.35.0")
+	for _, n := range plan.Apply(halfway.Input).Nodes {
+		halfway.machine(n.Name).Active.Bytes = n.Desired.Bytes
+	}
+	halfway.Journal["cp3"] = journal.Entry{Node: "cp3", UUID: "cp3", Operation: journal.Apply, Touched: true, Programs: true}
+	halfway.machine("cp3").Programs = map[string]snapshot.Program{machineconfig.APIServer: {Image: "kube-apiserver:v1.34.3", Healthy: true}}
+	if p := plan.Apply(halfway.Input); p.Phase != "kube-apiserver v1.35.0" || len(p.Batches) != 1 || p.Blocked() {
+		t.Errorf("before the last API server is verified, the phase is %q on %v: %v", p.Phase, p.Batches, p.Findings)
 	}
 
 	// A node that fell back while nobody watched is reported, and only then upgraded again.
