@@ -26,6 +26,8 @@ type kubelet struct {
 	taints                                     []string
 	systemReserved, kubeReserved, evictionHard map[string]string
 	reservedCPUs, maxPods                      string
+	// hugePages is the bytes of memory that ordinary pods cannot have.
+	hugePages uint64
 }
 
 // newKubelet returns the kubelet's own defaults.
@@ -69,6 +71,9 @@ func (k *kubelet) allocatable(name corev1.ResourceName, signal string, total res
 	kept := []string{k.systemReserved[string(name)], k.kubeReserved[string(name)], k.evictionHard[signal]}
 	if set, err := cpuset.Parse(k.reservedCPUs); name == corev1.ResourceCPU && err == nil && !set.IsEmpty() {
 		kept = []string{strconv.Itoa(set.Size())}
+	}
+	if name == corev1.ResourceMemory {
+		kept = append(kept, strconv.FormatUint(k.hugePages, 10))
 	}
 	left := total.DeepCopy()
 	for _, text := range kept {

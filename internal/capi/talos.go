@@ -9,6 +9,7 @@ import (
 
 	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/tuning"
 	"github.com/talward/talward/internal/version"
 )
 
@@ -61,6 +62,9 @@ func talosKubelet(config *machineconfig.Config) kubelet {
 			"cpu": constants.KubeletSystemReservedCPU, "memory": constants.KubeletSystemReservedMemoryWorker,
 			"ephemeral-storage": constants.KubeletSystemReservedEphemeralStorage,
 		}
+	}
+	for _, bytes := range tuning.Totals(tuning.Pages(config)) {
+		k.hugePages += bytes
 	}
 	if hard := extra.Get("evictionHard"); hard.Exists() {
 		if !extra.Get("mergeDefaultEvictionSettings").Bool() {

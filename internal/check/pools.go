@@ -9,6 +9,7 @@ import (
 	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/metadata"
 	"github.com/talward/talward/internal/render"
+	"github.com/talward/talward/internal/tuning"
 )
 
 // poolRules judge the config that the machines of a Cluster API pool share. The
@@ -50,6 +51,7 @@ func Pools(desired *render.Desired, names ...string) finding.List {
 		if pool.Value.Hetzner.IsSet() {
 			c.findings.Add(metadata.Check(settings, metadata.Hetzner)...)
 		}
+		c.findings.Add(tuning.ForPool(pool.Key.Value, pool.Value, settings)...)
 		c.findings.Add(metadata.Tolerations(settings, len(pool.Value.ClusterAPI.Machine.GPUs) > 0)...)
 	}
 	return c.findings

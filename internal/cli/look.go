@@ -76,6 +76,7 @@ func (s *session) read(ctx context.Context) error {
 	s.Snapshot = s.observer.WithTraces(ctx, s.Nodes)
 	s.observer.ReadStorage(ctx, s.Snapshot)
 	s.observer.ReadForUpgrade(ctx, s.Snapshot)
+	s.observer.ReadTuning(ctx, s.Snapshot, s.Desired)
 	return s.readJournal(ctx)
 }
 

@@ -69,6 +69,10 @@ var steps = map[plan.Step]struct {
 	plan.StepVerifyUpgrade:  {"", (*operation).verifyUpgrade},
 	plan.StepVerifyPrograms: {"", (*operation).verifyPrograms},
 	plan.StepSyncManifests:  {"syncing the bootstrap manifests", (*operation).syncManifests},
+	plan.StepDropCheckpoint: {"going through the CPU policy none", (*operation).dropCheckpoint},
+	plan.StepVerifyCPUs:     {"", (*operation).verifyCPUs},
+	plan.StepAwaitPages:     {"", (*operation).awaitPages},
+	plan.StepAdvertisePages: {"", (*operation).advertisePages},
 	plan.StepAwaitStorage:   {"", (*operation).awaitStorage},
 	plan.StepDeleteNode:     {"deleting the Node", (*operation).deleteNode},
 	plan.StepRemoved:        {"", (*operation).removed},
@@ -100,6 +104,8 @@ type operation struct {
 	// beforeDisrupt, and reset that it has sent the reset.
 	drained, hooked, reset bool
 
+	// host is the machine's memory once its huge pages are there.
+	host snapshot.Topology
 	// installerError is why a legacy upgrade failed, if Talos was heard to say so.
 	installerError atomic.Pointer[string]
 

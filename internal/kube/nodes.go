@@ -43,7 +43,7 @@ func describe(node *corev1.Node) snapshot.Node {
 		Reason: "the kubelet has not reported yet",
 		BootID: node.Status.NodeInfo.BootID, KubeletVersion: node.Status.NodeInfo.KubeletVersion,
 		Cordoned: node.Spec.Unschedulable, OurCordon: isOurCordon(node),
-		SystemUUID: node.Status.NodeInfo.SystemUUID, UID: string(node.UID), Labels: node.Labels, Owned: ownedOn(node), Owner: ownerOf(node),
+		SystemUUID: node.Status.NodeInfo.SystemUUID, UID: string(node.UID), Labels: node.Labels, Owned: ownedOn(node), HugePages: addHugePages(nil, node.Status.Capacity), Owner: ownerOf(node),
 	}
 	for _, taint := range node.Spec.Taints {
 		seen.Taints = append(seen.Taints, snapshot.Taint{Key: taint.Key, Value: taint.Value, Effect: string(taint.Effect)})

@@ -42,6 +42,8 @@ type partition struct {
 type contents struct {
 	// config is what STATE holds.
 	config []byte
+	// cpuCheckpoint is the kubelet's, once it has run.
+	cpuCheckpoint *cpuCheckpoint
 	// files are those that machine.files has created.
 	files map[string]string
 	// images are those of CRI's containerd.

@@ -40,6 +40,10 @@ func (b *boot) files() map[string]string {
 	perNode := b.hardware.CPUs / b.hardware.NUMANodes
 	for node := range b.hardware.NUMANodes {
 		files[fmt.Sprintf("/sys/devices/system/node/node%d/cpulist", node)] = fmt.Sprintf("%d-%d\n", node*perNode, (node+1)*perNode-1)
+		files[fmt.Sprintf("/sys/devices/system/node/node%d/meminfo", node)] = fmt.Sprintf("Node %d MemTotal: %14d kB\n", node, uint64(b.hardware.Memory)/uint64(b.hardware.NUMANodes)>>10)
+	}
+	for cpu := range b.hardware.CPUs {
+		files[fmt.Sprintf("/sys/devices/system/cpu/cpu%d/topology/thread_siblings_list", cpu)] = fmt.Sprintf("%d-%d\n", cpu&^1, min(cpu|1, b.hardware.CPUs-1))
 	}
 	for _, pool := range b.pools() {
 		count := strconv.FormatUint(b.memory.pages[pool], 10) + "\n"

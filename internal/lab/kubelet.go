@@ -74,7 +74,8 @@ func (b *boot) syncKubelet() {
 	if unchanged || b.unrendered == c || !b.nodeIP.IsValid() {
 		return
 	}
-	if _, err := renderKubelet(c); err != nil {
+	rendered, err := renderKubelet(c)
+	if err != nil {
 		b.say("controller failed: k8s.KubeletSpecController", "error", err)
 		b.unrendered = c
 		return
@@ -82,6 +83,7 @@ func (b *boot) syncKubelet() {
 	spec := k8s.NewKubeletSpec(k8s.NamespaceName, k8s.KubeletID)
 	*spec.TypedSpec() = k8s.KubeletSpecSpec{Image: c.images["kubelet"], ExpectedNodename: b.nodeName(), Config: c.kubeletConfig}
 	b.publish(spec)
+	b.dropCheckpoint(rendered)
 	b.startKubelet(c)
 }
 
@@ -96,7 +98,7 @@ func (b *boot) startKubelet(c *machineConfig) {
 		}
 	}
 	tag, _ := version.OfImage(c.images["kubelet"])
-	corrupt := b.holder(kubeletPath).kubeletCorrupt
+	corrupt := b.holder(kubeletPath).kubeletCorrupt || !b.startCPUManager(rendered)
 	run := &kubeletRun{from: c, crashed: corrupt || c.crashes("kubelet"), done: make(chan struct{}), Kubelet: &kubelet.Kubelet{
 		Host: kubeletHost{b}, Server: b.lab.apiServer, Name: b.nodeName(), Address: b.nodeIP.String(), CA: c.kubeCA.Certificate, Token: c.bootstrapToken,
 		Config: rendered, Labels: map[string]string{}, Capacity: b.capacity(rendered.MaxPods),

@@ -107,6 +107,8 @@ func (p *planner) update(n, first *Node) {
 	drift := p.drift(n, live)
 	showDrift(n, drift)
 	n.Changes = append(p.upgrade(n, &r), n.Changes...)
+	uncounted := p.tune(n, live, &r)
+	n.Changes = append(n.Changes, uncounted...)
 	switch {
 	case r.upgrade:
 		n.Cost = CostUpgrade
@@ -115,7 +117,7 @@ func (p *planner) update(n, first *Node) {
 		p.work(n, ActionReboot, journal.Reboot, r)
 	case r.reboot:
 		p.work(n, ActionReboot, journal.Apply, r)
-	case r.apply || r.confirm:
+	case r.apply || r.confirm || len(uncounted) > 0:
 		if !n.Desired.ControlPlane && first == nil {
 			p.report(gate.Kubernetes(p.Snapshot.Kubernetes, n.Name)...)
 		}

@@ -53,6 +53,7 @@ func (p *planner) install(n, first *Node) {
 	// What was to be wiped is gone with the old install.
 	n.Entry.Wipe, n.Entry.ResetSent = nil, false
 	showDrift(n, p.drift(n, nil))
+	tuneNew(n, &r)
 	p.work(n, ActionInstall, journal.Install, r)
 	n.Entry.Stages, n.Entry.Try, n.Entry.BeforeTry = nil, "", nil
 	if len(deferred) > 0 {

@@ -12,6 +12,7 @@ import (
 	"github.com/talward/talward/internal/render"
 	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/tuning"
 )
 
 // Input is everything that a plan depends on.
@@ -173,6 +174,10 @@ type Node struct {
 	Trial []byte `json:"-"`
 	// MayDestroyData says that the user has accepted losing the install disk's contents.
 	MayDestroyData bool `json:"-"`
+	// Pages are the pools of huge pages to see through, and Detour the config under which
+	// Talos deletes the kubelet's CPU checkpoint.
+	Pages  []tuning.Request `json:"-"`
+	Detour []byte           `json:"-"`
 	// Images are what StepPull fetches.
 	Images []Image `json:"-"`
 	// Metadata is what StepMetadata gives the Node.
@@ -222,4 +227,9 @@ type Change struct {
 	New      string         `json:"new,omitempty"`
 	Cost     Cost           `json:"cost"`
 	Source   finding.Source `json:"source,omitzero"`
+}
+
+// InConfig reports whether the change is one of the machine config.
+func (c Change) InConfig() bool {
+	return c.Document != NodeDocument && c.Document != TalosDocument && c.Document != KubeletDocument
 }

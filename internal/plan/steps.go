@@ -51,6 +51,10 @@ const (
 	StepVerifyUpgrade  Step = "verify-upgrade"
 	StepVerifyPrograms Step = "verify-kubernetes"
 	StepSyncManifests  Step = "sync-manifests"
+	StepDropCheckpoint Step = "drop-cpu-checkpoint"
+	StepVerifyCPUs     Step = "verify-cpus"
+	StepAwaitPages     Step = "await-hugepages"
+	StepAdvertisePages Step = "advertise-hugepages"
 	StepAwaitStorage   Step = "await-storage"
 	StepDeleteNode     Step = "delete-node"
 	StepRemoved        Step = "removed"
@@ -86,6 +90,11 @@ type recipe struct {
 	registers, pulls, pullsLate       bool
 	verifiesUpgrade, verifiesPrograms bool
 
+	// drains empties the node before its config changes, and detour then takes the kubelet
+	// through the CPU policy none.
+	drains, detour      bool
+	pages, verifiesCPUs bool
+
 	// metadata sets the Node's labels and taints once it is healthy, and metadataFirst
 	// before an install too. onlyMetadata does nothing else.
 	metadata, metadataFirst, onlyMetadata bool
@@ -105,7 +114,7 @@ func (r recipe) risk() gate.Risk {
 	if r.bootstrap || r.install || r.resetSent {
 		return gate.Risk{}
 	}
-	return gate.Risk{Reboot: r.reboot, CutOff: r.controlPlane && r.try, APIServer: r.restartsAPIServer, LeavesEtcd: r.leaves}
+	return gate.Risk{Reboot: r.reboot || r.drains, CutOff: r.controlPlane && r.try, APIServer: r.restartsAPIServer, LeavesEtcd: r.leaves}
 }
 
 func (r recipe) steps() []Step {
@@ -135,13 +144,15 @@ func (r recipe) change() []Step {
 		when(r.leaves, StepLeaveEtcd),
 		when(r.metadataFirst, StepMetadata),
 		when(r.install, StepInstall, StepAwaitInstall),
+		when(r.drains, r.takeDown()...),
+		when(r.detour, StepDropCheckpoint),
 		when(r.try, StepTry),
 		when(r.confirm, StepConfirm),
 		when(r.apply, StepApply),
 		when(r.pulls && r.pullsLate, StepPull),
 		when(r.restarts && !r.reboot && !r.bootstrap, StepAwaitRestarts),
 
-		when(r.risk().Reboot, r.takeDown()...),
+		when(r.risk().Reboot && !r.drains, r.takeDown()...),
 		when(r.stage, StepStage),
 		when(r.upgrade && !r.legacy, StepUpgrade),
 		when(r.legacy, StepUpgradeLegacy),
@@ -195,6 +206,8 @@ func (r recipe) bringBack() []Step {
 	return slices.Concat(
 		when(r.verifiesPrograms, StepVerifyPrograms),
 		[]Step{StepAwaitHealthy},
+		when(r.verifiesCPUs, StepVerifyCPUs),
+		when(r.pages, StepAwaitPages, StepAdvertisePages),
 		when(r.restores, StepRestore),
 		when(r.metadata, StepMetadata),
 		[]Step{StepUncordon},

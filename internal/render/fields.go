@@ -1,6 +1,8 @@
 package render
 
 import (
+	"slices"
+
 	"go.yaml.in/yaml/v4"
 
 	"github.com/talward/talward/internal/finding"
@@ -8,6 +10,7 @@ import (
 	"github.com/talward/talward/internal/metadata"
 	"github.com/talward/talward/internal/schematic"
 	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/tuning"
 	"github.com/talward/talward/internal/yamlfile"
 )
 
@@ -19,7 +22,11 @@ func (r *renderer) ownFields(node *spec.Node, installer schematic.Installer, lay
 	shared := machineconfig.NewFields(layout)
 	shared.SetInstall(spec.Text{Block: node.Talos.Version.Block, Value: installer.Reference}, node.Install, patches)
 	r.setClusterFields(shared, r.bases[node.ControlPlane])
-	findings := setNodeMetadata(shared, node)
+	findings := slices.Concat(setNodeMetadata(shared, node), tuning.Write(shared, node.Tuning))
+	if cpus := node.Tuning.IsolatedCPUs; cpus.IsSet() && (node.Image.Schematic.IsSet() || node.Image.Installer.IsSet()) {
+		findings.Add(finding.TuningRefused.Warnf("isolatedCPUs are kernel arguments in the image, and this node's image is a finished one, so they have no effect").
+			At(cpus.Source).Fixf("describe the image with image.extensions, or build isolcpus=%s into it", cpus.Value))
+	}
 
 	name := machineconfig.NewFields(layout)
 	name.SetHostname(spec.Text{Block: spec.Block{Source: node.Source}, Value: node.Name})

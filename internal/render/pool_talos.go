@@ -15,6 +15,7 @@ import (
 	"github.com/talward/talward/internal/metadata"
 	"github.com/talward/talward/internal/schematic"
 	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/tuning"
 	"github.com/talward/talward/internal/yamlfile"
 )
 
@@ -109,6 +110,9 @@ func (r *renderer) poolFields(pool *spec.ClusterAPIPool, base *machineconfig.Con
 	}
 	for _, taint := range capi.SortedTaints(pool.Worker.Settings) {
 		fields.Set("machine.kubelet.extraConfig", registration(taint), "registerWithTaints")
+	}
+	if problems := tuning.Write(fields, pool.Worker.Tuning); problems.HasErrors() {
+		return nil, problems
 	}
 	if capi.NeedsCloudController(pool) {
 		fields.Set("cluster.externalCloudProvider.enabled", &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!bool", Value: "true", Line: pool.Proxmox.Source.Line})

@@ -139,6 +139,7 @@ type Machine struct {
 	// ServesAPI says that the control plane's own API server is ready. It is false
 	// too when the workstation has no route to that port.
 	ServesAPI bool
+	Tuning    Tuning
 	// Traces is read only when no control plane runs etcd.
 	Traces Traces
 }
@@ -258,6 +259,8 @@ type Node struct {
 	UID    string
 	Labels map[string]string
 	Taints []Taint
+	// HugePages is the capacity in bytes, by page size.
+	HugePages map[uint64]uint64
 	// Owned names the labels, and the taints as key:Effect, that talward has set.
 	Owned []string
 	Owner Owner

@@ -35,6 +35,9 @@ func (s Settings) under(top Settings) Settings {
 	override(&s.Tuning.Block, top.Tuning.Block)
 	override(&s.Tuning.ReservedCPUs, top.Tuning.ReservedCPUs)
 	override(&s.Tuning.IsolatedCPUs, top.Tuning.IsolatedCPUs)
+	override(&s.Tuning.CPUManagerPolicy, top.Tuning.CPUManagerPolicy)
+	override(&s.Tuning.TopologyPolicy, top.Tuning.TopologyPolicy)
+	override(&s.Tuning.TopologyScope, top.Tuning.TopologyScope)
 	if top.Tuning.HugePages != nil {
 		s.Tuning.HugePages = top.Tuning.HugePages
 	}

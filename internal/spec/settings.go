@@ -186,14 +186,8 @@ func notBuilt(c *Cluster) finding.List {
 			notes.Add(finding.NotBuilt.Notef("%s", message).At(block.Source))
 		}
 	}
-	const tuning = "tuning is not applied by this release; set it with a patch"
-	note(c.Tuning.Block, tuning)
 	for _, pool := range c.Pools {
 		note(pool.Value.Hetzner.Block, "hetzner pools are not rendered or applied by this release")
-		note(pool.Value.Tuning.Block, tuning)
-		for _, node := range pool.Value.Nodes {
-			note(node.Value.Tuning.Block, tuning)
-		}
 	}
 	return notes
 }

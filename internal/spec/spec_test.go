@@ -134,7 +134,7 @@ func TestEveryBlockOfTheFormatIsRead(t *testing.T) {
 	if cluster == nil {
 		t.Fatal(findings)
 	}
-	if len(cluster.Nodes) != 5 || len(cluster.ClusterAPIPools) != 2 || len(findings) != 2 || findings[0].Severity != finding.Note {
+	if len(cluster.Nodes) != 5 || len(cluster.ClusterAPIPools) != 2 || len(findings) != 1 || findings[0].Severity != finding.Note {
 		t.Errorf("got %d nodes and %+v", len(cluster.Nodes), findings)
 	}
 }

@@ -136,6 +136,10 @@ type Tuning struct {
 	HugePages    []HugePages `yaml:"hugePages" doc:"Huge page pools."`
 	ReservedCPUs Text        `yaml:"reservedCPUs" doc:"CPUs kept for the system, such as 0,1."`
 	IsolatedCPUs Text        `yaml:"isolatedCPUs" doc:"CPUs kept from the kernel's scheduler, such as 4-15."`
+
+	CPUManagerPolicy Text `yaml:"cpuManagerPolicy" enum:"none,static" doc:"With reservedCPUs the default is static."`
+	TopologyPolicy   Text `yaml:"topologyPolicy" enum:"none,best-effort,restricted,single-numa-node" doc:"With reservedCPUs the default is single-numa-node."`
+	TopologyScope    Text `yaml:"topologyScope" enum:"container,pod" doc:"With reservedCPUs the default is pod."`
 }
 
 // HugePages is one pool of huge pages.

@@ -118,6 +118,7 @@ func (d *decoder) pool(c *Cluster, name Text, pool Pool, taken map[string]Text) 
 		}
 		d.identity(node, entry, taken)
 		d.resolved(c, node)
+		isolate(node)
 		c.Nodes = append(c.Nodes, node)
 	}
 }

@@ -1,0 +1,117 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/tuning"
+)
+
+// tune adds to a recipe what makes huge pages and CPU settings take effect. It returns
+// a change when the host has pages that the Node does not advertise.
+func (p *planner) tune(n *Node, live *machineconfig.Config, r *recipe) []Change {
+	seen := n.Seen.Tuning
+	if !seen.Read {
+		return nil
+	}
+	report := func(findings ...finding.Finding) { p.report(finding.List(findings).On(n.Name)...) }
+	resizes := wantPages(n, live)
+	r.pages = len(n.Pages) > 0
+	p.tuneCPUs(n, live, r)
+	if seen.Problem != "" {
+		f := finding.TopologyUnread.Errorf("the machine's NUMA nodes cannot be read: %s", seen.Problem)
+		if len(n.Changes) == 0 {
+			f.Severity = finding.Warning
+		}
+		report(f)
+		return nil
+	}
+	report(tuning.FitsCPUs(n.Desired.Tuning, seen.Host)...)
+
+	node, registered := p.Snapshot.Kubernetes.Nodes[n.NodeName]
+	if resizes {
+		report(tuning.Fits(n.Pages, seen.Host)...)
+		report(tuning.Shrinks(n.Pages, seen.Host, seen.Requested)...)
+		if registered && seen.Requested == nil {
+			report(finding.HugePagesInUse.Errorf("the node's pods cannot be listed, so it is unknown how many huge pages they use"))
+		}
+		if !r.reboot {
+			n.Cost = higher(n.Cost, CostKubeletRestart)
+		}
+		return nil
+	}
+	// A pool that is short already holds up no other change.
+	if short := tuning.Short(n.Name, n.Pages, seen.Host); len(short) > 0 && !n.Entry.Open() && !r.reboot {
+		for _, f := range short {
+			f.Severity = finding.Warning
+			report(f)
+		}
+		r.pages = false
+	} else if stale := tuning.Unadvertised(n.Pages, seen.Host, node.HugePages); stale != "" && registered && !r.reboot {
+		n.Cost = higher(n.Cost, CostKubeletRestart)
+		return []Change{{Document: KubeletDocument, Field: "capacity", Op: OpAdd, New: stale, Cost: CostKubeletRestart, Source: n.Pages[0].Source}}
+	}
+	return nil
+}
+
+// KubeletDocument is the document of a change that only a restart of the kubelet makes.
+const KubeletDocument = "kubelet"
+
+// wantPages fills in the pools to see through, and reports whether any gets another size.
+// Pools from a patch count only while they change.
+func wantPages(n *Node, live *machineconfig.Config) (resizes bool) {
+	wanted, had := tuning.Pages(n.Desired.Config), tuning.Pages(live)
+	// Talos empties a pool whose key is gone.
+	for _, old := range had {
+		if !slices.ContainsFunc(wanted, func(r tuning.Request) bool { return r.PagePool == old.PagePool }) {
+			wanted = append(wanted, tuning.Request{PagePool: old.PagePool})
+		}
+	}
+	resizes = slices.ContainsFunc(wanted, func(r tuning.Request) bool {
+		return !slices.ContainsFunc(had, func(old tuning.Request) bool { return old.PagePool == r.PagePool && old.Count == r.Count })
+	})
+	if resizes || len(n.Desired.Tuning.HugePages) > 0 {
+		n.Pages = wanted
+	}
+	return resizes
+}
+
+func (p *planner) tuneCPUs(n *Node, live *machineconfig.Config, r *recipe) {
+	configured, wanted, reported := tuning.CPUs(live), tuning.CPUs(n.Desired.Config), n.Seen.Tuning.Kubelet
+	running := configured
+	if reported != nil {
+		running = *reported
+	}
+	if configured == wanted && running != wanted && !n.Entry.Open() {
+		p.report(finding.KubeletDiffers.Warnf("the kubelet runs with %s, and its config has %s", running, wanted).On(n.Name).Fixf("talward doctor %s", n.Name))
+		return
+	}
+	r.verifiesCPUs = n.Desired.Tuning.ReservedCPUs.IsSet() || configured != wanted
+	if configured == wanted {
+		return
+	}
+	if !tuning.KeepsStaleCheckpoint(running, n.Desired.Config) {
+		// Running containers keep the CPUs that the old policy gave them.
+		r.drains = running.Policy != wanted.Policy && n.Desired.Tuning.ReservedCPUs.IsSet() && !r.reboot && !r.bootstrap
+		return
+	}
+	detour, err := tuning.WithoutPolicy(live)
+	if err == nil {
+		n.Detour, err = detour.Bytes()
+	}
+	if err != nil || n.Pending != "" {
+		p.report(finding.Failed.Errorf("the reserved CPUs change by way of the policy none, which cannot be done while a config is staged or tried").On(n.Name).
+			Fixf("finish that change first"))
+	}
+	r.drains, r.detour = true, true
+}
+
+// tuneNew sees a blank machine's tuning through once it has joined. Until then Talos
+// does not show its topology.
+func tuneNew(n *Node, r *recipe) {
+	if len(n.Desired.Tuning.HugePages) > 0 {
+		n.Pages = tuning.Pages(n.Desired.Config)
+	}
+	r.pages, r.verifiesCPUs = len(n.Pages) > 0, n.Desired.Tuning.ReservedCPUs.IsSet()
+}

@@ -1,0 +1,166 @@
+// Package tuning turns the cluster file's huge pages and CPU topology into Talos
+// settings, and holds those against a machine.
+package tuning
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/utils/cpuset"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/spec"
+)
+
+// Request is a number of pages in one pool.
+type Request struct {
+	snapshot.PagePool
+	Count  uint64
+	Source finding.Source
+}
+
+// maxNUMANode is the kernel's limit, and keeps a typo from making a huge patch.
+const maxNUMANode = 1023
+
+// requests spreads each total over its NUMA nodes, and rounds up to whole pages.
+func requests(t spec.Tuning) (all []Request, findings finding.List) {
+	for _, entry := range t.HugePages {
+		pageSize := resource.MustParse(entry.Size.Value)
+		size, nodes := uint64(pageSize.Value()), entry.NUMANodes
+		if len(nodes) == 0 {
+			nodes = []spec.Int{{Block: entry.Block}}
+		}
+		count := uint64(entry.Count.Value)
+		if entry.Count.Value < 0 {
+			findings.Add(finding.InvalidValue.Errorf("hugePages.count is %d, and cannot be negative", entry.Count.Value).At(entry.Count.Source))
+		}
+		if entry.Total.IsSet() {
+			total, err := resource.ParseQuantity(entry.Total.Value)
+			if _, bare := strconv.ParseUint(entry.Total.Value, 10, 64); err != nil || total.Sign() < 0 || bare == nil && !total.IsZero() {
+				findings.Add(finding.InvalidValue.Errorf("hugePages.total is %q, and must be a size such as 6Gi", entry.Total.Value).At(entry.Total.Source).
+					Fixf("for a number of pages, use count"))
+				continue
+			}
+			share := size * uint64(len(nodes))
+			count = (uint64(total.Value()) + share - 1) / share
+		}
+		for _, node := range nodes {
+			pool := snapshot.PagePool{NUMANode: node.Value, Size: size}
+			switch {
+			case node.Value < 0 || node.Value > maxNUMANode:
+				findings.Add(finding.InvalidValue.Errorf("%d is not the number of a NUMA node", node.Value).At(node.Source))
+			case slices.ContainsFunc(all, func(r Request) bool { return r.PagePool == pool }):
+				findings.Add(finding.Duplicate.Errorf("the %s pages of NUMA node %d are sized twice", entry.Size.Value, node.Value).At(entry.Source))
+			default:
+				all = append(all, Request{pool, count, entry.Source})
+			}
+		}
+	}
+	return all, findings
+}
+
+func parseCPUs(key string, list spec.Text) (cpuset.CPUSet, finding.List) {
+	// The parser would make a set of every number in a range.
+	if !spec.IsCPUList(list.Value) && list.IsSet() {
+		return cpuset.New(), finding.List{finding.InvalidValue.Errorf("tuning.%s is %q, and must be a list of CPUs such as 0,1 or 4-15", key, list.Value).At(list.Source)}
+	}
+	set, _ := cpuset.Parse(list.Value)
+	return set, nil
+}
+
+// Write puts huge pages and reserved CPUs into a config. Isolated CPUs are in the image.
+func Write(fields *machineconfig.Fields, t spec.Tuning) finding.List {
+	pages, findings := requests(t)
+	for _, r := range pages {
+		key := fmt.Sprintf("devices.system.node.node%d.hugepages.hugepages-%dkB.nr_hugepages", r.NUMANode, r.Size>>10)
+		fields.Set("machine.sysfs", machineconfig.Scalar(spec.Text{Block: spec.Block{Source: r.Source}, Value: strconv.FormatUint(r.Count, 10)}), key)
+	}
+
+	reserved, problems := parseCPUs("reservedCPUs", t.ReservedCPUs)
+	isolated, more := parseCPUs("isolatedCPUs", t.IsolatedCPUs)
+	findings.Add(slices.Concat(problems, more)...)
+	if both := reserved.Intersection(isolated); !both.IsEmpty() {
+		findings.Add(finding.InvalidValue.Errorf("CPUs %s are both reserved for the system and isolated from it", both).At(t.IsolatedCPUs.Source))
+	}
+	for _, setting := range []struct {
+		key, implied string
+		given        spec.Text
+	}{
+		{"cpuManagerPolicy", "static", t.CPUManagerPolicy},
+		{"reservedSystemCPUs", reserved.String(), spec.Text{}},
+		{"topologyManagerPolicy", "single-numa-node", t.TopologyPolicy},
+		{"topologyManagerScope", "pod", t.TopologyScope},
+	} {
+		if !setting.given.IsSet() && t.ReservedCPUs.IsSet() {
+			setting.given = spec.Text{Block: t.ReservedCPUs.Block, Value: setting.implied}
+		}
+		if setting.given.IsSet() {
+			fields.Set("machine.kubelet.extraConfig", machineconfig.Scalar(setting.given), setting.key)
+		}
+	}
+	return findings
+}
+
+// Pages returns the pools that a config sizes for each NUMA node.
+func Pages(config *machineconfig.Config) (all []Request) {
+	for _, section := range config.All("machine.sysfs") {
+		for key, value := range section.Entries() {
+			pool, isPool := snapshot.PagePoolOf(key)
+			count, err := strconv.ParseUint(value.Text(), 10, 64)
+			if isPool && err == nil && !slices.ContainsFunc(all, func(r Request) bool { return r.PagePool == pool }) {
+				all = append(all, Request{pool, count, value.Source()})
+			}
+		}
+	}
+	slices.SortFunc(all, func(a, b Request) int {
+		return cmp.Or(cmp.Compare(a.Size, b.Size), cmp.Compare(a.NUMANode, b.NUMANode))
+	})
+	return all
+}
+
+// CPUs returns the CPU settings that a config gives the kubelet, with its defaults. A flag beats the config.
+func CPUs(config *machineconfig.Config) snapshot.CPUSettings {
+	get := func(flag, key string) string {
+		return cmp.Or(config.Get("machine.kubelet.extraArgs").Get(flag).Text(), config.Get("machine.kubelet.extraConfig").Get(key).Text())
+	}
+	return snapshot.CPUSettings{
+		Policy: get("cpu-manager-policy", "cpuManagerPolicy"), Reserved: get("reserved-cpus", "reservedSystemCPUs"),
+		TopologyPolicy: get("topology-manager-policy", "topologyManagerPolicy"), TopologyScope: get("topology-manager-scope", "topologyManagerScope"),
+	}.Normal()
+}
+
+// KeepsStaleCheckpoint reports whether the kubelet would find a CPU checkpoint that
+// no longer fits, and crash on it for ever. Talos deletes that file only when the
+// policy in extraConfig changes.
+func KeepsStaleCheckpoint(running snapshot.CPUSettings, to *machineconfig.Config) bool {
+	return running.Policy == "static" && to.Get("machine.kubelet.extraConfig").Get("cpuManagerPolicy").Text() == "static" && running.Reserved != CPUs(to).Reserved
+}
+
+// WithoutPolicy returns a config under which Talos deletes that checkpoint.
+func WithoutPolicy(live *machineconfig.Config) (*machineconfig.Config, error) {
+	// The kubelet takes no options for the policy none.
+	rest, err := live.Without(live.Get("machine.kubelet.extraConfig").Get("cpuManagerPolicyOptions"))
+	if err != nil {
+		return nil, err
+	}
+	return rest.With(map[string]string{"machine.kubelet.extraConfig.cpuManagerPolicy": "none"})
+}
+
+// ForPool refuses what a pool of machines from Cluster API or Hetzner cannot take.
+// inherited is its settings with the cluster's.
+func ForPool(name string, pool spec.Pool, inherited spec.Settings) finding.List {
+	switch isolated := inherited.Tuning.IsolatedCPUs; {
+	case pool.ClusterAPI.IsKairos() && pool.Tuning.IsSet():
+		return finding.List{finding.TuningRefused.Errorf("pool %s runs Kairos, and tuning is made of Talos settings", name).At(pool.Tuning.Source).
+			Fixf("build it into the image, or set the kubelet's flags with clusterAPI.patches")}
+	case !pool.ClusterAPI.IsKairos() && isolated.IsSet() && (pool.ClusterAPI.IsSet() || pool.Hetzner.IsSet()):
+		return finding.List{finding.TuningRefused.Errorf("isolatedCPUs are kernel arguments, and the machines of pool %s boot a finished disk image", name).At(isolated.Source).
+			Fixf("build isolcpus=%s into that image, and set isolatedCPUs only on pools that list nodes", isolated.Value)}
+	}
+	return nil
+}
