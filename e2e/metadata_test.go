@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 
@@ -72,5 +73,23 @@ func TestLabelsAndTaintsArriveAndLeaveInPlace(t *testing.T) {
 	w.equal("w1's labels", keys, []string{"node-role.kubernetes.io/batch", "node-role.kubernetes.io/theirs"})
 	w.eventually("the plain pod to run", func() bool { return placed("plain") == "Running w1" })
 	w.equal("the reboots", w.since(before, boots), map[string]int{})
+	w.isTidy()
+}
+
+// Talos may not take these off as a worker, and until they are gone it can set nothing else.
+func TestAControlPlaneThatComesBackAsAWorkerLosesItsRole(t *testing.T) {
+	w := newCluster(t, shape{controlPlanes: 2, top: "roles: [storage]", workerPool: "labels: {tier: web}"})
+	w.resetNode("cp2")
+	entry := "      cp2: {address: " + w.address("cp2") + "}\n"
+	w.replace(entry, "")
+	w.replace("{tier: web}\n    nodes:\n", "{tier: web}\n    nodes:\n"+entry)
+	w.talward(cli.ExitChanges, "plan").says("- label node-role.kubernetes.io/control-plane", "- taint node-role.kubernetes.io/control-plane:NoSchedule")
+	w.talward(0, "apply", "--yes")
+	w.eventually("Talos to lift its cordon", func() bool { return w.cordoned() == "" })
+	node := w.node("cp2")
+	_, isControlPlane := node.Labels["node-role.kubernetes.io/control-plane"]
+	_, isStorage := node.Labels["node-role.kubernetes.io/storage"]
+	w.equal("cp2's labels", []any{isControlPlane, isStorage, node.Labels["tier"]}, []any{false, true, "web"})
+	w.equal("its taint", slices.Contains(w.taints("cp2"), "node-role.kubernetes.io/control-plane:NoSchedule"), false)
 	w.isTidy()
 }

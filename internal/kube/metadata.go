@@ -2,9 +2,11 @@ package kube
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 	"strings"
 
+	"github.com/siderolabs/talos/pkg/machinery/constants"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -13,20 +15,45 @@ import (
 )
 
 // OwnedAnnotation lists, with commas, the labels and the taints (as key:Effect) that
-// talward has set on a Node. It removes no others.
+// talward has set on a Node. It removes no one else's.
 const OwnedAnnotation = "talward.dev/owned"
 
 func ownedOn(node *corev1.Node) []string {
 	return strings.FieldsFunc(node.Annotations[OwnedAnnotation], func(r rune) bool { return r == ',' })
 }
 
+// talosKeys reads one of Talos's lists of what it has set. One that Talos could not read either counts as empty.
+func talosKeys(node *corev1.Node, annotation string) (keys []string) {
+	if json.Unmarshal([]byte(node.Annotations[annotation]), &keys) != nil {
+		return nil
+	}
+	return keys
+}
+
+// disown takes keys off one of those lists.
+func disown(node *corev1.Node, annotation string, keys []string) {
+	if len(keys) == 0 {
+		return
+	}
+	kept := slices.DeleteFunc(talosKeys(node, annotation), func(key string) bool { return slices.Contains(keys, key) })
+	if text, err := json.Marshal(kept); err == nil && len(kept) > 0 {
+		node.Annotations[annotation] = string(text)
+	} else {
+		delete(node.Annotations, annotation)
+	}
+}
+
 // SetMetadata brings a Node's labels and taints in line, in one update.
 func (c *Client) SetMetadata(ctx context.Context, name string, wanted metadata.Wanted) error {
 	return c.updateNode(ctx, name, func(node *corev1.Node) bool {
-		edits, owned := wanted.Edits(describe(node)), wanted.Owned()
-		if len(edits) == 0 && slices.Equal(owned, ownedOn(node)) {
+		seen := describe(node)
+		edits, owned := wanted.Edits(seen), wanted.Owned()
+		labels, taints := wanted.Stranded(seen)
+		if len(edits)+len(labels)+len(taints) == 0 && slices.Equal(owned, seen.Owned) {
 			return false
 		}
+		disown(node, constants.AnnotationOwnedLabels, labels)
+		disown(node, constants.AnnotationOwnedTaints, taints)
 		for _, edit := range edits {
 			taint := corev1.Taint{Key: edit.Key, Value: edit.Value, Effect: corev1.TaintEffect(edit.Effect)}
 			switch {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/siderolabs/talos/pkg/machinery/constants"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -44,6 +45,7 @@ func describe(node *corev1.Node) snapshot.Node {
 		BootID: node.Status.NodeInfo.BootID, KubeletVersion: node.Status.NodeInfo.KubeletVersion,
 		Cordoned: node.Spec.Unschedulable, OurCordon: isOurCordon(node),
 		SystemUUID: node.Status.NodeInfo.SystemUUID, UID: string(node.UID), Labels: node.Labels, Owned: ownedOn(node), HugePages: addHugePages(nil, node.Status.Capacity), Owner: ownerOf(node),
+		TalosLabels: talosKeys(node, constants.AnnotationOwnedLabels), TalosTaints: talosKeys(node, constants.AnnotationOwnedTaints),
 	}
 	for _, taint := range node.Spec.Taints {
 		seen.Taints = append(seen.Taints, snapshot.Taint{Key: taint.Key, Value: taint.Value, Effect: string(taint.Effect)})

@@ -28,6 +28,8 @@ type Wanted struct {
 	Items []Item
 	// Dropped are the ids of taints that the node registered with, and no longer should have.
 	Dropped []string
+	// worker is a worker's config, and nil for a control plane.
+	worker *machineconfig.Config
 }
 
 // InConfig reports whether a node may give itself a label. A worker may not set
@@ -36,6 +38,9 @@ func InConfig(node *spec.Node, key string) bool { return node.ControlPlane || ku
 
 // For returns what a node should have. Where a patch overrules the file, the config counts.
 func For(node *spec.Node, config *machineconfig.Config) (w Wanted) {
+	if !node.ControlPlane {
+		w.worker = config
+	}
 	for _, label := range Labels(node.Settings) {
 		if item := (Item{Key: label.Key, Value: label.Value, Source: label.Source, ByTalos: InConfig(node, label.Key)}); !item.ByTalos || item.IsIn(config) {
 			w.Items = append(w.Items, item)
@@ -92,6 +97,22 @@ func (w Wanted) Owned() (ids []string) {
 	return ids
 }
 
+// Stranded returns the keys that Talos has set, no longer has in its config, and may not
+// remove, such as those of a worker that was a control plane. Talos would try for ever,
+// and its other labels and its cordon would be refused in the same update.
+func (w Wanted) Stranded(node snapshot.Node) (labels, taints []string) {
+	if w.worker == nil {
+		return nil, nil
+	}
+	labels = slices.DeleteFunc(slices.Clone(node.TalosLabels), func(key string) bool {
+		return kubelet.MaySetLabel(key) || w.worker.Get("machine.nodeLabels").Get(key).Exists()
+	})
+	taints = slices.DeleteFunc(slices.Clone(node.TalosTaints), func(key string) bool {
+		return w.worker.Get("machine.nodeTaints").Get(key).Exists()
+	})
+	return labels, taints
+}
+
 // Edit is a difference between a Node and the file.
 type Edit struct {
 	Item
@@ -114,14 +135,20 @@ func (w Wanted) Edits(node snapshot.Node) (edits []Edit) {
 		}
 		return Edit{Item: item}
 	}
+	stranded, taintKeys := w.Stranded(node)
+	for _, taint := range node.Taints {
+		if slices.Contains(taintKeys, taint.Key) {
+			stranded = append(stranded, Item{Key: taint.Key, Effect: taint.Effect}.ID())
+		}
+	}
 	for _, item := range w.Items {
 		// The config shows whose a taint is, and nothing else shows it for a label.
 		unclaimed := !item.ByTalos && item.Effect == "" && !slices.Contains(node.Owned, item.ID())
-		if edit := current(item); !edit.Had || edit.Old != item.Value || unclaimed {
+		if edit := current(item); !edit.Had || edit.Old != item.Value || unclaimed || slices.Contains(stranded, item.ID()) {
 			edits = append(edits, edit)
 		}
 	}
-	for _, id := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(node.Owned, w.Dropped)))) {
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(node.Owned, w.Dropped, stranded)))) {
 		key, effect, _ := strings.Cut(id, ":")
 		edit := current(Item{Key: key, Effect: effect})
 		if !slices.ContainsFunc(w.Items, func(item Item) bool { return item.ID() == id }) && (edit.Had || slices.Contains(node.Owned, id)) {

@@ -187,7 +187,7 @@ func (p *planner) work(n *Node, action Action, operation journal.Operation, r re
 	if p.operation == journal.Apply {
 		entry.Untaint = slices.Compact(slices.Sorted(slices.Values(n.Metadata.Dropped)))
 		noteUpgrade(n, &r)
-		r.metadata = len(n.Metadata.Items)+len(entry.Untaint)+len(node.Owned) > 0
+		r.metadata = len(n.Metadata.Items)+len(entry.Untaint)+len(node.Owned)+len(n.Metadata.Edits(node)) > 0
 		// A kubelet registers its taints only with a new Node.
 		r.metadataFirst = r.metadata && r.install && registered
 	}

@@ -263,7 +263,9 @@ type Node struct {
 	HugePages map[uint64]uint64
 	// Owned names the labels, and the taints as key:Effect, that talward has set.
 	Owned []string
-	Owner Owner
+	// TalosLabels and TalosTaints are the keys that Talos has recorded as its own.
+	TalosLabels, TalosTaints []string
+	Owner                    Owner
 }
 
 // Taint is one of a Node's.
