@@ -46,10 +46,18 @@ func unused(pool *snapshot.Pool, m *snapshot.Management, deployment *unstructure
 			owners[owner.Name] = true
 		}
 	}
+	// A paused MachineDeployment starts no roll, and scales the MachineSet that it has.
+	paused := slices.ContainsFunc(append([]*unstructured.Unstructured{deployment}, m.Deployments...), func(d *unstructured.Unstructured) bool {
+		if d == nil || d.GetName() != pool.Deployment().Desired.GetName() {
+			return false
+		}
+		is, _, _ := unstructured.NestedBool(d.Object, "spec", "paused")
+		return is
+	})
 	for _, set := range m.Sets {
 		// A MachineSet that does not say how many it wants has one by default.
 		wants, has := cmp.Or(numberAt(set, "spec", "replicas"), new(int64(1))), cmp.Or(numberAt(set, "status", "replicas"), new(int64(0)))
-		if *wants > 0 || *has > 0 || owners[set.GetName()] {
+		if paused || *wants > 0 || *has > 0 || owners[set.GetName()] {
 			used = append(used, templateOf(set)...)
 		}
 	}

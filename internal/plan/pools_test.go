@@ -168,6 +168,7 @@ func TestPruning(t *testing.T) {
 		"one that wants machines":     {set: []string{"spec: {replicas: 0", "spec: {replicas: 1"}},
 		"one that is losing them":     {set: []string{"status: {replicas: 0", "status: {replicas: 1"}},
 		"one that owns a Machine":     {machine: "{metadata: {ownerReferences: [{name: set, controller: true}]}}"},
+		"one of a paused pool":        {deployment: "{metadata: {name: prod-gpu}, spec: {paused: true}}"},
 		"a Machine":                   {machine: "{spec: {bootstrap: {dataSecretName: prod-gpu-s}}}"},
 		"another MachineDeployment":   {deployment: "{metadata: {name: other}, spec: {template: {spec: {bootstrap: {dataSecretName: prod-gpu-s}}}}}"},
 		"a template that is in use":   {template: []string{"strategicPatches", "files: [{secret: prod-gpu-s}], strategicPatches"}},
