@@ -111,7 +111,11 @@ var errContinues = errors.New("another plan follows")
 
 // changeOnce is: lock, look, plan, ask, execute.
 func (a *app) changeOnce(ctx context.Context, options *changeOptions, names []string, planner func(plan.Input) *plan.Plan) error {
-	desired, findings := a.load(ctx)
+	var withPools *selection
+	if options.withPools {
+		withPools = &options.selection
+	}
+	desired, findings := a.loadFor(ctx, withPools, names)
 	if findings.HasErrors() {
 		return findings
 	}

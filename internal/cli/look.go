@@ -107,7 +107,7 @@ pool gets one line, with how many of its machines are wanted, ready and up to da
 It changes nothing. A node that does not answer is a row, and the exit code is still 0.`,
 		RunE: func(command *cobra.Command, names []string) error {
 			ctx := command.Context()
-			desired, findings := a.load(ctx)
+			desired, findings := a.loadFor(ctx, &options.selection, names)
 			if desired == nil {
 				return findings
 			}
@@ -159,7 +159,7 @@ It sends nothing that changes a node or a pool, and takes no lock.
 ` + exitCodesHelp,
 		RunE: func(command *cobra.Command, names []string) error {
 			ctx := command.Context()
-			desired, findings := a.load(ctx)
+			desired, findings := a.loadFor(ctx, &options.selection, names)
 			if findings.HasErrors() {
 				return findings
 			}

@@ -25,7 +25,7 @@ accept and that would then hurt.
 
 It contacts no machine and writes nothing. It exits 1 if a finding is an error.`,
 		RunE: func(command *cobra.Command, names []string) error {
-			desired, findings := a.load(command.Context())
+			desired, findings := a.loadFor(command.Context(), &nodes, names)
 			var selected []*spec.Node
 			if desired != nil {
 				accepted, err := accept.with(desired.Cluster)
@@ -64,7 +64,7 @@ out of that file, in OUT/pools/POOL.secret.yaml.
 It writes whatever Talos itself would accept, and does not look for hazards as check
 does. If any config is invalid it writes none. It contacts no machine.`,
 		RunE: func(command *cobra.Command, names []string) error {
-			desired, findings := a.load(command.Context())
+			desired, findings := a.loadFor(command.Context(), &nodes, names)
 			if findings.HasErrors() {
 				return findings
 			}
@@ -72,7 +72,7 @@ does. If any config is invalid it writes none. It contacts no machine.`,
 			if err != nil {
 				return err
 			}
-			written, err := desired.Write(out, selected, desired.SelectPools(names, nodes.pools)...)
+			written, err := desired.Write(out, selected, desired.Pools...)
 			if err != nil {
 				return err
 			}

@@ -25,20 +25,19 @@ type poolSession struct {
 	hazards finding.List
 }
 
-// connectPools picks the pools that a command is for. Naming nodes leaves out those that --pool does not name.
+// connectPools prepares to read the pools that were rendered.
 func (o *liveOptions) connectPools(desired *render.Desired, offline finding.List, names []string) (*poolSession, error) {
 	nodes, err := desired.Cluster.Select(names, o.pools)
 	if err != nil {
 		return nil, err
 	}
-	selected := desired.SelectPools(names, o.pools)
 	s := &poolSession{
 		PoolInput:  plan.PoolInput{All: len(names)+len(o.pools) == 0, Redactor: desired.Redactor},
-		management: management.Connect(selected),
-		alone:      len(nodes) == 0 && (len(selected) > 0 || desired.Secrets == nil),
+		management: management.Connect(desired.Pools),
+		alone:      len(nodes) == 0 && (len(desired.Pools) > 0 || desired.Secrets == nil),
 		cluster:    desired.Cluster.Name.Value, offline: about(offline, nil),
 	}
-	if len(selected) > 0 {
+	if len(desired.Pools) > 0 {
 		s.hazards = check.Pools(desired, o.pools...)
 	}
 	s.Accepted, err = o.with(desired.Cluster)

@@ -36,9 +36,14 @@ func (a *app) loadSecrets(ctx context.Context) (*spec.Cluster, *secrets.Bundle, 
 	return cluster, bundle, findings
 }
 
-// load renders the project. The result is nil when not even the cluster file and
+// load renders the nodes. The result is nil when not even the cluster file and
 // the secrets could be read. A file with only Cluster API pools has no secrets.
 func (a *app) load(ctx context.Context) (*render.Desired, finding.List) {
+	return a.loadFor(ctx, nil, nil)
+}
+
+// loadFor is load with the Cluster API pools of a selection, which may be nil.
+func (a *app) loadFor(ctx context.Context, selected *selection, names []string) (*render.Desired, finding.List) {
 	cluster, findings := a.loadCluster(ctx)
 	if cluster == nil {
 		return nil, findings
@@ -50,7 +55,11 @@ func (a *app) load(ctx context.Context) (*render.Desired, finding.List) {
 			return nil, append(findings, finding.From(err, finding.SecretsInvalid)...)
 		}
 	}
-	desired, rendering := render.Render(ctx, cluster, bundle, &a.redactor)
+	var pools []*spec.ClusterAPIPool
+	if selected != nil {
+		pools = cluster.SelectPools(names, selected.pools)
+	}
+	desired, rendering := render.WithPools(ctx, cluster, pools, bundle, &a.redactor)
 	return desired, append(findings, rendering...)
 }
 

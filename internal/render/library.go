@@ -19,7 +19,7 @@ import (
 )
 
 // library is every patch and data file that the nodes use, each read once.
-// Nothing changes it after loadLibrary.
+// Nothing changes it while nodes are rendered.
 type library struct {
 	cluster  *spec.Cluster
 	redactor *machineconfig.Redactor
@@ -37,12 +37,15 @@ type source struct {
 	path string
 }
 
-func loadLibrary(ctx context.Context, desired *Desired) (*library, finding.List) {
-	l := &library{
+func newLibrary(desired *Desired) *library {
+	return &library{
 		cluster: desired.Cluster, redactor: desired.Redactor, inputs: desired.inputs,
 		entries: map[spec.Patch][]source{}, files: map[string]source{}, data: map[spec.DataSource]*yaml.Node{},
 	}
-	var findings finding.List
+}
+
+// load reads the files of some nodes. After an error, none of them can be rendered.
+func (l *library) load(ctx context.Context, nodes []*spec.Node) (findings finding.List) {
 	report := func(err error, entry finding.Source) {
 		for _, f := range finding.From(err, finding.FileUnreadable) {
 			// A file that cannot be read is best found by the line that names it.
@@ -52,7 +55,7 @@ func loadLibrary(ctx context.Context, desired *Desired) (*library, finding.List)
 			findings.Add(f)
 		}
 	}
-	for _, node := range slices.Concat(l.cluster.Nodes, talosWorkers(l.cluster)) {
+	for _, node := range nodes {
 		for _, entry := range node.Patches {
 			if _, loaded := l.entries[entry]; !loaded {
 				sources, err := l.loadEntry(ctx, entry)
@@ -68,7 +71,7 @@ func loadLibrary(ctx context.Context, desired *Desired) (*library, finding.List)
 			}
 		}
 	}
-	return l, findings
+	return findings
 }
 
 func (l *library) loadEntry(ctx context.Context, entry spec.Patch) ([]source, error) {

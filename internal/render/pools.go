@@ -3,6 +3,7 @@ package render
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v4"
 
@@ -12,26 +13,18 @@ import (
 	"github.com/talward/talward/internal/spec"
 )
 
-// SelectPools returns the Cluster API pools that a command is for: those that are
-// named, or all of them when neither a node nor a pool is.
-func (d *Desired) SelectPools(nodes, pools []string) []*capi.Pool {
-	return slices.DeleteFunc(slices.Clone(d.Pools), func(pool *capi.Pool) bool {
-		return len(nodes)+len(pools) > 0 && !slices.Contains(pools, pool.Name)
-	})
-}
-
-// talosWorkers returns the stand-in for the machines of each Cluster API pool that runs Talos.
-func talosWorkers(cluster *spec.Cluster) (workers []*spec.Node) {
-	for _, pool := range cluster.ClusterAPIPools {
+func (r *renderer) pools(ctx context.Context, pools []*spec.ClusterAPIPool) finding.List {
+	var workers []*spec.Node
+	for _, pool := range pools {
 		if !pool.IsKairos() {
 			workers = append(workers, pool.Worker)
 		}
 	}
-	return workers
-}
-
-func (r *renderer) pools(ctx context.Context) (findings finding.List) {
-	for _, pool := range r.Cluster.ClusterAPIPools {
+	findings := r.library.load(ctx, workers)
+	if findings.HasErrors() {
+		return findings
+	}
+	for _, pool := range pools {
 		rendered, problems := r.pool(ctx, pool)
 		for _, f := range problems {
 			if f.Source.File == "" {
@@ -51,7 +44,7 @@ func (r *renderer) pool(ctx context.Context, pool *spec.ClusterAPIPool) (*capi.P
 	if pool.Proxmox.IsSet() {
 		supply = metadata.Proxmox
 	}
-	findings := slices.Concat(metadata.Check(pool.Worker.Settings, supply), r.decryptedInFile(pool))
+	findings := slices.Concat(pool.Findings, metadata.Check(pool.Worker.Settings, supply), r.decryptedInFile(pool))
 	if findings.HasErrors() {
 		return nil, findings
 	}
@@ -98,6 +91,11 @@ func (r *renderer) decryptedInFile(pool *spec.ClusterAPIPool) (findings finding.
 		if leaf := firstSecret(patch.Node, r.library.decryptedInCluster); leaf != nil {
 			findings.Add(leak(pool, "this value is encrypted", finding.Source{File: r.Cluster.Path, Line: leaf.Line}))
 		}
+	}
+	// Without a query the URL grants nothing, and in a file that is encrypted throughout it has to get through.
+	if image := pool.KubeVirt.Image; strings.Contains(image.Value, "?") && r.library.decryptedInCluster(image.Value) {
+		findings.Add(leak(pool, "this URL is encrypted and has a query", image.Source).
+			Fixf("take the query out, and give the data volume's source a secretRef under clusterAPI.patches"))
 	}
 	for _, annotation := range pool.Worker.Annotations {
 		if r.library.decryptedInCluster(annotation.Value.Value) && (!pool.IsKairos() || capi.AnnotationOnMachine(annotation.Key.Value)) {

@@ -29,7 +29,7 @@ type Desired struct {
 	// Nodes are in the order of the file. One whose patches fail is left out.
 	Nodes    []*Node
 	Redactor *machineconfig.Redactor
-	// Pools are the Cluster API pools, in the order of the file. One with an error is left out.
+	// Pools are the Cluster API pools that were asked for, in the order of the file. One with an error is left out.
 	Pools []*capi.Pool
 	// PoolWorkers has, for each of those that runs Talos, the config that its machines
 	// will get. Its secrets are stand-ins, so it is only for judging.
@@ -54,16 +54,22 @@ func (d *Desired) Node(name string) *Node { return d.byName[name] }
 // Render renders every node and pool. An error among the findings means that Talos would
 // not accept some node's config. The redactor learns each secret that is read.
 func Render(ctx context.Context, cluster *spec.Cluster, bundle *secrets.Bundle, redactor *machineconfig.Redactor) (*Desired, finding.List) {
+	return WithPools(ctx, cluster, cluster.ClusterAPIPools, bundle, redactor)
+}
+
+// WithPools is Render with only some of the Cluster API pools. Nothing of the others is
+// read or run: a token's command may well need the cluster that is being repaired.
+func WithPools(ctx context.Context, cluster *spec.Cluster, pools []*spec.ClusterAPIPool, bundle *secrets.Bundle, redactor *machineconfig.Redactor) (*Desired, finding.List) {
 	desired := &Desired{
 		Cluster: cluster, Secrets: bundle, Redactor: redactor, byName: map[string]*Node{},
 		inputs: map[string]bool{canonical(cluster.Path): true, canonical(secrets.Path(cluster)): true},
 	}
-	r := &renderer{Desired: desired, bases: map[bool]*machineconfig.Config{}}
+	r := &renderer{Desired: desired, bases: map[bool]*machineconfig.Config{}, library: newLibrary(desired)}
 	if err := r.generateBases(); err != nil {
 		return desired, finding.List{finding.Failed.Errorf("generating the base config: %v", err).At(cluster.Source)}
 	}
-	var findings finding.List
-	if r.library, findings = loadLibrary(ctx, desired); findings.HasErrors() {
+	findings := r.library.load(ctx, cluster.Nodes)
+	if findings.HasErrors() {
 		return desired, findings.Merged()
 	}
 
@@ -87,7 +93,7 @@ func Render(ctx context.Context, cluster *spec.Cluster, bundle *secrets.Bundle, 
 			desired.Nodes, desired.byName[node.Name] = append(desired.Nodes, node), node
 		}
 	}
-	return desired, append(findings, r.pools(ctx)...).Merged()
+	return desired, append(findings, r.pools(ctx, pools)...).Merged()
 }
 
 type renderer struct {

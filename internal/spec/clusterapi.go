@@ -27,6 +27,9 @@ type ClusterAPIPool struct {
 	Memory, Disk   resource.Quantity
 	// Worker stands for any machine of the pool. It has neither a name nor an address.
 	Worker *Node
+	// Findings are what is wrong with this pool alone. They count only where it is
+	// rendered, so that they never keep anyone from a node or from another pool.
+	Findings finding.List
 }
 
 // DeploymentName is the name of the pool's MachineDeployment.
@@ -44,8 +47,16 @@ func (c ClusterAPI) UsesCloudConfig() bool {
 // needs the Talos secrets.
 func (c *Cluster) OnlyClusterAPI() bool { return len(c.ClusterAPIPools) == len(c.Pools) }
 
-func (d *decoder) clusterAPIPool(c *Cluster, name Text, pool Pool, inherited Settings) {
-	api := pool.ClusterAPI
+// SelectPools returns the Cluster API pools that a command is for: those that are
+// named, or all of them when neither a node nor a pool is.
+func (c *Cluster) SelectPools(nodes, pools []string) []*ClusterAPIPool {
+	return slices.DeleteFunc(slices.Clone(c.ClusterAPIPools), func(pool *ClusterAPIPool) bool {
+		return len(nodes)+len(pools) > 0 && !slices.Contains(pools, pool.Name)
+	})
+}
+
+func clusterAPIPool(c *Cluster, name Text, pool Pool, inherited Settings) *ClusterAPIPool {
+	d, api := &decoder{file: c.Path}, pool.ClusterAPI
 	p := &ClusterAPIPool{
 		ClusterAPI: api, Name: name.Value, Source: name.Source, MaxUnavailable: pool.MaxUnavailable,
 		ClusterName: cmp.Or(api.Cluster.Value, c.Name.Value),
@@ -64,7 +75,8 @@ func (d *decoder) clusterAPIPool(c *Cluster, name Text, pool Pool, inherited Set
 	if !p.IsKairos() {
 		d.resolved(c, p.Worker)
 	}
-	c.ClusterAPIPools = append(c.ClusterAPIPools, p)
+	p.Findings = d.findings
+	return p
 }
 
 func (d *decoder) objectNames(c *Cluster, p *ClusterAPIPool) {
@@ -163,6 +175,8 @@ func (d *decoder) platform(p *ClusterAPIPool) {
 
 func (d *decoder) kubeVirt(k KubeVirt) {
 	switch image, err := url.Parse(k.Image.Value); {
+	case !k.Image.IsSet():
+		d.findings.Add(finding.MissingValue.Errorf("clusterAPI.kubevirt needs image").At(k.Source).Fixf("add image: URL, for the disk that the machines boot"))
 	case err != nil || image.Host == "" || !slices.Contains([]string{"http", "https", "docker"}, image.Scheme):
 		d.invalid(k.Image.Source, "kubevirt.image must be a URL that starts with https://, http:// or docker://")
 	case image.User != nil:
@@ -175,12 +189,10 @@ func (d *decoder) kubeVirt(k KubeVirt) {
 }
 
 func (d *decoder) proxmox(p *ClusterAPIPool) {
-	for _, name := range []Text{p.Proxmox.SourceNode, p.Proxmox.Bridge} {
-		if name.Value == "" {
-			d.invalid(name.Source, "proxmox.sourceNode and proxmox.bridge may not be empty")
-		}
-	}
-	if id := p.Proxmox.TemplateID; id.Value < 100 || id.Value > 999_999_999 {
+	if given := p.Proxmox; given.SourceNode.Value == "" || given.Bridge.Value == "" || !given.TemplateID.IsSet() {
+		d.findings.Add(finding.MissingValue.Errorf("clusterAPI.proxmox needs sourceNode, templateID and bridge").At(given.Source).
+			Fixf("write proxmox: {sourceNode: HOST, templateID: ID, bridge: BRIDGE}"))
+	} else if id := given.TemplateID; id.Value < 100 || id.Value > 999_999_999 {
 		d.invalid(id.Source, "proxmox.templateID is %d, and Proxmox's ids go from 100 to 999999999", id.Value)
 	}
 	if p.Memory.Value()%(8<<20) != 0 {

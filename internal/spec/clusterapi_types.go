@@ -36,16 +36,16 @@ type MachineShape struct {
 // KubeVirt holds the settings for that platform.
 type KubeVirt struct {
 	Block
-	Image        Text `yaml:"image" required:"true" doc:"The URL of the disk image: http, https, or docker for a container disk."`
+	Image        Text `yaml:"image" doc:"The URL of the disk image: http, https, or docker for a container disk."`
 	StorageClass Text `yaml:"storageClass" doc:"The storage class of the machines' disks."`
 }
 
 // Proxmox holds the settings for that platform.
 type Proxmox struct {
 	Block
-	SourceNode Text `yaml:"sourceNode" required:"true" doc:"The host that has the template."`
-	TemplateID Int  `yaml:"templateID" required:"true" doc:"The template's VM id."`
-	Bridge     Text `yaml:"bridge" required:"true" doc:"The network bridge."`
+	SourceNode Text `yaml:"sourceNode" doc:"The host that has the template."`
+	TemplateID Int  `yaml:"templateID" doc:"The template's VM id."`
+	Bridge     Text `yaml:"bridge" doc:"The network bridge."`
 }
 
 // Kairos says how Kairos machines join.

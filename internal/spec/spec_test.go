@@ -117,7 +117,6 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 		"taint":              {head + "taints: [a=b]\n" + pools, finding.InvalidValue, 7, "NoSchedule"},
 		"unknown code":       {head + "accept: [drain-blokced]\n" + pools, finding.InvalidValue, 7, "drain-blocked"},
 		"data loss for good": {head + "accept: [disk-not-empty]\n" + pools, finding.InvalidValue, 7, "one run only"},
-		"no Ceph code":       {head + "gates: {ceph: {allowWarnings: [recent-crash]}}\n" + pools, finding.InvalidValue, 7, "RECENT_CRASH"},
 		"two supplies":       {head + pools + "    hetzner: {networkID: 1}\n", finding.InvalidValue, 8, "only one"},
 		"zero unavailable":   {head + pools + "    maxUnavailable: 0\n", finding.InvalidValue, 11, "from 1"},
 		"second document":    {head + pools + "---\na: b\n", finding.Syntax, 12, "second document"},

@@ -44,7 +44,8 @@ func (d *decoder) validate(c *Cluster) {
 	}
 	for _, code := range c.Gates.Ceph.AllowWarnings {
 		if !cephCheck.MatchString(code.Value) {
-			d.invalid(code.Source, "gates.ceph.allowWarnings: %q is not the code of a Ceph health check, such as RECENT_CRASH", code.Value)
+			d.findings.Add(finding.InvalidValue.Warnf("gates.ceph.allowWarnings: %q is not the code of a Ceph health check, so it allows nothing", code.Value).
+				At(code.Source).Fixf("write the code as ceph health detail prints it, such as RECENT_CRASH"))
 		}
 	}
 
@@ -106,7 +107,7 @@ func (d *decoder) pool(c *Cluster, name Text, pool Pool, taken map[string]Text) 
 	inherited := c.SettingsOf(pool)
 	maxUnavailable := d.maxUnavailable(pool)
 	if pool.ClusterAPI.IsSet() {
-		d.clusterAPIPool(c, name, pool, inherited)
+		c.ClusterAPIPools = append(c.ClusterAPIPools, clusterAPIPool(c, name, pool, inherited))
 	}
 	for i, entry := range pool.Nodes {
 		d.layer(entry.Value.Settings)
