@@ -292,6 +292,11 @@ func TestMistakesHaveALine(t *testing.T) {
 		{api(kubeadm, arguments+"{kubeletExtraArgs: {v: 2}}}}}}}}"), finding.PatchInvalid, 11, "must be a list"},
 		{api(kubeadm, arguments+"{taints: []}}}}}}}"), finding.PatchInvalid, 11, "taints"},
 
+		{
+			project{system: talos, platform: proxmox, pool: "taints: [a:NoSchedule]", edits: []string{"pools:", "patches: [{machine: {kubelet: {extraArgs: {register-with-taints: 'b:NoSchedule'}}}}]\npools:"}},
+			finding.PatchInvalid, 10, "never get the taint a:NoSchedule",
+		},
+		{edit(talos, "kubevirt: {}"), finding.MissingValue, 14, "needs image"},
 		{file("p.yaml", "machine:\n  nodeTaints: {a: NoSchedule}"), finding.WorkerTaint, 2, "in pool p"},
 		{file("p.yaml", "apiVersion: v1alpha1\nkind: HostnameConfig\nauto: 'off'\nhostname: w"), finding.Duplicate, 4, "the name w"},
 		{file("p.yaml", "apiVersion: v1alpha1\nkind: LinkConfig\nname: eth0\naddresses: [{address: 192.0.2.5/24}]"), finding.AddressTwice, 4, "192.0.2.5"},
@@ -316,6 +321,16 @@ func TestMistakesHaveALine(t *testing.T) {
 		if desired != nil && len(desired.Pools) > 0 && findings.HasErrors() && !isHazard {
 			t.Errorf("the pool is rendered in spite of %v", findings)
 		}
+	}
+}
+
+func TestAPatchedRoleIsAnnounced(t *testing.T) {
+	deployment := project{
+		system: kubeadm, platform: proxmox, pool: "roles: [a, b]",
+		api: "patches: {MachineDeployment: {spec: {template: {metadata: {labels: {node-role.kubernetes.io/b: {$patch: delete}, node-role.kubernetes.io/c: '', unsynced: x}}}}}}",
+	}.render(t).Objects[2]
+	if got := deployment.GetAnnotations()["capacity.cluster-autoscaler.kubernetes.io/labels"]; got != "node-role.kubernetes.io/a=,node-role.kubernetes.io/c=" {
+		t.Errorf("got %q", got)
 	}
 }
 

@@ -8,6 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/talward/talward/internal/metadata"
 )
 
 const (
@@ -79,9 +81,8 @@ func (b *builder) deployment(bootstrap, machine *unstructured.Unstructured, k ku
 		strategy.RollingUpdate.MaxUnavailable = intstr.Parse(strings.Join(strings.Fields(pool.MaxUnavailable.Value), ""))
 	}
 
-	inPlace := machineLabels(pool.Worker.Settings)
 	s.Template.Metadata = objectMeta{Labels: b.selector().MatchLabels, Annotations: machineAnnotations(pool.Worker.Settings)}
-	maps.Copy(s.Template.Metadata.Labels, inPlace)
+	maps.Copy(s.Template.Metadata.Labels, machineLabels(pool.Worker.Settings))
 	s.Template.Spec = machineSpec{ClusterName: pool.ClusterName, Version: b.Cluster.KubernetesVersion.String(), InfrastructureRef: referenceTo(machine)}
 	if IsSecret(bootstrap) {
 		s.Template.Spec.Bootstrap.DataSecretName = bootstrap.GetName()
@@ -90,7 +91,7 @@ func (b *builder) deployment(bootstrap, machine *unstructured.Unstructured, k ku
 	}
 
 	object := b.object(coreAPI, "MachineDeployment", &s)
-	object.SetAnnotations(b.autoscaling(k, inPlace))
+	object.SetAnnotations(b.autoscaling(k, b.syncedLabels(object)))
 	b.patchObject(object, pool.Patches.MachineDeployment,
 		guard{"clusterAPI.replicas", []string{"spec", "replicas"}},
 		guard{"clusterAPI.replicas", []string{"metadata", "annotations", minSize}},
@@ -103,6 +104,16 @@ func (b *builder) deployment(bootstrap, machine *unstructured.Unstructured, k ku
 		guard{"", []string{"spec", "template", "spec", "bootstrap"}},
 		guard{"", []string{"spec", "template", "spec", "infrastructureRef"}})
 	return object
+}
+
+// syncedLabels returns what Cluster API will copy to a Node once the MachineDeployment is
+// patched. It patches a copy, so that the patch can still overrule what is announced.
+func (b *builder) syncedLabels(deployment *unstructured.Unstructured) map[string]string {
+	patched := deployment.DeepCopy()
+	(&builder{Input: b.Input}).patchObject(patched, b.Pool.Patches.MachineDeployment)
+	labels, _, _ := unstructured.NestedStringMap(patched.Object, "spec", "template", "metadata", "labels")
+	maps.DeleteFunc(labels, func(key, _ string) bool { return !metadata.OnMachine(key) })
+	return labels
 }
 
 type healthCheckSpec struct {

@@ -2,11 +2,14 @@ package capi
 
 import (
 	"maps"
+	"slices"
+	"strings"
 
 	"github.com/siderolabs/talos/pkg/machinery/constants"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/spec"
 	"github.com/talward/talward/internal/tuning"
@@ -38,7 +41,23 @@ func (b *builder) talosTemplate() (*unstructured.Unstructured, kubelet) {
 		guard{"the pool's patches", []string{"spec", "template", "spec", "strategicPatches"}},
 		guard{"the pool's patches", []string{"spec", "template", "spec", "configPatches"}})
 	b.nameAfter(object, object.Object["spec"])
-	return object, talosKubelet(b.TalosConfig)
+	k := talosKubelet(b.TalosConfig)
+	b.lostTaints(k)
+	return object, k
+}
+
+// lostTaints refuses a flag that replaces the pool's taints, since nothing would set them later.
+func (b *builder) lostTaints(k kubelet) {
+	if !b.TalosConfig.Get("machine.kubelet.extraArgs").Get("register-with-taints").Exists() {
+		return
+	}
+	for _, given := range b.Pool.Worker.Taints {
+		taint := corev1.Taint{Key: given.Key.Value, Value: given.Value.Value, Effect: corev1.TaintEffect(given.Effect.Value)}
+		if !slices.ContainsFunc(k.taints, func(text string) bool { return strings.Replace(text, "=:", ":", 1) == taint.ToString() }) {
+			b.findings.Add(finding.PatchInvalid.Errorf("a patch sets the kubelet's flag register-with-taints, so the machines of pool %s would never get the taint %s", b.Pool.Name, taint.ToString()).
+				At(given.Source).Fixf("take the flag out, and list its taints under taints"))
+		}
+	}
 }
 
 func talosKubelet(config *machineconfig.Config) kubelet {
