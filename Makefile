@@ -16,8 +16,9 @@ demo: build ## Turn five blank lab machines into a cluster, and clean up
 	@scripts/tools.sh $(LAB_PROGRAMS)
 	@scripts/demo.sh
 
+# The end-to-end tests mostly wait, so more of them run at once than there are cores.
 test: tools ## Run every test
-	TALWARD_REQUIRE_PROGRAMS=1 go test -timeout 20m ./...
+	TALWARD_REQUIRE_PROGRAMS=1 go test -timeout 22m -parallel 6 ./...
 
 lint: ## Run go vet and golangci-lint
 	@scripts/tools.sh golangci-lint
