@@ -36,6 +36,7 @@ var steps = map[plan.Step]struct {
 	plan.StepSaveMember:     {"", (*operation).saveMember},
 	plan.StepRecover:        {"recovering etcd", (*operation).recoverEtcd},
 	plan.StepVoidJournal:    {"", (*operation).voidJournal},
+	plan.StepRejoin:         {"", (*operation).rejoin},
 	plan.StepRestartKubelet: {"restarting the kubelet", (*operation).restartKubelet},
 	plan.StepAwaitWorker:    {"", (*operation).awaitWorker},
 	plan.StepValidate:       {"", (*operation).validate},

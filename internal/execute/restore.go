@@ -98,6 +98,7 @@ func (o *operation) saveMember(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, o.Timeout)
 		defer cancel()
 		return o.look(ctx, func(_ context.Context, m snapshot.Machine, conn *talos.Conn) (_ string, err error) {
+			working = working || m.Etcd.Leader != 0
 			path := filepath.Join(dir, fmt.Sprintf("before-restore-%s-%s.db", m.Name, time.Now().UTC().Format("20060102T150405.000Z")))
 			if saved, err = backup.Take(ctx, path, m, conn); err != nil {
 				return "a whole copy (" + talos.Reason(err) + ")", nil
@@ -159,14 +160,15 @@ func (o *operation) recoverEtcd(ctx context.Context) error {
 					return pending, err
 				}
 			}
+			calledBefore := o.entry.Bootstrap
 			if err := o.commitRestore(); err != nil {
 				return "", err
 			}
-			pending := "etcd to start from the snapshot"
+			pending, occupied := "etcd to start from the snapshot", false
 			err := o.change(ctx, m, "recover etcd", func(ctx context.Context) error {
 				switch err := conn.Recover(ctx, o.plan.Restore.Backup.Raw); talos.Code(err) {
 				case codes.OK, codes.AlreadyExists:
-					sent = time.Now()
+					sent, occupied = time.Now(), err != nil && !calledBefore
 				case codes.FailedPrecondition:
 					pending = "Talos to allow the recovery (" + talos.Reason(err) + ")"
 				default:
@@ -174,6 +176,10 @@ func (o *operation) recoverEtcd(ctx context.Context) error {
 				}
 				return nil
 			})
+			if occupied {
+				o.entry.Bootstrap = false
+				return "", finding.Refuse(unplannedData(m.Name))
+			}
 			return pending, err
 		})
 	})
@@ -189,13 +195,17 @@ func (o *operation) allCleared(seen *snapshot.Cluster) (pending string, err erro
 		planned := len(o.plan.Node(m.Name).Steps) > 0
 		switch data := gate.EtcdData(m); {
 		case data == snapshot.Yes:
-			return "", finding.Refuse(finding.ClusterExists.Errorf("%s holds etcd data that the plan did not know of, so the snapshot would start a second cluster", m.Name).
-				Fixf("run the same command again, and it plans for that"))
+			return "", finding.Refuse(unplannedData(m.Name))
 		case data == snapshot.Unknown && (planned || m.Access == snapshot.Configured):
 			pending = m.Name + " to show that it has no etcd data"
 		}
 	}
 	return pending, nil
+}
+
+func unplannedData(node string) finding.Finding {
+	return finding.ClusterExists.Errorf("%s holds etcd data that the plan did not know of, so the snapshot would start a second cluster", node).
+		Fixf("run the same command again, and it plans for that")
 }
 
 func (o *operation) upload(ctx context.Context, conn *talos.Conn) (pending string, err error) {
@@ -280,6 +290,34 @@ func (o *operation) voidJournal(ctx context.Context) error {
 		}
 		return "", nil
 	})
+}
+
+// rejoin reboots a control plane whose etcd has given up. Talos tries to join for half an
+// hour, and its API cannot start that service again.
+func (o *operation) rejoin(ctx context.Context) error {
+	gaveUp := false
+	err := o.watch(ctx, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) (string, error) {
+		if pending := gate.Answering(m); pending != "" || m.Etcd.Running {
+			return pending, nil
+		}
+		conn.ReadTraces(ctx, &m)
+		needed, refusal := gate.Rejoin(m)
+		if len(refusal) > 0 {
+			return "", finding.Refuse(refusal...)
+		} else if gaveUp = needed; !needed {
+			return "etcd to join the restored cluster", nil
+		}
+		o.entry.BootID = m.BootID
+		return "", nil
+	})
+	if err != nil || !gaveUp {
+		return err
+	}
+	o.announce("rebooting, because its etcd has given up joining")
+	if err := o.reboot(ctx); err != nil {
+		return err
+	}
+	return o.awaitReboot(ctx)
 }
 
 // restartKubelet also waits to hear from the new one: the snapshot's Node is Ready whatever it does.

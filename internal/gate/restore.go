@@ -92,6 +92,17 @@ func EtcdData(m snapshot.Machine) snapshot.Answer {
 	return m.Traces.EtcdData
 }
 
+// Rejoin reports whether only a reboot makes an empty control plane try to join again, and
+// refuses one that would change its config.
+func Rejoin(m snapshot.Machine) (needsReboot bool, refusal finding.List) {
+	needsReboot = m.Traces.EtcdFailed && EtcdData(m) == snapshot.No
+	if needsReboot && m.Persistent.Bytes != nil && !bytes.Equal(m.Persistent.Bytes, m.Active.Bytes) {
+		refusal.Add(finding.StagedConfig.Errorf("etcd has given up joining, and the reboot that cures this would load another config than the one that runs").On(m.Name).
+			Fixf("if that config is wanted: talosctl reboot --nodes %s; then run the same command again", m.Address))
+	}
+	return needsReboot, refusal
+}
+
 // RestoreLoss names what the wipe of a control plane's old member destroys. Kubernetes
 // is down as a rule, so the claims are those that the snapshot knows.
 func RestoreLoss(b *snapshot.Backup, t Target) finding.Finding {

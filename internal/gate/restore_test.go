@@ -68,3 +68,22 @@ func TestBehind(t *testing.T) {
 	}
 	wantText(t, Behind(file, &snapshot.Backup{Objects: map[string]int64{"a": 5, "c": 6}}), "changes to: a; b; c")
 }
+
+func TestRejoin(t *testing.T) {
+	for name, c := range map[string]struct {
+		traces snapshot.Traces
+		saved  []byte
+		reboot bool
+		want   finding.Code
+	}{
+		"still trying":     {traces: snapshot.Traces{EtcdData: snapshot.No}},
+		"given up":         {traces: snapshot.Traces{EtcdData: snapshot.No, EtcdFailed: true}, reboot: true},
+		"failed with data": {traces: snapshot.Traces{EtcdData: snapshot.Yes, EtcdFailed: true}},
+		"a staged config":  {snapshot.Traces{EtcdData: snapshot.No, EtcdFailed: true}, []byte("other"), true, finding.StagedConfig},
+	} {
+		reboot, refusal := Rejoin(snapshot.Machine{Traces: c.traces, Persistent: snapshot.Config{Bytes: c.saved}})
+		if reboot != c.reboot || onlyError(refusal) != c.want {
+			t.Errorf("%s: got %v and %v", name, reboot, refusal)
+		}
+	}
+}

@@ -22,6 +22,7 @@ const (
 	StepSaveMember     Step = "save-member"
 	StepRecover        Step = "recover-etcd"
 	StepVoidJournal    Step = "void-journal"
+	StepRejoin         Step = "rejoin-etcd"
 	StepRestartKubelet Step = "restart-kubelet"
 	StepAwaitWorker    Step = "await-worker"
 )
@@ -31,6 +32,8 @@ const (
 const (
 	phaseGate = iota
 	phaseSave
+	// phaseRecheck is because saving takes long enough for a quorum to come back.
+	phaseRecheck
 	phaseClear
 	phaseRecover
 	phaseJoin
@@ -89,6 +92,9 @@ func Restore(in Input) *Plan {
 	}
 	if !recovered {
 		r.add(first, phaseGate, StepRestoreGate)
+		if slices.ContainsFunc(p.plan.Nodes, func(n *Node) bool { return n.Loss.Wipes() }) {
+			r.add(first, phaseRecheck, StepRestoreGate)
+		}
 		p.checkSurvivors()
 	}
 	p.report(finding.Restored.Notef("the cluster goes back to revision %d, with %d keys; pods that watch Kubernetes keep what they knew of later ones", in.Backup.Revision, in.Backup.Keys).
@@ -138,13 +144,21 @@ func (p *planner) addToRestore(node *spec.Node) {
 // can keep a second run from choosing another.
 func (p *planner) chooseRecovery() (first *Node, recovered bool) {
 	for _, n := range p.plan.Nodes {
+		// The call may have been for another file.
+		entry := p.Journal[n.Name]
+		called := entry.Open() && entry.Bootstrap && entry.Binds(n.Seen) && n.Seen.Access != snapshot.Maintenance
 		switch {
-		case !n.Desired.ControlPlane || n.Action == ActionSkip:
-		case n.Entry.Bootstrap && n.Seen.Access == snapshot.Configured:
+		case !n.Desired.ControlPlane:
+		case n.Action == ActionSkip:
+			if called && entry.Operation == journal.Restore {
+				p.report(finding.RestoreOpen.Errorf("a snapshot has gone to %s, which may be running a cluster from it, so no other node may get one", n.Name).
+					Fixf("bring %s back and run the same command again, or make sure that it is off and stays off until its disk is wiped", n.Name))
+			}
+		case called && n.Entry.Bootstrap:
 			// What a failed recovery has left is old data like any other.
 			failed := n.Entry.Failed && !n.Seen.Etcd.Running && gate.EtcdData(n.Seen) == snapshot.Yes
 			return n, !failed && gate.EtcdData(n.Seen) != snapshot.No
-		case first == nil:
+		case called || first == nil:
 			first = n
 		}
 	}
@@ -190,6 +204,8 @@ func (p *planner) restore(n, first *Node, recovered bool) {
 	if n == first {
 		closes = phaseEnd
 		r.add(n, phaseRecover, StepRecover, StepVoidJournal)
+	} else if n.Desired.ControlPlane {
+		r.add(n, phaseJoin, StepRejoin)
 	}
 	if n.Desired.ControlPlane {
 		r.add(n, phaseJoin, append(restart, StepAwaitHealthy)...)

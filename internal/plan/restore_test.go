@@ -45,6 +45,15 @@ func TestARestoreMeetsEachStateOfTheControlPlanes(t *testing.T) {
 			open(s, "cp2", journal.Entry{ResetSent: true, Wipe: map[string]string{"EPHEMERAL": "older"}})
 		}, "cp1 recovers"},
 		{"the call went to another", func(s *scene) { open(s, "cp3", journal.Entry{Bootstrap: true}) }, "cp3 recovers"},
+		{"the call went to one that does not answer", func(s *scene) {
+			open(s, "cp1", journal.Entry{Bootstrap: true})
+			s.powerOff("cp1")
+			s.Accepted = finding.Accepted{finding.RestoreUnproven}
+		}, "cp2 recovers, restore-open"},
+		{"the call went to another, with another file", func(s *scene) {
+			s.Backup.Digest = "other"
+			open(s, "cp3", journal.Entry{Bootstrap: true})
+		}, "cp3 recovers"},
 		{"recovered, and the others have joined", func(s *scene) {
 			s.Snapshot.Kubernetes.Reachable = true
 			for _, name := range []string{"cp1", "cp2", "cp3"} {
@@ -72,6 +81,20 @@ func TestARestoreMeetsEachStateOfTheControlPlanes(t *testing.T) {
 				if deed := deeds[step]; deed != "" {
 					got = append(got, n.Name+" "+deed)
 				}
+			}
+		}
+		unchecked := false
+		for _, phase := range p.Restore.Phases {
+			for name, steps := range phase {
+				if unchecked && slices.Contains(steps, plan.StepWipe) {
+					t.Errorf("%s: %s is wiped on a gate from before the saving", c.name, name)
+				}
+				unchecked = slices.Contains(steps, plan.StepSaveMember) || unchecked && !slices.Contains(steps, plan.StepRestoreGate)
+			}
+		}
+		for _, n := range p.Nodes {
+			if joins := slices.Contains(n.Steps, plan.StepAwaitHealthy) && !slices.Contains(n.Steps, plan.StepRecover); joins != slices.Contains(n.Steps, plan.StepRejoin) {
+				t.Errorf("%s: %s has the steps %v", c.name, n.Name, n.Steps)
 			}
 		}
 		for _, f := range p.Findings.Errors() {

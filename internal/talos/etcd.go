@@ -96,7 +96,7 @@ func (c *Conn) ReadTraces(ctx context.Context, m *snapshot.Machine) {
 		return states[service] != "" && states[service] != "Initialized" && states[service] != "Starting" && states[service] != "Waiting"
 	}
 	if mounted("etcd") {
-		m.Traces.EtcdData = c.holds(ctx, constants.EtcdDataPath, "")
+		m.Traces.EtcdData, m.Traces.EtcdFailed = c.holds(ctx, constants.EtcdDataPath, ""), states["etcd"] == "Failed"
 	}
 	members, err := safe.StateListAll[*cluster.Member](ctx, c.client.COSI)
 	if err != nil {
