@@ -100,7 +100,10 @@ func (o *operation) verifyCPUs(ctx context.Context) error {
 		switch running = o.Observer.Kube.KubeletCPUs(ctx, m.NodeName, m.Address); {
 		case running == nil && time.Since(silentSince) > configzPatience:
 			o.announceFinding(finding.KubeletDiffers.Warnf("the kubelet is healthy, but neither the API server nor its port 10250 gives its settings, so they are not verified"))
-		case running == nil || *running != wanted:
+		case running == nil:
+			return "the kubelet to give its settings", nil
+		case *running != wanted:
+			silentSince = time.Now()
 			return "the kubelet to run with " + wanted.String(), nil
 		}
 		return "", nil

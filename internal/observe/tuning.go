@@ -18,13 +18,18 @@ func isTuned(config []byte) bool {
 	return bytes.Contains(config, []byte("kB.nr_hugepages")) || bytes.Contains(config, []byte("kB/nr_hugepages")) || bytes.Contains(config, []byte("cpuManagerPolicy"))
 }
 
-// ReadTuning adds memory and CPUs to each machine whose config has such settings, or is to have them.
+// ReadTuning adds memory and CPUs to each machine whose config has such settings or is to
+// have them, or whose Node has huge pages.
 func (o *Observer) ReadTuning(ctx context.Context, seen *snapshot.Cluster, desired *render.Desired) {
 	var group errgroup.Group
 	group.SetLimit(parallel)
 	for i, m := range seen.Machines {
 		want := desired.Node(m.Name)
-		if want == nil || !m.Settled() || !want.Tuning.IsSet() && (bytes.Equal(want.Bytes, m.Active.Bytes) || !isTuned(want.Bytes) && !isTuned(m.Active.Bytes)) {
+		if want == nil || !m.Settled() {
+			continue
+		}
+		changes := !bytes.Equal(want.Bytes, m.Active.Bytes) && (isTuned(want.Bytes) || isTuned(m.Active.Bytes))
+		if !want.Tuning.IsSet() && !changes && len(seen.Kubernetes.Nodes[m.NodeName].HugePages) == 0 {
 			continue
 		}
 		group.Go(func() error {

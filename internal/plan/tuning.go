@@ -5,6 +5,7 @@ import (
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/tuning"
 )
 
@@ -16,8 +17,18 @@ func (p *planner) tune(n *Node, live *machineconfig.Config, r *recipe) []Change 
 		return nil
 	}
 	report := func(findings ...finding.Finding) { p.report(finding.List(findings).On(n.Name)...) }
-	resizes := wantPages(n, live)
+	node, registered := p.Snapshot.Kubernetes.Nodes[n.NodeName]
+	resizes := wantPages(n, live, node)
 	r.pages = len(n.Pages) > 0
+	if resizes && tuning.PinsMemory(live) {
+		report(finding.HugePages.Errorf("the kubelet's memory manager is Static, and would crash on its checkpoint once the huge pages change, even after a reboot").
+			Fixf("accept this only with a privileged pod at hand that deletes /var/lib/kubelet/memory_manager_state, or with talward repair %s to follow", n.Name))
+	}
+	if resizes && !r.reboot && tuning.SizesBySysctl(live) && !tuning.SizesBySysctl(n.Desired.Config) {
+		report(finding.ConfigWarning.Notef("Talos takes vm.nr_hugepages back after it has sized the new pools, which empties them, so this takes a reboot"))
+		r.stage, r.apply, r.reboot = r.apply, false, true
+		n.Cost, n.Restarts = CostReboot, nil
+	}
 	p.tuneCPUs(n, live, r)
 	if seen.Problem != "" {
 		f := finding.TopologyUnread.Errorf("the machine's NUMA nodes cannot be read: %s", seen.Problem)
@@ -29,7 +40,6 @@ func (p *planner) tune(n *Node, live *machineconfig.Config, r *recipe) []Change 
 	}
 	report(tuning.FitsCPUs(n.Desired.Tuning, seen.Host)...)
 
-	node, registered := p.Snapshot.Kubernetes.Nodes[n.NodeName]
 	if resizes {
 		report(tuning.Fits(n.Pages, seen.Host)...)
 		report(tuning.Shrinks(n.Pages, seen.Host, seen.Requested)...)
@@ -60,12 +70,12 @@ const KubeletDocument = "kubelet"
 
 // wantPages fills in the pools to see through, and reports whether any gets another size.
 // Pools from a patch count only while they change.
-func wantPages(n *Node, live *machineconfig.Config) (resizes bool) {
-	wanted, had := tuning.Pages(n.Desired.Config), tuning.Pages(live)
-	// Talos empties a pool whose key is gone.
+func wantPages(n *Node, live *machineconfig.Config, node snapshot.Node) (resizes bool) {
+	unread := func(r tuning.Request) bool { return !slices.Contains(snapshot.PageSizes, r.Size) }
+	wanted, had := slices.DeleteFunc(tuning.Pages(n.Desired.Config), unread), slices.DeleteFunc(tuning.Pages(live), unread)
 	for _, old := range had {
 		if !slices.ContainsFunc(wanted, func(r tuning.Request) bool { return r.PagePool == old.PagePool }) {
-			wanted = append(wanted, tuning.Request{PagePool: old.PagePool})
+			wanted = append(wanted, tuning.Request{PagePool: old.PagePool, Dropped: true})
 		}
 	}
 	resizes = slices.ContainsFunc(wanted, func(r tuning.Request) bool {
@@ -73,6 +83,12 @@ func wantPages(n *Node, live *machineconfig.Config) (resizes bool) {
 	})
 	if resizes || len(n.Desired.Tuning.HugePages) > 0 {
 		n.Pages = wanted
+	}
+	// Once an interrupted run has dropped a size, only the Node's capacity still shows it.
+	for _, size := range snapshot.PageSizes {
+		if n.Entry.Touched && node.HugePages[size] > 0 && !slices.ContainsFunc(wanted, func(r tuning.Request) bool { return r.Size == size }) {
+			n.Pages = append(n.Pages, tuning.Request{PagePool: snapshot.PagePool{Size: size}, Dropped: true})
+		}
 	}
 	return resizes
 }
@@ -83,18 +99,25 @@ func (p *planner) tuneCPUs(n *Node, live *machineconfig.Config, r *recipe) {
 	if reported != nil {
 		running = *reported
 	}
-	if configured == wanted && running != wanted && !n.Entry.Open() {
+	// Whatever runs, Talos restarts no kubelet for a config that stays as it is.
+	changes := configured != wanted || tuning.KeepsStaleCheckpoint(configured, live, n.Desired.Config)
+	if !changes && running != wanted && !n.Entry.Open() {
 		p.report(finding.KubeletDiffers.Warnf("the kubelet runs with %s, and its config has %s", running, wanted).On(n.Name).Fixf("talward doctor %s", n.Name))
 		return
 	}
-	r.verifiesCPUs = n.Desired.Tuning.ReservedCPUs.IsSet() || configured != wanted
-	if configured == wanted {
+	r.verifiesCPUs = n.Desired.Tuning.ReservedCPUs.IsSet() || changes
+	if !changes {
 		return
 	}
-	if !tuning.KeepsStaleCheckpoint(running, n.Desired.Config) {
+	if !tuning.KeepsStaleCheckpoint(running, live, n.Desired.Config) {
 		// Running containers keep the CPUs that the old policy gave them.
-		r.drains = running.Policy != wanted.Policy && n.Desired.Tuning.ReservedCPUs.IsSet() && !r.reboot && !r.bootstrap
+		pins := n.Desired.Tuning.ReservedCPUs.IsSet() || n.Desired.Tuning.CPUManagerPolicy.IsSet() || running.Policy == "static"
+		r.drains = running.Policy != wanted.Policy && pins && !r.reboot && !r.bootstrap
 		return
+	}
+	if r.try {
+		p.report(finding.Failed.Errorf("the reserved CPUs change by way of the policy none, and a rollback of the network change would leave the node on that").On(n.Name).
+			Fixf("apply the two changes one after the other"))
 	}
 	detour, err := tuning.WithoutPolicy(live)
 	if err == nil {
@@ -104,7 +127,7 @@ func (p *planner) tuneCPUs(n *Node, live *machineconfig.Config, r *recipe) {
 		p.report(finding.Failed.Errorf("the reserved CPUs change by way of the policy none, which cannot be done while a config is staged or tried").On(n.Name).
 			Fixf("finish that change first"))
 	}
-	r.drains, r.detour = true, true
+	r.drains, r.detour = !r.bootstrap, true
 }
 
 // tuneNew sees a blank machine's tuning through once it has joined. Until then Talos

@@ -43,8 +43,16 @@ type PagePool struct {
 	Size     uint64
 }
 
-// Pages counts a pool. Written is what Talos last asked the kernel for.
-type Pages struct{ Total, Free, Written uint64 }
+// Pages counts a pool.
+type Pages struct {
+	Total, Free uint64
+	// Sized says that Talos sizes the pool, and Written is what it last asked the kernel for.
+	Sized   bool
+	Written uint64
+}
+
+// PageSizes are the sizes, in bytes, whose pools are read.
+var PageSizes = []uint64{2 << 20, 1 << 30}
 
 var pagePoolKey = regexp.MustCompile(`^devices[./]system[./]node[./]node(\d{1,4})[./]hugepages[./]hugepages-(\d{1,9})kB[./]nr_hugepages$`)
 

@@ -62,10 +62,11 @@ func (c *Conn) ReadTopology(ctx context.Context, cpus []int) (host snapshot.Topo
 			node.Memory = number(match[1]) << 10
 		}
 		host.NUMANodes[id] = node
-		for _, size := range []uint64{2 << 20, 1 << 30} {
+		for _, size := range snapshot.PageSizes {
 			pool, folder := snapshot.PagePool{NUMANode: id, Size: size}, fmt.Sprintf("node/node%d/hugepages/hugepages-%dkB", id, size>>10)
 			if total := read("%s/nr_hugepages", folder); total != "" {
-				host.Pages[pool] = snapshot.Pages{Total: number(total), Free: number(read("%s/free_hugepages", folder)), Written: written[pool]}
+				count, sized := written[pool]
+				host.Pages[pool] = snapshot.Pages{Total: number(total), Free: number(read("%s/free_hugepages", folder)), Sized: sized, Written: count}
 			}
 		}
 	}

@@ -109,7 +109,12 @@ func hostTotals(host snapshot.Topology) map[uint64]uint64 {
 // Unwritten returns a pool that Talos has yet to size as requested, or "".
 func Unwritten(pages []Request, host snapshot.Topology) string {
 	for _, r := range pages {
-		if has := host.Pages[r.PagePool]; has.Total != r.Count && has.Written != r.Count || r.Count == 0 && has.Free > 0 {
+		has := host.Pages[r.PagePool]
+		done := has.Total == r.Count || has.Sized && has.Written == r.Count
+		if r.Dropped {
+			done = !has.Sized
+		}
+		if !done {
 			return fmt.Sprintf("Talos to size the %s pages of NUMA node %d", snapshot.PageSize(r.Size), r.NUMANode)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/dustin/go-humanize"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/utils/cpuset"
 
@@ -22,6 +23,9 @@ type Request struct {
 	snapshot.PagePool
 	Count  uint64
 	Source finding.Source
+	// Dropped says that the config no longer sizes the pool. Talos then gives it the size
+	// that it had before, which is 0 unless a kernel argument or a sysctl made it.
+	Dropped bool
 }
 
 // maxNUMANode is the kernel's limit, and keeps a typo from making a huge patch.
@@ -57,7 +61,7 @@ func requests(t spec.Tuning) (all []Request, findings finding.List) {
 			case slices.ContainsFunc(all, func(r Request) bool { return r.PagePool == pool }):
 				findings.Add(finding.Duplicate.Errorf("the %s pages of NUMA node %d are sized twice", entry.Size.Value, node.Value).At(entry.Source))
 			default:
-				all = append(all, Request{pool, count, entry.Source})
+				all = append(all, Request{PagePool: pool, Count: count, Source: entry.Source})
 			}
 		}
 	}
@@ -113,7 +117,7 @@ func Pages(config *machineconfig.Config) (all []Request) {
 			pool, isPool := snapshot.PagePoolOf(key)
 			count, err := strconv.ParseUint(value.Text(), 10, 64)
 			if isPool && err == nil && !slices.ContainsFunc(all, func(r Request) bool { return r.PagePool == pool }) {
-				all = append(all, Request{pool, count, value.Source()})
+				all = append(all, Request{PagePool: pool, Count: count, Source: value.Source()})
 			}
 		}
 	}
@@ -137,14 +141,33 @@ func CPUs(config *machineconfig.Config) snapshot.CPUSettings {
 // KeepsStaleCheckpoint reports whether the kubelet would find a CPU checkpoint that
 // no longer fits, and crash on it for ever. Talos deletes that file only when the
 // policy in extraConfig changes.
-func KeepsStaleCheckpoint(running snapshot.CPUSettings, to *machineconfig.Config) bool {
-	return running.Policy == "static" && to.Get("machine.kubelet.extraConfig").Get("cpuManagerPolicy").Text() == "static" && running.Reserved != CPUs(to).Reserved
+func KeepsStaleCheckpoint(running snapshot.CPUSettings, from, to *machineconfig.Config) bool {
+	// This option takes the reserved CPUs out of the checkpoint's shared set.
+	strict := func(config *machineconfig.Config) bool {
+		on, _ := strconv.ParseBool(config.Get("machine.kubelet.extraConfig").Get("cpuManagerPolicyOptions").Get("strict-cpu-reservation").Text())
+		return on
+	}
+	staysStatic := running.Policy == "static" && to.Get("machine.kubelet.extraConfig").Get("cpuManagerPolicy").Text() == "static"
+	return staysStatic && (running.Reserved != CPUs(to).Reserved || strict(from) != strict(to))
+}
+
+// SizesBySysctl reports whether a config sizes the pool of the default page size for the whole machine.
+func SizesBySysctl(config *machineconfig.Config) bool {
+	return slices.ContainsFunc(config.All("machine.sysctls"), func(section machineconfig.Value) bool {
+		return section.Get("vm.nr_hugepages").Exists() || section.Get("vm/nr_hugepages").Exists()
+	})
+}
+
+// PinsMemory reports whether the kubelet keeps a checkpoint of the machine's huge pages.
+func PinsMemory(config *machineconfig.Config) bool {
+	return cmp.Or(config.Get("machine.kubelet.extraArgs").Get("memory-manager-policy").Text(), config.Get("machine.kubelet.extraConfig").Get("memoryManagerPolicy").Text()) == "Static"
 }
 
 // WithoutPolicy returns a config under which Talos deletes that checkpoint.
 func WithoutPolicy(live *machineconfig.Config) (*machineconfig.Config, error) {
-	// The kubelet takes no options for the policy none.
-	rest, err := live.Without(live.Get("machine.kubelet.extraConfig").Get("cpuManagerPolicyOptions"))
+	// The kubelet takes no options for the policy none, and under a flag it would write the checkpoint anew.
+	flags := live.Get("machine.kubelet.extraArgs")
+	rest, err := live.Without(live.Get("machine.kubelet.extraConfig").Get("cpuManagerPolicyOptions"), flags.Get("cpu-manager-policy"), flags.Get("cpu-manager-policy-options"))
 	if err != nil {
 		return nil, err
 	}
@@ -161,6 +184,27 @@ func ForPool(name string, pool spec.Pool, inherited spec.Settings) finding.List 
 	case !pool.ClusterAPI.IsKairos() && isolated.IsSet() && (pool.ClusterAPI.IsSet() || pool.Hetzner.IsSet()):
 		return finding.List{finding.TuningRefused.Errorf("isolatedCPUs are kernel arguments, and the machines of pool %s boot a finished disk image", name).At(isolated.Source).
 			Fixf("build isolcpus=%s into that image, and set isolatedCPUs only on pools that list nodes", isolated.Value)}
+	case !pool.ClusterAPI.IsKairos() && pool.ClusterAPI.IsSet():
+		return fitsSize(name, inherited.Tuning, pool.ClusterAPI.Machine.CPUs.Value, pool.ClusterAPI.Machine.Memory.Value)
 	}
 	return nil
+}
+
+// fitsSize holds a pool's tuning against the size of its machines, which talward never sees.
+func fitsSize(pool string, t spec.Tuning, cpus int, memory string) (findings finding.List) {
+	reserved, _ := parseCPUs("reservedCPUs", t.ReservedCPUs)
+	if list := reserved.List(); cpus > 0 && len(list) > 0 && (list[len(list)-1] >= cpus || len(list) == cpus) {
+		findings.Add(finding.CPUList.Errorf("reservedCPUs is %s, and the machines of pool %s have %d CPUs", reserved, pool, cpus).At(t.ReservedCPUs.Source).
+			Fixf("name only CPUs below %d, and leave some out", cpus))
+	}
+	pages, _ := requests(t)
+	var taken uint64
+	for _, bytes := range Totals(pages) {
+		taken += bytes
+	}
+	if size, err := resource.ParseQuantity(memory); err == nil && taken > uint64(size.Value())/10*9 {
+		findings.Add(finding.HugePages.Errorf("huge pages would take %s of the %s of a machine of pool %s, and the system needs a tenth", humanize.IBytes(taken), memory, pool).
+			At(pages[0].Source).Fixf("ask for less, or raise machine.memory"))
+	}
+	return findings
 }

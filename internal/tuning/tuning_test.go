@@ -114,14 +114,36 @@ func TestTuningAgainstAMachine(t *testing.T) {
 func TestWhatPoolsCannotTake(t *testing.T) {
 	const machines = `machine: {cpus: 4, memory: 8Gi, disk: 40Gi}, kubevirt: {image: "https://example.com/a"}`
 	for pool, want := range map[string]string{
-		`tuning: {reservedCPUs: "0"}, clusterAPI: {` + machines + `}`:             "",
-		`tuning: {isolatedCPUs: "2"}, clusterAPI: {` + machines + `}`:             "error[tuning-refused]",
-		`tuning: {reservedCPUs: "0"}, clusterAPI: {os: kairos, ` + machines + `}`: "error[tuning-refused]",
-		`tuning: {isolatedCPUs: "2"}, hetzner: {locations: [fsn1]}`:               "error[tuning-refused]",
+		`tuning: {reservedCPUs: "0"}, clusterAPI: {` + machines + `}`:                  "",
+		`tuning: {reservedCPUs: "0,4"}, clusterAPI: {` + machines + `}`:                "error[cpu-list]",
+		`tuning: {hugePages: [{size: 1Gi, count: 4}]}, clusterAPI: {` + machines + `}`: "",
+		`tuning: {hugePages: [{size: 1Gi, count: 8}]}, clusterAPI: {` + machines + `}`: "error[huge-pages]",
+		`tuning: {isolatedCPUs: "2"}, clusterAPI: {` + machines + `}`:                  "error[tuning-refused]",
+		`tuning: {reservedCPUs: "0"}, clusterAPI: {os: kairos, ` + machines + `}`:      "error[tuning-refused]",
+		`tuning: {isolatedCPUs: "2"}, hetzner: {locations: [fsn1]}`:                    "error[tuning-refused]",
 	} {
 		cluster := load(t, pool)
 		if got := codes(ForPool("p", cluster.Pools[0].Value, cluster.SettingsOf(cluster.Pools[0].Value))); got != want {
 			t.Errorf("%s: got %q, want %q", pool, got, want)
+		}
+	}
+}
+
+func TestWhenTalosHasSizedAPool(t *testing.T) {
+	for name, c := range map[string]struct {
+		request Request
+		has     snapshot.Pages
+		waits   bool
+	}{
+		"not yet":                       {Request{Count: 8}, snapshot.Pages{}, true},
+		"short":                         {Request{Count: 8}, snapshot.Pages{Total: 4, Sized: true, Written: 8}, false},
+		"to be emptied":                 {Request{}, snapshot.Pages{Total: 4}, true},
+		"dropped, and still sized":      {Request{Dropped: true}, snapshot.Pages{Total: 8, Free: 8, Sized: true, Written: 8}, true},
+		"dropped, back to its old size": {Request{Dropped: true}, snapshot.Pages{Total: 4, Free: 4}, false},
+	} {
+		c.request.Size = small
+		if got := Unwritten([]Request{c.request}, snapshot.Topology{Pages: map[snapshot.PagePool]snapshot.Pages{{Size: small}: c.has}}); (got != "") != c.waits {
+			t.Errorf("%s: waits for %q", name, got)
 		}
 	}
 }

@@ -1,0 +1,119 @@
+package plan_test
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/plan"
+	"github.com/talward/talward/internal/render"
+	"github.com/talward/talward/internal/secrets"
+	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/testenv"
+	"github.com/talward/talward/internal/tuning"
+)
+
+// tuningScene is a cluster whose workers go from some lines in their pool to others.
+func tuningScene(t *testing.T, bundle *secrets.Bundle, talos, from, to string) *scene {
+	t.Helper()
+	renderWith := func(lines string) *render.Desired {
+		text := strings.NewReplacer("v1.12.6, contract: v1.12", talos+".0, contract: "+talos, "  workers:\n", "  workers:\n    "+strings.ReplaceAll(lines, "; ", "\n    ")+"\n").Replace(repairFile)
+		dir := t.TempDir()
+		testenv.WriteFiles(t, dir, map[string]string{"cluster.yaml": text})
+		cluster, findings := spec.Load(t.Context(), filepath.Join(dir, "cluster.yaml"))
+		if cluster == nil {
+			t.Fatal(findings)
+		}
+		desired, findings := render.Render(t.Context(), cluster, bundle, &machineconfig.Redactor{})
+		if findings.HasErrors() {
+			t.Fatal(findings)
+		}
+		return desired
+	}
+	running := renderWith(from)
+	s := newScene(running)
+	for _, node := range running.Nodes {
+		run(s.machine(node.Name), node)
+	}
+	s.Desired = renderWith(to)
+	s.Nodes, _ = s.Desired.Cluster.Select([]string{"w1"}, nil)
+	s.listMembers()
+	s.machine("w1").Tuning = snapshot.Tuning{Read: true, Requested: map[uint64]uint64{}, Host: snapshot.Topology{
+		NUMANodes: map[int]snapshot.NUMANode{0: {CPUs: "0-7", Memory: 64 << 30}},
+		Pages:     map[snapshot.PagePool]snapshot.Pages{{Size: 2 << 20}: {}},
+	}}
+	return s
+}
+
+func TestTheStepsOfATuningChange(t *testing.T) {
+	bundle, err := secrets.Generate(12)
+	if err != nil {
+		t.Fatal(err)
+	}
+	const (
+		two, four = `tuning: {reservedCPUs: "0-1"}`, `tuning: {reservedCPUs: "0-3"}`
+		pages     = "tuning: {hugePages: [{size: 2Mi, count: 512}]}"
+		detour    = "drain drop-cpu-checkpoint apply verify-cpus"
+		counted   = "await-hugepages advertise-hugepages"
+		pinned    = "patches: [{machine: {kubelet: {extraConfig: {memoryManagerPolicy: Static, reservedMemory: [{numaNode: 0, limits: {memory: 484Mi}}]}}}}]"
+	)
+	shown := []plan.Step{
+		plan.StepDrain, plan.StepDropCheckpoint, plan.StepTry, plan.StepApply, plan.StepStage, plan.StepReboot,
+		plan.StepVerifyCPUs, plan.StepAwaitPages, plan.StepAdvertisePages,
+	}
+	for name, c := range map[string]struct {
+		talos, from, to, want string
+		spoil                 func(*scene)
+	}{
+		"the same":                   {from: two, to: two},
+		"reserved":                   {to: two, want: "drain apply verify-cpus"},
+		"reserved no more":           {from: two, want: "drain apply verify-cpus"},
+		"another set":                {from: two, to: four, want: detour},
+		"another set, in documents":  {talos: "v1.14", from: two, to: four, want: detour},
+		"another set, after a flag":  {from: `patches: [{machine: {kubelet: {extraArgs: {cpu-manager-policy: static, reserved-cpus: "0"}}}}]`, to: two, want: detour},
+		"a strict reservation":       {from: two, to: two + `; patches: [{machine: {kubelet: {extraConfig: {cpuManagerPolicyOptions: {strict-cpu-reservation: "true"}}}}}]`, want: detour},
+		"another set, and a network": {from: two, to: four + "; patches: [{machine: {network: {interfaces: [{interface: dummy0, dummy: true, addresses: [198.51.100.1/32]}]}}}]", want: "failed"},
+		"pages":                      {to: pages, want: "apply " + counted},
+		"pages, in documents":        {talos: "v1.14", to: pages, want: "apply " + counted},
+		"pages, after the sysctl":    {from: `patches: [{machine: {sysctls: {vm.nr_hugepages: "512"}}}]`, to: pages, want: "drain stage reboot " + counted},
+		"pages under pinned memory":  {from: pinned, to: pages + "; " + pinned, want: "huge-pages"},
+		"pages of a size not read":   {to: `patches: [{machine: {sysfs: {devices.system.node.node0.hugepages.hugepages-32768kB.nr_hugepages: "8"}}}]`, want: "apply"},
+		"pages dropped, interrupted": {want: counted, spoil: func(s *scene) {
+			node := s.Snapshot.Kubernetes.Nodes["w1"]
+			node.HugePages = map[uint64]uint64{2 << 20: 1 << 30}
+			s.Snapshot.Kubernetes.Nodes["w1"] = node
+			s.Journal["w1"] = journal.Entry{Node: "w1", UUID: "w1", Operation: journal.Apply, Touched: true}
+		}},
+	} {
+		if c.talos == "" {
+			c.talos = "v1.12"
+		}
+		s := tuningScene(t, bundle, c.talos, c.from, c.to)
+		if c.spoil != nil {
+			c.spoil(s)
+		}
+		p := plan.Apply(s.Input)
+		n := p.Node("w1")
+		var got []string
+		for _, f := range p.Findings.Errors() {
+			got = append(got, string(f.Code))
+		}
+		for _, step := range n.Steps {
+			if !p.Blocked() && slices.Contains(shown, step) {
+				got = append(got, string(step))
+			}
+		}
+		if got := strings.Join(got, " "); got != c.want {
+			t.Errorf("%s: got %q, want %q: %v", name, got, c.want, p.Findings)
+		}
+		if n.Detour != nil {
+			if config, err := machineconfig.Parse(n.Detour); err != nil || tuning.CPUs(config).Policy != "none" {
+				t.Errorf("%s: the kubelet would not run the policy none on the way (%v)", name, err)
+			}
+		}
+	}
+}
