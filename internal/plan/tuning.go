@@ -32,9 +32,11 @@ func (p *planner) tune(n *Node, live *machineconfig.Config, r *recipe) []Change 
 	p.tuneCPUs(n, live, r)
 	if seen.Problem != "" {
 		f := finding.TopologyUnread.Errorf("the machine's NUMA nodes cannot be read: %s", seen.Problem)
-		if len(n.Changes) == 0 {
+		if len(n.Changes) == 0 || !resizes && !n.Desired.Tuning.IsSet() {
 			f.Severity = finding.Warning
 		}
+		// A wait for pools that cannot be read would never end.
+		r.pages = false
 		report(f)
 		return nil
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/journal"
 	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/plan"
@@ -82,6 +83,9 @@ func TestTheStepsOfATuningChange(t *testing.T) {
 		"pages, after the sysctl":    {from: `patches: [{machine: {sysctls: {vm.nr_hugepages: "512"}}}]`, to: pages, want: "drain stage reboot " + counted},
 		"pages under pinned memory":  {from: pinned, to: pages + "; " + pinned, want: "huge-pages"},
 		"pages of a size not read":   {to: `patches: [{machine: {sysfs: {devices.system.node.node0.hugepages.hugepages-32768kB.nr_hugepages: "8"}}}]`, want: "apply"},
+		"pages that cannot be read": {to: pages, want: "apply", spoil: func(s *scene) {
+			s.machine("w1").Tuning.Problem, s.Accepted = "the kernel shows no NUMA nodes", finding.Accepted{finding.TopologyUnread}
+		}},
 		"pages dropped, interrupted": {want: counted, spoil: func(s *scene) {
 			node := s.Snapshot.Kubernetes.Nodes["w1"]
 			node.HugePages = map[uint64]uint64{2 << 20: 1 << 30}
