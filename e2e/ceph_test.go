@@ -68,7 +68,7 @@ func TestTheLabsRookHasConsequences(t *testing.T) {
 	w.equal("Ceph's ledger", *w.lab.Ledger().Ceph, rook.Ledger{})
 	w.equal("the budgets", w.rook("get", "pdb", "-o", "jsonpath={.items[*].metadata.name}"), "rook-ceph-mon-pdb rook-ceph-osd")
 
-	w.kubectl("drain", "w1")
+	w.kubectl("drain", "w1", "--ignore-daemonsets")
 	w.rookShows("pdb", "{.items[*].metadata.name}", "rook-ceph-mon-pdb rook-ceph-osd-host-w2 rook-ceph-osd-host-w3")
 	w.rookShows("configmap/rook-ceph-pdbstatemap", "{.data}", `"draining-failure-domain":"w1"`, `"set-no-out":"true"`)
 	w.rookShows(cephCluster, "{.status.ceph}", "HEALTH_WARN", "MON_DOWN", "OSD_DOWN", "OSD_HOST_DOWN", "OSD_FLAGS", "PG_DEGRADED")

@@ -77,7 +77,7 @@ func TestA114ClusterIsImportedWithAnEmptyPlan(t *testing.T) {
 	testenv.WriteFiles(t, w.dir, map[string]string{"stale.yaml": strings.Replace(running, id, strings.Repeat("0", 64), 1)})
 	w.talosctl("w1", "apply-config", "--file", "stale.yaml")
 
-	w.has(w.importLive(), "contract: v1.14", "schematic: "+id)
+	w.has(w.importLive(), "contract: v1.14", "siderolabs/zfs")
 	w.has(w.read("imported/patches/all/kubernetes.yaml"), "maxPods: 200", "10.42.0.0/16")
 	w.has(w.read("imported/patches/workers/installer-image.yaml"), strings.Repeat("0", 64))
 	// Where nothing is stale, the installer follows the cluster file.
