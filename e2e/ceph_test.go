@@ -72,7 +72,7 @@ func TestTheLabsRookHasConsequences(t *testing.T) {
 	w.rookShows("pdb", "{.items[*].metadata.name}", "rook-ceph-mon-pdb rook-ceph-osd-host-w2 rook-ceph-osd-host-w3")
 	w.rookShows("configmap/rook-ceph-pdbstatemap", "{.data}", `"draining-failure-domain":"w1"`, `"set-no-out":"true"`)
 	w.rookShows(cephCluster, "{.status.ceph}", "HEALTH_WARN", "MON_DOWN", "OSD_DOWN", "OSD_HOST_DOWN", "OSD_FLAGS", "PG_DEGRADED")
-	if text, err := w.try("kubectl", "drain", "w2", "--dry-run=server", "--timeout", "1s"); err == nil || !strings.Contains(text, "disruption budget") {
+	if text, err := w.try("kubectl", "drain", "w2", "--ignore-daemonsets", "--dry-run=server", "--timeout", "1s"); err == nil || !strings.Contains(text, "disruption budget") {
 		t.Fatalf("a second drain was not held up by a budget:\n%s", text)
 	}
 

@@ -1,14 +1,12 @@
 package check
 
 import (
-	"cmp"
-	"net/netip"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/machineconfig"
+	links "github.com/talward/talward/internal/network"
 )
 
 // need is a TCP port that other nodes must reach.
@@ -38,7 +36,8 @@ func (c *checker) firewall(s Subject) {
 		s.Config.Document(machineconfig.ID{Kind: "KubeSpanConfig"}).Root().Get("enabled").Bool()
 
 	for _, need := range needsOf(s) {
-		covering := slices.DeleteFunc(slices.Clone(rules), func(rule machineconfig.Value) bool { return !covers(rule, need.port) })
+		port, _ := strconv.Atoi(need.port)
+		covering := slices.DeleteFunc(slices.Clone(rules), func(rule machineconfig.Value) bool { return !links.Opens(rule, port) })
 		peers := slices.DeleteFunc(slices.Clone(c.addresses), func(peer nodeAddress) bool {
 			return meshed || peer.Name == s.Name || !peer.ControlPlane && !need.fromWorkers
 		})
@@ -51,8 +50,8 @@ func (c *checker) firewall(s Subject) {
 		}
 		// When blocking, any rule lets a source in. Otherwise any rule keeps it out.
 		for _, peer := range peers {
-			against := slices.IndexFunc(covering, func(rule machineconfig.Value) bool { return !admits(rule, peer.ip) })
-			if against < 0 || blocking && slices.ContainsFunc(covering, func(rule machineconfig.Value) bool { return admits(rule, peer.ip) }) {
+			against := slices.IndexFunc(covering, func(rule machineconfig.Value) bool { return !links.LetsIn(rule, peer.ip) })
+			if against < 0 || blocking && slices.ContainsFunc(covering, func(rule machineconfig.Value) bool { return links.LetsIn(rule, peer.ip) }) {
 				continue
 			}
 			// The nodes may talk over another network than the one that talward uses.
@@ -61,24 +60,4 @@ func (c *checker) firewall(s Subject) {
 			break
 		}
 	}
-}
-
-func covers(rule machineconfig.Value, port string) bool {
-	number, _ := strconv.Atoi(port)
-	return rule.Get("portSelector", "protocol").Text() == "tcp" && slices.ContainsFunc(rule.Get("portSelector", "ports").Items(), func(ports machineconfig.Value) bool {
-		from, to, _ := strings.Cut(ports.Text(), "-")
-		low, _ := strconv.Atoi(from)
-		high, _ := strconv.Atoi(cmp.Or(to, from))
-		return low <= number && number <= high
-	})
-}
-
-func admits(rule machineconfig.Value, ip netip.Addr) bool {
-	anyHolds := func(key string) bool {
-		return slices.ContainsFunc(rule.Get("ingress").Items(), func(entry machineconfig.Value) bool {
-			subnet, err := netip.ParsePrefix(entry.Get(key).Text())
-			return err == nil && subnet.Contains(ip)
-		})
-	}
-	return anyHolds("subnet") && !anyHolds("except")
 }

@@ -17,7 +17,7 @@ const stopGrace = 5 * time.Second
 
 // Run runs a program without a shell, and passes on each line that it prints.
 // env is added to talward's own environment.
-func Run(ctx context.Context, dir string, args, env []string, timeout time.Duration, print func(line string)) error {
+func Run(ctx context.Context, dir string, args, env []string, timeout time.Duration, show func(line string)) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("it has not ended after %s", timeout))
 	defer cancel()
 	command := exec.CommandContext(ctx, args[0], args[1:]...)
@@ -32,7 +32,7 @@ func Run(ctx context.Context, dir string, args, env []string, timeout time.Durat
 		for lines := bufio.NewScanner(output); lines.Scan(); {
 			if line := strings.TrimSpace(lines.Text()); line != "" {
 				said = line
-				print(line)
+				show(line)
 			}
 		}
 		// The scanner gives up on a very long line.

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/talward/talward/internal/lab/factory"
 	"github.com/talward/talward/internal/spec"
 	"github.com/talward/talward/internal/testenv"
 )
@@ -34,7 +35,7 @@ func machineFrom(t *testing.T, file string) (*machine, error) {
 		t.Fatal(err)
 	}
 	machines.Defaults.Talos = "v1.13.9"
-	l := &Lab{dir: dir}
+	l := &Lab{dir: dir, factory: factory.New()}
 	if l.site, err = newSite(machines.Networks); err != nil {
 		return nil, err
 	}

@@ -29,14 +29,14 @@ func (n Node) CheckFirewall(controlPlanes []snapshot.Machine, proxied bool) (fin
 		{proxied, 50000, "talward's only way to the node"},
 		{n.Config.IsControlPlane(), 2380, "etcd"},
 	} {
-		rules := filter(n.Config.OfKind("NetworkRuleConfig"), func(rule machineconfig.Value) bool { return opens(rule, need.port) })
+		rules := filter(n.Config.OfKind("NetworkRuleConfig"), func(rule machineconfig.Value) bool { return Opens(rule, need.port) })
 		// A port that no rule opens is found offline.
 		if !need.counts || len(rules) == 0 {
 			continue
 		}
 		for _, peer := range controlPlanes {
 			sources := sourcesOf(peer)
-			if peer.Name == n.Name || len(sources) == 0 || slices.ContainsFunc(rules, func(rule machineconfig.Value) bool { return letsIn(rule, sources) }) {
+			if peer.Name == n.Name || len(sources) == 0 || slices.ContainsFunc(rules, func(rule machineconfig.Value) bool { return LetsIn(rule, sources...) }) {
 				continue
 			}
 			findings.Add(finding.FirewallBlocks.Errorf("no address of %s may reach port %d, so the try would pass, and %s would fail once an open connection ends", peer.Name, need.port, need.lost).
@@ -66,7 +66,8 @@ func sourcesOf(m snapshot.Machine) (sources []netip.Addr) {
 	return filter(sources, func(ip netip.Addr) bool { return ip.IsValid() && !ip.IsLinkLocalUnicast() })
 }
 
-func opens(rule machineconfig.Value, port int) bool {
+// Opens reports whether a NetworkRuleConfig is about a TCP port.
+func Opens(rule machineconfig.Value, port int) bool {
 	return rule.Get("portSelector", "protocol").Text() == "tcp" && slices.ContainsFunc(texts(rule.Get("portSelector", "ports")), func(ports string) bool {
 		from, to, _ := strings.Cut(ports, "-")
 		low, _ := strconv.Atoi(from)
@@ -75,7 +76,8 @@ func opens(rule machineconfig.Value, port int) bool {
 	})
 }
 
-func letsIn(rule machineconfig.Value, sources []netip.Addr) bool {
+// LetsIn reports whether a NetworkRuleConfig admits any of the addresses.
+func LetsIn(rule machineconfig.Value, sources ...netip.Addr) bool {
 	return slices.ContainsFunc(sources, func(ip netip.Addr) bool {
 		return admits(fields(rule.Get("ingress"), "subnet"), ip) && !admits(fields(rule.Get("ingress"), "except"), ip)
 	})

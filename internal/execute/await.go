@@ -1,0 +1,76 @@
+package execute
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/talward/talward/internal/event"
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/gate"
+	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/talos"
+	"github.com/talward/talward/internal/wait"
+)
+
+func (o *operation) await(ctx context.Context, check wait.Check) error {
+	return o.awaitFor(ctx, o.Timeout, check)
+}
+
+func (o *operation) awaitFor(ctx context.Context, timeout time.Duration, check wait.Check) error {
+	return wait.Until(ctx, min(timeout, o.Timeout), func(pending string) { o.emit(event.Waiting, pending) }, check)
+}
+
+// pass waits for a gate to open, and refuses if it stays shut.
+func (o *operation) pass(ctx context.Context, ask func(context.Context) (finding.List, error)) error {
+	var findings finding.List
+	err := o.await(ctx, func(ctx context.Context) (pending string, err error) {
+		if findings, err = ask(ctx); err != nil {
+			return "", err
+		}
+		findings = o.Accepted.Apply(findings)
+		for _, shut := range findings.Errors() {
+			if !shut.Code.Acceptable() {
+				return "", finding.Refuse(findings.Errors()...)
+			}
+			reason, _, _ := strings.Cut(shut.Message, "\n")
+			pending = "gate " + string(shut.Code) + ": " + reason
+		}
+		return pending, nil
+	})
+	if wait.TimedOut(err) {
+		return finding.Refuse(findings.Errors()...)
+	}
+	if err == nil {
+		o.notice(findings...)
+	}
+	return err
+}
+
+// visitor gets a machine that is known to be the planned one, and a connection
+// to it. It returns what is still awaited, or "".
+type visitor func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) (pending string, err error)
+
+// look reads the machine once over a new connection, and calls visit if it answers.
+func (o *operation) look(ctx context.Context, visit visitor) (pending string, err error) {
+	err = o.Observer.Visit(ctx, o.spec, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) error {
+		if conn == nil {
+			pending = gate.Answering(m)
+			return nil
+		}
+		if wrong := gate.SameMachine(o.node.Seen, m); len(wrong) > 0 {
+			return finding.Refuse(wrong...)
+		}
+		if m.NodeName != "" {
+			o.nodeName = m.NodeName
+		}
+		pending, err = visit(ctx, m, conn)
+		return err
+	})
+	return pending, err
+}
+
+// watch looks at the machine until visit has nothing left to wait for.
+func (o *operation) watch(ctx context.Context, visit visitor) error {
+	return o.await(ctx, func(ctx context.Context) (string, error) { return o.look(ctx, visit) })
+}

@@ -1,0 +1,71 @@
+package execute
+
+import (
+	"context"
+	"slices"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/plan"
+	"github.com/talward/talward/internal/wait"
+)
+
+// stop explains why a step failed, and undoes the operation if the machine has
+// not been touched. An interruption leaves everything for the next run.
+func (o *operation) stop(ctx context.Context, step plan.Step, err error) {
+	o.outcome, o.stoppedAt = Failed, step
+	if ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	switch {
+	case isRefusal(err):
+		o.outcome = Refused
+	case ctx.Err() != nil:
+		o.outcome = Interrupted
+		err = finding.Interrupted.Errorf("interrupted at step %s", step).Fixf("run the same command again, and it carries on from here")
+	case wait.TimedOut(err):
+		err = finding.NodeUnhealthy.Errorf("%v", err).
+			Fixf("see why with talward doctor %s; then run the same command again, and it carries on from here", o.node.Name)
+	}
+	o.findings.Add(finding.From(err, finding.Failed).On(o.node.Name)...)
+
+	if o.opened && ctx.Err() == nil {
+		o.giveUp(ctx, step)
+	}
+}
+
+// giveUp lifts the cordon of a node that will not be rebooted after all, and drops
+// an operation that has not touched the machine.
+func (o *operation) giveUp(ctx context.Context, step plan.Step) {
+	position := func(step plan.Step) int { return slices.Index(o.steps, step) }
+	cordons := position(plan.StepCordon) >= 0 && position(step) >= position(plan.StepCordon)
+	// A node that was sick when this run began keeps the cordon of the run before.
+	undo := !o.entry.Touched || !o.node.Entry.Touched && position(step) < position(plan.StepReboot)
+	// An upgrade has sent its config by now, but until an installer has run the node is fit for service.
+	if installs := max(position(plan.StepUpgrade), position(plan.StepUpgradeLegacy)); cordons && position(step) <= installs && o.entry.Upgrade.BootID == "" {
+		owes := o.entry.Manifests || o.entry.Metadata != nil || len(o.entry.Untaint) > 0
+		undo, o.entry.Touched = true, o.entry.Touched && owes
+	}
+	if cordons && undo && o.nodeName != "" {
+		_ = o.Observer.Kube.Uncordon(ctx, o.nodeName)
+	}
+	left := false
+	if cordons || o.node.Entry.Touched {
+		kubernetes := o.Observer.Kubernetes(ctx, o.nodeName)
+		if left = kubernetes.Nodes[o.nodeName].OurCordon || cordons && !o.alone && !kubernetes.Reachable; left {
+			f := finding.OperationOpen.Warnf("the node stays cordoned").Fixf("talward apply %s lifts the cordon once the node is healthy", o.node.Name)
+			if o.node.Loss.Wipes() || o.entry.Operation == journal.Repair {
+				f = f.Fixf("talward %s %s carries on", o.entry.Operation, o.node.Name)
+			}
+			o.announceFinding(f)
+		}
+	}
+	keep := o.record
+	if o.entry.Failed = true; !o.entry.Touched && !left && o.entry.Replaced == nil {
+		keep = o.forget
+		if o.hooked && len(o.Cluster.Hooks.AfterDisrupt) > 0 {
+			o.findings.Add(finding.From(o.afterHook(ctx), finding.HookFailed).On(o.node.Name)...)
+		}
+	}
+	o.findings.Add(finding.From(keep(ctx), finding.Failed)...)
+}
