@@ -166,9 +166,10 @@ func (p *planner) checkRejoin(n *Node, config *machineconfig.Config, leaves bool
 	if system, installed := disk.At(after.Disks, after.SystemDisk); installed {
 		p.report(slices.DeleteFunc(gate.Volumes(config, after, system), func(f finding.Finding) bool { return f.Code != finding.InstallDisk })...)
 	}
-	if pending := len(machineconfig.Diff(config, n.Desired.Config)); pending > 0 {
-		p.report(finding.NoEffect.Notef("a repair keeps the node's config, which differs from the file's").On(n.Name).
-			Fixf("if the wipe is to carry out a change of EPHEMERAL, run talward apply %s first", n.Name))
+	differences := machineconfig.Diff(config, n.Desired.Config)
+	if i := slices.IndexFunc(differences, func(d machineconfig.Difference) bool { return d.Value().Document.ID.Kind == "VolumeConfig" }); i >= 0 {
+		p.report(finding.NoEffect.Warnf("the partitions are made anew from the node's config, which differs from the file's in %s", differences[i].Value().Field()).
+			On(n.Name).At(differences[i].New.Source()).Fixf("to have the wipe carry that change out, run talward apply %s first", n.Name))
 	}
 	if p.isEndpoint(n) {
 		p.report(finding.AddressLost.Warnf("the node's address is the cluster's endpoint, so clients that use it are cut off until the node is back").On(n.Name))

@@ -78,6 +78,12 @@ func (p *planner) upgrade(n *Node, r *recipe) []Change {
 	// An earlier run's config does not take a node out of service, so the gates still count it.
 	n.Drained = n.Drained && p.Snapshot.Kubernetes.Nodes[n.NodeName].OurCordon
 	n.Images = append(n.Images, Image{Reference: want.Installer.Reference, System: true})
+	for i, change := range n.Changes {
+		// By itself the config's installer has no effect, but here it only follows the upgrade.
+		if change.Cost == CostReinstall && strings.HasSuffix(change.Field, ".image") {
+			n.Changes[i].Cost = CostNothing
+		}
+	}
 	return p.imageChanges(n)
 }
 
