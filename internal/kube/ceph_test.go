@@ -184,6 +184,25 @@ func TestReadCeph(t *testing.T) {
 	}
 }
 
+func TestMinSizeOfAnErasureCodedPool(t *testing.T) {
+	for _, c := range []struct {
+		data, coding int
+		set          string
+		want         int
+	}{
+		{2, 1, "", 2},
+		{2, 2, "", 3},
+		{8, 3, "", 9},
+		{2, 1, "3", 3},
+	} {
+		pool := cephPool{Parameters: map[string]string{"min_size": c.set}}
+		pool.ErasureCoded.DataChunks, pool.ErasureCoded.CodingChunks = c.data, c.coding
+		if got := pool.describe("").MinSize; got != c.want {
+			t.Errorf("%+v: got %d", c, got)
+		}
+	}
+}
+
 func TestCephCostsOneRequestWithoutDaemons(t *testing.T) {
 	for _, answer := range []string{"404", "{items: []}", "{items: [{spec: {external: {enable: true}}}]}"} {
 		if got, requests := readRookFrom(t, "cephclusters: "+answer); requests != 1 || got.Problem != "" {

@@ -192,8 +192,12 @@ func (p cephPool) describe(name string) snapshot.CephPool {
 		Domain: cmp.Or(p.FailureDomain, "host"), SubDomain: cmp.Or(p.Replicated.SubFailureDomain, "host"),
 		PerDomain: max(p.Replicated.ReplicasPerFailureDomain, 1),
 	}
-	if data := p.ErasureCoded.DataChunks; size == 0 && data > 0 {
-		seen.Size, seen.MinSize, seen.Needed = data+p.ErasureCoded.CodingChunks, data+1, data
+	if data, coding := p.ErasureCoded.DataChunks, p.ErasureCoded.CodingChunks; size == 0 && data > 0 {
+		seen.Size, seen.MinSize, seen.Needed = data+coding, data, data
+		// Ceph keeps a chunk in reserve, unless it is the only one, as in the chart's 2+1.
+		if coding > 1 {
+			seen.MinSize++
+		}
 	}
 	if minSize, err := strconv.Atoi(p.Parameters["min_size"]); err == nil && minSize > 0 {
 		seen.MinSize = minSize
