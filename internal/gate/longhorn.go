@@ -59,12 +59,14 @@ func LonghornRecovered(seen *snapshot.Cluster, t Target) finding.List {
 		return longhornUnread(longhorn, t)
 	}
 	gone := t.Loss.Leaves && !t.Loss.Returns
+	// A node without a disk had no replica to drop, unless the disk went with a wipe.
+	stores := len(longhorn.Nodes[node].Disks) > 0 || t.Loss.Wipes()
 	var lacking shortVolumes
 	for _, volume := range longhorn.Volumes {
 		// Longhorn may have dropped the target's replica, and be making another.
 		rebuilds := len(volume.Replicas) < volume.Wanted ||
 			slices.ContainsFunc(volume.Replicas, func(r snapshot.Replica) bool { return !r.Healthy && !r.Failed })
-		if !volume.Attached || replicasOn(volume, node) == 0 && !rebuilds {
+		if !volume.Attached || replicasOn(volume, node) == 0 && (!stores || !rebuilds) {
 			continue
 		}
 		// No wait brings back a volume whose loss was accepted.

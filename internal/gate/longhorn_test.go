@@ -158,6 +158,23 @@ func TestLonghornRecovered(t *testing.T) {
 	}
 }
 
+func TestANodeWithoutALonghornDiskAwaitsNoRebuild(t *testing.T) {
+	for _, c := range []struct {
+		loss Loss
+		want string
+	}{
+		{Loss{}, ""},
+		{lossOfVar, "longhorn-unhealthy"},
+		{lossOfNode, "longhorn-unhealthy"},
+	} {
+		seen := replicated(3, "-hh-")
+		delete(seen.Longhorn.Nodes, "w1")
+		if got := LonghornRecovered(seen, dataNode(c.loss)); codes(got) != c.want {
+			t.Errorf("%+v: got %v", c, got)
+		}
+	}
+}
+
 func TestOnlyAWipedLonghornDiskIsAddedAgain(t *testing.T) {
 	const patch = "\n  kubectl --namespace lh patch nodes.longhorn.io w1 --type merge --patch "
 	const steps = patch + `'{"spec":{"disks":{"default":{"allowScheduling":false}}}}'` +
