@@ -20,7 +20,11 @@ func (c cluster) budgets() finding.List {
 	if b.Draining != "" && !c.isAbsentFrom(b.Draining) {
 		unrest = append(unrest, "Rook still counts "+b.Draining+" as draining")
 	}
-	if blocked := filter(b.Blocked, func(domain string) bool { return len(absent) == 0 || c.isAbsentFrom(domain) }); len(blocked) > 0 {
+	// Rook never deletes the budget of a domain that has lost its last OSD.
+	blocked := filter(b.Blocked, func(domain string) bool {
+		return len(absent) == 0 && anyIn(c.OSDs, domain) || anyIn(absent, domain)
+	})
+	if len(blocked) > 0 {
 		unrest = append(unrest, "no OSD may be evicted in "+strings.Join(blocked, ", "))
 	}
 	excluded := filter(b.Excluded, func(id string) bool {
@@ -42,10 +46,12 @@ func (c cluster) budgets() finding.List {
 		Fixf("wait until every OSD is up and every placement group is active+clean:\n%s", c.toolbox("status"))}
 }
 
-// isAbsentFrom reports whether a failure domain, of whatever type, has an absent OSD.
-func (c cluster) isAbsentFrom(domain string) bool {
-	return slices.ContainsFunc(c.OSDs, func(d daemon) bool {
-		return c.isAbsent(d) && slices.ContainsFunc(bucketTypes, func(kind string) bool { return bucket(d, kind) == domain })
+func (c cluster) isAbsentFrom(domain string) bool { return anyIn(filter(c.OSDs, c.isAbsent), domain) }
+
+// anyIn reports whether a failure domain, of whatever type, has one of the OSDs.
+func anyIn(osds []daemon, domain string) bool {
+	return slices.ContainsFunc(osds, func(d daemon) bool {
+		return slices.ContainsFunc(bucketTypes, func(kind string) bool { return bucket(d, kind) == domain })
 	})
 }
 

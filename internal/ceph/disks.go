@@ -51,10 +51,15 @@ func (c cluster) overwritten(d snapshot.Disk, written []snapshot.Disk) finding.L
 	bluestore := hasBluestore(d, append([]snapshot.Disk{d}, c.target.Machine.Disks...))
 	// What the Deployment records is a hint: it is mostly a kernel name of an earlier boot.
 	recorded := filter(own, func(osd daemon) bool { return osd.Path != "" && (means(osd.Path, d) || isPartOf(osd.Path, d)) })
-	inLVM := slices.ContainsFunc(own, func(osd daemon) bool { return strings.HasPrefix(osd.Path, "/dev/ceph-") })
+	// Neither a logical volume nor a claim without a stable path says which disk it is on.
+	unplaced := slices.ContainsFunc(own, func(osd daemon) bool {
+		return strings.HasPrefix(osd.Path, "/dev/ceph-") || osd.OnClaim && !osd.Portable && !strings.HasPrefix(osd.Path, "/dev/disk/")
+	})
+	// A name for all nodes need not fit one that has no disk for Ceph.
+	optional := c.Storage.UseAllNodes && len(own) == 0
 
 	switch {
-	case len(own) > 0 && (bluestore || mayHoldOSD(d) && (selection.picks(d) || inLVM || len(recorded) > 0)):
+	case len(own) > 0 && (bluestore || mayHoldOSD(d) && (selection.picks(d) || unplaced || len(recorded) > 0)):
 		if len(own) == 1 {
 			recorded = own
 		} else if slices.ContainsFunc(recorded, func(osd daemon) bool { return isBare(osd.Path) }) {
@@ -67,8 +72,8 @@ func (c cluster) overwritten(d snapshot.Disk, written []snapshot.Disk) finding.L
 			disk.Describe(d), c, names("osd", filter(c.OSDs, c.isDown))).Fixf("choose another disk, or first bring back or purge each OSD that is down")}
 	case len(named) == 0 || hasDisk(c.target.Loss.Disks, d) && !mayHoldOSD(d):
 		return nil
-	case !mayHoldOSD(d) && !slices.ContainsFunc(named, func(name string) bool { return !isBare(name) }) && len(c.meant(written)) > 0:
-		// The name has slipped from another disk, which bareNames says.
+	case !mayHoldOSD(d) && !slices.ContainsFunc(named, func(name string) bool { return !isBare(name) }) && (optional || len(c.meant(written)) > 0):
+		// If the name has slipped from another disk, bareNames says so.
 		return nil
 	}
 	return finding.List{finding.CephDisk.Errorf("%s is set aside for Ceph: %s names it as %q", disk.Describe(d), c, named[0]).

@@ -38,6 +38,14 @@ func TestDisks(t *testing.T) {
 		{"moved from a dead node", func(w *world) { w.stop("n2"); w.aim("w1"); w.install(data) }, "disk node-unlisted(warning)", []string{"osd.1"}},
 		{"under LVM", func(w *world) { w.install(drive("sdb", "n1-data", "lvm2-pv")) }, "disk", nil},
 		{"someone else's LVM", func(w *world) { w.install(drive("sdc", "other", "lvm2-pv"), data) }, "", nil},
+		{"LVM that may have an OSD's claim", func(w *world) {
+			w.Storage, w.OSDs[0].OnClaim = snapshot.CephStorage{}, true
+			w.install(drive("sdb", "n1-data", "lvm2-pv"))
+		}, "disk", nil},
+		{"LVM beside the disk of that claim", func(w *world) {
+			w.Storage, w.OSDs[0].OnClaim, w.OSDs[0].Path = snapshot.CephStorage{}, true, byID("n1-data")
+			w.install(drive("sdc", "other", "lvm2-pv"), data)
+		}, "", nil},
 		{"seen through a mapper", func(w *world) {
 			mapper := drive("dm-0", "", "bluestore")
 			mapper.Beneath = []string{"sdc"}
@@ -83,6 +91,16 @@ func TestDisks(t *testing.T) {
 		},
 			"bare-name(warning)", []string{byID("new")}},
 		{"on to the only disk", func(w *world) { w.Storage.Nodes[0].Devices = devices("sda"); w.install(blank) }, "disk", nil},
+		{"for all nodes, on to the only disk of a new one", func(w *world) {
+			selects(w, snapshot.CephSelection{Devices: devices("sda")})
+			w.aim("w1")
+			w.install(blank)
+		}, "", nil},
+		{"for all nodes, on to the only disk of one with an OSD", func(w *world) {
+			selects(w, snapshot.CephSelection{Devices: devices("sda")})
+			w.install(blank)
+		}, "disk", nil},
+		{"a first install, listed already", func(w *world) { purge(w); w.install(blank, drive("sdb", "n1-data", "")) }, "", nil},
 		{"inherited from the cluster", func(w *world) { w.Storage.Nodes[0].Devices, w.Storage.All.Devices = nil, devices("sda") },
 			"bare-name(warning)", []string{byID("n1-data"), "edit cephcluster main"}},
 		{"for all nodes, on one without a disk", func(w *world) {

@@ -32,7 +32,7 @@ func TestForecast(t *testing.T) {
 			"!flux/operator", "!flux/other", "!paused", "!behind",
 		}},
 		{"Flux is unreadable", func(w *world) { three(w); w.seen.Ceph.FluxProblem = "403" }, "stall(warning)", []string{"cannot be read (403)"}},
-		{"for good", func(w *world) { w.aim("n2"); w.remove() }, "purge(warning)", []string{`"remove","path":"/spec/storage/nodes/1"`, "ceph osd purge 1 "}},
+		{"for good", func(w *world) { w.aim("n2"); w.remove() }, "purge(warning)", []string{`"remove","path":"/spec/storage/nodes/1"`, "ceph osd purge 1 ", "ceph osd crush rm n2"}},
 		{"for good, without an OSD", func(w *world) { w.aim("w1"); w.remove() }, "", nil},
 	})
 }

@@ -111,6 +111,10 @@ func TestGateJudgesTheSurvivors(t *testing.T) {
 			[]string{"osd.1 on n2: its Node is cordoned", "kubectl uncordon n2"}},
 		{"another died a moment ago", func(w *world) { w.seen.Kubernetes.Nodes["n2"] = snapshot.Node{} }, "mon-quorum pool-stops daemon-down",
 			[]string{"has 1 of its 3 mons up and needs 2"}},
+		{"another died before Kubernetes knows", func(w *world) { w.seen.Ceph.Silent = []string{"n2"} }, "mon-quorum pool-stops daemon-down",
+			[]string{"osd.1 on n2: its machine does not answer"}},
+		{"silent itself", func(w *world) { w.seen.Ceph.Silent = []string{"n1"}; w.warn("OSD_DOWN", "1 osds down") }, "", nil},
+		{"a silent node without Ceph", func(w *world) { w.seen.Ceph.Silent = []string{"w1"} }, "", nil},
 		{"another fails during the drain", func(w *world) { drained(w); w.OSDs[2].Ready = false }, "daemon-down", nil},
 	})
 }
@@ -186,6 +190,7 @@ func TestGateWantsTheBudgetsAtRest(t *testing.T) {
 			"budget", []string{"n2 as draining", "does not exist"}},
 		{"from its own last reboot", func(w *world) { w.Budgets.Draining = "n1" }, "budget", nil},
 		{"a blocking one is left", func(w *world) { w.Budgets.Blocked = []string{"n3"} }, "budget", nil},
+		{"one for a host that was purged", func(w *world) { w.Budgets.Blocked = []string{"n9"} }, "", nil},
 		{"none allowed", func(w *world) { w.Budgets.Allowed = 0 }, "budget", nil},
 		{"none allowed for want of the target", func(w *world) { w.stop("n1"); w.Budgets.Allowed = 0 }, "", nil},
 		{"an OSD is left out", func(w *world) { w.Budgets.Excluded = []string{"1"} }, "budget", []string{"osd.1"}},
@@ -205,6 +210,7 @@ func TestRecovered(t *testing.T) {
 		{"no daemons, and replaced", func(w *world) { w.aim("w1"); w.replace(); w.drain("n2") }, "", nil},
 		{"still cordoned", func(w *world) { w.drain("n1"); w.target.Down = true }, "recovering", []string{"kubectl uncordon n1"}},
 		{"an OSD is starting", func(w *world) { w.OSDs[0].Ready = false }, "recovering", []string{"osd.0 on n1"}},
+		{"silent, with pods that look ready", func(w *world) { w.seen.Ceph.Silent = []string{"n1"} }, "recovering", []string{"does not answer"}},
 		{"HEALTH_OK from before", func(w *world) { w.OSDs[0].Since = noon }, "pending", nil},
 		{"degraded", func(w *world) { w.warn("PG_DEGRADED", "") }, "unhealthy", nil},
 		{"an allowed warning", func(w *world) { w.warn("RECENT_CRASH", ""); w.allow("RECENT_CRASH") }, "", nil},
