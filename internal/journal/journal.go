@@ -130,6 +130,10 @@ func (j *Journal) Close(node string) error {
 func (j *Journal) record(r record) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	// The writer goes on changing this, while other nodes' writes encode every record.
+	if r.Upgrade != nil {
+		r.Upgrade = new(*r.Upgrade)
+	}
 	r.Version, r.Unsent, r.Updated = Version, true, time.Now().UTC()
 	// An entry from a workstation whose clock is ahead must still be superseded.
 	if previous := j.records[r.Node].Updated; !r.Updated.After(previous) {
