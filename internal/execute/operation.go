@@ -25,6 +25,8 @@ type operation struct {
 	// steps and risk are those of the stage under way.
 	steps []plan.Step
 	risk  gate.Risk
+	// at is the index of the step under way. Its name would not do: the gates come twice.
+	at int
 
 	entry  journal.Entry
 	opened bool
@@ -96,7 +98,8 @@ func (o *operation) take(ctx context.Context, names []plan.Step, risk gate.Risk)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	o.steps, o.risk = names, risk
-	for _, name := range names {
+	for i, name := range names {
+		o.at = i
 		step := steps[name]
 		err := context.Cause(ctx)
 		if err == nil {

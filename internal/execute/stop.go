@@ -30,19 +30,19 @@ func (o *operation) stop(ctx context.Context, step plan.Step, err error) {
 	o.findings.Add(finding.From(err, finding.Failed).On(o.node.Name)...)
 
 	if o.opened && ctx.Err() == nil {
-		o.giveUp(ctx, step)
+		o.giveUp(ctx)
 	}
 }
 
 // giveUp lifts the cordon of a node that will not be rebooted after all, and drops
 // an operation that has not touched the machine.
-func (o *operation) giveUp(ctx context.Context, step plan.Step) {
+func (o *operation) giveUp(ctx context.Context) {
 	position := func(step plan.Step) int { return slices.Index(o.steps, step) }
-	cordons := position(plan.StepCordon) >= 0 && position(step) >= position(plan.StepCordon)
+	cordons := position(plan.StepCordon) >= 0 && o.at >= position(plan.StepCordon)
 	// A node that was sick when this run began keeps the cordon of the run before.
-	undo := !o.entry.Touched || !o.node.Entry.Touched && position(step) < position(plan.StepReboot)
+	undo := !o.entry.Touched || !o.node.Entry.Touched && o.at < position(plan.StepReboot)
 	// An upgrade has sent its config by now, but until an installer has run the node is fit for service.
-	if installs := max(position(plan.StepUpgrade), position(plan.StepUpgradeLegacy)); cordons && position(step) <= installs && o.entry.Upgrade.BootID == "" {
+	if installs := max(position(plan.StepUpgrade), position(plan.StepUpgradeLegacy)); cordons && o.at <= installs && o.entry.Upgrade.BootID == "" {
 		owes := o.entry.Manifests || o.entry.Metadata != nil || len(o.entry.Untaint) > 0
 		undo, o.entry.Touched = true, o.entry.Touched && owes
 	}
@@ -50,7 +50,7 @@ func (o *operation) giveUp(ctx context.Context, step plan.Step) {
 		_ = o.Observer.Kube.Uncordon(ctx, o.nodeName)
 	}
 	left := false
-	if cordons || o.node.Entry.Touched {
+	if cordons || o.node.Entry.Touched || o.node.Drained {
 		kubernetes := o.Observer.Kubernetes(ctx, o.nodeName)
 		if left = kubernetes.Nodes[o.nodeName].OurCordon || cordons && !o.alone && !kubernetes.Reachable; left {
 			f := finding.OperationOpen.Warnf("the node stays cordoned").Fixf("talward apply %s lifts the cordon once the node is healthy", o.node.Name)
@@ -63,7 +63,9 @@ func (o *operation) giveUp(ctx context.Context, step plan.Step) {
 	keep := o.record
 	if o.entry.Failed = true; !o.entry.Touched && !left && o.entry.Replaced == nil {
 		keep = o.forget
-		if o.hooked && len(o.Cluster.Hooks.AfterDisrupt) > 0 {
+		// An upgrade that fell back has had its reboot, in this run or an earlier one.
+		fellBack := o.entry.Upgrade != nil && o.entry.Upgrade.BootID != ""
+		if (o.hooked || fellBack) && len(o.Cluster.Hooks.AfterDisrupt) > 0 {
 			o.findings.Add(finding.From(o.afterHook(ctx), finding.HookFailed).On(o.node.Name)...)
 		}
 	}
