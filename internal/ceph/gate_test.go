@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/gate"
 	"github.com/talward/talward/internal/snapshot"
 )
 
@@ -223,4 +224,18 @@ func TestRecovered(t *testing.T) {
 		{"no OSD yet", func(w *world) { purged(w); w.target.Machine.Disks[1] = drive("sdb", "new", "") }, "recovering", []string{byID("new"), `"path":"/spec/storage/nodes/0/devices"`}},
 		{"purged, and data on the move", func(w *world) { w.addOSD("n4"); purged(w); w.Mons[0].Node = "n4"; w.warn("PG_DEGRADED", "") }, "unhealthy", nil},
 	})
+}
+
+func TestAWipeWithoutKubernetesGoesByTheDisks(t *testing.T) {
+	wipe := gate.Loss{Volumes: []string{"EPHEMERAL"}}
+	for name, c := range map[string]struct {
+		signature string
+		loss      gate.Loss
+		refused   bool
+	}{"a wipe beside an OSD": {"bluestore", wipe, true}, "a reboot": {"bluestore", gate.Loss{}, false}, "no Ceph": {"xfs", wipe, false}} {
+		m := snapshot.Machine{Disks: []snapshot.Disk{{Contents: []snapshot.Volume{{Signature: c.signature}}}}}
+		if findings := Blind(gate.Target{Machine: m, Loss: c.loss}); findings.HasErrors() != c.refused {
+			t.Errorf("%s: got %v", name, findings)
+		}
+	}
 }

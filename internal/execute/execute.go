@@ -34,6 +34,8 @@ type Executor struct {
 	// out holds the Nodes that have passed the gates and are not back yet.
 	outMu sync.Mutex
 	out   []string
+	// finished counts the nodes whose work is done.
+	finished atomic.Int64
 	// registered holds the installer images whose schematics the factory has been given.
 	registering sync.Mutex
 	registered  map[string]bool

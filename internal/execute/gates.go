@@ -40,14 +40,21 @@ func (o *operation) joinGate(ctx context.Context) error {
 }
 
 func (o *operation) disruptionGate(ctx context.Context) error {
-	err := o.pass(ctx, func(ctx context.Context) (finding.List, error) {
+	ask := func(ctx context.Context) (finding.List, error) {
 		leaseErr := o.Lock.Renew(ctx)
 		if isRefusal(leaseErr) {
 			return nil, leaseErr
 		}
 		seen := o.cluster(ctx, o.spec.ControlPlane, o.risk.Reboot)
 		return o.claim(seen, leaseErr == nil), nil
-	})
+	}
+	// Nodes of several failure domains take turns, and each turn that ends starts the wait anew.
+	turn := o.finished.Load()
+	err := o.pass(ctx, ask)
+	for isRefusal(err) && !o.drained && turn != o.finished.Load() {
+		turn = o.finished.Load()
+		err = o.pass(ctx, ask)
+	}
 	if err != nil || o.node.Seen.Access != snapshot.Configured && o.node.Loss.Leaves {
 		return err
 	}
@@ -108,6 +115,7 @@ func (o *operation) beside() []string {
 }
 
 func (o *operation) release() {
+	o.finished.Add(1)
 	o.outMu.Lock()
 	defer o.outMu.Unlock()
 	o.out = slices.DeleteFunc(o.out, func(name string) bool { return name == o.node.NodeName })

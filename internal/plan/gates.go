@@ -52,6 +52,8 @@ func (n *Node) Gates(file *spec.Cluster, seen *snapshot.Cluster, m snapshot.Mach
 		if !now.Drained {
 			findings.Add(gate.Conditions(seen, file.Gates, target)...)
 		}
+	} else {
+		findings.Add(ceph.Blind(target)...)
 	}
 	return findings.On(n.Name)
 }
