@@ -17,8 +17,9 @@ demo: build ## Turn five blank lab machines into a cluster, and clean up
 	@scripts/demo.sh
 
 # The end-to-end tests mostly wait, so more of them run at once than there are cores.
+# go vet is part of lint.
 test: tools ## Run every test
-	TALWARD_REQUIRE_PROGRAMS=1 go test -timeout 22m -parallel 6 ./...
+	TALWARD_REQUIRE_PROGRAMS=1 go test -vet=off -timeout 22m -parallel 6 ./...
 
 lint: ## Run go vet and golangci-lint
 	@scripts/tools.sh golangci-lint
