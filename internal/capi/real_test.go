@@ -134,7 +134,7 @@ func TestTalosAppliesThePatches(t *testing.T) {
 		"labels":           {got.MachineConfig.MachineNodeLabels, bootstrapLabels},
 		"annotations":      {got.MachineConfig.MachineNodeAnnotations, map[string]string{"note": "null"}},
 		"taints":           {string(taints), wantedTaints},
-		"env":              {got.MachineConfig.MachineEnv, map[string]string{"V": "1.10", "FROM": "p-9000"}}, //nolint:staticcheck // The patch under test sets this field.
+		"env":              {got.MachineConfig.Env(), map[string]string{"V": "1.10", "FROM": "p-9000"}},
 		"certSANs":         {got.MachineConfig.MachineCertSANs, []string{"b"}},
 		"KubePrism":        {patched.Machine().Features().KubePrism().Port(), 7446},
 		"discovery":        {patched.Cluster().Discovery().Enabled(), false},

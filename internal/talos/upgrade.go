@@ -26,7 +26,7 @@ func store(system bool) *common.ContainerdInstance {
 
 // PullLegacy pulls an image on a Talos before 1.13.
 func (c *Conn) PullLegacy(ctx context.Context, image string, system bool) error {
-	return c.client.ImagePull(ctx, store(system).GetNamespace(), image) //nolint:staticcheck // Talos 1.12 has no other.
+	return c.client.ImagePull(ctx, store(system).GetNamespace(), image) //nolint:staticcheck,nolintlint // Talos 1.12 has no other.
 }
 
 // Pull pulls an image.
@@ -44,7 +44,7 @@ func (c *Conn) Pull(ctx context.Context, image string, system bool) error {
 // UpgradeLegacy asks a Talos before 1.13 to install an image and reboot. It answers
 // before the installer runs. force skips its own check of etcd.
 func (c *Conn) UpgradeLegacy(ctx context.Context, image string, force bool) error {
-	_, err := c.client.UpgradeWithOptions(ctx, client.WithUpgradeImage(image), client.WithUpgradeForce(force)) //nolint:staticcheck // Talos 1.12 has no other.
+	_, err := c.client.UpgradeWithOptions(ctx, client.WithUpgradeImage(image), client.WithUpgradeForce(force)) //nolint:staticcheck,nolintlint // Talos 1.12 has no other.
 	return err
 }
 
