@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 
@@ -54,6 +53,6 @@ func (p *planner) drift(n *Node, live *machineconfig.Config) (changes []Change) 
 // showDrift adds a Node's changes to those of its config.
 func showDrift(n *Node, changes []Change) {
 	if len(changes) > 0 {
-		n.Changes, n.Cost = append(n.Changes, changes...), higher(cmp.Or(n.Cost, CostNothing), CostNothing)
+		n.Changes, n.Cost = append(n.Changes, changes...), higher(n.Cost, CostNothing)
 	}
 }

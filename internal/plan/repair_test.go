@@ -43,12 +43,20 @@ type scene struct {
 
 func renderRepairFile(t *testing.T) *render.Desired {
 	t.Helper()
-	dir := t.TempDir()
-	testenv.WriteFiles(t, dir, map[string]string{"cluster.yaml": repairFile})
-	cluster, findings := spec.Load(t.Context(), filepath.Join(dir, "cluster.yaml"))
 	bundle, err := secrets.Generate(12)
-	if cluster == nil || err != nil {
-		t.Fatal(findings, err)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return renderFile(t, bundle, repairFile)
+}
+
+func renderFile(t *testing.T, bundle *secrets.Bundle, text string) *render.Desired {
+	t.Helper()
+	dir := t.TempDir()
+	testenv.WriteFiles(t, dir, map[string]string{"cluster.yaml": text})
+	cluster, findings := spec.Load(t.Context(), filepath.Join(dir, "cluster.yaml"))
+	if cluster == nil {
+		t.Fatal(findings)
 	}
 	desired, findings := render.Render(t.Context(), cluster, bundle, &machineconfig.Redactor{})
 	if findings.HasErrors() {

@@ -1,7 +1,6 @@
 package plan_test
 
 import (
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -13,8 +12,6 @@ import (
 	"github.com/talward/talward/internal/render"
 	"github.com/talward/talward/internal/secrets"
 	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/spec"
-	"github.com/talward/talward/internal/testenv"
 	"github.com/talward/talward/internal/tuning"
 )
 
@@ -23,26 +20,10 @@ func tuningScene(t *testing.T, bundle *secrets.Bundle, talos, from, to string) *
 	t.Helper()
 	renderWith := func(lines string) *render.Desired {
 		text := strings.NewReplacer("v1.12.6, contract: v1.12", talos+".0, contract: "+talos, "  workers:\n", "  workers:\n    "+strings.ReplaceAll(lines, "; ", "\n    ")+"\n").Replace(repairFile)
-		dir := t.TempDir()
-		testenv.WriteFiles(t, dir, map[string]string{"cluster.yaml": text})
-		cluster, findings := spec.Load(t.Context(), filepath.Join(dir, "cluster.yaml"))
-		if cluster == nil {
-			t.Fatal(findings)
-		}
-		desired, findings := render.Render(t.Context(), cluster, bundle, &machineconfig.Redactor{})
-		if findings.HasErrors() {
-			t.Fatal(findings)
-		}
-		return desired
+		return renderFile(t, bundle, text)
 	}
-	running := renderWith(from)
-	s := newScene(running)
-	for _, node := range running.Nodes {
-		run(s.machine(node.Name), node)
-	}
-	s.Desired = renderWith(to)
+	s := changingScene(renderWith(from), renderWith(to))
 	s.Nodes, _ = s.Desired.Cluster.Select([]string{"w1"}, nil)
-	s.listMembers()
 	s.machine("w1").Tuning = snapshot.Tuning{Read: true, Requested: map[uint64]uint64{}, Host: snapshot.Topology{
 		NUMANodes: map[int]snapshot.NUMANode{0: {CPUs: "0-7", Memory: 64 << 30}},
 		Pages:     map[snapshot.PagePool]snapshot.Pages{{Size: 2 << 20}: {}},

@@ -2,7 +2,6 @@ package plan_test
 
 import (
 	"fmt"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -14,7 +13,6 @@ import (
 	"github.com/talward/talward/internal/secrets"
 	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/spec"
-	"github.com/talward/talward/internal/testenv"
 )
 
 // upgradeScene is a cluster that runs one pair of versions, with a file that names another.
@@ -24,25 +22,18 @@ func upgradeScene(t *testing.T, bundle *secrets.Bundle, from, to string) *scene 
 	renderAt := func(pair string) *render.Desired {
 		words := append(strings.SplitN(pair, " ", 3), "")
 		text := strings.NewReplacer("v1.12.6", words[0], "v1.34.3", words[1], "  workers:\n", "  workers:\n    "+words[2]+"\n").Replace(repairFile)
-		dir := t.TempDir()
-		testenv.WriteFiles(t, dir, map[string]string{"cluster.yaml": text})
-		cluster, findings := spec.Load(t.Context(), filepath.Join(dir, "cluster.yaml"))
-		if cluster == nil {
-			t.Fatal(findings)
-		}
-		desired, findings := render.Render(t.Context(), cluster, bundle, &machineconfig.Redactor{})
-		if findings.HasErrors() {
-			t.Fatal(findings)
-		}
-		return desired
+		return renderFile(t, bundle, text)
 	}
-	running := renderAt(from)
+	return changingScene(renderAt(from), renderAt(to))
+}
+
+// changingScene is a cluster that runs one file, and is planned for another.
+func changingScene(running, wanted *render.Desired) *scene {
 	s := newScene(running)
 	for _, node := range running.Nodes {
 		run(s.machine(node.Name), node)
 	}
-	s.Desired = renderAt(to)
-	s.Nodes = s.Desired.Cluster.Nodes
+	s.Desired, s.Nodes = wanted, wanted.Cluster.Nodes
 	s.listMembers()
 	return s
 }

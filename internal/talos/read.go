@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"time"
@@ -66,14 +65,8 @@ func (c *Conn) readVersion(ctx context.Context, m *snapshot.Machine) error {
 	return err
 }
 
-func (c *Conn) readBootID(ctx context.Context, m *snapshot.Machine) error {
-	reader, err := c.client.Read(ctx, "/proc/sys/kernel/random/boot_id")
-	if err != nil {
-		return err
-	}
-	defer reader.Close()
-	text, err := io.ReadAll(reader)
-	if m.BootID = strings.TrimSpace(string(text)); err == nil && m.BootID == "" {
+func (c *Conn) readBootID(ctx context.Context, m *snapshot.Machine) (err error) {
+	if m.BootID, err = c.readText(ctx, "/proc/sys/kernel/random/boot_id"); err == nil && m.BootID == "" {
 		return errors.New("the boot id is empty")
 	}
 	return err

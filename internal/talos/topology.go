@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"strconv"
 	"strings"
@@ -19,12 +18,7 @@ import (
 
 // readText returns "" for a file that is not there.
 func (c *Conn) readText(ctx context.Context, path string) (string, error) {
-	reader, err := c.client.Read(ctx, path)
-	var text []byte
-	if err == nil {
-		defer reader.Close()
-		text, err = io.ReadAll(reader)
-	}
+	text, err := c.readSmall(ctx, path)
 	if Code(err) == codes.NotFound {
 		return "", nil
 	}
