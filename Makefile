@@ -2,7 +2,7 @@
 export PATH := $(CURDIR)/bin:$(PATH)
 
 LAB_PROGRAMS  := kube-apiserver kube-controller-manager kube-scheduler kubectl talosctl
-TEST_PROGRAMS := $(LAB_PROGRAMS) kubelet kubeadm sops
+TEST_PROGRAMS := $(LAB_PROGRAMS) kubelet kubeadm sops helm
 
 .PHONY: build tools demo test lint generate clean
 
@@ -27,7 +27,11 @@ lint: ## Run go vet and golangci-lint
 	go vet ./...
 	GOLANGCI_LINT_CACHE=$(CURDIR)/.tools/lint-cache golangci-lint run ./...
 
-generate: ## Rewrite the pages and the schema that are made from the code
+CONTROLLER_GEN ?= go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.21.0
+
+generate: ## Rewrite the CRDs, the pages and the schema that are made from the code
+	$(CONTROLLER_GEN) object crd paths=./api/v1alpha1 output:crd:dir=charts/talward-controller/crds
+	$(CONTROLLER_GEN) object crd paths=./api/hetzner/... output:crd:dir=charts/talward-karpenter/crds
 	go test ./docs -update
 
 clean:

@@ -3,7 +3,7 @@
 # conda-forge, else from its maker's release with the published checksum verified.
 set -euo pipefail
 
-kubernetes=1.34.3 talos=1.12.6 sops=3.13.1 golangci=2.12.2 pyyaml=6.0
+kubernetes=1.34.3 talos=1.12.6 sops=3.13.1 golangci=2.12.2 helm=4.2.0 pyyaml=6.0
 
 root=$(cd "$(dirname "$0")/.." && pwd)
 store=$root/.tools
@@ -23,6 +23,7 @@ package() {
 	kubectl) echo "kubernetes-client=$kubernetes" ;;
 	talosctl) echo "talosctl=$talos" ;;
 	sops) echo "go-sops=$sops" ;;
+	helm) echo "kubernetes-helm=$helm" ;;
 	golangci-lint) echo "golangci-lint=$golangci" ;;
 	python-yaml) echo "pyyaml=$pyyaml" ;;
 	*) fail "no source is known for $1" ;;
@@ -70,6 +71,12 @@ from_release() {
 	sops)
 		base=https://github.com/getsops/sops/releases/download/v$sops file=sops-v$sops.$os.$arch
 		download "$base/$file" "$base/sops-v$sops.checksums.txt"
+		;;
+	helm)
+		base=https://get.helm.sh file=helm-v$helm-$os-$arch.tar.gz
+		download "$base/$file" "$base/$file.sha256sum"
+		tar -xzf "$store/$file" -C "$store"
+		file=$os-$arch/helm
 		;;
 	golangci-lint)
 		base=https://github.com/golangci/golangci-lint/releases/download/v$golangci file=golangci-lint-$golangci-$os-$arch
