@@ -28,15 +28,11 @@ func (c *checker) kubelet(s Subject) {
 	}
 	problems, known := c.kubelets[key]
 	if !known {
-		settings := kubelet.Settings{Talos: key.talos, Kubernetes: key.kubernetes, ControlPlane: s.ControlPlane, Flags: map[string][]string{}}
+		settings := kubelet.Settings{Talos: key.talos, Kubernetes: key.kubernetes, ControlPlane: s.ControlPlane}
+		var err error
 		// What is not a mapping has been refused with the patch.
-		if config.Exists() && config.Node.Decode(&settings.Config) != nil {
+		if settings.Config, settings.Flags, err = s.Config.KubeletSettings(); err != nil {
 			return
-		}
-		for flag, value := range flags.Entries() {
-			for leaf := range value.Leaves() {
-				settings.Flags[flag] = append(settings.Flags[flag], leaf.Text())
-			}
 		}
 		problems = kubelet.Check(settings)
 		c.kubelets[key] = problems
