@@ -72,6 +72,9 @@ func (c *machineConfig) renderManifests(r release) map[string]string {
 		texts["11-core-dns"] = fmt.Sprintf(coreDNSManifest, ".:53 {\n    kubernetes "+domain+"\n    forward . /etc/resolv.conf\n}\n",
 			cmp.Or(either("cluster.coreDNS.image", "KubeCoreDNSConfig", "image"), "registry.k8s.io/coredns/coredns:"+r.defaultCoreDNS))
 	}
+	if c.apiAccess().enabled {
+		texts["13-talos-service-account-crd"] = serviceAccountCRD
+	}
 	for _, inline := range append(c.ofKind("KubeInlineManifestConfig"), yamlfile.Items(c.get("", "cluster.inlineManifests"))...) {
 		texts["99-"+yamlfile.Text(yamlfile.Get(inline, "name"))] = yamlfile.Text(cmp.Or(yamlfile.Get(inline, "contents"), yamlfile.Get(inline, "manifest")))
 	}

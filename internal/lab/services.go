@@ -97,6 +97,7 @@ func (b *boot) startServices() {
 		b.setService("etcd", preparing, false)
 		b.tasks.Go(b.runEtcd)
 		b.tasks.Go(b.runManifestApply)
+		b.tasks.Go(b.runServiceAccounts)
 	}
 	b.tasks.Go(b.runNodeApply)
 }
