@@ -7,21 +7,18 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/talward/talward/internal/event"
 	"github.com/talward/talward/internal/execute"
 	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/journal"
 	"github.com/talward/talward/internal/observe"
 	"github.com/talward/talward/internal/plan"
+	"github.com/talward/talward/internal/session"
 	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/view"
 )
-
-// Servers can spend ten minutes in their firmware.
-const defaultWait = 15 * time.Minute
 
 // changeOptions are the flags of every command that changes machines.
 type changeOptions struct {
@@ -45,7 +42,7 @@ func (o *changeOptions) register(a *app, command *cobra.Command) {
 func (o *changeOptions) registerFlags(command *cobra.Command) {
 	o.acceptance.register(command)
 	flags := command.Flags()
-	flags.DurationVar(&o.timeout, "timeout", defaultWait, "how long each wait may take: a gate, a drain, a boot")
+	flags.DurationVar(&o.timeout, "timeout", session.DefaultWait, "how long each wait may take: a gate, a drain, a boot")
 	flags.BoolVarP(&o.yes, "yes", "y", false, "do not ask; required without a terminal")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "stop after showing the plan")
 	flags.StringVar(&o.talosconfig, "talosconfig", "", "use this file's certificate for the Talos API, and not one made from the secrets")
@@ -138,69 +135,51 @@ func (a *app) changeOnce(ctx context.Context, options *changeOptions, names []st
 	if err != nil {
 		return err
 	}
-	defer s.observer.Close()
-	read := s.read
+	defer s.Close()
+	change := session.Change{Timeout: options.timeout, DryRun: options.dryRun, Removes: options.removes}
 	if options.wipes {
-		read = func(ctx context.Context) error { return s.readForWipe(ctx, names[0], options.takesStrays) }
+		change.Read = func(ctx context.Context) error { return readForWipe(ctx, s, names[0], options.takesStrays) }
 	}
 	if options.backup != nil {
-		read = func(ctx context.Context) error { return s.readForRestore(ctx, options.backup) }
+		change.Read = func(ctx context.Context) error { return readForRestore(ctx, s, options.backup) }
 	}
 	if stray {
-		s.Nodes, s.offline = nil, nil
+		s.Nodes, s.Offline = nil, nil
 	}
-	executor := &execute.Executor{Cluster: desired.Cluster, Observer: s.observer, Accepted: s.Accepted, Timeout: options.timeout, Dir: s.journalDir()}
-	if !options.dryRun {
-		if executor.Lock, ctx, err = journal.Acquire(ctx, s.journalDir(), s.observer.Kube); err != nil {
-			return err
+	change.Progress = func(work func(event.Sink)) {
+		var nodeNames []string
+		for _, node := range s.Nodes {
+			nodeNames = append(nodeNames, node.Name)
 		}
-		defer executor.Lock.Release()
-	}
-	if err := read(ctx); err != nil {
-		return err
-	}
-	var nodeNames []string
-	for _, node := range s.Nodes {
-		nodeNames = append(nodeNames, node.Name)
-	}
-	withProgress := func(work func()) {
 		progress := a.log.Progress(nodeNames)
 		defer progress.Stop()
-		executor.Journal, executor.Events = s.journal, progress.Show
-		work()
+		work(progress.Show)
 	}
-	if !options.dryRun {
-		withProgress(func() {
-			if executor.Settle(ctx, s.Input, options.removes) {
-				err = read(ctx)
-			}
-		})
-		if err != nil {
-			return err
-		}
+	run, ctx, err := s.Begin(ctx, change)
+	if err != nil {
+		return err
 	}
+	defer run.End()
 
-	p := s.plan(planner)
+	p := s.Plan(planner)
 	if err := pools.addTo(ctx, p); err != nil {
 		return err
 	}
 	if proceed, err := a.review(ctx, options, p, names); !proceed {
 		if err == nil && !options.dryRun {
-			executor.Journal = s.journal
-			return executor.Tidy(ctx, p, true)
+			return run.Tidy(ctx, p, true)
 		}
 		return err
 	}
-	results := a.runPhases(ctx, p, func(p *plan.Plan) (results []execute.Result) {
-		withProgress(func() { results = executor.Run(ctx, p) })
-		return results
+	results := a.runPhases(ctx, p, func(p *plan.Plan) []execute.Result {
+		return run.Execute(ctx, p)
 	}, func(ctx context.Context) (*plan.Plan, error) {
-		if err := s.read(ctx); err != nil {
+		if err := s.Read(ctx); err != nil {
 			return nil, err
 		}
-		return s.plan(plan.Apply), nil
+		return s.Plan(plan.Apply), nil
 	})
-	return a.conclude(ctx, executor, p, a.runPools(ctx, pools, p, results), names)
+	return a.conclude(ctx, run, p, a.runPools(ctx, pools, p, results), names)
 }
 
 // review shows a plan, and reports whether to carry it out.
@@ -240,8 +219,8 @@ func (a *app) review(ctx context.Context, options *changeOptions, p *plan.Plan, 
 	return false, exit(ExitFailure)
 }
 
-// conclude shows the results and picks the exit code. A run for pools alone has no executor.
-func (a *app) conclude(ctx context.Context, executor *execute.Executor, p *plan.Plan, results []execute.Result, names []string) error {
+// conclude shows the results and picks the exit code. For pools alone, run is nil.
+func (a *app) conclude(ctx context.Context, run *session.Run, p *plan.Plan, results []execute.Result, names []string) error {
 	var refusals finding.List
 	failed := false
 	for _, result := range results {
@@ -251,8 +230,8 @@ func (a *app) conclude(ctx context.Context, executor *execute.Executor, p *plan.
 		}
 	}
 	var tidyErr error
-	if executor != nil {
-		tidyErr = executor.Tidy(ctx, p, !failed && len(refusals) == 0)
+	if run != nil {
+		tidyErr = run.Tidy(ctx, p, !failed && len(refusals) == 0)
 	}
 	if p.Continues && !failed && len(refusals) == 0 && tidyErr == nil {
 		a.earlier.Add(results[0].Findings...)

@@ -36,15 +36,15 @@ Exit codes:
 			if err != nil {
 				return err
 			}
-			defer s.observer.Close()
-			s.Snapshot = s.observer.WithTraces(ctx, s.Nodes)
-			vitals := s.observer.Vitals(ctx, s.Snapshot, journal.LeaseName)
-			if err := s.readJournal(ctx); ctx.Err() != nil {
+			defer s.Close()
+			s.Snapshot = s.Observer.WithTraces(ctx, s.Nodes)
+			vitals := s.Observer.Vitals(ctx, s.Snapshot, journal.LeaseName)
+			if err := s.ReadJournal(ctx); ctx.Err() != nil {
 				return context.Cause(ctx)
 			} else if err != nil {
-				s.offline.Add(finding.From(err, finding.Failed)...)
+				s.Offline.Add(finding.From(err, finding.Failed)...)
 			}
-			findings = slices.Concat(doctor.Diagnose(doctor.Gather(s.Input, vitals)), s.offline)
+			findings = slices.Concat(doctor.Diagnose(doctor.Gather(s.Input, vitals)), s.Offline)
 			var examined []string
 			for _, node := range s.Nodes {
 				examined = append(examined, node.Name)

@@ -18,6 +18,7 @@ import (
 	"github.com/talward/talward/internal/gate"
 	"github.com/talward/talward/internal/observe"
 	"github.com/talward/talward/internal/plan"
+	"github.com/talward/talward/internal/session"
 	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/talos"
 )
@@ -48,7 +49,7 @@ It changes nothing in the cluster, takes no lock, and never overwrites a file.`,
 			return a.snapshot(command.Context(), &options, append(args, ".")[0])
 		},
 	}
-	command.Flags().DurationVar(&options.timeout, "timeout", defaultWait, "how long the download from one member may take")
+	command.Flags().DurationVar(&options.timeout, "timeout", session.DefaultWait, "how long the download from one member may take")
 	command.Flags().StringVar(&options.talosconfig, "talosconfig", "", "use this file's certificate for the Talos API, and not one made from the secrets")
 	return command
 }
@@ -68,12 +69,12 @@ func (a *app) snapshot(ctx context.Context, options *liveOptions, path string) e
 	if err != nil {
 		return err
 	}
-	defer s.observer.Close()
+	defer s.Close()
 
 	failed := finding.EtcdSnapshot.Errorf("no control plane gave a snapshot:").Fixf("talward doctor")
-	for _, m := range bestFirst(s.observer.WithData(ctx, desired.Cluster.ControlPlanes()).Machines) {
+	for _, m := range bestFirst(s.Observer.WithData(ctx, desired.Cluster.ControlPlanes()).Machines) {
 		var saved *snapshot.Backup
-		err := s.observer.Visit(ctx, s.observer.Node(m.Name), func(_ context.Context, now snapshot.Machine, conn *talos.Conn) (err error) {
+		err := s.Observer.Visit(ctx, s.Observer.Node(m.Name), func(_ context.Context, now snapshot.Machine, conn *talos.Conn) (err error) {
 			if m = now; m.Access != snapshot.Configured {
 				return fmt.Errorf("waiting for %s", gate.Answering(m))
 			}
@@ -145,8 +146,8 @@ on without wiping or restoring twice.
 }
 
 // readForRestore reads every node, whichever were named.
-func (s *session) readForRestore(ctx context.Context, file *snapshot.Backup) error {
+func readForRestore(ctx context.Context, s *session.Session, file *snapshot.Backup) error {
 	s.Nodes, s.Backup = s.Desired.Cluster.Nodes, file
-	s.Snapshot = s.observer.WithData(ctx, s.Nodes)
-	return s.readJournal(ctx)
+	s.Snapshot = s.Observer.WithData(ctx, s.Nodes)
+	return s.ReadJournal(ctx)
 }

@@ -12,17 +12,9 @@ import (
 	"github.com/talward/talward/internal/observe"
 	"github.com/talward/talward/internal/plan"
 	"github.com/talward/talward/internal/render"
+	"github.com/talward/talward/internal/session"
 	"github.com/talward/talward/internal/view"
 )
-
-// session is a command's view of a live cluster.
-type session struct {
-	plan.Input
-	observer *observe.Observer
-	journal  *journal.Journal
-	// offline holds the findings from reading and rendering the project.
-	offline finding.List
-}
 
 // liveOptions are the flags of every command that reads machines.
 type liveOptions struct {
@@ -38,15 +30,15 @@ func (o *liveOptions) registerLook(a *app, command *cobra.Command) {
 	command.Flags().DurationVar(&o.timeout, "timeout", observe.DefaultTimeout, "how long a node has to answer")
 }
 
-// connect prepares to read the cluster. Close the session's observer when done.
-func (o *liveOptions) connect(desired *render.Desired, offline finding.List, names []string, answerWithin time.Duration) (*session, error) {
+// connect prepares to read the cluster. Close the session when done.
+func (o *liveOptions) connect(desired *render.Desired, offline finding.List, names []string, answerWithin time.Duration) (*session.Session, error) {
 	if o.timeout <= 0 {
 		return nil, finding.Usage.Errorf("--timeout must be above zero")
 	}
 	if desired.Secrets == nil {
 		return nil, finding.Usage.Errorf("%s has only Cluster API pools, and this command is for machines that are listed under nodes", desired.Cluster.Path)
 	}
-	s := &session{Input: plan.Input{Desired: desired, Named: names}}
+	s := &session.Session{Input: plan.Input{Desired: desired, Named: names}, Dir: journal.Dir(desired.Cluster.Path, desired.Secrets.Cluster.ID)}
 	var err error
 	if s.Nodes, err = desired.Cluster.Select(names, o.pools); err != nil {
 		return nil, err
@@ -54,46 +46,17 @@ func (o *liveOptions) connect(desired *render.Desired, offline finding.List, nam
 	if s.Accepted, err = o.with(desired.Cluster); err != nil {
 		return nil, err
 	}
-	s.offline = about(offline, s.Nodes)
+	s.Offline = about(offline, s.Nodes)
 	if o.talosconfig == "" {
-		s.observer, err = observe.New(desired, answerWithin)
+		s.Observer, err = observe.New(desired, answerWithin)
 		return s, err
 	}
 	credentials, err := desired.Secrets.FromTalosconfig(o.talosconfig)
 	if err != nil {
 		return nil, err
 	}
-	s.observer, err = observe.NewAs(desired, credentials, answerWithin)
+	s.Observer, err = observe.NewAs(desired, credentials, answerWithin)
 	return s, err
-}
-
-func (s *session) journalDir() string {
-	return journal.Dir(s.Desired.Cluster.Path, s.Desired.Secrets.Cluster.ID)
-}
-
-// read takes a snapshot and loads the journal.
-func (s *session) read(ctx context.Context) error {
-	s.Snapshot = s.observer.WithTraces(ctx, s.Nodes)
-	s.observer.ReadStorage(ctx, s.Snapshot)
-	s.observer.ReadForUpgrade(ctx, s.Snapshot)
-	s.observer.ReadTuning(ctx, s.Snapshot, s.Desired)
-	return s.readJournal(ctx)
-}
-
-func (s *session) readJournal(ctx context.Context) (err error) {
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	if s.journal, err = journal.Load(ctx, s.journalDir(), s.observer.Kube, s.Snapshot.Kubernetes.Reachable); err == nil {
-		s.Journal = s.journal.Entries()
-	}
-	return err
-}
-
-func (s *session) plan(planner func(plan.Input) *plan.Plan) *plan.Plan {
-	p := planner(s.Input)
-	p.Findings = slices.Concat(p.Findings, s.offline).Merged()
-	return p
 }
 
 func (a *app) statusCommand() *cobra.Command {
@@ -127,14 +90,14 @@ It changes nothing. A node that does not answer is a row, and the exit code is s
 			if err != nil {
 				return err
 			}
-			defer s.observer.Close()
-			s.Snapshot = s.observer.Cluster(ctx, s.Nodes)
-			if err := s.readJournal(ctx); ctx.Err() != nil {
+			defer s.Close()
+			s.Snapshot = s.Observer.Cluster(ctx, s.Nodes)
+			if err := s.ReadJournal(ctx); ctx.Err() != nil {
 				return err
 			} else if err != nil {
-				s.offline.Add(finding.From(err, finding.Failed)...)
+				s.Offline.Add(finding.From(err, finding.Failed)...)
 			}
-			a.out.Status(desired.Cluster.Name.Value, plan.Statuses(s.Input), poolRows, append(s.offline, unread...))
+			a.out.Status(desired.Cluster.Name.Value, plan.Statuses(s.Input), poolRows, append(s.Offline, unread...))
 			return nil
 		},
 	}
@@ -194,11 +157,11 @@ func (o *liveOptions) plan(ctx context.Context, desired *render.Desired, offline
 		if err != nil {
 			return nil, err
 		}
-		defer s.observer.Close()
-		if err := s.read(ctx); err != nil {
+		defer s.Close()
+		if err := s.Read(ctx); err != nil {
 			return nil, err
 		}
-		p = s.plan(plan.Apply)
+		p = s.Plan(plan.Apply)
 	}
 	return p, pools.addTo(ctx, p)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/gate"
 	"github.com/talward/talward/internal/plan"
+	"github.com/talward/talward/internal/session"
 	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/spec"
 	"github.com/talward/talward/internal/suggest"
@@ -86,26 +87,22 @@ does not install the old machine again unless --same-machine says so.`,
 }
 
 // readForWipe reads the cluster for a command on one node, which the file may lack.
-func (s *session) readForWipe(ctx context.Context, name string, takesStrays bool) error {
-	if err := s.read(ctx); err != nil {
-		return err
-	}
+func readForWipe(ctx context.Context, s *session.Session, name string, takesStrays bool) error {
 	if len(s.Nodes) == 0 {
-		stray, err := s.findStray(name, takesStrays)
+		if err := s.Read(ctx); err != nil {
+			return err
+		}
+		stray, err := findStray(s, name, takesStrays)
 		if err != nil {
 			return err
 		}
-		s.observer.Include(stray)
+		s.Observer.Include(stray)
 		s.Nodes, s.Named = []*spec.Node{stray}, []string{stray.Name}
-		if err := s.read(ctx); err != nil {
-			return err
-		}
 	}
-	s.observer.ReadForWipe(ctx, s.Snapshot, s.Nodes[0].Name)
-	return nil
+	return s.ReadForWipe(ctx)
 }
 
-func (s *session) findStray(name string, takesStrays bool) (*spec.Node, error) {
+func findStray(s *session.Session, name string, takesStrays bool) (*spec.Node, error) {
 	if owned := s.Accepted.Apply(gate.Ownership(name, s.Snapshot.Kubernetes.Nodes[name], snapshot.Machine{})); owned.HasErrors() {
 		return nil, finding.Refuse(owned...)
 	}

@@ -13,9 +13,11 @@ import (
 	"github.com/talward/talward/internal/event"
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/kube"
 	"github.com/talward/talward/internal/observe"
 	"github.com/talward/talward/internal/plan"
 	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/wait"
 )
 
 // Executor runs plans on one cluster. The caller holds the lock.
@@ -128,6 +130,9 @@ func (x *Executor) syncJournal(ctx context.Context) error {
 	if x.offline.Load() {
 		return nil
 	}
+	if !x.Journal.HasLocalCopy() {
+		return x.awaitSync(ctx)
+	}
 	err := x.Lock.Renew(ctx)
 	if isRefusal(err) {
 		return err
@@ -136,6 +141,22 @@ func (x *Executor) syncJournal(ctx context.Context) error {
 		_ = x.Journal.Sync(ctx)
 	}
 	return nil
+}
+
+// awaitSync keeps a run from doing anything that only its own memory would know of.
+func (x *Executor) awaitSync(ctx context.Context) error {
+	return wait.Until(ctx, x.Timeout, nil, func(ctx context.Context) (string, error) {
+		err := x.Lock.Renew(ctx)
+		if err == nil {
+			err = x.Journal.Sync(ctx)
+		}
+		if err == nil || isRefusal(err) {
+			return "", err
+		}
+		// An API server whose etcd member has gone keeps its connections, and answers nothing.
+		x.Observer.Kube.Close()
+		return "Kubernetes to store the journal (" + kube.Reason(err) + ")", nil
+	})
 }
 
 func isRefusal(err error) bool { return errors.As(err, new(*finding.Refusal)) }

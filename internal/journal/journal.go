@@ -69,6 +69,23 @@ func Load(ctx context.Context, dir string, api kubernetes.Interface, reachable b
 			return nil, err
 		}
 	}
+	return j.checked()
+}
+
+// LoadShared reads a journal that has no local copy. A write to it counts only once
+// Sync has succeeded.
+func LoadShared(ctx context.Context, api kubernetes.Interface) (*Journal, error) {
+	j := &Journal{api: api, records: map[string]record{}}
+	if err := j.merge(ctx); err != nil {
+		return nil, err
+	}
+	return j.checked()
+}
+
+// HasLocalCopy reports whether a write outlives the process before it is synced.
+func (j *Journal) HasLocalCopy() bool { return j.path != "" }
+
+func (j *Journal) checked() (*Journal, error) {
 	for node, r := range j.records {
 		if r.Version > Version {
 			return nil, finding.Failed.Errorf("a newer talward wrote the journal entry for %s (format %d)", node, r.Version).
@@ -144,6 +161,9 @@ func (j *Journal) record(r record) error {
 }
 
 func (j *Journal) save() error {
+	if !j.HasLocalCopy() {
+		return nil
+	}
 	text, err := json.MarshalIndent(j.records, "", "  ")
 	if err == nil {
 		err = safefile.Replace(j.path, text, safefile.Private)

@@ -183,7 +183,7 @@ func listCustomResources[T any](ctx context.Context, c *Client, api, resource st
 	}
 	request.Header.Set("Accept", "application/json")
 	request.Header.Set("User-Agent", "talward")
-	response, err := (&http.Client{Transport: c.transport, Timeout: requestTimeout}).Do(request)
+	response, err := c.http.Do(request)
 	if err != nil {
 		return nil, time.Time{}, err
 	}

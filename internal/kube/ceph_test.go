@@ -137,7 +137,7 @@ func readRookFrom(t *testing.T, replaced string) (snapshot.Ceph, int32) {
 		}
 	}))
 	defer server.Close()
-	client := &Client{Interface: kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL}), transport: &http.Transport{}}
+	client := &Client{Interface: kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL}), http: &http.Client{}}
 	return client.ReadCeph(t.Context()), requests.Load()
 }
 

@@ -21,6 +21,7 @@ import (
 
 	"github.com/talward/talward/internal/race"
 	"github.com/talward/talward/internal/secrets"
+	"github.com/talward/talward/internal/snapshot"
 )
 
 const (
@@ -32,7 +33,7 @@ const (
 	deadAfter = 3 * time.Second
 )
 
-// Client is a cluster administrator's connection.
+// Client is a connection to one cluster.
 type Client struct {
 	kubernetes.Interface
 	dynamic   dynamic.Interface
@@ -43,6 +44,17 @@ type Client struct {
 	apiServers []string
 	tls        *tls.Config
 	timeout    time.Duration
+	// authorize adds credentials other than a certificate, and http is transport with them.
+	authorize   func(http.RoundTripper) (http.RoundTripper, error)
+	http        *http.Client
+	kubeletCPUs func(ctx context.Context, node string) *snapshot.CPUSettings
+}
+
+// Options are for a client that is not an administrator's.
+type Options struct {
+	DialTimeout time.Duration
+	// KubeletCPUs takes the place of asking a kubelet, which takes wide rights.
+	KubeletCPUs func(ctx context.Context, node string) *snapshot.CPUSettings
 }
 
 // New returns a client for the endpoint that falls back to the control planes'
@@ -68,6 +80,11 @@ func New(endpoint string, controlPlanes []string, credentials secrets.Credential
 			RootCAs: roots, Certificates: []tls.Certificate{certificate}, ServerName: target.Hostname(), NextProtos: []string{"h2", "http/1.1"},
 		},
 	}
+	return c, c.connect(target, append([]string{c.endpoint}, controlPlanes...))
+}
+
+// connect makes the clients, which use the first of the addresses that answers.
+func (c *Client) connect(target *url.URL, addresses []string) (err error) {
 	c.transport = &http.Transport{
 		TLSClientConfig: c.tls.Clone(), ForceAttemptHTTP2: true,
 		HTTP2: &http.HTTP2Config{SendPingTimeout: deadAfter, PingTimeout: deadAfter},
@@ -76,7 +93,7 @@ func New(endpoint string, controlPlanes []string, credentials secrets.Credential
 		c.transport.Proxy = http.ProxyURL(proxy)
 	} else {
 		var routes []race.Attempt[net.Conn]
-		for _, address := range append([]string{c.endpoint}, controlPlanes...) {
+		for _, address := range addresses {
 			routes = append(routes, func(ctx context.Context) (net.Conn, error) { return c.dial(ctx, address) })
 		}
 		c.transport.DialTLSContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
@@ -89,13 +106,18 @@ func New(endpoint string, controlPlanes []string, credentials secrets.Credential
 			return conn, err
 		}
 	}
-	config := &rest.Config{Host: endpoint, UserAgent: "talward", QPS: 200, Burst: 400, WarningHandler: rest.NoWarnings{}}
-	client := &http.Client{Transport: c.transport, Timeout: requestTimeout}
-	if c.dynamic, err = dynamic.NewForConfigAndClient(config, client); err != nil {
-		return nil, err
+	config := &rest.Config{Host: target.String(), UserAgent: "talward", QPS: 200, Burst: 400, WarningHandler: rest.NoWarnings{}}
+	c.http = &http.Client{Transport: c.transport, Timeout: requestTimeout}
+	if c.authorize != nil {
+		if c.http.Transport, err = c.authorize(c.transport); err != nil {
+			return err
+		}
 	}
-	c.Interface, err = kubernetes.NewForConfigAndClient(config, client)
-	return c, err
+	if c.dynamic, err = dynamic.NewForConfigAndClient(config, c.http); err != nil {
+		return err
+	}
+	c.Interface, err = kubernetes.NewForConfigAndClient(config, c.http)
+	return err
 }
 
 func (c *Client) dial(ctx context.Context, address string) (net.Conn, error) {
@@ -130,7 +152,7 @@ func (c *Client) Serves(ctx context.Context, address string) bool {
 	}
 	transport := &http.Transport{TLSClientConfig: c.tls.Clone(), ForceAttemptHTTP2: true, DisableKeepAlives: true, Proxy: http.ProxyFromEnvironment}
 	defer transport.CloseIdleConnections()
-	response, err := transport.RoundTrip(request)
+	response, err := c.roundTrip(transport, request)
 	if err != nil {
 		return false
 	}

@@ -64,7 +64,7 @@ func (c *Client) deprecatedAt(ctx context.Context, address string) ([]snapshot.D
 		DialContext: (&net.Dialer{Timeout: c.timeout}).DialContext,
 	}
 	defer transport.CloseIdleConnections()
-	response, err := transport.RoundTrip(request)
+	response, err := c.roundTrip(transport, request)
 	if err != nil {
 		return nil, err
 	}

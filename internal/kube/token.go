@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -18,6 +19,8 @@ func (c *Client) KnowsToken(ctx context.Context, token string) snapshot.Answer {
 	switch {
 	case apierrors.IsNotFound(err):
 		return snapshot.No
+	case apierrors.IsForbidden(err):
+		return c.reviewToken(ctx, token)
 	case err != nil:
 		return snapshot.Unknown
 	}
@@ -26,4 +29,16 @@ func (c *Client) KnowsToken(ctx context.Context, token string) snapshot.Answer {
 		return snapshot.No
 	}
 	return snapshot.Yes
+}
+
+// reviewToken is for a client that may not read kube-system's Secrets.
+func (c *Client) reviewToken(ctx context.Context, token string) snapshot.Answer {
+	review, err := c.AuthenticationV1().TokenReviews().Create(ctx, &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token}}, metav1.CreateOptions{})
+	switch {
+	case err != nil:
+		return snapshot.Unknown
+	case review.Status.Authenticated:
+		return snapshot.Yes
+	}
+	return snapshot.No
 }

@@ -51,6 +51,9 @@ func (c *Client) RequestedPages(ctx context.Context, node string) map[uint64]uin
 // KubeletCPUs asks a running kubelet for its settings: through the API server, or else
 // on its own port. It returns nil if neither answers.
 func (c *Client) KubeletCPUs(ctx context.Context, node, address string) *snapshot.CPUSettings {
+	if c.kubeletCPUs != nil {
+		return c.kubeletCPUs(ctx, node)
+	}
 	proxied, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	text, err := c.CoreV1().RESTClient().Get().Resource("nodes").Name(node).SubResource("proxy").Suffix("configz").MaxRetries(0).DoRaw(proxied)

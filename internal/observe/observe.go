@@ -55,21 +55,10 @@ func New(desired *render.Desired, timeout time.Duration) (*Observer, error) {
 
 // NewAs is New with the given certificate for the Talos API.
 func NewAs(desired *render.Desired, credentials secrets.Credentials, timeout time.Duration) (_ *Observer, err error) {
-	o := &Observer{
-		cluster: desired.Cluster, nodes: slices.Clip(desired.Cluster.Nodes), timeout: timeout,
-		apiPorts: map[string]string{}, nodeNames: map[string]string{},
-	}
-	for _, node := range desired.Nodes {
-		o.nodeNames[node.Name] = node.Config.NodeName()
-	}
+	o := With(desired, nil, nil, timeout)
 	var addresses, apiServers []string
 	for _, node := range desired.Cluster.ControlPlanes() {
-		port := machineconfig.DefaultAPIServerPort
-		if rendered := desired.Node(node.Name); rendered != nil {
-			port = rendered.Config.APIServerPort()
-		}
-		o.apiPorts[node.Name] = port
-		addresses, apiServers = append(addresses, node.Address), append(apiServers, net.JoinHostPort(node.Address, port))
+		addresses, apiServers = append(addresses, node.Address), append(apiServers, net.JoinHostPort(node.Address, o.apiPorts[node.Name]))
 	}
 	if o.dialer, err = talos.NewDialer(credentials, addresses, timeout); err != nil {
 		return nil, err
@@ -79,6 +68,24 @@ func NewAs(desired *render.Desired, credentials secrets.Credentials, timeout tim
 	}
 	o.Kube, err = kube.New(desired.Cluster.Endpoint.Value, apiServers, credentials, timeout)
 	return o, err
+}
+
+// With is New with the given clients, and needs no secrets.
+func With(desired *render.Desired, dialer *talos.Dialer, client *kube.Client, timeout time.Duration) *Observer {
+	o := &Observer{
+		Kube: client, dialer: dialer, cluster: desired.Cluster, nodes: slices.Clip(desired.Cluster.Nodes), timeout: timeout,
+		apiPorts: map[string]string{}, nodeNames: map[string]string{},
+	}
+	for _, node := range desired.Nodes {
+		o.nodeNames[node.Name] = node.Config.NodeName()
+	}
+	for _, node := range desired.Cluster.ControlPlanes() {
+		o.apiPorts[node.Name] = machineconfig.DefaultAPIServerPort
+		if rendered := desired.Node(node.Name); rendered != nil {
+			o.apiPorts[node.Name] = rendered.Config.APIServerPort()
+		}
+	}
+	return o
 }
 
 // Include has the observer read a node that is not in the file.

@@ -17,7 +17,9 @@ import (
 func Apply(in Input) *Plan {
 	p := newPlanner(in, journal.Apply)
 	for _, node := range in.Nodes {
-		p.add(node)
+		if n := p.add(node); in.Desired.Live {
+			p.keepToAmending(n)
+		}
 	}
 	p.chartCourse()
 	first := p.chooseBootstrap()
@@ -39,7 +41,7 @@ func Apply(in Input) *Plan {
 
 // chooseBootstrap returns the node that starts etcd, or nil when none is to.
 func (p *planner) chooseBootstrap() *Node {
-	if gate.HasEtcd(p.Snapshot) {
+	if p.Desired.Live || gate.HasEtcd(p.Snapshot) {
 		return nil
 	}
 	var first *Node

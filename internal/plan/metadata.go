@@ -15,6 +15,9 @@ const NodeDocument = "Node"
 // drift works out a node's labels and taints, and returns how its Node differs. live
 // is nil for a blank machine.
 func (p *planner) drift(n *Node, live *machineconfig.Config) (changes []Change) {
+	if p.Desired.Live {
+		return nil
+	}
 	n.Metadata = metadata.For(n.Desired.Node, n.Desired.Config)
 	if n.Metadata.Dropped = n.Entry.Untaint; live != nil {
 		n.Metadata.Dropped = slices.Concat(n.Entry.Untaint, metadata.Dropped(live, n.Desired.Config))

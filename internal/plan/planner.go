@@ -109,7 +109,7 @@ func (p *planner) access(n *Node) finding.List {
 	m := n.Seen
 	unreachable := func(f finding.Finding) finding.List {
 		switch {
-		case n.Entry.Open() && n.Entry.Operation == journal.Install && n.Entry.Failed:
+		case n.Entry.Open() && n.Entry.Operation == journal.Install && n.Entry.Failed && n.Desired.Config != nil:
 			f = gate.StuckInstall(f, n.Network(n.Desired.Config, m.Network), m)
 		case n.Entry.Replaced != nil:
 			f = f.Fixf("run the same command again, and it waits for the new machine; if that is dead too: talward remove %s", n.Name)
@@ -184,7 +184,7 @@ func (p *planner) work(n *Node, action Action, operation journal.Operation, r re
 	if r.wipe && !r.removes && registered && entry.Metadata == nil {
 		entry.Metadata = keptMetadata(node)
 	}
-	if p.operation == journal.Apply {
+	if p.operation == journal.Apply && !p.Desired.Live {
 		entry.Untaint = slices.Compact(slices.Sorted(slices.Values(n.Metadata.Dropped)))
 		noteUpgrade(n, &r)
 		r.metadata = len(n.Metadata.Items)+len(entry.Untaint)+len(node.Owned)+len(n.Metadata.Edits(node)) > 0

@@ -34,11 +34,14 @@ func installedEarlier(n *Node) bool {
 }
 
 func (p *planner) needsUpgrade(n *Node) bool {
-	return len(gate.Gaps(n.Desired, n.Seen)) > 0 && (!isDowngrade(n) || p.Accepted.Has(finding.TalosDowngrade))
+	return !p.Desired.Live && len(gate.Gaps(n.Desired, n.Seen)) > 0 && (!isDowngrade(n) || p.Accepted.Has(finding.TalosDowngrade))
 }
 
 // upgrade adds to a recipe what brings a node to its image, and returns the changes.
 func (p *planner) upgrade(n *Node, r *recipe) []Change {
+	if p.Desired.Live {
+		return nil
+	}
 	want, m := n.Desired, n.Seen
 	if len(want.Image.KernelArgs) > 0 && m.Cmdline != "" && !gate.TakesArgsFromImage(want.Config, m) {
 		p.report(finding.NoEffect.Warnf("the node boots with GRUB, which leaves image.kernelArgs off the command line").On(n.Name).At(want.Image.KernelArgs[0].Source).

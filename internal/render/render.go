@@ -29,6 +29,8 @@ type Desired struct {
 	// Nodes are in the order of the file. One whose patches fail is left out.
 	Nodes    []*Node
 	Redactor *machineconfig.Redactor
+	// Live says that there is no cluster file, so nothing is known of images, labels and taints.
+	Live bool
 	// Pools are the Cluster API pools that were asked for, in the order of the file. One with an error is left out.
 	Pools []*capi.Pool
 	// PoolWorkers has, for each of those that runs Talos, the config that its machines

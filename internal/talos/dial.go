@@ -37,6 +37,8 @@ type Dialer struct {
 	// proxies are the control planes, which forward requests to other nodes.
 	proxies []string
 	timeout time.Duration
+	// account, if set, has the certificate and the roots.
+	account *Account
 }
 
 // NewDialer returns a dialer that gives up on a node after the timeout.
@@ -72,6 +74,9 @@ const proxyAfter = time.Second
 
 // Dial connects to the node at an address, configured or in maintenance mode.
 func (d *Dialer) Dial(ctx context.Context, address string) (*Conn, error) {
+	if d.account != nil {
+		d = d.account.refresh(ctx, *d)
+	}
 	ctx, cancel := context.WithTimeout(ctx, d.timeout)
 	defer cancel()
 	routes := []race.Attempt[*Conn]{func(ctx context.Context) (*Conn, error) { return d.direct(ctx, address) }}

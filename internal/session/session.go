@@ -1,0 +1,78 @@
+// Package session is the way from a live cluster to a plan and through it: lock, look,
+// plan, execute. The command line and the controllers both take it.
+package session
+
+import (
+	"context"
+	"slices"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/observe"
+	"github.com/talward/talward/internal/plan"
+)
+
+// Session is one piece of work's view of a cluster.
+type Session struct {
+	plan.Input
+	Observer *observe.Observer
+	// Dir holds the file lock, snapshots of etcd, and the journal's local copy.
+	Dir string
+	// Offline holds the findings from making the desired configs.
+	Offline finding.List
+	// Derive makes Desired from each new snapshot, where there is no cluster file.
+	Derive func(*Session) error
+	// InCluster keeps the journal in the cluster alone, for a process whose disk ends with it.
+	InCluster bool
+
+	journal *journal.Journal
+}
+
+// Close drops the connections.
+func (s *Session) Close() { s.Observer.Close() }
+
+// Read takes a snapshot and loads the journal.
+func (s *Session) Read(ctx context.Context) error {
+	s.Snapshot = s.Observer.WithTraces(ctx, s.Nodes)
+	if s.Derive != nil && ctx.Err() == nil {
+		if err := s.Derive(s); err != nil {
+			return err
+		}
+	}
+	s.Observer.ReadStorage(ctx, s.Snapshot)
+	s.Observer.ReadForUpgrade(ctx, s.Snapshot)
+	s.Observer.ReadTuning(ctx, s.Snapshot, s.Desired)
+	return s.ReadJournal(ctx)
+}
+
+// ReadForWipe is Read, with what the plan of a wipe needs to know about the one node.
+func (s *Session) ReadForWipe(ctx context.Context) error {
+	if err := s.Read(ctx); err != nil {
+		return err
+	}
+	s.Observer.ReadForWipe(ctx, s.Snapshot, s.Nodes[0].Name)
+	return nil
+}
+
+// ReadJournal loads the journal, once there is a snapshot.
+func (s *Session) ReadJournal(ctx context.Context) (err error) {
+	switch {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case s.InCluster:
+		s.journal, err = journal.LoadShared(ctx, s.Observer.Kube)
+	default:
+		s.journal, err = journal.Load(ctx, s.Dir, s.Observer.Kube, s.Snapshot.Kubernetes.Reachable)
+	}
+	if err == nil {
+		s.Journal = s.journal.Entries()
+	}
+	return err
+}
+
+// Plan plans from what was last read.
+func (s *Session) Plan(planner func(plan.Input) *plan.Plan) *plan.Plan {
+	p := planner(s.Input)
+	p.Findings = slices.Concat(p.Findings, s.Offline).Merged()
+	return p
+}
