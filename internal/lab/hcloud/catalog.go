@@ -206,6 +206,8 @@ func (a *API) getPricing(*request) (any, *refusal) {
 		ipv6.Prices = append(ipv6.Prices, schema.PricingPrimaryIPTypePrice{Location: l.Name, PriceHourly: price(0), PriceMonthly: price(0)})
 	}
 	pricing.PrimaryIPs = []schema.PricingPrimaryIP{ipv4, ipv6}
+	// hcloud-go panics unless there are as many kinds of floating IP.
+	pricing.FloatingIPs = []schema.PricingFloatingIPType{{Type: "ipv4"}, {Type: "ipv6"}}
 	return schema.PricingGetResponse{Pricing: pricing}, nil
 }
 

@@ -2,6 +2,7 @@ package hcloud
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -47,6 +48,22 @@ func (a *API) AddImage(image Image) int64 {
 	}
 	a.images = append(a.images, &image)
 	return image.ID
+}
+
+// Images returns the images, in the order in which they were added.
+func (a *API) Images() []Image {
+	a.mu.Lock()
+	defer a.unlock()
+	var images []Image
+	for _, image := range a.images {
+		images = append(images, *image)
+	}
+	return images
+}
+
+// Repeats reports whether two images have the same contents and labels.
+func (i Image) Repeats(other Image) bool {
+	return i.Talos == other.Talos && i.Schematic == other.Schematic && i.Architecture == other.Architecture && maps.Equal(i.Labels, other.Labels)
 }
 
 // RemoveImage deletes an image. Servers made from it then show none.
