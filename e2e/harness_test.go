@@ -63,8 +63,14 @@ type world struct {
 
 func newWorld(t *testing.T, s shape) *world {
 	t.Helper()
-	testenv.Require(t, append([]string{"talosctl", "kubectl"}, controlplane.Programs...)...)
 	t.Parallel()
+	return startWorld(t, s)
+}
+
+// startWorld is newWorld for a test that decides by itself what runs side by side.
+func startWorld(t *testing.T, s shape) *world {
+	t.Helper()
+	testenv.Require(t, append([]string{"talosctl", "kubectl"}, controlplane.Programs...)...)
 	w := &world{T: t, shape: s, dir: t.TempDir(), subnet: testenv.Subnet(t)}
 	if s.wired != nil {
 		s.machines = s.wired(w.subnet)

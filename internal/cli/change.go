@@ -23,7 +23,7 @@ import (
 // changeOptions are the flags of every command that changes machines.
 type changeOptions struct {
 	liveOptions
-	yes, dryRun bool
+	yes, dryRun, verbose bool
 	// backup is the file that etcd is restored from.
 	backup *snapshot.Backup
 	// wipes is for a command on one named node, and takesStrays for one that the file may lack.
@@ -45,6 +45,7 @@ func (o *changeOptions) registerFlags(command *cobra.Command) {
 	flags.DurationVar(&o.timeout, "timeout", session.DefaultWait, "how long each wait may take: a gate, a drain, a boot")
 	flags.BoolVarP(&o.yes, "yes", "y", false, "do not ask; required without a terminal")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "stop after showing the plan")
+	flags.BoolVar(&o.verbose, "verbose", false, "name each step as it begins")
 	flags.StringVar(&o.talosconfig, "talosconfig", "", "use this file's certificate for the Talos API, and not one made from the secrets")
 }
 
@@ -153,6 +154,7 @@ func (a *app) changeOnce(ctx context.Context, options *changeOptions, names []st
 		}
 		progress := a.log.Progress(nodeNames)
 		defer progress.Stop()
+		progress.Verbose = options.verbose
 		work(progress.Show)
 	}
 	run, ctx, err := s.Begin(ctx, change)

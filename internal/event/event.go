@@ -22,10 +22,12 @@ const (
 
 // Event is one piece of progress on one node.
 type Event struct {
-	Node    string
-	Kind    Kind
-	Text    string
-	Finding finding.Finding
+	Node string
+	Kind Kind
+	Text string
+	// Step is set when a step of the plan begins, and Phase if that plan is part of an upgrade.
+	Step, Phase string
+	Finding     finding.Finding
 }
 
 // Sink receives events, from several goroutines at once.

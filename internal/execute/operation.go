@@ -103,7 +103,7 @@ func (o *operation) take(ctx context.Context, names []plan.Step, risk gate.Risk)
 		step := steps[name]
 		err := context.Cause(ctx)
 		if err == nil {
-			o.announce(step.title)
+			o.Events(event.Event{Node: o.node.Name, Kind: event.Started, Text: step.title, Step: string(name), Phase: o.plan.Phase})
 			err = step.run(o, ctx)
 		}
 		if err != nil {

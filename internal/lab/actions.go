@@ -52,6 +52,8 @@ var Actions = map[string]Action{
 	"fill-etcd":        {"Raise etcd's NOSPACE alarm, so that it takes no writes until that is disarmed.", fillEtcd},
 	"stop-kubernetes":  {"Take every API server down, while etcd stays healthy.", switchKubernetes(false)},
 	"start-kubernetes": {"Bring the API servers back.", switchKubernetes(true)},
+	"slow-down":        {"Make the machine five times as slow, and late to answer each call.", setSlow(true)},
+	"speed-up":         {"Undo slow-down.", setSlow(false)},
 	"fail-next-wipe": {"Make the next reset answer OK and reboot unwiped.", func(_ context.Context, m *machine) error {
 		m.lab.locked(func() { m.wipeFails = true })
 		return nil

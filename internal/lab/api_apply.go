@@ -223,7 +223,7 @@ func (b *boot) activate(c *machineConfig) {
 	b.active = c
 	b.publish(config.NewMachineConfigWithID(c.provider, config.ActiveID))
 	if !first {
-		time.AfterFunc(b.hardware.Timings.Controllers, func() {
+		time.AfterFunc(b.timings().Controllers, func() {
 			b.lab.locked(func() {
 				if b.ctx.Err() == nil {
 					b.takeEffect()

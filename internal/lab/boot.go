@@ -220,7 +220,7 @@ func (b *boot) request(s sequence) {
 
 // start is Talos's way from firmware to running services.
 func (b *boot) start(ctx context.Context) {
-	if !wait.Sleep(ctx, b.hardware.Timings.Boot) {
+	if !wait.Sleep(ctx, b.timings().Boot) {
 		return
 	}
 	b.lab.locked(b.acquireConfig)

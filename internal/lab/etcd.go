@@ -243,7 +243,7 @@ func (b *boot) findCluster(ctx context.Context, config *embed.Config) error {
 		}
 	}
 	// Talos pulls the image first, and the data folder stays empty meanwhile.
-	if !wait.Sleep(ctx, b.hardware.Timings.Controllers) {
+	if !wait.Sleep(ctx, b.timings().Controllers) {
 		return ctx.Err()
 	}
 	config.InitialClusterToken = b.id

@@ -215,3 +215,24 @@ func switchKubernetes(on bool) func(context.Context, *machine) error {
 		return l.settle(ctx)
 	}
 }
+
+// A slow machine takes slowFactor times as long for everything in its timings, and slowCall to start on each call.
+const (
+	slowFactor = 5
+	slowCall   = 50 * time.Millisecond
+)
+
+func (m *machine) timings() Timings {
+	t := m.hardware.Timings
+	if m.slow.Load() {
+		return Timings{Boot: slowFactor * t.Boot, Install: slowFactor * t.Install, Shutdown: slowFactor * t.Shutdown, Controllers: slowFactor * t.Controllers}
+	}
+	return t
+}
+
+func setSlow(slow bool) func(context.Context, *machine) error {
+	return func(_ context.Context, m *machine) error {
+		m.slow.Store(slow)
+		return nil
+	}
+}

@@ -29,7 +29,7 @@ func (b *boot) install(ctx context.Context) {
 		}
 		b.setStage(runtime.MachineStageInstalling)
 	})
-	if hangs || !b.waitWhile(ctx, b.pullInstaller) || !wait.Sleep(ctx, b.hardware.Timings.Install) {
+	if hangs || !b.waitWhile(ctx, b.pullInstaller) || !wait.Sleep(ctx, b.timings().Install) {
 		return
 	}
 	b.lab.locked(func() {

@@ -129,7 +129,7 @@ func (b *boot) startKubelet(c *machineConfig) {
 			<-previous.done
 		}
 		// Without its image, the service stays Preparing.
-		if !wait.Sleep(ctx, b.hardware.Timings.Controllers) || unpublished(c.images["kubelet"]) {
+		if !wait.Sleep(ctx, b.timings().Controllers) || unpublished(c.images["kubelet"]) {
 			return
 		}
 		b.lab.locked(func() {

@@ -38,7 +38,7 @@ func (b *boot) ownAPIServer() (string, context.Context) {
 	if !b.servesAPI() || !b.lab.apiReady || !b.staticPods["kube-apiserver"].ready {
 		return "", nil
 	}
-	return b.lab.apiServer, b.member.alive
+	return b.lab.apiFront, b.member.alive
 }
 
 // syncAPIDoors makes a control plane's API server answer on each of its addresses.
@@ -70,7 +70,7 @@ func (l *Lab) behindEndpoint() (string, context.Context) {
 	if !l.apiReady || !l.endpointServed() {
 		return "", nil
 	}
-	return l.apiServer, l.endpointSpan.alive
+	return l.apiFront, l.endpointSpan.alive
 }
 
 // syncEndpoint cuts the connections through the endpoint when no API server is left behind it.
@@ -108,6 +108,7 @@ func (l *Lab) startKubernetes() error {
 		return err
 	}
 	l.apiServer = free.Addr().String()
+	l.locked(func() { l.apiFront = l.apiServer })
 	l.running.Go(func() { l.runKubernetes(etcd) })
 	return free.Close()
 }
@@ -187,7 +188,9 @@ func (l *Lab) runKubernetes(etcd string) {
 			}
 		})
 		err := controlplane.Run(ctx, plane, func() {
-			l.locked(func() { l.apiReady, l.cniInstalled = true, l.cniInstalled || config.installsCNI })
+			l.locked(func() {
+				l.apiReady, l.kubeCA, l.cniInstalled = true, config.kubeCA, l.cniInstalled || config.installsCNI
+			})
 			l.log.Info("Kubernetes is up")
 		})
 		l.locked(func() { l.apiReady = false })

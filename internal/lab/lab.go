@@ -29,6 +29,7 @@ import (
 
 	"github.com/talward/talward/internal/lab/controlplane"
 	"github.com/talward/talward/internal/lab/factory"
+	"github.com/talward/talward/internal/lab/pki"
 	"github.com/talward/talward/internal/lab/rook"
 	"github.com/talward/talward/internal/spec"
 	"github.com/talward/talward/internal/wait"
@@ -80,22 +81,17 @@ type Lab struct {
 	// endpointSpan ends when nothing is left behind the endpoint.
 	endpointSpan *span
 	intercept    Interceptor
-	kubernetes   KubernetesLedger
+	// apiFront is where connections from outside the machines go: apiServer, or a tap
+	// that serves under kubeCA.
+	apiFront   string
+	kubeCA     pki.Pair
+	kubernetes KubernetesLedger
 	// skewed says, by node and component, which break the skew rules.
 	skewed map[[2]string]bool
 	// pinned holds the images that have been looked up, by their digests.
 	pinned map[string]image
 	// rook is nil until install-rook.
 	rook *rook.Operator
-}
-
-// Interceptor stands between a client and a unary call that a machine serves. It
-// may carry the call out or not, and its error replaces the reply.
-type Interceptor func(node, method string, call func() error) error
-
-// Intercept sets the interceptor, or with nil removes it.
-func (l *Lab) Intercept(interceptor Interceptor) {
-	l.locked(func() { l.intercept = interceptor })
 }
 
 func (l *Lab) locked(do func()) {

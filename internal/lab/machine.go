@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"github.com/talward/talward/internal/spec"
 	"github.com/talward/talward/internal/version"
@@ -28,6 +29,9 @@ type machine struct {
 
 	// etcdSlot is held for as long as an etcd of this machine has its ports.
 	etcdSlot sync.Mutex
+
+	// slow is read without the lab's lock.
+	slow atomic.Bool
 
 	hardware Hardware
 	ports    []port

@@ -70,3 +70,22 @@ func (l *Lab) serving() *etcdCluster {
 }
 
 func (l *Lab) hasQuorum() bool { return l.serving() != nil && l.serving().quorum }
+
+// Spares reports whether etcd would keep its quorum if a machine lost power now. A
+// member that is on its way down does not count.
+func (l *Lab) Spares(node string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.countQuorum()
+	cluster := l.serving()
+	if cluster == nil {
+		return true
+	}
+	others := 0
+	for _, b := range cluster.members {
+		if b.name != node && b.up() && len(b.sequences) == 0 && b.services["etcd"].isHealthy() {
+			others++
+		}
+	}
+	return others > len(cluster.voters)/2
+}

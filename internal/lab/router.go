@@ -21,6 +21,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
+
+	"github.com/talward/talward/internal/wait"
 )
 
 // apid takes every call on one listener, and serves it here or on other nodes.
@@ -193,28 +195,21 @@ func (b *boot) serve(ctx context.Context, c call, send func(proto.Message) error
 		return status.Errorf(codes.Unimplemented, "unknown service %s", c.service)
 	}
 
-	stream := &replayStream{ServerStream: c.stream, ctx: ctx, request: c.request, send: send}
-	if i := slices.IndexFunc(description.Streams, func(s grpc.StreamDesc) bool { return s.StreamName == c.method }); i >= 0 {
-		return description.Streams[i].Handler(server, stream)
+	if b.slow.Load() && !wait.Sleep(ctx, slowCall) {
+		return status.FromContextError(ctx.Err()).Err()
 	}
-	method := description.Methods[slices.IndexFunc(description.Methods, func(m grpc.MethodDesc) bool { return m.MethodName == c.method })]
-	var reply any
-	invoke := func() (err error) {
-		reply, err = method.Handler(server, ctx, stream.RecvMsg, nil)
-		return err
-	}
-	if intercept := under(b.lab, func() Interceptor { return b.lab.intercept }); intercept != nil {
-		if err := intercept(b.name, c.method, invoke); err != nil {
+	return b.intercepted(c, func(send func(proto.Message) error) error {
+		stream := &replayStream{ServerStream: c.stream, ctx: ctx, request: c.request, send: send}
+		if i := slices.IndexFunc(description.Streams, func(s grpc.StreamDesc) bool { return s.StreamName == c.method }); i >= 0 {
+			return description.Streams[i].Handler(server, stream)
+		}
+		method := description.Methods[slices.IndexFunc(description.Methods, func(m grpc.MethodDesc) bool { return m.MethodName == c.method })]
+		reply, err := method.Handler(server, ctx, stream.RecvMsg, nil)
+		if err != nil {
 			return err
 		}
-	} else if err := invoke(); err != nil {
-		return err
-	}
-	if reply == nil {
-		// The interceptor answered OK for a call that it did not make.
-		return send(newMessage(c.descriptor.Output()))
-	}
-	return send(reply.(proto.Message))
+		return stream.SendMsg(reply)
+	}, send)
 }
 
 // replayStream gives a handler the request that the router has read already.

@@ -68,5 +68,5 @@ func (b *boot) stopServices(actor string) {
 	b.lab.locked(func() {
 		b.events.publish(actor, &machineapi.TaskEvent{Task: "stopAllServices", Action: machineapi.TaskEvent_START})
 	})
-	wait.Sleep(b.ctx, b.hardware.Timings.Shutdown)
+	wait.Sleep(b.ctx, b.timings().Shutdown)
 }

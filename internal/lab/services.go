@@ -204,10 +204,10 @@ func (b *boot) syncStaticPods() {
 			b.noteStart(name, pod.image)
 		}
 		age := time.Since(pod.started)
-		pod.ready = b.lab.apiReady && b.services["etcd"].healthy && age > b.hardware.Timings.Controllers && !b.effective.crashes(name)
+		pod.ready = b.lab.apiReady && b.services["etcd"].healthy && age > b.timings().Controllers && !b.effective.crashes(name)
 		// Talos asks the kubelet only now and then. Until it has, it shows no status
 		// after a boot, and the old pod's after a change.
-		if shown := b.podStatuses[name]; age > 2*b.hardware.Timings.Controllers && (shown.container != pod.container || shown.ready != pod.ready) {
+		if shown := b.podStatuses[name]; age > 2*b.timings().Controllers && (shown.container != pod.container || shown.ready != pod.ready) {
 			b.podStatuses[name] = *pod
 			b.publishStaticPod(name, pod)
 		}

@@ -27,7 +27,7 @@ func (b *boot) upgradeSequence(actor string, installer image) sequence {
 		} else if ctx.Err() == nil {
 			b.lab.locked(func() { b.fail(actor, "upgrade", err) })
 			// Talos counts down before it reboots, which is when a client gets the event.
-			wait.Sleep(ctx, b.hardware.Timings.Shutdown)
+			wait.Sleep(ctx, b.timings().Shutdown)
 		}
 		return rebootNext
 	}}
@@ -75,7 +75,7 @@ func (b *boot) runUpgrade(installer image, kernelArgs []string) error {
 		return b.ctx.Err()
 	}
 	b.lab.locked(func() { b.record.Upgrades++ })
-	if !wait.Sleep(b.ctx, b.hardware.Timings.Install) {
+	if !wait.Sleep(b.ctx, b.timings().Install) {
 		return b.ctx.Err()
 	}
 	err := under(b.lab, func() error { return b.writeUpgrade(installer, kernelArgs) })

@@ -17,6 +17,9 @@ import (
 // Progress shows events as they come. On a terminal each busy node has one line
 // that is redrawn; anywhere else each event is a line.
 type Progress struct {
+	// Verbose gives each step of the plan a line, under its name in the plan's JSON.
+	Verbose bool
+
 	view *View
 	// size returns the terminal's columns and rows. It is nil without one.
 	size  func() (width, height int)
@@ -89,9 +92,12 @@ func (p *Progress) Show(e event.Event) {
 		p.redraw(v.textFinding(v.clean(finding.List{e.Finding})[0]))
 		return
 	}
+	if p.Verbose && e.Step != "" {
+		p.redraw(p.line(e.Node, strings.TrimSuffix("step "+e.Step+", phase "+e.Phase, ", phase ")))
+	}
 	if p.size == nil {
 		if text != "" {
-			v.printf("%6.1fs %-*s  %s\n", time.Since(p.start).Seconds(), p.width, e.Node, text)
+			v.printf("%s", p.line(e.Node, text))
 		}
 		return
 	}
@@ -115,6 +121,10 @@ func (p *Progress) Show(e event.Event) {
 		finished = fmt.Sprintf("%s %-*s  %s\n", mark, p.width, e.Node, text)
 	}
 	p.redraw(finished)
+}
+
+func (p *Progress) line(node, text string) string {
+	return fmt.Sprintf("%6.1fs %-*s  %s\n", time.Since(p.start).Seconds(), p.width, node, text)
 }
 
 var spinner = []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
