@@ -112,7 +112,8 @@ func (w *world) startController() (stop func()) {
 	options.MetricsAddress, options.ProbeAddress = w.subnet+"5:8080", w.subnet+"5:8081"
 	config := w.asServiceAccount("talward-controller")
 	return w.keepRunning("the controller", func(ctx context.Context, log logr.Logger) error {
-		options.Log = log
+		// A new pod has nothing of the last one's.
+		options.Log, options.WorkDir = log, w.TempDir()
 		return controller.Run(ctx, config, options)
 	})
 }

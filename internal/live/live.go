@@ -19,6 +19,7 @@ import (
 	"github.com/talward/talward/internal/observe"
 	"github.com/talward/talward/internal/plan"
 	"github.com/talward/talward/internal/render"
+	"github.com/talward/talward/internal/secrets"
 	"github.com/talward/talward/internal/session"
 	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/spec"
@@ -28,8 +29,8 @@ import (
 // Access is how a process reaches its cluster.
 type Access struct {
 	Kubernetes *rest.Config
-	// Talosconfig returns the current talosconfig. It is asked again while the work goes on.
-	Talosconfig func(context.Context) ([]byte, error)
+	// Talos returns the current credentials, with the role os:admin. It is asked again while the work goes on.
+	Talos func(context.Context) (secrets.Credentials, error)
 	// Dir is a writable folder. Sessions that share one take turns, and a process that
 	// finds the folder of a dead one takes over its Lease at once.
 	Dir string
@@ -53,7 +54,7 @@ type Target struct {
 // Open finds the cluster's nodes. The session's one node goes by its hostname, as it would
 // in a cluster file, so that the journal means the same to both. Close the session when done.
 func Open(ctx context.Context, access Access, target Target) (*session.Session, error) {
-	account, err := talos.NewAccount(ctx, access.Talosconfig)
+	account, err := talos.NewAccount(ctx, access.Talos)
 	if err != nil {
 		return nil, err
 	}
