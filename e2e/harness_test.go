@@ -45,7 +45,9 @@ type shape struct {
 	talos string
 	// top and workerPool are more lines for those parts of the cluster file.
 	top, workerPool string
-	machines        lab.Machines
+	// morePools follows the workers' pool.
+	morePools string
+	machines  lab.Machines
 	// wired gives the machines in place of that field, once their /24 is known.
 	wired func(subnet string) lab.Machines
 }
@@ -174,7 +176,7 @@ pools:
 	nodes("cp", w.controlPlanes)
 	text += "  workers:\n    " + w.workerPool + "\n    nodes:\n"
 	nodes("w", w.workers)
-	testenv.WriteFiles(w, w.dir, map[string]string{"cluster.yaml": text})
+	testenv.WriteFiles(w, w.dir, map[string]string{"cluster.yaml": text + w.morePools})
 }
 
 // patch sets the patches of every node.

@@ -40,7 +40,7 @@ kubectl work against it. It runs on Linux and never leaves the loopback network.
 }
 
 func upCommand(remote *lab.Remote) *cobra.Command {
-	var file, machines, factory string
+	var file, machines, factory, hetzner string
 	command := &cobra.Command{
 		Use:   "up",
 		Short: "Start one blank machine for each node, and run until interrupted",
@@ -54,7 +54,7 @@ an earlier run, and needs no secrets.`,
 			if cluster == nil {
 				return findings.Errors()
 			}
-			options := lab.Options{Cluster: cluster, Dir: remote.Dir, Factory: factory, Log: command.ErrOrStderr()}
+			options := lab.Options{Cluster: cluster, Dir: remote.Dir, Factory: factory, Hetzner: hetzner, Log: command.ErrOrStderr()}
 			if machines != "" {
 				if options.Machines, err = lab.ReadMachines(machines); err != nil {
 					return err
@@ -66,12 +66,16 @@ an earlier run, and needs no secrets.`,
 			}
 			defer running.Close()
 			command.PrintErrln("the Image Factory is at", running.FactoryURL())
+			if api, endpoint := running.Hetzner(); api != nil {
+				command.PrintErrf("Hetzner Cloud, with made-up types and prices, is at HCLOUD_ENDPOINT=%s HCLOUD_TOKEN=%s\n", endpoint, api.Token())
+			}
 			return running.Serve(ctx, func() { _, _ = fmt.Fprintln(command.OutOrStdout(), "lab ready") })
 		},
 	}
 	command.Flags().StringVarP(&file, "file", "f", "cluster.yaml", "the cluster file")
 	command.Flags().StringVar(&machines, "machines", "", "a file that describes other hardware and timings")
 	command.Flags().StringVar(&factory, "factory", "", "the loopback ADDRESS:PORT of the stand-in for the Image Factory (default: a free port)")
+	command.Flags().StringVar(&hetzner, "hetzner", "", "the same for the stand-in for Hetzner Cloud, if the file has a hetzner pool")
 	return command
 }
 
@@ -80,12 +84,16 @@ func doCommand(remote *lab.Remote) *cobra.Command {
 	for _, name := range lab.ActionNames() {
 		fmt.Fprintf(&actions, "\n  %-20s %s", name, lab.Actions[name].Summary)
 	}
+	actions.WriteString("\n\nWith a hetzner pool, these happen at Hetzner Cloud:\n")
+	for _, name := range lab.HetznerActionNames() {
+		fmt.Fprintf(&actions, "\n  %-26s %s", name+" "+lab.HetznerActions[name].Target, lab.HetznerActions[name].Summary)
+	}
 	return &cobra.Command{
 		Use:       "do ACTION NODE",
 		Short:     "Do something to a machine, and wait until it has settled",
 		Long:      "Do something to a machine, and wait until it has settled.\n" + actions.String(),
 		Args:      cobra.ExactArgs(2),
-		ValidArgs: lab.ActionNames(),
+		ValidArgs: append(lab.ActionNames(), lab.HetznerActionNames()...),
 		RunE: func(command *cobra.Command, args []string) error {
 			return remote.Do(command.Context(), args[0], args[1])
 		},

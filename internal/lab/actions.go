@@ -85,19 +85,23 @@ func ActionNames() []string { return slices.Sorted(maps.Keys(Actions)) }
 
 // Do carries an action out, and returns once the machine has settled.
 func (l *Lab) Do(ctx context.Context, name, node string) error {
+	if action, known := HetznerActions[name]; known {
+		return l.doAtHetzner(ctx, name, node, action.run)
+	}
 	action, known := Actions[name]
 	if !known {
-		return fmt.Errorf("there is no action %q; use one of %s", name, strings.Join(ActionNames(), ", "))
+		return fmt.Errorf("there is no action %q; use one of %s", name, strings.Join(append(ActionNames(), HetznerActionNames()...), ", "))
 	}
-	i := slices.IndexFunc(l.machines, func(m *machine) bool { return m.name == node })
-	if i < 0 {
+	m := l.machine(func(m *machine) bool { return m.name == node })
+	if m == nil {
 		return fmt.Errorf("the lab has no machine %q", node)
 	}
 	l.log.Info(name, "node", node)
-	if err := action.run(ctx, l.machines[i]); err != nil {
+	if err := action.run(ctx, m); err != nil {
 		return fmt.Errorf("%s %s: %w", name, node, err)
 	}
-	if err := l.machines[i].settle(ctx); err != nil {
+	m.showPower()
+	if err := m.settle(ctx); err != nil {
 		return err
 	}
 	return l.awaitKubernetes(ctx)

@@ -29,9 +29,10 @@ type machineService struct {
 }
 
 func (s *machineService) Version(ctx context.Context, _ *emptypb.Empty) (*machineapi.VersionResponse, error) {
+	platform, mode := s.platform()
 	version := &machineapi.Version{
-		Version:  &machineapi.VersionInfo{Tag: s.release.version.String(), Sha: "lab", Os: "linux", Arch: "amd64"},
-		Platform: &machineapi.PlatformInfo{Name: "metal", Mode: "metal"},
+		Version:  &machineapi.VersionInfo{Tag: s.release.version.String(), Sha: "lab", Os: "linux", Arch: s.architecture()},
+		Platform: &machineapi.PlatformInfo{Name: platform, Mode: mode},
 	}
 	if !callerOf(ctx).maintenance {
 		version.Features = &machineapi.FeaturesInfo{Rbac: true}

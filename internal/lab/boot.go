@@ -274,7 +274,7 @@ func (b *boot) waitWhile(ctx context.Context, obstacle func() string) bool {
 	}
 }
 
-// acquireConfig loads STATE, or enters maintenance mode.
+// acquireConfig loads STATE or a server's user data, or enters maintenance mode.
 func (b *boot) acquireConfig() {
 	if _, p := b.find("STATE"); p != nil && p.config != nil {
 		config, err := decodeConfig(p.config, b.release)
@@ -285,6 +285,9 @@ func (b *boot) acquireConfig() {
 			}
 		}
 		b.say("the saved config is not one to boot with", "error", err)
+	}
+	if b.acquireUserData() {
+		return
 	}
 	b.apiEnabled = true
 	b.syncNetwork()

@@ -10,7 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/talward/talward/internal/lab/controlplane"
 	"github.com/talward/talward/internal/lab/rook"
 	"github.com/talward/talward/internal/wait"
 )
@@ -29,9 +28,10 @@ func installRook(ctx context.Context, m *machine) error {
 		if l.rook != nil {
 			return errors.New("the cluster has Rook already")
 		}
-		if client, err = l.adminForRook(); err == nil {
-			disks, onControlPlanes, err = l.disksForRook()
+		if client = l.admin(); client == nil || !l.cniInstalled {
+			return errors.New("it needs Kubernetes with a CNI; install the cluster first")
 		}
+		disks, onControlPlanes, err = l.disksForRook()
 		return err
 	})
 	if err != nil {
@@ -49,18 +49,6 @@ func installRook(ctx context.Context, m *machine) error {
 		return l.rook
 	})
 	return wait.Until(ctx, settleTimeout, nil, func(context.Context) (string, error) { return operator.Unsettled(), nil })
-}
-
-func (l *Lab) adminForRook() (kubernetes.Interface, error) {
-	i := slices.IndexFunc(l.machines, func(m *machine) bool { return m.boot.servesAPI() })
-	if i < 0 || !l.apiReady || !l.cniInstalled {
-		return nil, errors.New("it needs Kubernetes with a CNI; install the cluster first")
-	}
-	admin, err := controlplane.Admin(l.apiServer, l.machines[i].boot.effective.kubeCA)
-	if err != nil {
-		return nil, err
-	}
-	return kubernetes.NewForConfig(admin)
 }
 
 // disksForRook returns the first blank disk, by id, of each worker, or of each

@@ -97,13 +97,14 @@ func (b *boot) startKubelet(c *machineConfig) {
 			}
 		}
 	}
+	c.completeKubelet(&rendered)
 	tag, _ := version.OfImage(c.images["kubelet"])
 	corrupt := b.holder(kubeletPath).kubeletCorrupt || !b.startCPUManager(rendered)
 	run := &kubeletRun{from: c, crashed: corrupt || c.crashes("kubelet"), done: make(chan struct{}), Kubelet: &kubelet.Kubelet{
 		Host: kubeletHost{b}, Server: b.lab.apiServer, Name: b.nodeName(), Address: b.nodeIP.String(), CA: c.kubeCA.Certificate, Token: c.bootstrapToken,
-		Config: rendered, Labels: map[string]string{}, Capacity: b.capacity(rendered.MaxPods),
+		Config: rendered, Labels: map[string]string{}, Capacity: b.capacity(rendered), ExternalCloud: c.externalCloud(),
 		Info: corev1.NodeSystemInfo{
-			BootID: b.id, SystemUUID: b.hardware.UUID, KubeletVersion: tag.String(), OSImage: b.osImage(), OperatingSystem: "linux", Architecture: "amd64",
+			BootID: b.id, SystemUUID: b.hardware.UUID, KubeletVersion: tag.String(), OSImage: b.osImage(), OperatingSystem: "linux", Architecture: b.architecture(),
 		},
 	}}
 	for label := range strings.SplitSeq(yamlfile.Text(yamlfile.Get(c.kubeletArgs, "node-labels")), ",") {

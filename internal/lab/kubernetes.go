@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/siderolabs/talos/pkg/machinery/constants"
+	"k8s.io/client-go/kubernetes"
 
 	"github.com/talward/talward/internal/lab/controlplane"
 	"github.com/talward/talward/internal/wait"
@@ -57,6 +58,19 @@ func (b *boot) syncAPIDoors() {
 		defer b.lab.mu.Unlock()
 		return b.ownAPIServer()
 	})
+}
+
+// admin returns a client for what the lab runs in the cluster, or nil while Kubernetes is not up.
+func (l *Lab) admin() kubernetes.Interface {
+	i := slices.IndexFunc(l.machines, func(m *machine) bool { return m.boot.servesAPI() })
+	if i < 0 || !l.apiReady {
+		return nil
+	}
+	config, err := controlplane.Admin(l.apiServer, l.machines[i].boot.effective.kubeCA)
+	if err != nil {
+		return nil
+	}
+	return kubernetes.NewForConfigOrDie(config)
 }
 
 func (l *Lab) endpointServed() bool {

@@ -46,6 +46,8 @@ type Options struct {
 	Log io.Writer
 	// Factory is the address and port of the stand-in for the Image Factory. Empty takes a free port.
 	Factory string
+	// Hetzner is the same for the stand-in for Hetzner Cloud, which only a cluster with a hetzner pool gets.
+	Hetzner string
 }
 
 // Lab is a running set of machines.
@@ -54,7 +56,8 @@ type Lab struct {
 	endpoint netip.AddrPort
 	site     *site
 	log      *slog.Logger
-	machines []*machine
+	// project is nil without a hetzner pool.
+	project *project
 
 	factory    *factory.Factory
 	factoryURL string
@@ -68,7 +71,9 @@ type Lab struct {
 
 	// mu guards everything below, and all state of the machines and their boots.
 	// It is never held across a call that can block.
-	mu         sync.Mutex
+	mu sync.Mutex
+	// machines is replaced, never edited, as servers come and go.
+	machines   []*machine
 	clusters   []*etcdCluster
 	quorumLost int
 	// apiReady says that the API server is up.
@@ -139,7 +144,20 @@ func Start(ctx context.Context, options Options) (_ *Lab, err error) {
 			return nil, err
 		}
 	}
+	if err := l.startHetzner(options.Cluster, options.Hetzner); err != nil {
+		return nil, err
+	}
 	return l, nil
+}
+
+// machine returns the first machine that matches, or nil.
+func (l *Lab) machine(match func(*machine) bool) *machine {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if i := slices.IndexFunc(l.machines, match); i >= 0 {
+		return l.machines[i]
+	}
+	return nil
 }
 
 func (l *Lab) build(options Options) error {

@@ -1,6 +1,9 @@
 package lab
 
-import "github.com/talward/talward/internal/lab/rook"
+import (
+	"github.com/talward/talward/internal/lab/hcloud"
+	"github.com/talward/talward/internal/lab/rook"
+)
 
 // Ledger is what really happened, as the machines saw it.
 type Ledger struct {
@@ -12,6 +15,8 @@ type Ledger struct {
 	Kubernetes KubernetesLedger  `json:"kubernetes"`
 	// Ceph is nil without Rook.
 	Ceph *rook.Ledger `json:"ceph,omitempty"`
+	// Hetzner is nil without a hetzner pool.
+	Hetzner *hcloud.Counts `json:"hetzner,omitempty"`
 }
 
 // Record is one node's part of the ledger.
@@ -49,10 +54,14 @@ type Loss struct {
 
 // Ledger returns the ledger as it stands.
 func (l *Lab) Ledger() Ledger {
+	var hetzner *hcloud.Counts
+	if l.project != nil {
+		hetzner = new(l.project.Counts())
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	ledger := Ledger{QuorumLost: l.quorumLost, Bootstraps: len(l.clusters), Machines: map[string]Record{}, Ceph: l.cephLedger()}
-	ledger.Kubernetes = l.kubernetes
+	ledger.Kubernetes, ledger.Hetzner = l.kubernetes, hetzner
 	ledger.Kubernetes.Changes = append([]VersionChange{}, l.kubernetes.Changes...)
 	ledger.Kubernetes.Violations = append([]string{}, l.kubernetes.Violations...)
 	for _, m := range l.machines {

@@ -33,7 +33,7 @@ func (s *stack) configure(c netConfig) {
 		s.addDocument(document)
 	}
 	for _, l := range s.links {
-		if l.port != nil && !l.configured && len(c.documents) == 0 {
+		if l.port != nil && (!l.configured && len(c.documents) == 0 || l.port.platformDHCP && l.dhcp == nil) {
 			l.up, l.dhcp = true, &dhcpClient{}
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/talward/talward/internal/lab/hcloud"
 	"github.com/talward/talward/internal/spec"
 	"github.com/talward/talward/internal/version"
 )
@@ -21,6 +22,10 @@ type machine struct {
 	home netip.Addr
 	// media is the Talos that boots when none is installed.
 	media system
+	// server is what Hetzner made, and nil for a machine of the cluster file.
+	server *hcloud.Server
+	// isolated keeps the machine from the cluster, whatever its config says.
+	isolated bool
 
 	// power serialises switching on and off, and guards the two fields below.
 	power sync.Mutex
@@ -124,7 +129,7 @@ func (m *machine) settle(ctx context.Context) error {
 
 // settle waits for every machine.
 func (l *Lab) settle(ctx context.Context) error {
-	for _, m := range l.machines {
+	for _, m := range under(l, func() []*machine { return l.machines }) {
 		if err := m.settle(ctx); err != nil {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	kubeletconfig "k8s.io/kubelet/config/v1beta1"
 )
 
 // memory is the kernel's huge pages.
@@ -70,7 +71,11 @@ func (b *boot) writeSysfs() {
 }
 
 // capacity is what a kubelet that starts now would report.
-func (b *boot) capacity(maxPods int32) corev1.ResourceList {
+func (b *boot) capacity(config kubeletconfig.KubeletConfiguration) corev1.ResourceList {
+	maxPods := int(config.MaxPods)
+	if config.PodsPerCore > 0 {
+		maxPods = min(maxPods, int(config.PodsPerCore)*b.hardware.CPUs)
+	}
 	bytes := map[uint64]int64{}
 	for pool, count := range b.memory.pages {
 		bytes[pool.size] += int64(count * pool.size)

@@ -17,6 +17,9 @@ func (b *boot) hostname() string {
 	if b.effective != nil && b.effective.hostname != "" {
 		return b.effective.hostname
 	}
+	if b.server != nil {
+		return b.server.Name
+	}
 	return "talos-" + b.hardware.UUID[:min(3, len(b.hardware.UUID))] + "-" + strings.ReplaceAll(b.hardware.Links[0].MAC, ":", "")[9:]
 }
 
@@ -69,7 +72,7 @@ func (b *boot) syncNetwork() {
 			b.held[address] = newSpan(b.ctx)
 		}
 	}
-	if reaches := b.stack.reachesCluster(); reaches && b.uplink == nil {
+	if reaches := b.stack.reachesCluster() && !b.isolated; reaches && b.uplink == nil {
 		b.uplink = newSpan(b.ctx)
 	} else if !reaches && b.uplink != nil {
 		b.say("cut off from the cluster")

@@ -3,6 +3,7 @@ package lab
 import (
 	"context"
 	"reflect"
+	"strconv"
 	"strings"
 
 	"github.com/cosi-project/runtime/pkg/resource"
@@ -129,7 +130,10 @@ func (b *boot) publishHardware() {
 	b.publish(system)
 
 	platform := runtime.NewPlatformMetadataSpec(runtime.NamespaceName, runtime.PlatformMetadataID)
-	platform.TypedSpec().Platform = "metal"
+	if platform.TypedSpec().Platform, _ = b.platform(); b.server != nil {
+		metadata, id := platform.TypedSpec(), strconv.FormatInt(b.server.ID, 10)
+		metadata.Hostname, metadata.Region, metadata.InstanceID, metadata.ProviderID = b.server.Name, b.server.Location, id, "hcloud://"+id
+	}
 	b.publish(platform)
 
 	b.publishNetwork()

@@ -32,6 +32,8 @@ type port struct {
 	name, driver string
 	mac          net.HardwareAddr
 	wires        []wire
+	// platformDHCP is set on a server's public port, whose DHCP no link document ends.
+	platformDHCP bool
 }
 
 // wire is one network on a cable. Its tag is 0 for untagged frames.

@@ -76,6 +76,8 @@ type Kubelet struct {
 	Labels   map[string]string
 	Info     corev1.NodeSystemInfo
 	Capacity corev1.ResourceList
+	// ExternalCloud leaves the Node's addresses and provider id to a cloud controller.
+	ExternalCloud bool
 
 	mu     sync.Mutex
 	client kubernetes.Interface

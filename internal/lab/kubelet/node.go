@@ -25,6 +25,9 @@ const (
 		"message:Network plugin returns error: cni plugin not initialized"
 )
 
+// UninitializedTaint keeps pods off a Node until a cloud controller has seen it.
+const UninitializedTaint = "node.cloudprovider.kubernetes.io/uninitialized"
+
 // register creates the Node. Taints count only if it does not exist yet, and a
 // Node that is deleted later is not made again until the kubelet restarts.
 func (k *Kubelet) register(ctx context.Context) error {
@@ -33,9 +36,12 @@ func (k *Kubelet) register(ctx context.Context) error {
 	}
 	node := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: k.Name, Labels: map[string]string{
-			corev1.LabelHostname: k.Name, corev1.LabelOSStable: "linux", corev1.LabelArchStable: "amd64",
+			corev1.LabelHostname: k.Name, corev1.LabelOSStable: "linux", corev1.LabelArchStable: k.Info.Architecture,
 		}},
 		Spec: corev1.NodeSpec{Taints: k.Config.RegisterWithTaints},
+	}
+	if k.ExternalCloud {
+		node.Spec.Taints = append(slices.Clip(node.Spec.Taints), corev1.Taint{Key: UninitializedTaint, Value: "true", Effect: corev1.TaintEffectNoSchedule})
 	}
 	maps.Copy(node.Labels, k.Labels)
 	k.fillStatus(&node.Status, "")
@@ -99,8 +105,10 @@ func (k *Kubelet) postStatus(ctx context.Context, node *corev1.Node, notReady st
 }
 
 func (k *Kubelet) fillStatus(status *corev1.NodeStatus, notReady string) {
-	status.NodeInfo, status.Capacity, status.Allocatable = k.Info, k.Capacity, k.Capacity
-	status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: k.Address}, {Type: corev1.NodeHostName, Address: k.Name}}
+	status.NodeInfo, status.Capacity, status.Allocatable = k.Info, k.Capacity, k.allocatable()
+	if !k.ExternalCloud || len(status.Addresses) == 0 {
+		status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: k.Address}, {Type: corev1.NodeHostName, Address: k.Name}}
+	}
 	status.DaemonEndpoints.KubeletEndpoint.Port = port
 
 	found := k.Host.Conditions()
