@@ -16,6 +16,10 @@ const (
 	ServerLabelCluster   = "karpenter.sh/cluster"
 	ServerLabelNodeClaim = "karpenter.sh/nodeclaim"
 	ServerLabelNodePool  = "karpenter.sh/nodepool"
+	// ServerLabelClusterID is the UID of kube-system. It keeps two clusters of one name apart.
+	ServerLabelClusterID = "talward.dev/cluster-id"
+	// ServerLabelUserDataHash stands in for the user data, which Hetzner does not give back.
+	ServerLabelUserDataHash = "talward.dev/user-data-hash"
 
 	// ManagedBy is the value of ServerLabelManagedBy.
 	ManagedBy = "karpenter"
@@ -25,9 +29,13 @@ const (
 const (
 	// AnnotationUserDataHash is the fingerprint of the user data, without its join tokens.
 	AnnotationUserDataHash = "talward.dev/user-data-hash"
-	// AnnotationTakenOver is on a claim whose server another provider made. It records
-	// what the class asked for when the server was taken over.
-	AnnotationTakenOver = "talward.dev/taken-over"
+	// AnnotationPublicIPs lists the kinds of public address that were ordered.
+	AnnotationPublicIPs = "talward.dev/public-ips"
+	// AnnotationSSHKeys lists the ids of the SSH keys that were ordered.
+	AnnotationSSHKeys = "talward.dev/ssh-keys"
+	// AnnotationAcceptedImage is the image that the class had when another provider's
+	// server was taken over. The server drifts only once the class moves on from it.
+	AnnotationAcceptedImage = "talward.dev/accepted-image"
 )
 
 // Finalizer keeps a class until its last NodeClaim is gone.
