@@ -31,6 +31,8 @@ type Options struct {
 	SoldOutFor time.Duration
 	// Clock dates cached answers and back-offs.
 	Clock clock.PassiveClock
+	// Transport carries the requests.
+	Transport http.RoundTripper
 	// Metrics, if not nil, gets the counts of requests.
 	Metrics prometheus.Registerer
 }
@@ -59,7 +61,7 @@ const requestTimeout = 30 * time.Second
 
 // New makes a client. It sends nothing.
 func New(options Options) *Client {
-	c := &Client{options: options, throttle: &throttle{next: http.DefaultTransport, clock: options.Clock}}
+	c := &Client{options: options, throttle: &throttle{next: options.Transport, clock: options.Clock}}
 	c.holds.clock = options.Clock
 	c.api = hcloud.NewClient(
 		hcloud.WithEndpoint(options.Endpoint),

@@ -180,5 +180,10 @@ type Reserved struct {
 	// +optional
 	HugePages corev1.ResourceList `json:"hugePages,omitempty"`
 	// +optional
-	MaxPods int64 `json:"maxPods,omitempty"`
+	MaxPods int `json:"maxPods,omitempty"`
+	// +optional
+	PodsPerCore int `json:"podsPerCore,omitempty"`
+	// The fewest CPUs that include all those reserved by number.
+	// +optional
+	MinCPUs int `json:"minCPUs,omitempty"`
 }

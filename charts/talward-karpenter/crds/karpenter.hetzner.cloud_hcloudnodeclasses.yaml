@@ -246,7 +246,12 @@ spec:
                       pairs.
                     type: object
                   maxPods:
-                    format: int64
+                    type: integer
+                  minCPUs:
+                    description: The fewest CPUs that include all those reserved by
+                      number.
+                    type: integer
+                  podsPerCore:
                     type: integer
                   system:
                     additionalProperties:
