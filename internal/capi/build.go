@@ -12,6 +12,7 @@ import (
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/manifest"
 	"github.com/talward/talward/internal/spec"
 )
 
@@ -62,14 +63,9 @@ func (b *builder) namespace() string { return cmp.Or(b.Pool.Namespace.Value, "de
 
 // object starts an object that has the MachineDeployment's name. A spec is a pointer to a struct.
 func (b *builder) object(apiVersion, kind string, spec any) *unstructured.Unstructured {
-	object := &unstructured.Unstructured{}
-	object.SetAPIVersion(apiVersion)
-	object.SetKind(kind)
-	object.SetName(b.Pool.DeploymentName())
+	object := manifest.New(apiVersion, kind, b.Pool.DeploymentName(), b.Cluster.Name.Value, b.Pool.Name)
 	object.SetNamespace(b.namespace())
-	object.SetLabels(map[string]string{
-		ManagedByLabel: ManagedBy, ClusterLabel: b.Cluster.Name.Value, PoolLabel: b.Pool.Name, clusterNameLabel: b.Pool.ClusterName,
-	})
+	b.failed(unstructured.SetNestedField(object.Object, b.Pool.ClusterName, "metadata", "labels", clusterNameLabel))
 	if spec != nil {
 		object.Object["spec"] = b.plain(spec)
 	}
@@ -109,4 +105,18 @@ func (b *builder) failed(err error) {
 	if err != nil {
 		b.findings.Add(finding.Failed.Errorf("encoding pool %s: %v", b.Pool.Name, err).At(b.Pool.Source))
 	}
+}
+
+func (b *builder) patchObject(object *unstructured.Unstructured, patch spec.Raw, guards ...manifest.Guard) {
+	place := []manifest.Guard{
+		manifest.Fixed("clusterAPI.namespace", "metadata", "namespace"), manifest.Fixed("clusterAPI.cluster", "metadata", "labels", clusterNameLabel),
+	}
+	b.findings.Add(manifest.Patch(object, patch, append(place, guards...)...)...)
+}
+
+// patch merges a patch into fields, and reports whether it could.
+func (b *builder) patch(what string, fields map[string]any, patch spec.Raw, guards []manifest.Guard) bool {
+	problems := manifest.Merge(what, fields, patch, guards)
+	b.findings.Add(problems...)
+	return len(problems) == 0
 }

@@ -12,8 +12,8 @@ import (
 	"go.yaml.in/yaml/v4"
 	kubeyaml "k8s.io/apimachinery/pkg/util/yaml"
 
-	"github.com/talward/talward/internal/capi"
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/manifest"
 )
 
 // What becomes of awkward.
@@ -44,7 +44,7 @@ func TestLabelsAndTaintsGoWhereTheyAreApplied(t *testing.T) {
 	for name, system := range systems {
 		t.Run(name, func(t *testing.T) {
 			pool := project{system: system, platform: kubeVirt, pool: awkward}.render(t)
-			public, _, err := pool.Manifests()
+			public, _, err := manifest.Streams(pool.Objects)
 			must(t, err)
 			for document := range strings.SplitSeq(string(public), "\n---\n") {
 				readByBoth(t, document)
@@ -83,7 +83,7 @@ func TestLabelsAndTaintsGoWhereTheyAreApplied(t *testing.T) {
 			references := asJSON(t, at(deployment.Object, "spec template spec"))
 			for i, object := range objects {
 				labels := object.GetLabels()
-				if labels[capi.ManagedByLabel] != "talward" || labels[capi.ClusterLabel] != "prod" || labels[capi.PoolLabel] != "p" {
+				if labels[manifest.ManagedByLabel] != "talward" || labels[manifest.ClusterLabel] != "prod" || labels[manifest.PoolLabel] != "p" {
 					t.Errorf("the %s has the labels %v", object.GetKind(), labels)
 				}
 				if i < 2 && !strings.Contains(references, `"`+object.GetName()+`"`) {

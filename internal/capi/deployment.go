@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"github.com/talward/talward/internal/manifest"
 	"github.com/talward/talward/internal/metadata"
 )
 
@@ -84,7 +85,7 @@ func (b *builder) deployment(bootstrap, machine *unstructured.Unstructured, k ku
 	s.Template.Metadata = objectMeta{Labels: b.selector().MatchLabels, Annotations: machineAnnotations(pool.Worker.Settings)}
 	maps.Copy(s.Template.Metadata.Labels, machineLabels(pool.Worker.Settings))
 	s.Template.Spec = machineSpec{ClusterName: pool.ClusterName, Version: b.Cluster.KubernetesVersion.String(), InfrastructureRef: referenceTo(machine)}
-	if IsSecret(bootstrap) {
+	if manifest.IsSecret(bootstrap) {
 		s.Template.Spec.Bootstrap.DataSecretName = bootstrap.GetName()
 	} else {
 		s.Template.Spec.Bootstrap.ConfigRef = referenceTo(bootstrap)
@@ -93,16 +94,16 @@ func (b *builder) deployment(bootstrap, machine *unstructured.Unstructured, k ku
 	object := b.object(coreAPI, "MachineDeployment", &s)
 	object.SetAnnotations(b.autoscaling(k, b.syncedLabels(object)))
 	b.patchObject(object, pool.Patches.MachineDeployment,
-		guard{"clusterAPI.replicas", []string{"spec", "replicas"}},
-		guard{"clusterAPI.replicas", []string{"metadata", "annotations", minSize}},
-		guard{"clusterAPI.replicas", []string{"metadata", "annotations", maxSize}},
-		guard{"clusterAPI.cluster", []string{"spec", "clusterName"}},
-		guard{"clusterAPI.cluster", []string{"spec", "template", "spec", "clusterName"}},
-		guard{"", []string{"spec", "selector"}},
-		guard{"", []string{"spec", "template", "metadata", "labels", clusterNameLabel}},
-		guard{"", []string{"spec", "template", "metadata", "labels", deploymentNameLabel}},
-		guard{"", []string{"spec", "template", "spec", "bootstrap"}},
-		guard{"", []string{"spec", "template", "spec", "infrastructureRef"}})
+		manifest.Fixed("clusterAPI.replicas", "spec", "replicas"),
+		manifest.Fixed("clusterAPI.replicas", "metadata", "annotations", minSize),
+		manifest.Fixed("clusterAPI.replicas", "metadata", "annotations", maxSize),
+		manifest.Fixed("clusterAPI.cluster", "spec", "clusterName"),
+		manifest.Fixed("clusterAPI.cluster", "spec", "template", "spec", "clusterName"),
+		manifest.Fixed("", "spec", "selector"),
+		manifest.Fixed("", "spec", "template", "metadata", "labels", clusterNameLabel),
+		manifest.Fixed("", "spec", "template", "metadata", "labels", deploymentNameLabel),
+		manifest.Fixed("", "spec", "template", "spec", "bootstrap"),
+		manifest.Fixed("", "spec", "template", "spec", "infrastructureRef"))
 	return object
 }
 
@@ -148,6 +149,6 @@ func (b *builder) healthCheck() *unstructured.Unstructured {
 
 	object := b.object(coreAPI, "MachineHealthCheck", &s)
 	b.patchObject(object, b.Pool.Patches.MachineHealthCheck,
-		guard{"clusterAPI.cluster", []string{"spec", "clusterName"}}, guard{"", []string{"spec", "selector"}})
+		manifest.Fixed("clusterAPI.cluster", "spec", "clusterName"), manifest.Fixed("", "spec", "selector"))
 	return object
 }

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/talward/talward/internal/manifest"
 )
 
 func TestATemplatesNameMovesOnlyForARoll(t *testing.T) {
@@ -83,7 +85,7 @@ func TestNoLabelsOrTaintsLeaveNoTrace(t *testing.T) {
 			var all []string
 			for _, settings := range []string{"", "labels: {}\n    taints: []\n    roles: []\n    annotations: {}\n    patches: []"} {
 				pool := project{system: text, platform: block, pool: settings}.render(t)
-				public, _, err := pool.Manifests()
+				public, _, err := manifest.Streams(pool.Objects)
 				must(t, err)
 				if text == cloudConfig {
 					public = append(public, cloudConfigOf(t, pool)...)

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/manifest"
 	"github.com/talward/talward/internal/spec"
 	"github.com/talward/talward/internal/version"
 	"github.com/talward/talward/internal/yamlfile"
@@ -57,11 +58,11 @@ func (b *builder) registration() *registration {
 
 // registrationGuards keep a patch from undoing the labels and taints of the
 // nodeRegistration at a path.
-func registrationGuards(path []string) []guard {
-	return []guard{
-		{"the pool's taints", slices.Concat(path, []string{"taints"})},
-		{"the pool's taints", slices.Concat(path, []string{"kubeletExtraArgs", "register-with-taints"})},
-		{"the pool's labels", slices.Concat(path, []string{"kubeletExtraArgs", "node-labels"})},
+func registrationGuards(path []string) []manifest.Guard {
+	return []manifest.Guard{
+		manifest.Fixed("the pool's taints", slices.Concat(path, []string{"taints"})...),
+		manifest.Fixed("the pool's taints", slices.Concat(path, []string{"kubeletExtraArgs", "register-with-taints"})...),
+		manifest.Fixed("the pool's labels", slices.Concat(path, []string{"kubeletExtraArgs", "node-labels"})...),
 	}
 }
 
@@ -72,14 +73,14 @@ func (b *builder) kairosKubelet(registration any, patch spec.Raw) kubelet {
 	for _, taint := range taintsOf(b.Pool.Worker.Settings) {
 		k.taints = append(k.taints, taint.ToString())
 	}
-	given := lookup(registration, "kubeletExtraArgs")
+	given := manifest.Lookup(registration, "kubeletExtraArgs")
 	arguments, isList := given.([]any)
 	if given != nil && !isList {
 		b.findings.Add(finding.PatchInvalid.Errorf("kubeletExtraArgs must be a list").At(patch.Source).Fixf("write each argument as {name: NAME, value: VALUE}"))
 	}
 	for _, item := range arguments {
-		value, _ := lookup(item, "value").(string)
-		k.setFlag(nameOf(item), value)
+		value, _ := manifest.Lookup(item, "value").(string)
+		k.setFlag(manifest.NameOf(item), value)
 	}
 	return k
 }
@@ -107,7 +108,7 @@ func (b *builder) kubeadmTemplate() (*unstructured.Unstructured, kubelet) {
 	path := []string{"spec", "template", "spec", "joinConfiguration", "nodeRegistration"}
 	b.patchObject(object, b.Pool.Patches.KubeadmConfigTemplate, registrationGuards(path)...)
 	b.nameAfter(object, object.Object["spec"])
-	return object, b.kairosKubelet(lookup(object.Object, path...), b.Pool.Patches.KubeadmConfigTemplate)
+	return object, b.kairosKubelet(manifest.Lookup(object.Object, path...), b.Pool.Patches.KubeadmConfigTemplate)
 }
 
 // cloudConfig is what Kairos's kubeadm provider reads, but without the token, and
@@ -135,16 +136,16 @@ func (b *builder) kairosSecret() (*unstructured.Unstructured, kubelet) {
 	join := []string{"cluster", "config", "joinConfiguration"}
 	path := slices.Concat(join, []string{"nodeRegistration"})
 	if !b.patch("the cloud-config", content, b.extraCloudConfig(), append(registrationGuards(path),
-		guard{"endpoint, kairos.token and kairos.caCertHashes", slices.Concat(join, []string{"discovery"})},
-		guard{"kubernetes.version", []string{"cluster", "config", "clusterConfiguration", "kubernetesVersion"}},
-		guard{"kairos.token", []string{"cluster", "cluster_token"}}, guard{"", []string{"cluster", "role"}})) {
+		manifest.Fixed("endpoint, kairos.token and kairos.caCertHashes", slices.Concat(join, []string{"discovery"})...),
+		manifest.Fixed("kubernetes.version", "cluster", "config", "clusterConfiguration", "kubernetesVersion"),
+		manifest.Fixed("kairos.token", "cluster", "cluster_token"), manifest.Fixed("", "cluster", "role"))) {
 		return object, newKubelet()
 	}
-	k := b.kairosKubelet(lookup(content, path...), b.Pool.Kairos.CloudConfig)
-	if arguments, ok := lookup(lookup(content, path...), "kubeletExtraArgs").([]any); ok && b.Cluster.KubernetesVersion.Minor < argumentLists {
+	k := b.kairosKubelet(manifest.Lookup(content, path...), b.Pool.Kairos.CloudConfig)
+	if arguments, ok := manifest.Lookup(manifest.Lookup(content, path...), "kubeletExtraArgs").([]any); ok && b.Cluster.KubernetesVersion.Minor < argumentLists {
 		byName := map[string]any{}
 		for _, item := range arguments {
-			byName[nameOf(item)] = lookup(item, "value")
+			byName[manifest.NameOf(item)] = manifest.Lookup(item, "value")
 		}
 		b.failed(unstructured.SetNestedField(content, byName, slices.Concat(path, []string{"kubeletExtraArgs"})...))
 	}
@@ -154,10 +155,10 @@ func (b *builder) kairosSecret() (*unstructured.Unstructured, kubelet) {
 	b.failed(unstructured.SetNestedField(content, b.Token, slices.Concat(join, []string{"discovery", "bootstrapToken", "token"})...))
 	// Kairos falls back on a token made from this one, with no check of the CA, so it must not be guessable.
 	b.failed(unstructured.SetNestedField(content, b.Token, "cluster", "cluster_token"))
-	config, err := encode(nodeOf(lookup(content, "cluster", "config")))
+	config, err := manifest.Encode(manifest.NodeOf(manifest.Lookup(content, "cluster", "config")))
 	b.failed(err)
 	b.failed(unstructured.SetNestedField(content, config, "cluster", "config"))
-	text, err := encode(nodeOf(content))
+	text, err := manifest.Encode(manifest.NodeOf(content))
 	b.failed(err)
 
 	// Server-side apply keeps no record of stringData.

@@ -13,15 +13,6 @@ import (
 	"github.com/talward/talward/internal/finding"
 )
 
-// The labels on every object, by which those of a pool are found again.
-const (
-	ManagedByLabel = "app.kubernetes.io/managed-by"
-	ManagedBy      = "talward"
-	// ClusterLabel holds the name in the cluster file, which may not be the Cluster object's.
-	ClusterLabel = "talward.dev/cluster"
-	PoolLabel    = "talward.dev/pool"
-)
-
 // Pool is what a Cluster API pool should be in its management cluster.
 type Pool struct {
 	Name string

@@ -16,6 +16,7 @@ import (
 	"github.com/talward/talward/internal/check"
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/manifest"
 	"github.com/talward/talward/internal/render"
 	"github.com/talward/talward/internal/spec"
 	"github.com/talward/talward/internal/testenv"
@@ -97,7 +98,7 @@ func (p project) render(t *testing.T) *capi.Pool {
 // written returns the objects as kubectl reads them from the files, which is as YAML 1.1.
 func written(t *testing.T, pool *capi.Pool) (objects []*unstructured.Unstructured) {
 	t.Helper()
-	public, secret, err := pool.Manifests()
+	public, secret, err := manifest.Streams(pool.Objects)
 	must(t, err)
 	for _, text := range [][]byte{secret, public} {
 		decoder := kubeyaml.NewYAMLToJSONDecoder(bytes.NewReader(text))
@@ -137,7 +138,7 @@ func cloudConfigOf(t *testing.T, pool *capi.Pool) string {
 // joinOf returns the join configuration of either of Kairos's routes.
 func joinOf(t *testing.T, pool *capi.Pool) map[string]any {
 	t.Helper()
-	if object := written(t, pool)[0]; !capi.IsSecret(object) {
+	if object := written(t, pool)[0]; !manifest.IsSecret(object) {
 		join, _ := at(object.Object, "spec template spec joinConfiguration").(map[string]any)
 		return join
 	}

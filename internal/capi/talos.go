@@ -11,6 +11,7 @@ import (
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/manifest"
 	"github.com/talward/talward/internal/spec"
 	"github.com/talward/talward/internal/tuning"
 	"github.com/talward/talward/internal/version"
@@ -32,14 +33,14 @@ type talosSpec struct {
 func (b *builder) talosTemplate() (*unstructured.Unstructured, kubelet) {
 	s := talosSpec{GenerateType: "worker", TalosVersion: TalosContract(b.Cluster).String()}
 	for _, document := range b.TalosPatches {
-		text, err := encode(canonical(document))
+		text, err := manifest.Encode(manifest.Canonical(document))
 		b.failed(err)
 		s.StrategicPatches = append(s.StrategicPatches, text)
 	}
 	object := b.object("bootstrap.cluster.x-k8s.io/v1alpha3", "TalosConfigTemplate", templateOf(s))
 	b.patchObject(object, b.Pool.Patches.TalosConfigTemplate,
-		guard{"the pool's patches", []string{"spec", "template", "spec", "strategicPatches"}},
-		guard{"the pool's patches", []string{"spec", "template", "spec", "configPatches"}})
+		manifest.Fixed("the pool's patches", "spec", "template", "spec", "strategicPatches"),
+		manifest.Fixed("the pool's patches", "spec", "template", "spec", "configPatches"))
 	b.nameAfter(object, object.Object["spec"])
 	k := talosKubelet(b.TalosConfig)
 	b.lostTaints(k)

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/hetznerpool"
 	"github.com/talward/talward/internal/kubelet"
 	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/metadata"
@@ -12,7 +13,7 @@ import (
 	"github.com/talward/talward/internal/tuning"
 )
 
-// poolRules judge the config that the machines of a Cluster API pool share. The
+// poolRules judge the config that the machines of a Cluster API or Hetzner pool share. The
 // rules about a node's own address and install disk have nothing to go on there.
 var poolRules = []func(*checker, Subject){
 	(*checker).role,
@@ -38,6 +39,9 @@ func Pools(desired *render.Desired, names ...string) finding.List {
 		for _, rule := range poolRules {
 			rule(c, Subject{Node: worker.Node, Config: worker.Config})
 		}
+		if i := slices.IndexFunc(desired.HetznerPools, func(pool *hetznerpool.Pool) bool { return pool.Name == worker.Pool }); i >= 0 {
+			c.userData(Subject{Node: worker.Node, Config: worker.Config}, desired.HetznerPools[i], desired.Secrets.Certs.K8s.Crt)
+		}
 		for i := known; i < len(c.findings); i++ {
 			c.findings[i].Message = "in pool " + worker.Pool + ", " + c.findings[i].Message
 		}
@@ -47,10 +51,6 @@ func Pools(desired *render.Desired, names ...string) finding.List {
 			continue
 		}
 		settings := c.cluster.SettingsOf(pool.Value)
-		// A Cluster API pool's labels and taints are judged as it is rendered.
-		if pool.Value.Hetzner.IsSet() {
-			c.findings.Add(metadata.Check(settings, metadata.Hetzner)...)
-		}
 		c.findings.Add(tuning.ForPool(pool.Key.Value, pool.Value, settings)...)
 		c.findings.Add(metadata.Tolerations(settings, len(pool.Value.ClusterAPI.Machine.GPUs) > 0)...)
 	}

@@ -30,7 +30,7 @@ type changeOptions struct {
 	wipes, takesStrays bool
 	// removes is for a command that needs no answer from the machine.
 	removes bool
-	// withPools is for a command that works on Cluster API pools too.
+	// withPools is for a command that works on Cluster API and Hetzner pools too.
 	withPools bool
 }
 
@@ -57,7 +57,8 @@ func (a *app) applyCommand() *cobra.Command {
 		Long: `Show the plan, ask, and carry it out. Machines in maintenance mode are installed,
 etcd is bootstrapped if there has never been a cluster, and changes roll out: control
 planes one at a time, then each pool by its maxUnavailable, its first node alone.
-Cluster API pools come last: their objects are written to the management cluster, and
+Pools that list no nodes come last. A Hetzner pool's objects and worker config are written
+to the cluster itself, and a Cluster API pool's objects to the management cluster, where
 old templates are deleted. It does not wait for their machines.
 
 It stops at the first node that fails. After that or after Ctrl-C, the same command
@@ -123,6 +124,7 @@ func (a *app) changeOnce(ctx context.Context, options *changeOptions, names []st
 		if pools, err = options.connectPools(desired, findings, names); err != nil {
 			return err
 		}
+		defer pools.close()
 		if pools.alone {
 			return a.changePools(ctx, options, pools)
 		}

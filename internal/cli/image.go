@@ -7,6 +7,7 @@ import (
 
 	"github.com/talward/talward/internal/factory"
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/spec"
 )
 
 func (a *app) imageCommand() *cobra.Command {
@@ -19,7 +20,8 @@ func (a *app) imageCommand() *cobra.Command {
 		Use:   "image [NODE...]",
 		Short: "Show each image's schematic, installer and boot media",
 		Long: `Show each distinct image of the nodes: its schematic id, its installer, and the
-addresses of the ISO, PXE script or disk image that a machine can first boot.
+addresses of the ISO, PXE script or disk image that a machine can first boot. A Hetzner
+pool has a disk image for each of its architectures, to upload as a snapshot.
 
 It reads no secrets and downloads nothing. Only with --register does it contact the
 Image Factory, which serves an image with extensions or kernel arguments only once
@@ -36,11 +38,16 @@ its schematic is registered.`,
 			if err != nil {
 				return err
 			}
-			if len(selected) == 0 {
+			// The snapshot comes first, so a pool's other mistakes, such as the lack of its labels, do not count here.
+			pools := cluster.SelectPools(names, nodes.pools).HetznerPools
+			if i := slices.IndexFunc(pools, func(pool *spec.HetznerPool) bool { return pool.Worker.TalosVersion.IsZero() }); i >= 0 {
+				return pools[i].Findings
+			}
+			if len(selected)+len(pools) == 0 {
 				return finding.Usage.Errorf("no node is selected: the machines of a Cluster API pool boot the disk image that the pool names").
 					Fixf("name a pool that has nodes")
 			}
-			images, err := factory.Images(selected, arch)
+			images, err := factory.Images(selected, arch, pools...)
 			if err != nil {
 				return err
 			}

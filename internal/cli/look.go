@@ -65,7 +65,7 @@ func (a *app) statusCommand() *cobra.Command {
 		Use:   "status [NODE...]",
 		Short: "Show a line for each node: stage, versions, Ready, etcd and config",
 		Long: `Read every node and Kubernetes in parallel, and show a line for each node. A Cluster API
-pool gets one line, with how many of its machines are wanted, ready and up to date.
+or Hetzner pool gets one line, with how many of its machines are wanted, ready and up to date.
 
 It changes nothing. A node that does not answer is a row, and the exit code is still 0.`,
 		RunE: func(command *cobra.Command, names []string) error {
@@ -78,6 +78,7 @@ It changes nothing. A node that does not answer is a row, and the exit code is s
 			if err != nil {
 				return err
 			}
+			defer pools.close()
 			poolRows, unread := plan.PoolStatuses(pools.management.Glance(ctx))
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
@@ -115,7 +116,8 @@ field, with secrets hidden, and their cost: nothing, a kubelet restart, a reboot
 install, or no effect until reinstall. With -o markdown the result suits a pull request.
 
 A Cluster API pool is compared with its objects in the management cluster, by a dry run
-there, and each change is either in place or rolls its machines.
+there, and a Hetzner pool with those in the cluster itself. Each change is either in place
+or replaces machines.
 
 It sends nothing that changes a node or a pool, and takes no lock.
 
@@ -151,6 +153,7 @@ func (o *liveOptions) plan(ctx context.Context, desired *render.Desired, offline
 	if err != nil {
 		return nil, err
 	}
+	defer pools.close()
 	p := pools.emptyPlan()
 	if !pools.alone {
 		s, err := o.connect(desired, offline, names, o.timeout)

@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"context"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -58,8 +60,9 @@ func (a *app) renderCommand() *cobra.Command {
 		Use:   "render [NODE...]",
 		Short: "Write each node's machine config and each pool's objects to a folder",
 		Long: `Write OUT/NODE.yaml for each node, with mode 0600: the files hold the cluster's secrets.
-Write OUT/pools/POOL.yaml for each Cluster API pool. A Kairos pool's join token is kept
-out of that file, in OUT/pools/POOL.secret.yaml.
+Write OUT/pools/POOL.yaml for each Cluster API or Hetzner pool. A Kairos pool's join token
+is kept out of that file, in OUT/pools/POOL.secret.yaml. A Hetzner pool's worker config is
+not written at all: apply puts it into the cluster.
 
 It writes whatever Talos itself would accept, and does not look for hazards as check
 does. If any config is invalid it writes none. It contacts no machine.`,
@@ -72,7 +75,7 @@ does. If any config is invalid it writes none. It contacts no machine.`,
 			if err != nil {
 				return err
 			}
-			written, err := desired.Write(out, selected, desired.Pools...)
+			written, err := desired.Write(out, selected)
 			if err != nil {
 				return err
 			}
@@ -98,33 +101,48 @@ func (a *app) explainCommand() *cobra.Command {
 		Short: "Show each value of a node's config with the file and line that set it",
 		Long: `Show each value of a node's config, the file and line that set it, and what it
 overrode. FIELD is a path such as machine.kubelet, a kind such as LinkConfig, or any
-part of a name.
+part of a name. In place of NODE, the name of a Hetzner or Cluster API pool stands for the
+config that its machines share.
 
 It shows no secret and contacts no machine.`,
 		Args:              cobra.RangeArgs(1, 2),
 		ValidArgsFunction: a.completeNodes(),
 		RunE: func(command *cobra.Command, args []string) error {
-			desired, findings := a.load(command.Context())
-			if desired == nil {
-				return findings
-			}
-			selected, err := desired.Cluster.Select(args[:1], nil)
-			if err != nil {
-				return err
-			}
-			findings = about(findings, selected).Errors()
-			node := desired.Node(args[0])
+			node, findings := a.loadOne(command.Context(), args[0])
 			if node == nil {
 				return findings
 			}
-			fields, err := explain.Node(node, append(args, "")[1], desired.Redactor)
+			fields, err := explain.Node(node, append(args, "")[1], &a.redactor)
 			if err != nil {
 				return append(findings, finding.From(err, finding.Usage)...)
 			}
-			if a.out.Explain(node.Name, fields, findings); !a.isJSON() {
+			if a.out.Explain(args[0], fields, findings); !a.isJSON() {
 				a.log.Findings(findings)
 			}
 			return nil
 		},
 	}
+}
+
+// loadOne renders the named node, or else the machines of the named pool, and returns
+// the errors that concern it. The node is nil if it has no config.
+func (a *app) loadOne(ctx context.Context, name string) (*render.Node, finding.List) {
+	desired, findings := a.loadWith(ctx, func(cluster *spec.Cluster) *spec.PoolSet {
+		if slices.ContainsFunc(cluster.Nodes, func(node *spec.Node) bool { return node.Name == name }) {
+			return nil
+		}
+		return cluster.SelectPools(nil, []string{name})
+	})
+	if desired == nil {
+		return nil, findings
+	}
+	selected, err := desired.Cluster.Select([]string{name}, nil)
+	findings = about(findings, selected).Errors()
+	if err == nil {
+		return desired.Node(name), findings
+	}
+	if worker := desired.PoolWorker(name); worker != nil {
+		return worker, findings
+	}
+	return nil, append(findings, finding.From(err, finding.Usage)...)
 }

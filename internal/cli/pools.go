@@ -8,14 +8,17 @@ import (
 	"github.com/talward/talward/internal/execute"
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/management"
+	"github.com/talward/talward/internal/observe"
 	"github.com/talward/talward/internal/plan"
 	"github.com/talward/talward/internal/render"
 )
 
-// poolSession is a command's view of its Cluster API pools. The zero value has none.
+// poolSession is a command's view of its Cluster API and Hetzner pools. The zero value has none.
 type poolSession struct {
 	plan.PoolInput
 	management *management.Pools
+	// observer is the way to the cluster itself.
+	observer *observe.Observer
 	// alone says that the command is for no node, so it contacts none and takes no lock.
 	alone bool
 	// cluster and offline stand in for the nodes' session then.
@@ -25,23 +28,39 @@ type poolSession struct {
 	hazards finding.List
 }
 
-// connectPools prepares to read the pools that were rendered.
+// connectPools prepares to read the pools that were rendered. Close the session when done.
 func (o *liveOptions) connectPools(desired *render.Desired, offline finding.List, names []string) (*poolSession, error) {
 	nodes, err := desired.Cluster.Select(names, o.pools)
 	if err != nil {
 		return nil, err
 	}
+	count := len(desired.Pools) + len(desired.HetznerPools)
 	s := &poolSession{
-		PoolInput:  plan.PoolInput{All: len(names)+len(o.pools) == 0, Redactor: desired.Redactor},
+		PoolInput:  plan.PoolInput{All: len(names)+len(o.pools) == 0, Desired: desired, Redactor: desired.Redactor},
 		management: management.Connect(desired.Pools),
-		alone:      len(nodes) == 0 && (len(desired.Pools) > 0 || desired.Secrets == nil),
+		alone:      len(nodes) == 0 && (count > 0 || desired.Secrets == nil),
 		cluster:    desired.Cluster.Name.Value, offline: about(offline, nil),
 	}
-	if len(desired.Pools) > 0 {
+	if count > 0 {
 		s.hazards = check.Pools(desired, o.pools...)
 	}
-	s.Accepted, err = o.with(desired.Cluster)
-	return s, err
+	if s.Accepted, err = o.with(desired.Cluster); err != nil {
+		return nil, err
+	}
+	// A file with no Hetzner pool may have had one.
+	if len(desired.HetznerPools) > 0 || s.All && desired.Secrets != nil {
+		if s.observer, err = observe.New(desired, min(o.timeout, observe.DefaultTimeout)); err != nil {
+			return nil, err
+		}
+		s.management.AddHetzner(desired.HetznerPools, s.observer.Kube, desired.Cluster.Endpoint.Value)
+	}
+	return s, nil
+}
+
+func (s *poolSession) close() {
+	if s.observer != nil {
+		s.observer.Close()
+	}
 }
 
 // addTo reads the pools, and adds their part to a plan.
@@ -49,7 +68,11 @@ func (s *poolSession) addTo(ctx context.Context, p *plan.Plan) error {
 	if s.management == nil {
 		return nil
 	}
+	if !s.alone && !p.SeesKubernetes {
+		s.management.OwnIsDown()
+	}
 	s.Pools = s.management.Read(ctx)
+	s.Karpenter = s.management.Karpenter()
 	p.Findings = slices.Concat(p.Findings, s.Accepted.Apply(s.hazards))
 	p.AddPools(s.PoolInput)
 	return context.Cause(ctx)

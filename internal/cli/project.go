@@ -42,8 +42,17 @@ func (a *app) load(ctx context.Context) (*render.Desired, finding.List) {
 	return a.loadFor(ctx, nil, nil)
 }
 
-// loadFor is load with the Cluster API pools of a selection, which may be nil.
+// loadFor is load with the Cluster API and Hetzner pools of a selection, which may be nil.
 func (a *app) loadFor(ctx context.Context, selected *selection, names []string) (*render.Desired, finding.List) {
+	return a.loadWith(ctx, func(cluster *spec.Cluster) *spec.PoolSet {
+		if selected == nil {
+			return nil
+		}
+		return cluster.SelectPools(names, selected.pools)
+	})
+}
+
+func (a *app) loadWith(ctx context.Context, pools func(*spec.Cluster) *spec.PoolSet) (*render.Desired, finding.List) {
 	cluster, findings := a.loadCluster(ctx)
 	if cluster == nil {
 		return nil, findings
@@ -55,11 +64,7 @@ func (a *app) loadFor(ctx context.Context, selected *selection, names []string) 
 			return nil, append(findings, finding.From(err, finding.SecretsInvalid)...)
 		}
 	}
-	var pools []*spec.ClusterAPIPool
-	if selected != nil {
-		pools = cluster.SelectPools(names, selected.pools)
-	}
-	desired, rendering := render.WithPools(ctx, cluster, pools, bundle, &a.redactor)
+	desired, rendering := render.WithPools(ctx, cluster, pools(cluster), bundle, &a.redactor)
 	return desired, append(findings, rendering...)
 }
 
@@ -82,8 +87,12 @@ func (a *app) complete(name func(*spec.Node) string) cobra.CompletionFunc {
 		var names []string
 		text, _ := yamlfile.ReadText(a.file)
 		if cluster, _ := spec.Parse(a.file, text); cluster != nil {
-			for _, node := range cluster.Nodes {
-				if !slices.Contains(given, name(node)) {
+			nodes := slices.Clone(cluster.Nodes)
+			for _, pool := range cluster.HetznerPools {
+				nodes = append(nodes, pool.Worker)
+			}
+			for _, node := range nodes {
+				if name(node) != "" && !slices.Contains(given, name(node)) {
 					names = append(names, name(node))
 				}
 			}

@@ -66,7 +66,7 @@ const (
 type Result struct {
 	Node    string  `json:"node"`
 	Outcome Outcome `json:"outcome"`
-	// Pool is set in place of Node for a Cluster API pool.
+	// Pool is set in place of Node for a Cluster API or Hetzner pool.
 	Pool string `json:"pool,omitempty"`
 	// Step is where it stopped, if it did.
 	Step     plan.Step    `json:"step,omitempty"`

@@ -2,6 +2,7 @@
 package explain
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -51,7 +52,8 @@ func Node(node *render.Node, field string, redactor *machineconfig.Redactor) ([]
 		exact = partial
 	}
 	if exact == nil {
-		return nil, finding.Usage.Errorf("the config of %s has no field %s%s", node.Name, field, suggest.Hint(field, names)).Fixf("talward explain %s", node.Name)
+		name := cmp.Or(node.Name, node.Pool)
+		return nil, finding.Usage.Errorf("the config of %s has no field %s%s", name, field, suggest.Hint(field, names)).Fixf("talward explain %s", name)
 	}
 	fields := make([]Field, len(exact))
 	for i, leaf := range exact {

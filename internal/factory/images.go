@@ -1,6 +1,7 @@
 package factory
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/talward/talward/internal/finding"
@@ -25,13 +26,14 @@ type Image struct {
 	Spec spec.Image `json:"-"`
 }
 
-// Images returns the distinct images of the nodes, in their order.
-func Images(nodes []*spec.Node, arch string) ([]Image, error) {
+// Images returns the distinct images of the nodes, in their order, and then those of the
+// Hetzner pools, which have one for each of their architectures unless arch names one.
+func Images(nodes []*spec.Node, arch string, pools ...*spec.HetznerPool) ([]Image, error) {
 	var images []Image
-	for _, node := range nodes {
+	add := func(node *spec.Node, arch string) error {
 		installer, err := schematic.InstallerFor(node.Image, node.TalosVersion)
 		if err != nil {
-			return nil, finding.InvalidValue.Errorf("%v", err).At(node.Image.Source).On(node.Name)
+			return finding.InvalidValue.Errorf("%v", err).At(node.Image.Source).On(node.Name)
 		}
 		media, custom := MediaFor(node.Image, node.TalosVersion, arch), Needed(node.Image)
 		i := slices.IndexFunc(images, func(image Image) bool {
@@ -39,11 +41,27 @@ func Images(nodes []*spec.Node, arch string) ([]Image, error) {
 		})
 		if i < 0 {
 			i, images = len(images), append(images, Image{
-				Talos: node.TalosVersion.String(), Schematic: installer.Schematic, Installer: installer.Reference, Media: media, Custom: custom, Spec: node.Image,
+				Nodes: []string{}, Talos: node.TalosVersion.String(), Schematic: installer.Schematic, Installer: installer.Reference, Media: media, Custom: custom, Spec: node.Image,
 			})
 		}
-		if images[i].Nodes = append(images[i].Nodes, node.Name); !slices.Contains(images[i].Pools, node.Pool) {
+		if node.Name != "" {
+			images[i].Nodes = append(images[i].Nodes, node.Name)
+		}
+		if !slices.Contains(images[i].Pools, node.Pool) {
 			images[i].Pools = append(images[i].Pools, node.Pool)
+		}
+		return nil
+	}
+	for _, node := range nodes {
+		if err := add(node, arch); err != nil {
+			return nil, err
+		}
+	}
+	for _, pool := range pools {
+		for _, own := range pool.Archs {
+			if err := add(pool.Worker, cmp.Or(arch, own)); err != nil {
+				return nil, err
+			}
 		}
 	}
 	return images, nil

@@ -49,7 +49,7 @@ var (
 	SecretsMissing = define("secrets-missing", Never, "The secrets bundle is absent. talward never invents one.")
 	SecretsInvalid = define("secrets-invalid", Never, "The secrets bundle is incomplete or damaged.")
 	NotImported    = define("not-imported", Never, "An import could not carry something over as it was.")
-	NotBuilt       = define("not-built", Never, "A block is valid, but this release does not act on it.")
+	NotBuilt       = define("not-built", Never, "Never reported: this release acts on every block of the cluster file.")
 )
 
 // Rendering.

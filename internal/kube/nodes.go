@@ -47,6 +47,8 @@ func describe(node *corev1.Node) snapshot.Node {
 		SystemUUID: node.Status.NodeInfo.SystemUUID, UID: string(node.UID), Labels: node.Labels, Owned: ownedOn(node), HugePages: addHugePages(nil, node.Status.Capacity), Owner: ownerOf(node),
 		TalosLabels: talosKeys(node, constants.AnnotationOwnedLabels), TalosTaints: talosKeys(node, constants.AnnotationOwnedTaints),
 	}
+	seen.ProviderID, seen.OSImage = node.Spec.ProviderID, node.Status.NodeInfo.OSImage
+	seen.Schematic = node.Annotations[constants.K8sExtensionPrefix+"schematic"]
 	for _, taint := range node.Spec.Taints {
 		seen.Taints = append(seen.Taints, snapshot.Taint{Key: taint.Key, Value: taint.Value, Effect: string(taint.Effect)})
 	}
@@ -76,7 +78,8 @@ func ownerOf(node *corev1.Node) snapshot.Owner {
 			return snapshot.Owner{Manager: snapshot.Karpenter, Name: owner.Name}
 		}
 	}
-	if node.Labels["karpenter.sh/nodepool"] != "" {
+	// Until Karpenter has registered a Node, only a taint says whose it is.
+	if node.Labels[snapshot.NodePoolLabel] != "" || slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == "karpenter.sh/unregistered" }) {
 		return snapshot.Owner{Manager: snapshot.Karpenter}
 	}
 	for _, marks := range []map[string]string{node.Labels, node.Annotations} {

@@ -19,7 +19,7 @@ import (
 
 // Run carries out the pools' plans in order, and returns a result for each with work.
 // It writes nothing if any has changed since its plan, and stops at the first that fails.
-// Cluster API replaces the machines afterwards, in its own time.
+// Cluster API or Karpenter replaces the machines afterwards, in its own time.
 func (p *Pools) Run(ctx context.Context, plans []*plan.Pool, events event.Sink) []execute.Result {
 	results := NotStarted(plans)
 	plans = withWork(plans)
@@ -85,7 +85,7 @@ func (c *client) apply(ctx context.Context, pool *plan.Pool, events event.Sink) 
 	}
 	for _, object := range pool.StillUnused(now) {
 		announce("deleting", object)
-		err := c.resource(object.GroupVersionKind()).Delete(ctx, object.GetName(), *metav1.NewPreconditionDeleteOptions(string(object.GetUID())))
+		err := c.resource(object.GroupVersionKind(), object.GetNamespace()).Delete(ctx, object.GetName(), *metav1.NewPreconditionDeleteOptions(string(object.GetUID())))
 		if err != nil && !apierrors.IsNotFound(err) {
 			return c.explain(err, "delete", object.GroupVersionKind(), object.GetName())
 		}

@@ -1,7 +1,8 @@
-// Package management reads and writes Cluster API pools in their management cluster.
+// Package management reads and writes the objects of pools that list no nodes. Every
+// write is a server-side apply under one field manager.
 //
-// It is reached through the user's kubeconfig, never with the workload cluster's
-// secrets, and every write is a server-side apply under one field manager.
+// A Cluster API pool is in its management cluster, which is reached through the user's
+// kubeconfig, never with the workload cluster's secrets. A Hetzner pool is in the cluster itself.
 package management
 
 import (
@@ -39,6 +40,8 @@ type client struct {
 	api dynamic.Interface
 	// place has only the fields that say where that is.
 	place snapshot.Management
+	// own says that this is the cluster itself, where each object says what namespace it is in, if any.
+	own bool
 }
 
 // connect contacts nobody. Unlike kubectl it has no fallback: not the pod's own
@@ -86,13 +89,13 @@ func connect(pool *capi.Pool) (*client, error) {
 }
 
 // resource needs no discovery, because every kind that a pool has takes a plain plural.
-func (c *client) resource(kind schema.GroupVersionKind) dynamic.ResourceInterface {
+func (c *client) resource(kind schema.GroupVersionKind, namespace string) dynamic.ResourceInterface {
 	plural, _ := meta.UnsafeGuessKindToResource(kind)
-	return c.api.Resource(plural).Namespace(c.place.Namespace)
+	return c.api.Resource(plural).Namespace(namespace)
 }
 
 func (c *client) list(ctx context.Context, kind schema.GroupVersionKind, selector string) ([]*unstructured.Unstructured, error) {
-	list, err := c.resource(kind).List(ctx, metav1.ListOptions{LabelSelector: selector})
+	list, err := c.resource(kind, c.place.Namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +108,7 @@ func (c *client) list(ctx context.Context, kind schema.GroupVersionKind, selecto
 
 // get returns nil for an object that does not exist.
 func (c *client) get(ctx context.Context, like *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	live, err := c.resource(like.GroupVersionKind()).Get(ctx, like.GetName(), metav1.GetOptions{})
+	live, err := c.resource(like.GroupVersionKind(), like.GetNamespace()).Get(ctx, like.GetName(), metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}
@@ -116,12 +119,11 @@ func (c *client) get(ctx context.Context, like *unstructured.Unstructured) (*uns
 // fields, since the plan has shown each that it takes from another manager.
 func (c *client) send(ctx context.Context, desired, live *unstructured.Unstructured, dryRun ...string) (*unstructured.Unstructured, error) {
 	request := plan.PoolRequest(desired, live)
-	request.SetNamespace(c.place.Namespace)
 	body, err := request.MarshalJSON()
 	if err != nil {
 		return nil, err
 	}
-	return c.resource(request.GroupVersionKind()).Patch(ctx, request.GetName(), types.ApplyPatchType, body, metav1.PatchOptions{
+	return c.resource(request.GroupVersionKind(), request.GetNamespace()).Patch(ctx, request.GetName(), types.ApplyPatchType, body, metav1.PatchOptions{
 		FieldManager: plan.FieldManager, Force: new(true), FieldValidation: metav1.FieldValidationStrict, DryRun: dryRun,
 	})
 }
@@ -136,6 +138,9 @@ var providers = map[string]string{
 
 // explain turns the error of a request into a finding. The name is empty for a list.
 func (c *client) explain(err error, verb string, kind schema.GroupVersionKind, name string) finding.Finding {
+	if c.own {
+		return explainOwn(err, verb, kind, name)
+	}
 	plural, _ := meta.UnsafeGuessKindToResource(kind)
 	where := c.place.Context
 	answer, answered := errors.AsType[*apierrors.StatusError](err)
@@ -157,7 +162,11 @@ func (c *client) explain(err error, verb string, kind schema.GroupVersionKind, n
 		return finding.PoolRejected.Errorf("the management cluster cannot judge %s %s: %v", kind.Kind, name, err).
 			Fixf("check that the controller behind that webhook runs, and try again")
 	}
-	reason := err.Error()
+	return rejected("the management cluster", answer, verb, kind, name)
+}
+
+func rejected(by string, answer *apierrors.StatusError, verb string, kind schema.GroupVersionKind, name string) finding.Finding {
+	reason := answer.Error()
 	if kind.Kind == "Secret" {
 		// The server's message can quote the data.
 		reason = cmp.Or(string(answer.Status().Reason), "it does not fit the schema")
@@ -165,6 +174,6 @@ func (c *client) explain(err error, verb string, kind schema.GroupVersionKind, n
 			reason += " at " + details.Causes[0].Field
 		}
 	}
-	return finding.PoolRejected.Errorf("the management cluster will not %s %s: %s", verb, strings.TrimSpace(kind.Kind+" "+name), reason).
+	return finding.PoolRejected.Errorf("%s will not %s %s: %s", by, verb, strings.TrimSpace(kind.Kind+" "+name), reason).
 		Fixf("correct the pool or its patches; talward render --out DIR writes the objects as they are sent")
 }

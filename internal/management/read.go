@@ -15,6 +15,7 @@ import (
 
 	"github.com/talward/talward/internal/capi"
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/manifest"
 	"github.com/talward/talward/internal/snapshot"
 )
 
@@ -36,6 +37,7 @@ type Pools struct {
 	// The kubeconfig is read once, so switching its current context cannot move a run that is under way.
 	clients  map[string]*client
 	problems map[string]finding.List
+	own      ownCluster
 }
 
 // Connect reads the pools' kubeconfigs. What is wrong with them comes with the first read.
@@ -63,7 +65,7 @@ func at(err error, source finding.Source) finding.List {
 	return findings
 }
 
-// Glance reads only the MachineDeployments, and needs no right to write.
+// Glance reads only what has the counts of machines, and needs no right to write.
 func (p *Pools) Glance(ctx context.Context) []*snapshot.Pool { return p.read(ctx, false) }
 
 // Read returns all that a plan needs. It tries every object in a dry run, and changes nothing.
@@ -74,13 +76,11 @@ func (p *Pools) read(ctx context.Context, whole bool) []*snapshot.Pool {
 		*client
 		cluster string
 	}
-	var pools []*snapshot.Pool
+	pools := p.readHetzner(ctx, whole)
 	namespaces := map[key]*snapshot.Management{}
 	for _, desired := range p.desired {
-		pool := &snapshot.Pool{Name: desired.Name, Source: desired.Source, Management: &snapshot.Management{Problems: p.problems[desired.Name]}}
-		for _, object := range desired.Objects {
-			pool.Objects = append(pool.Objects, snapshot.PoolObject{Desired: object})
-		}
+		pool := unread(desired.Name, desired.Source, desired.Objects)
+		pool.Management.Problems = p.problems[desired.Name]
 		pools = append(pools, pool)
 		c := p.clients[pool.Name]
 		if c == nil {
@@ -91,12 +91,24 @@ func (p *Pools) read(ctx context.Context, whole bool) []*snapshot.Pool {
 			namespaces[k] = c.readNamespace(ctx, pool, whole)
 		}
 		if pool.Management = namespaces[k]; whole && len(pool.Management.Problems) == 0 {
-			for i := range pool.Objects {
-				pool.Problems.Add(at(c.try(ctx, &pool.Objects[i]), pool.Source)...)
-			}
+			c.tryAll(ctx, pool)
 		}
 	}
 	return pools
+}
+
+func unread(name string, source finding.Source, objects []*unstructured.Unstructured) *snapshot.Pool {
+	pool := &snapshot.Pool{Name: name, Source: source, Management: &snapshot.Management{}}
+	for _, object := range objects {
+		pool.Objects = append(pool.Objects, snapshot.PoolObject{Desired: object})
+	}
+	return pool
+}
+
+func (c *client) tryAll(ctx context.Context, pool *snapshot.Pool) {
+	for i := range pool.Objects {
+		pool.Problems.Add(at(c.try(ctx, &pool.Objects[i]), pool.Source)...)
+	}
 }
 
 func clusterName(pool *snapshot.Pool) string {
@@ -108,7 +120,7 @@ func (c *client) readNamespace(ctx context.Context, pool *snapshot.Pool, whole b
 	m := new(c.place)
 	err := c.readCluster(ctx, m, clusterName(pool))
 	if err == nil && whole {
-		err = c.readReferences(ctx, m, pool.Deployment().Desired.GetLabels()[capi.ClusterLabel])
+		err = c.readReferences(ctx, m, pool.Deployment().Desired.GetLabels()[manifest.ClusterLabel])
 	}
 	m.Problems = at(err, pool.Source)
 	return m
@@ -155,7 +167,7 @@ func (c *client) readReferences(ctx context.Context, m *snapshot.Management, clu
 	if m.Machines, err = c.listCore(ctx, "Machine"); err != nil {
 		return err
 	}
-	selector := labels.Set{capi.ManagedByLabel: capi.ManagedBy, capi.ClusterLabel: cluster}.String()
+	selector := labels.Set{manifest.ManagedByLabel: manifest.ManagedBy, manifest.ClusterLabel: cluster}.String()
 	for _, kind := range prunable {
 		objects, err := c.list(ctx, kind, selector)
 		// Nobody has every provider, and a Talos pool needs no right to Secrets. What is not seen is not pruned.

@@ -48,8 +48,7 @@ func For(node *spec.Node, config *machineconfig.Config) (w Wanted) {
 	}
 	for _, taint := range node.Taints {
 		item := Item{Key: taint.Key.Value, Value: taint.Value.Value, Effect: taint.Effect.Value, Source: taint.Source, ByTalos: node.ControlPlane}
-		// A CNI or CSI agent lifts such a taint once it runs, and it must not come back.
-		if item.IsIn(config) && !strings.HasSuffix(item.Key, "/agent-not-ready") {
+		if item.IsIn(config) && !IsLifted(item.Key) {
 			w.Items = append(w.Items, item)
 		}
 	}

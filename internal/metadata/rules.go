@@ -74,6 +74,11 @@ func JudgeLabel(key string, supply Supply) (finding.Finding, bool) {
 	switch {
 	case strings.HasPrefix(key, spec.RolePrefix):
 		return refuse("the label %s is a role", key).Fixf("write roles: [%q]", name), true
+	case supply == Hetzner && isKarpenters(key):
+		return refuse("the label %s is in a domain that Karpenter keeps for itself, and the NodePool would be rejected", key).Fixf("take it out, or use a key in a domain of your own"), true
+	case supply == Hetzner && under(key, "hetzner.cloud"):
+		return refuse("the label %s is a fact about the server, which Hetzner's controllers set", key).
+			Fixf("take it out; hetzner.serverTypes, serverFamilies and locations choose the servers"), true
 	case OnMachine(key):
 	case slices.Contains(facts, key):
 		return refuse("the label %s is a fact about the machine, which its kubelet sets", key).Fixf("take it out"), true
@@ -91,6 +96,12 @@ func JudgeLabel(key string, supply Supply) (finding.Finding, bool) {
 	return finding.Finding{}, false
 }
 
+// isKarpenters is the NodePool CRD's rule, which needs neither a slash nor a dot before the domain.
+func isKarpenters(key string) bool {
+	prefix, _, _ := strings.Cut(key, "/")
+	return strings.HasSuffix(prefix, "karpenter.sh")
+}
+
 // JudgeTaint is JudgeLabel for a taint's key.
 func JudgeTaint(key string) (finding.Finding, bool) {
 	if !under(key, "kubernetes.io", "k8s.io", "cluster.x-k8s.io") {
@@ -100,6 +111,9 @@ func JudgeTaint(key string) (finding.Finding, bool) {
 	return finding.TaintRefused.Errorf("the taint %s is in a domain of Kubernetes or Cluster API, whose controllers set and remove such taints", key).
 		Fixf("use a key of your own, such as example.com/%s", name), true
 }
+
+// IsLifted reports whether a CNI or CSI agent lifts a taint once it runs, so that it must not come back.
+func IsLifted(key string) bool { return strings.HasSuffix(key, "/agent-not-ready") }
 
 // Check judges the labels and taints of a pool or a node, with all that it inherits.
 func Check(s spec.Settings, supply Supply) (findings finding.List) {
@@ -111,6 +125,8 @@ func Check(s spec.Settings, supply Supply) (findings finding.List) {
 	for i, taint := range s.Taints {
 		if f, found := JudgeTaint(taint.Key.Value); found {
 			findings.Add(f.At(taint.Source))
+		} else if supply == Hetzner && under(taint.Key.Value, "karpenter.sh") {
+			findings.Add(finding.TaintRefused.Errorf("Karpenter sets and removes the taint %s itself", taint.Key.Value).At(taint.Source).Fixf("take it out"))
 		}
 		if first := slices.IndexFunc(s.Taints, func(t spec.Taint) bool { return t.Key.Value == taint.Key.Value && t.Effect.Value == taint.Effect.Value }); first < i {
 			findings.Add(finding.Duplicate.Errorf("taint %s:%s is already set on line %d", taint.Key.Value, taint.Effect.Value, s.Taints[first].Source.Line).At(taint.Source))

@@ -65,7 +65,11 @@ func (p *planner) compare(n *Node, live *machineconfig.Config) machineconfig.Eff
 }
 
 func (p *planner) describe(d machineconfig.Difference, effect machineconfig.Effect) Change {
-	redactor, value := p.Desired.Redactor, d.Value()
+	return describe(p.Desired.Redactor, d, effect)
+}
+
+func describe(redactor *machineconfig.Redactor, d machineconfig.Difference, effect machineconfig.Effect) Change {
+	value := d.Value()
 	change := Change{
 		Document: redactor.Values.Scrub(value.Document.ID.String()), Field: redactor.Values.Scrub(value.Path.String()),
 		Op: OpChange, Cost: CostNothing, Source: d.New.Source(),

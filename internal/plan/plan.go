@@ -35,7 +35,7 @@ type Plan struct {
 	Findings finding.List `json:"findings"`
 	// Nodes are in the order of the file.
 	Nodes []*Node `json:"nodes"`
-	// Pools are the Cluster API pools, which follow the batches.
+	// Pools are the Cluster API and Hetzner pools, which follow the batches.
 	Pools []*Pool `json:"pools"`
 	// Batches run one after the other.
 	Batches []Batch `json:"batches"`

@@ -7,25 +7,43 @@ import (
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/render"
 	"github.com/talward/talward/internal/snapshot"
 )
 
-// The actions that only a Cluster API pool has.
+// Supply is where a pool's machines come from, by its key in the cluster file.
+type Supply string
+
+// The supplies.
+const (
+	ClusterAPI Supply = "clusterAPI"
+	Hetzner    Supply = "hetzner"
+)
+
+func supplyOf(pool *snapshot.Pool) Supply {
+	if pool.Karpenter != nil {
+		return Hetzner
+	}
+	return ClusterAPI
+}
+
+// The actions that only a pool has.
 const (
 	ActionCreate Action = "create"
-	// ActionRoll changes what machines are made from, so Cluster API replaces them.
+	// ActionRoll changes what machines are made from, so Cluster API or Karpenter replaces them.
 	ActionRoll Action = "roll"
 )
 
-// The costs of a change to a Cluster API pool.
+// The costs of a change to a pool.
 const (
 	CostInPlace Cost = "in-place"
 	CostRoll    Cost = "roll"
 )
 
-// Pool is one Cluster API pool's part of a plan.
+// Pool is one Cluster API or Hetzner pool's part of a plan.
 type Pool struct {
 	Name      string `json:"name"`
+	Supply    Supply `json:"supply"`
 	Context   string `json:"context"`
 	Server    string `json:"server"`
 	Namespace string `json:"namespace"`
@@ -51,22 +69,29 @@ func (p *Pool) HasWork() bool { return len(p.Writes)+len(p.Prunes) > 0 }
 // PoolInput is everything that the pools' plans depend on.
 type PoolInput struct {
 	Pools []*snapshot.Pool
+	// Desired and Karpenter are for Hetzner pools. Karpenter is nil if it was not read.
+	Desired   *render.Desired
+	Karpenter *snapshot.KarpenterState
 	// All says that no pool of the file is left out.
 	All      bool
 	Redactor *machineconfig.Redactor
 	Accepted finding.Accepted
 }
 
-// AddPools plans to bring Cluster API pools to their desired objects.
+// AddPools plans to bring pools to their desired objects.
 func (p *Plan) AddPools(in PoolInput) {
 	var findings finding.List
 	for _, seen := range in.Pools {
 		m := seen.Management
 		pool := &Pool{
-			Name: seen.Name, Context: m.Context, Server: in.Redactor.Values.Scrub(m.Server), Namespace: m.Namespace, CurrentContext: m.Current,
+			Name: seen.Name, Supply: supplyOf(seen), Context: m.Context, Server: in.Redactor.Values.Scrub(m.Server), Namespace: m.Namespace, CurrentContext: m.Current,
 			Action: ActionSkip, Changes: []Change{}, Seen: seen,
 		}
 		p.Pools = append(p.Pools, pool)
+		if pool.Supply == Hetzner {
+			findings.Add(p.addHetzner(pool, in)...)
+			continue
+		}
 		if problems := slices.Concat(m.Problems, seen.Problems); len(problems) > 0 {
 			findings.Add(problems...)
 			continue
@@ -77,7 +102,8 @@ func (p *Plan) AddPools(in PoolInput) {
 		}
 	}
 	if in.All {
-		findings.Add(strayPools(in.Pools)...)
+		findings.Add(strayPools(slices.DeleteFunc(slices.Clone(in.Pools), func(pool *snapshot.Pool) bool { return supplyOf(pool) != ClusterAPI }))...)
+		findings.Add(strayNodePools(in)...)
 	}
 	p.Findings = slices.Concat(p.Findings, in.Accepted.Apply(findings)).Merged()
 }
@@ -141,12 +167,13 @@ func (p *Pool) checkPaused() finding.List {
 	return nil
 }
 
-// PoolStatus is a Cluster API pool's line of talward status. A count that is not known is null.
+// PoolStatus is a pool's line of talward status. A count that is not known is null.
 type PoolStatus struct {
 	Name      string `json:"name"`
+	Supply    Supply `json:"supply"`
 	Context   string `json:"context"`
 	Namespace string `json:"namespace"`
-	// Phase is Cluster API's, which may have none yet, or absent, or unknown.
+	// Phase is Cluster API's, which may have none yet; Ready or NotReady for a NodePool; or absent, or unknown.
 	Phase    string `json:"phase"`
 	Wanted   *int64 `json:"wanted"`
 	Ready    *int64 `json:"ready"`
@@ -157,8 +184,10 @@ type PoolStatus struct {
 func PoolStatuses(pools []*snapshot.Pool) (rows []PoolStatus, findings finding.List) {
 	for _, pool := range pools {
 		m := pool.Management
-		row := PoolStatus{Name: pool.Name, Context: m.Context, Namespace: m.Namespace, Phase: "absent"}
-		if findings.Add(m.Problems...); len(m.Problems) > 0 {
+		row := PoolStatus{Name: pool.Name, Supply: supplyOf(pool), Context: m.Context, Namespace: m.Namespace, Phase: "absent"}
+		if row.Supply == Hetzner {
+			findings.Add(row.fromKarpenter(pool)...)
+		} else if findings.Add(m.Problems...); len(m.Problems) > 0 {
 			row.Phase = "unknown"
 		} else if live := named(m.Deployments, pool.Deployment().Desired.GetName()); live != nil {
 			row.Phase, row.Wanted = textAt(live, "status", "phase"), new(replicas(live))

@@ -9,8 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/talward/talward/internal/capi"
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/manifest"
 	"github.com/talward/talward/internal/snapshot"
 )
 
@@ -47,7 +47,7 @@ func otherManager(object *unstructured.Unstructured) string {
 	if owner := metav1.GetControllerOf(object); owner != nil {
 		return owner.Kind + " " + owner.Name
 	}
-	if name := labels[capi.ManagedByLabel]; name != capi.ManagedBy {
+	if name := labels[manifest.ManagedByLabel]; name != manifest.ManagedBy {
 		return name
 	}
 	return ""
@@ -56,7 +56,7 @@ func otherManager(object *unstructured.Unstructured) string {
 // belongs reports whether talward applied an object for a MachineDeployment. Labels alone do
 // not tell: a controller's copy may have them, and so may the same pool of another Cluster.
 func belongs(object, deployment *unstructured.Unstructured) bool {
-	return object.GetLabels()[capi.PoolLabel] == deployment.GetLabels()[capi.PoolLabel] &&
+	return object.GetLabels()[manifest.PoolLabel] == deployment.GetLabels()[manifest.PoolLabel] &&
 		strings.HasPrefix(object.GetName()+"-", deployment.GetName()+"-") && ourFields(object) != nil && otherManager(object) == ""
 }
 
@@ -67,22 +67,34 @@ func clusterOf(deployment *unstructured.Unstructured) string {
 func (p *Pool) checkOwner() finding.List {
 	deployment := p.Seen.Deployment()
 	live := deployment.Live
+	if problems := p.checkDeleting(); len(problems) > 0 {
+		return problems
+	}
+	if live == nil || !p.HasWork() {
+		return nil
+	}
+	if cluster := clusterOf(live); cluster != clusterOf(deployment.Desired) {
+		return finding.List{finding.PoolRejected.Errorf("%s exists, and belongs to the Cluster %s", idOf(live), cluster).Fixf("give pool %s another name", p.Name)}
+	}
+	return p.checkManager(live)
+}
+
+func (p *Pool) checkDeleting() finding.List {
 	for _, object := range p.Seen.Objects {
 		if object.Live != nil && object.Live.GetDeletionTimestamp() != nil {
 			return finding.List{finding.PoolRejected.Errorf("%s of pool %s is being deleted", idOf(object.Live), p.Name).
 				Fixf("wait until it is gone, and then talward apply makes it anew")}
 		}
 	}
-	if live == nil || !p.HasWork() {
-		return nil
-	}
-	switch cluster, manager := clusterOf(live), otherManager(live); {
-	case cluster != clusterOf(deployment.Desired):
-		return finding.List{finding.PoolRejected.Errorf("%s exists, and belongs to the Cluster %s", idOf(live), cluster).Fixf("give pool %s another name", p.Name)}
+	return nil
+}
+
+func (p *Pool) checkManager(live *unstructured.Unstructured) finding.List {
+	switch manager := otherManager(live); {
 	case manager != "":
 		return finding.List{finding.PoolForeign.Errorf("%s is managed by %s, which would undo what talward writes", idOf(live), manager).
 			Fixf("give pool %s another name, or have that manager let go of the object without deleting it", p.Name)}
-	case live.GetLabels()[capi.ManagedByLabel] == "":
+	case live.GetLabels()[manifest.ManagedByLabel] == "":
 		return finding.List{finding.PoolForeign.Errorf("%s exists, and talward did not make it", idOf(live)).
 			Fixf("give pool %s another name, or accept this once to take the object over", p.Name)}
 	}
@@ -100,7 +112,7 @@ func strayPools(pools []*snapshot.Pool) (findings finding.List) {
 		m, desired := pool.Management, pool.Deployment().Desired
 		for _, live := range m.Deployments {
 			labels, at := live.GetLabels(), place{m.Server, m.Namespace, live.GetName()}
-			ours := labels[capi.ManagedByLabel] == capi.ManagedBy && labels[capi.ClusterLabel] == desired.GetLabels()[capi.ClusterLabel]
+			ours := labels[manifest.ManagedByLabel] == manifest.ManagedBy && labels[manifest.ClusterLabel] == desired.GetLabels()[manifest.ClusterLabel]
 			if known[at] || !ours || clusterOf(live) != clusterOf(desired) || live.GetDeletionTimestamp() != nil {
 				continue
 			}
@@ -113,7 +125,7 @@ func strayPools(pools []*snapshot.Pool) (findings finding.List) {
 				}
 			}
 			findings.Add(finding.PoolNotInFile.Warnf("pool %s is not in the cluster file, and its %s is still there with replicas: %d; apply leaves it alone",
-				labels[capi.PoolLabel], idOf(live), replicas(live)).
+				labels[manifest.PoolLabel], idOf(live), replicas(live)).
 				Fixf("put it back in the file, or delete it and its machines: %s", m.Kubectl(command...)))
 		}
 	}
@@ -166,7 +178,7 @@ func settings(object *unstructured.Unstructured, withCount bool) map[string]any 
 	annotations := object.GetAnnotations()
 	maps.DeleteFunc(annotations, func(key, _ string) bool {
 		// The last two hold copies of the object, a Secret's data included.
-		return strings.HasPrefix(key, "machinedeployment.clusters.x-k8s.io/") ||
+		return strings.HasPrefix(key, "machinedeployment.clusters.x-k8s.io/") || strings.HasPrefix(key, "karpenter.sh/nodepool-hash") ||
 			key == "cluster.x-k8s.io/conversion-data" || key == "kubectl.kubernetes.io/last-applied-configuration"
 	})
 	if len(annotations) > 0 {

@@ -115,10 +115,14 @@ func (r *renderer) poolFields(pool *spec.ClusterAPIPool, base *machineconfig.Con
 		return nil, problems
 	}
 	if capi.NeedsCloudController(pool) {
-		fields.Set("cluster.externalCloudProvider.enabled", &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!bool", Value: "true", Line: pool.Proxmox.Source.Line})
+		fields.Set("cluster.externalCloudProvider.enabled", enabled(pool.Proxmox.Source))
 	}
 	patch, err := fields.Patch(r.Cluster.Path)
 	return []*machineconfig.Patch{patch}, err
+}
+
+func enabled(source finding.Source) *yaml.Node {
+	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!bool", Value: "true", Line: source.Line}
 }
 
 // patchesForPool is patchesFor without any secret.
@@ -127,14 +131,14 @@ func (l *library) patchesForPool(pool *spec.ClusterAPIPool) ([]*machineconfig.Pa
 	var problems []error
 	for _, entry := range pool.Worker.Patches {
 		if leaf := firstSecret(entry.Inline, l.decryptedInCluster); leaf != nil {
-			problems = append(problems, leak(pool, "this value is encrypted", finding.Source{File: entry.Source.File, Line: leaf.Line}))
+			problems = append(problems, leak(pool.Name, "this value is encrypted", finding.Source{File: entry.Source.File, Line: leaf.Line}))
 		} else if l.decryptedInCluster(entry.Text) {
-			problems = append(problems, leak(pool, "this patch is encrypted", entry.Source))
+			problems = append(problems, leak(pool.Name, "this patch is encrypted", entry.Source))
 		}
 		for _, source := range l.entries[entry] {
 			patch := source.patch
 			if l.redactor.Files[source.path] {
-				problems = append(problems, leak(pool, "the patch "+source.path+" is encrypted", entry.Source))
+				problems = append(problems, leak(pool.Name, "the patch "+source.path+" is encrypted", entry.Source))
 			} else if source.template != nil {
 				var err error
 				patch, err = l.poolTemplate(pool, source.template, entry.Source)
@@ -162,26 +166,33 @@ type anyMachine struct {
 // poolTemplate runs a template twice, the second time without the decrypted data. Whatever
 // it does with a secret, be it to encode it or to branch on it, then shows as a difference.
 func (l *library) poolTemplate(pool *spec.ClusterAPIPool, template *patchTemplate, entry finding.Source) (*machineconfig.Patch, error) {
-	whole, err := template.patchFor(l.scopeForPool(pool, true))
-	if f, ok := errors.AsType[finding.Finding](err); ok && strings.Contains(f.Message, "in type render.anyMachine") {
-		return nil, finding.TemplateFailed.Errorf("the machines of pool %s share one config, so .Node has only Role, TalosVersion and Labels", pool.Name).
-			At(f.Source).Fixf("move the patch to the pools that list nodes")
-	} else if err != nil {
+	whole, err := l.sharedTemplate(pool.Worker, template)
+	if err != nil {
 		return nil, err
 	}
 	// Equal output gives the same patch.
-	public, err := template.patchFor(l.scopeForPool(pool, false))
+	public, err := template.patchFor(l.scopeForPool(pool.Worker, false))
 	if public == whole {
 		return public, nil
 	}
 	if f, ok := errors.AsType[finding.Finding](err); ok && f.Source.Line != 0 {
 		entry = f.Source
 	}
-	return nil, leak(pool, "the template "+template.file+" uses data that is encrypted", entry)
+	return nil, leak(pool.Name, "the template "+template.file+" uses data that is encrypted", entry)
 }
 
-func (l *library) scopeForPool(pool *spec.ClusterAPIPool, withSecrets bool) *poolScope {
-	full := l.scopeFor(pool.Worker, schematic.Installer{})
+// sharedTemplate runs a template for all the machines of a pool.
+func (l *library) sharedTemplate(worker *spec.Node, template *patchTemplate) (*machineconfig.Patch, error) {
+	patch, err := template.patchFor(l.scopeForPool(worker, true))
+	if f, ok := errors.AsType[finding.Finding](err); ok && strings.Contains(f.Message, "in type render.anyMachine") {
+		return nil, finding.TemplateFailed.Errorf("the machines of pool %s share one config, so .Node has only Role, TalosVersion and Labels", worker.Pool).
+			At(f.Source).Fixf("move the patch to the pools that list nodes")
+	}
+	return patch, err
+}
+
+func (l *library) scopeForPool(worker *spec.Node, withSecrets bool) *poolScope {
+	full := l.scopeFor(worker, schematic.Installer{})
 	scope := &poolScope{
 		Cluster: full.Cluster, Pool: full.Pool, Data: full.Data,
 		Node: anyMachine{Role: full.Node.Role, TalosVersion: full.Node.TalosVersion, Labels: full.Node.Labels},
@@ -190,7 +201,7 @@ func (l *library) scopeForPool(pool *spec.ClusterAPIPool, withSecrets bool) *poo
 		return scope
 	}
 	scope.Data = map[string]any{}
-	for _, source := range pool.Worker.Data {
+	for _, source := range worker.Data {
 		tree := l.data[source]
 		if source.Inline != nil {
 			tree = withoutSecrets(tree, l.decryptedInCluster)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/talward/talward/internal/capi"
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/manifest"
 	"github.com/talward/talward/internal/redact"
 	"github.com/talward/talward/internal/spec"
 	"github.com/talward/talward/internal/yamlfile"
@@ -72,7 +73,7 @@ func (r *renderer) readToken(ctx context.Context, from spec.JoinToken) ([]byte, 
 // hideSecrets teaches the redactor a pool's bootstrap data, in which the token is encoded.
 func (r *renderer) hideSecrets(pool *capi.Pool) {
 	for _, object := range pool.Objects {
-		if capi.IsSecret(object) {
+		if manifest.IsSecret(object) {
 			value, _, _ := unstructured.NestedString(object.Object, "data", "value")
 			r.Redactor.Values.Add(value)
 		}

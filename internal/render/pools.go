@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -13,27 +14,38 @@ import (
 	"github.com/talward/talward/internal/spec"
 )
 
-func (r *renderer) pools(ctx context.Context, pools []*spec.ClusterAPIPool) finding.List {
+func (r *renderer) pools(ctx context.Context, pools *spec.PoolSet) finding.List {
+	if pools == nil {
+		return nil
+	}
 	var workers []*spec.Node
-	for _, pool := range pools {
+	for _, pool := range pools.ClusterAPIPools {
 		if !pool.IsKairos() {
 			workers = append(workers, pool.Worker)
 		}
+	}
+	for _, pool := range pools.HetznerPools {
+		workers = append(workers, pool.Worker)
 	}
 	findings := r.library.load(ctx, workers)
 	if findings.HasErrors() {
 		return findings
 	}
-	for _, pool := range pools {
-		rendered, problems := r.pool(ctx, pool)
+	report := func(problems finding.List, pool finding.Source) {
 		for _, f := range problems {
-			if f.Source.File == "" {
-				f.Source = pool.Source
-			}
-			findings.Add(f)
+			findings.Add(f.At(cmp.Or(f.Source, pool)))
 		}
-		if rendered != nil {
+	}
+	for _, pool := range pools.ClusterAPIPools {
+		rendered, problems := r.pool(ctx, pool)
+		if report(problems, pool.Source); rendered != nil {
 			r.Pools = append(r.Pools, rendered)
+		}
+	}
+	for _, pool := range pools.HetznerPools {
+		rendered, problems := r.hetznerPool(pool)
+		if report(problems, pool.Source); rendered != nil {
+			r.HetznerPools = append(r.HetznerPools, rendered)
 		}
 	}
 	return findings
@@ -89,17 +101,17 @@ func (r *renderer) decryptedInFile(pool *spec.ClusterAPIPool) (findings finding.
 		patches.KubeadmConfigTemplate, patches.KubevirtMachineTemplate, patches.ProxmoxMachineTemplate,
 	} {
 		if leaf := firstSecret(patch.Node, r.library.decryptedInCluster); leaf != nil {
-			findings.Add(leak(pool, "this value is encrypted", finding.Source{File: r.Cluster.Path, Line: leaf.Line}))
+			findings.Add(leak(pool.Name, "this value is encrypted", finding.Source{File: r.Cluster.Path, Line: leaf.Line}))
 		}
 	}
 	// Without a query the URL grants nothing, and in a file that is encrypted throughout it has to get through.
 	if image := pool.KubeVirt.Image; strings.Contains(image.Value, "?") && r.library.decryptedInCluster(image.Value) {
-		findings.Add(leak(pool, "this URL is encrypted and has a query", image.Source).
+		findings.Add(leak(pool.Name, "this URL is encrypted and has a query", image.Source).
 			Fixf("take the query out, and give the data volume's source a secretRef under clusterAPI.patches"))
 	}
 	for _, annotation := range pool.Worker.Annotations {
 		if r.library.decryptedInCluster(annotation.Value.Value) && (!pool.IsKairos() || capi.AnnotationOnMachine(annotation.Key.Value)) {
-			findings.Add(leak(pool, "this annotation is encrypted", annotation.Key.Source))
+			findings.Add(leak(pool.Name, "this annotation is encrypted", annotation.Key.Source))
 		}
 	}
 	return findings
@@ -124,7 +136,7 @@ func firstSecret(node *yaml.Node, isSecret func(string) bool) *yaml.Node {
 	return nil
 }
 
-func leak(pool *spec.ClusterAPIPool, cause string, source finding.Source) finding.Finding {
-	return finding.PoolSecret.Errorf("%s, and would be plain text in the objects of pool %s", cause, pool.Name).At(source).
+func leak(pool string, cause string, source finding.Source) finding.Finding {
+	return finding.PoolSecret.Errorf("%s, and would be plain text in the objects of pool %s", cause, pool).At(source).
 		Fixf("move it to the pools that list nodes; give Cluster API's machines their secrets through the disk image or through Kubernetes")
 }

@@ -8,12 +8,14 @@ import (
 	"cmp"
 	"context"
 	"runtime"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/talward/talward/internal/capi"
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/hetznerpool"
 	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/schematic"
 	"github.com/talward/talward/internal/secrets"
@@ -33,8 +35,10 @@ type Desired struct {
 	Live bool
 	// Pools are the Cluster API pools that were asked for, in the order of the file. One with an error is left out.
 	Pools []*capi.Pool
-	// PoolWorkers has, for each of those that runs Talos, the config that its machines
-	// will get. Its secrets are stand-ins, so it is only for judging.
+	// HetznerPools are the same for Hetzner.
+	HetznerPools []*hetznerpool.Pool
+	// PoolWorkers has, for each of either that runs Talos, the config that its machines will
+	// get. It is only for judging: under Cluster API its secrets are stand-ins.
 	PoolWorkers []*Node
 
 	byName map[string]*Node
@@ -53,15 +57,23 @@ type Node struct {
 // Node returns the named node, or nil.
 func (d *Desired) Node(name string) *Node { return d.byName[name] }
 
+// PoolWorker returns the config of the named pool's machines, or nil.
+func (d *Desired) PoolWorker(pool string) *Node {
+	if i := slices.IndexFunc(d.PoolWorkers, func(worker *Node) bool { return worker.Pool == pool }); i >= 0 {
+		return d.PoolWorkers[i]
+	}
+	return nil
+}
+
 // Render renders every node and pool. An error among the findings means that Talos would
 // not accept some node's config. The redactor learns each secret that is read.
 func Render(ctx context.Context, cluster *spec.Cluster, bundle *secrets.Bundle, redactor *machineconfig.Redactor) (*Desired, finding.List) {
-	return WithPools(ctx, cluster, cluster.ClusterAPIPools, bundle, redactor)
+	return WithPools(ctx, cluster, &cluster.PoolSet, bundle, redactor)
 }
 
-// WithPools is Render with only some of the Cluster API pools. Nothing of the others is
+// WithPools is Render with only some of the pools that list no nodes, or none. Nothing of the others is
 // read or run: a token's command may well need the cluster that is being repaired.
-func WithPools(ctx context.Context, cluster *spec.Cluster, pools []*spec.ClusterAPIPool, bundle *secrets.Bundle, redactor *machineconfig.Redactor) (*Desired, finding.List) {
+func WithPools(ctx context.Context, cluster *spec.Cluster, pools *spec.PoolSet, bundle *secrets.Bundle, redactor *machineconfig.Redactor) (*Desired, finding.List) {
 	desired := &Desired{
 		Cluster: cluster, Secrets: bundle, Redactor: redactor, byName: map[string]*Node{},
 		inputs: map[string]bool{canonical(cluster.Path): true, canonical(secrets.Path(cluster)): true},
@@ -109,7 +121,7 @@ type renderer struct {
 
 func (r *renderer) generateBases() (err error) {
 	cluster := r.Cluster
-	if len(cluster.Nodes) == 0 {
+	if len(cluster.Nodes)+len(cluster.HetznerPools) == 0 {
 		return nil
 	}
 	r.Redactor.Values.Add(r.Secrets.Values()...)

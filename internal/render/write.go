@@ -6,11 +6,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/talward/talward/internal/capi"
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/manifest"
 	"github.com/talward/talward/internal/safefile"
 	"github.com/talward/talward/internal/spec"
 )
@@ -28,22 +30,31 @@ const SecretSuffix = ".secret.yaml"
 
 // Write saves the nodes' configs as DIR/NODE.yaml and the pools' objects as
 // DIR/pools/POOL.yaml, and returns the paths.
-func (d *Desired) Write(dir string, nodes []*spec.Node, pools ...*capi.Pool) ([]string, error) {
+func (d *Desired) Write(dir string, nodes []*spec.Node) ([]string, error) {
 	var outputs []output
 	for _, node := range nodes {
 		outputs = append(outputs, output{filepath.Join(dir, node.Name+".yaml"), d.Node(node.Name).Bytes, func(old []byte) bool {
 			return !bytes.Contains(old, []byte("\ntrustdinfo:"))
 		}})
 	}
-	for _, pool := range pools {
-		public, secret, err := pool.Manifests()
-		if err != nil {
-			return nil, err
-		}
-		stem := filepath.Join(dir, "pools", pool.Name)
-		ours := func(old []byte) bool { return len(old) == 0 || bytes.Contains(old, []byte(capi.PoolLabel)) }
+	addPool := func(name string, objects []*unstructured.Unstructured) error {
+		public, secret, err := manifest.Streams(objects)
+		stem := filepath.Join(dir, "pools", name)
+		ours := func(old []byte) bool { return len(old) == 0 || bytes.Contains(old, []byte(manifest.PoolLabel)) }
 		if outputs = append(outputs, output{stem + ".yaml", public, ours}); secret != nil {
 			outputs = append(outputs, output{stem + SecretSuffix, secret, ours})
+		}
+		return err
+	}
+	for _, pool := range d.Pools {
+		if err := addPool(pool.Name, pool.Objects); err != nil {
+			return nil, err
+		}
+	}
+	for _, pool := range d.HetznerPools {
+		// The worker config goes only into the cluster.
+		if err := addPool(pool.Name, slices.DeleteFunc(slices.Clone(pool.Objects), manifest.IsSecret)); err != nil {
+			return nil, err
 		}
 	}
 
@@ -61,7 +72,7 @@ func (d *Desired) Write(dir string, nodes []*spec.Node, pools ...*capi.Pool) ([]
 		}
 	}
 	deepest := dir
-	if len(pools) > 0 {
+	if len(outputs) > len(nodes) {
 		deepest = filepath.Join(dir, "pools")
 	}
 	if err := os.MkdirAll(deepest, 0o700); err != nil {

@@ -28,6 +28,8 @@ type Node struct {
 	OurCordon bool
 	// SystemUUID is that of the machine which last reported.
 	SystemUUID string
+	// ProviderID is set by a cloud controller. Schematic is empty for an image that is not the factory's.
+	ProviderID, OSImage, Schematic string
 	// UID changes when a Node is deleted and registers again.
 	UID    string
 	Labels map[string]string

@@ -31,12 +31,14 @@ func (m *Management) Kubectl(args ...string) string {
 	return shell.Command(append(append(command, "--context", m.Context, "-n", m.Namespace), args...)...)
 }
 
-// Pool is a Cluster API pool as its management cluster has it.
+// Pool is a Cluster API pool as its management cluster has it, or a Hetzner pool as the cluster itself does.
 type Pool struct {
 	Name   string
 	Source finding.Source
-	// Management is shared by the pools of one namespace.
+	// Management is shared by the pools of one namespace. For a Hetzner pool it has only Server and Problems.
 	Management *Management
+	// Karpenter is set for a Hetzner pool, and shared by them all.
+	Karpenter *KarpenterState
 	// Objects are in the order in which they are written.
 	Objects []PoolObject
 	// Problems say why the objects could not be read or would not be taken.

@@ -30,8 +30,29 @@ type Cluster struct {
 	Accepted          finding.Accepted
 	// Nodes are the machines that the user owns, in the order of the file.
 	Nodes []*Node
-	// ClusterAPIPools are in the order of the file too.
+	// PoolSet is in the order of the file too.
+	PoolSet
+}
+
+// PoolSet holds pools that list no nodes.
+type PoolSet struct {
 	ClusterAPIPools []*ClusterAPIPool
+	HetznerPools    []*HetznerPool
+}
+
+// SelectPools returns those that a command is for: the ones that are named, or all
+// of them when neither a node nor a pool is.
+func (c *Cluster) SelectPools(nodes, pools []string) *PoolSet {
+	skips := func(name string) bool { return len(nodes)+len(pools) > 0 && !slices.Contains(pools, name) }
+	return &PoolSet{
+		ClusterAPIPools: slices.DeleteFunc(slices.Clone(c.ClusterAPIPools), func(pool *ClusterAPIPool) bool { return skips(pool.Name) }),
+		HetznerPools:    slices.DeleteFunc(slices.Clone(c.HetznerPools), func(pool *HetznerPool) bool { return skips(pool.Name) }),
+	}
+}
+
+// anyWorker stands for any machine of a pool that lists none. It has neither a name nor an address.
+func anyWorker(c *Cluster, name Text, pool *Pool, inherited Settings) *Node {
+	return &Node{Source: name.Source, Pool: name.Value, PoolSource: name.Source, Settings: inherited, Layers: [3]*Settings{{}, &pool.Settings, &c.Settings}}
 }
 
 // Node is one machine, with everything that it inherits.
@@ -101,7 +122,7 @@ func Parse(path string, text []byte) (*Cluster, finding.List) {
 	if d.findings.HasErrors() {
 		return nil, d.findings.Merged()
 	}
-	return cluster, append(d.findings, notBuilt(cluster)...).Merged()
+	return cluster, d.findings.Merged()
 }
 
 // Resolve turns a path in the cluster file into one that can be opened.

@@ -47,23 +47,12 @@ func (c ClusterAPI) UsesCloudConfig() bool {
 // needs the Talos secrets.
 func (c *Cluster) OnlyClusterAPI() bool { return len(c.ClusterAPIPools) == len(c.Pools) }
 
-// SelectPools returns the Cluster API pools that a command is for: those that are
-// named, or all of them when neither a node nor a pool is.
-func (c *Cluster) SelectPools(nodes, pools []string) []*ClusterAPIPool {
-	return slices.DeleteFunc(slices.Clone(c.ClusterAPIPools), func(pool *ClusterAPIPool) bool {
-		return len(nodes)+len(pools) > 0 && !slices.Contains(pools, pool.Name)
-	})
-}
-
 func clusterAPIPool(c *Cluster, name Text, pool Pool, inherited Settings) *ClusterAPIPool {
 	d, api := &decoder{file: c.Path}, pool.ClusterAPI
 	p := &ClusterAPIPool{
 		ClusterAPI: api, Name: name.Value, Source: name.Source, MaxUnavailable: pool.MaxUnavailable,
 		ClusterName: cmp.Or(api.Cluster.Value, c.Name.Value),
-		Worker: &Node{
-			Source: name.Source, Pool: name.Value, PoolSource: name.Source,
-			Settings: inherited, Layers: [3]*Settings{{}, &pool.Settings, &c.Settings},
-		},
+		Worker:      anyWorker(c, name, &pool, inherited),
 	}
 	d.objectNames(c, p)
 	d.replicas(p)

@@ -178,20 +178,6 @@ func (d *decoder) resolved(c *Cluster, node *Node) {
 	}
 }
 
-// notBuilt notes the blocks that are read and checked but not acted on.
-func notBuilt(c *Cluster) finding.List {
-	var notes finding.List
-	note := func(block Block, message string) {
-		if block.IsSet() {
-			notes.Add(finding.NotBuilt.Notef("%s", message).At(block.Source))
-		}
-	}
-	for _, pool := range c.Pools {
-		note(pool.Value.Hetzner.Block, "hetzner pools are not rendered or applied by this release")
-	}
-	return notes
-}
-
 // String returns the disk as the file would have it on one line.
 func (k *Disk) String() string {
 	if k.Path.IsSet() {

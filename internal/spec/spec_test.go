@@ -133,7 +133,7 @@ func TestEveryBlockOfTheFormatIsRead(t *testing.T) {
 	if cluster == nil {
 		t.Fatal(findings)
 	}
-	if len(cluster.Nodes) != 5 || len(cluster.ClusterAPIPools) != 2 || len(findings) != 1 || findings[0].Severity != finding.Note {
+	if len(cluster.Nodes) != 5 || len(cluster.ClusterAPIPools) != 2 || len(cluster.HetznerPools) != 1 || len(cluster.HetznerPools[0].Findings)+len(findings) > 0 {
 		t.Errorf("got %d nodes and %+v", len(cluster.Nodes), findings)
 	}
 }

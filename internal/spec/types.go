@@ -230,13 +230,3 @@ type Machine struct {
 	Serial Text `yaml:"serial" doc:"The SMBIOS serial number."`
 	MAC    Text `yaml:"mac" doc:"The hardware address of any of its network ports."`
 }
-
-// Hetzner is a Karpenter pool on Hetzner Cloud.
-type Hetzner struct {
-	Block
-	Locations     []Text    `yaml:"locations" doc:"Such as fsn1."`
-	NetworkID     Int       `yaml:"networkID" doc:"The private network's id."`
-	Architectures []Text    `yaml:"architectures" enum:"amd64,arm64" doc:"The CPU architectures to use."`
-	ImageSelector Map[Text] `yaml:"imageSelector" doc:"Labels that select the snapshot."`
-	Limits        Map[Text] `yaml:"limits" doc:"Limits on the pool's total resources."`
-}

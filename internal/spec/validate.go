@@ -109,6 +109,9 @@ func (d *decoder) pool(c *Cluster, name Text, pool Pool, taken map[string]Text) 
 	if pool.ClusterAPI.IsSet() {
 		c.ClusterAPIPools = append(c.ClusterAPIPools, clusterAPIPool(c, name, pool, inherited))
 	}
+	if pool.Hetzner.IsSet() {
+		c.HetznerPools = append(c.HetznerPools, hetznerPool(c, name, pool, inherited))
+	}
 	for i, entry := range pool.Nodes {
 		d.layer(entry.Value.Settings)
 		node := &Node{

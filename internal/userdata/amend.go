@@ -16,6 +16,11 @@ import (
 // UnregisteredTaint keeps pods off a Node until Karpenter has given it its pool's labels and taints.
 const UnregisteredTaint = "karpenter.sh/unregistered"
 
+// Taints returns those with which the config has the kubelet register.
+func (c *Config) Taints() []corev1.Taint {
+	return kubelet.Effective(c.kubelet(version.Newest)).RegisterWithTaints
+}
+
 // Amend returns the user data for a server of Karpenter's: its kubelet waits for the cloud
 // controller, and registers with the unregistered taint and with the given ones, which are the
 // pool's taints and startup taints. The result fits Limit. Its error is a finding.
@@ -43,7 +48,7 @@ func (c *Config) amended(wanted []corev1.Taint) ([]byte, error) {
 	}
 
 	fields := machineconfig.NewFields(machineconfig.LayoutOf(c.config, false, nil))
-	fields.Set("machine.kubelet.extraConfig", taintList(append(kubelet.Effective(c.kubelet(version.Newest)).RegisterWithTaints, wanted...)), "registerWithTaints")
+	fields.Set("machine.kubelet.extraConfig", taintList(append(c.Taints(), wanted...)), "registerWithTaints")
 	fields.Set("cluster.externalCloudProvider.enabled", &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!bool", Value: "true"})
 	patch, err := fields.Patch("")
 	if err != nil {

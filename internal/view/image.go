@@ -27,7 +27,11 @@ func (v *View) Images(images []factory.Image, findings finding.List) {
 		if i > 0 {
 			v.printf("\n")
 		}
-		title := v.Secrets.Scrub(strings.Join(image.Pools, ", ") + ": " + names(image.Nodes))
+		machines := names(image.Nodes)
+		if len(image.Nodes) == 0 {
+			machines = image.Arch + " servers"
+		}
+		title := v.Secrets.Scrub(strings.Join(image.Pools, ", ") + ": " + machines)
 		var rows [][]cell
 		if v.format == Markdown {
 			rows = append(rows, []cell{{text: "Image"}, {text: title}})

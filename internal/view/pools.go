@@ -7,10 +7,12 @@ import (
 	"strings"
 
 	"github.com/talward/talward/internal/execute"
+	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/plan"
+	"github.com/talward/talward/internal/snapshot"
 )
 
-// pools prints what happens to each Cluster API pool, under the name of its management cluster.
+// pools prints what happens to each pool: for Cluster API, under the name of its management cluster.
 func (v *View) pools(pools []*plan.Pool) {
 	last := ""
 	for _, pool := range pools {
@@ -43,6 +45,9 @@ func poolHeadline(pool *plan.Pool) string {
 	text := poolCost(pool, plan.CostInPlace)
 	switch pool.Action {
 	case plan.ActionCreate:
+		if pool.Supply == plan.Hetzner {
+			return "create; Karpenter then orders servers for pods that need them"
+		}
 		return "create, with " + Count(int(pool.ReplicasAfter), "machine")
 	case plan.ActionRoll:
 		text = poolCost(pool, plan.CostRoll)
@@ -54,10 +59,13 @@ func poolHeadline(pool *plan.Pool) string {
 }
 
 func poolCost(pool *plan.Pool, cost plan.Cost) string {
-	if cost == plan.CostRoll {
-		return "rolls " + Count(int(pool.Rolls), "machine")
+	switch {
+	case cost != plan.CostRoll:
+		return "in place"
+	case pool.Supply == plan.Hetzner:
+		return "replaces " + Count(int(pool.Rolls), "server")
 	}
-	return "in place"
+	return "rolls " + Count(int(pool.Rolls), "machine")
 }
 
 // poolObject returns the heading of one object's changes, and those that are to its fields.
@@ -145,12 +153,25 @@ func resultName(result execute.Result) string {
 
 // poolsCarryOn says so when "done" does not mean that the machines are.
 func (v *View) poolsCarryOn(pools []*plan.Pool, results []execute.Result) {
+	said := map[plan.Supply]bool{}
 	for _, pool := range pools {
 		done := slices.ContainsFunc(results, func(result execute.Result) bool { return result.Pool == pool.Name && result.Outcome == execute.Done })
-		if done && (pool.Rolls > 0 || pool.Replicas != pool.ReplicasAfter) {
-			v.printf("Cluster API makes and removes the machines in its own time; talward status shows how far it is.\n")
-			return
+		if done && (pool.Rolls > 0 || pool.Replicas != pool.ReplicasAfter) && !said[pool.Supply] {
+			said[pool.Supply] = true
+			manager := map[plan.Supply]string{plan.ClusterAPI: snapshot.ClusterAPI, plan.Hetzner: snapshot.Karpenter}[pool.Supply]
+			v.printf("%s makes and removes the machines in its own time; talward status shows how far it is.\n", manager)
 		}
+	}
+}
+
+// poolsNext repeats what is left to the user, since the plan has scrolled away by the end of an install.
+func (v *View) poolsNext(p *plan.Plan, results []execute.Result) {
+	next := slices.DeleteFunc(slices.Clone(p.Findings), func(f finding.Finding) bool {
+		return f.Code != finding.PoolWaiting && f.Code != finding.CRDMissing && f.Code != finding.PoolSecretAccess
+	})
+	if len(next) > 0 && !slices.ContainsFunc(results, func(result execute.Result) bool { return result.Outcome != execute.Done }) {
+		v.printf("\nNext:\n")
+		v.Findings(next)
 	}
 }
 

@@ -43,4 +43,5 @@ func (v *View) Results(p *plan.Plan, results []execute.Result) {
 	}
 	v.printf("%s\n", v.paint(bold, strings.Join(parts, " ")))
 	v.poolsCarryOn(p.Pools, results)
+	v.poolsNext(p, results)
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/talward/talward/internal/snapshot"
 )
 
-// Status prints a line for each node and each Cluster API pool.
+// Status prints a line for each node and each pool that lists none.
 func (v *View) Status(cluster string, nodes []plan.Status, pools []plan.PoolStatus, findings finding.List) {
 	for i := range nodes {
 		nodes[i].Problem, nodes[i].Address = v.Secrets.Scrub(nodes[i].Problem), v.Secrets.Scrub(nodes[i].Address)

@@ -1,4 +1,4 @@
-package capi
+package manifest
 
 import (
 	"cmp"
@@ -18,70 +18,71 @@ import (
 
 const directive = "$patch"
 
-// guard is a place that a patch may not change, and what to use instead, if anything.
-type guard struct {
+// Guard is a place that a patch may not change.
+type Guard struct {
 	instead string
 	path    []string
 }
 
-var identity = []guard{
-	{"", []string{"apiVersion"}},
-	{"", []string{"kind"}},
-	{"", []string{"metadata", "name"}},
-	{"clusterAPI.namespace", []string{"metadata", "namespace"}},
-	{"", []string{"metadata", "labels", ManagedByLabel}},
-	{"", []string{"metadata", "labels", ClusterLabel}},
-	{"", []string{"metadata", "labels", PoolLabel}},
-	{"clusterAPI.cluster", []string{"metadata", "labels", clusterNameLabel}},
+// Fixed guards a path. instead says what to use in place of a patch, if anything.
+func Fixed(instead string, path ...string) Guard { return Guard{instead, path} }
+
+var identity = []Guard{
+	Fixed("", "apiVersion"),
+	Fixed("", "kind"),
+	Fixed("", "metadata", "name"),
+	Fixed("", "metadata", "namespace"),
+	Fixed("", "metadata", "labels", ManagedByLabel),
+	Fixed("", "metadata", "labels", ClusterLabel),
+	Fixed("", "metadata", "labels", PoolLabel),
 }
 
-func (b *builder) patchObject(object *unstructured.Unstructured, patch spec.Raw, guards ...guard) {
+// Patch merges a patch from the cluster file into an object, which keeps its name and talward's labels.
+func Patch(object *unstructured.Unstructured, patch spec.Raw, guards ...Guard) finding.List {
 	at := func(node *yaml.Node) finding.Source { return finding.Source{File: patch.Source.File, Line: node.Line} }
 	for key, value := range yamlfile.Entries(patch.Node) {
 		switch {
 		case !slices.Contains([]string{"apiVersion", "kind", "metadata", "spec"}, key.Value):
-			b.findings.Add(finding.UnknownKey.Errorf("a %s has no key %q", object.GetKind(), key.Value).At(at(key)).
-				Fixf("write the patch from the top of the object, starting with metadata or spec"))
-			return
+			return finding.List{finding.UnknownKey.Errorf("a %s has no key %q", object.GetKind(), key.Value).At(at(key)).
+				Fixf("write the patch from the top of the object, starting with metadata or spec")}
 		case key.Value == "spec" && (!yamlfile.IsMap(value) || isDelete(value)):
-			b.findings.Add(finding.PatchInvalid.Errorf("the spec of a %s must be a mapping", object.GetKind()).At(at(key)))
-			return
+			return finding.List{finding.PatchInvalid.Errorf("the spec of a %s must be a mapping", object.GetKind()).At(at(key))}
 		}
 	}
-	b.patch("the "+object.GetKind(), object.Object, patch, slices.Concat(identity, guards))
+	return Merge("the "+object.GetKind(), object.Object, patch, slices.Concat(guards, identity))
 }
 
-// patch merges a patch into fields, and reports whether it could.
-func (b *builder) patch(what string, fields map[string]any, patch spec.Raw, guards []guard) bool {
+// Merge merges a patch into any fields. what names them in a finding.
+func Merge(what string, fields map[string]any, patch spec.Raw, guards []Guard) finding.List {
 	if patch.Node == nil {
-		return true
+		return nil
 	}
-	before, known := runtime.DeepCopyJSON(fields), len(b.findings)
-	m := merger{builder: b, file: patch.Source.File}
+	before := runtime.DeepCopyJSON(fields)
+	m := &merger{file: patch.Source.File}
 	m.mapping(fields, patch.Node, false)
 	for _, g := range guards {
-		if reflect.DeepEqual(lookup(before, g.path...), lookup(fields, g.path...)) {
+		if reflect.DeepEqual(Lookup(before, g.path...), Lookup(fields, g.path...)) {
 			continue
 		}
 		fix := "take it out of the patch"
 		if g.instead != "" {
 			fix += ", and use " + g.instead
 		}
-		b.findings.Add(finding.PatchInvalid.Errorf("a patch may not change %s of %s", strings.Join(g.path, "."), what).
+		m.findings.Add(finding.PatchInvalid.Errorf("a patch may not change %s of %s", strings.Join(g.path, "."), what).
 			At(m.at(nearest(patch.Node, g.path))).Fixf("%s", fix))
 		break
 	}
-	return len(b.findings) == known
+	return m.findings
 }
 
-// lookup follows keys through mappings, and names through lists.
-func lookup(value any, path ...string) any {
+// Lookup follows keys through mappings, and names through lists.
+func Lookup(value any, path ...string) any {
 	for _, step := range path {
 		switch current := value.(type) {
 		case map[string]any:
 			value = current[step]
 		case []any:
-			i := slices.IndexFunc(current, func(item any) bool { return nameOf(item) == step })
+			i := slices.IndexFunc(current, func(item any) bool { return NameOf(item) == step })
 			if i < 0 {
 				return nil
 			}
@@ -106,7 +107,8 @@ func nearest(node *yaml.Node, path []string) *yaml.Node {
 	return found
 }
 
-func nameOf(item any) string {
+// NameOf returns the name of an item of a list, or "".
+func NameOf(item any) string {
 	fields, _ := item.(map[string]any)
 	metadata, _ := fields["metadata"].(map[string]any)
 	name, _ := fields["name"].(string)
@@ -122,18 +124,18 @@ func isDelete(node *yaml.Node) bool { return yamlfile.Text(yamlfile.Get(node, di
 
 // merger merges mappings by key and lists of named items by name, and replaces anything else.
 type merger struct {
-	*builder
-	file string
+	file     string
+	findings finding.List
 }
 
-func (m merger) at(node *yaml.Node) finding.Source {
+func (m *merger) at(node *yaml.Node) finding.Source {
 	return finding.Source{File: m.file, Line: node.Line}
 }
 
 // textMaps are the mappings whose values are all text, whatever YAML takes them for.
 var textMaps = []string{"labels", "annotations", "matchLabels", "nodeSelector"}
 
-func (m merger) mapping(fields map[string]any, patch *yaml.Node, allText bool) {
+func (m *merger) mapping(fields map[string]any, patch *yaml.Node, allText bool) {
 	for key, value := range yamlfile.Entries(patch) {
 		switch isArgument := key.Value == "value" && nameIn(patch) != ""; {
 		case key.Value == directive:
@@ -150,7 +152,7 @@ func (m merger) mapping(fields map[string]any, patch *yaml.Node, allText bool) {
 	}
 }
 
-func (m merger) value(old any, patch *yaml.Node, allText bool) any {
+func (m *merger) value(old any, patch *yaml.Node, allText bool) any {
 	switch patch.Kind {
 	case yaml.MappingNode:
 		fields, ok := old.(map[string]any)
@@ -179,7 +181,7 @@ func (m merger) value(old any, patch *yaml.Node, allText bool) any {
 	return patch.Value
 }
 
-func (m merger) list(old []any, patch []*yaml.Node) []any {
+func (m *merger) list(old []any, patch []*yaml.Node) []any {
 	items := []any{}
 	byName := len(patch) > 0 && !slices.ContainsFunc(patch, func(item *yaml.Node) bool { return nameIn(item) == "" })
 	if byName {
@@ -188,7 +190,7 @@ func (m merger) list(old []any, patch []*yaml.Node) []any {
 	// Items of the patch do not merge with each other: some lists may have a name twice.
 	earlier := len(items)
 	for _, item := range patch {
-		switch i := slices.IndexFunc(items[:earlier], func(other any) bool { return nameOf(other) == nameIn(item) }); {
+		switch i := slices.IndexFunc(items[:earlier], func(other any) bool { return NameOf(other) == nameIn(item) }); {
 		case i >= 0 && isDelete(item):
 			items, earlier = slices.Delete(items, i, i+1), earlier-1
 		case i >= 0:

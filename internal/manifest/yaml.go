@@ -1,4 +1,4 @@
-package capi
+package manifest
 
 import (
 	"cmp"
@@ -18,10 +18,10 @@ import (
 // IsSecret reports whether an object's content must not be shown.
 func IsSecret(object *unstructured.Unstructured) bool { return object.GetKind() == "Secret" }
 
-// Manifests returns the pool's objects as YAML: those that anyone may see, and the Secrets.
-func (p *Pool) Manifests() (public, secret []byte, err error) {
-	for _, object := range p.Objects {
-		text, err := encode(nodeOf(object.Object))
+// Streams returns objects as YAML: those that anyone may see, and the Secrets.
+func Streams(objects []*unstructured.Unstructured) (public, secret []byte, err error) {
+	for _, object := range objects {
+		text, err := Encode(NodeOf(object.Object))
 		if err != nil {
 			return nil, nil, err
 		}
@@ -53,19 +53,19 @@ func text(value string) *yaml.Node {
 	return node
 }
 
-// nodeOf turns the maps and lists of JSON into a tree with sorted keys.
-func nodeOf(value any) *yaml.Node {
+// NodeOf turns the maps and lists of JSON into a tree with sorted keys.
+func NodeOf(value any) *yaml.Node {
 	switch value := value.(type) {
 	case map[string]any:
 		node := yamlfile.Map()
 		for _, key := range slices.Sorted(maps.Keys(value)) {
-			node.Content = append(node.Content, text(key), nodeOf(value[key]))
+			node.Content = append(node.Content, text(key), NodeOf(value[key]))
 		}
 		return node
 	case []any:
 		node := yamlfile.List()
 		for _, item := range value {
-			node.Content = append(node.Content, nodeOf(item))
+			node.Content = append(node.Content, NodeOf(item))
 		}
 		return node
 	case string:
@@ -76,14 +76,14 @@ func nodeOf(value any) *yaml.Node {
 	return &yaml.Node{Kind: yaml.ScalarNode, Value: fmt.Sprint(value)}
 }
 
-// canonical returns one form for all the ways to write a Talos patch: without
+// Canonical returns one form for all the ways to write a Talos patch: without
 // comments, anchors or the user's quoting, and with sorted keys.
-func canonical(node *yaml.Node) *yaml.Node {
+func Canonical(node *yaml.Node) *yaml.Node {
 	switch {
 	case yamlfile.IsList(node):
 		list := yamlfile.List()
 		for _, item := range node.Content {
-			list.Content = append(list.Content, canonical(item))
+			list.Content = append(list.Content, Canonical(item))
 		}
 		return list
 	case yamlfile.IsMap(node):
@@ -94,19 +94,20 @@ func canonical(node *yaml.Node) *yaml.Node {
 		}
 		mapping := yamlfile.Map()
 		for _, pair := range pairs {
-			mapping.Content = append(mapping.Content, text(pair[0].Value), canonical(pair[1]))
+			mapping.Content = append(mapping.Content, text(pair[0].Value), Canonical(pair[1]))
 		}
 		return mapping
 	case node.ShortTag() == "!!str":
 		return text(node.Value)
 	case yamlfile.IsNull(node):
-		return nodeOf(nil)
+		return NodeOf(nil)
 	}
 	// A number keeps its spelling, since Talos reads 1.10 into a string as it stands.
 	return &yaml.Node{Kind: yaml.ScalarNode, Tag: node.Tag, Style: node.Style & yaml.TaggedStyle, Value: node.Value}
 }
 
-func encode(node *yaml.Node) (string, error) {
+// Encode writes a tree as YAML.
+func Encode(node *yaml.Node) (string, error) {
 	var out strings.Builder
 	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)

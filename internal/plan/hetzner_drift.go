@@ -1,0 +1,159 @@
+package plan
+
+import (
+	"cmp"
+	"encoding/base64"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/selection"
+
+	hetznerv1 "github.com/talward/talward/api/hetzner/v1"
+	"github.com/talward/talward/internal/hetznerpool"
+	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/manifest"
+	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/userdata"
+)
+
+// outdates reports whether a change makes Karpenter replace a server. It is nil for a change that never does.
+type outdates func(snapshot.NodeClaim) bool
+
+func everyServer(snapshot.NodeClaim) bool { return true }
+
+// compareHetzner fills in what is written, and how many servers Karpenter will then find drifted.
+func (p *Pool) compareHetzner(desired *hetznerpool.Pool, redactor *machineconfig.Redactor) {
+	claims := p.Seen.Karpenter.ClaimsOf(p.Name)
+	fingerprint := userdata.Of(desired.Config).Fingerprint()
+	otherConfig := func(claim snapshot.NodeClaim) bool {
+		return claim.Annotations[hetznerv1.AnnotationUserDataHash] != fingerprint
+	}
+	replaced := map[string]bool{}
+	add := func(object snapshot.PoolObject, change Change, test outdates) {
+		change.Document, change.Cost = idOf(object.Desired).String(), CostInPlace
+		for _, claim := range claims {
+			if test != nil && test(claim) {
+				change.Cost, replaced[claim.Name] = CostRoll, true
+			}
+		}
+		p.Changes = append(p.Changes, change)
+	}
+
+	p.Action = ActionNone
+	for _, object := range p.Seen.Objects {
+		known := len(p.Changes)
+		switch isSecret := manifest.IsSecret(object.Desired); {
+		case object.Live == nil && isSecret:
+			add(object, Change{Op: OpAdd}, otherConfig)
+		case object.Live == nil:
+			add(object, Change{Op: OpAdd}, nil)
+		default:
+			for _, change := range objectChanges(object.Live, object.After, redactor) {
+				if isSecret && change.Field == "data."+hetznerpool.SecretKey {
+					configChanges(object.Live, desired.Config, change, redactor, func(change Change, counts bool) {
+						add(object, change, func(claim snapshot.NodeClaim) bool { return counts && otherConfig(claim) })
+					})
+				} else if strings.HasPrefix(change.Field, "spec.userData") {
+					add(object, change, otherConfig)
+				} else {
+					add(object, change, driftOf(object, change))
+				}
+			}
+		}
+		if len(p.Changes) > known {
+			p.Writes, p.Action = append(p.Writes, object), ActionApply
+		}
+	}
+	p.Replicas, p.ReplicasAfter, p.Rolls = int64(len(claims)), int64(len(claims)), int64(len(replaced))
+	if p.Rolls > 0 {
+		p.Action = ActionRoll
+	} else if snapshot.Named(p.Seen.Karpenter.NodePools, p.Name) == nil {
+		p.Action = ActionCreate
+	}
+}
+
+// configChanges opens up a change of the Secret's data, and says of each part whether it counts as drift.
+func configChanges(secret *unstructured.Unstructured, desired *machineconfig.Config, whole Change, redactor *machineconfig.Redactor, add func(Change, bool)) {
+	raw, _ := base64.StdEncoding.DecodeString(textAt(secret, "data", hetznerpool.SecretKey))
+	text, err := userdata.Decode(raw)
+	var live *machineconfig.Config
+	if err == nil {
+		live, err = machineconfig.Parse(text)
+	}
+	if err != nil {
+		add(whole, true)
+		return
+	}
+	redactor.Learn(live)
+	differences := machineconfig.Diff(live, desired)
+	if len(differences) == 0 {
+		add(whole, false)
+	}
+	for _, difference := range differences {
+		change := describe(redactor, difference, machineconfig.Effect{})
+		change.Field = redactor.Values.Scrub(difference.Value().Field())
+		add(change, !userdata.IsJoinToken(difference.Value()))
+	}
+}
+
+// classDrift are the fields of a class that the provider compares with every server.
+var classDrift = regexp.MustCompile(`^spec\.(imageSelector|networkID|enablePublicIPv[46])\b`)
+
+// driftOf goes by the rules of Karpenter and of the provider.
+func driftOf(object snapshot.PoolObject, change Change) outdates {
+	within := func(section string) bool { return machineconfig.Within(change.Field, section) }
+	switch isClass := object.Desired.GetKind() == hetznerv1.Kind; {
+	case !isClass && within("spec.template.spec.requirements"):
+		return unmet(object.After)
+	case !isClass && within("spec.template") && change.Old+change.New != "{}":
+		return everyServer
+	case !isClass:
+	case classDrift.MatchString(change.Field), within("spec.labels") && change.Op != OpRemove:
+		return everyServer
+	case within("spec.firewallIDs"):
+		had, _ := manifest.Lookup(object.Live.Object, "spec", "firewallIDs").([]any)
+		wants, _ := manifest.Lookup(object.After.Object, "spec", "firewallIDs").([]any)
+		if slices.ContainsFunc(wants, func(id any) bool { return !slices.Contains(had, id) }) {
+			return everyServer
+		}
+	case within("spec.locations"):
+		locations, _, _ := unstructured.NestedStringSlice(object.After.Object, "spec", "locations")
+		return func(claim snapshot.NodeClaim) bool {
+			// The zone is the location, or a datacenter in it.
+			location, _, _ := strings.Cut(cmp.Or(claim.Labels[corev1.LabelTopologyRegion], claim.Labels[corev1.LabelTopologyZone]), "-")
+			return location != "" && !slices.Contains(locations, location)
+		}
+	}
+	return nil
+}
+
+var operators = map[corev1.NodeSelectorOperator]selection.Operator{
+	corev1.NodeSelectorOpIn: selection.In, corev1.NodeSelectorOpNotIn: selection.NotIn,
+	corev1.NodeSelectorOpExists: selection.Exists, corev1.NodeSelectorOpDoesNotExist: selection.DoesNotExist,
+	corev1.NodeSelectorOpGt: selection.GreaterThan, corev1.NodeSelectorOpLt: selection.LessThan,
+}
+
+// unmet finds the servers that a NodePool's requirements rule out. One that cannot be judged rules out all.
+func unmet(nodePool *unstructured.Unstructured) outdates {
+	var claim struct {
+		Requirements []corev1.NodeSelectorRequirement `json:"requirements"`
+	}
+	fields, _ := manifest.Lookup(nodePool.Object, "spec", "template", "spec").(map[string]any)
+	if runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &claim) != nil {
+		return everyServer
+	}
+	selector := labels.NewSelector()
+	for _, given := range claim.Requirements {
+		requirement, err := labels.NewRequirement(given.Key, operators[given.Operator], given.Values)
+		if err != nil {
+			return everyServer
+		}
+		selector = selector.Add(*requirement)
+	}
+	return func(claim snapshot.NodeClaim) bool { return !selector.Matches(labels.Set(claim.Labels)) }
+}
