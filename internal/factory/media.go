@@ -79,6 +79,10 @@ func platformOf(image spec.Image) platforms.Platform {
 	}
 	for _, platform := range platforms.CloudPlatforms() {
 		if platform.Name == name {
+			// The library's list leaves out Hetzner's Arm servers, whose image is built all the same.
+			if name == "hcloud" {
+				platform.Architectures = Architectures
+			}
 			return platform
 		}
 	}
