@@ -242,7 +242,7 @@ func (b *boot) activate(c *machineConfig) {
 }
 
 func (b *boot) takeEffect() {
-	b.effective = b.active
+	b.effective, b.stirred = b.active, time.Now()
 	b.syncNetwork()
 	b.syncListeners()
 	b.writeSysctls()

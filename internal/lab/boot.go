@@ -10,6 +10,7 @@ import (
 	"github.com/cosi-project/runtime/pkg/state"
 	"github.com/google/uuid"
 	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
+	"github.com/siderolabs/talos/pkg/machinery/resources/cluster"
 	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
@@ -97,8 +98,13 @@ type boot struct {
 	adminClient kubernetes.Interface
 
 	// announced are the addresses that discovery has for this machine.
-	announced  []netip.Addr
-	lastStatus string
+	announced []netip.Addr
+	// members are those that discovery last told it of, and showsMembers says that they are published.
+	members      []cluster.MemberSpec
+	showsMembers bool
+	lastStatus   string
+	// stirred is when the machine's status or config last changed.
+	stirred time.Time
 }
 
 // ending is what follows a boot.
@@ -315,14 +321,14 @@ const controllerTick = 50 * time.Millisecond
 
 // runControllers brings the machine in line with its config, over and over.
 func (b *boot) runControllers() {
-	for wait.Sleep(b.ctx, controllerTick) {
+	for wait.Sleep(b.ctx, b.paced(controllerTick)) {
 		b.lab.locked(func() {
 			b.syncListeners()
 			if b.services["kubelet"] != nil && b.up() {
 				b.syncKubelet()
 				b.syncStaticPods()
 				b.syncAPIDoors()
-				b.publishMembers()
+				b.discover()
 			}
 			b.syncStatus()
 		})

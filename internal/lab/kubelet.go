@@ -107,6 +107,7 @@ func (b *boot) startKubelet(c *machineConfig) {
 			BootID: b.id, SystemUUID: b.hardware.UUID, KubeletVersion: tag.String(), OSImage: b.osImage(), OperatingSystem: "linux", Architecture: b.architecture(),
 		},
 	}}
+	run.LeaseEvery, _ = b.lab.heartbeat()
 	for label := range strings.SplitSeq(yamlfile.Text(yamlfile.Get(c.kubeletArgs, "node-labels")), ",") {
 		if key, value, _ := strings.Cut(label, "="); key != "" {
 			run.Labels[key] = value

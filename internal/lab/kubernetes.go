@@ -182,6 +182,7 @@ func (l *Lab) runKubernetes(etcd string) {
 			Dir: filepath.Join(l.dir, "kubernetes"), Address: l.apiServer, Etcd: etcd, Endpoint: config.endpoint, Hosts: under(l, l.certificateHosts),
 			CA: config.kubeCA, EtcdCA: config.etcdCA, ServiceAccountKey: config.serviceAccountKey, BootstrapToken: config.bootstrapToken,
 		}
+		_, plane.NodeGrace = l.heartbeat()
 		ctx, stop := context.WithCancel(l.ctx)
 		l.running.Go(func() {
 			defer stop()

@@ -58,6 +58,8 @@ type Lab struct {
 	log      *slog.Logger
 	// project is nil without a hetzner pool.
 	project *project
+	// large says that the cluster file has many nodes.
+	large bool
 
 	factory    *factory.Factory
 	factoryURL string
@@ -95,6 +97,7 @@ type Lab struct {
 	skewed map[[2]string]bool
 	// pinned holds the images that have been looked up, by their digests.
 	pinned map[string]image
+	roster *roster
 	// rook is nil until install-rook.
 	rook *rook.Operator
 }
@@ -182,6 +185,7 @@ func (l *Lab) build(options Options) error {
 		return fmt.Errorf("the machines file: %w", err)
 	}
 	l.site.cluster = []netip.Addr{l.endpoint.Addr()}
+	l.large = len(options.Cluster.Nodes) > 4*crowd
 	holders := map[netip.Addr]string{}
 	for _, node := range options.Cluster.Nodes {
 		m, err := newMachine(l, node, options.Machines)

@@ -27,7 +27,7 @@ import (
 // and whenever they change. It never updates or deletes.
 func (b *boot) runManifestApply() {
 	var applied *manifests
-	for pause := controllerTick; wait.Sleep(b.ctx, pause); {
+	for pause := controllerTick; wait.Sleep(b.ctx, b.paced(pause)); {
 		wanted := under(b.lab, func() *manifests {
 			if address, _ := b.ownAPIServer(); address == "" || !b.up() {
 				return applied

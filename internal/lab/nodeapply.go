@@ -45,7 +45,7 @@ func (b *boot) nodeAPI() (kubernetes.Interface, string) {
 // runNodeApply writes labels, annotations, taints and Talos's cordon in one update,
 // so on a worker one forbidden entry blocks them all.
 func (b *boot) runNodeApply() {
-	for pause := controllerTick; wait.Sleep(b.ctx, pause); {
+	for pause := controllerTick; wait.Sleep(b.ctx, b.paced(pause)); {
 		pause = 2 * controllerTick
 		client, _ := b.nodeAPI()
 		if client == nil {

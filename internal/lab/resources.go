@@ -13,7 +13,6 @@ import (
 	"github.com/cosi-project/runtime/pkg/state/impl/inmem"
 	"github.com/cosi-project/runtime/pkg/state/impl/namespaced"
 	"github.com/cosi-project/runtime/pkg/state/registry"
-	talosmachine "github.com/siderolabs/talos/pkg/machinery/config/machine"
 	"github.com/siderolabs/talos/pkg/machinery/resources/block"
 	"github.com/siderolabs/talos/pkg/machinery/resources/cluster"
 	"github.com/siderolabs/talos/pkg/machinery/resources/config"
@@ -64,10 +63,14 @@ func newResources() state.State {
 }
 
 // readOnly is Talos's access policy for resources.
-func readOnly(resources state.State) state.CoreState {
+func (b *boot) readOnly() state.CoreState {
+	resources := b.resources
 	return state.Filter(resources, func(ctx context.Context, access state.Access) error {
 		if !access.Verb.Readonly() {
 			return status.Error(codes.PermissionDenied, "write access is not allowed")
+		}
+		if access.ResourceType == cluster.MemberType {
+			b.lab.locked(b.publishMembers)
 		}
 		definition, err := safe.StateGet[*meta.ResourceDefinition](ctx, resources,
 			resource.NewMetadata(meta.NamespaceName, meta.ResourceDefinitionType, strings.ToLower(access.ResourceType), resource.VersionUndefined))
@@ -138,31 +141,4 @@ func (b *boot) publishHardware() {
 
 	b.publishNetwork()
 	b.publishDisks()
-}
-
-// publishMembers is cluster discovery: the machines that are up with the same cluster
-// id. One that is cut off neither announces a change nor learns of any.
-func (b *boot) publishMembers() {
-	if !b.inCluster() {
-		return
-	}
-	b.announced = onlyLoopback(b.stack.current())
-	var members []resource.Resource
-	for _, m := range b.lab.machines {
-		peer := m.boot
-		if !peer.up() || len(peer.announced) == 0 || peer.effective.clusterID != b.effective.clusterID {
-			continue
-		}
-		// The node's identity is kept in STATE.
-		_, state := peer.find("STATE")
-		member := cluster.NewMember(cluster.NamespaceName, peer.hostname())
-		*member.TypedSpec() = cluster.MemberSpec{
-			NodeID: state.uuid, Hostname: peer.hostname(), Addresses: peer.announced, MachineType: talosmachine.TypeWorker, OperatingSystem: peer.osImage(),
-		}
-		if peer.effective.controlPlane {
-			member.TypedSpec().MachineType = talosmachine.TypeControlPlane
-		}
-		members = append(members, member)
-	}
-	b.publishOnly(&cluster.Member{}, "", members)
 }

@@ -187,7 +187,7 @@ func (b *boot) serve(ctx context.Context, c call, send func(proto.Message) error
 	case timeapi.TimeService_ServiceDesc.ServiceName:
 		description, server = &timeapi.TimeService_ServiceDesc, &timeService{boot: b}
 	case cosiapi.State_ServiceDesc.ServiceName:
-		description, server = &cosiapi.State_ServiceDesc, cosiserver.NewState(readOnly(b.resources))
+		description, server = &cosiapi.State_ServiceDesc, cosiserver.NewState(b.readOnly())
 	default:
 		return status.Errorf(codes.Unimplemented, "the lab has no service %s", c.service)
 	}

@@ -165,7 +165,7 @@ func (b *boot) syncStatus() {
 	if summary == b.lastStatus {
 		return
 	}
-	b.lastStatus = summary
+	b.lastStatus, b.stirred = summary, time.Now()
 	status := runtime.NewMachineStatus()
 	*status.TypedSpec() = runtime.MachineStatusSpec{Stage: b.stage, Status: runtime.MachineStatusStatus{Ready: len(unmet) == 0, UnmetConditions: unmet}}
 	b.publish(status)

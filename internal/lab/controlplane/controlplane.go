@@ -56,6 +56,8 @@ type Config struct {
 	CA, EtcdCA        pki.Pair
 	ServiceAccountKey []byte
 	BootstrapToken    string
+	// NodeGrace is how long a kubelet may be silent.
+	NodeGrace time.Duration
 	// Bare runs the API server alone, for a cluster without nodes.
 	Bare bool
 }
@@ -136,7 +138,7 @@ func Run(ctx context.Context, c Config, ready func()) error {
 	start("kube-scheduler", common...)
 	start("kube-controller-manager", append(common,
 		"--cluster-signing-cert-file="+file("ca.crt"), "--cluster-signing-key-file="+file("ca.key"), "--root-ca-file="+file("ca.crt"),
-		"--service-account-private-key-file="+file("sa.key"), "--node-monitor-period=1s", "--node-monitor-grace-period=20s",
+		"--service-account-private-key-file="+file("sa.key"), "--node-monitor-period=1s", "--node-monitor-grace-period="+c.NodeGrace.String(),
 		// It would make the machine's plugin folder.
 		"--flex-volume-plugin-dir="+file("volume-plugins"))...)
 	ready()

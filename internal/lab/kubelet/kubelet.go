@@ -42,6 +42,8 @@ type Host interface {
 	AnswersAt(address string) bool
 	// Conditions returns what the kubelet finds about the machine right now.
 	Conditions() Conditions
+	// Pace returns how long to pause between looks at the machine, given the shortest pause.
+	Pace(time.Duration) time.Duration
 	// Crashes reports whether a pod's program cannot start on the machine.
 	Crashes(*corev1.Pod) bool
 	// Started is told each pod that starts.
@@ -71,6 +73,8 @@ type Kubelet struct {
 	Server string
 	CA     []byte
 	Token  string
+	// LeaseEvery is how often it renews its Lease.
+	LeaseEvery time.Duration
 
 	Config   kubeletconfig.KubeletConfiguration
 	Labels   map[string]string
@@ -96,7 +100,8 @@ func (k *Kubelet) Run(ctx context.Context) {
 	}
 	running.Go(func() { k.followNode(ctx) })
 	running.Go(func() { k.followPods(ctx) })
-	k.heartbeat(ctx)
+	running.Go(func() { k.keepLease(ctx) })
+	k.keepStatus(ctx)
 }
 
 func (k *Kubelet) logged(caller, message string, call func(context.Context) error) func(context.Context) error {

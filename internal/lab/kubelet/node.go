@@ -19,7 +19,6 @@ import (
 
 const (
 	statusEvery = 250 * time.Millisecond
-	leaseEvery  = 4 * time.Second
 
 	noCNI = "container runtime network not ready: NetworkReady=false reason:NetworkPluginNotReady " +
 		"message:Network plugin returns error: cni plugin not initialized"
@@ -64,18 +63,30 @@ func (k *Kubelet) followNode(ctx context.Context) {
 	})
 }
 
-func (k *Kubelet) heartbeat(ctx context.Context) {
-	var renewed time.Time
-	for ; ctx.Err() == nil; wait.Sleep(ctx, statusEvery) {
-		k.mu.Lock()
-		node := k.node
-		k.mu.Unlock()
-		if node == nil {
+func (k *Kubelet) ownNode() *corev1.Node {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.node
+}
+
+func (k *Kubelet) keepStatus(ctx context.Context) {
+	for ; ctx.Err() == nil; wait.Sleep(ctx, k.Host.Pace(statusEvery)) {
+		if node := k.ownNode(); node != nil {
+			_ = once(ctx, func(ctx context.Context) error { return k.postStatus(ctx, node, "") })
+		}
+	}
+}
+
+func (k *Kubelet) keepLease(ctx context.Context) {
+	var lease *coordinationv1.Lease
+	for pause := time.Duration(0); wait.Sleep(ctx, pause); {
+		if pause = statusEvery; k.ownNode() == nil {
 			continue
 		}
-		_ = once(ctx, func(ctx context.Context) error { return k.postStatus(ctx, node, "") })
-		if time.Since(renewed) > leaseEvery && once(ctx, k.renewLease) == nil {
-			renewed = time.Now()
+		if once(ctx, func(ctx context.Context) (err error) { lease, err = k.renewLease(ctx, lease); return err }) == nil {
+			pause = k.LeaseEvery
+		} else {
+			lease = nil
 		}
 	}
 }
@@ -152,15 +163,18 @@ func setCondition(status *corev1.NodeStatus, kind corev1.NodeConditionType, valu
 	}
 }
 
-func (k *Kubelet) renewLease(ctx context.Context) error {
+// renewLease reads the Lease only when it has none from last time.
+func (k *Kubelet) renewLease(ctx context.Context, lease *coordinationv1.Lease) (_ *coordinationv1.Lease, err error) {
 	leases := k.client.CoordinationV1().Leases(corev1.NamespaceNodeLease)
 	spec := coordinationv1.LeaseSpec{HolderIdentity: &k.Name, LeaseDurationSeconds: new(int32(40)), RenewTime: new(metav1.NowMicro())}
-	lease, err := leases.Get(ctx, k.Name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		_, err = leases.Create(ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: k.Name}, Spec: spec}, metav1.CreateOptions{})
-	} else if err == nil {
-		lease.Spec = spec
-		_, err = leases.Update(ctx, lease, metav1.UpdateOptions{})
+	if lease == nil {
+		lease, err = leases.Get(ctx, k.Name, metav1.GetOptions{})
 	}
-	return err
+	if apierrors.IsNotFound(err) {
+		return leases.Create(ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: k.Name}, Spec: spec}, metav1.CreateOptions{})
+	} else if err != nil {
+		return nil, err
+	}
+	lease.Spec = spec
+	return leases.Update(ctx, lease, metav1.UpdateOptions{})
 }
