@@ -4,7 +4,7 @@ export PATH := $(CURDIR)/bin:$(PATH)
 LAB_PROGRAMS  := kube-apiserver kube-controller-manager kube-scheduler kubectl talosctl
 TEST_PROGRAMS := $(LAB_PROGRAMS) kubelet kubeadm sops helm
 
-.PHONY: build tools demo test lint generate clean
+.PHONY: build tools demo bench test lint generate clean
 
 build: ## Build talward and talward-lab
 	go build -o bin/ ./cmd/...
@@ -20,6 +20,10 @@ demo: build ## Turn five blank lab machines into a cluster, and clean up
 # go vet is part of lint.
 test: tools ## Run every test
 	TALWARD_REQUIRE_PROGRAMS=1 go test -vet=off -timeout 22m -parallel 6 ./...
+
+bench: build ## Measure against the targets in docs/performance.md
+	@scripts/tools.sh $(LAB_PROGRAMS)
+	go run ./bench $(PARTS)
 
 # The linter's cache holds absolute paths, so one shared between checkouts replays another's findings.
 lint: ## Run go vet and golangci-lint

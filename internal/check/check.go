@@ -72,15 +72,21 @@ type checker struct {
 	findings finding.List
 	// addresses holds the nodes' addresses that are not names.
 	addresses []nodeAddress
-	kubelets  map[kubeletKey][]kubelet.Problem
+	// planes are the control planes among them.
+	planes []nodeAddress
+	// These hold answers that are the same for many nodes.
+	kubelets map[kubeletKey][]kubelet.Problem
+	firstIn  map[netip.Prefix]int
 }
 
 // Run returns the hazards in the subjects' configs, one finding for each node.
 func Run(desired *render.Desired, subjects []Subject) finding.List {
-	c := &checker{cluster: desired.Cluster, redactor: desired.Redactor, kubelets: map[kubeletKey][]kubelet.Problem{}}
+	c := &checker{cluster: desired.Cluster, redactor: desired.Redactor, kubelets: map[kubeletKey][]kubelet.Problem{}, firstIn: map[netip.Prefix]int{}}
 	for _, node := range c.cluster.Nodes {
 		if ip, err := netip.ParseAddr(node.Address); err == nil {
-			c.addresses = append(c.addresses, nodeAddress{node, ip})
+			if c.addresses = append(c.addresses, nodeAddress{node, ip}); node.ControlPlane {
+				c.planes = append(c.planes, nodeAddress{node, ip})
+			}
 		}
 	}
 	for _, subject := range subjects {

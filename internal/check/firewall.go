@@ -38,9 +38,11 @@ func (c *checker) firewall(s Subject) {
 	for _, need := range needsOf(s) {
 		port, _ := strconv.Atoi(need.port)
 		covering := slices.DeleteFunc(slices.Clone(rules), func(rule machineconfig.Value) bool { return !links.Opens(rule, port) })
-		peers := slices.DeleteFunc(slices.Clone(c.addresses), func(peer nodeAddress) bool {
-			return meshed || peer.Name == s.Name || !peer.ControlPlane && !need.fromWorkers
-		})
+		peers := c.planes
+		if need.fromWorkers {
+			peers = c.addresses
+		}
+		peers = slices.DeleteFunc(slices.Clone(peers), func(peer nodeAddress) bool { return meshed || peer.Name == s.Name })
 		fix := "allow it in a NetworkRuleConfig with portSelector: {ports: [" + need.port + "], protocol: tcp}"
 		if blocking && len(covering) == 0 {
 			if len(peers) > 0 || need.port == "50000" {

@@ -3,16 +3,15 @@ package check
 import (
 	"strconv"
 
-	"go.yaml.in/yaml/v4"
-
 	"github.com/talward/talward/internal/kubelet"
 	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/version"
+	"github.com/talward/talward/internal/yamlfile"
 )
 
 // kubeletKey is the same for nodes that share their kubelet settings.
 type kubeletKey struct {
-	config, flags     *yaml.Node
+	config, flags     string
 	talos, kubernetes version.Minor
 	controlPlane      bool
 }
@@ -22,7 +21,7 @@ func (c *checker) kubelet(s Subject) {
 	if !config.Exists() && !flags.Exists() {
 		return
 	}
-	key := kubeletKey{config.Node, flags.Node, s.TalosVersion.Minor, c.cluster.KubernetesVersion.Minor, s.ControlPlane}
+	key := kubeletKey{yamlfile.Key(config.Node), yamlfile.Key(flags.Node), s.TalosVersion.Minor, c.cluster.KubernetesVersion.Minor, s.ControlPlane}
 	if tag, err := version.OfImage(s.Config.Get("machine.kubelet.image").Text()); err == nil {
 		key.kubernetes = tag.Minor
 	}

@@ -27,7 +27,7 @@ func (c *checker) subnets(s Subject) {
 				}
 				continue
 			}
-			node := slices.IndexFunc(c.addresses, func(node nodeAddress) bool { return subnet.Contains(node.ip) })
+			node := c.firstNodeIn(subnet)
 			link := slices.IndexFunc(static, func(a staticAddress) bool { return !a.local && subnet.Contains(a.prefix.Addr()) })
 			switch {
 			case node >= 0:
@@ -48,6 +48,16 @@ func (c *checker) subnets(s Subject) {
 			}
 		}
 	}
+}
+
+// firstNodeIn returns the index of the first address in a subnet, or -1.
+func (c *checker) firstNodeIn(subnet netip.Prefix) int {
+	first, known := c.firstIn[subnet]
+	if !known {
+		first = slices.IndexFunc(c.addresses, func(node nodeAddress) bool { return subnet.Contains(node.ip) })
+		c.firstIn[subnet] = first
+	}
+	return first
 }
 
 // validated reports whether Talos itself checks a subnet's form and size, as it

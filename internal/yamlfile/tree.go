@@ -3,6 +3,7 @@ package yamlfile
 import (
 	"iter"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -170,6 +171,20 @@ func Equal(a, b *yaml.Node) bool {
 		}
 	}
 	return true
+}
+
+// Key is equal for two trees with the same values in the same order.
+func Key(node *yaml.Node) string { return string(appendKey(nil, node)) }
+
+func appendKey(key []byte, node *yaml.Node) []byte {
+	if node == nil {
+		return key
+	}
+	key = strconv.AppendQuote(append(key, node.ShortTag()...), node.Value)
+	for _, child := range node.Content {
+		key = appendKey(key, child)
+	}
+	return append(key, ';')
 }
 
 // Marshal writes a tree in block style without comments.
