@@ -70,8 +70,13 @@ func Contents(d snapshot.Disk) string {
 
 // Describe names a disk so that a person can find it.
 func Describe(d snapshot.Disk) string {
-	return fmt.Sprintf("%s (%s, %s, serial %s)", d.Path, humanize.Bytes(d.Size), cmp.Or(d.Model, "no model"), cmp.Or(d.Serial, "none"))
+	return fmt.Sprintf("%s (%s, serial %s)", d.Path, kind(d), cmp.Or(d.Serial, "none"))
 }
+
+// DescribeKind is Describe without the serial, so it is the same on like machines.
+func DescribeKind(d snapshot.Disk) string { return fmt.Sprintf("%s (%s)", d.Path, kind(d)) }
+
+func kind(d snapshot.Disk) string { return humanize.Bytes(d.Size) + ", " + cmp.Or(d.Model, "no model") }
 
 // List has a line for each usable disk, each after a line break.
 func List(disks []snapshot.Disk) string {

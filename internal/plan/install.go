@@ -17,10 +17,10 @@ func (p *planner) install(n, first *Node) {
 	system, problems := gate.Disks(n.Desired.Config, n.Seen)
 	p.report(problems...)
 	if system.Path != "" {
-		n.Disk = disk.Describe(system)
+		n.Disk, n.DiskKind = disk.Describe(system), disk.DescribeKind(system)
 		written := []snapshot.Disk{system}
 		if own, found := gate.EphemeralDisk(n.Desired.Config, n.Seen, system); found && !problems.HasErrors() {
-			n.EphemeralDisk, written = disk.Describe(own), append(written, own)
+			n.EphemeralDisk, n.EphemeralDiskKind, written = disk.Describe(own), disk.DescribeKind(own), append(written, own)
 		}
 		p.checkOSDs(n, written...)
 	}

@@ -146,6 +146,8 @@ type Node struct {
 	Disk string `json:"disk,omitempty"`
 	// EphemeralDisk is where an install puts /var, if not on the system disk.
 	EphemeralDisk string `json:"ephemeralDisk,omitempty"`
+	// DiskKind and EphemeralDiskKind are those two without their serials.
+	DiskKind, EphemeralDiskKind string `json:"-"`
 	// AnswersAt is where the machine is now, if not at its address.
 	AnswersAt string   `json:"answersAt,omitempty"`
 	Pending   Pending  `json:"pending,omitempty"`

@@ -54,3 +54,27 @@ func TestLiveProgressRedrawsOneLineForEachBusyNode(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestManyLikeInstallsAreShownOnce(t *testing.T) {
+	for nodes, want := range map[int]string{
+		mostSerials:     "w9: install on /dev/sda (1 TB, Disk, serial S9)\n",
+		mostSerials + 1: "w0, w1, w2, w3, w4 and 6 more: install on /dev/sda (1 TB, Disk); -o json has the serials\n",
+	} {
+		p := &plan.Plan{}
+		add := func(name, kind string) {
+			p.Nodes = append(p.Nodes, &plan.Node{
+				Name: "w" + name, Action: plan.ActionInstall, Steps: []plan.Step{plan.StepInstall}, Disk: kind + ", serial S" + name + ")", DiskKind: kind + ")",
+			})
+		}
+		for i := range nodes {
+			add(fmt.Sprint(i), "/dev/sda (1 TB, Disk")
+		}
+		add("-odd", "/dev/sda (8 TB, Disk")
+		var out bytes.Buffer
+		v := New(&out, Text)
+		v.Secrets = &redact.Set{}
+		if v.Plan(p); !strings.Contains(out.String(), want) || !strings.Contains(out.String(), "w-odd: install on /dev/sda (8 TB, Disk, serial S-odd)\n") {
+			t.Errorf("with %d like nodes, the plan lacks %q or the odd one:\n%s", nodes, want, &out)
+		}
+	}
+}
