@@ -49,9 +49,13 @@ type Lock struct {
 	workstation string
 	holder      string
 
-	renewing sync.Mutex
-	stop     context.CancelCauseFunc
-	stopped  chan struct{}
+	// renewing guards the start of the last attempt to renew, and its outcome.
+	renewing  sync.Mutex
+	attempted time.Time
+	outcome   error
+
+	stop    context.CancelCauseFunc
+	stopped chan struct{}
 }
 
 // Acquire takes the lock, or returns a refusal that names its holder. The context
@@ -114,12 +118,22 @@ func (l *Lock) identify(dir string) error {
 // Renew takes or extends the Lease. The error is a refusal when another run
 // holds it, and anything else when Kubernetes does not answer.
 func (l *Lock) Renew(ctx context.Context) error {
+	asked := time.Now()
 	l.renewing.Lock()
 	defer l.renewing.Unlock()
-	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
+	// Nodes that are worked on side by side share an attempt that began after they asked.
+	if l.attempted.After(asked) {
+		return l.outcome
+	}
+	start := time.Now()
+	attempt, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
 	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-	return retry.OnError(retry.DefaultRetry, raced, func() error { return l.claim(ctx) })
+	err := retry.OnError(retry.DefaultRetry, raced, func() error { return l.claim(attempt) })
+	if ctx.Err() == nil {
+		l.attempted, l.outcome = start, err
+	}
+	return err
 }
 
 func (l *Lock) claim(ctx context.Context) error {
