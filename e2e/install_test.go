@@ -3,7 +3,11 @@ package e2e
 import (
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/talward/talward/internal/cli"
 	"github.com/talward/talward/internal/finding"
@@ -45,7 +49,17 @@ func TestNothingIsWrittenToTheWrongBoxOrDisk(t *testing.T) {
 	})
 	w.talward(cli.ExitRefused, "apply", "--yes").says("error[wrong-machine] w1", "Done: cp1")
 	w.equal("w1's applies", w.lab.Ledger().Machines["w1"].Applies, 0)
+
+	// A config that never arrives is sent again.
+	var dropped atomic.Bool
+	w.lab.Intercept(func(_, method string, call func() error) error {
+		if method == "ApplyConfiguration" && !dropped.Swap(true) {
+			return status.Error(codes.Unavailable, "the request was lost")
+		}
+		return call()
+	})
 	w.talward(0, "apply", "--yes")
+	w.equal("w1's applies", w.lab.Ledger().Machines["w1"].Applies, 1)
 	w.equal("w1's disk", w.lab.Ledger().Machines["w1"].InstalledOn, "w1-system")
 }
 

@@ -14,17 +14,31 @@ import (
 	"github.com/talward/talward/internal/wait"
 )
 
+// install sends the config until the machine takes it or is seen to leave maintenance
+// mode. A call without an answer may never have arrived.
 func (o *operation) install(ctx context.Context) error {
-	return o.watch(ctx, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) (string, error) {
-		if m.Access == snapshot.Configured && bytes.Equal(m.Active.Bytes, o.node.FirstStage) {
-			return "", nil
-		}
-		if m.Access == snapshot.Maintenance {
-			if err := o.checkDisks(m); err != nil {
-				return "", err
+	sent := false
+	return o.await(ctx, func(ctx context.Context) (string, error) {
+		blank, taken := false, false
+		pending, err := o.look(ctx, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) (string, error) {
+			if blank = m.Access == snapshot.Maintenance; blank {
+				if err := o.checkDisks(m); err != nil {
+					return "", err
+				}
+			} else if sent || bytes.Equal(m.Active.Bytes, o.node.FirstStage) {
+				return "", nil
 			}
+			return "Talos to take the config", o.change(ctx, m, "take the config", func(ctx context.Context) error {
+				err := conn.Install(ctx, o.node.FirstStage)
+				taken = err == nil
+				return err
+			})
+		})
+		if taken || sent && !blank {
+			return "", err
 		}
-		return "", o.change(ctx, m, "take the config", func(ctx context.Context) error { return conn.Install(ctx, o.node.FirstStage) })
+		sent = sent || blank
+		return pending, err
 	})
 }
 

@@ -198,7 +198,9 @@ func TestAmend(t *testing.T) {
 
 func TestFingerprint(t *testing.T) {
 	inBothLayouts(t, "", func(t *testing.T, contract version.Minor) {
-		of := func(patches ...string) string { return must(Parse(generated(contract, false, patches...))).Fingerprint() }
+		of := func(patches ...string) string {
+			return must(Parse(generated(contract, false, patches...))).Fingerprint()
+		}
 		documents := strings.Split(string(generated(contract, false)), "\n---\n")
 		slices.Reverse(documents)
 		reformatted := "# A comment\n" + strings.ReplaceAll(strings.Join(documents, "\n---\n"), "type: worker", `type:   "worker"`)
