@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/netip"
 	"slices"
@@ -55,8 +54,7 @@ func (l *Lab) Hetzner() (api *hcloud.API, endpoint string) {
 }
 
 func (l *Lab) startHetzner(cluster *spec.Cluster, address string) error {
-	pools := hetznerPools(cluster)
-	if len(pools) == 0 {
+	if len(cluster.HetznerPools) == 0 {
 		return nil
 	}
 	address = cmp.Or(address, "127.0.0.1:0")
@@ -69,9 +67,9 @@ func (l *Lab) startHetzner(cluster *spec.Cluster, address string) error {
 	private, public := serverRanges(l.endpoint.Addr())
 	p := &project{lab: l, file: cluster.Path, private: private, networks: map[int64]bool{}}
 	p.API = hcloud.New(hcloud.Options{CreateTakes: createTakes, DeleteTakes: deleteTakes, PublicRange: public, Started: p.boot, Deleted: p.scrap})
-	for _, name := range slices.Sorted(maps.Keys(pools)) {
-		if err := p.provide(cluster, pools[name]); err != nil {
-			return fmt.Errorf("pool %s: %w", name, err)
+	for _, pool := range cluster.HetznerPools {
+		if err := p.provide(pool); err != nil {
+			return fmt.Errorf("%s: pool %s: %w", pool.Source, pool.Name, err)
 		}
 	}
 	socket, err := listen(address)
@@ -101,24 +99,13 @@ func serverRanges(endpoint netip.Addr) (private, public netip.Prefix) {
 	return half(0), half(128)
 }
 
-func hetznerPools(cluster *spec.Cluster) map[string]spec.Pool {
-	pools := map[string]spec.Pool{}
-	for _, pool := range cluster.Pools {
-		if pool.Value.Hetzner.IsSet() {
-			pools[pool.Key.Value] = pool.Value
-		}
-	}
-	return pools
-}
-
 // provide gives the project what a pool expects to find there.
-func (p *project) provide(cluster *spec.Cluster, whole spec.Pool) error {
-	pool, settings := whole.Hetzner, cluster.SettingsOf(whole)
-	release, err := releaseOf(settings.Talos.Version.Value)
+func (p *project) provide(pool *spec.HetznerPool) error {
+	release, err := releaseOf(pool.Worker.TalosVersion.String())
 	if err != nil {
 		return err
 	}
-	schematic, err := p.lab.mediaSchematic(settings.Image)
+	schematic, err := p.lab.mediaSchematic(pool.Worker.Image)
 	if err != nil {
 		return err
 	}
@@ -129,6 +116,12 @@ func (p *project) provide(cluster *spec.Cluster, whole spec.Pool) error {
 	p.mu.Unlock()
 	if !known && network > 0 && len(pool.Locations) > 0 {
 		p.AddNetwork(hcloud.Network{ID: network, Range: p.private, Zone: hcloud.NetworkZone(pool.Locations[0].Value)})
+	}
+	for _, id := range pool.FirewallIDs {
+		p.AddFirewall(int64(id.Value))
+	}
+	for _, id := range pool.SSHKeyIDs {
+		p.AddSSHKey(int64(id.Value))
 	}
 
 	labels := map[string]string{}

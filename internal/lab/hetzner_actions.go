@@ -121,11 +121,11 @@ func uploadSnapshots(ctx context.Context, p *project, name string) error {
 	if cluster == nil {
 		return findings.Errors()
 	}
-	pool, found := hetznerPools(cluster)[name]
-	if !found {
+	i := slices.IndexFunc(cluster.HetznerPools, func(pool *spec.HetznerPool) bool { return pool.Name == name })
+	if i < 0 {
 		return fmt.Errorf("%s has no such hetzner pool", p.file)
 	}
-	return p.provide(cluster, pool)
+	return p.provide(cluster.HetznerPools[i])
 }
 
 // showPower makes the API tell whether a server's machine is on.
