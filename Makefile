@@ -4,9 +4,9 @@ export PATH := $(CURDIR)/bin:$(PATH)
 LAB_PROGRAMS  := kube-apiserver kube-controller-manager kube-scheduler kubectl talosctl
 TEST_PROGRAMS := $(LAB_PROGRAMS) kubelet kubeadm sops helm
 
-.PHONY: build tools demo bench test lint generate clean
+.PHONY: build tools demo bench test lint generate race dist images clean
 
-build: ## Build talward and talward-lab
+build: ## Build the four programs into bin/
 	go build -o bin/ ./cmd/...
 
 tools: ## Get the pinned programs that the lab and the tests need
@@ -20,6 +20,10 @@ demo: build ## Turn five blank lab machines into a cluster, and clean up
 # go vet is part of lint.
 test: tools ## Run every test
 	TALWARD_REQUIRE_PROGRAMS=1 go test -vet=off -timeout 22m -parallel 6 ./...
+
+# The detector makes everything several times slower, so fewer labs run at once.
+race: tools ## Run every test under the race detector
+	TALWARD_REQUIRE_PROGRAMS=1 go test -race -vet=off -timeout 2h -parallel 3 ./...
 
 bench: build ## Measure against the targets in docs/performance.md
 	@scripts/tools.sh $(LAB_PROGRAMS)
@@ -38,5 +42,18 @@ generate: ## Rewrite the CRDs, the pages and the schema that are made from the c
 	$(CONTROLLER_GEN) object crd paths=./api/hetzner/... output:crd:dir=charts/talward-karpenter/crds
 	go test ./docs -update
 
+VERSION  ?= $(shell git describe --tags --match 'v[0-9]*' 2>/dev/null || echo v0.0.0-dev)
+REGISTRY ?= ghcr.io/talward
+
+dist: ## Build static programs and the charts into dist/, with checksums
+	@scripts/tools.sh helm
+	@VERSION=$(VERSION) scripts/dist.sh
+
+images: dist ## Build the controllers' container images; PUSH=--push publishes them
+	for program in talward-controller talward-karpenter; do \
+		docker buildx build --platform linux/amd64,linux/arm64 --build-arg PROGRAM=$$program \
+			--tag $(REGISTRY)/$$program:$(VERSION) $(PUSH) . || exit; \
+	done
+
 clean:
-	rm -rf bin .tools
+	rm -rf bin .tools dist

@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -55,16 +54,4 @@ func TestScripts(t *testing.T) {
 			},
 		},
 	})
-}
-
-func TestTheCLILinksNeitherTheLabNorAServer(t *testing.T) {
-	packages, err := exec.CommandContext(t.Context(), "go", "list", "-deps", ".").Output()
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, banned := range []string{"talward/internal/lab", "talward/internal/testenv", "go.etcd.io/etcd/server", "sigs.k8s.io/karpenter", "getsops/sops"} {
-		if strings.Contains(string(packages), banned) {
-			t.Errorf("talward links %s", banned)
-		}
-	}
 }

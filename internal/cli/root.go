@@ -18,6 +18,7 @@ import (
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/version"
 	"github.com/talward/talward/internal/view"
 )
 
@@ -130,6 +131,9 @@ func (a *app) makeViews() {
 
 func (a *app) isJSON() bool { return view.Format(a.format) == view.JSON }
 
+// Commands returns the tree of commands, for the manual.
+func Commands() *cobra.Command { return new(app).root() }
+
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "talward",
@@ -139,7 +143,7 @@ It does not strand a node, wipe the wrong disk or break quorum, and when it
 refuses, it says why and hands over the fix.
 
 ` + exitCodesHelp,
-		Version:      buildVersion(),
+		Version:      version.Build(),
 		SilenceUsage: true, SilenceErrors: true,
 		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
 			if !slices.Contains(formats, a.format) {

@@ -2,25 +2,11 @@ package cli
 
 import (
 	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
 	"github.com/talward/talward/internal/version"
 )
-
-// release is set by the linker for a tagged build.
-var release string
-
-func buildVersion() string {
-	if release != "" {
-		return release
-	}
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
-		return info.Main.Version
-	}
-	return "devel"
-}
 
 func (a *app) versionCommand() *cobra.Command {
 	return &cobra.Command{
@@ -33,7 +19,7 @@ func (a *app) versionCommand() *cobra.Command {
 				Go          string `json:"go"`
 				OldestTalos string `json:"oldestTalos"`
 				NewestTalos string `json:"newestTalos"`
-			}{buildVersion(), runtime.Version(), version.OldestManaged.String(), version.Newest.String()}
+			}{version.Build(), runtime.Version(), version.OldestManaged.String(), version.Newest.String()}
 			if a.isJSON() {
 				a.out.Object(about)
 			} else {

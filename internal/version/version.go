@@ -1,5 +1,5 @@
 // Package version parses Talos and Kubernetes versions and knows which go
-// together.
+// together. It also has talward's own.
 package version
 
 import (
