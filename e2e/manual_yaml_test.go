@@ -45,7 +45,7 @@ var places = map[string]struct{ path, around string }{
 	"cluster": {"", "{}"},
 	"pool":    {"pools.control", "{}"},
 	"clusterAPI": {"pools.vms.clusterAPI", `{pools: {vms: {clusterAPI: {replicas: 1, machine: {cpus: 2, memory: 4Gi, disk: 20Gi},
-		proxmox: {sourceNode: pve1, templateID: 100}}}}}`},
+		proxmox: {sourceNode: pve1, templateID: 100, bridge: vmbr0}}}}}`},
 }
 
 func overlay(base, over *yaml.Node) *yaml.Node {
