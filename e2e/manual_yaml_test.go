@@ -44,7 +44,7 @@ var exampleFiles = map[string]string{
 var places = map[string]struct{ path, around string }{
 	"cluster": {"", "{}"},
 	"pool":    {"pools.control", "{}"},
-	"clusterAPI": {"pools.vms.clusterAPI", `{pools: {vms: {clusterAPI: {replicas: 1, machine: {cpus: 2, memory: 4Gi, disk: 20Gi},
+	"clusterAPI": {"pools.vms.clusterAPI", `{pools: {vms: {clusterAPI: {replicas: {min: 1, max: 1}, machine: {cpus: 2, memory: 4Gi, disk: 20Gi},
 		proxmox: {sourceNode: pve1, templateID: 100, bridge: vmbr0}}}}}`},
 }
 
