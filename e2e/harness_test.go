@@ -78,7 +78,7 @@ func startWorld(t *testing.T, s shape) *world {
 		s.machines = s.wired(w.subnet)
 	}
 	w.write()
-	w.program("talosctl", "gen", "secrets")
+	w.writeSecrets()
 	cluster, findings := spec.Load(t.Context(), w.path("cluster.yaml"))
 	if cluster == nil {
 		t.Fatal(findings)
@@ -104,6 +104,25 @@ func startWorld(t *testing.T, s shape) *world {
 		}
 	})
 	return w
+}
+
+// Making a bundle takes a second, so all tests share one. Their labs never meet.
+var sharedSecrets struct {
+	sync.Mutex
+	text []byte
+}
+
+func (w *world) writeSecrets() {
+	w.Helper()
+	sharedSecrets.Lock()
+	defer sharedSecrets.Unlock()
+	if sharedSecrets.text == nil {
+		w.program("talosctl", "gen", "secrets")
+		text, err := os.ReadFile(w.path("secrets.yaml"))
+		w.must(err)
+		sharedSecrets.text = text
+	}
+	w.must(os.WriteFile(w.path("secrets.yaml"), sharedSecrets.text, 0o600))
 }
 
 // newCluster is newWorld with everything installed.

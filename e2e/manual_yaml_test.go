@@ -63,7 +63,7 @@ func TestTheManualsYAMLIsValid(t *testing.T) {
 	testenv.Require(t, "talosctl", "helm")
 	t.Parallel()
 	w := &world{T: t, dir: t.TempDir()}
-	w.program("talosctl", "gen", "secrets")
+	w.writeSecrets()
 	testenv.WriteFiles(t, w.dir, exampleFiles)
 	for _, e := range examples(t, "yaml") {
 		testenv.WriteFiles(t, w.dir, map[string]string{"example.yaml.tpl": e.text})
