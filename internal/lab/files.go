@@ -27,15 +27,16 @@ func (b *boot) hasEtcdData() bool {
 // empty folder.
 func (b *boot) files() map[string]string {
 	files := map[string]string{
-		"/proc/sys/kernel/random/boot_id": b.id + "\n",
-		"/proc/sys/kernel/pid_max":        fmt.Sprintln(pidMax),
-		"/proc/loadavg":                   fmt.Sprintf("0.42 0.38 0.31 2/%d 9001\n", b.threads()),
-		"/proc/uptime":                    fmt.Sprintf("%.2f 0.00\n", time.Since(b.started).Seconds()),
-		"/proc/cmdline":                   b.booted.cmdline() + "\n",
-		"/etc/hostname":                   b.hostname() + "\n",
-		"/etc/os-release":                 fmt.Sprintf("NAME=\"Talos\"\nID=talos\nVERSION_ID=%s\nPRETTY_NAME=%q\n", b.release.version, b.osImage()),
-		"/sys/devices/system/node/online": fmt.Sprintf("0-%d\n", b.hardware.NUMANodes-1),
-		"/var/":                           "",
+		"/proc/sys/kernel/random/boot_id":  b.id + "\n",
+		"/proc/sys/kernel/pid_max":         fmt.Sprintln(pidMax),
+		"/proc/loadavg":                    fmt.Sprintf("0.42 0.38 0.31 2/%d 9001\n", b.threads()),
+		"/proc/uptime":                     fmt.Sprintf("%.2f 0.00\n", time.Since(b.started).Seconds()),
+		"/proc/cmdline":                    b.booted.cmdline() + "\n",
+		"/etc/hostname":                    b.hostname() + "\n",
+		"/etc/os-release":                  fmt.Sprintf("NAME=\"Talos\"\nID=talos\nVERSION_ID=%s\nPRETTY_NAME=%q\n", b.release.version, b.osImage()),
+		"/sys/devices/system/node/online":  fmt.Sprintf("0-%d\n", b.hardware.NUMANodes-1),
+		"/sys/devices/system/cpu/isolated": isolatedCPUs(b.booted.cmdline()) + "\n",
+		"/var/":                            "",
 	}
 	perNode := b.hardware.CPUs / b.hardware.NUMANodes
 	for node := range b.hardware.NUMANodes {

@@ -157,3 +157,16 @@ func (f *Fields) Patch(file string) (*Patch, error) {
 	}
 	return NewPatch(file, f.documents)
 }
+
+// Text returns the fields as a patch for talosctl.
+func (f *Fields) Text() (string, error) {
+	parts := make([]string, len(f.documents))
+	for i, document := range f.documents {
+		text, err := yamlfile.Marshal(document)
+		if err != nil {
+			return "", err
+		}
+		parts[i] = string(text)
+	}
+	return strings.Join(parts, "---\n"), f.err
+}

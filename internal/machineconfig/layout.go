@@ -163,6 +163,15 @@ func (v Value) Setting() string {
 // Layout says which settings a config keeps in documents of their own.
 type Layout struct{ uses map[string]bool }
 
+// LayoutWith is that of a config which has documents of these kinds.
+func LayoutWith(kinds ...string) Layout {
+	uses := map[string]bool{}
+	for _, kind := range kinds {
+		uses[kind] = true
+	}
+	return Layout{uses}
+}
+
 // LayoutOf predicts the layout that patches give a base, so that talward's own
 // fields, which are written first, land where the patches will look for them.
 // unattended says whether the contract installs through UnattendedInstallConfig.

@@ -15,7 +15,8 @@ import (
 )
 
 func isTuned(config []byte) bool {
-	return bytes.Contains(config, []byte("kB.nr_hugepages")) || bytes.Contains(config, []byte("kB/nr_hugepages")) || bytes.Contains(config, []byte("cpuManagerPolicy"))
+	return bytes.Contains(config, []byte("kB.nr_hugepages")) || bytes.Contains(config, []byte("kB/nr_hugepages")) ||
+		bytes.Contains(config, []byte("cpuManagerPolicy")) || bytes.Contains(config, []byte("topologyManager"))
 }
 
 // ReadTuning adds memory and CPUs to each machine whose config has such settings or is to
@@ -23,12 +24,14 @@ func isTuned(config []byte) bool {
 func (o *Observer) ReadTuning(ctx context.Context, seen *snapshot.Cluster, desired *render.Desired) {
 	var group errgroup.Group
 	group.SetLimit(parallel)
+	retunes := false
 	for i, m := range seen.Machines {
 		want := desired.Node(m.Name)
 		if want == nil || !m.Settled() {
 			continue
 		}
 		changes := !bytes.Equal(want.Bytes, m.Active.Bytes) && (isTuned(want.Bytes) || isTuned(m.Active.Bytes))
+		retunes = retunes || changes
 		if !want.Tuning.IsSet() && !changes && len(seen.Kubernetes.Nodes[m.NodeName].HugePages) == 0 {
 			continue
 		}
@@ -48,6 +51,9 @@ func (o *Observer) ReadTuning(ctx context.Context, seen *snapshot.Cluster, desir
 				return nil
 			})
 		})
+	}
+	if retunes && seen.Kubernetes.Reachable {
+		seen.Profiles = o.Kube.ReadProfiles(ctx)
 	}
 	_ = group.Wait()
 }

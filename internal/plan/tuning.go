@@ -5,6 +5,7 @@ import (
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/nodeprofile"
 	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/tuning"
 )
@@ -18,10 +19,13 @@ func (p *planner) tune(n *Node, live *machineconfig.Config, r *recipe) []Change 
 	}
 	report := func(findings ...finding.Finding) { p.report(finding.List(findings).On(n.Name)...) }
 	node, registered := p.Snapshot.Kubernetes.Nodes[n.NodeName]
+	if registered {
+		report(p.keepProfiles(n, live, node)...)
+	}
 	resizes := wantPages(n, live, node)
 	r.pages = len(n.Pages) > 0
 	if resizes && tuning.PinsMemory(live) {
-		report(finding.HugePages.Errorf("the kubelet's memory manager is Static, and would crash on its checkpoint once the huge pages change, even after a reboot").
+		report(tuning.PinnedMemory().
 			Fixf("accept this only with a privileged pod at hand that deletes /var/lib/kubelet/memory_manager_state, or with talward repair %s to follow", n.Name))
 	}
 	if resizes && !r.reboot && tuning.SizesBySysctl(live) && !tuning.SizesBySysctl(n.Desired.Config) {
@@ -65,6 +69,18 @@ func (p *planner) tune(n *Node, live *machineconfig.Config, r *recipe) []Change 
 		return []Change{{Document: KubeletDocument, Field: "capacity", Op: OpAdd, New: stale, Cost: CostKubeletRestart, Source: n.Pages[0].Source}}
 	}
 	return nil
+}
+
+// keepProfiles goes by the file's config, since an early phase of an upgrade holds the node's own.
+func (p *planner) keepProfiles(n *Node, live *machineconfig.Config, node snapshot.Node) finding.List {
+	profiles, desired := p.Snapshot.Profiles, p.Desired.Node(n.Name).Config
+	switch {
+	case !nodeprofile.Lessens(live, desired):
+		return nil
+	case profiles.Problem != "":
+		return finding.List{finding.ProfileUndone.Errorf("the NodeProfiles cannot be read, so it is unknown whether this undoes one: %s", profiles.Problem)}
+	}
+	return nodeprofile.Undone(profiles.Items, node.Labels, n.Seen.Tuning.Host, live, desired)
 }
 
 // KubeletDocument is the document of a change that only a restart of the kubelet makes.

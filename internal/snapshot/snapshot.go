@@ -17,6 +17,7 @@ type Cluster struct {
 	// and every node at all when none of those runs etcd.
 	Machines   []Machine
 	Kubernetes Kubernetes
+	Profiles   Profiles
 	Ceph       Ceph
 	// Claims, Longhorn and Conditions are read only in front of a disruption.
 	Claims     Claims

@@ -7,6 +7,8 @@ import (
 	"strconv"
 
 	"k8s.io/utils/cpuset"
+
+	"github.com/talward/talward/api/v1alpha1"
 )
 
 // Tuning is a machine's memory and CPUs, and what its kubelet makes of them. It is
@@ -29,6 +31,22 @@ type Topology struct {
 	Pages     map[PagePool]Pages
 	// Siblings holds, for the CPUs that were asked about, the list of those on the same core.
 	Siblings map[int]string
+}
+
+// CPUs returns those of all the NUMA nodes.
+func (t Topology) CPUs() cpuset.CPUSet {
+	all := cpuset.New()
+	for _, node := range t.NUMANodes {
+		cpus, _ := cpuset.Parse(node.CPUs)
+		all = all.Union(cpus)
+	}
+	return all
+}
+
+// Profiles are the cluster's NodeProfiles. They are read only when a tuned node's config is to change.
+type Profiles struct {
+	Items   []v1alpha1.NodeProfile
+	Problem string
 }
 
 // NUMANode has a list of CPUs, and memory in bytes.
@@ -92,6 +110,13 @@ func (s CPUSettings) Normal() CPUSettings {
 		s.Reserved = set.String()
 	}
 	return CPUSettings{cmp.Or(s.Policy, "none"), s.Reserved, cmp.Or(s.TopologyPolicy, "none"), cmp.Or(s.TopologyScope, "container")}
+}
+
+// With returns the settings with those that are not empty in others.
+func (s CPUSettings) With(others CPUSettings) CPUSettings {
+	return CPUSettings{
+		cmp.Or(others.Policy, s.Policy), cmp.Or(others.Reserved, s.Reserved), cmp.Or(others.TopologyPolicy, s.TopologyPolicy), cmp.Or(others.TopologyScope, s.TopologyScope),
+	}
 }
 
 func (s CPUSettings) String() string {

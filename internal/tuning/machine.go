@@ -40,11 +40,7 @@ func Fits(pages []Request, host snapshot.Topology) (findings finding.List) {
 
 // FitsCPUs holds the file's CPU lists against a machine.
 func FitsCPUs(t spec.Tuning, host snapshot.Topology) (findings finding.List) {
-	all := cpuset.New()
-	for _, node := range host.NUMANodes {
-		cpus, _ := cpuset.Parse(node.CPUs)
-		all = all.Union(cpus)
-	}
+	all := host.CPUs()
 	for _, list := range []struct {
 		key  string
 		text spec.Text

@@ -31,8 +31,8 @@ type Request struct {
 // maxNUMANode is the kernel's limit, and keeps a typo from making a huge patch.
 const maxNUMANode = 1023
 
-// requests spreads each total over its NUMA nodes, and rounds up to whole pages.
-func requests(t spec.Tuning) (all []Request, findings finding.List) {
+// Requests spreads each total over its NUMA nodes, and rounds up to whole pages.
+func Requests(t spec.Tuning) (all []Request, findings finding.List) {
 	for _, entry := range t.HugePages {
 		pageSize := resource.MustParse(entry.Size.Value)
 		size, nodes := uint64(pageSize.Value()), entry.NUMANodes
@@ -79,7 +79,7 @@ func parseCPUs(key string, list spec.Text) (cpuset.CPUSet, finding.List) {
 
 // Write puts huge pages and reserved CPUs into a config. Isolated CPUs are in the image.
 func Write(fields *machineconfig.Fields, t spec.Tuning) finding.List {
-	pages, findings := requests(t)
+	pages, findings := Requests(t)
 	for _, r := range pages {
 		key := fmt.Sprintf("devices.system.node.node%d.hugepages.hugepages-%dkB.nr_hugepages", r.NUMANode, r.Size>>10)
 		fields.Set("machine.sysfs", machineconfig.Scalar(spec.Text{Block: spec.Block{Source: r.Source}, Value: strconv.FormatUint(r.Count, 10)}), key)
@@ -91,23 +91,30 @@ func Write(fields *machineconfig.Fields, t spec.Tuning) finding.List {
 	if both := reserved.Intersection(isolated); !both.IsEmpty() {
 		findings.Add(finding.InvalidValue.Errorf("CPUs %s are both reserved for the system and isolated from it", both).At(t.IsolatedCPUs.Source))
 	}
+	named := Named(t)
 	for _, setting := range []struct {
-		key, implied string
-		given        spec.Text
+		key, value string
+		given      spec.Text
 	}{
-		{"cpuManagerPolicy", "static", t.CPUManagerPolicy},
-		{"reservedSystemCPUs", reserved.String(), spec.Text{}},
-		{"topologyManagerPolicy", "single-numa-node", t.TopologyPolicy},
-		{"topologyManagerScope", "pod", t.TopologyScope},
+		{"cpuManagerPolicy", named.Policy, t.CPUManagerPolicy},
+		{"reservedSystemCPUs", named.Reserved, spec.Text{}},
+		{"topologyManagerPolicy", named.TopologyPolicy, t.TopologyPolicy},
+		{"topologyManagerScope", named.TopologyScope, t.TopologyScope},
 	} {
-		if !setting.given.IsSet() && t.ReservedCPUs.IsSet() {
-			setting.given = spec.Text{Block: t.ReservedCPUs.Block, Value: setting.implied}
-		}
-		if setting.given.IsSet() {
-			fields.Set("machine.kubelet.extraConfig", machineconfig.Scalar(setting.given), setting.key)
+		if setting.value != "" {
+			fields.Set("machine.kubelet.extraConfig", machineconfig.Scalar(spec.Text{Block: cmp.Or(setting.given.Block, t.ReservedCPUs.Block), Value: setting.value}), setting.key)
 		}
 	}
 	return findings
+}
+
+// Named returns the kubelet's settings that a tuning gives or implies. The others are empty.
+func Named(t spec.Tuning) (implied snapshot.CPUSettings) {
+	if t.ReservedCPUs.IsSet() {
+		reserved, _ := parseCPUs("reservedCPUs", t.ReservedCPUs)
+		implied = snapshot.CPUSettings{Policy: "static", Reserved: reserved.String(), TopologyPolicy: "single-numa-node", TopologyScope: "pod"}
+	}
+	return implied.With(snapshot.CPUSettings{Policy: t.CPUManagerPolicy.Value, TopologyPolicy: t.TopologyPolicy.Value, TopologyScope: t.TopologyScope.Value})
 }
 
 // Pages returns the pools that a config sizes for each NUMA node.
@@ -163,7 +170,12 @@ func PinsMemory(config *machineconfig.Config) bool {
 	return cmp.Or(config.Get("machine.kubelet.extraArgs").Get("memory-manager-policy").Text(), config.Get("machine.kubelet.extraConfig").Get("memoryManagerPolicy").Text()) == "Static"
 }
 
-// WithoutPolicy returns a config under which Talos deletes that checkpoint.
+// PinnedMemory refuses to resize a pool under such a kubelet.
+func PinnedMemory() finding.Finding {
+	return finding.HugePages.Errorf("the kubelet's memory manager is Static, and would crash on its checkpoint once the huge pages change, even after a reboot")
+}
+
+// WithoutPolicy returns a config under which Talos deletes the CPU checkpoint.
 func WithoutPolicy(live *machineconfig.Config) (*machineconfig.Config, error) {
 	// The kubelet takes no options for the policy none, and under a flag it would write the checkpoint anew.
 	flags := live.Get("machine.kubelet.extraArgs")
@@ -203,7 +215,7 @@ func fitsSize(pool string, t spec.Tuning, cpus int, memory string) (findings fin
 		findings.Add(finding.CPUList.Errorf("reservedCPUs is %s, and the machines of pool %s have %d CPUs", reserved, pool, cpus).At(t.ReservedCPUs.Source).
 			Fixf("name only CPUs below %d, and leave some out", cpus))
 	}
-	pages, _ := requests(t)
+	pages, _ := Requests(t)
 	var taken uint64
 	for _, bytes := range Totals(pages) {
 		taken += bytes
