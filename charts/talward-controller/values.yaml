@@ -27,6 +27,25 @@ controller:
   tolerations:
     - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
 
+# The DaemonSet that reports each node's huge pages and kubelet settings. Profiles need it.
+agent:
+  enabled: true
+  # Grants get on nodes/configz. Without it, a profile's CPU settings stay unknown.
+  readKubelet: true
+  kubeletPort: 10250
+  # How often it looks, and how often it renews a report that has not changed. A report
+  # is believed for three heartbeats.
+  interval: 10s
+  heartbeat: 1m
+  resources:
+    requests: {cpu: 5m, memory: 32Mi}
+    limits: {memory: 128Mi}
+  priorityClassName: ""
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations:
+    - {operator: Exists}
+
 metrics:
   port: 8080
   # Needs the Prometheus Operator.

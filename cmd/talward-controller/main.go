@@ -43,6 +43,7 @@ through its pod's ServiceAccount.`,
 		},
 	}
 	options.Bind(root.Flags())
+	root.AddCommand(agentCommand(log))
 	if root.ExecuteContext(ctx) != nil {
 		os.Exit(1)
 	}

@@ -23,6 +23,9 @@ func (p *planner) tune(n *Node, live *machineconfig.Config, r *recipe) []Change 
 		report(p.keepProfiles(n, live, node)...)
 	}
 	resizes := wantPages(n, live, node)
+	if p.Desired.Live {
+		foundPages(n)
+	}
 	r.pages = len(n.Pages) > 0
 	if resizes && tuning.PinsMemory(live) {
 		report(tuning.PinnedMemory().
@@ -109,6 +112,17 @@ func wantPages(n *Node, live *machineconfig.Config, node snapshot.Node) (resizes
 		}
 	}
 	return resizes
+}
+
+// foundPages adds the pools that a profile counts on and the config does not size, as they
+// are, so that the kubelet advertises them too.
+func foundPages(n *Node) {
+	wanted, _ := tuning.Requests(n.Desired.Tuning)
+	for _, r := range wanted {
+		if !slices.ContainsFunc(n.Pages, func(other tuning.Request) bool { return other.PagePool == r.PagePool }) {
+			n.Pages = append(n.Pages, tuning.Request{PagePool: r.PagePool, Count: n.Seen.Tuning.Host.Pages[r.PagePool].Total})
+		}
+	}
 }
 
 func (p *planner) tuneCPUs(n *Node, live *machineconfig.Config, r *recipe) {

@@ -6,6 +6,11 @@ metadata:
   labels: {{- include "talward.labels" . | nindent 4 }}
 rules:
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch]}
+  # For the marks of profiles. Without Talos access, the policy talward-controller allows nothing else.
+  - {apiGroups: [""], resources: [nodes], verbs: [patch]}
+  - {apiGroups: [talward.dev], resources: [nodeprofiles], verbs: [get, list, watch]}
+  - {apiGroups: [talward.dev], resources: [nodeprofiles/status], verbs: [update]}
+  - {apiGroups: [talward.dev], resources: [nodereports], verbs: [list, watch, delete]}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,0 +1,185 @@
+package profile
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/talward/talward/api/v1alpha1"
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/nodeprofile"
+)
+
+const (
+	// firstRetry is also the time that the agent gets to report a change that succeeded.
+	firstRetry = 30 * time.Second
+	lastRetry  = 10 * time.Minute
+	// lockedRetry is the pause while the command line or a repair holds the lock.
+	lockedRetry = 10 * time.Second
+)
+
+// job is one node to bring to one profile.
+type job struct {
+	profile  *nodeprofile.Profile
+	resource *v1alpha1.NodeProfile
+	node     nodeprofile.Node
+}
+
+type jobKey struct {
+	profile types.UID
+	node    string
+}
+
+func (j job) key() jobKey { return jobKey{j.resource.UID, j.node.Name} }
+
+// circumstances are those under which a job is tried again at once.
+type circumstances struct {
+	generation int64
+	bootID     string
+}
+
+func (j job) circumstances() circumstances { return circumstances{j.resource.Generation, j.node.BootID} }
+
+// outcome is how a job ended.
+type outcome struct {
+	// findings is empty if it succeeded.
+	findings finding.List
+	// unfinished says that the node has been changed, and not seen through.
+	unfinished bool
+}
+
+// attempt is the last try of a job. It is lost with the process, which costs one more try.
+type attempt struct {
+	outcome
+	under circumstances
+	ended time.Time
+	pause time.Duration
+}
+
+// changer picks the nodes of Managed profiles and has them changed, one at a time in the whole cluster.
+type changer struct {
+	change func(ctx context.Context, j job, progress func(string)) outcome
+	// wake asks for a reconciliation.
+	wake func()
+	jobs chan job
+
+	mu       sync.Mutex
+	running  *job
+	progress string
+	attempts map[jobKey]attempt
+}
+
+func newChanger(change func(context.Context, job, func(string)) outcome, wake func()) *changer {
+	return &changer{change: change, wake: wake, jobs: make(chan job, 1), attempts: map[jobKey]attempt{}}
+}
+
+// Start does the jobs. The manager runs it only in the leader, and waits for it when it stops.
+func (c *changer) Start(ctx context.Context) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case j := <-c.jobs:
+			result := c.change(ctx, j, func(text string) {
+				c.mu.Lock()
+				c.progress = text
+				c.mu.Unlock()
+				c.wake()
+			})
+			if ctx.Err() == nil {
+				c.record(j, result, time.Now())
+				c.wake()
+			}
+		}
+	}
+}
+
+func (c *changer) record(j job, result outcome, now time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	last, pause := c.attempts[j.key()], firstRetry
+	if result.findings.Has(finding.Locked) {
+		pause = lockedRetry
+	} else if last.under == j.circumstances() && len(last.findings) > 0 && len(result.findings) > 0 {
+		pause = min(max(2*last.pause, firstRetry), lastRetry)
+	}
+	c.attempts[j.key()] = attempt{result, j.circumstances(), now, pause}
+	c.running, c.progress = nil, ""
+}
+
+// steer puts what the controller is doing into the profiles' verdicts, and starts a job if
+// none runs. noAccess says why none can. It returns how soon a job is due again.
+func (c *changer) steer(profiles []*judged, noAccess finding.List, now time.Time) (next time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	next = idle
+	kept := map[jobKey]attempt{}
+	for _, p := range profiles {
+		queue := c.queue(p)
+		if p.Managed && len(noAccess) > 0 {
+			// The verdicts keep their commands, since someone else has to run them.
+			for _, f := range noAccess {
+				if len(queue) == 0 {
+					f.Severity = finding.Warning
+				}
+				p.problems.Add(f)
+			}
+			queue = nil
+		}
+		held := false
+		for _, v := range queue {
+			j := job{p.Profile, p.resource, v.Node}
+			last, tried := c.attempts[j.key()]
+			if tried = tried && last.under == j.circumstances(); tried {
+				kept[j.key()] = last
+			} else {
+				last = attempt{}
+			}
+			if wait := last.ended.Add(last.pause).Sub(now); tried && wait > 0 {
+				next = min(next, wait)
+			} else if c.running == nil && !held {
+				c.running, c.progress = &j, "reading the cluster"
+				c.jobs <- j
+			}
+			v.Instead(last.findings)
+			// What went wrong on one node would go wrong on the next, unless it is only that node's memory.
+			onlyShort := last.findings.Has(finding.HugePagesShort) && !v.Node.Cordoned
+			held = held || slices.Contains(p.unfinished, v.Node.Name) && !onlyShort
+		}
+		if c.running != nil && c.running.resource.UID == p.resource.UID {
+			p.progress = c.running.node.Name + ": " + c.progress
+		}
+	}
+	c.attempts = kept
+	return next
+}
+
+// queue returns the verdicts that call for a job, unfinished ones first, and sets the profile's list of those.
+func (c *changer) queue(p *judged) (queue []*nodeprofile.Verdict) {
+	var fresh []*nodeprofile.Verdict
+	for i := range p.verdicts {
+		v := &p.verdicts[i]
+		// The cached status may be older than the attempt.
+		unfinished := slices.Contains(p.resource.Status.Unfinished, v.Node.Name) || c.attempts[jobKey{p.resource.UID, v.Node.Name}].unfinished
+		if unfinished && p.Managed && (v.Changeable || v.Conflicts) {
+			p.unfinished = append(p.unfinished, v.Node.Name)
+		}
+		if unfinished && v.Changeable {
+			queue = append(queue, v)
+		} else if v.Due {
+			fresh = append(fresh, v)
+		}
+	}
+	for _, name := range p.resource.Status.Unfinished {
+		// The list outlasts a typo in the profile, and a running job takes its own node off.
+		runs := c.running != nil && c.running.key() == jobKey{p.resource.UID, name}
+		if (runs || p.Findings.HasErrors()) && !slices.Contains(p.unfinished, name) {
+			p.unfinished = append(p.unfinished, name)
+		}
+	}
+	slices.Sort(p.unfinished)
+	return append(queue, fresh...)
+}

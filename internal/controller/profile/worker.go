@@ -1,0 +1,197 @@
+package profile
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/talward/talward/api/v1alpha1"
+	"github.com/talward/talward/internal/controller/report"
+	"github.com/talward/talward/internal/event"
+	"github.com/talward/talward/internal/execute"
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/live"
+	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/nodeprofile"
+	"github.com/talward/talward/internal/plan"
+	"github.com/talward/talward/internal/session"
+	"github.com/talward/talward/internal/shell"
+	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/spec"
+)
+
+// worker changes one node as talward apply would: the same lock, plan, gates and journal.
+type worker struct {
+	client client.Client
+	// fresh reads past the cache.
+	fresh   client.Reader
+	events  *report.Events
+	access  live.Access
+	timeout time.Duration
+}
+
+func (w *worker) change(ctx context.Context, j job, progress func(string)) outcome {
+	result, unfinished := w.apply(ctx, j, progress)
+	if ctx.Err() != nil {
+		return outcome{}
+	}
+	if !unfinished {
+		if err := w.setUnfinished(ctx, j, false); client.IgnoreNotFound(err) != nil {
+			result.Findings.Add(finding.From(err, finding.Failed)...)
+		}
+	}
+	changesByOutcome.WithLabelValues(j.profile.Name, string(result.Outcome)).Inc()
+	return outcome{findings: explain(j, result), unfinished: unfinished}
+}
+
+func (w *worker) apply(ctx context.Context, j job, progress func(string)) (result execute.Result, unfinished bool) {
+	unfinished = slices.Contains(j.resource.Status.Unfinished, j.node.Name)
+	failed := func(err error) (execute.Result, bool) {
+		return execute.Result{Outcome: execute.Refused, Findings: finding.From(err, finding.Failed)}, unfinished
+	}
+	// The config is amended only once the machine itself has shown its pools. A report
+	// may be seconds old, and no node's word should shrink a pool.
+	var host *snapshot.Topology
+	s, err := live.Open(ctx, w.access, live.Target{
+		Node: j.node.Name, KubeletCPUs: w.kubeletCPUs,
+		Amend: func(node *spec.Node, config *machineconfig.Config) (amended *machineconfig.Config, err error) {
+			if host == nil {
+				node.Tuning = j.profile.Tuning(snapshot.Topology{})
+				return config, nil
+			}
+			amended, node.Tuning, err = j.profile.Amend(config, *host)
+			return amended, err
+		},
+	})
+	if err != nil {
+		return failed(err)
+	}
+	defer s.Close()
+	scrub := s.Desired.Redactor.Values.Scrub
+	defer func() {
+		for i, f := range result.Findings {
+			result.Findings[i].Message, result.Findings[i].Fix = scrub(f.Message), scrub(f.Fix)
+		}
+	}()
+	run, ctx, err := s.Begin(ctx, session.Change{Timeout: w.timeout, Progress: session.To(func(e event.Event) {
+		if e.Kind == event.Waiting {
+			progress(scrub("waiting for " + e.Text))
+		} else if e.Kind == event.Started && e.Text != "" {
+			progress(scrub(e.Text))
+		}
+	})})
+	if err != nil {
+		return failed(err)
+	}
+	defer run.End()
+
+	name := s.Nodes[0].Name
+	seen := s.Snapshot.Machine(name).Tuning
+	if seen.Problem != "" {
+		return failed(finding.TopologyUnread.Errorf("the machine's NUMA nodes cannot be read: %s", seen.Problem))
+	} else if seen.Read {
+		host = &seen.Host
+		if err := s.Derive(s); err != nil {
+			return failed(err)
+		}
+	}
+	p := s.Plan(plan.Apply)
+	if node := p.Node(name); node.Action == plan.ActionReboot {
+		p.Findings.Add(finding.Failed.Errorf("the change takes a reboot, which a profile never does").Fixf("talward reboot %s", name))
+	}
+	begins := p.HasWork() && !p.Blocked()
+	if begins {
+		// The node may meet the profile before it is uncordoned, so only this tells the next process to look.
+		if err := w.setUnfinished(ctx, j, true); err != nil {
+			return failed(err)
+		}
+	}
+	result = run.Finish(ctx, p)
+	if result.Outcome == execute.Done {
+		if begins {
+			w.events.Record(ctx, j.resource, corev1.EventTypeNormal, "node-changed", scrub(summary(j, p.Node(name))))
+		}
+		return result, false
+	}
+	if !begins {
+		return result, unfinished
+	}
+	// The executor closes the entry of a node that it has not touched.
+	return result, s.ReadJournal(ctx) != nil || s.Journal[name].Open()
+}
+
+// kubeletCPUs goes by the agent, so the controller needs no right to reach kubelets.
+func (w *worker) kubeletCPUs(ctx context.Context, name string) *snapshot.CPUSettings {
+	var node corev1.Node
+	var item v1alpha1.NodeReport
+	if key := (client.ObjectKey{Name: name}); w.client.Get(ctx, key, &node) != nil || w.client.Get(ctx, key, &item) != nil {
+		return nil
+	}
+	seen := nodeprofile.NodeOf(&node)
+	seen.Report = &item.Status
+	return seen.Kubelet(time.Now())
+}
+
+// setUnfinished refuses to begin for a profile that has changed since the job was picked.
+func (w *worker) setUnfinished(ctx context.Context, j job, listed bool) error {
+	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		var now v1alpha1.NodeProfile
+		if err := w.fresh.Get(ctx, client.ObjectKeyFromObject(j.resource), &now); err != nil {
+			return err
+		}
+		if listed && (now.UID != j.resource.UID || now.Generation != j.resource.Generation || now.DeletionTimestamp != nil) {
+			return finding.Failed.Errorf("the profile has changed since the plan was made")
+		}
+		names := now.Status.Unfinished
+		if slices.Contains(names, j.node.Name) == listed {
+			return nil
+		}
+		if names = slices.DeleteFunc(names, func(name string) bool { return name == j.node.Name }); listed {
+			names = append(names, j.node.Name)
+		}
+		now.Status.Unfinished = slices.Sorted(slices.Values(names))
+		return w.client.Status().Update(ctx, &now)
+	})
+}
+
+// summary names what was changed.
+func summary(j job, node *plan.Node) string {
+	lines := []string{j.node.Name + ": the change is done and verified"}
+	for _, change := range node.Changes {
+		lines = append(lines, fmt.Sprintf("%s: %s", change.Field, change.New))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// explain keeps the findings that say why a node does not meet its profile, in words for
+// someone who has run no command.
+func explain(j job, result execute.Result) (findings finding.List) {
+	for _, f := range result.Findings {
+		// The planner only warns of these when the config is right already.
+		if result.Outcome == execute.Done && (f.Code == finding.HugePagesShort || f.Code == finding.KubeletDiffers) {
+			f.Severity = finding.Error
+		}
+		if f.Severity != finding.Error && (result.Outcome == execute.Done || f.Code != finding.OperationOpen || f.Severity == finding.Note) {
+			continue
+		}
+		if f.Code == finding.HugePagesShort {
+			f.Fix += ", or without a cluster file: " + strings.Join([]string{
+				shell.Command("kubectl", "drain", j.node.Name, "--ignore-daemonsets", "--delete-emptydir-data"),
+				shell.Command("talosctl", "--nodes", j.node.Address, "reboot"), shell.Command("kubectl", "uncordon", j.node.Name),
+			}, " && ")
+		}
+		if f.Node != "" && !slices.Contains(f.AllNodes(), j.node.Name) {
+			f.Message = strings.Join(f.AllNodes(), ", ") + ": " + f.Message
+		}
+		f.Fix = strings.ReplaceAll(f.Fix, "run the same command again", "the controller tries again")
+		f.Node, f.Nodes, f.Source = "", nil, finding.Source{}
+		findings.Add(f)
+	}
+	return findings
+}
