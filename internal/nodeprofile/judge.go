@@ -50,9 +50,9 @@ func (v *Verdict) add(findings ...finding.Finding) {
 }
 
 // Instead takes the commands out of a verdict, for a node that the controller changes itself.
-// With findings, they say why it has not succeeded, and take the place of the shortfall.
+// The findings say why it has not succeeded so far.
 func (v *Verdict) Instead(findings finding.List) {
-	v.remarks = slices.DeleteFunc(v.remarks, func(r remark) bool { return r.remedy != remedy{} && len(findings) > 0 })
+	v.remarks = slices.DeleteFunc(v.remarks, func(r remark) bool { return r.remedy != remedy{} && findings.Has(finding.HugePagesShort) })
 	for i, r := range v.remarks {
 		if r.remedy != (remedy{}) {
 			v.remarks[i] = remark{Finding: r.Code.Notef("%s\nThe controller changes one node at a time.", r.Message)}

@@ -199,7 +199,7 @@ func ForPool(name string, pool spec.Pool, inherited spec.Settings) finding.List 
 	case !pool.ClusterAPI.IsKairos() && pool.ClusterAPI.IsSet():
 		return fitsSize(name, inherited.Tuning, pool.ClusterAPI.Machine.CPUs.Value, pool.ClusterAPI.Machine.Memory.Value)
 	case pool.Hetzner.IsSet():
-		pages, _ := requests(inherited.Tuning)
+		pages, _ := Requests(inherited.Tuning)
 		if i := slices.IndexFunc(pages, func(r Request) bool { return r.NUMANode > 0 }); i >= 0 {
 			return finding.List{finding.HugePages.Errorf("pool %s asks for huge pages on NUMA node %d, and a Hetzner server has only node 0", name, pages[i].NUMANode).
 				At(pages[i].Source).Fixf("give the pool hugePages of its own, without numaNodes")}

@@ -26,6 +26,8 @@ type job struct {
 	profile  *nodeprofile.Profile
 	resource *v1alpha1.NodeProfile
 	node     nodeprofile.Node
+	// resumes says that an earlier job has begun to change the node.
+	resumes bool
 }
 
 type jobKey struct {
@@ -41,7 +43,9 @@ type circumstances struct {
 	bootID     string
 }
 
-func (j job) circumstances() circumstances { return circumstances{j.resource.Generation, j.node.BootID} }
+func (j job) circumstances() circumstances {
+	return circumstances{j.resource.Generation, j.node.BootID}
+}
 
 // outcome is how a job ended.
 type outcome struct {
@@ -131,7 +135,7 @@ func (c *changer) steer(profiles []*judged, noAccess finding.List, now time.Time
 		}
 		held := false
 		for _, v := range queue {
-			j := job{p.Profile, p.resource, v.Node}
+			j := job{p.Profile, p.resource, v.Node, slices.Contains(p.unfinished, v.Node.Name)}
 			last, tried := c.attempts[j.key()]
 			if tried = tried && last.under == j.circumstances(); tried {
 				kept[j.key()] = last
@@ -147,7 +151,7 @@ func (c *changer) steer(profiles []*judged, noAccess finding.List, now time.Time
 			v.Instead(last.findings)
 			// What went wrong on one node would go wrong on the next, unless it is only that node's memory.
 			onlyShort := last.findings.Has(finding.HugePagesShort) && !v.Node.Cordoned
-			held = held || slices.Contains(p.unfinished, v.Node.Name) && !onlyShort
+			held = held || j.resumes && !onlyShort
 		}
 		if c.running != nil && c.running.resource.UID == p.resource.UID {
 			p.progress = c.running.node.Name + ": " + c.progress
@@ -163,7 +167,8 @@ func (c *changer) queue(p *judged) (queue []*nodeprofile.Verdict) {
 	for i := range p.verdicts {
 		v := &p.verdicts[i]
 		// The cached status may be older than the attempt.
-		unfinished := slices.Contains(p.resource.Status.Unfinished, v.Node.Name) || c.attempts[jobKey{p.resource.UID, v.Node.Name}].unfinished
+		key := jobKey{p.resource.UID, v.Node.Name}
+		unfinished := slices.Contains(p.resource.Status.Unfinished, v.Node.Name) || c.attempts[key].unfinished && !c.runs(key)
 		if unfinished && p.Managed && (v.Changeable || v.Conflicts) {
 			p.unfinished = append(p.unfinished, v.Node.Name)
 		}
@@ -175,11 +180,12 @@ func (c *changer) queue(p *judged) (queue []*nodeprofile.Verdict) {
 	}
 	for _, name := range p.resource.Status.Unfinished {
 		// The list outlasts a typo in the profile, and a running job takes its own node off.
-		runs := c.running != nil && c.running.key() == jobKey{p.resource.UID, name}
-		if (runs || p.Findings.HasErrors()) && !slices.Contains(p.unfinished, name) {
+		if (c.runs(jobKey{p.resource.UID, name}) || p.Findings.HasErrors()) && !slices.Contains(p.unfinished, name) {
 			p.unfinished = append(p.unfinished, name)
 		}
 	}
 	slices.Sort(p.unfinished)
 	return append(queue, fresh...)
 }
+
+func (c *changer) runs(key jobKey) bool { return c.running != nil && c.running.key() == key }

@@ -51,7 +51,7 @@ func (w *worker) change(ctx context.Context, j job, progress func(string)) outco
 }
 
 func (w *worker) apply(ctx context.Context, j job, progress func(string)) (result execute.Result, unfinished bool) {
-	unfinished = slices.Contains(j.resource.Status.Unfinished, j.node.Name)
+	unfinished = j.resumes
 	failed := func(err error) (execute.Result, bool) {
 		return execute.Result{Outcome: execute.Refused, Findings: finding.From(err, finding.Failed)}, unfinished
 	}
@@ -59,7 +59,14 @@ func (w *worker) apply(ctx context.Context, j job, progress func(string)) (resul
 	// may be seconds old, and no node's word should shrink a pool.
 	var host *snapshot.Topology
 	s, err := live.Open(ctx, w.access, live.Target{
-		Node: j.node.Name, KubeletCPUs: w.kubeletCPUs,
+		Node: j.node.Name,
+		KubeletCPUs: func(ctx context.Context, node string) *snapshot.CPUSettings {
+			if j.resumes && host == nil {
+				// The report may be from before the interrupted run's last step, so the plan goes by the config.
+				return nil
+			}
+			return w.kubeletCPUs(ctx, node)
+		},
 		Amend: func(node *spec.Node, config *machineconfig.Config) (amended *machineconfig.Config, err error) {
 			if host == nil {
 				node.Tuning = j.profile.Tuning(snapshot.Topology{})
