@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"net/http"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
 )
 
 // Offering is a server type in a location.
@@ -34,10 +36,7 @@ func (c *Client) Offerings(ctx context.Context) ([]Offering, error) {
 	if err != nil {
 		return nil, fmt.Errorf("listing server types: %w", err)
 	}
-	pricing, err := c.pricing.get(ctx, c, slowly*c.options.Refresh, func(ctx context.Context) (hcloud.Pricing, error) {
-		pricing, _, err := c.api.Pricing.Get(ctx)
-		return pricing, err
-	})
+	pricing, err := c.pricing.get(ctx, c, slowly*c.options.Refresh, c.addressPrices)
 	if err != nil {
 		return nil, fmt.Errorf("reading prices: %w", err)
 	}
@@ -48,12 +47,24 @@ func (c *Client) Offerings(ctx context.Context) ([]Offering, error) {
 	return all, nil
 }
 
-func offerings(types []*hcloud.ServerType, pricing hcloud.Pricing, now time.Time) (all []Offering) {
+// addressPrices goes around hcloud-go's Pricing.Get, which panics unless the answer
+// has as many kinds of floating address as of primary ones.
+func (c *Client) addressPrices(ctx context.Context) ([]schema.PricingPrimaryIP, error) {
+	request, err := c.api.NewRequest(ctx, http.MethodGet, "/pricing", nil)
+	if err != nil {
+		return nil, err
+	}
+	var answer schema.PricingGetResponse
+	_, err = c.api.Do(request, &answer)
+	return answer.Pricing.PrimaryIPs, err
+}
+
+func offerings(types []*hcloud.ServerType, addresses []schema.PricingPrimaryIP, now time.Time) (all []Offering) {
 	ipv4, dearestIPv4 := map[string]float64{}, 0.0
-	for _, kind := range pricing.PrimaryIPs {
-		for _, price := range kind.Pricings {
+	for _, kind := range addresses {
+		for _, price := range kind.Prices {
 			if kind.Type == string(hcloud.PrimaryIPTypeIPv4) {
-				ipv4[price.Location] = hourly(price.Hourly.Net, price.Monthly.Net)
+				ipv4[price.Location] = hourly(price.PriceHourly.Net, price.PriceMonthly.Net)
 				dearestIPv4 = max(dearestIPv4, ipv4[price.Location])
 			}
 		}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"github.com/hetznercloud/hcloud-go/v2/hcloud/schema"
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/utils/clock"
 )
@@ -44,7 +45,7 @@ type Client struct {
 	throttle *throttle
 
 	types     cache[[]*hcloud.ServerType]
-	pricing   cache[hcloud.Pricing]
+	pricing   cache[[]schema.PricingPrimaryIP]
 	locations cache[[]*hcloud.Location]
 	firewalls cache[[]*hcloud.Firewall]
 	sshKeys   cache[[]*hcloud.SSHKey]

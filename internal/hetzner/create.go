@@ -79,7 +79,7 @@ func (c *Client) Create(ctx context.Context, order Order, offerings []Offering) 
 	var soldOut []string
 	var quota error
 	for _, offering := range offerings {
-		err := c.holds.get(order.Revision, offering.String(), serverQuota, coreQuota(offering.Type))
+		err := c.holds.get(order.Revision, offering.String(), coreQuota(offering.Type))
 		if err == nil {
 			var server *hcloud.Server
 			if server, err = c.attempt(ctx, order, offering); err == nil {
@@ -106,8 +106,6 @@ func (c *Client) Create(ctx context.Context, order Order, offerings []Offering) 
 	return nil, &Error{SoldOut, "Hetzner has none of " + strings.Join(soldOut, ", ")}
 }
 
-const serverQuota = "quota"
-
 func coreQuota(t *hcloud.ServerType) string {
 	return fmt.Sprintf("quota for %d %s cores", t.Cores, t.CPUType)
 }
@@ -127,7 +125,8 @@ func (c *Client) remember(err error, order Order, offering Offering, others []Of
 			}
 		}
 	case kind == Quota:
-		c.holds.put(serverQuota, err, briefly)
+		// Another class may need no public address, or no placement group.
+		c.holds.put(order.Revision, err, briefly)
 	case kind == Refused:
 		c.holds.put(order.Revision, err, briefly)
 		c.expireResources()

@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -40,7 +41,11 @@ func (w *JoinWatcher) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (r
 		return reconcile.Result{RequeueAfter: left}, nil
 	}
 	again := min(w.settings.JoinWarningAfter, 2*time.Minute)
-	cause, err := w.cause(ctx, claim, id, again)
+	server, unread := w.cloud.Cached(ctx, id, again)
+	if err := w.recordAddresses(ctx, claim, server); err != nil {
+		return afterWrite(err)
+	}
+	cause, err := w.cause(ctx, claim, server, unread)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
@@ -48,13 +53,25 @@ func (w *JoinWatcher) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (r
 	return reconcile.Result{RequeueAfter: again}, nil
 }
 
-// cause goes from the surest sign to the vaguest.
-func (w *JoinWatcher) cause(ctx context.Context, claim *karpv1.NodeClaim, id int64, maxAge time.Duration) (string, error) {
+// recordAddresses tells talward doctor where to ask. A slow server had no private address when it was launched.
+func (w *JoinWatcher) recordAddresses(ctx context.Context, claim *karpv1.NodeClaim, server *hcloud.Server) error {
+	if server == nil {
+		return nil
+	}
+	before, all := claim.DeepCopy(), strings.Join(addresses(server), ",")
+	if claim.Annotations[hcloudv1.AnnotationAddresses] == all {
+		return nil
+	}
+	metav1.SetMetaDataAnnotation(&claim.ObjectMeta, hcloudv1.AnnotationAddresses, all)
+	return w.Kube.Patch(ctx, claim, client.MergeFrom(before))
+}
+
+// cause goes from the surest sign to the vaguest. unread is why the server could not be read.
+func (w *JoinWatcher) cause(ctx context.Context, claim *karpv1.NodeClaim, server *hcloud.Server, unread error) (string, error) {
 	var nodes corev1.NodeList
 	if err := w.Kube.List(ctx, &nodes); err != nil {
 		return "", err
 	}
-	server, unread := w.cloud.Cached(ctx, id, maxAge)
 	if cause := nodeCause(claim, server, nodes.Items); cause != "" {
 		return cause, nil
 	}
