@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -9,6 +10,10 @@ import (
 	"github.com/talward/talward/internal/doctor"
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/observe"
+	"github.com/talward/talward/internal/plan"
+	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/spec"
 )
 
 func (a *app) doctorCommand() *cobra.Command {
@@ -19,6 +24,9 @@ func (a *app) doctorCommand() *cobra.Command {
 		Long: `Examine disks, memory, services, etcd, certificates and clocks, find out why a node has
 not joined, and look for what earlier runs left behind. Causes come first, and the
 symptoms that they explain are left out.
+
+It also says why an HCloudNodeClass is not ready, and where a server of Karpenter's is
+stuck. Such a server can be named as a node is.
 
 It changes nothing and takes no lock. It works while Kubernetes or etcd is down, nodes
 do not answer, or a config does not render.
@@ -32,22 +40,45 @@ Exit codes:
 			if desired == nil {
 				return findings
 			}
-			s, err := options.connect(desired, findings.Errors(), names, options.timeout)
+			// A name that the file lacks may be a server's.
+			var own, servers []string
+			for _, name := range names {
+				if slices.ContainsFunc(desired.Cluster.Nodes, func(node *spec.Node) bool { return node.Name == name }) {
+					own = append(own, name)
+				} else {
+					servers = append(servers, name)
+				}
+			}
+			s, err := options.connect(desired, findings.Errors(), own, options.timeout)
 			if err != nil {
 				return err
 			}
 			defer s.Close()
+			if len(servers) > 0 && len(own)+len(options.pools) == 0 {
+				s.Nodes, s.Offline = nil, about(s.Offline, nil)
+			}
 			s.Snapshot = s.Observer.WithTraces(ctx, s.Nodes)
+			var karpenter *doctor.Karpenter
+			if len(own) == 0 || len(servers)+len(options.pools) > 0 {
+				if karpenter, err = readKarpenter(ctx, s.Observer, s.Input, servers, options.pools); err != nil {
+					return err
+				}
+			}
 			vitals := s.Observer.Vitals(ctx, s.Snapshot, journal.LeaseName)
 			if err := s.ReadJournal(ctx); ctx.Err() != nil {
 				return context.Cause(ctx)
 			} else if err != nil {
 				s.Offline.Add(finding.From(err, finding.Failed)...)
 			}
-			findings = slices.Concat(doctor.Diagnose(doctor.Gather(s.Input, vitals)), s.Offline)
+			facts := doctor.Gather(s.Input, vitals)
+			facts.Karpenter = karpenter
+			findings = slices.Concat(doctor.Diagnose(facts), s.Offline)
 			var examined []string
 			for _, node := range s.Nodes {
 				examined = append(examined, node.Name)
+			}
+			for _, claim := range cmp.Or(karpenter, &doctor.Karpenter{}).Claims {
+				examined = append(examined, claim.Name)
 			}
 			if a.out.Doctor(desired.Cluster.Name.Value, examined, findings); findings.HasErrors() {
 				return exit(ExitFailure)
@@ -57,4 +88,26 @@ Exit codes:
 	}
 	options.registerLook(a, command)
 	return command
+}
+
+// readKarpenter reads what was asked about of Karpenter, and adds the servers that have not
+// joined to the snapshot. The result is nil while Kubernetes does not answer.
+func readKarpenter(ctx context.Context, observer *observe.Observer, in plan.Input, servers, pools []string) (*doctor.Karpenter, error) {
+	state := &snapshot.KarpenterState{}
+	if in.Snapshot.Kubernetes.Reachable {
+		state = observer.Kube.ReadKarpenter(ctx)
+	}
+	for _, name := range servers {
+		if state.Problem == "" && !slices.ContainsFunc(state.Claims, func(claim snapshot.NodeClaim) bool { return claim.Name == name }) {
+			_, err := in.Desired.Cluster.Select([]string{name}, nil)
+			return nil, err
+		}
+	}
+	if !in.Snapshot.Kubernetes.Reachable {
+		return nil, nil
+	}
+	asked := doctor.Asked(state, in.Desired.Cluster, servers, pools)
+	observer.AddServers(ctx, in.Snapshot, asked.Unjoined(in.Snapshot.Kubernetes))
+	asked.Gather(in.Snapshot, in.Desired.Redactor)
+	return asked, nil
 }

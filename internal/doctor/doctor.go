@@ -27,6 +27,8 @@ type Facts struct {
 	Nodes []Node
 	// Orphans are the open operations on nodes that the file no longer has.
 	Orphans []journal.Entry
+	// Karpenter is nil if it was not read.
+	Karpenter *Karpenter
 	// Join is how the file has a kubelet join.
 	Join        Join
 	Authorities []Authority
@@ -106,6 +108,7 @@ func Diagnose(facts Facts) finding.List {
 		}
 		e.leftovers(p)
 	}
+	e.karpenter()
 	e.strays()
 	e.unread()
 	return e.asked()

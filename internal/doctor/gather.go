@@ -70,6 +70,21 @@ func Gather(in plan.Input, vitals *snapshot.Vitals) Facts {
 	return facts
 }
 
+// Gather does the same for the servers that were read into the snapshot.
+func (k *Karpenter) Gather(seen *snapshot.Cluster, redactor *machineconfig.Redactor) {
+	k.Joins = map[string]Join{}
+	unjoined := k.Unjoined(seen.Kubernetes)
+	for _, m := range seen.Machines {
+		if unjoined[m.Name] == "" || m.Access != snapshot.Configured {
+			continue
+		}
+		if live, err := machineconfig.Parse(m.Active.Bytes); err == nil {
+			redactor.Learn(live)
+			k.Joins[m.Name] = joinOf(live)
+		}
+	}
+}
+
 func joinOf(config *machineconfig.Config) Join {
 	join := Join{Endpoint: config.Get("cluster.controlPlane.endpoint").Text()}
 	for _, credential := range config.Credentials() {

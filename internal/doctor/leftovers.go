@@ -81,6 +81,9 @@ func (e *exam) strays() {
 	for _, p := range e.patients {
 		known[p.NodeName] = true
 	}
+	for _, claim := range cmp.Or(e.Karpenter, &Karpenter{}).Claims {
+		known[claim.Name] = true
+	}
 	for _, entry := range e.Orphans {
 		known[entry.Node] = true
 		e.findings.Add(finding.OperationOpen.Warnf("the %s of %s has not finished, and the file no longer has that node", entry.Operation, entry.Node).
