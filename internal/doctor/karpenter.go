@@ -43,7 +43,7 @@ func Asked(k *snapshot.KarpenterState, cluster *spec.Cluster, servers, pools []s
 	return asked
 }
 
-const providerLog = "kubectl logs --namespace NAMESPACE deployment/talward-karpenter"
+const providerLog = "read the log of a pod from: kubectl get pods --all-namespaces --selector app.kubernetes.io/name=talward-karpenter"
 
 // karpenter covers Hetzner pools: first what stops all servers, then each one.
 func (e *exam) karpenter() {
@@ -107,14 +107,14 @@ func (e *exam) class(class snapshot.KarpenterObject) {
 	if age < grace {
 		f.Severity = finding.Warning
 	}
-	report(f.Fixf("see that talward-karpenter runs: %s", providerLog))
+	report(f.Fixf("see that talward-karpenter runs; %s", providerLog))
 }
 
 // classFix speaks of the cluster file for a class that one of its pools made.
 func classFix(class snapshot.KarpenterObject, condition metav1.Condition, pool *spec.HetznerPool) string {
 	switch {
 	case condition.Status == metav1.ConditionUnknown && condition.Type != hetznerv1.ConditionUserDataReady:
-		return "check the provider's token, and its way to Hetzner's API: " + providerLog
+		return "check the provider's token, and its way to Hetzner's API; " + providerLog
 	case pool == nil && condition.Type == hetznerv1.ConditionUserDataReady:
 		return "correct the user data, and see that its Secret is under the value userDataSecrets of the talward-karpenter chart"
 	case pool == nil:

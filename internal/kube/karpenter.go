@@ -106,7 +106,7 @@ func (c *Client) addClaims(ctx context.Context, k *snapshot.KarpenterState, clai
 	}
 	for _, claim := range claims {
 		seen := snapshot.NodeClaim{KarpenterObject: claim.common(), ProviderID: claim.Status.ProviderID, NodeName: claim.Status.NodeName}
-		first, _, _ := strings.Cut(claim.Annotations[addressesAnnotation], ",")
+		first, _, _ := strings.Cut(claim.Annotations[hetznerv1.AnnotationAddresses], ",")
 		if address, err := netip.ParseAddr(first); err == nil {
 			seen.Address = address.String()
 		}
@@ -121,8 +121,6 @@ func (c *Client) addClaims(ctx context.Context, k *snapshot.KarpenterState, clai
 	}
 	return nil
 }
-
-const addressesAnnotation = "talward.dev/addresses"
 
 // addVersions reads what the API server and Karpenter's Nodes run.
 func (c *Client) addVersions(ctx context.Context, k *snapshot.KarpenterState) error {

@@ -53,6 +53,11 @@ func (c *Cluster) install(ctx context.Context, folder string) error {
 			texts = append(texts, text)
 		}
 	}
+	return c.Install(ctx, texts...)
+}
+
+// Install creates CRDs from their YAML or JSON, and returns once they are served.
+func (c *Cluster) Install(ctx context.Context, texts ...[]byte) error {
 	var served []schema.GroupVersionResource
 	for _, text := range texts {
 		crd := &unstructured.Unstructured{}

@@ -47,6 +47,20 @@ type Cluster struct {
 func Start(t testing.TB) *Cluster {
 	t.Helper()
 	folder := testenv.Shared(t, "reference/crds")
+	ca, err := pki.Throwaway()
+	if err != nil {
+		t.Fatal(err)
+	}
+	c := Bare(t, ca)
+	if err := c.install(t.Context(), folder); err != nil {
+		t.Fatalf("installing Cluster API's CRDs: %v", err)
+	}
+	return c
+}
+
+// Bare starts an API server with the given CA and no CRDs.
+func Bare(t testing.TB, ca pki.Pair) *Cluster {
+	t.Helper()
 	testenv.Require(t, "kube-apiserver")
 	must := func(err error) {
 		t.Helper()
@@ -55,8 +69,6 @@ func Start(t testing.TB) *Cluster {
 		}
 	}
 	dir, host := t.TempDir(), testenv.Subnet(t)+"1"
-	ca, err := pki.Throwaway()
-	must(err)
 	key, err := signingKey()
 	must(err)
 	etcd, err := startEtcd(dir, host, ca)
@@ -90,7 +102,6 @@ func Start(t testing.TB) *Cluster {
 	must(err)
 	kubeconfig, err := controlplane.Kubeconfig(name, c.Config)
 	must(errors.Join(err, os.WriteFile(c.Kubeconfig, kubeconfig, 0o600)))
-	must(c.install(t.Context(), folder))
 	return c
 }
 
