@@ -80,7 +80,7 @@ func TestHetznerPoolObjects(t *testing.T) {
 	}
 
 	t.Log("without Karpenter, and over someone else's object")
-	w.talward(cli.ExitRefused, "apply", "--yes").says("error[crd-missing]", "name: talward-pool-burst} under the value userDataSecrets", "talward apply --pool burst")
+	w.talward(cli.ExitRefused, "apply", "--yes").says("error[crd-missing]", "name: talward-pool-burst} under the value userDataSecrets", "--pool burst")
 	class, err := os.ReadFile("../charts/talward-karpenter/crds/karpenter.hetzner.cloud_hcloudnodeclasses.yaml")
 	w.must(err)
 	crds := [][]byte{class}

@@ -30,6 +30,9 @@ type poolSession struct {
 
 // connectPools prepares to read the pools that were rendered. Close the session when done.
 func (o *liveOptions) connectPools(desired *render.Desired, offline finding.List, names []string) (*poolSession, error) {
+	if o.timeout <= 0 {
+		return nil, finding.Usage.Errorf("--timeout must be above zero")
+	}
 	nodes, err := desired.Cluster.Select(names, o.pools)
 	if err != nil {
 		return nil, err
