@@ -14,7 +14,9 @@ import (
 // GroupVersion is the API group and version of these resources.
 var GroupVersion = schema.GroupVersion{Group: "talward.dev", Version: "v1alpha1"}
 
-var kinds []runtime.Object
+var kinds = []runtime.Object{
+	&NodeRepair{}, &NodeRepairList{}, &NodeRepairPolicy{}, &NodeRepairPolicyList{},
+}
 
 // AddToScheme registers the resources.
 func AddToScheme(scheme *runtime.Scheme) error {

@@ -13,6 +13,16 @@ talos:
   # talos.dev ServiceAccount, and Talos keeps its Secret.
   existingSecret: ""
 
+# NodeRepair and NodeRepairPolicy, which wipe a node's /var. Needs talos.enabled.
+repair:
+  enabled: false
+  # What your own gates are about, and the controller may then list.
+  # Such as [{apiGroups: [apps], resources: [statefulsets]}].
+  gateResources: []
+  # A ReadWriteMany claim for the snapshots of etcd that are taken before a control plane
+  # is wiped. Without one they end with the pod.
+  snapshotClaim: ""
+
 controller:
   # One leads. The second takes over when the leader's node is the one that restarts.
   replicas: 2

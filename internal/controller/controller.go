@@ -30,6 +30,8 @@ type Options struct {
 	Namespace string
 	// TalosSecret names the Secret of a talos.dev ServiceAccount in it, if there is to be one.
 	TalosSecret string
+	// Repair has NodeRepairs carried out, and not refused.
+	Repair bool
 	// WorkDir holds the file lock, and the snapshots of etcd in its folder snapshots.
 	WorkDir string
 	// Timeout limits each wait of an operation on a node.
@@ -44,6 +46,7 @@ type Options struct {
 func (o *Options) Bind(flags *pflag.FlagSet) {
 	flags.StringVar(&o.Namespace, "namespace", "", "the controller's own namespace (required)")
 	flags.StringVar(&o.TalosSecret, "talos-secret", "", "the Secret of a talos.dev ServiceAccount; without it, no machine is changed")
+	flags.BoolVar(&o.Repair, "repair", false, "carry out NodeRepairs and their policies; needs --talos-secret")
 	flags.StringVar(&o.WorkDir, "work-dir", "/tmp", "a writable folder of the controller's own")
 	flags.DurationVar(&o.Timeout, "timeout", 15*time.Minute, "how long to wait for each gate and step")
 	flags.BoolVar(&o.LeaderElection, "leader-elect", true, "act only while holding the Lease talward-controller")

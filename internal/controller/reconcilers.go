@@ -5,10 +5,18 @@ import (
 
 	"github.com/talward/talward/internal/controller/access"
 	"github.com/talward/talward/internal/controller/profile"
+	"github.com/talward/talward/internal/controller/repair"
 	"github.com/talward/talward/internal/controller/report"
+	"github.com/talward/talward/internal/live"
 )
 
 // addReconcilers adds the reconciler of each resource.
 func addReconcilers(m manager.Manager, o Options, talos *access.Source, events *report.Events) error {
-	return profile.Add(m, profile.Options{Talos: talos, Events: events, Dir: o.WorkDir, Timeout: o.Timeout})
+	if err := profile.Add(m, profile.Options{Talos: talos, Events: events, Dir: o.WorkDir, Timeout: o.Timeout}); err != nil {
+		return err
+	}
+	return repair.Add(m, repair.Options{
+		Enabled: o.Repair, Namespace: o.Namespace, Timeout: o.Timeout, Events: events,
+		Access: live.Access{Kubernetes: m.GetConfig(), Talos: talos.Credentials, Dir: o.WorkDir},
+	})
 }

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"reflect"
 	"regexp"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -8,12 +9,37 @@ import (
 
 	"github.com/talward/talward/internal/condition"
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/yamlfile"
 )
 
 var (
 	apiVersionPattern = regexp.MustCompile(`^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[a-z][a-z0-9-]*$`)
 	kindPattern       = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*$`)
 )
+
+// ParseGates reads a gates block by itself. name stands for its file.
+func ParseGates(name string, text []byte) (gates Gates, _ finding.List) {
+	root, err := yamlfile.ParseOne(name, text)
+	if err != nil || root == nil {
+		return gates, finding.From(err, finding.Syntax)
+	}
+	d := &decoder{file: name}
+	d.value(root, reflect.ValueOf(&gates).Elem(), place{path: "gates", line: 1})
+	d.gates(gates)
+	return gates, d.findings
+}
+
+func (d *decoder) gates(g Gates) {
+	for _, condition := range g.Conditions {
+		d.condition(condition)
+	}
+	for _, code := range g.Ceph.AllowWarnings {
+		if !cephCheck.MatchString(code.Value) {
+			d.findings.Add(finding.InvalidValue.Warnf("gates.ceph.allowWarnings: %q is not the code of a Ceph health check, so it allows nothing", code.Value).
+				At(code.Source).Fixf("write the code as ceph health detail prints it, such as RECENT_CRASH"))
+		}
+	}
+}
 
 // condition finds now what would otherwise shut the gate in the middle of the work.
 func (d *decoder) condition(c Condition) {

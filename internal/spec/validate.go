@@ -39,16 +39,7 @@ func (d *decoder) validate(c *Cluster) {
 		c.Accepted = append(c.Accepted, accepted)
 	}
 
-	for _, condition := range c.Gates.Conditions {
-		d.condition(condition)
-	}
-	for _, code := range c.Gates.Ceph.AllowWarnings {
-		if !cephCheck.MatchString(code.Value) {
-			d.findings.Add(finding.InvalidValue.Warnf("gates.ceph.allowWarnings: %q is not the code of a Ceph health check, so it allows nothing", code.Value).
-				At(code.Source).Fixf("write the code as ceph health detail prints it, such as RECENT_CRASH"))
-		}
-	}
-
+	d.gates(c.Gates)
 	d.settings(c.Settings)
 	if len(c.Pools) == 0 {
 		d.findings.Add(finding.MissingValue.Errorf("pools is empty").At(c.Source))

@@ -41,12 +41,23 @@ spec:
             {{- if .Values.talos.enabled }}
             - --talos-secret={{ include "talward.talosSecret" . }}
             {{- end }}
+            {{- if .Values.repair.enabled }}
+            - --repair
+            {{- end }}
           ports:
             - {name: metrics, containerPort: {{ .Values.metrics.port }}}
             - {name: probes, containerPort: 8081}
           {{- include "talward.container" (list . .Values.controller) | nindent 10 }}
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
+            {{- if .Values.repair.enabled }}
+            - {name: snapshots, mountPath: /tmp/snapshots}
+            {{- end }}
       volumes:
+        {{- if .Values.repair.snapshotClaim }}
+        - {name: snapshots, persistentVolumeClaim: {claimName: {{ .Values.repair.snapshotClaim | quote }}}}
+        {{- else if .Values.repair.enabled }}
+        - {name: snapshots, emptyDir: {}}
+        {{- end }}
         # In memory, so that it works on a node whose disk is full.
         - {name: tmp, emptyDir: {medium: Memory, sizeLimit: 16Mi}}
