@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"sync/atomic"
@@ -163,6 +164,29 @@ func TestNodesAreRepairedFromInsideTheCluster(t *testing.T) {
 	w.kubectl("patch", "noderepair", "third", "--type", "merge", "-p", `{"spec":{"retry":1}}`)
 	w.awaitRepair("third", "Succeeded")
 	w.equal("what was wiped", w.wipedSince(before), map[string][]string{"w1": {"EPHEMERAL"}})
+
+	// And the other way round.
+	before = w.lab.Ledger()
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	w.lab.Intercept(func(_, method string, call func() error) error {
+		err := call()
+		if method == "Reset" {
+			interrupt()
+		}
+		return err
+	})
+	w.run(ctx, "repair", "w1", "--yes", "--accept", "local-data").says("interrupted")
+	w.createRepair("fourth", "nodeName: w1")
+	w.awaitRepair("fourth", "Succeeded: the node is wiped and back")
+	w.equal("what was wiped", w.wipedSince(before), map[string][]string{"w1": {"EPHEMERAL"}})
 	w.isWhole()
 	w.isTidy()
+
+	// Accepting the loss of one machine's data is no leave to wipe its successor.
+	w.createRepair("fifth", "nodeName: w1")
+	w.awaitRepair("fifth", "Refused: local-data")
+	w.do("swap-machine", "w1")
+	w.kubectl("patch", "noderepair", "fifth", "--type", "merge", "-p", `{"spec":{"accept":["local-data"]}}`)
+	w.awaitRepair("fifth", "Refused: wrong-machine")
 }

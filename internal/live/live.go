@@ -41,7 +41,9 @@ type Target struct {
 	// Node is its name in Kubernetes.
 	Node string
 	// Address is where to look for it if there is no such Node.
-	Address  string
+	Address string
+	// Identity, if set, is the node's machine whatever that calls itself: one that is booting may not have its name yet.
+	Identity *snapshot.Identity
 	Accepted finding.Accepted
 	Gates    spec.Gates
 	// Amend returns the config that the node should have, given the one that it has. It may set

@@ -45,8 +45,11 @@ func (a *attempt) run(ctx context.Context) (time.Duration, error) {
 		return 0, nil
 	}
 	if !a.Enabled {
-		a.status.stop(v1alpha1.RepairRefused, finding.List{a.disabled()})
-		// What is open stays in the journal, for the command line.
+		findings := finding.List{a.disabled()}
+		if a.begun {
+			findings.Add(finding.OperationOpen.Warnf("the repair had begun, and the node may be cordoned or half wiped").Fixf("talward status says whether talward repair has to finish it"))
+		}
+		a.status.stop(v1alpha1.RepairRefused, findings)
 		a.settled = true
 		return 0, nil
 	}
@@ -101,7 +104,11 @@ func (a *attempt) advance(ctx context.Context) (time.Duration, error) {
 	if err := a.bindNode(ctx); err != nil {
 		return 0, err
 	}
-	s, err := live.Open(ctx, a.Access, live.Target{Node: a.repair.Spec.NodeName, Address: a.bound.Address, Accepted: terms.accepted, Gates: terms.gates})
+	target := live.Target{Node: a.repair.Spec.NodeName, Address: a.bound.Address, Accepted: terms.accepted, Gates: terms.gates}
+	if a.begun {
+		target.Identity = new(a.bound.identity())
+	}
+	s, err := live.Open(ctx, a.Access, target)
 	if err != nil {
 		return 0, err
 	}
@@ -114,6 +121,10 @@ func (a *attempt) advance(ctx context.Context) (time.Duration, error) {
 	}
 	if err := a.bindMachine(ctx, s); err != nil {
 		return 0, err
+	}
+	// Waiting for a dead machine would keep the lock from the command that replaces it.
+	if name := s.Nodes[0].Name; a.stopped && a.bound.owns(s.Journal[name]) && !s.Snapshot.Machine(name).Settled() {
+		return time.Minute, nil
 	}
 	if err := a.awaitTurn(ctx); err != nil {
 		return 0, err

@@ -46,7 +46,7 @@ func (b *binding) toMachine(m snapshot.Machine, entry journal.Entry, again bool)
 	answers := m.Access == snapshot.Configured || m.Access == snapshot.Maintenance
 	switch now := partitionOf(m); {
 	case b.Partition != "":
-		if was := (snapshot.Identity{UUID: b.UUID, MACs: b.MACs}); answers && !was.Same(m.Identity) {
+		if was := b.identity(); answers && !was.Same(m.Identity) {
 			return replaced(m.Name, "this NodeRepair is for the machine with %s, and %s now has %s", was, m.Address, m.Identity)
 		}
 		return nil
@@ -60,6 +60,8 @@ func (b *binding) toMachine(m snapshot.Machine, entry journal.Entry, again bool)
 	b.Hostname, b.Address = m.Name, m.Address
 	return nil
 }
+
+func (b *binding) identity() snapshot.Identity { return snapshot.Identity{UUID: b.UUID, MACs: b.MACs} }
 
 func partitionOf(m snapshot.Machine) string { return gate.Partitions(m, ephemeral)[ephemeral] }
 
