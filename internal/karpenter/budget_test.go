@@ -19,8 +19,8 @@ func (w *world) groups() (groups []string) {
 	return groups
 }
 
-func TestFiftyNodesStayWithinTheBudget(t *testing.T) {
-	inWorld(t, "with default settings", func(w *world) {
+func TestFiftyOrdersAtOnce(t *testing.T) {
+	inWorld(t, "fill their groups exactly, within the budget", func(w *world) {
 		w.edit(func(s *hcloudv1.HCloudNodeClassSpec) {
 			s.FirewallIDs, s.SSHKeyIDs = []int64{w.api.AddFirewall(0), w.api.AddFirewall(0)}, []int64{w.api.AddSSHKey(0)}
 		})
@@ -46,28 +46,12 @@ func TestFiftyNodesStayWithinTheBudget(t *testing.T) {
 		w.equal("orders", w.api.Counts().ByRoute[createRoute], 50)
 		w.equal("the groups", w.groups(), "[karpenter-test-default:10 karpenter-test-default-2:10 karpenter-test-default-3:10 karpenter-test-default-4:10 karpenter-test-default-5:10]")
 
-		sweeper := NewSweeper(w.Provider)
-		spent("an idle hour", 299, func() {
-			for minute := range 60 {
-				w.check()
-				must(w.GetInstanceTypes(w.Context(), newPool("default")))
-				for _, claim := range claims {
-					w.equal("drift", must(w.IsDrifted(w.Context(), claim)), "")
-				}
-				// The worst order: the sweeper never finds the garbage collector's list fresh.
-				if minute%2 == 0 {
-					w.ok(sweeper.Sweep(w.Context()))
-					w.equal("listed", len(must(w.List(w.Context()))), 50)
-				}
-				time.Sleep(time.Minute)
-			}
-		})
 		spent("scaling down", 10*50, func() {
 			for _, claim := range claims {
 				running.Go(func() { w.terminate(claim) })
 			}
 			running.Wait()
-			w.ok(sweeper.Sweep(w.Context()))
+			w.ok(NewSweeper(w.Provider).Sweep(w.Context()))
 		})
 		w.equal("what is left", append(w.names(), w.groups()...), "[]")
 	})

@@ -142,3 +142,23 @@ func TestAClassWaitsForItsClaims(t *testing.T) {
 		w.equal("gone", apierrors.IsNotFound(w.Kube.Get(w.Context(), client.ObjectKey{Name: "default"}, &HCloudNodeClass{})), true)
 	})
 }
+
+func TestTheOtherProvidersStatus(t *testing.T) {
+	// Its CRD, which Helm leaves in place, drops the fields that it does not know.
+	prune := func(w *world) {
+		class := w.stored()
+		class.Status.Locations, class.Status.UserDataHash, class.Status.Reserved = nil, "", nil
+		w.ok(w.Kube.Status().Update(w.Context(), class))
+	}
+	inWorld(t, "is enough to keep this one's in", func(w *world) {
+		w.check()
+		prune(w)
+		w.equal("memory", w.node("a").Status.Allocatable.Memory(), "3304Mi")
+	})
+	inWorld(t, "is not believed", func(w *world) {
+		w.check()
+		prune(w)
+		w.restart()
+		w.equal("the outcome", outcome(w.launch(w.claim("a"))), "NodeClassUnchecked")
+	})
+}

@@ -42,12 +42,14 @@ import (
 	"sigs.k8s.io/karpenter/pkg/operator/options"
 
 	hcloudv1 "github.com/talward/talward/api/hetzner/v1"
+	"github.com/talward/talward/internal/version"
 )
 
 const usage = `talward-karpenter is Karpenter with a provider for Talos on Hetzner Cloud.
 
   talward-karpenter [FLAG...]   run it; needs HCLOUD_TOKEN and CLUSTER_NAME in the environment
   talward-karpenter crds        print the CRDs of the Karpenter that is built in
+  talward-karpenter version     print its version
 
 The provider's other settings are in docs/karpenter.md. The flags are Karpenter's own:
 
@@ -67,6 +69,10 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 		_, err := out.Write(bytes.Join([][]byte{apis.NodePoolCRD, apis.NodeClaimCRD, apis.NodeOverlayCRD, apis.CapacityBufferCRD}, []byte("\n")))
 		return err
 	}
+	if len(args) == 1 && (args[0] == "version" || args[0] == "--version") {
+		_, err := fmt.Fprintln(out, "talward-karpenter version", version.Build())
+		return err
+	}
 	core, flags := &options.Options{}, &options.FlagSet{FlagSet: flag.NewFlagSet("talward-karpenter", flag.ContinueOnError)}
 	core.AddFlags(flags)
 	flags.Usage = func() {
@@ -77,7 +83,7 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 		return err
 	}
 	if flags.NArg() > 0 {
-		return fmt.Errorf("unknown command %q: the only one is crds", flags.Arg(0))
+		return fmt.Errorf("unknown command %q: there are crds and version", flags.Arg(0))
 	}
 	settings, err := ReadSettings(os.Getenv)
 	if err != nil {
@@ -141,7 +147,7 @@ func newManager(ctx context.Context, settings Settings) (manager.Manager, error)
 	if err != nil {
 		return nil, fmt.Errorf("finding the cluster: %w", err)
 	}
-	config.QPS, config.Burst, config.UserAgent = float32(core.KubeClientQPS), core.KubeClientBurst, "talward-karpenter"
+	config.QPS, config.Burst, config.UserAgent = float32(core.KubeClientQPS), core.KubeClientBurst, "talward-karpenter/"+version.Build()
 	address := func(port int) string {
 		if port == 0 {
 			return "0"

@@ -20,7 +20,7 @@ func TestCRDsPrintsEachOfKarpenters(t *testing.T) {
 			t.Errorf("%s is not among the %d documents", crd.Name, len(printed))
 		}
 	}
-	if err := run(t.Context(), []string{"crd"}, io.Discard); err == nil || !strings.Contains(err.Error(), "the only one is crds") {
+	if err := run(t.Context(), []string{"crd"}, io.Discard); err == nil || !strings.Contains(err.Error(), "there are crds and version") {
 		t.Errorf("a mistyped command gives %v", err)
 	}
 }
