@@ -15,6 +15,7 @@ import (
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/talward/talward/internal/controller"
+	"github.com/talward/talward/internal/version"
 )
 
 func main() {
@@ -31,6 +32,7 @@ func main() {
 		Long: `talward-controller verifies nodes against NodeProfiles. It changes no machine unless
 --talos-secret gives it credentials. It finds Kubernetes through KUBECONFIG, or else
 through its pod's ServiceAccount.`,
+		Version:           version.Build(),
 		Args:              cobra.NoArgs,
 		SilenceUsage:      true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},

@@ -3,6 +3,7 @@ package controller_test
 import (
 	"errors"
 	"io"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -17,7 +18,12 @@ import (
 func helm(t *testing.T, command string, args ...string) (string, error) {
 	t.Helper()
 	testenv.Require(t, "helm")
-	text, err := exec.CommandContext(t.Context(), "helm", append([]string{command, "../../charts/talward-controller", "--kube-version", "1.34.3"}, args...)...).CombinedOutput()
+	// go test's cache notices only the files that the test itself reads.
+	chart := t.TempDir()
+	if err := os.CopyFS(chart, os.DirFS("../../charts/talward-controller")); err != nil {
+		t.Fatal(err)
+	}
+	text, err := exec.CommandContext(t.Context(), "helm", append([]string{command, chart, "--kube-version", "1.34.3"}, args...)...).CombinedOutput()
 	return string(text), err
 }
 

@@ -105,8 +105,8 @@ func (p *Profile) compare(v *Verdict, host snapshot.Topology) {
 	} else if kubelet != nil {
 		s.running, s.options = settingsOf(kubelet), kubelet.CPUManagerPolicyOptions
 		s.wanted = s.running.With(p.cpus())
-		if kubelet.MemoryManagerPolicy == "Static" && len(s.pools) > 0 {
-			unfit.Add(tuning.PinnedMemory().Fixf("size the pools by hand, with a privileged pod at hand that deletes /var/lib/kubelet/memory_manager_state"))
+		if kubelet.MemoryManagerPolicy == "Static" && (len(s.pools) > 0 || s.stale != "") {
+			unfit.Add(tuning.PinnedMemory().Fixf("size the pools and restart the kubelet by hand, with a privileged pod at hand that deletes /var/lib/kubelet/memory_manager_state"))
 		}
 	}
 	v.add(unfit...)

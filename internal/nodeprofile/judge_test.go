@@ -98,9 +98,12 @@ func TestANodeIsJudged(t *testing.T) {
 		"no such NUMA node":    {profile: managed + "hugePages: [{size: 2Mi, count: 8, numaNodes: [2]}]", want: "unmet huge-pages", lacks: []string{"talosctl"}},
 		"too much with a pool": {profile: managed + "hugePages: [{size: 1Gi, count: 20}]", node: []change{pools(8192, 0)}, want: "unmet huge-pages", says: []string{"36 GiB of the 32 GiB"}},
 		"pinned memory":        {profile: managed + sixGi, node: []change{func(n *nodeprofile.Node) { n.Report.Kubelet.MemoryManagerPolicy = "Static" }}, want: "unmet huge-pages"},
-		"not advertised":       {profile: sixGi, node: []change{pools(1536, 1536), uncounted}, want: "unmet hugepages-unadvertised", says: []string{"6.0 GiB", "service kubelet restart"}, lacks: []string{"patch"}},
-		"managed":              {profile: "mode: MANAGED, " + sixGi, want: "unmet due profile-unmet"},
-		"an unknown mode":      {profile: "mode: Manage, " + sixGi, want: "unmet invalid-value profile-unmet"},
+		"pinned memory, not advertised": {
+			profile: managed + sixGi, node: []change{pools(1536, 1536), uncounted, func(n *nodeprofile.Node) { n.Report.Kubelet.MemoryManagerPolicy = "Static" }}, want: "unmet huge-pages",
+		},
+		"not advertised":  {profile: sixGi, node: []change{pools(1536, 1536), uncounted}, want: "unmet hugepages-unadvertised", says: []string{"6.0 GiB", "service kubelet restart"}, lacks: []string{"patch"}},
+		"managed":         {profile: "mode: MANAGED, " + sixGi, want: "unmet due profile-unmet"},
+		"an unknown mode": {profile: "mode: Manage, " + sixGi, want: "unmet invalid-value profile-unmet"},
 
 		"reserved":           {profile: reserved, want: "unmet profile-unmet", says: []string{"kubectl drain w1", "cpuManagerPolicy: static", "reservedSystemCPUs: 0-1", "kubectl wait", "kubectl uncordon w1"}, lacks: []string{"cpuManagerPolicy: none"}},
 		"another's cordon":   {profile: reserved, node: []change{func(n *nodeprofile.Node) { n.Cordoned = true }}, want: "unmet profile-unmet", lacks: []string{"uncordon"}},

@@ -12,6 +12,7 @@ import (
 	"github.com/talward/talward/internal/render"
 	"github.com/talward/talward/internal/secrets"
 	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/spec"
 	"github.com/talward/talward/internal/tuning"
 )
 
@@ -66,6 +67,14 @@ func TestTheStepsOfATuningChange(t *testing.T) {
 		"pages of a size not read":   {to: `patches: [{machine: {sysfs: {devices.system.node.node0.hugepages.hugepages-32768kB.nr_hugepages: "8"}}}]`, want: "apply"},
 		"pages that cannot be read": {to: pages, want: "apply", spoil: func(s *scene) {
 			s.machine("w1").Tuning.Problem, s.Accepted = "the kernel shows no NUMA nodes", finding.Accepted{finding.TopologyUnread}
+		}},
+		"pages dropped, and the profiles unread": {from: pages, want: "profile-undone", spoil: func(s *scene) { s.Snapshot.Profiles.Problem = "timeout" }},
+		"pages added, and the profiles unread":   {to: pages, want: "apply " + counted, spoil: func(s *scene) { s.Snapshot.Profiles.Problem = "timeout" }},
+		"pages that a profile finds uncounted": {want: counted, spoil: func(s *scene) {
+			set := spec.Block{Source: finding.Source{Line: 1}}
+			s.Desired.Live = true
+			s.Desired.Node("w1").Tuning.HugePages = []spec.HugePages{{Size: spec.Text{Block: set, Value: "2Mi"}, Count: spec.Int{Block: set, Value: 8}}}
+			s.machine("w1").Tuning.Host.Pages[snapshot.PagePool{Size: 2 << 20}] = snapshot.Pages{Total: 512}
 		}},
 		"pages dropped, interrupted": {want: counted, spoil: func(s *scene) {
 			node := s.Snapshot.Kubernetes.Nodes["w1"]
