@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/yaml"
 	karpenterapis "sigs.k8s.io/karpenter/pkg/apis"
 
 	"github.com/talward/talward/internal/cli"
@@ -64,7 +65,9 @@ func TestHetznerPoolObjects(t *testing.T) {
 		w.kubectl("create", "-f", "object.yaml")
 	}
 	setStatus := func(object, status string) {
-		w.kubectl("patch", object, "--subresource=status", "--type=merge", "-p", "{status: "+status+"}")
+		patch, err := yaml.ToJSON([]byte("status: " + status))
+		w.must(err)
+		w.kubectl("patch", object, "--subresource=status", "--type=merge", "-p", string(patch))
 	}
 	condition := func(kind, status, message string) string {
 		return fmt.Sprintf("{type: %s, status: %q, reason: Test, message: %q, lastTransitionTime: '2026-01-01T00:00:00Z'}", kind, status, message)
