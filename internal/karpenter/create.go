@@ -21,20 +21,12 @@ import (
 	"github.com/talward/talward/internal/hetzner"
 )
 
-// The reasons on a claim's Launched condition while it has no server.
-const (
-	reasonQuota       = "QuotaExceeded"
-	reasonRefused     = "OrderRefused"
-	reasonUnavailable = "HetznerUnavailable"
-	reasonUnchecked   = "NodeClassUnchecked"
-)
-
 // Create gives a claim its server: the one that an earlier attempt made, or else the cheapest that can be had.
 func (p *Provider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*karpv1.NodeClaim, error) {
 	// This comes first: most other errors make Karpenter delete the claim.
 	server, err := p.cloud.Adopt(ctx, claim.Name)
 	if err != nil {
-		return nil, p.launchError(claim, err)
+		return nil, p.launchError(ctx, claim, err)
 	}
 	class, err := p.class(ctx, className(claim))
 	if apierrors.IsNotFound(err) {
@@ -48,7 +40,7 @@ func (p *Provider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*karpv1
 	}
 	offerings, err := p.offerings(ctx, class)
 	if err != nil {
-		return nil, p.launchError(claim, err)
+		return nil, p.launchError(ctx, claim, err)
 	}
 	order, err := p.order(ctx, class, claim)
 	if err != nil {
@@ -61,7 +53,7 @@ func (p *Provider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*karpv1
 		if hetzner.KindOf(err) == hetzner.Refused {
 			p.wake(class)
 		}
-		return nil, p.launchError(claim, err)
+		return nil, p.launchError(ctx, claim, err)
 	}
 	return p.launched(class, server), nil
 }
@@ -121,20 +113,6 @@ func (p *Provider) candidates(class *HCloudNodeClass, claim *karpv1.NodeClaim, o
 	return slices.DeleteFunc(offerings, func(o hetzner.Offering) bool {
 		return !o.Orderable || !p.allows(requirements, o) || !overlaid && !resources.Fits(claim.Spec.Resources.Requests, p.size(class, o.Type).Allocatable())
 	})
-}
-
-func (p *Provider) launchError(claim *karpv1.NodeClaim, err error) error {
-	reason, message := reasonRefused, err.Error()
-	switch hetzner.KindOf(err) {
-	case hetzner.SoldOut:
-		return cloudprovider.NewInsufficientCapacityError(err)
-	case hetzner.Outage:
-		return cloudprovider.NewCreateError(err, reasonUnavailable, message)
-	case hetzner.Quota:
-		reason, message = reasonQuota, "the Hetzner account's quota is used up: "+message+". Ask for a higher limit in the Hetzner Console"
-	}
-	p.warn(claim, reason, message)
-	return cloudprovider.NewCreateError(errors.New(message), reason, message)
 }
 
 // launched returns what Karpenter is to copy to the claim.

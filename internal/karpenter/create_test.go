@@ -197,6 +197,31 @@ func TestARefusalEnds(t *testing.T) {
 	})
 }
 
+func TestAPoolThatIsRefusedRests(t *testing.T) {
+	for name, end := range map[string]func(*world, *karpv1.NodeClaim){
+		"for a while":         func(w *world, _ *karpv1.NodeClaim) { time.Sleep(w.settings.SoldOutFor) },
+		"until a server goes": (*world).terminate,
+		"until an edit":       func(w *world, _ *karpv1.NodeClaim) { w.edit(func(*classSpec) {}) },
+	} {
+		inWorld(t, name, func(w *world) {
+			w.check()
+			w.api.SetQuota(labcloud.Quota{Servers: 1})
+			first, second := w.node("a"), w.claim("b")
+			offered := func() int { return len(w.instanceType("cx23").Offerings.Available()) }
+			w.equal("the outcome", outcome(w.launch(second)), "QuotaExceeded")
+			w.equal("offerings", offered(), 2)
+			time.Sleep(giveUpAfter)
+			err := w.launch(second)
+			w.equal("the outcome after a minute", outcome(err), "no capacity")
+			w.mentions(err, "quota is used up")
+			w.mentions(w.said("QuotaExceeded"), "the pool orders nothing for 5m0s")
+			w.equal("offerings at rest", offered(), 0)
+			end(w, first)
+			w.equal("offerings afterwards", offered(), 2)
+		})
+	}
+}
+
 func TestAnInterruptedCreateLeavesOneServer(t *testing.T) {
 	for name, c := range map[string]struct {
 		fault   labcloud.Fault

@@ -277,7 +277,7 @@ func (w *world) limitPool(requirements ...requirement) {
 func (w *world) claim(name string, requirements ...requirement) *karpv1.NodeClaim {
 	w.Helper()
 	claim := &karpv1.NodeClaim{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{karpv1.NodePoolLabelKey: "default"}},
+		ObjectMeta: metav1.ObjectMeta{Name: name, CreationTimestamp: metav1.Now(), Labels: map[string]string{karpv1.NodePoolLabelKey: "default"}},
 		Spec:       karpv1.NodeClaimSpec{NodeClassRef: defaultClass(), Requirements: requirements},
 	}
 	w.add(claim)

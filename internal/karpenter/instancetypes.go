@@ -117,6 +117,7 @@ func (p *Provider) GetInstanceTypes(ctx context.Context, pool *karpv1.NodePool) 
 			)
 			types, byName[t.Name] = append(types, t), t
 		}
+		offering.Orderable = offering.Orderable && !p.resting(pool.Name, class)
 		p.offer(t, offering)
 	}
 	return types, nil

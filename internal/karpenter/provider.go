@@ -60,6 +60,8 @@ type Provider struct {
 	// checked holds, by name, each class as the class controller last left it. It is ahead
 	// of the cache, and is whole even while the other provider's CRD prunes the status.
 	checked sync.Map
+	// rests holds, by name, the pools that Hetzner keeps refusing.
+	rests sync.Map
 	// recheck wakes the class controller.
 	recheck chan event.GenericEvent
 }
@@ -165,6 +167,8 @@ func (p *Provider) Delete(ctx context.Context, claim *karpv1.NodeClaim) error {
 		if gone, err := p.cloud.Delete(ctx, id); !gone {
 			return err
 		}
+		// There may be room under a quota again.
+		p.rests.Clear()
 	}
 	return p.notFound(claim.Status.ProviderID)
 }
