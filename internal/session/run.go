@@ -56,7 +56,14 @@ func (s *Session) Begin(ctx context.Context, change Change) (_ *Run, _ context.C
 			return nil, nil, err
 		}
 	}
-	if err = read(ctx); err == nil && !change.DryRun {
+	// The file lock stands in for a Lease that cannot be had, but not between pods.
+	if s.InCluster && !change.DryRun {
+		err = r.executor.Lock.Renew(ctx)
+	}
+	if err == nil {
+		err = read(ctx)
+	}
+	if err == nil && !change.DryRun {
 		r.show(func() {
 			if r.executor.Settle(ctx, s.Input, change.Removes) {
 				err = read(ctx)
