@@ -67,7 +67,9 @@ func TestTheDefaultInstallCanChangeNoMachine(t *testing.T) {
 	}
 	writes := []string{
 		"create events", "patch events", "create leases", "update leases", "patch nodes",
-		"update nodeprofiles/status", "update noderepairs/status", "create nodereports", "patch nodereports", "delete nodereports",
+		"update nodeprofiles/status", "create nodereports", "patch nodereports", "delete nodereports",
+		// To refuse a NodeRepair, and to take its finalizer off.
+		"patch noderepairs/status", "patch noderepairpolicies/status", "patch noderepairs",
 	}
 	for _, grant := range grants(t, text) {
 		verb, resource, _ := strings.Cut(grant, " ")
