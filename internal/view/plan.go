@@ -82,49 +82,6 @@ func (v *View) Plan(p *plan.Plan) {
 	}
 }
 
-type group struct {
-	names    []string
-	headline string
-	*plan.Node
-}
-
-// mostSerials is how many like installs are each shown with the serials of their disks.
-const mostSerials = 10
-
-func groups(p *plan.Plan) []*group {
-	withoutSerials := func(n *plan.Node) string {
-		like := *n
-		like.Disk, like.EphemeralDisk = n.DiskKind, n.EphemeralDiskKind
-		return headline(&like)
-	}
-	alike := map[string]int{}
-	for _, n := range p.Nodes {
-		if n.DiskKind != "" {
-			alike[withoutSerials(n)]++
-		}
-	}
-
-	var all []*group
-	index := map[string]*group{}
-	for _, n := range p.Nodes {
-		if len(n.Steps) == 0 {
-			continue
-		}
-		g := &group{headline: withoutSerials(n), Node: n}
-		if alike[g.headline] > mostSerials {
-			g.headline += "; -o json has the serials"
-		} else {
-			g.headline = headline(n)
-		}
-		key := fmt.Sprint(g.headline, n.Changes, secondStage(n))
-		if index[key] == nil {
-			index[key], all = g, append(all, g)
-		}
-		index[key].names = append(index[key].names, n.Name)
-	}
-	return all
-}
-
 var opSigns = map[plan.Op]cell{plan.OpAdd: {"+", green}, plan.OpRemove: {"-", red}, plan.OpChange: {"~", yellow}}
 
 func (v *View) textGroup(g *group) {

@@ -57,8 +57,8 @@ func TestLiveProgressRedrawsOneLineForEachBusyNode(t *testing.T) {
 
 func TestManyLikeInstallsAreShownOnce(t *testing.T) {
 	for nodes, want := range map[int]string{
-		mostSerials:     "w9: install on /dev/sda (1 TB, Disk, serial S9)\n",
-		mostSerials + 1: "w0, w1, w2, w3, w4 and 6 more: install on /dev/sda (1 TB, Disk); -o json has the serials\n",
+		mostVariants:     "w9: install on /dev/sda (1 TB, Disk, serial S9)\n",
+		mostVariants + 1: "w0, w1, w2, w3, w4 and 6 more: install on /dev/sda (1 TB, Disk); -o json has what differs by node\n",
 	} {
 		p := &plan.Plan{}
 		add := func(name, kind string) {
@@ -75,6 +75,27 @@ func TestManyLikeInstallsAreShownOnce(t *testing.T) {
 		v.Secrets = &redact.Set{}
 		if v.Plan(p); !strings.Contains(out.String(), want) || !strings.Contains(out.String(), "w-odd: install on /dev/sda (8 TB, Disk, serial S-odd)\n") {
 			t.Errorf("with %d like nodes, the plan lacks %q or the odd one:\n%s", nodes, want, &out)
+		}
+	}
+}
+
+func TestAChangeWithAValueForEachNodeIsShownOnce(t *testing.T) {
+	p := &plan.Plan{}
+	for i := range 1000 {
+		p.Nodes = append(p.Nodes, &plan.Node{
+			Name: fmt.Sprint("w", i), Action: plan.ActionApply, Cost: plan.CostNothing, Steps: []plan.Step{plan.StepApply}, Changes: []plan.Change{
+				{Document: "v1alpha1", Field: "shared", Op: plan.OpAdd, New: "1", Cost: plan.CostNothing},
+				{Document: "v1alpha1", Field: "own", Op: plan.OpChange, Old: "none", New: fmt.Sprint("rack", i), Cost: plan.CostNothing},
+			},
+		})
+	}
+	var out bytes.Buffer
+	v := New(&out, Text)
+	v.Secrets = &redact.Set{}
+	v.Plan(p)
+	for _, want := range []string{"w4 and 995 more: apply", "+ shared: 1\n", "~ own: none -> rack0 (on w0; differs by node)\n"} {
+		if !strings.Contains(out.String(), want) || strings.Count(out.String(), "\n") > 6 {
+			t.Fatalf("the plan is long, or lacks %q:\n%.1000s", want, &out)
 		}
 	}
 }
