@@ -19,6 +19,7 @@ import (
 
 	"github.com/talward/talward/internal/cli"
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/karpenter"
 	"github.com/talward/talward/internal/lab"
 	"github.com/talward/talward/internal/lab/controlplane"
 	"github.com/talward/talward/internal/plan"
@@ -34,6 +35,9 @@ const asTalward = "TALWARD_E2E_MAIN"
 func TestMain(m *testing.M) {
 	if os.Getenv(asTalward) != "" {
 		os.Exit(cli.Main())
+	}
+	if os.Getenv(asKarpenter) != "" {
+		karpenter.Main()
 	}
 	os.Exit(m.Run())
 }

@@ -6,10 +6,12 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io"
+	"maps"
 	"net/netip"
 	"slices"
 
 	"github.com/dustin/go-humanize"
+	"github.com/siderolabs/talos/pkg/machinery/constants"
 
 	"github.com/talward/talward/internal/lab/hcloud"
 	"github.com/talward/talward/internal/spec"
@@ -104,6 +106,16 @@ func (m *machine) platform() (name, mode string) {
 		return "hcloud", "cloud"
 	}
 	return "metal", "metal"
+}
+
+// nodeAnnotations adds, for a server, the schematic. Talos puts it there because it is too long for a label.
+func (b *boot) nodeAnnotations() map[string]string {
+	if b.server == nil || b.booted.schematic.ID == "" {
+		return b.effective.annotations
+	}
+	annotations := map[string]string{constants.K8sExtensionPrefix + "schematic": b.booted.schematic.ID}
+	maps.Copy(annotations, b.effective.annotations)
+	return annotations
 }
 
 // acquireUserData reports whether the user data has decided how the boot goes on. Talos

@@ -76,7 +76,7 @@ func (b *boot) applyToNode(node *corev1.Node) {
 		node.Labels = map[string]string{}
 	}
 	syncOwned(node, constants.AnnotationOwnedLabels, node.Labels, b.effective.labels)
-	syncOwned(node, constants.AnnotationOwnedAnnotations, node.Annotations, b.effective.annotations)
+	syncOwned(node, constants.AnnotationOwnedAnnotations, node.Annotations, b.nodeAnnotations())
 
 	before := map[string]string{}
 	for _, taint := range node.Spec.Taints {
