@@ -14,7 +14,9 @@ import (
 
 	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -82,6 +84,10 @@ type Kubelet struct {
 	Capacity corev1.ResourceList
 	// ExternalCloud leaves the Node's addresses and provider id to a cloud controller.
 	ExternalCloud bool
+
+	// request is the one for a certificate, and key its key.
+	request *certificatesv1.CertificateSigningRequest
+	key     []byte
 
 	mu     sync.Mutex
 	client kubernetes.Interface
@@ -167,40 +173,52 @@ func (k *Kubelet) join(ctx context.Context) (err error) {
 	return err
 }
 
+// requestCertificate keeps to one request, as the real kubelet does. A new one at each
+// try would bury a controller manager that has fallen behind.
 func (k *Kubelet) requestCertificate(ctx context.Context) (credentials pki.Pair, err error) {
 	client, err := k.connect(k.Token, pki.Pair{})
 	if err != nil {
 		return credentials, err
 	}
-	if credentials.Key, err = keyutil.MakeEllipticPrivateKeyPEM(); err != nil {
-		return credentials, err
+	requests := client.CertificatesV1().CertificateSigningRequests()
+	if k.request == nil {
+		if k.key, k.request, err = k.newRequest(); err != nil {
+			return credentials, err
+		}
 	}
-	key, err := keyutil.ParsePrivateKeyPEM(credentials.Key)
+	if _, err := requests.Create(ctx, k.request, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+		return credentials, fmt.Errorf("cannot create certificate signing request: %w", err)
+	}
+	events, err := requests.Watch(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + k.request.Name})
 	if err != nil {
 		return credentials, err
+	}
+	defer events.Stop()
+	for event := range events.ResultChan() {
+		if signed, ok := event.Object.(*certificatesv1.CertificateSigningRequest); ok && len(signed.Status.Certificate) > 0 {
+			return pki.Pair{Certificate: signed.Status.Certificate, Key: k.key}, nil
+		}
+	}
+	return credentials, errors.New("certificate request was not signed: timed out waiting for the condition")
+}
+
+func (k *Kubelet) newRequest() (pem []byte, _ *certificatesv1.CertificateSigningRequest, err error) {
+	if pem, err = keyutil.MakeEllipticPrivateKeyPEM(); err != nil {
+		return nil, nil, err
+	}
+	key, err := keyutil.ParsePrivateKeyPEM(pem)
+	if err != nil {
+		return nil, nil, err
 	}
 	request, err := cert.MakeCSR(key, &pkix.Name{CommonName: "system:node:" + k.Name, Organization: []string{"system:nodes"}}, nil, nil)
 	if err != nil {
-		return credentials, err
+		return nil, nil, err
 	}
-	requests := client.CertificatesV1().CertificateSigningRequests()
-	created, err := requests.Create(ctx, &certificatesv1.CertificateSigningRequest{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: "csr-"},
+	return pem, &certificatesv1.CertificateSigningRequest{
+		ObjectMeta: metav1.ObjectMeta{Name: "csr-" + rand.String(10)},
 		Spec: certificatesv1.CertificateSigningRequestSpec{
 			Request: request, SignerName: certificatesv1.KubeAPIServerClientKubeletSignerName,
 			Usages: []certificatesv1.KeyUsage{certificatesv1.UsageDigitalSignature, certificatesv1.UsageClientAuth},
 		},
-	}, metav1.CreateOptions{})
-	if err != nil {
-		return credentials, fmt.Errorf("cannot create certificate signing request: %w", err)
-	}
-	err = wait.Until(ctx, callTimeout, nil, func(ctx context.Context) (string, error) {
-		signed, err := requests.Get(ctx, created.Name, metav1.GetOptions{})
-		if err != nil || len(signed.Status.Certificate) == 0 {
-			return "a certificate", err
-		}
-		credentials.Certificate = signed.Status.Certificate
-		return "", nil
-	})
-	return credentials, err
+	}, nil
 }
