@@ -111,7 +111,9 @@ func (c *cloud) await(what string, holds func() bool) {
 	c.Helper()
 	ctx, cancel := context.WithTimeout(c.Context(), 4*time.Minute)
 	defer cancel()
-	defer func(start time.Time) { c.Logf("%s waited %.1fs for %s", start.Format(time.TimeOnly), time.Since(start).Seconds(), what) }(time.Now())
+	defer func(start time.Time) {
+		c.Logf("%s waited %.1fs for %s", start.Format(time.TimeOnly), time.Since(start).Seconds(), what)
+	}(time.Now())
 	for !holds() {
 		if !wait.Sleep(ctx, 300*time.Millisecond) {
 			state, _ := c.try("kubectl", "get", "hcloudnodeclasses,nodepools,nodeclaims,nodes,pods,events", "-o", "wide")
