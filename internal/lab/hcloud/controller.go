@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
 
 	"github.com/talward/talward/internal/lab/kubelet"
 )
@@ -25,6 +27,7 @@ const (
 	providerPrefix = "hcloud://"
 	// monitorEvery is how often every Node is looked at again.
 	monitorEvery = 5 * time.Second
+	workers      = 8
 )
 
 // datacenters are what the cloud controller calls the locations' zones.
@@ -51,9 +54,10 @@ type Controller struct {
 // Run looks after the Nodes until the context ends.
 func (c Controller) Run(ctx context.Context) {
 	nodes := c.Client.CoreV1().Nodes()
-	// A failure is made up for by the Node's next event, or the next round.
-	sync := func(object any) { _ = c.sync(ctx, object.(*corev1.Node)) }
-	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+	// The queue lets a Node's latest state stand for all its events: a write from an older one only conflicts.
+	queue := workqueue.NewTyped[string]()
+	changed := func(object any) { queue.Add(object.(*corev1.Node).Name) }
+	store, informer := cache.NewInformerWithOptions(cache.InformerOptions{
 		ListerWatcher: &cache.ListWatch{
 			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 				return nodes.List(ctx, options)
@@ -63,8 +67,22 @@ func (c Controller) Run(ctx context.Context) {
 			},
 		},
 		ObjectType: &corev1.Node{}, ResyncPeriod: monitorEvery,
-		Handler: cache.ResourceEventHandlerFuncs{AddFunc: sync, UpdateFunc: func(_, object any) { sync(object) }},
+		Handler: cache.ResourceEventHandlerFuncs{AddFunc: changed, UpdateFunc: func(_, object any) { changed(object) }},
 	})
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer queue.ShutDown()
+	for range workers {
+		running.Go(func() {
+			for name, closed := queue.Get(); !closed; name, closed = queue.Get() {
+				if node, exists, _ := store.GetByKey(name); exists {
+					// A failure is made up for by the Node's next event, or the next round.
+					_ = c.sync(ctx, node.(*corev1.Node))
+				}
+				queue.Done(name)
+			}
+		})
+	}
 	informer.RunWithContext(ctx)
 }
 
