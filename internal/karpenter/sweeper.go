@@ -87,6 +87,9 @@ func (s *Sweeper) Sweep(ctx context.Context) error {
 		// A cache that has fallen behind must not cost a server.
 		orphans, err = unclaimed(ctx, s.Live, orphans)
 	}
+	if err == nil {
+		orphans, err = s.withoutNamesakes(ctx, orphans)
+	}
 	if err != nil {
 		return err
 	}
@@ -120,6 +123,25 @@ func unclaimed(ctx context.Context, reader client.Reader, servers []*hcloud.Serv
 	}
 	return slices.DeleteFunc(servers, func(server *hcloud.Server) bool {
 		return launched[providerID(server)] || launching[server.Labels[hcloudv1.ServerLabelNodeClaim]]
+	}), nil
+}
+
+// withoutNamesakes leaves out the servers that may be another cluster's. The other provider puts no
+// id on its servers and deletes no orphan, so two clusters of one name can have shared a project unharmed.
+func (s *Sweeper) withoutNamesakes(ctx context.Context, servers []*hcloud.Server) ([]*hcloud.Server, error) {
+	var classes HCloudNodeClassList
+	if err := s.Kube.List(ctx, &classes); err != nil {
+		return nil, fmt.Errorf("listing HCloudNodeClasses: %w", err)
+	}
+	return slices.DeleteFunc(servers, func(server *hcloud.Server) bool {
+		_, stamped := server.Labels[hcloudv1.ServerLabelClusterID]
+		if stamped || len(server.PrivateNet) == 0 || slices.ContainsFunc(classes.Items, func(class HCloudNodeClass) bool {
+			return server.PrivateNetFor(&hcloud.Network{ID: class.Spec.NetworkID}) != nil
+		}) {
+			return false
+		}
+		log.FromContext(ctx).Info("sparing a server that has this cluster's name, but no NodeClaim and no class's network", "server", server.ID, "name", server.Name)
+		return true
 	}), nil
 }
 

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	hcloudv1 "github.com/talward/talward/api/hetzner/v1"
 	labcloud "github.com/talward/talward/internal/lab/hcloud"
 )
 
@@ -43,6 +44,13 @@ func TestSweep(t *testing.T) {
 		w.equal("servers within the grace period", len(w.names()), 6)
 		w.sweepFor(sweeper, time.Hour)
 		w.equal("servers", slices.Sorted(slices.Values(w.names())), "[claimed launching not-karpenters of-a-namesake of-another-cluster]")
+	})
+	inWorld(t, "spares a namesake that runs the other provider", func(w *world) {
+		w.network = w.api.AddNetwork(labcloud.Network{})
+		w.orphan("theirs", nil)
+		w.orphan("ours", map[string]string{hcloudv1.ServerLabelClusterID: w.ClusterID})
+		w.sweepFor(NewSweeper(w.Provider), time.Hour)
+		w.equal("servers", w.names(), "[theirs]")
 	})
 	inWorld(t, "does not trust a cache that has fallen behind", func(w *world) {
 		w.inherit("a", labcloud.Order{})
