@@ -10,6 +10,7 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -145,25 +146,43 @@ func (s *Sweeper) withoutNamesakes(ctx context.Context, servers []*hcloud.Server
 	}), nil
 }
 
-// remove deletes an orphan. One that Karpenter has registered may run pods, so its Node
-// goes first, which makes Karpenter drain it; a later round then finds only the server.
+// remove deletes an orphan. One that may run pods loses its Node first, which makes
+// Karpenter drain it; a later round then finds only the server.
 func (s *Sweeper) remove(ctx context.Context, server *hcloud.Server) error {
 	var nodes corev1.NodeList
 	if err := s.Kube.List(ctx, &nodes); err != nil {
 		return fmt.Errorf("listing Nodes: %w", err)
 	}
 	for _, node := range nodes.Items {
-		if node.Spec.ProviderID != providerID(server) || !controllerutil.ContainsFinalizer(&node, karpv1.TerminationFinalizer) {
+		if node.Spec.ProviderID != providerID(server) {
 			continue
 		}
 		if node.Annotations[karpv1.DoNotDisruptAnnotationKey] == "true" {
 			s.warn(&node, "Orphaned", "the server has no NodeClaim, and is kept only because of "+karpv1.DoNotDisruptAnnotationKey)
 			return nil
 		}
-		s.warn(&node, "Orphaned", "the server has no NodeClaim, so it is drained and deleted")
-		return client.IgnoreNotFound(s.Kube.Delete(ctx, &node))
+		if !slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&karpv1.UnregisteredNoExecuteTaint) }) {
+			s.warn(&node, "Orphaned", "the server has no NodeClaim, so it is drained and deleted")
+			return client.IgnoreNotFound(s.drain(ctx, &node))
+		}
 	}
 	log.FromContext(ctx).Info("deleting a server without a NodeClaim", "server", server.ID, "name", server.Name)
 	_, err := s.cloud.Delete(ctx, server.ID)
 	return err
+}
+
+// drain deletes a Node with the marks by which Karpenter drains it. A server that the other provider
+// lost has neither, and takes pods all the same, since its config need not have the unregistered taint.
+func (s *Sweeper) drain(ctx context.Context, node *corev1.Node) error {
+	if !node.DeletionTimestamp.IsZero() {
+		return nil
+	}
+	if before := node.DeepCopy(); controllerutil.AddFinalizer(node, karpv1.TerminationFinalizer) {
+		key := karpv1.NodeClassLabelKey(hcloudv1.GroupVersion.WithKind(hcloudv1.Kind).GroupKind())
+		metav1.SetMetaDataLabel(&node.ObjectMeta, key, node.Labels[key])
+		if err := s.Kube.Patch(ctx, node, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); err != nil {
+			return err
+		}
+	}
+	return s.Kube.Delete(ctx, node)
 }

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
 
 	hcloudv1 "github.com/talward/talward/api/hetzner/v1"
 	labcloud "github.com/talward/talward/internal/lab/hcloud"
@@ -58,9 +59,17 @@ func TestSweep(t *testing.T) {
 		w.sweepFor(NewSweeper(w.Provider), time.Hour)
 		w.only()
 	})
-	inWorld(t, "has a Node drained first", func(w *world) {
+	inWorld(t, "does not wait for a Node that takes no pods", func(w *world) {
+		w.add(&corev1.Node{
+			ObjectMeta: metav1.ObjectMeta{Name: "a"},
+			Spec:       corev1.NodeSpec{ProviderID: w.orphan("a", nil), Taints: []corev1.Taint{karpv1.UnregisteredNoExecuteTaint}},
+		})
+		w.sweepFor(NewSweeper(w.Provider), time.Hour)
+		w.equal("servers", w.names(), "[]")
+	})
+	inWorld(t, "has a Node drained first, also one that was never registered", func(w *world) {
 		node := &corev1.Node{
-			ObjectMeta: metav1.ObjectMeta{Name: "a", Finalizers: []string{karpv1.TerminationFinalizer}, Annotations: map[string]string{karpv1.DoNotDisruptAnnotationKey: "true"}},
+			ObjectMeta: metav1.ObjectMeta{Name: "a", Annotations: map[string]string{karpv1.DoNotDisruptAnnotationKey: "true"}},
 			Spec:       corev1.NodeSpec{ProviderID: w.orphan("a", nil)},
 		}
 		w.add(node)
@@ -75,6 +84,7 @@ func TestSweep(t *testing.T) {
 		node.Annotations = nil
 		w.ok(w.Kube.Update(w.Context(), node))
 		w.equal("draining", draining(), true)
+		w.equal("what Karpenter drains by", []any{node.Finalizers, nodeutils.IsManaged(node, w.Provider)}, []any{[]string{karpv1.TerminationFinalizer}, true})
 		node.Finalizers = nil
 		w.ok(w.Kube.Update(w.Context(), node))
 		w.sweepFor(sweeper, w.settings.Sweep)
