@@ -10,6 +10,7 @@ package hetzner
 
 import (
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
@@ -56,6 +57,8 @@ type Client struct {
 	groups    groups
 	actions   actions
 	holds     holds
+	// failedStarts counts, by an order's revision, the servers that have failed since one started.
+	failedStarts sync.Map
 }
 
 const requestTimeout = 30 * time.Second

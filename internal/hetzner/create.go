@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
@@ -36,6 +37,8 @@ const (
 	retiredFor = 6 * time.Hour
 	// refusedFor is the longest that a quota or a refusal stands without being tried again.
 	refusedFor = time.Minute
+	// failedStartsAllowed is how many servers in a row may fail to start before the order counts as refused.
+	failedStartsAllowed = 2
 )
 
 // Adopt returns the server that an earlier attempt made for a claim, or nil.
@@ -144,8 +147,9 @@ func (c *Client) attempt(ctx context.Context, order Order, offering Offering) (*
 	following, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	if err := c.await(following, append(made.NextActions, made.Action)); err != nil {
-		return nil, c.discard(ctx, made.Server, c.explain(err, order.UserData, order.Plain))
+		return nil, c.discard(ctx, order, made.Server, c.explain(err, order.UserData, order.Plain))
 	}
+	c.failedStarts.Delete(order.Revision)
 	// The answer to the order shows neither the network nor the firewalls.
 	server, err := c.Get(ctx, made.Server.ID, 0)
 	if err == nil && server == nil {
@@ -165,16 +169,20 @@ func (c *Client) reclaim(ctx context.Context, claim string) (*hcloud.Server, err
 }
 
 // discard deletes a server that failed to start, and returns the cause once its name is free for another try.
-func (c *Client) discard(ctx context.Context, server *hcloud.Server, cause error) error {
+func (c *Client) discard(ctx context.Context, order Order, server *hcloud.Server, cause error) error {
 	c.inventory.note(server.ID, func(seen *sighting) { seen.failed = true })
 	if _, err := c.resume(ctx, server); err != nil {
 		return &Error{Outage, fmt.Sprintf("%v; %v", cause, err)}
 	}
-	if KindOf(cause) == Refused {
-		// Hetzner took the order, so nothing was wrong with it.
-		return &Error{Outage, cause.Error()}
+	if kind := KindOf(cause); kind != Refused && kind != Outage {
+		return cause
 	}
-	return cause
+	// Hetzner took the order, so it is worth another try. But each try may be billed as an hour.
+	count, _ := c.failedStarts.LoadOrStore(order.Revision, new(atomic.Int64))
+	if failures := count.(*atomic.Int64).Add(1); failures > failedStartsAllowed {
+		return &Error{Refused, fmt.Sprintf("%d servers in a row have failed to start: %v", failures, cause)}
+	}
+	return &Error{Outage, cause.Error()}
 }
 
 // place sends the order, with a place in a group if the class wants one.

@@ -275,3 +275,22 @@ func TestATakenName(t *testing.T) {
 		})
 	}
 }
+
+func TestServersThatKeepFailingToStartRestThePool(t *testing.T) {
+	inWorld(t, "until one starts", func(w *world) {
+		w.check()
+		fault := labcloud.Fault{Route: createRoute, When: labcloud.InAction, Code: "action_failed", KeepServer: true, Times: labcloud.Always}
+		lift := w.api.Inject(fault)
+		claim := w.claim("a")
+		for _, want := range []string{"HetznerUnavailable", "HetznerUnavailable", "class not ready"} {
+			w.equal("the outcome", outcome(w.launch(claim)), want)
+		}
+		w.mentions(w.said("OrderRefused"), "3 servers in a row have failed to start")
+		w.equal("servers, and whether the pool rests", []any{w.names(), w.resting("default", w.stored())}, "[[] true]")
+		lift()
+		w.later()
+		w.node("b")
+		w.api.Inject(fault)
+		w.equal("the outcome of a later failure", outcome(w.launch(w.claim("c"))), "HetznerUnavailable")
+	})
+}
