@@ -255,6 +255,11 @@ const deleteAgainAfter = time.Minute
 // Delete starts to delete a server, and reports whether it is gone. One that is not
 // this cluster's is left alone, and counts as gone.
 func (c *Client) Delete(ctx context.Context, id int64) (gone bool, err error) {
+	// Karpenter asks every few seconds, and a server's protection stays until someone lifts it.
+	hold := fmt.Sprint("deletion of ", id)
+	if err := c.holds.get(hold); err != nil {
+		return false, err
+	}
 	seen, _ := c.inventory.last(id)
 	underWay := c.now().Sub(seen.deleted) < deleteAgainAfter
 	// Whose server it is must be fresh before a deletion. Its end may be noticed a poll late.
@@ -274,7 +279,10 @@ func (c *Client) Delete(ctx context.Context, id int64) (gone bool, err error) {
 		c.saw(id, nil)
 		return true, nil
 	} else if err != nil {
-		return false, fmt.Errorf("deleting server %d: %w", id, c.explain(err))
+		if err = fmt.Errorf("deleting server %d: %w", id, c.explain(err)); KindOf(err) == Refused {
+			c.holds.put(hold, err, refusedFor)
+		}
+		return false, err
 	}
 	c.inventory.note(id, func(seen *sighting) { seen.deleted = c.now() })
 	return false, nil

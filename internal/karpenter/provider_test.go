@@ -54,6 +54,17 @@ func TestDelete(t *testing.T) {
 		w.terminate(claim)
 		w.equal("servers", w.names(), "[]")
 	})
+	inWorld(t, "asks once a minute for a protected server", func(w *world) {
+		claim := w.inherit("a", labcloud.Order{})
+		w.api.EditServer(w.only().ID, func(s *labcloud.Server) { s.Protected = true })
+		for range 60 {
+			w.mentions(w.Delete(w.Context(), claim), "protected")
+			time.Sleep(10 * time.Second)
+		}
+		w.equal("requests in ten minutes", w.api.Counts().Requests, 20)
+		w.api.EditServer(w.only().ID, func(s *labcloud.Server) { s.Protected = false })
+		w.terminate(claim)
+	})
 	inWorld(t, "does not take an outage for an absence", func(w *world) {
 		claim := w.inherit("a", labcloud.Order{})
 		w.api.Outage()
