@@ -32,7 +32,7 @@ const slowly = 12
 // Offerings returns all that Hetzner lists, also those that cannot be ordered:
 // Karpenter replaces a node whose offering is missing.
 func (c *Client) Offerings(ctx context.Context) ([]Offering, error) {
-	types, err := c.types.get(ctx, c, c.options.Refresh, c.api.ServerType.All)
+	types, err := c.types.get(ctx, c, c.options.Refresh, c.serverTypes)
 	if err != nil {
 		return nil, fmt.Errorf("listing server types: %w", err)
 	}
@@ -45,6 +45,15 @@ func (c *Client) Offerings(ctx context.Context) ([]Offering, error) {
 		all[i].Orderable = offering.Orderable && c.holds.get(offering.String()) == nil
 	}
 	return all, nil
+}
+
+// serverTypes takes an empty list for an outage. Believed, it would condemn every node at once.
+func (c *Client) serverTypes(ctx context.Context) ([]*hcloud.ServerType, error) {
+	types, err := c.api.ServerType.All(ctx)
+	if err == nil && len(types) == 0 {
+		err = &Error{Outage, "Hetzner lists none"}
+	}
+	return types, err
 }
 
 // addressPrices goes around hcloud-go's Pricing.Get, which panics unless the answer

@@ -90,3 +90,16 @@ func TestANodeIsStillOnOfferInTheOtherZoneStyle(t *testing.T) {
 		})
 	}
 }
+
+func TestAnEmptyListOfTypesIsNotBelieved(t *testing.T) {
+	inWorld(t, "", func(w *world) {
+		w.check()
+		before := len(must(w.GetInstanceTypes(w.Context(), newPool("default"))))
+		w.api.SetTypes()
+		w.later()
+		w.equal("types", len(must(w.GetInstanceTypes(w.Context(), newPool("default")))), before)
+		w.restart()
+		_, err := w.GetInstanceTypes(w.Context(), newPool("default"))
+		w.mentions(err, "lists none")
+	})
+}
