@@ -4,8 +4,10 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+	"sigs.k8s.io/karpenter/pkg/scheduling"
 
 	hcloudv1 "github.com/talward/talward/api/hetzner/v1"
 	labcloud "github.com/talward/talward/internal/lab/hcloud"
@@ -65,6 +67,17 @@ func TestDrift(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestAServerThatIsTakenOverMeetsAPoolsRequirements(t *testing.T) {
+	inWorld(t, "of its place and its system", func(w *world) {
+		w.check()
+		claim := w.inherit("a", labcloud.Order{Location: "nbg1"})
+		must((&TakeoverController{w.Provider}).Reconcile(w.Context(), claim))
+		for _, r := range []requirement{in(corev1.LabelTopologyRegion, "nbg1"), in(hcloudv1.LabelCSILocation, "nbg1"), in(corev1.LabelOSStable, "linux")} {
+			w.ok(scheduling.NewLabelRequirements(claim.Labels).Compatible(scheduling.NewNodeSelectorRequirementsWithMinValues(r)))
+		}
+	})
 }
 
 func TestAFingerprintOfAnotherVersionIsReplaced(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -51,6 +52,12 @@ func (c *TakeoverController) Reconcile(ctx context.Context, claim *karpv1.NodeCl
 	before := claim.DeepCopy()
 	for key, value := range record {
 		metav1.SetMetaDataAnnotation(&claim.ObjectMeta, key, value)
+	}
+	// The other provider sets neither, and Karpenter replaces a claim that lacks a label which its pool requires.
+	for key, value := range map[string]string{corev1.LabelTopologyRegion: claim.Labels[corev1.LabelTopologyZone], corev1.LabelOSStable: string(corev1.Linux)} {
+		if claim.Labels[key] == "" && value != "" {
+			metav1.SetMetaDataLabel(&claim.ObjectMeta, key, value)
+		}
 	}
 	if err := c.Kube.Patch(ctx, claim, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); err != nil {
 		return afterWrite(err)
