@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
@@ -18,6 +19,7 @@ import (
 
 	hcloudv1 "github.com/talward/talward/api/hetzner/v1"
 	"github.com/talward/talward/internal/hetzner"
+	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/userdata"
 )
 
@@ -163,10 +165,25 @@ func (p *Provider) size(class *HCloudNodeClass, t *hcloud.ServerType) *cloudprov
 	}}
 }
 
-// reservations returns the class's, or for user data that is not read, a guess and the kubelet's defaults.
+// talosDefaults are the reservations of a config that sets none.
+var talosDefaults = sync.OnceValue(func() *hcloudv1.Reserved { return reservedBy(userdata.Of(&machineconfig.Config{})) })
+
+func reservedBy(config *userdata.Config) *hcloudv1.Reserved {
+	r := config.Reserved()
+	reserved := &hcloudv1.Reserved{System: r.System, Kube: r.Kube, EvictionHard: r.EvictionHard, HugePages: r.HugePages, MaxPods: r.MaxPods, PodsPerCore: r.PodsPerCore}
+	if !r.CPUs.IsEmpty() {
+		reserved.MinCPUs = slices.Max(r.CPUs.List()) + 1
+	}
+	return reserved
+}
+
+// reservations returns the class's. Where there is no config to read, they are Talos's defaults, or for Ubuntu a guess.
 func reservations(class *HCloudNodeClass) *hcloudv1.Reserved {
 	if class.Status.Reserved != nil {
 		return class.Status.Reserved.DeepCopy()
+	}
+	if class.Spec.ImageSelector.Family == hcloudv1.FamilyTalos {
+		return talosDefaults().DeepCopy()
 	}
 	return &hcloudv1.Reserved{
 		Kube:         corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("100Mi")},

@@ -47,6 +47,14 @@ func TestAllocatable(t *testing.T) {
 	}
 }
 
+func TestAConfigThatCannotBeSeenHasTalossReservations(t *testing.T) {
+	inWorld(t, "", func(w *world) {
+		w.edit(func(s *classSpec) { s.UserDataSecretRef = nil })
+		left := w.instanceType("cx23").Allocatable()
+		w.equal("allocatable", fmt.Sprint(left.Cpu(), left.Memory(), left.Pods()), "1950m 3304Mi 110")
+	})
+}
+
 func TestOfferings(t *testing.T) {
 	for name, c := range map[string]struct {
 		setUp      func(*world)

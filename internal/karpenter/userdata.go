@@ -56,13 +56,7 @@ func (p *Provider) checkUserData(ctx context.Context, class *HCloudNodeClass, po
 	}
 	class.Status.UserDataHash, class.Status.Reserved = data.hash, nil
 	if data.config != nil {
-		r := data.config.Reserved()
-		class.Status.Reserved = &hcloudv1.Reserved{
-			System: r.System, Kube: r.Kube, EvictionHard: r.EvictionHard, HugePages: r.HugePages, MaxPods: r.MaxPods, PodsPerCore: r.PodsPerCore,
-		}
-		if !r.CPUs.IsEmpty() {
-			class.Status.Reserved.MinCPUs = slices.Max(r.CPUs.List()) + 1
-		}
+		class.Status.Reserved = reservedBy(data.config)
 	}
 	return v
 }
