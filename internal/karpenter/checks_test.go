@@ -79,6 +79,8 @@ func TestConditions(t *testing.T) {
 		"ubuntu is not checked": {edit(func(s *classSpec) {
 			s.ImageSelector.Family, s.UserDataSecretRef, s.UserData = hcloudv1.FamilyUbuntu, nil, "#!/bin/sh"
 		}), "UserDataReady True PassedThrough", ""},
+		"a script for Talos":  {func(w *world) { w.setUserData("#cloud-config\nruncmd: [a]") }, "UserDataReady False UserDataInvalid", "no machine section"},
+		"a Kubernetes object": {func(w *world) { w.setUserData("{apiVersion: v1, kind: Secret}") }, "UserDataReady False UserDataInvalid", "no machine section"},
 		"a revoked API token": {func(w *world) {
 			w.check()
 			w.api.Inject(labcloud.Fault{Code: "unauthorized", Message: "unable to authenticate", Times: labcloud.Always})

@@ -106,3 +106,19 @@ func TestAScriptsJoinTokenIsNotDrift(t *testing.T) {
 		}
 	}
 }
+
+func TestOmnisJoinConfigIsPassedOn(t *testing.T) {
+	const join = "apiVersion: v1alpha1\nkind: SideroLinkConfig\napiUrl: https://127.0.0.1:8090?jointoken=one&grpc_tunnel=false\n---\napiVersion: v1alpha1\nkind: EventSinkConfig\nendpoint: '[::1]:8091'\n"
+	inWorld(t, "and only its token is not drift", func(w *world) {
+		w.setUserData(join)
+		// A change of this value would replace every server: raise FingerprintVersion with it.
+		w.equal("the fingerprint", w.check().Status.UserDataHash, "v1-942709b2404d75be6d519427778bcc84")
+		claim := w.node("a")
+		w.equal("what was sent", w.only().UserData, join)
+		for old, want := range map[string]cloudprovider.DriftReason{"one": "", "false": UserDataDrift} {
+			w.setUserData(strings.Replace(join, old, "true", 1))
+			w.equal("Ready", w.check().holds(hcloudv1.ConditionReady), true)
+			w.equal("drift", must(w.IsDrifted(w.Context(), claim)), want)
+		}
+	})
+}

@@ -78,10 +78,12 @@ func (p *Provider) userData(ctx context.Context, class *HCloudNodeClass) (bootDa
 		return bootData{}, rejected(finding.From(err, finding.UserDataInvalid))
 	}
 	if class.Spec.ImageSelector.Family != hcloudv1.FamilyTalos {
-		return script(raw, plain)
+		return passOn(raw, plain, "user data for Ubuntu is passed on unchecked")
 	}
 	config, err := userdata.Parse(plain)
-	if err != nil {
+	if err != nil && userdata.IsPartial(plain) {
+		return passOn(raw, plain, "the user data has no machine section, as with Omni, and is passed on unchecked")
+	} else if err != nil {
 		return bootData{}, rejected(finding.From(err, finding.UserDataInvalid))
 	}
 	cluster, doubts := p.cluster(ctx, config)
@@ -174,19 +176,20 @@ func rejected(findings finding.List) verdict {
 	return failed(reason, "%s", strings.Join(causes, "; "))
 }
 
-// script passes on user data that is not for Talos: unpacked, unless it fits only as it came.
-func script(raw, plain []byte) (bootData, verdict) {
+// passOn is for user data that is no whole Talos config. It is sent unpacked, unless it fits only as it came.
+func passOn(raw, plain []byte, why string) (bootData, verdict) {
 	for _, text := range [][]byte{plain, raw} {
 		if len(text) <= userdata.Limit && utf8.Valid(text) {
-			return bootData{plain: string(plain), sent: string(text), hash: scriptHash(plain)}, passed("PassedThrough", "user data for Ubuntu is passed on unchecked")
+			return bootData{plain: string(plain), sent: string(text), hash: scriptHash(plain)}, passed("PassedThrough", "%s", why)
 		}
 	}
 	return bootData{}, failed("UserDataTooLarge", "the user data has %d bytes, and Hetzner takes %d bytes of text", len(plain), userdata.Limit)
 }
 
-// joinTokens matches those of kubeadm, k3s and RKE2, by their form or by the name before them.
-var joinTokens = regexp.MustCompile(`\b[a-z0-9]{6}\.[a-z0-9]{16}\b|\bK10[0-9a-f]{64}::[^\s"']+|(?:--token[= ]|\b(?:K3S|RKE2)_TOKEN=|\btoken: )["']?[^\s"']+`)
+// joinTokens matches those of kubeadm, k3s, RKE2 and Omni, by their form or by the name before them.
+var joinTokens = regexp.MustCompile(`\b[a-z0-9]{6}\.[a-z0-9]{16}\b|\bK10[0-9a-f]{64}::[^\s"']+|(?:--token[= ]|\b(?:K3S|RKE2)_TOKEN=|\btoken: )["']?[^\s"']+|\bjointoken=[^\s"'&]+`)
 
+// scriptHash must give the same for the same text in every release, or an upgrade replaces servers.
 func scriptHash(text []byte) string {
 	sum := sha256.Sum256(joinTokens.ReplaceAll(text, nil))
 	return fmt.Sprintf("%s-%x", userdata.FingerprintVersion, sum[:16])

@@ -7,6 +7,7 @@ package userdata
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -61,6 +62,23 @@ func Parse(text []byte) (*Config, error) {
 		seen[document.ID] = true
 	}
 	return &Config{config}, nil
+}
+
+// IsPartial reports whether decoded user data is Talos documents without a machine section, as
+// Omni's join config is. A server gets the rest of its config from elsewhere.
+func IsPartial(text []byte) bool {
+	text, err := yamlfile.Normalize("", text)
+	if err != nil {
+		return false
+	}
+	trees, err := yamlfile.Parse("", text)
+	return err == nil && len(trees) > 0 && !slices.ContainsFunc(trees, func(tree *yaml.Node) bool {
+		if !yamlfile.IsMap(tree) || yamlfile.Get(tree, "kind") == nil {
+			return true
+		}
+		apiVersion := yamlfile.Get(tree, "apiVersion")
+		return apiVersion == nil || apiVersion.Value != "v1alpha1"
+	})
 }
 
 const useWorkerConfig = "use the cluster's Talos worker config, or let a hetzner pool in the cluster file make it"
