@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	hcloudv1 "github.com/talward/talward/api/hetzner/v1"
@@ -42,36 +41,29 @@ func TestConditions(t *testing.T) {
 		setUp      func(*world)
 		want, says string
 	}{
-		"all is well":                {func(*world) {}, "Ready True Ready", "can be ordered"},
-		"no arm image":               {noARM(), "ImagesReady False ImageResolutionFailed", "NodePool default may use arm64 (arm)"},
-		"a pool limited to amd64":    {noARM(in(corev1.LabelArchStable, "amd64")), "ImagesReady True ImagesResolved", "amd64 (x86) has image"},
-		"a pool limited by family":   {noARM(in(hcloudv1.LabelServerFamily, "cx", "ccx")), "ImagesReady True ImagesResolved", ""},
-		"v1.1 is not v1.13":          {edit(func(s *classSpec) { s.ImageSelector.Version = "v1.1" }), "ImagesReady False ImageResolutionFailed", `no Talos snapshot of version "v1.1"`},
-		"a selector with a comma":    {edit(func(s *classSpec) { s.ImageSelector.Selector = map[string]string{"a": "b,c"} }), "ImagesReady False ImageResolutionFailed", "not a valid label"},
-		"an image that fits no disk": {func(w *world) { w.api.AddImage(labcloud.Image{Description: "Talos v1.13.9", DiskGB: 5000}) }, "ImagesReady False ImageResolutionFailed", "needs a disk of 5000 GB"},
-		"no network":                 {edit(func(s *classSpec) { s.NetworkID = 404 }), "NetworkReady False NetworkNotFound", "no network 404"},
-		"another network zone":       {edit(func(s *classSpec) { s.Locations = []string{"ash"} }), "NetworkReady False NoUsableLocation", "ash is in network zone us-east"},
-		"one location mistyped":      {edit(func(s *classSpec) { s.Locations = []string{"fsn1", "nbg"} }), "NetworkReady True SomeLocationsUnusable", `no location "nbg"`},
-		"no firewall":                {edit(func(s *classSpec) { s.FirewallIDs = []int64{404} }), "ResourcesReady False FirewallNotFound", "no firewall 404"},
-		"no SSH key":                 {edit(func(s *classSpec) { s.SSHKeyIDs = []int64{404} }), "ResourcesReady False SSHKeyNotFound", "no SSH key 404"},
-		"a label of Hetzner's":       {edit(func(s *classSpec) { s.Labels = map[string]string{"hetzner.cloud/a": "b"} }), "ResourcesReady False LabelInvalid", "hetzner.cloud/a"},
-		"no Secret":                  {edit(func(s *classSpec) { s.UserDataSecretRef.Name = "other" }), "UserDataReady False UserDataSecretNotFound", "kube-system/other"},
-		"no key":                     {edit(func(s *classSpec) { s.UserDataSecretRef.Key = "other" }), "UserDataReady False UserDataKeyMissing", `"other"`},
-		"a Secret not in the chart":  {forbid("worker"), "UserDataReady False UserDataSecretForbidden", "{namespace: kube-system, name: worker} to userDataSecrets"},
-		"the Secret wins":            {edit(func(s *classSpec) { s.UserData = "nonsense" }), "UserDataReady True WorkerConfig", "accepts its token"},
-		"broken YAML":                {func(w *world) { w.setUserData("machine:\n  token: *" + ours.TrustdInfo.Token) }, "UserDataReady False UserDataInvalid", "line 2"},
-		"a control plane":            {func(w *world) { w.setUserData(talosConfig(ours, true)) }, "UserDataReady False ControlPlaneConfig", "control"},
-		"another cluster":            {func(w *world) { w.setUserData(talosConfig(theirs, false)) }, "UserDataReady False WrongClusterCA", "CA"},
-		"an unknown token":           {func(w *world) { w.tokens = nil }, "UserDataReady False TokenRejected", ours.Secrets.BootstrapToken[:6]},
-		"an expired token": {func(w *world) {
-			w.tokens = nil
-			w.add(&corev1.Secret{
-				ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: "bootstrap-token-" + ours.Secrets.BootstrapToken[:6]},
-				Data:       map[string][]byte{"expiration": []byte("1999-01-01T00:00:00Z")},
-			})
-		}, "UserDataReady False TokenRejected", "expired at 1999"},
-		"no right to review tokens": {forbid("tokenreviews"), "UserDataReady True PartlyChecked", "token was not checked"},
-		"no right to read the CA":   {forbid("kube-root-ca.crt"), "UserDataReady True PartlyChecked", "CA was not checked"},
+		"all is well":                 {func(*world) {}, "Ready True Ready", "can be ordered"},
+		"no arm image":                {noARM(), "ImagesReady False ImageResolutionFailed", "NodePool default may use arm64 (arm)"},
+		"a pool limited to amd64":     {noARM(in(corev1.LabelArchStable, "amd64")), "ImagesReady True ImagesResolved", "amd64 (x86) has image"},
+		"a pool limited by family":    {noARM(in(hcloudv1.LabelServerFamily, "cx", "ccx")), "ImagesReady True ImagesResolved", ""},
+		"v1.1 is not v1.13":           {edit(func(s *classSpec) { s.ImageSelector.Version = "v1.1" }), "ImagesReady False ImageResolutionFailed", `no Talos snapshot of version "v1.1"`},
+		"a selector with a comma":     {edit(func(s *classSpec) { s.ImageSelector.Selector = map[string]string{"a": "b,c"} }), "ImagesReady False ImageResolutionFailed", "not a valid label"},
+		"an image that fits no disk":  {func(w *world) { w.api.AddImage(labcloud.Image{Description: "Talos v1.13.9", DiskGB: 5000}) }, "ImagesReady False ImageResolutionFailed", "needs a disk of 5000 GB"},
+		"no network":                  {edit(func(s *classSpec) { s.NetworkID = 404 }), "NetworkReady False NetworkNotFound", "no network 404"},
+		"another network zone":        {edit(func(s *classSpec) { s.Locations = []string{"ash"} }), "NetworkReady False NoUsableLocation", "ash is in network zone us-east"},
+		"one location mistyped":       {edit(func(s *classSpec) { s.Locations = []string{"fsn1", "nbg"} }), "NetworkReady True SomeLocationsUnusable", `no location "nbg"`},
+		"no firewall":                 {edit(func(s *classSpec) { s.FirewallIDs = []int64{404} }), "ResourcesReady False FirewallNotFound", "no firewall 404"},
+		"no SSH key":                  {edit(func(s *classSpec) { s.SSHKeyIDs = []int64{404} }), "ResourcesReady False SSHKeyNotFound", "no SSH key 404"},
+		"a label of Hetzner's":        {edit(func(s *classSpec) { s.Labels = map[string]string{"hetzner.cloud/a": "b"} }), "ResourcesReady False LabelInvalid", "hetzner.cloud/a"},
+		"no Secret":                   {edit(func(s *classSpec) { s.UserDataSecretRef.Name = "other" }), "UserDataReady False UserDataSecretNotFound", "kube-system/other"},
+		"no key":                      {edit(func(s *classSpec) { s.UserDataSecretRef.Key = "other" }), "UserDataReady False UserDataKeyMissing", `"other"`},
+		"a Secret not in the chart":   {forbid("worker"), "UserDataReady False UserDataSecretForbidden", "{namespace: kube-system, name: worker} to userDataSecrets"},
+		"the Secret wins":             {edit(func(s *classSpec) { s.UserData = "nonsense" }), "UserDataReady True WorkerConfig", "accepts its token"},
+		"broken YAML":                 {func(w *world) { w.setUserData("machine:\n  token: *" + ours.TrustdInfo.Token) }, "UserDataReady False UserDataInvalid", "line 2"},
+		"a control plane":             {func(w *world) { w.setUserData(talosConfig(ours, true)) }, "UserDataReady False ControlPlaneConfig", "control"},
+		"another cluster":             {func(w *world) { w.setUserData(talosConfig(theirs, false)) }, "UserDataReady False WrongClusterCA", "CA"},
+		"an unknown or expired token": {func(w *world) { w.tokens = nil }, "UserDataReady False TokenRejected", ours.Secrets.BootstrapToken[:6]},
+		"no right to review tokens":   {forbid("tokenreviews"), "UserDataReady True PartlyChecked", "token was not checked"},
+		"no right to read the CA":     {forbid("kube-root-ca.crt"), "UserDataReady True PartlyChecked", "CA was not checked"},
 		"a fixed hostname": {func(w *world) {
 			w.setUserData(talosConfig(ours, false, "apiVersion: v1alpha1\nkind: HostnameConfig\nauto: off\nhostname: fixed"))
 		}, "UserDataReady False FixedHostname", "hostname"},

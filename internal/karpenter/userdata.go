@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -20,6 +19,8 @@ import (
 
 	hcloudv1 "github.com/talward/talward/api/hetzner/v1"
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/kube"
+	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/userdata"
 )
 
@@ -118,7 +119,6 @@ func (p *Provider) readSecret(ctx context.Context, ref *hcloudv1.SecretKeyRef) (
 
 // cluster gathers what a config is checked against, and says what it could not find out.
 func (p *Provider) cluster(ctx context.Context, config *userdata.Config) (cluster userdata.Cluster, doubts []string) {
-	cluster.Now = p.Clock.Now()
 	var published corev1.ConfigMap
 	err := p.Live.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: "kube-root-ca.crt"}, &published)
 	if cluster.CA = []byte(published.Data["ca.crt"]); apierrors.IsNotFound(err) {
@@ -130,27 +130,13 @@ func (p *Provider) cluster(ctx context.Context, config *userdata.Config) (cluste
 	if config.TokenID() == "" {
 		return cluster, doubts
 	}
-	// A review needs no access to the token's Secret, and gives the answer that a kubelet would get.
-	review := &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: config.Token()}}
-	switch err := p.Kube.Create(ctx, review); {
-	case err == nil && review.Status.Authenticated:
-		cluster.Token = userdata.TokenValid
-	case err == nil && (review.Status.Error == "" || review.Status.Error == "invalid bearer token"):
-		cluster.Token, cluster.TokenExpires = userdata.TokenRejected, p.expiry(ctx, config.TokenID())
-	default:
-		// The error's own words might quote the token.
+	known := kube.ReviewToken(config.Token(), func(review *authenticationv1.TokenReview) (*authenticationv1.TokenReview, error) {
+		return review, p.Kube.Create(ctx, review)
+	})
+	if cluster.TokenRejected = known == snapshot.No; known == snapshot.Unknown {
 		doubts = append(doubts, "its token was not checked, because a TokenReview gave no answer")
 	}
 	return cluster, doubts
-}
-
-// expiry tells an expired token from an unknown one, where the provider may read its Secret.
-func (p *Provider) expiry(ctx context.Context, id string) (at time.Time) {
-	var secret corev1.Secret
-	if p.Live.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: "bootstrap-token-" + id}, &secret) == nil {
-		at, _ = time.Parse(time.RFC3339, string(secret.Data["expiration"]))
-	}
-	return at
 }
 
 var userDataReasons = map[finding.Code]string{

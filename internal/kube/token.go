@@ -6,39 +6,55 @@ import (
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/talward/talward/internal/snapshot"
 )
 
+const tokenSecretPrefix = "bootstrap-token-"
+
 // KnowsToken says whether a kubelet could join with a bootstrap token.
 func (c *Client) KnowsToken(ctx context.Context, token string) snapshot.Answer {
-	id, secret, _ := strings.Cut(token, ".")
-	stored, err := c.CoreV1().Secrets(metav1.NamespaceSystem).Get(ctx, "bootstrap-token-"+id, metav1.GetOptions{})
+	id, _, _ := strings.Cut(token, ".")
+	stored, err := c.CoreV1().Secrets(metav1.NamespaceSystem).Get(ctx, tokenSecretPrefix+id, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
 		return snapshot.No
 	case apierrors.IsForbidden(err):
-		return c.reviewToken(ctx, token)
+		return ReviewToken(token, func(review *authenticationv1.TokenReview) (*authenticationv1.TokenReview, error) {
+			return c.AuthenticationV1().TokenReviews().Create(ctx, review, metav1.CreateOptions{})
+		})
 	case err != nil:
 		return snapshot.Unknown
 	}
-	expiry, err := time.Parse(time.RFC3339, string(stored.Data["expiration"]))
-	if string(stored.Data["token-secret"]) != secret || err == nil && expiry.Before(time.Now()) {
+	if accepted, ok := tokenIn(stored); !ok || accepted != token {
 		return snapshot.No
 	}
 	return snapshot.Yes
 }
 
-// reviewToken is for a client that may not read kube-system's Secrets.
-func (c *Client) reviewToken(ctx context.Context, token string) snapshot.Answer {
-	review, err := c.AuthenticationV1().TokenReviews().Create(ctx, &authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token}}, metav1.CreateOptions{})
-	switch {
+// tokenIn returns a Secret's token, and whether the API server lets a kubelet in with it.
+func tokenIn(secret *corev1.Secret) (token string, ok bool) {
+	id := string(secret.Data["token-id"])
+	expiry, err := time.Parse(time.RFC3339, string(secret.Data["expiration"]))
+	current := secret.DeletionTimestamp == nil && (len(secret.Data["expiration"]) == 0 || err == nil && time.Now().Before(expiry))
+	usable := secret.Type == corev1.SecretTypeBootstrapToken && secret.Name == tokenSecretPrefix+id && string(secret.Data["usage-bootstrap-authentication"]) == "true"
+	return id + "." + string(secret.Data["token-secret"]), current && usable
+}
+
+// ReviewToken gets the answer that a kubelet would, with no access to the token's Secret.
+// It returns no error, because the words of one might quote the token.
+func ReviewToken(token string, create func(*authenticationv1.TokenReview) (*authenticationv1.TokenReview, error)) snapshot.Answer {
+	switch review, err := create(&authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: token}}); {
 	case err != nil:
 		return snapshot.Unknown
 	case review.Status.Authenticated:
 		return snapshot.Yes
+	case review.Status.Error == "" || review.Status.Error == "invalid bearer token":
+		return snapshot.No
 	}
-	return snapshot.No
+	// One of the API server's authenticators has failed.
+	return snapshot.Unknown
 }

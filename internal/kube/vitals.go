@@ -68,11 +68,8 @@ func (c *Client) readTokens(ctx context.Context, v *snapshot.KubernetesVitals) e
 	}
 	v.Tokens = map[string]bool{}
 	for _, secret := range list.Items {
-		id := string(secret.Data["token-id"])
-		expiry, err := time.Parse(time.RFC3339, string(secret.Data["expiration"]))
-		current := len(secret.Data["expiration"]) == 0 || err == nil && time.Now().Before(expiry)
-		if current && secret.Name == "bootstrap-token-"+id && string(secret.Data["usage-bootstrap-authentication"]) == "true" {
-			v.Tokens[snapshot.TokenHash(id+"."+string(secret.Data["token-secret"]))] = true
+		if token, ok := tokenIn(&secret); ok {
+			v.Tokens[snapshot.TokenHash(token)] = true
 		}
 	}
 	return nil

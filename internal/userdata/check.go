@@ -6,7 +6,6 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"slices"
-	"time"
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/kubelet"
@@ -14,24 +13,12 @@ import (
 	"github.com/talward/talward/internal/version"
 )
 
-// TokenState is what the cluster says about a config's join token.
-type TokenState int
-
-// A token that was not checked gives no finding.
-const (
-	TokenUnchecked TokenState = iota
-	TokenValid
-	// TokenRejected says that the cluster does not know the token, or does not let it authenticate.
-	TokenRejected
-)
-
 // Cluster is what is known about the cluster that servers are to join. What is left out is not checked.
 type Cluster struct {
 	// CA is the PEM of the Kubernetes CA, or of several.
-	CA    []byte
-	Token TokenState
-	// TokenExpires is zero for a token that never does.
-	TokenExpires, Now time.Time
+	CA []byte
+	// TokenRejected says that the cluster does not know the join token, or that it has expired.
+	TokenRejected bool
 	// Talos is the release on the servers' image. Without it, the config must suit some release that talward knows.
 	Talos version.Minor
 }
@@ -109,9 +96,7 @@ func (c *Config) checkToken(cluster Cluster) finding.List {
 	switch id := c.TokenID(); {
 	case id == "":
 		f = finding.UserDataToken.Errorf("cluster.token in the user data is absent, or is not a bootstrap token")
-	case !cluster.TokenExpires.IsZero() && !cluster.Now.Before(cluster.TokenExpires):
-		f = finding.UserDataToken.Errorf("the join token %s expired at %s", id, cluster.TokenExpires.UTC().Format(time.RFC3339))
-	case cluster.Token == TokenRejected:
+	case cluster.TokenRejected:
 		f = finding.UserDataToken.Errorf("the cluster does not accept the join token %s: it does not know it, or the token has expired", id)
 	default:
 		return nil

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -113,7 +112,7 @@ func TestParseSaysWhatIsWrongAndQuotesNoSecret(t *testing.T) {
 }
 
 func TestCheck(t *testing.T) {
-	own, other, now := must(testSecrets()), must(secrets.Generate(version.Library)), time.Now()
+	own, other := must(testSecrets()), must(secrets.Generate(version.Library))
 	noise := make([]byte, Limit)
 	must(rand.Read(noise))
 	for name, c := range map[string]struct {
@@ -122,12 +121,11 @@ func TestCheck(t *testing.T) {
 		cluster      Cluster
 		want         finding.Code
 	}{
-		"good":          {cluster: Cluster{CA: own.Certs.K8s.Crt, Token: TokenValid, TokenExpires: now.Add(time.Hour), Now: now}},
+		"good":          {cluster: Cluster{CA: own.Certs.K8s.Crt}},
 		"rotating CA":   {cluster: Cluster{CA: slices.Concat(other.Certs.K8s.Crt, own.Certs.K8s.Crt)}},
 		"control plane": {controlPlane: true, want: finding.UserDataControlPlane},
 		"other CA":      {cluster: Cluster{CA: other.Certs.K8s.Crt}, want: finding.UserDataWrongCA},
-		"unknown token": {cluster: Cluster{Token: TokenRejected}, want: finding.UserDataToken},
-		"expired token": {cluster: Cluster{Token: TokenValid, TokenExpires: now, Now: now}, want: finding.UserDataToken},
+		"unknown token": {cluster: Cluster{TokenRejected: true}, want: finding.UserDataToken},
 		"bad token":     {patch: "cluster: {token: hunter2}", want: finding.UserDataToken},
 		"hostname":      {patch: "{apiVersion: v1alpha1, kind: HostnameConfig, auto: 'off', hostname: one}", want: finding.UserDataHostname},
 		"override":      {patch: "FLAGS {hostname-override: one}", want: finding.UserDataHostname},
