@@ -31,7 +31,9 @@ func (p *Pool) compareHetzner(desired *hetznerpool.Pool, redactor *machineconfig
 	claims := p.Seen.Karpenter.ClaimsOf(p.Name)
 	fingerprint := userdata.Of(desired.Config).Fingerprint()
 	otherConfig := func(claim snapshot.NodeClaim) bool {
-		return claim.Annotations[hetznerv1.AnnotationUserDataHash] != fingerprint
+		// A claim without one has no server yet, or is taken over as it is.
+		was := claim.Annotations[hetznerv1.AnnotationUserDataHash]
+		return was != "" && was != fingerprint
 	}
 	replaced := map[string]bool{}
 	add := func(object snapshot.PoolObject, change Change, test outdates) {
@@ -118,7 +120,9 @@ func driftOf(object snapshot.PoolObject, change Change) outdates {
 	case within("spec.firewallIDs"):
 		had, _ := manifest.Lookup(object.Live.Object, "spec", "firewallIDs").([]any)
 		wants, _ := manifest.Lookup(object.After.Object, "spec", "firewallIDs").([]any)
-		if slices.ContainsFunc(wants, func(id any) bool { return !slices.Contains(had, id) }) {
+		// Firewalls act on the public interface.
+		private := manifest.Lookup(object.After.Object, "spec", "enablePublicIPv4") == false && manifest.Lookup(object.After.Object, "spec", "enablePublicIPv6") == false
+		if !private && slices.ContainsFunc(wants, func(id any) bool { return !slices.Contains(had, id) }) {
 			return everyServer
 		}
 	case within("spec.locations"):

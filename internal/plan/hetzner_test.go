@@ -3,6 +3,8 @@ package plan
 import (
 	"testing"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/snapshot"
@@ -26,6 +28,20 @@ func TestAWaitingHetznerPoolBlocksOnlyARunThatIsForIt(t *testing.T) {
 		p.AddPools(PoolInput{Pools: []*snapshot.Pool{waiting}, All: c.all, Redactor: &machineconfig.Redactor{}})
 		if p.Blocked() != c.blocked || !p.Findings.Has(finding.PoolWaiting) || p.Pools[0].Action != ActionSkip || p.HasWork() {
 			t.Errorf("%+v gives %v and %+v", c, p.Findings, p.Pools[0])
+		}
+	}
+}
+
+func TestAFirewallReplacesOnlyServersWithAPublicAddress(t *testing.T) {
+	for _, public := range []bool{true, false} {
+		class := func(ids ...any) *unstructured.Unstructured {
+			return &unstructured.Unstructured{Object: map[string]any{
+				"kind": "HCloudNodeClass", "spec": map[string]any{"firewallIDs": ids, "enablePublicIPv4": false, "enablePublicIPv6": public},
+			}}
+		}
+		object := snapshot.PoolObject{Live: class(int64(1)), Desired: class(int64(1), int64(2)), After: class(int64(1), int64(2))}
+		if replaces := driftOf(object, Change{Field: "spec.firewallIDs"}) != nil; replaces != public {
+			t.Errorf("public is %t, and replaces is %t", public, replaces)
 		}
 	}
 }
