@@ -7,7 +7,7 @@ export GOFLAGS += -tags=kustomize_disable_go_plugin_support
 LAB_PROGRAMS  := kube-apiserver kube-controller-manager kube-scheduler kubectl talosctl
 TEST_PROGRAMS := $(LAB_PROGRAMS) kubelet kubeadm sops helm
 
-.PHONY: build tools demo bench test lint generate race dist images clean
+.PHONY: build tools demo bench test lint generate race mutate dist images clean
 
 build: ## Build the four programs into bin/
 	go build -o bin/ ./cmd/...
@@ -27,6 +27,9 @@ test: tools ## Run every test
 # The detector makes everything several times slower, so fewer labs run at once.
 race: tools ## Run every test under the race detector
 	TALWARD_REQUIRE_PROGRAMS=1 go test -race -vet=off -timeout 2h -parallel 3 ./...
+
+mutate: tools ## Take each safety gate out in turn, and see a test fail
+	go run ./scripts/mutate $(GATES)
 
 bench: build ## Measure against the targets in docs/performance.md
 	@scripts/tools.sh $(LAB_PROGRAMS)

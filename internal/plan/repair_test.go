@@ -43,11 +43,7 @@ type scene struct {
 
 func renderRepairFile(t *testing.T) *render.Desired {
 	t.Helper()
-	bundle, err := secrets.Generate(12)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return renderFile(t, bundle, repairFile)
+	return renderFile(t, quickBundle(t), repairFile)
 }
 
 func renderFile(t *testing.T, bundle *secrets.Bundle, text string) *render.Desired {

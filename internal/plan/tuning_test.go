@@ -33,10 +33,7 @@ func tuningScene(t *testing.T, bundle *secrets.Bundle, talos, from, to string) *
 }
 
 func TestTheStepsOfATuningChange(t *testing.T) {
-	bundle, err := secrets.Generate(12)
-	if err != nil {
-		t.Fatal(err)
-	}
+	bundle := quickBundle(t)
 	const (
 		two, four = `tuning: {reservedCPUs: "0-1"}`, `tuning: {reservedCPUs: "0-3"}`
 		pages     = "tuning: {hugePages: [{size: 2Mi, count: 512}]}"

@@ -78,10 +78,7 @@ func (s *scene) course(t *testing.T) (phases []string) {
 }
 
 func TestTheCourseOfAnUpgrade(t *testing.T) {
-	bundle, err := secrets.Generate(12)
-	if err != nil {
-		t.Fatal(err)
-	}
+	bundle := quickBundle(t)
 	const kubernetes = "kube-apiserver:3 kube-controller-manager:3 kube-scheduler:3 kube-proxy:3 kubelet:4"
 	const iscsi = "image: {extensions: [siderolabs/iscsi-tools]}"
 	only := func(names ...string) func(*scene) {
