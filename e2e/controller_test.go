@@ -89,11 +89,7 @@ func (w *world) keepRunning(name string, run func(context.Context, logr.Logger) 
 	}
 	w.Cleanup(func() {
 		stop()
-		for _, secret := range w.secrets {
-			if strings.Contains(text.String(), secret) {
-				w.Errorf("%s logged a secret", name)
-			}
-		}
+		w.keepsSecrets("the log of "+name, text.String())
 		if w.Failed() {
 			w.Logf("the log of %s:\n%s", name, text.String())
 		}

@@ -103,6 +103,7 @@ func startWorld(t *testing.T, s shape) *world {
 	w.lab, err = lab.Start(t.Context(), lab.Options{Cluster: cluster, Dir: w.path("lab"), Machines: s.machines, Log: &console})
 	w.must(err)
 	t.Cleanup(func() {
+		w.keepsSecrets("the journal or an object in Kubernetes", w.records())
 		if w.lab.Close(); t.Failed() {
 			t.Log("the machines' consoles:\n" + console.String())
 		}
@@ -250,11 +251,7 @@ func (w *world) run(ctx context.Context, args ...string) output {
 	var stdout, stderr syncBuffer
 	code := cli.Run(ctx, args, strings.NewReader(""), &stdout, &stderr)
 	o := output{w, code, stdout.String(), stderr.String()}
-	for _, secret := range w.secrets {
-		if strings.Contains(o.String(), secret) {
-			w.Errorf("talward %v printed a secret:\n%s", args, o)
-		}
-	}
+	w.keepsSecrets(fmt.Sprint("the output of talward ", args), o.String())
 	return o
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/gate"
+	"github.com/talward/talward/internal/shell"
 	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/spec"
 )
@@ -93,7 +94,7 @@ func (c cluster) revive(down []daemon) string {
 		if node, exists := c.seen.Kubernetes.Nodes[d.Node]; d.Node != "" && (!exists || !node.Ready) {
 			step = "bring " + d.Node + " back first: talward doctor says how"
 		} else if node.Cordoned {
-			step = "kubectl uncordon " + d.Node
+			step = "kubectl uncordon " + shell.Operand(d.Node)
 		}
 		if !slices.Contains(steps, step) {
 			steps = append(steps, step)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/shell"
 	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/spec"
 )
@@ -107,7 +108,7 @@ func (c cluster) freshness() finding.List {
 
 func (c cluster) wakeOperator() string {
 	operator := c.seen.Ceph.Operator
-	kubectl := "kubectl -n " + cmp.Or(operator.ID, c.Namespace)
+	kubectl := "kubectl -n " + shell.Word(cmp.Or(operator.ID, c.Namespace))
 	if node, exists := c.seen.Kubernetes.Nodes[operator.Node]; exists && !node.Ready {
 		return "the operator is on " + operator.Node + ", which is not Ready; move it:\n" + kubectl + " delete pod -l app=rook-ceph-operator --wait=false"
 	}

@@ -8,20 +8,21 @@ import (
 	"strings"
 
 	"github.com/talward/talward/internal/disk"
+	"github.com/talward/talward/internal/shell"
 	"github.com/talward/talward/internal/snapshot"
 )
 
 // talward changes nothing of Rook's. This file spells what the user is to run.
 
 func (c cluster) kubectl(arguments string) string {
-	return "kubectl -n " + c.Namespace + " " + arguments
+	return "kubectl -n " + shell.Word(c.Namespace) + " " + arguments
 }
 
 func (c cluster) toolbox(arguments string) string {
 	return c.kubectl("exec deployment/rook-ceph-tools -- ceph " + arguments)
 }
 
-func (c cluster) edit() string { return c.kubectl("edit cephcluster " + c.Name) }
+func (c cluster) edit() string { return c.kubectl("edit cephcluster " + shell.Word(c.Name)) }
 
 // inGit is a last line for a fix that changes the CephCluster, or "".
 func (c cluster) inGit() string {
@@ -36,14 +37,14 @@ func (c cluster) markOut(osds []daemon) string {
 	for i, osd := range osds {
 		ids[i] = osd.ID
 	}
-	return c.toolbox("osd out " + strings.Join(ids, " "))
+	return c.toolbox("osd out " + shell.Command(ids...))
 }
 
 // stop is for OSDs that run: Ceph purges none that is up.
 func (c cluster) stop(osds []daemon) string {
 	var lines []string
 	for _, osd := range osds {
-		lines = append(lines, c.kubectl("scale deployment "+osd.Deployment+" --replicas 0"), c.toolbox("osd down "+osd.ID))
+		lines = append(lines, c.kubectl("scale deployment "+shell.Word(osd.Deployment)+" --replicas 0"), c.toolbox("osd down "+shell.Word(osd.ID)))
 	}
 	return strings.Join(lines, "\n")
 }
@@ -52,7 +53,7 @@ func (c cluster) stop(osds []daemon) string {
 func (c cluster) purge(osds []daemon) string {
 	var lines []string
 	for _, osd := range osds {
-		lines = append(lines, c.toolbox("osd purge "+osd.ID+" --yes-i-really-mean-it"), c.kubectl("delete deployment "+osd.Deployment+" --ignore-not-found"))
+		lines = append(lines, c.toolbox("osd purge "+shell.Word(osd.ID)+" --yes-i-really-mean-it"), c.kubectl("delete deployment "+shell.Word(osd.Deployment)+" --ignore-not-found"))
 	}
 	return strings.Join(lines, "\n")
 }
@@ -88,7 +89,7 @@ func (c cluster) patch(operations ...operation) string {
 	if err != nil {
 		return c.edit()
 	}
-	return c.kubectl("patch cephcluster " + c.Name + " --type json -p '" + strings.ReplaceAll(string(text), "'", `'\''`) + "'")
+	return c.kubectl(shell.Command("patch", "cephcluster", c.Name, "--type", "json", "-p", string(text)))
 }
 
 // patchEntry tests the name first, so that a list that has changed since loses nothing.
@@ -146,7 +147,7 @@ func keptDevices(earlier []snapshot.CephDevice, disks []snapshot.Disk) (devices 
 func (c cluster) addDisks(wanted int, listed bool) string {
 	m, selection := c.target.Machine, c.selection()
 	blank := blankDisks(m)
-	restart := "kubectl -n " + cmp.Or(c.seen.Ceph.Operator.ID, c.Namespace) + " rollout restart deployment rook-ceph-operator"
+	restart := "kubectl -n " + shell.Word(cmp.Or(c.seen.Ceph.Operator.ID, c.Namespace)) + " rollout restart deployment rook-ceph-operator"
 	picked := filter(blank, selection.picks)
 	kept := filter(m.Disks, func(d snapshot.Disk) bool {
 		return disk.Usable(d) && !means(selection.Config["metadataDevice"], d) && (hasBluestore(d, m.Disks) || mayHoldOSD(d) && selection.picks(d))

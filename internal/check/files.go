@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/shell"
 )
 
 const (
@@ -45,7 +46,7 @@ func (c *checker) files(s Subject) {
 				Fixf("create the file under /var"))
 		case op != "create" && !ephemeral && !slices.Contains(stockFiles, clean):
 			c.report(s, file.Get("path"), finding.FileBreaksBoot.Warnf("op: %s fails the boot unless Talos or an extension has %s, and talward does not know that file", op, name).
-				Fixf("make sure with: talosctl list %s", name))
+				Fixf("make sure with: talosctl list %s", shell.Operand(name)))
 		}
 		created[clean] = created[clean] || op == "create"
 

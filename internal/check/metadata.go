@@ -8,6 +8,7 @@ import (
 	"github.com/talward/talward/internal/kubelet"
 	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/metadata"
+	"github.com/talward/talward/internal/shell"
 	"github.com/talward/talward/internal/spec"
 	"github.com/talward/talward/internal/version"
 )
@@ -61,7 +62,7 @@ func (c *checker) workerMetadata(s Subject) {
 			} else if metadata.OnMachine(key) {
 				f = f.Fixf("move it to labels in the cluster file, and talward sets it through Kubernetes")
 			} else {
-				f = f.Fixf("take it out of the patch, and run: kubectl label node NODE %s=%s", key, c.plain(label))
+				f = f.Fixf("take it out of the patch, and run: kubectl label node NODE %s", shell.Operand(key+"="+c.plain(label)))
 			}
 			c.report(s, label, f)
 		}

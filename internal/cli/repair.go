@@ -10,6 +10,7 @@ import (
 	"github.com/talward/talward/internal/gate"
 	"github.com/talward/talward/internal/plan"
 	"github.com/talward/talward/internal/session"
+	"github.com/talward/talward/internal/shell"
 	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/spec"
 	"github.com/talward/talward/internal/suggest"
@@ -117,7 +118,7 @@ func findStray(s *session.Session, name string, takesStrays bool) (*spec.Node, e
 		if names = append(names, stray.Name); stray.Name == name && takesStrays {
 			return stray, nil
 		} else if stray.Name == name {
-			return nil, finding.Usage.Errorf("the cluster has %s, but %s does not", name, s.Desired.Cluster.Path).Fixf("add it to the file, or run talward remove %s", name)
+			return nil, finding.Usage.Errorf("the cluster has %s, but %s does not", name, s.Desired.Cluster.Path).Fixf("add it to the file, or run talward remove %s", shell.Operand(name))
 		}
 	}
 	for _, node := range s.Desired.Cluster.Nodes {

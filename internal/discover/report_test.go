@@ -11,6 +11,7 @@ import (
 	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/spec"
 	"github.com/talward/talward/internal/talos"
+	"github.com/talward/talward/internal/testenv"
 )
 
 const (
@@ -184,7 +185,11 @@ func TestTheBlockNamesAFreeDiskOrNone(t *testing.T) {
 }
 
 func TestWhatAMachineSaysStaysText(t *testing.T) {
-	for _, odd := range []string{"a\n      b: {address: 127.0.0.9}", "a\r\u0085\u2028b: c", "\x1b[2Ja\u202e", `a"}, 'b' #c\`, "a\ufeff\uffff\x00"} {
+	for _, odd := range append(testenv.OddTexts(), "a\n      b: {address: 127.0.0.9}", "a\ufeff\uffff\x00") {
+		if placeholderSerial(odd) || strings.Contains(odd, "*") {
+			// These would not be used to name a box or a disk.
+			odd = "S" + strings.ReplaceAll(odd, "*", "")
+		}
 		readings := blank("", odd, macA, 1)
 		m := &readings[0].Machine
 		m.Identity.Product, m.Disks = odd, []snapshot.Disk{drive("sda", odd, 1), drive(odd, odd+"2", 2)}

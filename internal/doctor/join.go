@@ -6,6 +6,7 @@ import (
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/gate"
+	"github.com/talward/talward/internal/shell"
 )
 
 // What a kubelet logs when it cannot join.
@@ -101,7 +102,7 @@ func (e *exam) cni(p *patient) finding.Finding {
 	for _, node := range e.Snapshot.Kubernetes.Nodes {
 		if node.Ready {
 			return finding.NoCNI.Errorf("the Node is not Ready, because the CNI that other nodes have does not run on it").
-				Fixf("find its pod with kubectl get pods --all-namespaces --field-selector spec.nodeName=%s", word(p.NodeName))
+				Fixf("find its pod with kubectl get pods --all-namespaces --field-selector spec.nodeName=%s", shell.Word(p.NodeName))
 		}
 	}
 	return finding.NoCNI.Errorf("the Node is not Ready, because the cluster has no working CNI").

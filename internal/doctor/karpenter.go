@@ -9,6 +9,7 @@ import (
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/hetznerpool"
 	"github.com/talward/talward/internal/manifest"
+	"github.com/talward/talward/internal/shell"
 	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/spec"
 )
@@ -118,7 +119,7 @@ func classFix(class snapshot.KarpenterObject, condition metav1.Condition, pool *
 	case pool == nil && condition.Type == hetznerv1.ConditionUserDataReady:
 		return "correct the user data, and see that its Secret is under the value userDataSecrets of the talward-karpenter chart"
 	case pool == nil:
-		return "kubectl edit hcloudnodeclass " + word(class.Name)
+		return "kubectl edit hcloudnodeclass " + shell.Word(class.Name)
 	}
 	apply := "talward apply --pool " + pool.Name
 	switch condition.Type {
@@ -133,7 +134,7 @@ func classFix(class snapshot.KarpenterObject, condition metav1.Condition, pool *
 }
 
 func (e *exam) nodePool(pool snapshot.KarpenterObject) {
-	fix := "kubectl edit nodepool " + word(pool.Name)
+	fix := "kubectl edit nodepool " + shell.Word(pool.Name)
 	if own := e.pool(pool); own != nil {
 		fix = "talward apply --pool " + own.Name
 	}

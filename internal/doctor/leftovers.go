@@ -10,6 +10,7 @@ import (
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/journal"
 	"github.com/talward/talward/internal/plan"
+	"github.com/talward/talward/internal/shell"
 	"github.com/talward/talward/internal/snapshot"
 )
 
@@ -31,16 +32,16 @@ func (e *exam) leftovers(p *patient) {
 	if !p.kube.Cordoned || !p.Settled() {
 		return
 	}
-	f := finding.LeftCordoned.Warnf("someone has cordoned the Node, so it gets no new pods; they may still be at work on it").Fixf("kubectl uncordon %s", word(p.NodeName))
+	f := finding.LeftCordoned.Warnf("someone has cordoned the Node, so it gets no new pods; they may still be at work on it").Fixf("kubectl uncordon %s", shell.Operand(p.NodeName))
 	switch {
 	case p.kube.OurCordon:
-		f = finding.LeftCordoned.Warnf("talward cordoned the Node, and no operation is open that would lift it").Fixf("kubectl uncordon %s", word(p.NodeName))
+		f = finding.LeftCordoned.Warnf("talward cordoned the Node, and no operation is open that would lift it").Fixf("kubectl uncordon %s", shell.Operand(p.NodeName))
 	case p.conditions.TalosCordon && p.explained:
 		// Talos lifts its cordon once the kubelet is back.
 		return
 	case p.conditions.TalosCordon:
 		f = finding.LeftCordoned.Warnf("Talos cordoned the Node for a reset, an upgrade or a shutdown, and has not lifted it").
-			Fixf("kubectl uncordon %s\nthen talward check %s, for a label or taint that blocks Talos's updates of the Node", word(p.NodeName), p.Name)
+			Fixf("kubectl uncordon %s\nthen talward check %s, for a label or taint that blocks Talos's updates of the Node", shell.Operand(p.NodeName), p.Name)
 	case p.conditions.CordonedBy != "":
 		f.Message = fmt.Sprintf("someone has cordoned the Node with %s, so it gets no new pods; they may still be at work on it", e.quote(p.conditions.CordonedBy))
 	}
@@ -56,7 +57,7 @@ func (e *exam) openOperation(p *patient) finding.Finding {
 	f := finding.OperationOpen.Warnf("the %s that began %s ago has not finished", entry.Operation, span(max(e.Snapshot.Taken.Sub(entry.Started), 0))).
 		Fixf("talward %s %s", command, p.Name)
 	if entry.Backup != nil {
-		f.Fix = "talward etcd restore " + word(entry.Backup.Path)
+		f.Fix = "talward etcd restore " + shell.Operand(entry.Backup.Path)
 	}
 	switch {
 	case p.Access == snapshot.Unreachable:
@@ -87,17 +88,17 @@ func (e *exam) strays() {
 	for _, entry := range e.Orphans {
 		known[entry.Node] = true
 		e.findings.Add(finding.OperationOpen.Warnf("the %s of %s has not finished, and the file no longer has that node", entry.Operation, entry.Node).
-			Fixf("talward remove %s", word(entry.Node)))
+			Fixf("talward remove %s", shell.Operand(entry.Node)))
 	}
 	for _, name := range slices.Sorted(maps.Keys(e.Snapshot.Kubernetes.Nodes)) {
 		node := e.Snapshot.Kubernetes.Nodes[name]
 		if known[name] || node.Owner != (snapshot.Owner{}) {
 			continue
 		}
-		f := finding.NotInFile.Warnf("the Node is not in the file, and is not Ready").Fixf("talward remove %s", word(name))
+		f := finding.NotInFile.Warnf("the Node is not in the file, and is not Ready").Fixf("talward remove %s", shell.Operand(name))
 		if node.Ready {
 			f = finding.NotInFile.Warnf("the Node, at %s, is not in the file", cmp.Or(strings.Join(node.InternalIPs, " and "), "an unknown address")).
-				Fixf("add it to a pool, or take it out of the cluster with talward remove %s", word(name))
+				Fixf("add it to a pool, or take it out of the cluster with talward remove %s", shell.Operand(name))
 		}
 		e.findings.Add(f.On(name))
 	}

@@ -14,14 +14,13 @@ var (
 	complaint = regexp.MustCompile(`(?i)\b[EF]\d{4} |\b(error|err|fatal|panic|failed|unable)\b`)
 	// These lines fill the logs of every node that has not registered, whatever the cause.
 	noise = regexp.MustCompile(`NodeApplyController|nodes? \\?"[^"]*" not found`)
-	// A log may hold a token that no config has.
-	tokenShape = regexp.MustCompile(`\b[a-z0-9]{6}\.[a-z0-9]{16}\b|(?i:bearer) \S+`)
 )
 
 // quote makes a node's text fit for a finding: on one line, without secrets, and short.
 func (e *exam) quote(text string) string {
 	const most = 300
-	text = tokenShape.ReplaceAllString(e.Secrets.Scrub(text), redact.Mask)
+	// A log may hold a token that no config has.
+	text = redact.Shapes(e.Secrets.Scrub(text))
 	runes := []rune(strings.Join(strings.Fields(text), " "))
 	if len(runes) > most {
 		// An error's cause is at its end.

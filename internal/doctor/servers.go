@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/shell"
 	"github.com/talward/talward/internal/snapshot"
 )
 
@@ -52,7 +53,7 @@ func (e *exam) server(claim snapshot.NodeClaim) {
 			waiting = claim.Condition("Registered")
 		}
 		report(finding.ServerNotJoining.Errorf("its Node is Ready, and Karpenter still waits: %s", cmp.Or(e.quote(waiting.Message), "it has not said for what")).
-			Fixf("see that whatever lifts the Node's startup taints runs on it: kubectl describe node %s", word(cmp.Or(claim.NodeName, claim.Name))))
+			Fixf("see that whatever lifts the Node's startup taints runs on it: kubectl describe node %s", shell.Word(cmp.Or(claim.NodeName, claim.Name))))
 	case e.inside(claim, report):
 	case registered:
 		report(finding.ServerNotJoining.Errorf("its Node is not Ready: %s", e.quote(node.Reason)).Fixf("%s", replaceServer(claim)))
@@ -62,7 +63,7 @@ func (e *exam) server(claim snapshot.NodeClaim) {
 }
 
 func replaceServer(claim snapshot.NodeClaim) string {
-	return "have Karpenter replace the server: kubectl delete nodeclaim " + word(claim.Name)
+	return "have Karpenter replace the server: kubectl delete nodeclaim " + shell.Word(claim.Name)
 }
 
 // serverPatient returns nil for a server that was not contacted.
@@ -114,7 +115,7 @@ func (e *exam) inside(claim snapshot.NodeClaim, report func(finding.Finding)) bo
 func (e *exam) silentServer(claim snapshot.NodeClaim) finding.Finding {
 	reach := fmt.Sprintf("let it reach %s and port 50001 of the control planes: check the network's routes and any firewall", e.Join.Endpoint)
 	f := finding.ServerNotJoining.Errorf("the server %s has not become a Node", e.quote(claim.ProviderID)).
-		Fixf("%s\nits console shows how far Talos gets: hcloud server request-console %s", reach, word(claim.Name))
+		Fixf("%s\nits console shows how far Talos gets: hcloud server request-console %s", reach, shell.Word(claim.Name))
 	switch p := e.serverPatient(claim); {
 	case p == nil:
 		f.Message += ", and its address is not known"

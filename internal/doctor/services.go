@@ -11,6 +11,7 @@ import (
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/gate"
 	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/shell"
 	"github.com/talward/talward/internal/snapshot"
 )
 
@@ -112,7 +113,7 @@ func (e *exam) restart(p *patient, s snapshot.Service) string {
 	fix := "talward reboot " + p.Name
 	// Talos restarts no other service on request.
 	if s.State != "" && (s.ID == "kubelet" || strings.HasPrefix(s.ID, "ext-")) {
-		fix = fmt.Sprintf("%s service %s restart", p.talosctl(), word(s.ID))
+		fix = fmt.Sprintf("%s service %s restart", p.talosctl(), shell.Word(s.ID))
 	}
 	if p.Drifted {
 		fix = fmt.Sprintf("its config is not the file's, so first talward apply %s\nthen %s", p.Name, fix)
@@ -161,14 +162,4 @@ func (e *exam) warnings(p *patient) {
 	for _, id := range slices.Sorted(maps.Keys(p.Warnings)) {
 		e.report(p, finding.TalosDiagnostic.Warnf("%s", e.quote(p.Warnings[id])).Fixf("see https://talos.dev/diagnostic/%s", e.quote(id)))
 	}
-}
-
-var plainWord = regexp.MustCompile(`^[\w.-]+$`)
-
-// word makes a name that a node gave one argument of a shell command.
-func word(name string) string {
-	if plainWord.MatchString(name) {
-		return name
-	}
-	return "'" + strings.ReplaceAll(name, "'", `'\''`) + "'"
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/gate"
 	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/shell"
 	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/wait"
 )
@@ -122,7 +123,7 @@ func (o *operation) deleteNode(ctx context.Context) error {
 		return pending, err
 	})
 	if err == nil && !gone {
-		o.announceFinding(finding.Removed.Warnf("Kubernetes does not answer, so its Node stays").Fixf("once it does: kubectl delete node %s", o.nodeName))
+		o.announceFinding(finding.Removed.Warnf("Kubernetes does not answer, so its Node stays").Fixf("once it does: kubectl delete node %s", shell.Operand(o.nodeName)))
 	}
 	return err
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/talward/talward/internal/condition"
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/shell"
 	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/spec"
 )
@@ -99,9 +100,9 @@ func kubectlGet(c spec.Condition) string {
 }
 
 func showObject(c spec.Condition, object string) string {
-	command := kubectlGet(c) + " " + shellWord(object)
+	command := kubectlGet(c) + " " + shell.Word(object)
 	if namespace, name, namespaced := strings.Cut(object, "/"); namespaced {
-		command = kubectlGet(c) + " " + shellWord(name) + " --namespace " + namespace
+		command = kubectlGet(c) + " " + shell.Word(name) + " --namespace " + shell.Word(namespace)
 	}
 	if c.Kind.Value == "Secret" {
 		return command

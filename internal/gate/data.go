@@ -10,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/shell"
 	"github.com/talward/talward/internal/snapshot"
 )
 
@@ -124,7 +125,7 @@ func saveClaim(claim snapshot.Claim, t Target) string {
 		return "restore " + claim.Name + " from a backup, or copy it, into a claim on another node"
 	}
 	// This needs neither a kubelet nor room on the node.
-	return fmt.Sprintf("talosctl --nodes %s copy %s - > %s", t.Machine.Address, shellWord(claim.Path), shellWord(claim.Volume+".tar.gz"))
+	return fmt.Sprintf("talosctl --nodes %s copy %s - > %s", t.Machine.Address, shell.Word(claim.Path), shell.Word(claim.Volume+".tar.gz"))
 }
 
 // unclaimedData notes what is lost beside the claims.
@@ -192,7 +193,7 @@ func EmptiedClaims(node string, claims []string, leaves bool) finding.Finding {
 	var names, steps []string
 	for _, claim := range claims {
 		if volume, released := strings.CutPrefix(claim, releasedPrefix); released {
-			names, steps = append(names, "released volume "+volume), append(steps, "kubectl delete pv "+volume)
+			names, steps = append(names, "released volume "+volume), append(steps, "kubectl delete pv "+shell.Operand(volume))
 			continue
 		}
 		claim, inLonghorn := strings.CutPrefix(claim, longhornPrefix)
@@ -201,7 +202,7 @@ func EmptiedClaims(node string, claims []string, leaves bool) finding.Finding {
 			names, steps = append(names, "Longhorn volume "+claim), append(steps, "delete "+claim+" in Longhorn, and restore its backup")
 			continue
 		}
-		step := fmt.Sprintf("kubectl --namespace %s delete pvc %s --wait=false", namespace, name)
+		step := shell.Command("kubectl", "--namespace", namespace, "delete", "pvc", name, "--wait=false")
 		if inLonghorn {
 			step += "  # or restore its Longhorn backup under the same name"
 		}
@@ -217,12 +218,3 @@ func EmptiedClaims(node string, claims []string, leaves bool) finding.Finding {
 
 // indented puts each item on a line of its own.
 func indented(items []string) string { return "\n  " + strings.Join(items, "\n  ") }
-
-// shellWord quotes text from the cluster for a command, if it needs that.
-func shellWord(text string) string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./=,:"
-	if text != "" && strings.Trim(text, plain) == "" {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
-}

@@ -8,6 +8,7 @@ import (
 	"github.com/talward/talward/internal/disk"
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/shell"
 	"github.com/talward/talward/internal/snapshot"
 )
 
@@ -94,7 +95,7 @@ func bareName(setting string, meant snapshot.Disk) finding.Finding {
 }
 
 func wipeCommand(m snapshot.Machine, path string) string {
-	return fmt.Sprintf("talosctl wipe disk %s --insecure --nodes %s", strings.TrimPrefix(path, "/dev/"), m.Address)
+	return fmt.Sprintf("talosctl wipe disk %s --insecure --nodes %s", shell.Word(strings.TrimPrefix(path, "/dev/")), m.Address)
 }
 
 // suggestDisk offers the smallest disk that holds nothing.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/shell"
 	"github.com/talward/talward/internal/snapshot"
 )
 
@@ -120,7 +121,7 @@ func (s *shortVolumes) report(lead string) finding.List {
 		return nil
 	}
 	return finding.List{finding.LonghornUnhealthy.Errorf("%s:%s", lead, indented(s.lines)).
-		Fixf("wait for the rebuild. If none runs, look for failed and unscheduled replicas: kubectl --namespace %s get replicas.longhorn.io", s.namespace)}
+		Fixf("wait for the rebuild. If none runs, look for failed and unscheduled replicas: kubectl --namespace %s get replicas.longhorn.io", shell.Word(s.namespace))}
 }
 
 func longhornName(volume snapshot.LonghornVolume) string {
@@ -194,7 +195,7 @@ func lastReplica(longhorn snapshot.Longhorn, volume snapshot.LonghornVolume, t T
 }
 
 func patchLonghornNode(namespace, node, spec string) string {
-	return fmt.Sprintf("kubectl --namespace %s patch nodes.longhorn.io %s --type merge --patch %s", namespace, node, shellWord(`{"spec":`+spec+`}`))
+	return shell.Command("kubectl", "--namespace", namespace, "patch", "nodes.longhorn.io", node, "--type", "merge", "--patch", `{"spec":`+spec+`}`)
 }
 
 func evictReplicas(namespace string, t Target) string {
@@ -211,7 +212,7 @@ func addDiskAgain(longhorn snapshot.Longhorn, node string, d snapshot.LonghornDi
 	}
 	return "delete any volume whose last replica was there. Then remove the disk and add it again, repeating a step that Longhorn refuses while it syncs:" + indented([]string{
 		set(`{"allowScheduling":false}`),
-		fmt.Sprintf("kubectl --namespace %s delete replicas.longhorn.io --selector %s", namespace, shellWord("longhornnode="+node+",longhorndiskuuid="+d.UUID)),
+		fmt.Sprintf("kubectl --namespace %s delete replicas.longhorn.io --selector %s", shell.Word(namespace), shell.Word("longhornnode="+node+",longhorndiskuuid="+d.UUID)),
 		set("null"),
 		set(d.Spec),
 	})

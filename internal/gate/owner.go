@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/shell"
 	"github.com/talward/talward/internal/snapshot"
 )
 
@@ -21,11 +22,11 @@ func Ownership(name string, node snapshot.Node, m snapshot.Machine) finding.List
 		return nil
 	case owner.Manager == snapshot.ClusterAPI:
 		f = f.Fixf("delete its Machine in the management cluster, and Cluster API drains and replaces it: kubectl --namespace %s delete machine %s",
-			cmp.Or(owner.Namespace, "default"), owner.Name)
+			shell.Word(cmp.Or(owner.Namespace, "default")), shell.Operand(owner.Name))
 	case owner.Manager == snapshot.Karpenter && owner.Name != "":
-		f = f.Fixf("have Karpenter drain and replace it: kubectl delete nodeclaim %s", owner.Name)
+		f = f.Fixf("have Karpenter drain and replace it: kubectl delete nodeclaim %s", shell.Operand(owner.Name))
 	case owner.Manager == snapshot.Karpenter:
-		f = f.Fixf("have Karpenter drain and replace it: kubectl delete node %s", name)
+		f = f.Fixf("have Karpenter drain and replace it: kubectl delete node %s", shell.Operand(name))
 	default:
 		f = f.Fixf("in Omni, remove the machine from its cluster, which resets it, and add it again")
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/spec"
 	"github.com/talward/talward/internal/version"
+	"github.com/talward/talward/internal/yamlfile"
 )
 
 // Gap is one way in which what a machine runs differs from its image in the file.
@@ -137,7 +138,7 @@ func Misfit(want *render.Node, m snapshot.Machine, upgrades bool) (findings find
 	wanted := cmp.Or(platformIn(spec.Values(image.KernelArgs)), image.Platform.Value, schematic.DefaultPlatform)
 	if runs != "" && runs != wanted && TakesArgsFromImage(want.Config, m) {
 		add(!image.Platform.IsSet(), fmt.Sprintf("the node runs on the platform %s, and an upgrade makes it %s, which takes its network settings from elsewhere", runs, wanted),
-			fmt.Sprintf("set image: {platform: %s}", runs))
+			fmt.Sprintf("set image: {platform: %s}", yamlfile.Inline(runs)))
 	}
 	if running, _ := Schematic(m); running.Overlay.Name != "" && !image.Overlay.Name.IsSet() && !image.Schematic.IsSet() {
 		add(true, fmt.Sprintf("the node runs the overlay %s, and its board may not start the file's image, which has none", running.Overlay.Name),
@@ -193,7 +194,7 @@ func Upgrade(want *render.Node, m snapshot.Machine) (findings finding.List) {
 			At(want.Image.Source).Fixf("check the image, or describe it with image.extensions"))
 	default:
 		findings.Add(finding.ExtensionDropped.Errorf("the upgrade would take %s off the node", strings.Join(dropped, ", ")).At(want.Image.Source).
-			Fixf("to keep that, add it to the file: image: {extensions: [%s]}", strings.Join(dropped, ", ")))
+			Fixf("to keep that, add it to the file: image: {extensions: [%s]}", yamlfile.Inline(dropped...)))
 	}
 	return findings.On(want.Name)
 }

@@ -25,6 +25,8 @@ var (
 	secretKey = regexp.MustCompile(`(?i)passw|passphrase|secret|token|credential$|authorization$|(^|[-_.])(pass|pwd|auth|key|crt|cert)$|` +
 		`(api|auth|access|private|preshared|license)key`)
 
+	variableName = regexp.MustCompile(`^\w+$`)
+
 	// Free text that often holds credentials, though Talos does not redact it.
 	secretSections = []string{
 		"cluster.id", "machine.files.content", "cluster.inlineManifests.contents", "cluster.extraManifestHeaders",
@@ -46,6 +48,8 @@ func isSecretField(v Value) bool {
 	last, parent := keys[len(keys)-1], keys[max(len(keys)-2, 0)]
 	return secretKey.MatchString(last) && !slices.Contains(plainKeys, parent) ||
 		last == "value" && parent == "env" ||
+		// Go takes a proxy without a scheme too.
+		strings.HasSuffix(strings.ToLower(last), "proxy") && strings.Contains(v.Node.Value, "@") ||
 		withinAny(v.Setting(), secretSections...) ||
 		strings.Contains(v.Node.Value, "PRIVATE KEY")
 }
@@ -82,6 +86,10 @@ func (r *Redactor) Learn(c *Config) {
 	for _, document := range c.documents {
 		for value := range document.secretValues() {
 			r.Values.Add(value)
+			// A program that gets NAME=VALUE would quote only the value.
+			if name, rest, _ := strings.Cut(value, "="); variableName.MatchString(name) && secretKey.MatchString(name) && len(rest) > 2 {
+				r.Values.Add(rest)
+			}
 		}
 	}
 }
@@ -129,6 +137,15 @@ var structural = append([]string{
 func (r *Redactor) ShowOrphan(v Value) string {
 	if v.Text() != "" && isString(v.Node) && !withinAny(v.Setting(), structural...) {
 		return redact.Mask
+	}
+	return r.Show(v)
+}
+
+// ShowReplaced is Show for a node's value that the file gives another. In a project
+// with encrypted files, it may have come from one.
+func (r *Redactor) ShowReplaced(v Value) string {
+	if len(r.Files) > 0 && !strings.HasSuffix(v.Setting(), ".image") {
+		return r.ShowOrphan(v)
 	}
 	return r.Show(v)
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/yamlfile"
 )
 
 // Talos brings up the ports that a config names, the members of its bonds and bridges,
@@ -28,7 +29,7 @@ func (m *model) leansOn() (ports []*link) {
 }
 
 func linkConfig(name string) string {
-	return "{apiVersion: v1alpha1, kind: LinkConfig, name: " + name + ", up: true}"
+	return "{apiVersion: v1alpha1, kind: LinkConfig, name: " + yamlfile.Inline(name) + ", up: true}"
 }
 
 // checkParents finds VLANs whose port is left to chance. At boot Talos brings up every

@@ -93,7 +93,7 @@ func describe(redactor *machineconfig.Redactor, d machineconfig.Difference, effe
 		// Two items in one place of a list may have nothing to do with each other.
 		change.Old, change.New = redactor.ShowOrphan(d.Old), redactor.Show(d.New)
 	default:
-		change.Old, change.New = redactor.Show(d.Old), redactor.Show(d.New)
+		change.Old, change.New = redactor.ShowReplaced(d.Old), redactor.Show(d.New)
 	}
 	if len(value.Path) == 0 {
 		change.Old, change.New = "", ""

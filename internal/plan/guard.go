@@ -46,7 +46,7 @@ func (p *planner) guardIdentity(n *Node, live *machineconfig.Config) {
 	}
 	if name := desired.Get("cluster.clusterName"); name.Exists() && live.Get("cluster.clusterName").Exists() && name.Text() != live.Get("cluster.clusterName").Text() {
 		p.report(finding.IdentityChange.Errorf("the node is in cluster %s, and the file is for %s", live.Get("cluster.clusterName").Text(), name.Text()).
-			On(n.Name).At(name.Source()).Fixf("set name: %s", live.Get("cluster.clusterName").Text()))
+			On(n.Name).At(name.Source()).Fixf("set name: %s", yamlfile.Inline(live.Get("cluster.clusterName").Text())))
 	}
 	const endpoint = "cluster.controlPlane.endpoint"
 	if from, to := live.Get(endpoint), desired.Get(endpoint); from.Text() != to.Text() {

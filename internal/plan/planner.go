@@ -153,6 +153,10 @@ func (p *planner) access(n *Node) finding.List {
 
 // work gives a node its steps, and prepares its journal entry.
 func (p *planner) work(n *Node, action Action, operation journal.Operation, r recipe) {
+	if n.Desired.Config != nil {
+		// Talos and the hooks may quote what the node is sent.
+		p.Desired.Redactor.Learn(n.Desired.Config)
+	}
 	entry := &n.Entry
 	node, registered := p.Snapshot.Kubernetes.Nodes[n.NodeName]
 	switch {

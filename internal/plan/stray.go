@@ -8,6 +8,7 @@ import (
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/gate"
 	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/shell"
 	"github.com/talward/talward/internal/spec"
 )
 
@@ -69,7 +70,7 @@ func (p *planner) noteStrays() {
 		case !registered:
 			what = "the removal of this node is unfinished"
 		}
-		fix := "talward remove " + stray.Name
+		fix := "talward remove " + shell.Operand(stray.Name)
 		if registered {
 			fix = "add it to the file, or take it out with " + fix
 		}

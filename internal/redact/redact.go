@@ -7,8 +7,11 @@ package redact
 
 import (
 	"cmp"
+	"encoding/base64"
+	"encoding/json"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 )
@@ -21,7 +24,8 @@ const Mask = "(redacted)"
 const minLength = 6
 
 var (
-	urlCredentials = regexp.MustCompile(`(://)[^/\s]+@`)
+	// A password may have a slash in it, but a port with a path and a digest is none.
+	urlCredentials = regexp.MustCompile(`(://)(?:[^/\s]+|[^/\s:@\[]+:\d*[^\d/\s@][^\s@]*)@`)
 	assignment     = regexp.MustCompile(`(?i)((?:passw(?:or)?d|passphrase|secret|token|(?:api|auth|access)[-_]?key)=)[^\s&,"']+`)
 )
 
@@ -96,7 +100,7 @@ func (s *Set) compiled() *strings.Replacer {
 		var long []string
 		for value := range s.values {
 			if len(value) >= minLength {
-				long = append(long, value)
+				long = append(long, spellings(value)...)
 			}
 		}
 		// Longest first, so that no tail of a secret survives its own prefix.
@@ -108,4 +112,24 @@ func (s *Set) compiled() *strings.Replacer {
 		s.replacer = strings.NewReplacer(pairs...)
 	}
 	return s.replacer
+}
+
+// spellings returns a value as messages quote it, and as a template may encode it.
+func spellings(value string) []string {
+	const longestRespelt = 1 << 10
+	all := []string{value}
+	if len(value) > longestRespelt {
+		return all
+	}
+	quoted := strconv.Quote(value)
+	inJSON, _ := json.Marshal(value)
+	for _, other := range []string{
+		quoted[1 : len(quoted)-1], string(inJSON[1 : len(inJSON)-1]), strings.Join(strings.Fields(value), " "),
+		base64.StdEncoding.EncodeToString([]byte(value)),
+	} {
+		if len(other) >= minLength && !slices.Contains(all, other) {
+			all = append(all, other)
+		}
+	}
+	return all
 }

@@ -182,7 +182,7 @@ func (l *library) loadFile(ctx context.Context, path string) (source, error) {
 		return source{}, err
 	}
 	if strings.EqualFold(filepath.Ext(path), ".tpl") {
-		template, err := newPatchTemplate(file)
+		template, err := newPatchTemplate(file, &l.redactor.Values)
 		return source{template: template, path: path}, err
 	}
 	documents, err := yamlfile.Parse(path, file.Text)

@@ -3,6 +3,7 @@ package render
 import (
 	"encoding/base64"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/siderolabs/crypto/x509"
@@ -179,6 +180,10 @@ func (l *library) poolTemplate(pool *spec.ClusterAPIPool, template *patchTemplat
 		entry = f.Source
 	}
 	return nil, leak(pool.Name, "the template "+template.file+" uses data that is encrypted", entry)
+}
+
+func (s *poolScope) hasName(value string) bool {
+	return slices.Contains([]string{s.Cluster.Name, s.Cluster.Endpoint, s.Pool.Name, s.Node.Role}, value)
 }
 
 // sharedTemplate runs a template for all the machines of a pool.

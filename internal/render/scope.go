@@ -2,6 +2,7 @@ package render
 
 import (
 	"fmt"
+	"slices"
 
 	"go.yaml.in/yaml/v4"
 
@@ -17,6 +18,11 @@ type Scope struct {
 	Node    NodeScope
 	// Data is the cluster's, the pool's and the node's data, merged by key.
 	Data map[string]any
+}
+
+// hasName reports whether a value is one by which findings and commands name things.
+func (s *Scope) hasName(value string) bool {
+	return slices.Contains([]string{s.Cluster.Name, s.Cluster.Endpoint, s.Pool.Name, s.Node.Name, s.Node.Address, s.Node.Role}, value)
 }
 
 // ClusterScope is .Cluster in a template.

@@ -18,6 +18,7 @@ import (
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/redact"
 	"github.com/talward/talward/internal/yamlfile"
 )
 
@@ -60,6 +61,8 @@ var TemplateFunctions = sync.OnceValue(func() template.FuncMap {
 type patchTemplate struct {
 	file     string
 	template *template.Template
+	// secrets is set for an encrypted template, whose values show only once it has run.
+	secrets *redact.Set
 	// patches holds one patch for each output, for like nodes to share.
 	patches sync.Map
 }
@@ -69,8 +72,11 @@ type patchTemplate struct {
 // and conditions. Files cannot contain the mark's character.
 const lineMark = "\x00"
 
-func newPatchTemplate(file yamlfile.File) (*patchTemplate, error) {
+func newPatchTemplate(file yamlfile.File, secrets *redact.Set) (*patchTemplate, error) {
 	t := &patchTemplate{file: file.Path}
+	if file.Encrypted {
+		t.secrets = secrets
+	}
 	var err error
 	t.template, err = template.New("patch").Option("missingkey=error").Funcs(TemplateFunctions()).Parse(string(file.Text))
 	if err != nil {
@@ -114,6 +120,7 @@ func markLines(list *parse.ListNode, source []byte) {
 var (
 	markPattern   = regexp.MustCompile(lineMark + `(\d+)` + lineMark)
 	templateError = regexp.MustCompile(`(?s)^template: patch:(\d+)(?::\d+)?: (?:executing "[^"]*" )?(.*)`)
+	templateQuote = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|<.*>`)
 )
 
 func (t *patchTemplate) failure(err error) error {
@@ -121,6 +128,9 @@ func (t *patchTemplate) failure(err error) error {
 	if match := templateError.FindStringSubmatch(message); match != nil {
 		source.Line, _ = strconv.Atoi(match[1])
 		message = match[2]
+	}
+	if t.secrets != nil {
+		message = templateQuote.ReplaceAllString(message, redact.Mask)
 	}
 	failure := finding.TemplateFailed.Errorf("the template fails: %s", message).At(source)
 	if strings.Contains(message, "no entry for key") {
@@ -140,7 +150,10 @@ func (b *limitedBuffer) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-func (t *patchTemplate) patchFor(scope any) (*machineconfig.Patch, error) {
+// scoped is the scope of a node or of a pool.
+type scoped interface{ hasName(value string) bool }
+
+func (t *patchTemplate) patchFor(scope scoped) (*machineconfig.Patch, error) {
 	var output limitedBuffer
 	if err := t.template.Execute(&output, scope); err != nil {
 		return nil, t.failure(err)
@@ -161,6 +174,9 @@ func (t *patchTemplate) patchFor(scope any) (*machineconfig.Patch, error) {
 	if before, _, found := bytes.Cut(text, []byte("<no value>")); found {
 		return nil, finding.TemplateFailed.Errorf("the template prints a value that is not set").
 			At(finding.Source{File: t.file, Line: fileLine(1 + bytes.Count(before, []byte("\n")))})
+	}
+	if t.secrets != nil {
+		t.secrets.Add(slices.DeleteFunc(yamlfile.Secrets(text), scope.hasName)...)
 	}
 	patch, err := machineconfig.ParsePatch(t.file, text, fileLine)
 	if err != nil {

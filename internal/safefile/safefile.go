@@ -3,6 +3,7 @@ package safefile
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -59,6 +60,9 @@ func CreateFrom(path string, mode fs.FileMode, fill func(io.Writer) error) error
 // already, the error is an *fs.PathError that wraps fs.ErrExist.
 func CreateAll(dir string, files []File) (err error) {
 	for _, file := range files {
+		if !filepath.IsLocal(file.Path) {
+			return fmt.Errorf("%q is not a path inside %s", file.Path, dir)
+		}
 		path := filepath.Join(dir, file.Path)
 		if _, err := os.Lstat(path); err == nil {
 			return &fs.PathError{Op: "create", Path: path, Err: fs.ErrExist}

@@ -22,6 +22,8 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/redact"
+	"github.com/talward/talward/internal/shell"
 	"github.com/talward/talward/internal/spec"
 	"github.com/talward/talward/internal/suggest"
 	"github.com/talward/talward/internal/version"
@@ -62,7 +64,7 @@ func Load(ctx context.Context, cluster *spec.Cluster) (*Bundle, error) {
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		return nil, finding.SecretsMissing.Errorf("the secrets bundle %s does not exist, and new secrets would make a different cluster", path).
 			At(cmp.Or(cluster.Secrets.Source, finding.Source{File: path})).
-			Fixf("restore the file; only for a cluster that does not exist yet, make one with: talosctl gen secrets -o %q", path)
+			Fixf("restore the file; only for a cluster that does not exist yet, make one with: talosctl gen secrets -o %s", shell.Word(path))
 	}
 	file, err := yamlfile.Read(ctx, path)
 	if err != nil {
@@ -79,7 +81,7 @@ func fromCommand(ctx context.Context, cluster *spec.Cluster) (*Bundle, error) {
 	command.Stderr = &stderr
 	output, err := command.Output()
 	if err != nil {
-		reason, _, _ := strings.Cut(strings.TrimSpace(stderr.String()), "\n")
+		reason, _, _ := strings.Cut(strings.TrimSpace(redact.Shapes(stderr.String())), "\n")
 		return nil, finding.SecretsMissing.Errorf("the secrets command %s failed: %s", args[0], strings.TrimSuffix(err.Error()+": "+reason, ": ")).
 			At(cluster.Secrets.Source)
 	}

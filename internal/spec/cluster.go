@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/redact"
 	"github.com/talward/talward/internal/suggest"
 	"github.com/talward/talward/internal/version"
 	"github.com/talward/talward/internal/yamlfile"
@@ -95,6 +96,13 @@ func Load(ctx context.Context, path string) (*Cluster, finding.List) {
 	cluster, findings := Parse(path, file.Text)
 	if cluster != nil {
 		cluster.Decrypted = file.Secrets
+	} else if file.Encrypted {
+		// Without a cluster, no caller learns what to mask.
+		var secrets redact.Set
+		secrets.Add(file.Secrets...)
+		for i, f := range findings {
+			findings[i].Message, findings[i].Fix = secrets.Scrub(f.Message), secrets.Scrub(f.Fix)
+		}
 	}
 	return cluster, findings
 }

@@ -190,11 +190,14 @@ func (d *decoder) identity(node *Node, entry Entry[NodeEntry], taken map[string]
 	claim("machine", Text{machine.Block, identity})
 }
 
+// Go takes any text for an IPv6 zone, and addresses are printed in commands.
+var zonePattern = regexp.MustCompile(`^[\w.-]*$`)
+
 func (d *decoder) address(text Text) Text {
 	if !text.IsSet() {
 		return text
 	}
-	if ip, err := netip.ParseAddr(strings.TrimSuffix(strings.TrimPrefix(text.Value, "["), "]")); err == nil {
+	if ip, err := netip.ParseAddr(strings.TrimSuffix(strings.TrimPrefix(text.Value, "["), "]")); err == nil && zonePattern.MatchString(ip.Zone()) {
 		return Text{text.Block, ip.Unmap().String()}
 	}
 	name := strings.ToLower(text.Value)

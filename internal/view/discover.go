@@ -60,10 +60,7 @@ func (v *View) DiscoverySummary(report *discover.Report) {
 		}
 		summary += fmt.Sprintf(", and %d configured (%s)", len(configured), names(configured))
 	}
-	if v.format == Markdown {
-		summary = escape(summary)
-	}
-	v.printf("%s.\n", oneLine(summary))
+	v.printf("%s.\n", v.literal(summary))
 }
 
 func (v *View) discoveredMachine(m discover.Machine) {

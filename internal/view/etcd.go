@@ -18,9 +18,5 @@ func (v *View) Backup(b *snapshot.Backup, node string, findings finding.List) {
 		return
 	}
 	v.Findings(findings)
-	path := oneLine(b.Path)
-	if v.format == Markdown {
-		path = escape(b.Path)
-	}
-	v.printf("%s: %s, revision %d, %s, from %s\n", path, humanize.Bytes(uint64(b.Size)), b.Revision, Count(b.Keys, "key"), node)
+	v.printf("%s: %s, revision %d, %s, from %s\n", v.literal(b.Path), humanize.Bytes(uint64(b.Size)), b.Revision, Count(b.Keys, "key"), node)
 }

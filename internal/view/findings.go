@@ -7,7 +7,7 @@ import (
 	"github.com/talward/talward/internal/finding"
 )
 
-var ownCommand = regexp.MustCompile(`\btalward (apply|check|doctor|explain|plan|reboot|remove|repair|replace|status)\b`)
+var ownCommand = regexp.MustCompile(`\btalward (apply|check|doctor|etcd snapshot|etcd restore|explain|image|plan|reboot|remove|repair|replace|status)\b`)
 
 // clean masks secrets, and makes talward's commands work as they are printed.
 func (v *View) clean(findings finding.List) finding.List {

@@ -58,7 +58,7 @@ func (v *View) Plan(p *plan.Plan) {
 		v.Findings(p.Findings)
 	}
 	for _, g := range groups(p) {
-		if v.format == Markdown {
+		if g.headline = v.Secrets.Scrub(g.headline); v.format == Markdown {
 			v.markdownGroup(g)
 		} else {
 			v.textGroup(g)
@@ -69,13 +69,13 @@ func (v *View) Plan(p *plan.Plan) {
 		v.Findings(p.Findings)
 	}
 	if len(p.Batches) > 1 || len(p.Batches) == 1 && len(p.Batches[0].Nodes) > 1 {
-		v.printf("Order: %s\n", order(p.Batches))
+		v.printf("Order: %s\n", v.literal(order(p.Batches)))
 	}
 	for _, phase := range p.Then {
 		if v.format == Markdown {
 			v.printf("\n")
 		}
-		v.printf("Then: %s, on %s\n", phase.What, names(phase.Nodes))
+		v.printf("Then: %s\n", v.literal(v.Secrets.Scrub(phase.What)+", on "+names(phase.Nodes)))
 	}
 	if v.format == Text {
 		v.printf("%s\n", v.paint(bold, oneLine(summary(p))))
@@ -85,7 +85,7 @@ func (v *View) Plan(p *plan.Plan) {
 var opSigns = map[plan.Op]cell{plan.OpAdd: {"+", green}, plan.OpRemove: {"-", red}, plan.OpChange: {"~", yellow}}
 
 func (v *View) textGroup(g *group) {
-	v.printf("%s: %s\n", v.paint(bold, names(g.names)), oneLine(g.headline))
+	v.printf("%s: %s\n", v.paint(bold, oneLine(names(g.names))), oneLine(g.headline))
 	for changes := range byDocument(g.Changes) {
 		v.printf("  %s\n", v.paint(cyan, oneLine(changes[0].Document)))
 		var rows [][]cell

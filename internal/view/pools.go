@@ -17,11 +17,8 @@ func (v *View) pools(pools []*plan.Pool) {
 	last := ""
 	for _, pool := range pools {
 		if place := v.Secrets.Scrub(managementPlace(pool)); place != last && pool.Context != "" {
-			if last = place; v.format == Markdown {
-				v.printf("%s\n\n", escape(place))
-			} else {
-				v.printf("%s\n\n", oneLine(place))
-			}
+			last = place
+			v.printf("%s\n\n", v.literal(place))
 		}
 		switch {
 		case !pool.HasWork():

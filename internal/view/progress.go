@@ -93,7 +93,7 @@ func (p *Progress) Show(e event.Event) {
 		return
 	}
 	if p.Verbose && e.Step != "" {
-		p.redraw(p.line(e.Node, strings.TrimSuffix("step "+e.Step+", phase "+e.Phase, ", phase ")))
+		p.redraw(p.line(e.Node, strings.TrimSuffix("step "+e.Step+", phase "+v.Secrets.Scrub(e.Phase), ", phase ")))
 	}
 	if p.size == nil {
 		if text != "" {
@@ -118,13 +118,13 @@ func (p *Progress) Show(e event.Event) {
 			mark = v.paint(red, "✗")
 		}
 		p.busy = slices.Delete(p.busy, i, i+1)
-		finished = fmt.Sprintf("%s %-*s  %s\n", mark, p.width, e.Node, text)
+		finished = fmt.Sprintf("%s %-*s  %s\n", mark, p.width, oneLine(e.Node), text)
 	}
 	p.redraw(finished)
 }
 
 func (p *Progress) line(node, text string) string {
-	return fmt.Sprintf("%6.1fs %-*s  %s\n", time.Since(p.start).Seconds(), p.width, node, text)
+	return fmt.Sprintf("%6.1fs %-*s  %s\n", time.Since(p.start).Seconds(), p.width, oneLine(node), oneLine(text))
 }
 
 var spinner = []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
@@ -148,7 +148,7 @@ func (p *Progress) redraw(permanent string) {
 	shown := p.busy[:min(len(p.busy), max(height-3, 1))]
 	for _, a := range shown {
 		doing := strings.Trim(a.step+": "+a.waiting, ": ")
-		line := []rune(fmt.Sprintf("%-*s  %3.0fs  %s", p.width, a.node, time.Since(a.since).Seconds(), doing))
+		line := []rune(fmt.Sprintf("%-*s  %3.0fs  %s", p.width, oneLine(a.node), time.Since(a.since).Seconds(), doing))
 		fmt.Fprintf(&out, "%s %s\n", p.view.paint(cyan, string(spinner[p.frame%len(spinner)])), string(line[:min(len(line), max(width-3, 0))]))
 	}
 	if p.drawn = len(shown); len(p.busy) > len(shown) {

@@ -41,7 +41,7 @@ func (v *View) Results(p *plan.Plan, results []execute.Result) {
 			parts = append(parts, kind.text+": "+names(nodes)+".")
 		}
 	}
-	v.printf("%s\n", v.paint(bold, strings.Join(parts, " ")))
+	v.printf("%s\n", v.paint(bold, v.literal(strings.Join(parts, " "))))
 	v.poolsCarryOn(p.Pools, results)
 	v.poolsNext(p, results)
 }

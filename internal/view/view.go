@@ -69,12 +69,21 @@ func (v *View) Line(format string, args ...any) {
 
 // Object prints a value as JSON.
 func (v *View) Object(value any) {
-	encoder := json.NewEncoder(v.out)
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	if err := encoder.Encode(value); v.err == nil {
 		v.err = err
 	}
+	// The encoder escapes only some of what drives a terminal.
+	rest := text.String()
+	for i := strings.IndexFunc(rest, isControl); i >= 0; i = strings.IndexFunc(rest, isControl) {
+		r, size := utf8.DecodeRuneInString(rest[i:])
+		v.printf(`%s\u%04x`, rest[:i], r)
+		rest = rest[i+size:]
+	}
+	v.printf("%s", rest)
 }
 
 type style string
@@ -96,10 +105,14 @@ func (v *View) paint(s style, text string) string {
 	return "\x1b[" + string(s) + "m" + text + "\x1b[0m"
 }
 
+func isControl(r rune) bool {
+	return r != '\n' && unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+}
+
 // printable keeps text from files and nodes from driving the terminal.
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {
-		if r != '\n' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+		if isControl(r) {
 			return utf8.RuneError
 		}
 		return r
@@ -108,10 +121,24 @@ func printable(text string) string {
 
 func oneLine(text string) string { return printable(strings.ReplaceAll(text, "\n", " ")) }
 
-var markdownSpecial = regexp.MustCompile("[\\\\`*_\\[\\]<>|#&~@!]")
+var (
+	markdownSpecial = regexp.MustCompile("[\\\\`*_\\[\\]<>|#&~@!$]")
+	// These would start a list, where the text starts a line.
+	markdownItem = regexp.MustCompile(`^(\s*)(?:(\d+)([.)])|([-+]))(\s|$)`)
+)
 
 // escape makes text literal in Markdown, on one line.
-func escape(text string) string { return markdownSpecial.ReplaceAllString(oneLine(text), `\$0`) }
+func escape(text string) string {
+	return markdownItem.ReplaceAllString(markdownSpecial.ReplaceAllString(oneLine(text), `\$0`), `$1$2\$3$4$5`)
+}
+
+// literal makes text fit for one line of the view's format.
+func (v *View) literal(text string) string {
+	if v.format == Markdown {
+		return escape(text)
+	}
+	return oneLine(text)
+}
 
 // fenced returns a code block that its text cannot end.
 func fenced(language, text string) string {

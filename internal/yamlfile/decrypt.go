@@ -11,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/shell"
 	"github.com/talward/talward/internal/sops"
 )
 
@@ -89,7 +90,7 @@ func undecryptable(path string, keys sops.Keys, err error) error {
 	case errors.Is(err, sops.ErrNoKey) && len(keys.Age) > 0:
 		return problem.Fixf("set SOPS_AGE_KEY_FILE to the file with the key for %s", strings.Join(keys.Age, " or "))
 	case errors.Is(err, sops.ErrNoKey):
-		return problem.Fixf("see why with: sops decrypt %q", path)
+		return problem.Fixf("see why with: sops decrypt %s", shell.Operand(path))
 	}
 	return problem
 }
@@ -124,6 +125,15 @@ func recipients(metadata *yaml.Node) sops.Keys {
 		AzureKV: each("azure_kv", "%s/keys/%s/%s", "vault_url", "name", "version"),
 		Vault:   each("hc_vault", "%s/v1/%s/keys/%s", "vault_address", "engine_path", "key_name"),
 	}
+}
+
+// Secrets returns the values of a text that was encrypted as a whole, or none if it is not YAML.
+func Secrets(text []byte) (secrets []string) {
+	documents, _ := Parse("", text)
+	for _, document := range documents {
+		secrets = appendEncrypted(secrets, document, nil)
+	}
+	return secrets
 }
 
 // appendEncrypted collects the scalars of plain that sealed does not show in clear.
