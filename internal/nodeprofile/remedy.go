@@ -148,7 +148,7 @@ func (r remedy) commands(nodes []Node) string {
 		return shell.Command(append([]string{"talosctl", "--nodes", strings.Join(addresses, ",")}, args...)...)
 	}
 	patch := func(text string) string {
-		return talosctl("patch", "machineconfig", "--mode", "no-reboot", "--patch", text)
+		return talosctl("patch", "machineconfig", "--mode", "no-reboot", "--patch") + " " + shell.Document(text)
 	}
 	switch {
 	case r.restart:

@@ -18,7 +18,7 @@ func Word(text string) string {
 		return text
 	}
 	if utf8.ValidString(text) && !strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
-		return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+		return Document(text)
 	}
 	// A line break would look like a second command. With its quotes in octal too, this is
 	// one harmless word even to a shell that lacks the $'' form.
@@ -32,6 +32,9 @@ func Word(text string) string {
 	}
 	return "$'" + escaped.String() + "'"
 }
+
+// Document is Word for a text of talward's own, such as a patch, which keeps its lines.
+func Document(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 // Operand is Word for a name or a path in the last place, where it must not pass for a flag.
 func Operand(text string) string {
