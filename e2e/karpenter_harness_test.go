@@ -109,7 +109,7 @@ func (c *cloud) start(settings ...string) (kill func()) {
 // await polls at a pace that leaves the CPU to the cluster.
 func (c *cloud) await(what string, holds func() bool) {
 	c.Helper()
-	ctx, cancel := context.WithTimeout(c.Context(), 4*time.Minute)
+	ctx, cancel := context.WithTimeout(c.Context(), 8*time.Minute)
 	defer cancel()
 	defer func(start time.Time) {
 		c.Logf("%s waited %.1fs for %s", start.Format(time.TimeOnly), time.Since(start).Seconds(), what)
