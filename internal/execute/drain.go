@@ -56,7 +56,6 @@ func (o *operation) drain(ctx context.Context) error {
 		conditions.KubeletRuns = conditions.KubeletRuns && o.expected.Programs[machineconfig.Kubelet].Healthy
 	}
 	drain := o.Observer.Kube.NewDrain(ctx, o.nodeName, conditions)
-	defer drain.Stop()
 	var pods []kube.Pod
 	err := o.withKubernetes(ctx, func(ctx context.Context) (pending string, err error) {
 		if pods, err = drain.Advance(ctx); len(pods) == 0 {
@@ -73,7 +72,10 @@ func (o *operation) drain(ctx context.Context) error {
 
 	blocked := finding.DrainBlocked.Errorf("the node is not empty after %s: %s", o.Timeout, listPods(pods)).
 		Fixf("see why with kubectl -n %s describe pod %s", pods[0].Namespace, pods[0].Name)
-	if len(pods[0].Budgets) > 0 {
+	if budgets := pods[0].Budgets; len(budgets) > 1 {
+		blocked = blocked.Fixf("Kubernetes evicts no pod that two budgets cover, so narrow the selector of one: kubectl -n %s edit pdb %s %s",
+			pods[0].Namespace, budgets[0].Name, budgets[1].Name)
+	} else if len(budgets) > 0 && pods[0].Failure == "" {
 		blocked = blocked.Fixf("run more replicas, or relax the budget: kubectl -n %s edit pdb %s", pods[0].Namespace, pods[0].Budgets[0].Name)
 	}
 	if findings := o.Accepted.Apply(finding.List{blocked}); !findings.HasErrors() {
@@ -86,12 +88,15 @@ func (o *operation) drain(ctx context.Context) error {
 // alive reports whether a node's kubelet can confirm that a pod has ended.
 func alive(node snapshot.Node) bool { return node.Ready || node.LacksCNI }
 
-// listPods sorts the pods so that those behind a budget come first, and names a few.
+// listPods sorts the pods so that those whose eviction is refused come first, and names a few.
 func listPods(pods []kube.Pod) string {
 	const most = 3
 	held := func(p kube.Pod) int {
 		if p.Terminating {
 			return 0
+		}
+		if p.Failure != "" {
+			return len(p.Budgets) + 2
 		}
 		return len(p.Budgets)
 	}

@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -26,11 +27,12 @@ const (
 	stuckAfter = 5 * time.Second
 )
 
-// Drain evicts a node's pods in the background, honouring disruption budgets.
+// Drain evicts a node's pods, honouring disruption budgets. kubectl's helper only picks
+// them: it evicts by name, gives up on a pod at the first error, and deletes pods outright
+// when discovery comes back empty.
 type Drain struct {
 	helper *drain.Helper
 	node   string
-	cancel context.CancelFunc
 	// first holds the pods that were there after the cordon. One that comes later
 	// tolerates it, and would come back as often as it was evicted.
 	first map[types.UID]bool
@@ -39,8 +41,9 @@ type Drain struct {
 	Conditions
 	start  time.Time
 	ending map[types.UID]time.Time
-	// round is held while a round of evictions runs.
-	round sync.Mutex
+	// asked is when evictions were last sent, and failures is what came of them.
+	asked    time.Time
+	failures map[types.UID]string
 }
 
 // Conditions say what a drain can expect of the node.
@@ -60,12 +63,17 @@ type Pod struct {
 	Unmanaged bool
 	// Budgets are the disruption budgets that cover the pod.
 	Budgets []policyv1.PodDisruptionBudget
+	// Failure is why the last eviction failed, unless a budget had no room for it.
+	Failure string
 }
 
 func (p Pod) String() string {
 	name := "pod " + p.Namespace + "/" + p.Name
 	if p.Terminating {
 		return name + ", which is terminating"
+	}
+	if p.Failure != "" {
+		return name + ", whose eviction fails (" + p.Failure + ")"
 	}
 	var budgets []string
 	for _, budget := range p.Budgets {
@@ -78,23 +86,22 @@ func (p Pod) String() string {
 	return name + ", held by disruption budget " + strings.Join(budgets, " and ")
 }
 
-// NewDrain prepares to drain a node. Call Stop when done.
+// NewDrain prepares to drain a node.
 func (c *Client) NewDrain(ctx context.Context, node string, conditions Conditions) *Drain {
-	ctx, cancel := context.WithCancel(ctx)
 	helper := &drain.Helper{
 		Ctx: ctx, Client: c.Interface, Out: io.Discard, ErrOut: io.Discard,
 		// The reboot that follows would end these pods too, with less grace.
 		Force: true, DeleteEmptyDirData: true,
-		IgnoreAllDaemonSets: true, GracePeriodSeconds: -1, EvictErrorRetryDelay: evictionRetry,
+		IgnoreAllDaemonSets: true,
 	}
 	if !conditions.KubeletRuns {
 		helper.SkipWaitForDeleteTimeoutSeconds = deadKubeletGrace
 	}
-	return &Drain{helper: helper, node: node, cancel: cancel, Conditions: conditions, start: time.Now(), ending: map[types.UID]time.Time{}}
+	return &Drain{helper: helper, node: node, Conditions: conditions, start: time.Now(), ending: map[types.UID]time.Time{}}
 }
 
-// Advance returns the pods that are still there, and starts to evict them unless
-// that is under way. An eviction that fails shows as a pod that stays.
+// Advance returns the pods that are still there, and evicts them unless it has just
+// tried. No eviction outlasts the call, so none lands after the node is uncordoned.
 func (d *Drain) Advance(ctx context.Context) ([]Pod, error) {
 	list, problems := d.helper.GetPodsForDeletion(d.node)
 	if len(problems) > 0 {
@@ -111,13 +118,10 @@ func (d *Drain) Advance(ctx context.Context) ([]Pod, error) {
 	if len(pods) == 0 {
 		return nil, nil
 	}
-	if d.round.TryLock() {
-		go func() {
-			defer d.round.Unlock()
-			_ = d.helper.DeleteOrEvictPods(pods)
-		}()
+	if time.Since(d.asked) >= evictionRetry {
+		d.evictAll(ctx, pods)
 	}
-	if pods = slices.DeleteFunc(slices.Clone(pods), d.isLost); len(pods) == 0 {
+	if pods = slices.DeleteFunc(pods, d.isLost); len(pods) == 0 {
 		return nil, nil
 	}
 	budgets, err := d.helper.Client.PolicyV1().PodDisruptionBudgets("").List(ctx, metav1.ListOptions{})
@@ -127,8 +131,40 @@ func (d *Drain) Advance(ctx context.Context) ([]Pod, error) {
 	left := make([]Pod, len(pods))
 	for i := range pods {
 		left[i] = describePod(&pods[i], budgets.Items)
+		left[i].Failure = d.failures[pods[i].UID]
 	}
 	return left, nil
+}
+
+func (d *Drain) evictAll(ctx context.Context, pods []corev1.Pod) {
+	failures := make([]string, len(pods))
+	var evicting sync.WaitGroup
+	for i := range pods {
+		if pods[i].DeletionTimestamp == nil {
+			evicting.Go(func() { failures[i] = d.evict(ctx, &pods[i]) })
+		}
+	}
+	evicting.Wait()
+	d.asked, d.failures = time.Now(), map[types.UID]string{}
+	for i, failure := range failures {
+		d.failures[pods[i].UID] = failure
+	}
+}
+
+// evict returns a Pod's Failure.
+func (d *Drain) evict(ctx context.Context, pod *corev1.Pod) string {
+	eviction := &policyv1.Eviction{
+		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
+		// A StatefulSet's next pod has the same name, on another node.
+		DeleteOptions: &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}},
+	}
+	// While a budget's status lags, the server asks for a pause of ten seconds, and client-go would make ten.
+	err := d.helper.Client.PolicyV1().RESTClient().Post().AbsPath("/api/v1").Namespace(pod.Namespace).Resource("pods").Name(pod.Name).
+		SubResource("eviction").MaxRetries(0).Body(eviction).Do(ctx).Error()
+	if err == nil || apierrors.IsNotFound(err) || apierrors.IsConflict(err) || apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause) {
+		return ""
+	}
+	return strings.Join(strings.Fields(Reason(err)), " ")
 }
 
 // isLost reports whether waiting for a pod would save nothing.
@@ -148,9 +184,6 @@ func (d *Drain) isLost(pod corev1.Pod) bool {
 	grace := time.Duration(ptr.Deref(pod.DeletionGracePeriodSeconds, 0)) * time.Second
 	return !d.KubeletRuns || time.Since(d.ending[pod.UID]) > grace+stuckAfter || time.Since(pod.DeletionTimestamp.Time) > time.Minute
 }
-
-// Stop ends the evictions, so that none lands after the node is uncordoned.
-func (d *Drain) Stop() { d.cancel() }
 
 func describePod(pod *corev1.Pod, budgets []policyv1.PodDisruptionBudget) Pod {
 	described := Pod{

@@ -1,0 +1,71 @@
+package kube
+
+import (
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+)
+
+func TestADrainEvictsTheVeryPodAndSaysWhyItStays(t *testing.T) {
+	const held = "pod db/pg-0, held by disruption budget db/pg (2 healthy, 2 needed)"
+	for _, c := range []struct {
+		name         string
+		code         int
+		status, want string
+	}{
+		{"a budget", 429, `"details": {"causes": [{"reason": "DisruptionBudget"}]}`, held},
+		{"a successor has the name", 409, `"reason": "Conflict"`, held},
+		{"two budgets", 500, `"message": "more than one budget"`, "pod db/pg-0, whose eviction fails (more than one budget)"},
+		{"a terminating namespace", 403, `"message": "db is being\nterminated"`, "pod db/pg-0, whose eviction fails (db is being terminated)"},
+		{"a webhook", 429, `"message": "migrating first"`, "pod db/pg-0, whose eviction fails (migrating first)"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			var evictions atomic.Int32
+			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				w.Header().Set("Content-Type", "application/json")
+				switch r.Method + " " + r.URL.Path {
+				case "GET /api/v1/pods":
+					_, _ = io.WriteString(w, `{"items": [{"metadata": {"namespace": "db", "name": "pg-0", "uid": "first"}},
+						{"metadata": {"namespace": "db", "name": "ending", "uid": "other", "deletionTimestamp": "2026-01-01T00:00:00Z"}}]}`)
+				case "GET /apis/policy/v1/poddisruptionbudgets":
+					_, _ = io.WriteString(w, `{"items": [{"metadata": {"namespace": "db", "name": "pg"}, "spec": {"selector": {}},
+						"status": {"currentHealthy": 2, "desiredHealthy": 2}}]}`)
+				case "POST /api/v1/namespaces/db/pods/pg-0/eviction":
+					evictions.Add(1)
+					var eviction policyv1.Eviction
+					body, _ := io.ReadAll(r.Body)
+					if json.Unmarshal(body, &eviction) != nil || eviction.Kind != "Eviction" || !strings.Contains(string(body), `"preconditions":{"uid":"first"}`) {
+						t.Errorf("the eviction is %s", body)
+					}
+					w.Header().Set("Retry-After", "0")
+					w.WriteHeader(c.code)
+					_, _ = io.WriteString(w, `{"kind": "Status", "apiVersion": "v1", "status": "Failure", `+c.status+`}`)
+				default:
+					t.Errorf("%s %s", r.Method, r.URL)
+				}
+			}))
+			defer server.Close()
+			client := &Client{Interface: kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL, QPS: -1})}
+			drain := client.NewDrain(t.Context(), "w1", Conditions{KubeletRuns: true})
+			for _, round := range []struct {
+				asked time.Time
+				sent  int32
+			}{{time.Time{}, 1}, {time.Now().Add(time.Hour), 1}, {time.Time{}, 2}} {
+				drain.asked = round.asked
+				pods, err := drain.Advance(t.Context())
+				if err != nil || len(pods) != 2 || pods[0].String() != c.want || evictions.Load() != round.sent {
+					t.Fatalf("got %v, %v after %d evictions", pods, err, evictions.Load())
+				}
+			}
+		})
+	}
+}
