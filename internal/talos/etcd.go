@@ -157,5 +157,5 @@ func (c *Conn) RemoveMember(ctx context.Context, id uint64) error {
 
 // Snapshot streams the database of the node's member.
 func (c *Conn) Snapshot(ctx context.Context) (io.ReadCloser, error) {
-	return c.client.EtcdSnapshot(ctx, &machineapi.EtcdSnapshotRequest{})
+	return startDownload(ctx, &machineapi.EtcdSnapshotRequest{}, c.client.MachineClient.EtcdSnapshot)
 }

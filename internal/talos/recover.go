@@ -13,7 +13,7 @@ import (
 
 // Database streams the member's file, which needs no running etcd.
 func (c *Conn) Database(ctx context.Context) (io.ReadCloser, error) {
-	return c.client.Read(ctx, path.Join(constants.EtcdDataPath, "member/snap/db"))
+	return c.openFile(ctx, path.Join(constants.EtcdDataPath, "member/snap/db"))
 }
 
 // Upload stores a snapshot on the node for Recover. Talos does not look at it.

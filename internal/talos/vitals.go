@@ -218,7 +218,7 @@ func ahead(theirs, sent time.Time) time.Duration {
 }
 
 func (c *Conn) readSmall(ctx context.Context, path string) ([]byte, error) {
-	reader, err := c.client.Read(ctx, path)
+	reader, err := c.openFile(ctx, path)
 	if err != nil {
 		return nil, err
 	}
