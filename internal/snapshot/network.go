@@ -33,7 +33,7 @@ type Link struct {
 	SpeedMbit                            int
 
 	Addresses []netip.Prefix
-	// FromPlatform are the static addresses that a cloud's metadata gives the link, and
+	// FromPlatform are the addresses that a cloud's metadata gives the link or has it lease, and
 	// FromCmdline those of ip= on the kernel's command line. Neither needs a config.
 	FromPlatform, FromCmdline []netip.Addr
 }

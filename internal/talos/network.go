@@ -5,6 +5,8 @@ import (
 	"context"
 	"net/netip"
 	"slices"
+	"strings"
+	"sync"
 
 	"github.com/cosi-project/runtime/pkg/resource"
 	"github.com/cosi-project/runtime/pkg/safe"
@@ -69,19 +71,36 @@ func (c *Conn) readLinks(ctx context.Context, n *snapshot.Network) error {
 	return nil
 }
 
-// readPresets asks where static addresses come from. Without an answer none is
+// readPresets asks where addresses come from. Without an answer none is
 // marked, which only makes the checks stricter.
 func (c *Conn) readPresets(ctx context.Context, n *snapshot.Network) {
 	addresses, _ := safe.StateList[*network.AddressSpec](ctx, c.client.COSI,
 		resource.NewMetadata(network.ConfigNamespaceName, network.AddressSpecType, "", resource.VersionUndefined))
+	index := func(name string) int {
+		return slices.IndexFunc(n.Links, func(l snapshot.Link) bool {
+			return l.Name == name || l.Alias == name || slices.Contains(l.AltNames, name)
+		})
+	}
+	// The operators themselves are sensitive, and so hidden in maintenance mode.
+	operators := sync.OnceValue(func() []network.OperatorSpecSpec {
+		platform, err := safe.StateGetByID[*network.PlatformConfig](ctx, c.client.COSI, network.PlatformConfigActiveID)
+		if err != nil {
+			return nil
+		}
+		return platform.TypedSpec().Operators
+	})
 	for address := range addresses.All() {
 		spec := address.TypedSpec()
-		i := slices.IndexFunc(n.Links, func(l snapshot.Link) bool {
-			return l.Name == spec.LinkName || l.Alias == spec.LinkName || slices.Contains(l.AltNames, spec.LinkName)
-		})
-		if i >= 0 && spec.ConfigLayer == network.ConfigPlatform {
+		i := index(spec.LinkName)
+		// Only its id says which operator an address is from.
+		leased := func(o network.OperatorSpecSpec) bool {
+			return index(o.LinkName) == i && strings.Contains("/"+address.Metadata().ID(), "/"+o.Operator.String()+"/")
+		}
+		switch {
+		case i < 0:
+		case spec.ConfigLayer == network.ConfigPlatform, spec.ConfigLayer == network.ConfigOperator && slices.ContainsFunc(operators(), leased):
 			n.Links[i].FromPlatform = append(n.Links[i].FromPlatform, spec.Address.Addr())
-		} else if i >= 0 && spec.ConfigLayer == network.ConfigCmdline {
+		case spec.ConfigLayer == network.ConfigCmdline:
 			n.Links[i].FromCmdline = append(n.Links[i].FromCmdline, spec.Address.Addr())
 		}
 	}

@@ -36,3 +36,25 @@ func TestReadPresets(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestALeaseIsThePlatformsIfThatRunsTheClient(t *testing.T) {
+	resources := state.WrapCore(namespaced.NewState(inmem.Build))
+	platform := network.NewPlatformConfig(network.NamespaceName, network.PlatformConfigActiveID)
+	platform.TypedSpec().Operators = []network.OperatorSpecSpec{{Operator: network.OperatorDHCP4, LinkName: "eth0"}}
+	if err := resources.Create(t.Context(), platform); err != nil {
+		t.Fatal(err)
+	}
+	for i, from := range []struct{ operator, link string }{{"dhcp4", "eth0"}, {"vip", "eth0"}, {"dhcp4", "eth1"}} {
+		prefix := netip.MustParsePrefix(fmt.Sprintf("192.0.2.%d/24", i))
+		address := network.NewAddressSpec(network.ConfigNamespaceName, from.operator+"/"+from.link+"/"+network.AddressID(from.link, prefix))
+		*address.TypedSpec() = network.AddressSpecSpec{LinkName: from.link, Address: prefix, ConfigLayer: network.ConfigOperator}
+		if err := resources.Create(t.Context(), address); err != nil {
+			t.Fatal(err)
+		}
+	}
+	seen := snapshot.Network{Links: []snapshot.Link{{Name: "eth0"}, {Name: "eth1"}}}
+	(&Conn{client: &client.Client{COSI: resources}}).readPresets(t.Context(), &seen)
+	if got := fmt.Sprint(seen.Links[0].FromPlatform, seen.Links[1].FromPlatform); got != "[192.0.2.0] []" {
+		t.Errorf("got %s", got)
+	}
+}
