@@ -3,8 +3,10 @@ package kube
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +16,9 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
 
 	"github.com/talward/talward/internal/snapshot"
 )
@@ -174,31 +179,46 @@ func describeOSDBudgets(budgets []policyv1.PodDisruptionBudget, state map[string
 }
 
 // listCustomResources lists every namespace, and finds nothing of a kind that is
-// not installed. It returns the API server's clock too, which client-go hides.
+// not installed. It returns the API server's clock too.
+//
+// An API server answers its first request for a kind with 429 while it fills its cache,
+// so this needs client-go's retries.
 func listCustomResources[T any](ctx context.Context, c *Client, api, resource string) ([]T, time.Time, error) {
+	clock := &serverClock{next: c.http}
+	content := rest.ClientContentConfig{
+		ContentType: runtime.ContentTypeJSON, Negotiator: runtime.NewClientNegotiator(scheme.Codecs.WithoutConversion(), corev1.SchemeGroupVersion),
+	}
 	address := c.Discovery().RESTClient().Get().AbsPath("/apis", api, resource).URL()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
-	if err != nil {
-		return nil, time.Time{}, err
-	}
-	request.Header.Set("Accept", "application/json")
-	request.Header.Set("User-Agent", "talward")
-	response, err := c.http.Do(request)
-	if err != nil {
-		return nil, time.Time{}, err
-	}
-	defer response.Body.Close()
-	now, _ := http.ParseTime(response.Header.Get("Date"))
-	if response.StatusCode == http.StatusNotFound {
-		return nil, now, nil
-	} else if response.StatusCode != http.StatusOK {
-		return nil, now, fmt.Errorf("listing %s: %s", resource, response.Status)
+	body, err := answerTo(ctx, rest.NewRequestWithClient(address, "", content, &http.Client{Transport: clock}).Verb(http.MethodGet).SetHeader("User-Agent", "talward"))
+	if apierrors.IsNotFound(err) {
+		return nil, clock.now, nil
 	}
 	var list struct {
 		Items []T `json:"items"`
 	}
-	if err := json.NewDecoder(response.Body).Decode(&list); err != nil {
-		return nil, now, fmt.Errorf("listing %s: %w", resource, err)
+	if err == nil {
+		err = json.Unmarshal(body, &list)
 	}
-	return list.Items, now, nil
+	if err != nil {
+		return nil, clock.now, fmt.Errorf("listing %s: %s", resource, Reason(err))
+	}
+	return list.Items, clock.now, nil
+}
+
+// serverClock keeps the date of the last answer, which client-go hides.
+type serverClock struct {
+	next *http.Client
+	now  time.Time
+}
+
+func (s *serverClock) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := s.next.Do(request)
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		// The client around this one names the request again.
+		return nil, failed.Err
+	}
+	if err == nil {
+		s.now, _ = http.ParseTime(response.Header.Get("Date"))
+	}
+	return response, err
 }

@@ -225,6 +225,31 @@ func TestUnreadableCephIsAProblem(t *testing.T) {
 	}
 }
 
+func TestAListWaitsForAColdCache(t *testing.T) {
+	var requests atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		switch {
+		case r.URL.Path != "/apis/ceph.rook.io/v1/cephclusters":
+			w.WriteHeader(http.StatusForbidden)
+			_, _ = w.Write([]byte(`{"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": 403, "message": "not for you"}`))
+		case requests.Add(1) == 1:
+			w.Header().Set("Retry-After", "0")
+			w.WriteHeader(http.StatusTooManyRequests)
+		default:
+			_, _ = w.Write([]byte(`{"items": [{}]}`))
+		}
+	}))
+	defer server.Close()
+	client := &Client{Interface: kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL}), http: &http.Client{}}
+	if got := client.ReadCeph(t.Context()); got.Problem != "not for you" || requests.Load() != 2 {
+		t.Errorf("got %+v after %d lists", got, requests.Load())
+	}
+	if _, err := client.readCephPools(t.Context()); err == nil || err.Error() != "listing cephblockpools: not for you" {
+		t.Errorf("got %v", err)
+	}
+}
+
 type crdSchema struct {
 	Type                 string               `yaml:"type"`
 	Properties           map[string]crdSchema `yaml:"properties"`
