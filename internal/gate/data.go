@@ -72,6 +72,7 @@ func LocalData(seen *snapshot.Cluster, t Target) (findings finding.List, claims 
 		findings.Add(finding.LocalData.Errorf("%s the only copy of:%s", loses, indented(lines)).
 			Fixf("stop what writes there, and save or move the data:%s\nThen, or if it is not needed, pass --accept %s", indented(slices.Compact(ways)), finding.LocalData))
 	}
+	findings.Add(unplacedData(seen.Claims, t)...)
 	findings.Add(unclaimedData(seen.Claims, t)...)
 	return findings.On(t.Name), claims
 }
@@ -126,6 +127,21 @@ func saveClaim(claim snapshot.Claim, t Target) string {
 	}
 	// This needs neither a kubelet nor room on the node.
 	return fmt.Sprintf("talosctl --nodes %s copy %s - > %s", t.Machine.Address, shell.Word(claim.Path), shell.Word(claim.Volume+".tar.gz"))
+}
+
+// unplacedData only warns: as an error, one such volume would hold up every node's repair.
+func unplacedData(claims snapshot.Claims, t Target) finding.List {
+	var lines []string
+	for _, claim := range claims.Unplaced {
+		if t.losesPath(claim.Path) {
+			lines = append(lines, describeLoss(claim))
+		}
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+	return finding.List{finding.HostPathData.Warnf("these hostPath volumes name no node, and what their pods once wrote on this one is lost:%s", indented(lines)).
+		Fixf("look for their folders with talosctl list, and save them with talosctl copy")}
 }
 
 // unclaimedData notes what is lost beside the claims.

@@ -213,3 +213,13 @@ func TestClaimAt(t *testing.T) {
 		}
 	}
 }
+
+func TestAVolumeThatNamesNoNodeIsAWarning(t *testing.T) {
+	seen := claimed()
+	seen.Claims.Unplaced = []snapshot.Claim{{Name: "db/idle", Path: "/var/idle"}, {Name: "db/spared", Path: "/var/mnt/disk/x"}}
+	findings, claims := LocalData(seen, dataNode(lossOfVar))
+	wantText(t, findings, "warning[host-path-data] w1", "db/idle (0 B at /var/idle")
+	if len(findings) != 1 || len(claims) > 0 || strings.Contains(findings[0].Message, "spared") {
+		t.Errorf("got %v, %v", findings, claims)
+	}
+}

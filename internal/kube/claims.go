@@ -60,6 +60,8 @@ func (c *Client) ReadClaims(ctx context.Context, nodeName string) snapshot.Claim
 		volume := &volumes.Items[i]
 		if claim := describeClaim(volume); livesOn(volume, node, used[claim.Name]) {
 			claims.Volumes = append(claims.Volumes, claim)
+		} else if claim.Name != "" && isUnplaced(volume) {
+			claims.Unplaced = append(claims.Unplaced, claim)
 		}
 	}
 	slices.SortStableFunc(claims.Volumes, func(a, b snapshot.Claim) int { return cmp.Compare(a.Name, b.Name) })
@@ -103,6 +105,12 @@ func livesOn(volume *corev1.PersistentVolume, node *corev1.Node, used bool) bool
 	}
 	matches, err := nodeaffinity.NewLazyErrorNodeSelector(required).Match(node)
 	return matches || err != nil || pinnedTo(required, node)
+}
+
+// isUnplaced reports whether a volume's data is on whichever nodes its pods have run on.
+func isUnplaced(volume *corev1.PersistentVolume) bool {
+	affinity := volume.Spec.NodeAffinity
+	return volume.Spec.HostPath != nil && (affinity == nil || affinity.Required == nil) && volume.Annotations[localPathNode] == ""
 }
 
 // pinnedTo reports whether every term names this node alone. It goes by the value

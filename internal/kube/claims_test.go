@@ -134,3 +134,14 @@ func TestReadClaims(t *testing.T) {
 		}
 	}
 }
+
+func TestAHostPathVolumeThatNothingPlacesIsListed(t *testing.T) {
+	got := answering(t, claimAnswers(`
+  {spec: {hostPath: {path: /var/a}, claimRef: {namespace: db, name: idle}}},
+  {spec: {hostPath: {path: /var/b}, claimRef: {namespace: db, name: used}}},
+  {spec: {hostPath: {path: /var/c}}},
+  {metadata: {annotations: {local.path.provisioner/selected-node: w2}}, spec: {hostPath: {path: /var/d}, claimRef: {namespace: db, name: far}}}`)).ReadClaims(t.Context(), "w1")
+	if want := []snapshot.Claim{{Name: "db/idle", Path: "/var/a"}}; !reflect.DeepEqual(got.Unplaced, want) {
+		t.Errorf("got %+v", got)
+	}
+}

@@ -7,6 +7,8 @@ type Claims struct {
 	// Problem says why the rest is unknown.
 	Problem string
 	Volumes []Claim
+	// Unplaced are the claimed hostPath volumes that nothing ties to any node.
+	Unplaced []Claim
 	// HostPaths are the folders that the node's pods can write to without a claim.
 	HostPaths []HostPath
 }
