@@ -46,7 +46,7 @@ func LocalData(seen *snapshot.Cluster, t Target) (findings finding.List, claims 
 
 	var lines, ways []string
 	for _, claim := range seen.Claims.Volumes {
-		if claim.Name != "" && t.losesClaim(claim) {
+		if claim.Name != "" && t.losesClaim(claim) && !t.leavesWithOSD(seen.Ceph, claim) {
 			claims, lines = append(claims, shortName(claim)), append(lines, describeLoss(claim))
 			ways = append(ways, saveClaim(claim, t))
 		}
@@ -99,6 +99,16 @@ func (t Target) losesClaim(claim snapshot.Claim) bool {
 		return t.losesPath(claim.Path)
 	}
 	return t.Loss.Leaves || len(t.Loss.Disks) > 0 || !slices.Contains(onOwnDisks, claim.Provisioner)
+}
+
+// leavesWithOSD reports whether a claim is that of an OSD which leaves with the node. Ceph's
+// gate counts the other copies then, and the disk may come back in the next machine.
+func (t Target) leavesWithOSD(ceph snapshot.Ceph, claim snapshot.Claim) bool {
+	return t.Loss.Leaves && !claim.Released && slices.ContainsFunc(ceph.Clusters, func(c snapshot.CephCluster) bool {
+		return len(c.Pools) > 0 && slices.ContainsFunc(c.OSDs, func(osd snapshot.CephDaemon) bool {
+			return osd.Claim == claim.Name && osd.Node == t.kubernetesName() && !osd.Portable
+		})
+	})
 }
 
 func shortName(claim snapshot.Claim) string {

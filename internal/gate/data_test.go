@@ -223,3 +223,13 @@ func TestAVolumeThatNamesNoNodeIsAWarning(t *testing.T) {
 		t.Errorf("got %v, %v", findings, claims)
 	}
 }
+
+func TestAnOSDsClaimIsLeftToCephsGate(t *testing.T) {
+	seen := claimed(snapshot.Claim{Name: "ceph/set1", Path: "/dev/sdc"}, snapshot.Claim{Name: "db/data", Path: "/dev/sdc1"})
+	seen.Ceph.Clusters = []snapshot.CephCluster{{Pools: []snapshot.CephPool{{Size: 3}}, OSDs: []snapshot.CephDaemon{{Node: "w1", Claim: "ceph/set1"}}}}
+	for want, loss := range map[string]Loss{"db/data": lossOfNode, "ceph/set1 db/data": lossOfDisk("sdc")} {
+		if _, claims := LocalData(seen, dataNode(loss)); strings.Join(claims, " ") != want {
+			t.Errorf("%+v loses %v", loss, claims)
+		}
+	}
+}

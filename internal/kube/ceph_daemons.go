@@ -69,6 +69,8 @@ func (r *rookObjects) osds(namespace string) []snapshot.CephDaemon {
 		}
 		if !osd.OnClaim {
 			osd.Path = podVariable(deployment.Spec.Template.Spec, "ROOK_BLOCK_PATH")
+		} else {
+			osd.Claim = namespace + "/" + daemonClaim(deployment)
 		}
 		osds = append(osds, osd)
 	}

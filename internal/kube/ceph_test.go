@@ -171,7 +171,7 @@ func TestReadCeph(t *testing.T) {
 			},
 			OSDs: daemons{
 				{ID: "9", Deployment: "osd-9", Node: "n1", Problem: "its pod is terminating", Since: since, Path: "/dev/sdb", Class: "ssd", Location: map[string]string{"host": "one"}},
-				{ID: "10", Deployment: "osd-10", Node: "n2", Ready: true, Since: since, OnClaim: true, Path: "/dev/disk/by-id/e", Location: map[string]string{}},
+				{ID: "10", Deployment: "osd-10", Node: "n2", Ready: true, Since: since, OnClaim: true, Claim: "ceph/set-0", Path: "/dev/disk/by-id/e", Location: map[string]string{}},
 			},
 		}},
 		Kustomizations: []snapshot.Kustomization{

@@ -74,6 +74,8 @@ type CephDaemon struct {
 	// OnClaim says that its data is on a volume claim, and Portable that the volume
 	// can follow it to another node.
 	OnClaim, Portable bool
+	// Claim is an OSD's, as namespace/name.
+	Claim string
 	// Path is a mon's folder on the node, or the device that an OSD was last known on.
 	Path string
 
