@@ -58,7 +58,22 @@ func (c cluster) hasDaemons() bool {
 }
 
 // goes reports whether a daemon is on a node that is, or will be, out of service.
-func (c cluster) goes(d daemon) bool { return slices.Contains(c.excused, d.Node) }
+func (c cluster) goes(d daemon) bool { return slices.Contains(c.excused, d.Node) || c.isStranded(d) }
+
+// isStranded reports whether a daemon that may move has left the target and found no other
+// place, as when its volume's zone has no other node. Nothing records where it ran, so the
+// target must be drained of Ceph, and no other Node may be out.
+func (c cluster) isStranded(d daemon) bool {
+	if !d.Portable || !d.Unscheduled || d.Node != "" || !c.target.Down || !c.seen.Kubernetes.Nodes[c.target.NodeName].Cordoned {
+		return false
+	}
+	for name, node := range c.seen.Kubernetes.Nodes {
+		if (node.Cordoned || !node.Ready) && !slices.Contains(c.excused, name) {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(c.OSDs, func(osd daemon) bool { return c.isOwn(osd) && !c.isDown(osd) })
+}
 
 // isAbsent reports whether a daemon is down, and is expected to be.
 func (c cluster) isAbsent(d daemon) bool { return c.goes(d) && c.isDown(d) }

@@ -239,3 +239,17 @@ func TestAWipeWithoutKubernetesGoesByTheDisks(t *testing.T) {
 		}
 	}
 }
+
+func TestAPortableOSDWithNowhereToGoIsTheDrainedNodes(t *testing.T) {
+	strand := func(w *world) {
+		w.drain("n1")
+		w.target.Down = true
+		w.OSDs[0].Node, w.OSDs[0].Portable, w.OSDs[0].Unscheduled = "", true, true
+	}
+	play(t, judgeGate, []scene{
+		{name: "drained", change: strand},
+		{name: "not drained", change: func(w *world) { strand(w); w.target.Down = false }, want: "daemon-down unhealthy"},
+		{name: "another node is out", change: func(w *world) { strand(w); w.seen.Kubernetes.Nodes["w1"] = snapshot.Node{} }, want: "daemon-down unhealthy"},
+		{name: "it has no pod", change: func(w *world) { strand(w); w.OSDs[0].Unscheduled = false }, want: "daemon-down unhealthy"},
+	})
+}

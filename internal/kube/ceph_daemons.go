@@ -228,7 +228,7 @@ func describeDaemonPod(pod *corev1.Pod) snapshot.CephDaemon {
 	case pod.DeletionTimestamp != nil:
 		seen.Problem = "its pod is terminating"
 	case pod.Spec.NodeName == "":
-		seen.Problem = "its pod is not scheduled"
+		seen.Problem, seen.Unscheduled = "its pod is not scheduled", true
 	default:
 		seen.Problem = "its pod is not ready"
 		for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {

@@ -164,7 +164,7 @@ func TestReadCeph(t *testing.T) {
 				{Name: "CephFilesystem fs (dataPools[0])", Size: 6, MinSize: 5, Needed: 4, Domain: "rack", SubDomain: "host", PerDomain: 1},
 			},
 			Mons: daemons{
-				{ID: "a", Deployment: "mon-a", Node: "n1", Problem: "its pod is not scheduled", Path: "/var/mnt/rook"},
+				{ID: "a", Deployment: "mon-a", Node: "n1", Problem: "its pod is not scheduled", Unscheduled: true, Path: "/var/mnt/rook"},
 				{ID: "b", Deployment: "mon-b", Node: "n2", Problem: "it is out of quorum", Since: since, Path: "/var/mnt/rook"},
 				{ID: "c", Problem: "it has no Deployment", Path: "/var/mnt/rook"},
 				{ID: "x", Ready: true, Portable: true, Path: "/var/mnt/rook"},

@@ -69,6 +69,8 @@ type CephDaemon struct {
 	Ready bool
 	// Problem says why it is not ready.
 	Problem string
+	// Unscheduled says that its pod waits for a node.
+	Unscheduled bool
 	// Since is when its pod last became ready or ceased to be, by the cluster's clocks.
 	Since time.Time
 	// OnClaim says that its data is on a volume claim, and Portable that the volume
