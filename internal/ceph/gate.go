@@ -104,14 +104,14 @@ func (c cluster) revive(down []daemon) string {
 }
 
 // Blind stands in for Gate while Kubernetes does not answer. Only the machine's disks
-// can then show that there is Ceph, and nothing shows where its mons are.
+// can then show that there is Ceph, and nothing shows whether its other mons are well.
 func Blind(t gate.Target) finding.List {
 	holdsOSD := func(d snapshot.Disk) bool {
 		return slices.ContainsFunc(d.Contents, func(v snapshot.Volume) bool { return v.Signature == "bluestore" })
 	}
-	if !t.Loss.Wipes() || !slices.ContainsFunc(t.Machine.Disks, holdsOSD) {
+	if !t.Loss.Wipes() || !slices.ContainsFunc(t.Machine.Disks, holdsOSD) && t.Machine.Traces.CephMon != snapshot.Yes {
 		return nil
 	}
-	return finding.List{finding.CephUnknown.Errorf("the machine has a Ceph disk, and without Kubernetes it is unknown whether the wipe takes a mon that Ceph cannot spare").
+	return finding.List{finding.CephUnknown.Errorf("the machine has a Ceph disk or a mon's data, and without Kubernetes it is unknown whether the wipe takes a mon that Ceph cannot spare").
 		On(t.Name).Fixf("bring the API server back first; if you must go on, wipe no second Ceph node until the mons have a quorum again")}
 }

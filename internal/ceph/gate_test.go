@@ -253,3 +253,10 @@ func TestAPortableOSDWithNowhereToGoIsTheDrainedNodes(t *testing.T) {
 		{name: "it has no pod", change: func(w *world) { strand(w); w.OSDs[0].Unscheduled = false }, want: "daemon-down unhealthy"},
 	})
 }
+
+func TestAWipeWithoutKubernetesSeesAMonWithoutAnOSD(t *testing.T) {
+	m := snapshot.Machine{Traces: snapshot.Traces{CephMon: snapshot.Yes}}
+	if findings := Blind(gate.Target{Machine: m, Loss: gate.Loss{Volumes: []string{"EPHEMERAL"}}}); !findings.Has(finding.CephUnknown) {
+		t.Errorf("got %v", findings)
+	}
+}

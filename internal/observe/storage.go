@@ -9,6 +9,7 @@ import (
 	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/talos"
 )
 
 // ReadStorage adds what the gates of any disruption need: Rook, Longhorn and the
@@ -84,5 +85,13 @@ func (o *Observer) ReadForWipe(ctx context.Context, seen *snapshot.Cluster, node
 	o.ReadClaims(ctx, seen, cmp.Or(m.NodeName, o.nodeName(node)))
 	if live, err := machineconfig.Parse(m.Active.Bytes); err == nil && m.Access == snapshot.Configured && seen.Kubernetes.Reachable {
 		seen.Kubernetes.KnowsToken = o.Kube.KnowsToken(ctx, live.Get("cluster.token").Text())
+	}
+	if i := slices.IndexFunc(seen.Machines, func(m snapshot.Machine) bool { return m.Name == node }); i >= 0 && m.Access == snapshot.Configured && !seen.Kubernetes.Reachable {
+		_ = o.Visit(ctx, o.Node(node), func(ctx context.Context, _ snapshot.Machine, conn *talos.Conn) error {
+			if conn != nil {
+				seen.Machines[i].Traces.CephMon = conn.HoldsMon(ctx)
+			}
+			return nil
+		})
 	}
 }

@@ -228,4 +228,6 @@ type Traces struct {
 	Joined Answer
 	// ControlPlanes are the hostnames of those that cluster discovery lists.
 	ControlPlanes []string
+	// CephMon says that it has a mon's data. It is asked before a wipe without Kubernetes.
+	CephMon Answer
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/url"
+	"path"
 	"strings"
 	"time"
 
@@ -96,7 +97,7 @@ func (c *Conn) ReadTraces(ctx context.Context, m *snapshot.Machine) {
 		return states[service] != "" && states[service] != "Initialized" && states[service] != "Starting" && states[service] != "Waiting"
 	}
 	if mounted("etcd") {
-		m.Traces.EtcdData, m.Traces.EtcdFailed = c.holds(ctx, constants.EtcdDataPath, ""), states["etcd"] == "Failed"
+		m.Traces.EtcdData, m.Traces.EtcdFailed = c.holds(ctx, constants.EtcdDataPath, "*"), states["etcd"] == "Failed"
 	}
 	members, err := safe.StateListAll[*cluster.Member](ctx, c.client.COSI)
 	if err != nil {
@@ -112,8 +113,13 @@ func (c *Conn) ReadTraces(ctx context.Context, m *snapshot.Machine) {
 	}
 }
 
-// holds reports whether a folder has the named file, or with no name any file.
-func (c *Conn) holds(ctx context.Context, folder, name string) snapshot.Answer {
+// HoldsMon reports whether Rook's usual folder has the data of a Ceph mon.
+func (c *Conn) HoldsMon(ctx context.Context) snapshot.Answer {
+	return c.holds(ctx, "/var/lib/rook", "mon-*")
+}
+
+// holds reports whether a folder has a file whose name matches a pattern.
+func (c *Conn) holds(ctx context.Context, folder, pattern string) snapshot.Answer {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	stream, err := c.client.LS(ctx, &machineapi.ListRequest{Root: folder})
@@ -123,8 +129,10 @@ func (c *Conn) holds(ctx context.Context, folder, name string) snapshot.Answer {
 		case err != nil:
 		case file.GetError() != "":
 			err = errors.New(file.GetError())
-		case file.GetRelativeName() != "." && (name == "" || name == file.GetRelativeName()):
-			return snapshot.Yes
+		case file.GetRelativeName() != ".":
+			if matches, _ := path.Match(pattern, path.Base(file.GetRelativeName())); matches {
+				return snapshot.Yes
+			}
 		}
 	}
 	if errors.Is(err, io.EOF) || strings.Contains(err.Error(), "no such file or directory") {
