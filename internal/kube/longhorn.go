@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -32,7 +33,8 @@ type longhornReplica struct {
 	Metadata metav1.ObjectMeta
 	Spec     struct {
 		VolumeName, NodeID, DiskID, DiskPath string
-		HealthyAt, LastHealthyAt, FailedAt   string
+		HealthyAt, LastHealthyAt             string
+		FailedAt, LastFailedAt               string
 		Active                               bool
 	}
 }
@@ -133,9 +135,20 @@ func (r longhornReplica) describe() snapshot.Replica {
 	return snapshot.Replica{
 		Node: r.Spec.NodeID, DiskUUID: r.Spec.DiskID, Path: r.Spec.DiskPath,
 		// An inactive replica is a second record of the same data, during an upgrade or a migration.
-		Healthy: r.Spec.HealthyAt != "" && r.Spec.FailedAt == "" && r.Spec.Active && r.Metadata.DeletionTimestamp == nil,
+		Healthy: r.Spec.HealthyAt != "" && r.Spec.FailedAt == "" && r.Spec.Active && r.Metadata.DeletionTimestamp == nil && r.recovered(),
 		Failed:  r.Spec.FailedAt != "", Written: r.Spec.HealthyAt != "" || r.Spec.LastHealthyAt != "",
 	}
+}
+
+// recovered reports whether a replica has served since it last failed. A salvage clears
+// failedAt, even on a replica that is corrupt.
+func (r longhornReplica) recovered() bool {
+	if r.Spec.LastFailedAt == "" {
+		return true
+	}
+	failed, err := time.Parse(time.RFC3339, r.Spec.LastFailedAt)
+	served, _ := time.Parse(time.RFC3339, r.Spec.LastHealthyAt)
+	return err == nil && served.After(failed)
 }
 
 func (n longhornNode) describe() snapshot.LonghornNode {

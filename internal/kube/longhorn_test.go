@@ -68,3 +68,14 @@ items:
 		}
 	}
 }
+
+func TestASalvagedReplicaIsHealthyOnceItHasServed(t *testing.T) {
+	for served, want := range map[string]bool{"": false, "2026-01-01T11:00:00Z": false, "2026-01-01T13:00:00Z": true} {
+		var replica longhornReplica
+		replica.Spec.Active, replica.Spec.HealthyAt = true, "2026-01-01T10:00:00Z"
+		replica.Spec.LastFailedAt, replica.Spec.LastHealthyAt = "2026-01-01T12:00:00Z", served
+		if got := replica.describe(); got.Healthy != want || !got.Written {
+			t.Errorf("last served at %q: got %+v", served, got)
+		}
+	}
+}
