@@ -35,6 +35,7 @@ type cloud struct {
 	// environment is the provider's, and output what all its runs have printed.
 	environment []string
 	output      syncBuffer
+	container   corev1.Container
 }
 
 // newCloud installs the CRDs and the chart in a running cluster. The provider does not run yet.
@@ -62,6 +63,7 @@ func newCloud(w *world) *cloud {
 	var deployment appsv1.Deployment
 	w.must(c.kube.Get(w.Context(), client.ObjectKey{Namespace: "karpenter", Name: "talward-karpenter"}, &deployment))
 	pod := deployment.Spec.Template.Spec
+	c.container = pod.Containers[0]
 	token := strings.TrimSpace(w.kubectl("-n", "karpenter", "create", "token", pod.ServiceAccountName))
 	w.must(clientcmd.WriteToFile(clientcmdapi.Config{
 		Clusters:       map[string]*clientcmdapi.Cluster{"lab": {Server: config.Host, CertificateAuthorityData: config.CAData}},
@@ -75,7 +77,7 @@ func newCloud(w *world) *cloud {
 		}
 	}
 	c.environment = append(c.environment, "KUBECONFIG="+w.path("provider.kubeconfig"), "HCLOUD_ENDPOINT="+endpoint, "HCLOUD_TOKEN="+c.hetzner.Token(),
-		"LEADER_ELECTION_NAMESPACE=karpenter", "BIND_ADDRESS=127.0.0.1", "METRICS_PORT=0", "HEALTH_PROBE_PORT=0", "LOG_LEVEL=debug")
+		"LEADER_ELECTION_NAMESPACE=karpenter", "BIND_ADDRESS="+w.subnet+"5", "LOG_LEVEL=debug")
 	w.Cleanup(func() {
 		if w.Failed() {
 			w.Log("the provider's log:\n" + c.output.String())

@@ -51,6 +51,7 @@ func TestKarpenter(t *testing.T) {
 		"BATCH_IDLE_DURATION=300ms", "BATCH_MAX_DURATION=2s")
 
 	first := c.pendingPodsGetTheCheapestServers()
+	c.probesAndMetricsAnswer()
 	token := c.rotateToken()
 	spare := c.soldOutFallsThrough()
 	c.rotationIsNoDrift(token, append(first, spare))
@@ -102,6 +103,20 @@ func (c *cloud) pendingPodsGetTheCheapestServers() []worker {
 	c.equal("the Nodes that registered open to any pod", c.events("UnregisteredTaintMissing"), []corev1.Event(nil))
 	c.talward(0, "plan")
 	return []worker{intel, arm}
+}
+
+func (c *cloud) probesAndMetricsAnswer() {
+	ports := map[string]int32{}
+	for _, port := range c.container.Ports {
+		ports[port.Name] = port.ContainerPort
+	}
+	for _, probe := range []*corev1.HTTPGetAction{c.container.LivenessProbe.HTTPGet, c.container.ReadinessProbe.HTTPGet} {
+		c.equal(probe.Path, c.fetch(fmt.Sprint(ports[probe.Port.StrVal], probe.Path)), "ok")
+	}
+	metrics := c.fetch(fmt.Sprint(ports["metrics"], "/metrics"))
+	for _, name := range []string{"karpenter_nodeclaims_created_total", "hcloud_api_requests_total"} {
+		c.equal("whether the metrics have "+name, strings.Contains(metrics, "\n"+name+"{"), true)
+	}
 }
 
 func (c *cloud) events(reason string) (found []corev1.Event) {

@@ -263,8 +263,8 @@ func (w *profiled) contains(text string, parts ...string) {
 	output{w: w.world, stdout: text}.says(parts...)
 }
 
-// fetch asks the controller's own server.
-func (w *profiled) fetch(portAndPath string) string {
+// fetch asks the server of the controller or the provider under test.
+func (w *world) fetch(portAndPath string) string {
 	w.Helper()
 	request, err := http.NewRequestWithContext(w.Context(), http.MethodGet, "http://"+w.subnet+"5:"+portAndPath, nil)
 	w.must(err)
