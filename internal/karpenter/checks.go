@@ -103,7 +103,8 @@ func (p *Provider) checkImages(ctx context.Context, class *HCloudNodeClass, pool
 	for _, architecture := range []hcloud.Architecture{hcloud.ArchitectureX86, hcloud.ArchitectureARM} {
 		if image := images[architecture]; image != nil {
 			class.Status.ResolvedImages = append(class.Status.ResolvedImages, hcloudv1.ResolvedImage{
-				Architecture: string(architecture), ImageID: image.ID, Description: image.Description, DiskSize: int64(math.Ceil(float64(image.DiskSize))),
+				Architecture: string(architecture), ImageID: image.ID, Description: image.Description, Labels: maps.Clone(image.Labels),
+				DiskSize: int64(math.Ceil(float64(image.DiskSize))),
 			})
 		}
 	}

@@ -118,9 +118,10 @@ func TestAnUploadIsNoticedSoonWhileItIsMissed(t *testing.T) {
 	inWorld(t, "within a minute", func(w *world) {
 		w.api.RemoveImage(w.arm)
 		w.check()
-		w.api.AddImage(labcloud.Image{Description: "talos", Architecture: labcloud.ARM})
+		w.api.AddImage(labcloud.Image{Description: "talos", Architecture: labcloud.ARM, Labels: map[string]string{"a": "b"}})
 		time.Sleep(time.Minute)
 		w.equal("Ready", w.check().holds(hcloudv1.ConditionReady), true)
+		w.equal("its labels", w.stored().Status.ResolvedImages[1].Labels, "map[a:b]")
 	})
 }
 

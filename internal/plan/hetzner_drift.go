@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -115,6 +117,7 @@ func driftOf(object snapshot.PoolObject, change Change) outdates {
 	case !isClass && within("spec.template") && change.Old+change.New != "{}":
 		return everyServer
 	case !isClass:
+	case within("spec.imageSelector") && keepsImages(object):
 	case classDrift.MatchString(change.Field), within("spec.labels") && change.Op != OpRemove:
 		return everyServer
 	case within("spec.firewallIDs"):
@@ -134,6 +137,24 @@ func driftOf(object snapshot.PoolObject, change Change) outdates {
 		}
 	}
 	return nil
+}
+
+// keepsImages reports whether a class's selector is only narrowed, by labels that its images have.
+// Any other change may pick a snapshot that only Hetzner knows of.
+func keepsImages(object snapshot.PoolObject) bool {
+	var live, after hetznerv1.HCloudNodeClass
+	convert := runtime.DefaultUnstructuredConverter.FromUnstructured
+	if convert(object.Live.Object, &live) != nil || convert(object.After.Object, &after) != nil {
+		return false
+	}
+	resolved := meta.FindStatusCondition(live.Status.Conditions, hetznerv1.ConditionImagesReady)
+	if resolved == nil || resolved.Status != metav1.ConditionTrue || resolved.ObservedGeneration != live.Generation {
+		return false
+	}
+	was, is := live.Spec.ImageSelector, after.Spec.ImageSelector
+	has := func(all, wanted labels.Set) bool { return labels.SelectorFromValidatedSet(wanted).Matches(all) }
+	return was.Family == is.Family && was.Version == is.Version && has(is.Selector, was.Selector) &&
+		!slices.ContainsFunc(live.Status.ResolvedImages, func(image hetznerv1.ResolvedImage) bool { return !has(image.Labels, is.Selector) })
 }
 
 var operators = map[corev1.NodeSelectorOperator]selection.Operator{

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -42,6 +43,36 @@ func TestAFirewallReplacesOnlyServersWithAPublicAddress(t *testing.T) {
 		object := snapshot.PoolObject{Live: class(int64(1)), Desired: class(int64(1), int64(2)), After: class(int64(1), int64(2))}
 		if replaces := driftOf(object, Change{Field: "spec.firewallIDs"}) != nil; replaces != public {
 			t.Errorf("public is %t, and replaces is %t", public, replaces)
+		}
+	}
+}
+
+func TestOnlyANarrowerSelectorIsKnownToKeepTheImages(t *testing.T) {
+	class := func(generation int, selector string) *unstructured.Unstructured {
+		object := &unstructured.Unstructured{}
+		err := object.UnmarshalJSON(fmt.Appendf(nil, `{"kind": "HCloudNodeClass", "metadata": {"generation": %d}, "spec": {"imageSelector": {"selector": {%s}}},
+			"status": {"conditions": [{"type": "ImagesReady", "status": "True", "observedGeneration": 1}],
+			"resolvedImages": [{"labels": {"a": "1", "b": "2", "c": "3"}}, {"labels": {"a": "1", "b": "2"}}]}}`, generation, selector))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return object
+	}
+	for _, c := range []struct {
+		generation int
+		selector   string
+		replaces   bool
+	}{
+		{1, `"a": "1", "b": "2"`, false},
+		{2, `"a": "1", "b": "2"`, true},
+		{1, `"a": "1", "c": "3"`, true},
+		{1, `"b": "2"`, true},
+		{1, `"a": "2"`, true},
+	} {
+		after := class(c.generation, c.selector)
+		object := snapshot.PoolObject{Live: class(c.generation, `"a": "1"`), Desired: after, After: after}
+		if replaces := driftOf(object, Change{Field: "spec.imageSelector.selector.b"}) != nil; replaces != c.replaces {
+			t.Errorf("%+v: replaces is %t", c, replaces)
 		}
 	}
 }

@@ -162,6 +162,9 @@ type ResolvedImage struct {
 	ImageID      int64  `json:"imageID"`
 	// +optional
 	Description string `json:"description,omitempty"`
+	// The image's Hetzner labels.
+	// +optional
+	Labels map[string]string `json:"labels,omitempty"`
 	// The smallest disk that the image fits on, in GB.
 	// +optional
 	DiskSize int64 `json:"diskSize,omitempty"`

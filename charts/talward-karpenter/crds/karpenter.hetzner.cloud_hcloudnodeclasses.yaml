@@ -281,6 +281,11 @@ spec:
                     imageID:
                       format: int64
                       type: integer
+                    labels:
+                      additionalProperties:
+                        type: string
+                      description: The image's Hetzner labels.
+                      type: object
                   required:
                   - architecture
                   - imageID
