@@ -40,7 +40,8 @@ controller:
 # The DaemonSet that reports each node's huge pages and kubelet settings. Profiles need it.
 agent:
   enabled: true
-  # Grants get on nodes/configz. Without it, a profile's CPU settings stay unknown.
+  # Grants get on nodes/configz. Without it, a profile's CPU settings stay unknown, and a
+  # Managed one changes nothing.
   readKubelet: true
   kubeletPort: 10250
   # How often it looks, and how often it renews a report that has not changed. A report

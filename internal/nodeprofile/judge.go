@@ -100,7 +100,9 @@ func (p *Profile) compare(v *Verdict, host snapshot.Topology) {
 
 	kubelet := n.Report.Kubelet
 	blind := kubelet == nil && p.SetsCPUs()
-	if blind {
+	// Pages alone take a restart too, which a kubelet that pins memory would not survive.
+	restarts := v.Changeable && (len(s.pools) > 0 || s.stale != "")
+	if kubelet == nil && (blind || restarts) {
 		v.add(kubeletUnknown(n))
 	} else if kubelet != nil {
 		s.running, s.options = settingsOf(kubelet), kubelet.CPUManagerPolicyOptions
@@ -119,7 +121,7 @@ func (p *Profile) compare(v *Verdict, host snapshot.Topology) {
 	if falls {
 		v.remarks = append(v.remarks, p.remark(n, host, s, v.Conflicts))
 	}
-	v.Due = v.Changeable && falls && !blind
+	v.Due = v.Changeable && falls && kubelet != nil
 	missing := cpuList(p.spec.IsolatedCPUs).Difference(cpuList(n.Report.IsolatedCPUs))
 	if !missing.IsEmpty() {
 		v.add(p.isolation(n, missing.String()))
@@ -153,7 +155,7 @@ func fits(short []tuning.Request, host snapshot.Topology) finding.List {
 }
 
 func kubeletUnknown(n Node) finding.Finding {
-	f := finding.ProfileUnknown.Errorf("the kubelet's CPU settings are unknown, so nothing is restarted: %s", n.Report.KubeletProblem)
+	f := finding.ProfileUnknown.Errorf("the kubelet's settings are unknown, so nothing is restarted: %s", n.Report.KubeletProblem)
 	if n.Report.KubeletForbids {
 		return f.Fixf("grant the agent get on nodes/configz, as the chart's agent.readKubelet does; before Kubernetes 1.33 the kubelet also needs the feature gate KubeletFineGrainedAuthz")
 	}

@@ -135,6 +135,8 @@ func TestANodeIsJudged(t *testing.T) {
 		"no sysfs":                {profile: managed + sixGi, node: []change{func(n *nodeprofile.Node) { n.Report.HostProblem = "denied" }}, want: "unknown topology-unread"},
 		"no configz":              {profile: managed + reserved, node: []change{forbidden}, want: "unknown lapsed profile-unknown", says: []string{"nodes/configz"}},
 		"no configz, and short":   {profile: managed + sixGi + ", " + reserved, node: []change{forbidden}, want: "unmet profile-unknown profile-unmet", lacks: []string{"extraConfig"}},
+		"no configz, only pages":  {profile: managed + sixGi, node: []change{forbidden}, want: "unmet profile-unknown profile-unmet", says: []string{"nothing is restarted", "talosctl"}},
+		"no configz, uncounted":   {profile: managed + sixGi, node: []change{pools(1536, 1536), uncounted, forbidden}, want: "unmet profile-unknown hugepages-unadvertised"},
 		"no need of configz":      {profile: sixGi, node: []change{pools(1536, 1536), forbidden}, want: "met"},
 
 		"a conflict":            {profile: managed + reserved, other: `reservedCPUs: "0-3"`, want: "unmet profile-conflict profile-unmet", says: []string{"CPUs 0-1", "profile other", "CPUs 0-3"}, lacks: []string{"talosctl"}},

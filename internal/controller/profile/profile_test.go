@@ -34,7 +34,7 @@ func having(pages ...int64) (nodes []nodeprofile.Node) {
 		nodes = append(nodes, nodeprofile.Node{
 			Name: fmt.Sprint("w", i+1), Address: fmt.Sprint("192.0.2.", i%256), OSImage: "Talos (v1.12.6)", Labels: map[string]string{},
 			Capacity: map[uint64]uint64{2 << 20: uint64(count) * 2 << 20},
-			Report: &v1alpha1.NodeReportStatus{Time: metav1.NewTime(now), ValidSeconds: 3600, NUMANodes: []v1alpha1.NUMANode{
+			Report: &v1alpha1.NodeReportStatus{Time: metav1.NewTime(now), ValidSeconds: 3600, Kubelet: &v1alpha1.KubeletSettings{}, NUMANodes: []v1alpha1.NUMANode{
 				{CPUs: "0-7", MemoryBytes: 32 << 30, HugePages: map[string]int64{"2Mi": count}},
 			}},
 		})
@@ -77,10 +77,12 @@ func TestMarks(t *testing.T) {
 		"a dead agent, marked":   {pages: 512, after: 2 * time.Hour, marked: true},
 		"a dead agent and short": {pages: 8, after: 2 * time.Hour, marked: true, want: "removed"},
 		"rebooted":               {pages: 512, marked: true, edit: func(_ *v1alpha1.NodeProfile, n *nodeprofile.Node) { n.BootID = "next" }, want: "removed"},
-		"a silent kubelet":       {pages: 512, marked: true, edit: func(p *v1alpha1.NodeProfile, _ *nodeprofile.Node) { p.Spec.ReservedCPUs = "0" }},
-		"other CPUs, unseen":     {pages: 512, marked: true, edit: func(p *v1alpha1.NodeProfile, _ *nodeprofile.Node) { p.Spec.ReservedCPUs, p.Generation = "0", 2 }, want: "removed"},
-		"a typo":                 {pages: 512, marked: true, edit: func(p *v1alpha1.NodeProfile, _ *nodeprofile.Node) { p.Spec.ReservedCPUs = "0-" }},
-		"deleted":                {pages: 512, marked: true, edit: func(p *v1alpha1.NodeProfile, _ *nodeprofile.Node) { p.DeletionTimestamp = &metav1.Time{} }, want: "removed"},
+		"a silent kubelet":       {pages: 512, marked: true, edit: func(p *v1alpha1.NodeProfile, n *nodeprofile.Node) { p.Spec.ReservedCPUs, n.Report.Kubelet = "0", nil }},
+		"other CPUs, unseen": {pages: 512, marked: true, edit: func(p *v1alpha1.NodeProfile, n *nodeprofile.Node) {
+			p.Spec.ReservedCPUs, p.Generation, n.Report.Kubelet = "0", 2, nil
+		}, want: "removed"},
+		"a typo":  {pages: 512, marked: true, edit: func(p *v1alpha1.NodeProfile, _ *nodeprofile.Node) { p.Spec.ReservedCPUs = "0-" }},
+		"deleted": {pages: 512, marked: true, edit: func(p *v1alpha1.NodeProfile, _ *nodeprofile.Node) { p.DeletionTimestamp = &metav1.Time{} }, want: "removed"},
 		"no longer selected": {pages: 512, marked: true, want: "removed", edit: func(p *v1alpha1.NodeProfile, _ *nodeprofile.Node) {
 			p.Spec.NodeSelector.MatchLabels = map[string]string{"a": "b"}
 		}},
