@@ -17,8 +17,9 @@ const (
 	// firstRetry is also the time that the agent gets to report a change that succeeded.
 	firstRetry = 30 * time.Second
 	lastRetry  = 10 * time.Minute
-	// lockedRetry is the pause while the command line or a repair holds the lock.
-	lockedRetry = 10 * time.Second
+	// rest is the pause of all jobs while the command line or a repair holds the lock, or
+	// once so many have failed in a row that the cause is hardly their nodes'.
+	rest, failuresToRest = 10 * time.Second, 3
 )
 
 // job is one node to bring to one profile.
@@ -63,6 +64,14 @@ type attempt struct {
 	pause time.Duration
 }
 
+// turn is when the job last had one. A try that met the lock was none.
+func (a attempt) turn() time.Time {
+	if a.findings.Has(finding.Locked) {
+		return time.Time{}
+	}
+	return a.ended
+}
+
 // changer picks the nodes of Managed profiles and has them changed, one at a time in the whole cluster.
 type changer struct {
 	change func(ctx context.Context, j job, progress func(string)) outcome
@@ -74,6 +83,9 @@ type changer struct {
 	running  *job
 	progress string
 	attempts map[jobKey]attempt
+	// failures counts the jobs since the last that succeeded, and none starts before rested.
+	failures int
+	rested   time.Time
 }
 
 func newChanger(change func(context.Context, job, func(string)) outcome, wake func()) *changer {
@@ -105,8 +117,14 @@ func (c *changer) record(j job, result outcome, now time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	last, pause := c.attempts[j.key()], firstRetry
+	if c.failures++; len(result.findings) == 0 {
+		c.failures = 0
+	}
+	if result.findings.Has(finding.Locked) || c.failures >= failuresToRest {
+		c.rested = now.Add(rest)
+	}
 	if result.findings.Has(finding.Locked) {
-		pause = lockedRetry
+		pause = rest
 	} else if last.under == j.circumstances() && len(last.findings) > 0 && len(result.findings) > 0 {
 		pause = min(max(2*last.pause, firstRetry), lastRetry)
 	}
@@ -121,6 +139,7 @@ func (c *changer) steer(profiles []*judged, noAccess finding.List, now time.Time
 	defer c.mu.Unlock()
 	next = idle
 	kept := map[jobKey]attempt{}
+	var due []candidate
 	for _, p := range profiles {
 		queue := c.queue(p)
 		if p.Managed && len(noAccess) > 0 {
@@ -142,23 +161,52 @@ func (c *changer) steer(profiles []*judged, noAccess finding.List, now time.Time
 			} else {
 				last = attempt{}
 			}
+			// What went wrong on one node would go wrong on the next, unless it is only that node's memory.
+			holds := j.resumes && (!last.findings.Has(finding.HugePagesShort) || v.Node.Cordoned)
 			if wait := last.ended.Add(last.pause).Sub(now); tried && wait > 0 {
 				next = min(next, wait)
-			} else if c.running == nil && !held {
-				c.running, c.progress = &j, "reading the cluster"
-				c.jobs <- j
+			} else if !held {
+				due = append(due, candidate{j, holds, last.turn()})
 			}
 			v.Instead(last.findings)
-			// What went wrong on one node would go wrong on the next, unless it is only that node's memory.
-			onlyShort := last.findings.Has(finding.HugePagesShort) && !v.Node.Cordoned
-			held = held || j.resumes && !onlyShort
+			held = held || holds
 		}
+	}
+	c.attempts = kept
+	if c.running == nil && len(due) > 0 {
+		if wait := c.rested.Sub(now); wait > 0 {
+			next = min(next, wait)
+		} else {
+			j := slices.MinFunc(due, candidate.compare).job
+			c.running, c.progress = &j, "reading the cluster"
+			c.jobs <- j
+		}
+	}
+	for _, p := range profiles {
 		if c.running != nil && c.running.resource.UID == p.resource.UID {
 			p.progress = c.running.node.Name + ": " + c.progress
 		}
 	}
-	c.attempts = kept
 	return next
+}
+
+// candidate is a job that may start.
+type candidate struct {
+	job
+	// holds says that its profile's other nodes wait for it.
+	holds bool
+	turn  time.Time
+}
+
+// compare puts what was tried last at the end, so that nodes which keep failing starve no others.
+func (c candidate) compare(other candidate) int {
+	switch {
+	case c.holds == other.holds:
+		return c.turn.Compare(other.turn)
+	case c.holds:
+		return -1
+	}
+	return 1
 }
 
 // queue returns the verdicts that call for a job, unfinished ones first, and sets the profile's list of those.

@@ -103,7 +103,7 @@ func TestMarks(t *testing.T) {
 
 func TestWhichNodeIsChangedNext(t *testing.T) {
 	failed := func(code finding.Code, unfinished bool) outcome {
-		return outcome{finding.List{code.Errorf("no")}, unfinished}
+		return outcome{findings: finding.List{code.Errorf("no")}, unfinished: unfinished}
 	}
 	for name, c := range map[string]struct {
 		first outcome
@@ -124,7 +124,9 @@ func TestWhichNodeIsChangedNext(t *testing.T) {
 		"fragmented, and drained":    {first: failed(finding.HugePagesShort, true), edit: func(_ *v1alpha1.NodeProfile, n []nodeprofile.Node) { n[0].Cordoned = true }},
 		"left by another process":    {after: firstRetry, edit: func(p *v1alpha1.NodeProfile, _ []nodeprofile.Node) { p.Status.Unfinished = []string{"w3"} }, want: "w3"},
 		"Preprovisioned meanwhile":   {first: failed(finding.NodeUnhealthy, true), after: firstRetry, edit: func(p *v1alpha1.NodeProfile, _ []nodeprofile.Node) { p.Spec.Mode = "" }},
-		"somebody else has the lock": {first: failed(finding.Locked, false), after: lockedRetry, want: "w1"},
+		"somebody else has the lock": {first: failed(finding.Locked, false)},
+		"somebody else had the lock": {first: failed(finding.Locked, false), after: rest, want: "w1"},
+		"refused, a while ago":       {first: failed(finding.NodeUnreachable, false), after: lastRetry, want: "w2"},
 	} {
 		resources, nodes, changes := wanting("Managed"), having(0, 0, 512), newChanger(nil, nil)
 		start := func(at time.Time, noAccess ...finding.Finding) (j job) {
@@ -147,5 +149,30 @@ func TestWhichNodeIsChangedNext(t *testing.T) {
 		if got := start(now.Add(c.after)).node.Name; got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
+	}
+}
+
+// anHourOf has each job end at once as given, and returns how often each node was tried.
+func anHourOf(result outcome, pages ...int64) (tries map[string]int, last *judged) {
+	nodes, changes := having(pages...), newChanger(nil, nil)
+	tries = map[string]int{}
+	for at := now; at.Before(now.Add(time.Hour)); {
+		profiles := judge(wanting("Managed"), nodes, at)
+		if next := changes.steer(profiles, nil, at); len(changes.jobs) == 0 {
+			at, last = at.Add(next), profiles[0]
+			continue
+		}
+		j := <-changes.jobs
+		tries[j.node.Name]++
+		changes.record(j, result, at)
+	}
+	return tries, last
+}
+
+func TestARefusalOfEveryNodeIsNoHotLoop(t *testing.T) {
+	tries, _ := anHourOf(outcome{findings: finding.List{finding.NodeUnreachable.Errorf("no")}}, make([]int64, 40)...)
+	counts := slices.Collect(maps.Values(tries))
+	if len(tries) != 40 || slices.Max(counts)-slices.Min(counts) > 1 || slices.Max(counts) > 10 {
+		t.Errorf("the tries are %v", tries)
 	}
 }
