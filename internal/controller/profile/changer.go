@@ -17,6 +17,8 @@ const (
 	// firstRetry is also the time that the agent gets to report a change that succeeded.
 	firstRetry = 30 * time.Second
 	lastRetry  = 10 * time.Minute
+	// A drain that is given up has evicted pods for nothing, so it is repeated far less often.
+	firstDrainRetry, lastDrainRetry = time.Hour, 6 * time.Hour
 	// rest is the pause of all jobs while the command line or a repair holds the lock, or
 	// once so many have failed in a row that the cause is hardly their nodes'.
 	rest, failuresToRest = 10 * time.Second, 3
@@ -125,6 +127,8 @@ func (c *changer) record(j job, result outcome, now time.Time) {
 	}
 	if result.findings.Has(finding.Locked) {
 		pause = rest
+	} else if result.findings.Has(finding.DrainBlocked) {
+		pause = min(max(2*last.pause, firstDrainRetry), lastDrainRetry)
 	} else if last.under == j.circumstances() && len(last.findings) > 0 && len(result.findings) > 0 {
 		pause = min(max(2*last.pause, firstRetry), lastRetry)
 	}

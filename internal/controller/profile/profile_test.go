@@ -176,3 +176,9 @@ func TestARefusalOfEveryNodeIsNoHotLoop(t *testing.T) {
 		t.Errorf("the tries are %v", tries)
 	}
 }
+
+func TestABlockedDrainIsNotRepeatedSoon(t *testing.T) {
+	if tries, _ := anHourOf(outcome{findings: finding.List{finding.DrainBlocked.Errorf("no")}}, 0); tries["w1"] != 1 {
+		t.Errorf("the node was drained %d times", tries["w1"])
+	}
+}
