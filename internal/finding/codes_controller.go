@@ -8,5 +8,6 @@ var (
 	NotIsolated     = define("cpus-not-isolated", Never, "A NodeProfile's isolated CPUs are not on the kernel's command line, which takes an upgrade.")
 	ProfileUnknown  = define("profile-unknown", Never, "The agent's report on a node is missing or old, or lacks the kubelet's settings.")
 	ProfileConflict = define("profile-conflict", Never, "Two NodeProfiles want different things of one node.")
+	ProfileReverted = define("profile-reverted", Never, "Something keeps undoing what a Managed NodeProfile sets on a node.")
 	ProfileUndone   = define("profile-undone", ForOneRun, "The cluster file would take away what a Managed NodeProfile has set, or the profiles cannot be read.")
 )

@@ -56,6 +56,8 @@ type outcome struct {
 	findings finding.List
 	// unfinished says that the node has been changed, and not seen through.
 	unfinished bool
+	// changed says that there was work, and that it is done.
+	changed bool
 }
 
 // attempt is the last try of a job. It is lost with the process, which costs one more try.
@@ -85,13 +87,14 @@ type changer struct {
 	running  *job
 	progress string
 	attempts map[jobKey]attempt
+	reverts  reverts
 	// failures counts the jobs since the last that succeeded, and none starts before rested.
 	failures int
 	rested   time.Time
 }
 
 func newChanger(change func(context.Context, job, func(string)) outcome, wake func()) *changer {
-	return &changer{change: change, wake: wake, jobs: make(chan job, 1), attempts: map[jobKey]attempt{}}
+	return &changer{change: change, wake: wake, jobs: make(chan job, 1), attempts: map[jobKey]attempt{}, reverts: reverts{}}
 }
 
 // Start does the jobs. The manager runs it only in the leader, and waits for it when it stops.
@@ -119,6 +122,9 @@ func (c *changer) record(j job, result outcome, now time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	last, pause := c.attempts[j.key()], firstRetry
+	if result.changed {
+		c.reverts.note(j, now)
+	}
 	if c.failures++; len(result.findings) == 0 {
 		c.failures = 0
 	}
@@ -159,6 +165,10 @@ func (c *changer) steer(profiles []*judged, noAccess finding.List, now time.Time
 		held := false
 		for _, v := range queue {
 			j := job{p.Profile, p.resource, v.Node, slices.Contains(p.unfinished, v.Node.Name)}
+			if refusal := c.reverts.refusal(j, now); refusal != nil {
+				v.Instead(refusal)
+				continue
+			}
 			last, tried := c.attempts[j.key()]
 			if tried = tried && last.under == j.circumstances(); tried {
 				kept[j.key()] = last

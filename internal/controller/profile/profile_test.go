@@ -182,3 +182,10 @@ func TestABlockedDrainIsNotRepeatedSoon(t *testing.T) {
 		t.Errorf("the node was drained %d times", tries["w1"])
 	}
 }
+
+func TestAChangeThatIsAlwaysUndoneIsNotFoughtOver(t *testing.T) {
+	tries, last := anHourOf(outcome{changed: true}, 0)
+	if status := last.status(); tries["w1"] != mostChanges || status.Findings[0].Code != string(finding.ProfileReverted) {
+		t.Errorf("%d changes, and then %+v", tries["w1"], status)
+	}
+}

@@ -37,23 +37,25 @@ type worker struct {
 }
 
 func (w *worker) change(ctx context.Context, j job, progress func(string)) outcome {
-	result, unfinished := w.apply(ctx, j, progress)
+	result, state := w.apply(ctx, j, progress)
 	if ctx.Err() != nil {
 		return outcome{}
 	}
-	if !unfinished {
+	if !state.unfinished {
 		if err := w.setUnfinished(ctx, j, false); client.IgnoreNotFound(err) != nil {
 			result.Findings.Add(finding.From(err, finding.Failed)...)
 		}
 	}
 	changesByOutcome.WithLabelValues(j.profile.Name, string(result.Outcome)).Inc()
-	return outcome{findings: explain(j, result), unfinished: unfinished}
+	state.findings = explain(j, result)
+	return state
 }
 
-func (w *worker) apply(ctx context.Context, j job, progress func(string)) (result execute.Result, unfinished bool) {
-	unfinished = j.resumes
-	failed := func(err error) (execute.Result, bool) {
-		return execute.Result{Outcome: execute.Refused, Findings: finding.From(err, finding.Failed)}, unfinished
+// apply leaves the outcome's findings to its caller.
+func (w *worker) apply(ctx context.Context, j job, progress func(string)) (result execute.Result, _ outcome) {
+	asBefore := outcome{unfinished: j.resumes}
+	failed := func(err error) (execute.Result, outcome) {
+		return execute.Result{Outcome: execute.Refused, Findings: finding.From(err, finding.Failed)}, asBefore
 	}
 	// The config is amended only once the machine itself has shown its pools. A report
 	// may be seconds old, and no node's word should shrink a pool.
@@ -124,13 +126,13 @@ func (w *worker) apply(ctx context.Context, j job, progress func(string)) (resul
 		if begins {
 			w.events.Record(ctx, j.resource, corev1.EventTypeNormal, "node-changed", scrub(summary(j, p.Node(name))))
 		}
-		return result, false
+		return result, outcome{changed: begins}
 	}
 	if !begins {
-		return result, unfinished
+		return result, asBefore
 	}
 	// The executor closes the entry of a node that it has not touched.
-	return result, s.ReadJournal(ctx) != nil || s.Journal[name].Open()
+	return result, outcome{unfinished: s.ReadJournal(ctx) != nil || s.Journal[name].Open()}
 }
 
 // kubeletCPUs goes by the agent, so the controller needs no right to reach kubelets.
