@@ -18,6 +18,7 @@ import (
 
 	"github.com/talward/talward/api/v1alpha1"
 	"github.com/talward/talward/internal/controller/access"
+	"github.com/talward/talward/internal/controller/ownpod"
 	"github.com/talward/talward/internal/controller/report"
 	"github.com/talward/talward/internal/live"
 	"github.com/talward/talward/internal/nodeprofile"
@@ -30,8 +31,8 @@ const settle = 250 * time.Millisecond
 type Options struct {
 	Talos  *access.Source
 	Events *report.Events
-	// Dir is the writable folder that every session of the process shares.
-	Dir string
+	Access live.Access
+	OwnPod ownpod.Gate
 	// Timeout bounds each wait of a change.
 	Timeout time.Duration
 }
@@ -41,10 +42,7 @@ type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 // Add adds the reconciler, and the worker for Managed profiles.
 func Add(m manager.Manager, o Options) error {
 	wake := make(chan event.GenericEvent, 1)
-	w := &worker{
-		client: m.GetClient(), fresh: m.GetAPIReader(), events: o.Events, timeout: o.Timeout,
-		access: live.Access{Kubernetes: m.GetConfig(), Talos: o.Talos.Credentials, Dir: o.Dir},
-	}
+	w := &worker{Options: o, client: m.GetClient(), fresh: m.GetAPIReader()}
 	changes := newChanger(w.change, func() {
 		select {
 		case wake <- event.GenericEvent{Object: &v1alpha1.NodeProfile{}}:

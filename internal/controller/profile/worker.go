@@ -12,7 +12,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/talward/talward/api/v1alpha1"
-	"github.com/talward/talward/internal/controller/report"
 	"github.com/talward/talward/internal/event"
 	"github.com/talward/talward/internal/execute"
 	"github.com/talward/talward/internal/finding"
@@ -28,12 +27,10 @@ import (
 
 // worker changes one node as talward apply would: the same lock, plan, gates and journal.
 type worker struct {
+	Options
 	client client.Client
 	// fresh reads past the cache.
-	fresh   client.Reader
-	events  *report.Events
-	access  live.Access
-	timeout time.Duration
+	fresh client.Reader
 }
 
 func (w *worker) change(ctx context.Context, j job, progress func(string)) outcome {
@@ -60,7 +57,7 @@ func (w *worker) apply(ctx context.Context, j job, progress func(string)) (resul
 	// The config is amended only once the machine itself has shown its pools. A report
 	// may be seconds old, and no node's word should shrink a pool.
 	var host *snapshot.Topology
-	s, err := live.Open(ctx, w.access, live.Target{
+	s, err := live.Open(ctx, w.Access, live.Target{
 		Node: j.node.Name,
 		KubeletCPUs: func(ctx context.Context, node string) *snapshot.CPUSettings {
 			if j.resumes && host == nil {
@@ -88,7 +85,7 @@ func (w *worker) apply(ctx context.Context, j job, progress func(string)) (resul
 			result.Findings[i].Message, result.Findings[i].Fix = scrub(f.Message), scrub(f.Fix)
 		}
 	}()
-	run, ctx, err := s.Begin(ctx, session.Change{Timeout: w.timeout, Progress: session.To(func(e event.Event) {
+	run, ctx, err := s.Begin(ctx, session.Change{Timeout: w.Timeout, Progress: session.To(func(e event.Event) {
 		if e.Kind == event.Waiting {
 			progress(scrub("waiting for " + e.Text))
 		} else if e.Kind == event.Started && e.Text != "" {
@@ -114,6 +111,13 @@ func (w *worker) apply(ctx context.Context, j job, progress func(string)) (resul
 	if node := p.Node(name); node.Action == plan.ActionReboot {
 		p.Findings.Add(finding.Failed.Errorf("the change takes a reboot, which a profile never does").Fixf("talward reboot %s", name))
 	}
+	if slices.Contains(p.Node(name).Steps, plan.StepDrain) && !s.Journal[name].Touched {
+		stranded, err := w.OwnPod.Ask(ctx, j.node.Name, "set mode: Preprovisioned, and run the commands that the status then has")
+		if err != nil {
+			return failed(err)
+		}
+		p.Findings.Add(stranded...)
+	}
 	begins := p.HasWork() && !p.Blocked()
 	if begins {
 		// The node may meet the profile before it is uncordoned, so only this tells the next process to look.
@@ -124,7 +128,7 @@ func (w *worker) apply(ctx context.Context, j job, progress func(string)) (resul
 	result = run.Finish(ctx, p)
 	if result.Outcome == execute.Done {
 		if begins {
-			w.events.Record(ctx, j.resource, corev1.EventTypeNormal, "node-changed", scrub(summary(j, p.Node(name))))
+			w.Events.Record(ctx, j.resource, corev1.EventTypeNormal, "node-changed", scrub(summary(j, p.Node(name))))
 		}
 		return result, outcome{changed: begins}
 	}

@@ -114,32 +114,6 @@ func TestTheControllerKeepsItsAPIServer(t *testing.T) {
 	}
 }
 
-func TestTheControllerKeepsANodeToRunOn(t *testing.T) {
-	on := func(node string) corev1.Pod {
-		return corev1.Pod{Spec: corev1.PodSpec{NodeName: node}, Status: corev1.PodStatus{
-			Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}},
-		}}
-	}
-	for name, test := range map[string]struct {
-		pods    []corev1.Pod
-		other   func(*ward)
-		refused bool
-	}{
-		"another node takes it": {[]corev1.Pod{on("w0")}, func(*ward) {}, false},
-		"that is cordoned":      {[]corev1.Pod{on("w0")}, func(w *ward) { w.nodes[1].Spec.Unschedulable = true }, true},
-		"that is tainted":       {[]corev1.Pod{on("w0")}, func(w *ward) { w.nodes[1].Spec.Taints = []corev1.Taint{{Key: "a", Effect: "NoSchedule"}} }, true},
-		"a replica stands by":   {[]corev1.Pod{on("w0"), on("w1")}, func(w *ward) { w.nodes[1].Spec.Unschedulable = true }, false},
-		"on a dead node":        {[]corev1.Pod{on("w0"), on("w1")}, func(w *ward) { w.silent(1, 0) }, true},
-		"it runs elsewhere":     {[]corev1.Pod{on("w1")}, func(w *ward) { w.nodes[1].Spec.Unschedulable = true }, false},
-	} {
-		w := newWard()
-		test.other(w)
-		if findings := keepsPod("w0", "w0", test.pods, w.nodes[:2]); findings.HasErrors() != test.refused {
-			t.Errorf("%s: %+v", name, findings)
-		}
-	}
-}
-
 func TestAMachineThatHasJustBootedIsLeftAlone(t *testing.T) {
 	// A kubelet that keeps crashing is always young.
 	m := snapshot.Machine{Programs: map[string]snapshot.Program{"apid": {Since: ago(time.Hour).Time}, "kubelet": {Since: noon}, "kube-scheduler": {}}}

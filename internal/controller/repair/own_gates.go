@@ -6,37 +6,20 @@ import (
 	"slices"
 	"time"
 
-	"github.com/go-logr/logr"
-	corev1 "k8s.io/api/core/v1"
-	schedulinghelpers "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/talward/talward/api/v1alpha1"
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/session"
 	"github.com/talward/talward/internal/snapshot"
 )
 
-// ownPods selects the controller's pods in its namespace.
-var ownPods = client.MatchingLabels{"app.kubernetes.io/name": "talward-controller"}
-
 // ownGates are those that the command line has no need of, since it runs outside the cluster
 // and somebody watches it.
 func (a *attempt) ownGates(ctx context.Context, s *session.Session) (finding.List, error) {
-	var pods corev1.PodList
-	if err := a.fresh.List(ctx, &pods, client.InNamespace(a.Namespace), ownPods); err != nil {
-		return nil, err
-	}
-	var nodes corev1.NodeList
-	if err := a.client.List(ctx, &nodes); err != nil {
-		return nil, err
-	}
 	name := s.Nodes[0].Name
-	findings := slices.Concat(
-		keepsAPI(s.Snapshot, name, a.Access.Kubernetes.Host, s.Desired.Cluster.Endpoint.Value),
-		keepsPod(a.repair.Spec.NodeName, name, pods.Items, nodes.Items),
-	)
+	stranded, err := a.OwnPod.Ask(ctx, a.repair.Spec.NodeName, "run talward repair "+name)
+	if err != nil {
+		return nil, err
+	}
+	findings := slices.Concat(keepsAPI(s.Snapshot, name, a.Access.Kubernetes.Host, s.Desired.Cluster.Endpoint.Value), stranded)
 	if least := a.repair.Spec.MinUptime; least != nil {
 		findings.Add(upFor(s.Snapshot.Machine(name), least.Duration, s.Snapshot.Taken)...)
 	}
@@ -66,36 +49,6 @@ func keepsAPI(seen *snapshot.Cluster, name string, endpoints ...string) finding.
 		}
 	}
 	return nil
-}
-
-// keepsPod refuses to drain the controller off the only node that it can run on. Its next pod
-// would wait for a cordon that only it would lift.
-func keepsPod(nodeName, hostname string, pods []corev1.Pod, nodes []corev1.Node) finding.List {
-	i := slices.IndexFunc(pods, func(pod corev1.Pod) bool {
-		return pod.Spec.NodeName == nodeName && pod.Status.Phase == corev1.PodRunning
-	})
-	if i < 0 {
-		return nil
-	}
-	pod := &pods[i]
-	for _, node := range nodes {
-		if _, notReady := onset(&node, v1alpha1.IllnessNotReady); node.Name == nodeName || notReady {
-			continue
-		}
-		standsBy := slices.ContainsFunc(pods, func(other corev1.Pod) bool {
-			return other.Spec.NodeName == node.Name && other.DeletionTimestamp == nil && slices.ContainsFunc(other.Status.Conditions, func(c corev1.PodCondition) bool {
-				return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-			})
-		})
-		selected, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(&node)
-		_, tainted := schedulinghelpers.FindMatchingUntoleratedTaint(logr.Discard(), node.Spec.Taints, pod.Spec.Tolerations,
-			func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }, false)
-		if standsBy || selected && !tainted && !node.Spec.Unschedulable {
-			return nil
-		}
-	}
-	return finding.List{finding.ControllerStranded.Errorf("the controller's pod %s is on the node, and no other node would take it", pod.Name).
-		Fixf("widen the chart's controller.nodeSelector or controller.tolerations; or: talward repair %s", hostname)}
 }
 
 // upFor goes by the oldest of the machine's services. Its Node says nothing new until its kubelet is back.

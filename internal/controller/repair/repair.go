@@ -23,6 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/talward/talward/api/v1alpha1"
+	"github.com/talward/talward/internal/controller/ownpod"
 	"github.com/talward/talward/internal/controller/report"
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/journal"
@@ -53,6 +54,7 @@ type Options struct {
 	// Enabled is the opt-in. Without it a NodeRepair is refused, so that none lies in wait for it.
 	Enabled   bool
 	Access    live.Access
+	OwnPod    ownpod.Gate
 	Namespace string
 	// Timeout bounds each wait.
 	Timeout time.Duration
