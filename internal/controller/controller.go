@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
@@ -68,7 +69,7 @@ func Run(ctx context.Context, config *rest.Config, o Options) error {
 	}
 	m, err := manager.New(config, manager.Options{
 		Scheme: scheme, Logger: o.Log,
-		Cache:          cache.Options{DefaultTransform: cache.TransformStripManagedFields()},
+		Cache:          cache.Options{DefaultTransform: slim},
 		LeaderElection: o.LeaderElection, LeaderElectionID: "talward-controller", LeaderElectionNamespace: o.Namespace, LeaderElectionReleaseOnCancel: true,
 		// Longer than the defaults, since the controller restarts control planes, and losing the Lease ends it.
 		LeaseDuration: new(time.Minute), RenewDeadline: new(45 * time.Second),
@@ -100,4 +101,15 @@ func Run(ctx context.Context, config *rest.Config, o Options) error {
 		return err
 	}
 	return m.Start(ctx)
+}
+
+// slim leaves out of the cache what is large and never read.
+func slim(object any) (any, error) {
+	if node, ok := object.(*corev1.Node); ok {
+		// Only the managed fields say whose a cordon is.
+		if node.Status.Images = nil; node.Spec.Unschedulable {
+			return node, nil
+		}
+	}
+	return cache.TransformStripManagedFields()(object)
 }

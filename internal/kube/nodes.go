@@ -43,7 +43,7 @@ func describe(node *corev1.Node) snapshot.Node {
 	seen := snapshot.Node{
 		Reason: "the kubelet has not reported yet",
 		BootID: node.Status.NodeInfo.BootID, KubeletVersion: node.Status.NodeInfo.KubeletVersion,
-		Cordoned: node.Spec.Unschedulable, OurCordon: isOurCordon(node),
+		Cordoned: node.Spec.Unschedulable, OurCordon: IsOurCordon(node),
 		SystemUUID: node.Status.NodeInfo.SystemUUID, UID: string(node.UID), Labels: node.Labels, Owned: ownedOn(node), HugePages: addHugePages(nil, node.Status.Capacity), Owner: ownerOf(node),
 		TalosLabels: talosKeys(node, constants.AnnotationOwnedLabels), TalosTaints: talosKeys(node, constants.AnnotationOwnedTaints),
 	}
@@ -92,9 +92,10 @@ func ownerOf(node *corev1.Node) snapshot.Owner {
 	return snapshot.Owner{}
 }
 
-// isOurCordon does not go by the annotation alone: it outlives an uncordon by hand,
+// IsOurCordon reports whether talward has cordoned a Node.
+// It does not go by the annotation alone: that outlives an uncordon by hand,
 // and someone may have cordoned the node again since.
-func isOurCordon(node *corev1.Node) bool {
+func IsOurCordon(node *corev1.Node) bool {
 	_, annotated := node.Annotations[CordonAnnotation]
 	return annotated && node.Spec.Unschedulable && !slices.ContainsFunc(node.ManagedFields, func(owner metav1.ManagedFieldsEntry) bool {
 		return owner.Manager != fieldManager && owner.FieldsV1 != nil && bytes.Contains(owner.FieldsV1.GetRawBytes(), []byte(`"f:unschedulable"`))
@@ -119,7 +120,7 @@ func (c *Client) Uncordon(ctx context.Context, name string) error {
 		if _, annotated := node.Annotations[CordonAnnotation]; !annotated {
 			return false
 		}
-		node.Spec.Unschedulable = node.Spec.Unschedulable && !isOurCordon(node)
+		node.Spec.Unschedulable = node.Spec.Unschedulable && !IsOurCordon(node)
 		delete(node.Annotations, CordonAnnotation)
 		return true
 	})

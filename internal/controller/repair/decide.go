@@ -152,11 +152,10 @@ func (d *decision) examine(f facts, node *corev1.Node) {
 			repaired = latest(repaired, r.Time)
 		}
 	}
-	_, ourCordon := node.Annotations[kube.CordonAnnotation]
 	switch window := f.policy.Spec.RelapseWindow.Duration; {
 	case node.DeletionTimestamp != nil:
 		p.due, p.why = time.Time{}, "its Node is being deleted"
-	case node.Spec.Unschedulable && !ourCordon:
+	case node.Spec.Unschedulable && !kube.IsOurCordon(node):
 		p.due, p.why = time.Time{}, "somebody has cordoned it, and may be working on it"
 	// This goes by when the illness began, so that waiting does not turn it into a slow loop.
 	case p.since.Before(repaired.Add(window)):

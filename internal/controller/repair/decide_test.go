@@ -129,6 +129,11 @@ func TestWhatAPolicyDecides(t *testing.T) {
 		{name: "a repair that held", arrange: func(w *ward) { w.full(1, hour); w.repaired(1, 26*hour) }, state: repairing, repair: "w1"},
 		{name: "another machine of the name", arrange: func(w *ward) { w.full(1, hour).Status.NodeInfo.SystemUUID = "new"; w.repaired(1, 2*hour) }, state: repairing, repair: "w1"},
 		{name: "somebody's cordon", arrange: func(w *ward) { w.full(1, hour).Spec.Unschedulable = true }, state: blocked, says: "cordoned"},
+		{name: "somebody's cordon after talward's", state: blocked, says: "cordoned", arrange: func(w *ward) {
+			node := w.full(1, hour)
+			node.Spec.Unschedulable, node.Annotations = true, map[string]string{kube.CordonAnnotation: "true"}
+			node.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: "kubectl", FieldsV1: metav1.NewFieldsV1(`{"f:spec":{"f:unschedulable":{}}}`)}}
+		}},
 		{name: "talward's own cordon", state: repairing, repair: "w1", arrange: func(w *ward) {
 			node := w.full(1, hour)
 			node.Spec.Unschedulable, node.Annotations = true, map[string]string{kube.CordonAnnotation: "true"}
