@@ -53,7 +53,7 @@ type NodeRepairPolicySpec struct {
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:Pattern=`^([0-9]{1,5}(s|m|h)){1,3}$`
 	RelapseWindow *metav1.Duration `json:"relapseWindow,omitempty"`
-	// Suspend starts no more repairs. One that has begun is finished.
+	// Suspend starts no more repairs. One that is past its drain is finished.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
 

@@ -193,7 +193,9 @@ func (d *decision) tidy(f facts) (active *v1alpha1.NodeRepair) {
 		own, begun, p := policyOf(r) == f.policy.UID, controllerutil.ContainsFinalizer(r, finalizer), d.patient(r.Spec.NodeName)
 		switch {
 		case begun:
-			active = r
+			if active = r; own && r.DeletionTimestamp == nil && !hasEnded(r.Status.Phase) && f.onlyDrains(r) && d.callsOff(r, p) {
+				d.drop = append(d.drop, r)
+			}
 		case r.DeletionTimestamp != nil:
 		case isStopped(r) || r.Status.Phase == v1alpha1.RepairSucceeded:
 			if own && !slices.ContainsFunc(f.nodes, func(node corev1.Node) bool { return node.Name == r.Spec.NodeName }) {
@@ -207,6 +209,19 @@ func (d *decision) tidy(f facts) (active *v1alpha1.NodeRepair) {
 		}
 	}
 	return active
+}
+
+// onlyDrains reports whether deleting a repair that has begun would still take it back.
+func (f facts) onlyDrains(r *v1alpha1.NodeRepair) bool {
+	bound := (*binding)(r.Status.Machine)
+	return bound != nil && bound.owns(f.journal[bound.Hostname]) && !f.journal[bound.Hostname].Touched
+}
+
+// callsOff reports whether a repair that has begun is no longer wanted. A full disk is not
+// taken for cured, since the drain itself frees it until the pods are back.
+func (d *decision) callsOff(r *v1alpha1.NodeRepair, p *patient) bool {
+	forNotReady := r.Spec.MinUptime != nil
+	return d.state == v1alpha1.PolicySuspended || forNotReady && p == nil
 }
 
 func (d *decision) choose(f facts, active *v1alpha1.NodeRepair) {

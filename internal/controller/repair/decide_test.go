@@ -70,6 +70,14 @@ func (w *ward) made(i int, phase v1alpha1.RepairPhase, stopped time.Duration) *v
 	return &w.repairs[len(w.repairs)-1]
 }
 
+// draining adds a repair for an illness of w1, with its entry in the journal.
+func (w *ward) draining(illness v1alpha1.Illness, touched bool) {
+	r := w.made(1, v1alpha1.RepairRunning, 0)
+	r.Spec = repairFor(w.policy, &patient{node: &w.nodes[1], trigger: v1alpha1.RepairTrigger{Type: illness}}).Spec
+	r.Status.Machine = &v1alpha1.RepairMachine{Hostname: "w1", Partition: "old"}
+	w.journal = map[string]journal.Entry{"w1": {Operation: journal.Repair, Wipe: map[string]string{ephemeral: "old"}, Touched: touched}}
+}
+
 func TestWhatAPolicyDecides(t *testing.T) {
 	const hour, minute = time.Hour, time.Minute
 	const waiting, repairing, blocked, paused = v1alpha1.PolicyWaiting, v1alpha1.PolicyRepairing, v1alpha1.PolicyBlocked, v1alpha1.PolicyPaused
@@ -154,7 +162,13 @@ func TestWhatAPolicyDecides(t *testing.T) {
 
 		{name: "a node recovers while its repair waits", arrange: func(w *ward) { w.made(1, v1alpha1.RepairPending, 0) }, state: v1alpha1.PolicyHealthy, drop: "w1-old"},
 		{name: "a pause takes back what waits", arrange: func(w *ward) { w.full(1, hour); w.made(1, v1alpha1.RepairPending, 0); w.silent(2, 0); w.silent(3, 0) }, state: paused, drop: "w1-old"},
-		{name: "but not what has begun", arrange: func(w *ward) { w.policy.Spec.Suspend = true; w.made(1, v1alpha1.RepairRunning, 0) }, state: v1alpha1.PolicySuspended},
+		{name: "suspending takes back a drain", arrange: func(w *ward) { w.policy.Spec.Suspend = true; w.draining(v1alpha1.IllnessDiskPressure, false) }, state: v1alpha1.PolicySuspended, drop: "w1-old"},
+		{name: "but not a wipe", arrange: func(w *ward) { w.policy.Spec.Suspend = true; w.draining(v1alpha1.IllnessDiskPressure, true) }, state: v1alpha1.PolicySuspended},
+		{name: "Ready again while it drains", arrange: func(w *ward) { w.draining(v1alpha1.IllnessNotReady, false) }, state: repairing, drop: "w1-old"},
+		{name: "still not Ready", arrange: func(w *ward) { w.silent(1, hour); w.draining(v1alpha1.IllnessNotReady, false) }, state: repairing},
+		{name: "Ready again by the wipe", arrange: func(w *ward) { w.draining(v1alpha1.IllnessNotReady, true) }, state: repairing},
+		{name: "and about to say so", arrange: func(w *ward) { w.draining(v1alpha1.IllnessNotReady, true); w.journal = nil }, state: repairing},
+		{name: "a disk that the drain frees", arrange: func(w *ward) { w.draining(v1alpha1.IllnessDiskPressure, false) }, state: repairing},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			w := newWard()
