@@ -36,6 +36,8 @@ type facts struct {
 	repairs []v1alpha1.NodeRepair
 	records map[string]record
 	journal map[string]journal.Entry
+	// noAccess says why the controller has no Talos credentials.
+	noAccess finding.List
 }
 
 // decision is what a policy is to do and say.
@@ -71,6 +73,7 @@ func decide(f facts) decision {
 	var d decision
 	spec := f.policy.Spec
 	_, d.findings = parseTerms(spec.RepairTerms)
+	d.findings.Add(f.noAccess...)
 	selector, err := metav1.LabelSelectorAsSelector(&spec.NodeSelector)
 	if err != nil {
 		selector = labels.Nothing()

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/talward/talward/api/v1alpha1"
+	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/journal"
 	"github.com/talward/talward/internal/kube"
 )
@@ -113,6 +114,7 @@ func TestWhatAPolicyDecides(t *testing.T) {
 		{name: "but not to nothing", arrange: func(w *ward) { w.policy.Spec.MaxUnhealthy = new(intstr.FromString("1%")); w.full(1, hour) }, state: repairing, repair: "w1"},
 		{name: "suspended", arrange: func(w *ward) { w.policy.Spec.Suspend = true; w.full(1, hour) }, state: v1alpha1.PolicySuspended},
 		{name: "an unknown code", arrange: func(w *ward) { w.policy.Spec.Accept = []string{"local-date"}; w.full(1, hour) }, state: v1alpha1.PolicyInvalid, says: "local-data"},
+		{name: "no credentials, before anything is ill", arrange: func(w *ward) { w.noAccess.Add(finding.TalosAccess.Errorf("no Secret")) }, state: v1alpha1.PolicyInvalid, says: "no Secret"},
 		{name: "a bad selector", arrange: func(w *ward) { w.policy.Spec.NodeSelector.MatchLabels["a b"] = "c" }, state: v1alpha1.PolicyInvalid},
 
 		{name: "one at a time", arrange: func(w *ward) { w.full(1, hour); w.full(2, hour); w.made(2, v1alpha1.RepairRunning, 0) }, state: repairing, says: "w2-old"},

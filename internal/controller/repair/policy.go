@@ -97,9 +97,9 @@ func (r *policies) Reconcile(ctx context.Context, request reconcile.Request) (re
 			return reconcile.Result{}, err
 		}
 	}
-	var result reconcile.Result
-	if len(d.ill) > 0 {
-		// Nothing watches the journal.
+	// Nothing watches the Secret or the journal.
+	result := reconcile.Result{RequeueAfter: tendEvery}
+	if len(d.ill) > 0 || len(f.noAccess) > 0 {
 		result.RequeueAfter = 6 * pollEvery
 	}
 	if !d.again.IsZero() {
@@ -119,6 +119,8 @@ func (r *policies) gather(ctx context.Context, policy *v1alpha1.NodeRepairPolicy
 		return f, err
 	}
 	f = facts{now: time.Now(), policy: policy, nodes: nodes.Items, repairs: repairs.Items}
+	_, err = r.Access.Talos(ctx)
+	f.noAccess = finding.From(err, finding.TalosAccess)
 	if f.records, err = r.records(ctx); err == nil {
 		f.journal, err = r.journal(ctx)
 	}
