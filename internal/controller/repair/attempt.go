@@ -66,9 +66,10 @@ func (a *attempt) run(ctx context.Context) (time.Duration, error) {
 	findings := finding.From(err, finding.Failed)
 	final := errors.As(err, new(*finding.Refusal)) || findings.Has(finding.TalosAccess) && !a.begun
 	if !final || findings.Has(finding.Locked) {
-		if !a.stopped {
-			a.status.wait(findings)
+		if a.stopped {
+			return time.Minute, nil
 		}
+		a.status.wait(findings)
 		return pollEvery, nil
 	}
 	return a.stop(ctx, v1alpha1.RepairRefused, findings)
@@ -100,6 +101,9 @@ func (a *attempt) advance(ctx context.Context) (time.Duration, error) {
 	terms, problems := parseTerms(a.repair.Spec.RepairTerms)
 	if problems.HasErrors() {
 		return 0, finding.Refuse(problems...)
+	}
+	if err := a.stillHeld(ctx); err != nil {
+		return 0, err
 	}
 	if err := a.bindNode(ctx); err != nil {
 		return 0, err
@@ -242,6 +246,23 @@ func (a *attempt) bindMachine(ctx context.Context, s *session.Session) error {
 		return err
 	}
 	return a.status.bind(ctx, a.bound)
+}
+
+// stillHeld spares a bound repair that waits for its turn the look at the cluster, which lists
+// every Node. An upgrade from the command line holds the lock for hours.
+func (a *attempt) stillHeld(ctx context.Context) error {
+	waits := slices.ContainsFunc(a.repair.Status.Findings, func(f v1alpha1.Finding) bool { return f.Code == string(finding.Locked) })
+	if !waits || a.bound.Partition == "" {
+		return nil
+	}
+	if err := a.awaitTurn(ctx); err != nil {
+		return err
+	}
+	lock, _, err := journal.Acquire(ctx, a.Access.Dir, a.kube)
+	if err == nil {
+		lock.Release()
+	}
+	return err
 }
 
 // awaitTurn lets a repair that was interrupted go first. The lock alone would not.
