@@ -25,3 +25,11 @@ func TestWaitingForTheLockReadsNoNodes(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAGateThatMayNotReadNamesTheChartsValue(t *testing.T) {
+	denied := finding.ConditionUnmet.Errorf(`the condition's StatefulSet cannot be read: statefulsets.apps is forbidden: User "u" cannot list resource "statefulsets" in API group "apps" at the cluster scope`)
+	got := withChartFix(finding.List{denied, finding.ConditionUnmet.Errorf("false").Fixf("wait")})
+	if got[0].Fix != `add to the chart's repair.gateResources: {apiGroups: ["apps"], resources: ["statefulsets"]}` || got[1].Fix != "wait" {
+		t.Errorf("got %+v", got)
+	}
+}

@@ -262,7 +262,7 @@ func (t *tracker) addStep(text string) {
 
 // setFindings writes an Event for each that the status lacks.
 func (t *tracker) setFindings(findings finding.List) {
-	t.found = slices.Clone(findings)
+	t.found = withChartFix(findings)
 	for i, f := range t.found {
 		t.found[i].Message, t.found[i].Fix = t.scrub(f.Message), t.scrub(f.Fix)
 	}

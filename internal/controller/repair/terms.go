@@ -2,6 +2,7 @@ package repair
 
 import (
 	"encoding/json"
+	"regexp"
 	"slices"
 
 	"github.com/talward/talward/api/v1alpha1"
@@ -42,6 +43,19 @@ func parseTerms(given v1alpha1.RepairTerms) (t terms, findings finding.List) {
 	t.gates = gates
 	return t, append(findings, problems...)
 }
+
+// withChartFix is for a gate whose objects the controller may not list. The command line never meets that.
+func withChartFix(findings finding.List) finding.List {
+	findings = slices.Clone(findings)
+	for i, f := range findings {
+		if match := cannotList.FindStringSubmatch(f.Message); match != nil && f.Code == finding.ConditionUnmet {
+			findings[i] = f.Fixf("add to the chart's repair.gateResources: {apiGroups: [%q], resources: [%q]}", match[2], match[1])
+		}
+	}
+	return findings
+}
+
+var cannotList = regexp.MustCompile(`cannot list resource "([^"]+)" in API group "([^"]*)"`)
 
 // nextCommand starts a stopped repair again. Like the command line, it offers to accept
 // what stopped it if all of that can be accepted.
