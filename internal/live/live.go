@@ -21,6 +21,7 @@ import (
 	"github.com/talward/talward/internal/render"
 	"github.com/talward/talward/internal/secrets"
 	"github.com/talward/talward/internal/session"
+	"github.com/talward/talward/internal/shell"
 	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/spec"
 	"github.com/talward/talward/internal/talos"
@@ -174,4 +175,10 @@ func (c *cluster) adoptHostname(seen *snapshot.Cluster) {
 		}
 	}
 	c.node.Name = name
+}
+
+// ForgetCommand takes a node's entry out of the journal, for someone who has no cluster file
+// with which to finish it.
+func ForgetCommand(hostname string) string {
+	return shell.Command("kubectl", "--namespace", journal.Namespace, "patch", "configmap", journal.ConfigMapName, "--type", "merge", "--patch", fmt.Sprintf(`{"data":{%q:null}}`, hostname))
 }

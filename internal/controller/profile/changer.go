@@ -251,3 +251,10 @@ func (c *changer) queue(p *judged) (queue []*nodeprofile.Verdict) {
 }
 
 func (c *changer) runs(key jobKey) bool { return c.running != nil && c.running.key() == key }
+
+// abandonedBy returns the nodes that a deleted profile leaves half changed. A job that runs speaks for itself.
+func (c *changer) abandonedBy(deleted *v1alpha1.NodeProfile) []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(deleted.Status.Unfinished), func(node string) bool { return c.runs(jobKey{deleted.UID, node}) })
+}

@@ -19,7 +19,9 @@ import (
 	"github.com/talward/talward/internal/controller/access"
 	"github.com/talward/talward/internal/controller/report"
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/live"
 	"github.com/talward/talward/internal/nodeprofile"
+	"github.com/talward/talward/internal/shell"
 )
 
 const (
@@ -160,14 +162,21 @@ func (r *reconciler) publish(ctx context.Context, p *judged) error {
 	}
 	for _, node := range before.Unfinished {
 		if !slices.Contains(updated.Status.Unfinished, node) {
-			r.events.Record(ctx, updated, corev1.EventTypeWarning, string(finding.OperationOpen),
-				node+": the profile no longer manages the node, and its change is left unfinished\nfix: if the node is cordoned or unwell: talward apply "+node)
+			r.events.Finding(ctx, updated, leftUnfinished(node))
 		}
 	}
 	if ready := readyOf(updated.Status); ready.Reason == reasonMet && readyOf(before).Reason != reasonMet {
 		r.events.Record(ctx, updated, corev1.EventTypeNormal, "profile-met", ready.Message)
 	}
 	return nil
+}
+
+// leftUnfinished is for a node that the controller will not come back to. While the journal has
+// its entry, it may hold up every repair by a policy.
+func leftUnfinished(node string) v1alpha1.Finding {
+	f := finding.OperationOpen.Warnf("the profile no longer manages the node, and its change is left unfinished").On(node).
+		Fixf("talward apply %s; or without a cluster file, once the node is well: %s && %s", node, shell.Command("kubectl", "uncordon", node), live.ForgetCommand(node))
+	return report.Findings(finding.List{f})[0]
 }
 
 // covers reports whether a finding has nothing to add to an older one. A group that shrinks is no news.

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -187,5 +188,18 @@ func TestAChangeThatIsAlwaysUndoneIsNotFoughtOver(t *testing.T) {
 	tries, last := anHourOf(outcome{changed: true}, 0)
 	if status := last.status(); tries["w1"] != mostChanges || status.Findings[0].Code != string(finding.ProfileReverted) {
 		t.Errorf("%d changes, and then %+v", tries["w1"], status)
+	}
+}
+
+func TestADeletedProfileNamesWhatItLeavesHalfChanged(t *testing.T) {
+	resources, changes := wanting("Managed"), newChanger(nil, nil)
+	resources[0].Status.Unfinished = []string{"w1", "w2"}
+	changes.steer(judge(resources, having(0, 0), now), nil, now)
+	if left := changes.abandonedBy(&resources[0]); !slices.Equal(left, []string{"w2"}) {
+		t.Errorf("while w1 is being changed, it leaves %v", left)
+	}
+	const want = `kubectl uncordon w2 && kubectl --namespace kube-system patch configmap talward-journal --type merge --patch '{"data":{"w2":null}}'`
+	if fix := leftUnfinished("w2").Fix; !strings.HasSuffix(fix, want) {
+		t.Errorf("the fix is %s", fix)
 	}
 }

@@ -54,8 +54,15 @@ func Add(m manager.Manager, o Options) error {
 	}
 	enqueue := func(q queue) { q.AddAfter(reconcile.Request{}, settle) }
 	onEvent := handler.Funcs{
-		CreateFunc:  func(_ context.Context, _ event.CreateEvent, q queue) { enqueue(q) },
-		DeleteFunc:  func(_ context.Context, _ event.DeleteEvent, q queue) { enqueue(q) },
+		CreateFunc: func(_ context.Context, _ event.CreateEvent, q queue) { enqueue(q) },
+		DeleteFunc: func(ctx context.Context, e event.DeleteEvent, q queue) {
+			if deleted, ok := e.Object.(*v1alpha1.NodeProfile); ok {
+				for _, node := range changes.abandonedBy(deleted) {
+					o.Events.Finding(ctx, deleted, leftUnfinished(node))
+				}
+			}
+			enqueue(q)
+		},
 		GenericFunc: func(_ context.Context, _ event.GenericEvent, q queue) { enqueue(q) },
 		UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) {
 			if matters(e.ObjectOld, e.ObjectNew) {

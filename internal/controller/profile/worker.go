@@ -8,6 +8,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -42,6 +43,8 @@ func (w *worker) change(ctx context.Context, j job, progress func(string)) outco
 		if err := w.setUnfinished(ctx, j, false); client.IgnoreNotFound(err) != nil {
 			result.Findings.Add(finding.From(err, finding.Failed)...)
 		}
+	} else if apierrors.IsNotFound(w.client.Get(ctx, client.ObjectKeyFromObject(j.resource), &v1alpha1.NodeProfile{})) {
+		w.Events.Finding(ctx, j.resource, leftUnfinished(j.node.Name))
 	}
 	changesByOutcome.WithLabelValues(j.profile.Name, string(result.Outcome)).Inc()
 	state.findings = explain(j, result)

@@ -20,6 +20,7 @@ import (
 	"github.com/talward/talward/internal/controller/report"
 	"github.com/talward/talward/internal/event"
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/live"
 	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/wait"
 )
@@ -191,7 +192,8 @@ func (t *tracker) stop(phase v1alpha1.RepairPhase, findings finding.List) {
 func (t *tracker) leftOpen(hostname string) {
 	t.update(func() {
 		t.setFindings(append(t.found, finding.OperationOpen.Warnf("the repair is half done, and this NodeRepair stays until it is finished or the node is taken out").
-			Fixf("the controller finishes it once the node is wiped and healthy; or by hand: talward repair %[1]s, or talward replace %[1]s", hostname)))
+			Fixf("the controller finishes it once the node is wiped and healthy; or by hand: talward repair %[1]s, or talward replace %[1]s\n"+
+				"If the machine is gone for good and there is no cluster file, take a control plane out of etcd with talosctl etcd remove-member, and give the repair up: %[2]s", hostname, live.ForgetCommand(hostname))))
 	})
 }
 
