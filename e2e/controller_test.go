@@ -39,15 +39,17 @@ func (w *world) allowTalosAccess() {
 // helm's --set takes them. The lab runs no containers: startController stands for the pod.
 func (w *world) installChart(values ...string) {
 	w.Helper()
+	w.create("{apiVersion: v1, kind: Namespace, metadata: {name: talward, labels: {pod-security.kubernetes.io/enforce: restricted}}}")
+	w.program("helm", w.helmArgs(values...)...)
+}
+
+func (w *world) helmArgs(values ...string) []string {
+	w.Helper()
 	testenv.Require(w, "helm")
 	chart, err := filepath.Abs("../charts/talward-controller")
 	w.must(err)
-	args := []string{"template", "talward-controller", chart, "--namespace", "talward", "--include-crds", "--kube-version", "1.34.3"}
-	for _, value := range values {
-		args = append(args, "--set", value)
-	}
-	w.create("{apiVersion: v1, kind: Namespace, metadata: {name: talward, labels: {pod-security.kubernetes.io/enforce: restricted}}}\n" + w.program("helm", args...))
-	w.kubectl("wait", "--for=condition=Established", "crd", "--all")
+	// The API server checks the objects itself, and fetching its schemas takes seconds.
+	return []string{"upgrade", "--install", "talward-controller", chart, "--namespace", "talward", "--disable-openapi-validation", "--set", strings.Join(values, ",")}
 }
 
 // asServiceAccount returns what a pod of the chart would connect with.

@@ -60,10 +60,10 @@ func TestNodeProfiles(t *testing.T) {
 	w.equal("the pod", w.podPhase(), corev1.PodPending)
 
 	stop()
+	tooEarly, _ := w.try("helm", w.helmArgs("talos.enabled=true")...)
+	w.contains(tooEarly, "Talos grants pods no access yet", `allowedKubernetesNamespaces: ["talward"]`)
 	w.allowTalosAccess()
 	w.installChart("agent.interval=300ms", "talos.enabled=true")
-	// Helm would remove what the chart no longer has.
-	w.kubectl("delete", "validatingadmissionpolicybinding", "talward-controller")
 	before = w.lab.Ledger()
 	stop = w.startController()
 	w.meets("managed")

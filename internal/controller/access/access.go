@@ -112,7 +112,7 @@ machine:
       enabled: true
       allowedRoles: [os:admin]
       allowedKubernetesNamespaces: [%[1]s]
-In the layout of Talos 1.14, the two lists go in a KubeTalosAPIAccessConfig document.
+Or, if the config has the document KubeTalosAPIAccessConfig of Talos 1.14, add to its two lists.
 2. Upgrade the chart with --set talos.enabled=true, which creates a talos.dev ServiceAccount.
 3. If its Secret does not appear, Talos says why: kubectl --namespace %[1]s describe serviceaccounts.talos.dev`, s.Namespace)
 }
