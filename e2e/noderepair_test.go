@@ -105,7 +105,8 @@ func TestNodesAreRepairedFromInsideTheCluster(t *testing.T) {
 	w.equal("the cordoned nodes", w.cordoned(), "w1")
 	w.kubectl("delete", "pdb", "db")
 
-	// The next one dies as the reset lands, and leaves its lock. A third finishes.
+	// The next one dies as the reset lands, and leaves its lock. A third finishes, although
+	// the NodeRepair has been deleted by then. A finalizer of the test's keeps its status to read.
 	stops := make(chan func(), 1)
 	var died atomic.Bool
 	w.lab.Intercept(func(_, method string, call func() error) error {
@@ -118,16 +119,19 @@ func TestNodesAreRepairedFromInsideTheCluster(t *testing.T) {
 	})
 	stops <- w.startController()
 	w.eventually("the reset", died.Load)
+	w.kubectl("patch", "noderepair", "first", "--type", "json", "-p", `[{"op": "add", "path": "/metadata/finalizers/-", "value": "example.com/keep"}]`)
+	w.kubectl("delete", "noderepair", "first", "--wait=false")
 	w.holdLock()
 	w.startController()
 	w.repairShows("noderepair/first", "{.status.phase} {.status.message}", "Running waiting: another talward is changing the cluster: a dead pod")
 	w.kubectl("-n", "kube-system", "delete", "lease", "talward")
 	w.awaitRepair("first", "Succeeded")
-	w.repairShows("noderepair/first", "{.status.steps[*].text}", "draining")
-	w.repairShows("noderepair/first", "{.status.findings[*].code}", "claims-emptied")
+	w.repairShows("noderepair/first", "{.metadata.finalizers}", `["example.com/keep"]`)
+	last := w.kubectl("patch", "noderepair", "first", "--type", "merge", "-p", `{"metadata": {"finalizers": null}}`, "-o", "jsonpath={.status}")
+	output{w: w, stdout: last}.says(`"draining"`, `"claims-emptied"`)
+	w.equal("the cordoned nodes", w.cordoned(), "")
 
 	// Applied again from Git, it wipes nothing.
-	w.kubectl("delete", "noderepair", "first")
 	w.createRepair("first", "nodeName: w1, accept: [local-data]")
 	w.awaitRepair("first", "Succeeded: an earlier NodeRepair of this name")
 	w.equal("what was wiped", w.wipedSince(before), map[string][]string{"w1": {"EPHEMERAL"}})
