@@ -23,6 +23,7 @@ import (
 	"github.com/talward/talward/api/v1alpha1"
 	"github.com/talward/talward/internal/controller/access"
 	"github.com/talward/talward/internal/controller/report"
+	"github.com/talward/talward/internal/session"
 )
 
 // Options are the controller's flags.
@@ -49,7 +50,7 @@ func (o *Options) Bind(flags *pflag.FlagSet) {
 	flags.StringVar(&o.TalosSecret, "talos-secret", "", "the Secret of a talos.dev ServiceAccount; without it, no machine is changed")
 	flags.BoolVar(&o.Repair, "repair", false, "carry out NodeRepairs and their policies; needs --talos-secret")
 	flags.StringVar(&o.WorkDir, "work-dir", "/tmp", "a writable folder of the controller's own")
-	flags.DurationVar(&o.Timeout, "timeout", 15*time.Minute, "how long to wait for each gate and step")
+	flags.DurationVar(&o.Timeout, "timeout", session.DefaultWait, "how long to wait for each gate and step")
 	flags.BoolVar(&o.LeaderElection, "leader-elect", true, "act only while holding the Lease talward-controller")
 	flags.StringVar(&o.MetricsAddress, "metrics-address", ":8080", "where /metrics is served, or 0 for nowhere")
 	flags.StringVar(&o.ProbeAddress, "probe-address", ":8081", "where /healthz and /readyz are served, or 0 for nowhere")

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -43,11 +44,9 @@ const (
 	tendEvery, tendFor = 5 * time.Minute, 30 * time.Second
 )
 
-var finished = prometheus.NewCounterVec(prometheus.CounterOpts{
+var finished = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
 	Name: "talward_node_repairs_total", Help: "NodeRepairs that have stopped, by their phase.",
 }, []string{"phase"})
-
-func init() { metrics.Registry.MustRegister(finished) }
 
 // Options are what the reconcilers need of the controller.
 type Options struct {

@@ -73,7 +73,7 @@ func (e *Events) Finding(ctx context.Context, about client.Object, f v1alpha1.Fi
 	if f.Severity == string(finding.Note) {
 		kind = corev1.EventTypeNormal
 	}
-	if nodes := Nodes(f); nodes != "" {
+	if nodes := nodesOf(f); nodes != "" {
 		message = nodes + ": " + message
 	}
 	if f.Fix != "" {
@@ -82,8 +82,7 @@ func (e *Events) Finding(ctx context.Context, about client.Object, f v1alpha1.Fi
 	e.Record(ctx, about, kind, f.Code, message)
 }
 
-// Nodes names the nodes that a finding is about.
-func Nodes(f v1alpha1.Finding) string {
+func nodesOf(f v1alpha1.Finding) string {
 	switch {
 	case f.MoreNodes > 0:
 		return fmt.Sprintf("%s and %d more", strings.Join(f.Nodes, ", "), f.MoreNodes)
