@@ -219,8 +219,8 @@ spec:
                 pattern: ^([0-9]{1,5}(s|m|h)){1,3}$
                 type: string
               suspend:
-                description: Suspend starts no more repairs. One that has begun is
-                  finished.
+                description: Suspend starts no more repairs. One that is past its
+                  drain is finished.
                 type: boolean
             required:
             - conditions
