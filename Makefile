@@ -1,9 +1,6 @@
 # Programs and builds both go in bin/, so one entry on PATH gives them all.
 export PATH := $(CURDIR)/bin:$(PATH)
 
-# kubectl's drain brings kustomize, whose plugin loader would stop the linker from dropping unused code.
-export GOFLAGS += -tags=kustomize_disable_go_plugin_support
-
 LAB_PROGRAMS  := kube-apiserver kube-controller-manager kube-scheduler kubectl talosctl
 TEST_PROGRAMS := $(LAB_PROGRAMS) kubelet kubeadm sops helm
 

@@ -55,7 +55,7 @@ func (o *operation) drain(ctx context.Context) error {
 		// A Node stays Ready for most of a minute after its kubelet has died.
 		conditions.KubeletRuns = conditions.KubeletRuns && o.expected.Programs[machineconfig.Kubelet].Healthy
 	}
-	drain := o.Observer.Kube.NewDrain(ctx, o.nodeName, conditions)
+	drain := o.Observer.Kube.NewDrain(o.nodeName, conditions)
 	var pods []kube.Pod
 	err := o.withKubernetes(ctx, func(ctx context.Context) (pending string, err error) {
 		if pods, err = drain.Advance(ctx); len(pods) == 0 {

@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"sync"
@@ -15,23 +14,22 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/kubectl/pkg/drain"
 	"k8s.io/utils/ptr"
 )
 
 const (
 	evictionRetry = time.Second
 	// A kubelet that is not Ready never confirms that a pod has gone.
-	deadKubeletGrace = 10
+	deadKubeletGrace = 10 * time.Second
 	// stuckAfter is how long a pod may overstay before a wipe stops waiting for it.
 	stuckAfter = 5 * time.Second
 )
 
-// Drain evicts a node's pods, honouring disruption budgets. kubectl's helper only picks
-// them: it evicts by name, gives up on a pod at the first error, and deletes pods outright
+// Drain evicts a node's pods, honouring disruption budgets. kubectl's helper would not
+// do: it evicts by name, gives up on a pod at the first error, and deletes pods outright
 // when discovery comes back empty.
 type Drain struct {
-	helper *drain.Helper
+	client *Client
 	node   string
 	// first holds the pods that were there after the cordon. One that comes later
 	// tolerates it, and would come back as often as it was evicted.
@@ -87,27 +85,29 @@ func (p Pod) String() string {
 }
 
 // NewDrain prepares to drain a node.
-func (c *Client) NewDrain(ctx context.Context, node string, conditions Conditions) *Drain {
-	helper := &drain.Helper{
-		Ctx: ctx, Client: c.Interface, Out: io.Discard, ErrOut: io.Discard,
-		// The reboot that follows would end these pods too, with less grace.
-		Force: true, DeleteEmptyDirData: true,
-		IgnoreAllDaemonSets: true,
-	}
-	if !conditions.KubeletRuns {
-		helper.SkipWaitForDeleteTimeoutSeconds = deadKubeletGrace
-	}
-	return &Drain{helper: helper, node: node, Conditions: conditions, start: time.Now(), ending: map[types.UID]time.Time{}}
+func (c *Client) NewDrain(node string, conditions Conditions) *Drain {
+	return &Drain{client: c, node: node, Conditions: conditions, start: time.Now(), ending: map[types.UID]time.Time{}}
+}
+
+// stays reports whether a drain leaves a pod alone. One without a controller or with an
+// emptyDir goes: the reboot that follows would end it too, with less grace.
+func (d *Drain) stays(pod corev1.Pod) bool {
+	_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
+	owner := metav1.GetControllerOf(&pod)
+	finished := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+	daemon := owner != nil && owner.APIVersion == "apps/v1" && owner.Kind == "DaemonSet" && !finished
+	unconfirmed := !d.KubeletRuns && pod.DeletionTimestamp != nil && time.Since(pod.DeletionTimestamp.Time) > deadKubeletGrace
+	return static || daemon || unconfirmed
 }
 
 // Advance returns the pods that are still there, and evicts them unless it has just
 // tried. No eviction outlasts the call, so none lands after the node is uncordoned.
 func (d *Drain) Advance(ctx context.Context) ([]Pod, error) {
-	list, problems := d.helper.GetPodsForDeletion(d.node)
-	if len(problems) > 0 {
-		return nil, problems[0]
+	list, err := d.client.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + d.node})
+	if err != nil {
+		return nil, err
 	}
-	pods := list.Pods()
+	pods := slices.DeleteFunc(list.Items, d.stays)
 	if d.first == nil {
 		d.first = map[types.UID]bool{}
 		for _, pod := range pods {
@@ -124,7 +124,7 @@ func (d *Drain) Advance(ctx context.Context) ([]Pod, error) {
 	if pods = slices.DeleteFunc(pods, d.isLost); len(pods) == 0 {
 		return nil, nil
 	}
-	budgets, err := d.helper.Client.PolicyV1().PodDisruptionBudgets("").List(ctx, metav1.ListOptions{})
+	budgets, err := d.client.PolicyV1().PodDisruptionBudgets("").List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, err
 	}
@@ -159,7 +159,7 @@ func (d *Drain) evict(ctx context.Context, pod *corev1.Pod) string {
 		DeleteOptions: &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}},
 	}
 	// While a budget's status lags, the server asks for a pause of ten seconds, and client-go would make ten.
-	err := d.helper.Client.PolicyV1().RESTClient().Post().AbsPath("/api/v1").Namespace(pod.Namespace).Resource("pods").Name(pod.Name).
+	err := d.client.PolicyV1().RESTClient().Post().AbsPath("/api/v1").Namespace(pod.Namespace).Resource("pods").Name(pod.Name).
 		SubResource("eviction").MaxRetries(0).Body(eviction).Do(ctx).Error()
 	if err == nil || apierrors.IsNotFound(err) || apierrors.IsConflict(err) || apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause) {
 		return ""

@@ -10,7 +10,9 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 )
@@ -55,7 +57,7 @@ func TestADrainEvictsTheVeryPodAndSaysWhyItStays(t *testing.T) {
 			}))
 			defer server.Close()
 			client := &Client{Interface: kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL, QPS: -1})}
-			drain := client.NewDrain(t.Context(), "w1", Conditions{KubeletRuns: true})
+			drain := client.NewDrain("w1", Conditions{KubeletRuns: true})
 			for _, round := range []struct {
 				asked time.Time
 				sent  int32
@@ -67,5 +69,34 @@ func TestADrainEvictsTheVeryPodAndSaysWhyItStays(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestADrainLeavesWhatWouldNeverGo(t *testing.T) {
+	ownedBy := func(apiVersion, kind string) metav1.ObjectMeta {
+		return metav1.ObjectMeta{OwnerReferences: []metav1.OwnerReference{{APIVersion: apiVersion, Kind: kind, Controller: new(true)}}}
+	}
+	deleted := func(ago time.Duration) metav1.ObjectMeta {
+		return metav1.ObjectMeta{DeletionTimestamp: &metav1.Time{Time: time.Now().Add(-ago)}}
+	}
+	for name, c := range map[string]struct {
+		pod                metav1.ObjectMeta
+		phase              corev1.PodPhase
+		deadKubelet, stays bool
+	}{
+		"no controller":                {},
+		"a ReplicaSet's":               {pod: ownedBy("apps/v1", "ReplicaSet")},
+		"a DaemonSet's":                {pod: ownedBy("apps/v1", "DaemonSet"), stays: true},
+		"a DaemonSet's, failed":        {pod: ownedBy("apps/v1", "DaemonSet"), phase: corev1.PodFailed},
+		"another group's DaemonSet":    {pod: ownedBy("example.com/v1", "DaemonSet")},
+		"static":                       {pod: metav1.ObjectMeta{Annotations: map[string]string{corev1.MirrorPodAnnotationKey: ""}}, stays: true},
+		"overdue":                      {pod: deleted(time.Hour)},
+		"overdue on a dead kubelet":    {pod: deleted(time.Hour), deadKubelet: true, stays: true},
+		"in its grace, kubelet silent": {pod: deleted(-time.Hour), deadKubelet: true},
+	} {
+		drain := new(Client).NewDrain("w1", Conditions{KubeletRuns: !c.deadKubelet})
+		if stays := drain.stays(corev1.Pod{ObjectMeta: c.pod, Status: corev1.PodStatus{Phase: c.phase}}); stays != c.stays {
+			t.Errorf("%s: stays is %t", name, stays)
+		}
 	}
 }

@@ -10,7 +10,6 @@ rules:
   - {apiGroups: [""], resources: [nodes], verbs: [update]}
   - {apiGroups: [""], resources: [pods], verbs: [get, list]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
-  - {apiGroups: [apps], resources: [daemonsets], verbs: [get]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
   # The storage gates. One that is denied its facts is shut, even where that storage is not installed.
   - {apiGroups: [""], resources: [persistentvolumes], verbs: [list]}
