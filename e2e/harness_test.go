@@ -33,7 +33,9 @@ import (
 const asTalward = "TALWARD_E2E_MAIN"
 
 func TestMain(m *testing.M) {
-	if os.Getenv(asTalward) != "" {
+	if os.Getenv(asTalward) == inLockstep {
+		os.Exit(mainInLockstep())
+	} else if os.Getenv(asTalward) != "" {
 		os.Exit(cli.Main())
 	}
 	if os.Getenv(asKarpenter) != "" {

@@ -1,0 +1,330 @@
+package e2e
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/plan"
+)
+
+// fault is a fate at a point.
+type fault struct {
+	point
+	fate
+}
+
+func (f fault) String() string { return fmt.Sprintf("%s at %s", f.fate, f.point) }
+
+func (f fault) kind() string {
+	if f.write == "" {
+		return "crash at a boundary"
+	}
+	return string(f.fate) + " at a write"
+}
+
+// faultsAt returns all that can go wrong at a point. A crash ahead of a step's later
+// write would leave what one after the write before it does.
+func faultsAt(at point) []fault {
+	switch {
+	case at.write == "":
+		return []fault{{at, crash}}
+	case at.first:
+		return []fault{{at, crashAhead}, {at, crash}, {at, loseReply}}
+	}
+	return []fault{{at, crash}, {at, loseReply}}
+}
+
+// tally counts by kind.
+type tally struct {
+	mu     sync.Mutex
+	counts map[string]int
+}
+
+func (t *tally) add(kind string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.counts == nil {
+		t.counts = map[string]int{}
+	}
+	t.counts[kind]++
+}
+
+func (t *tally) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	text := ""
+	for _, kind := range slices.Sorted(maps.Keys(t.counts)) {
+		text += fmt.Sprintf("\n%6d  %s", t.counts[kind], kind)
+	}
+	return text
+}
+
+// trial is one operation, run again and again until it is done.
+type trial struct {
+	// wants says whether a fault is to happen. None happens twice.
+	wants func(fault) bool
+	// moves has each run come from the other workstation than the one that crashed.
+	moves bool
+
+	planned *plan.Plan
+	mu      sync.Mutex
+	// met holds every fault that could have happened, and dealt those that did.
+	met, dealt []fault
+}
+
+// finish carries a trial out on a fresh operation, and checks the outcome.
+func (r *rig) finish(s scenario, role string, t *trial) {
+	r.Helper()
+	op, check := r.begin(s, role)
+	t.planned = &plan.Plan{}
+	r.must(json.Unmarshal([]byte(r.talward(0, append(slices.Clone(op.args), "--dry-run", "-o", "json")...).stdout), t.planned))
+	// The leader is another node each time.
+	alias := func(node string) string {
+		if role == leader && node == op.nodes[0] {
+			return leader
+		}
+		return node
+	}
+	for _, n := range t.planned.Nodes {
+		n.Name = alias(n.Name)
+	}
+	var swap sync.Once
+	judge := func(at point) fate {
+		node := at.node
+		at.node = alias(node)
+		outcome := t.deal(at)
+		if outcome == goOn && at.step == string(plan.StepAwaitMachine) {
+			swap.Do(func() { r.do("swap-machine", node) })
+		}
+		return outcome
+	}
+
+	var log strings.Builder
+	passed := false
+	defer func() {
+		if !passed || r.Failed() {
+			r.Logf("%s on %s, with %v:\n%s", s.name, role, t.dealt, lastLines(log.String(), 150))
+		}
+	}()
+	args, station, closed := op.args, 0, map[string]bool{}
+	for {
+		p := r.launch(station, judge, args...)
+		fmt.Fprintf(&log, "$ talward %s, on workstation %d\n%s%s", strings.Join(args, " "), station+1, p.stdout, p.stderr)
+		if !p.crashed {
+			// Neither a lost reply nor what a crash has left may stop a run.
+			r.equal("the exit code", p.code, 0)
+			break
+		}
+		fmt.Fprintf(&log, "(%s)\n", t.dealt[len(t.dealt)-1])
+		for _, node := range op.nodes {
+			closed[node] = closed[node] || p.passedStep(node, string(plan.StepClose))
+		}
+		if !slices.Contains(slices.Collect(maps.Values(closed)), false) && len(r.localJournal(station)) == 0 {
+			// The operation is over, and the same command would be a new one. This one takes the lock away.
+			args = []string{"apply", "--timeout", "3m"}
+		}
+		if t.moves {
+			station = 1 - station
+			r.expireLease()
+		}
+	}
+	if t.moves {
+		// What the other workstation had not sent when it crashed must do no harm.
+		p := r.launch(1-station, unharmed, "apply", "--timeout", "3m")
+		fmt.Fprintf(&log, "$ talward apply, on workstation %d\n%s%s", 2-station, p.stdout, p.stderr)
+		r.equal("the exit code", p.code, 0)
+		r.equal("whether a node is left out", strings.Contains(p.String(), "is left out"), false)
+	}
+	check()
+	passed = true
+}
+
+func (t *trial) deal(at point) fate {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, f := range faultsAt(at) {
+		if !slices.Contains(t.met, f) {
+			t.met = append(t.met, f)
+		}
+	}
+	for _, f := range faultsAt(at) {
+		if t.wants(f) && !slices.Contains(t.dealt, f) {
+			t.dealt = append(t.dealt, f)
+			return f.fate
+		}
+	}
+	return goOn
+}
+
+// expireLease spares each crash the 30 seconds that TestTheLockAndTheJournalSpanWorkstations waits.
+func (r *rig) expireLease() {
+	ctx, cancel := context.WithTimeout(r.Context(), 20*time.Second)
+	defer cancel()
+	leases := r.kubernetes.CoordinationV1().Leases(journal.Namespace)
+	if lease, err := leases.Get(ctx, journal.LeaseName, metav1.GetOptions{}); err == nil {
+		lease.Spec.RenewTime.Time = lease.Spec.RenewTime.Add(-journal.LeaseDuration)
+		_, err = leases.Update(ctx, lease, metav1.UpdateOptions{})
+		r.must(err)
+	}
+}
+
+func lastLines(text string, count int) string {
+	lines := strings.SplitAfter(text, "\n")
+	return strings.Join(lines[max(len(lines)-count, 0):], "")
+}
+
+// covers fails unless the faults have a crash ahead of each step of the plan, as often as the plan has it.
+func (r *rig) covers(planned *plan.Plan, faults []fault) {
+	r.Helper()
+	for _, n := range planned.Nodes {
+		left := slices.Clone(n.Steps)
+		for _, f := range faults {
+			if i := slices.Index(left, plan.Step(f.step)); i >= 0 && f.node == n.Name && f.write == "" && f.phase == planned.Phase {
+				left = slices.Delete(left, i, i+1)
+			}
+		}
+		if len(left) > 0 {
+			r.Fatalf("no run was crashed ahead of %v on %s", left, n.Name)
+		}
+	}
+	for _, phase := range planned.Then {
+		if !strings.HasPrefix(phase.What, "Talos,") && !slices.ContainsFunc(faults, func(f fault) bool { return f.phase == phase.What }) {
+			r.Fatalf("no run was crashed in the phase %s", phase.What)
+		}
+	}
+}
+
+// chainSteps takes one operation through a crash at each boundary, and loses the reply to each write on the way.
+func (r *rig) chainSteps(s scenario, role string, counts *tally) {
+	r.Helper()
+	t := &trial{wants: func(f fault) bool { return f.write == "" || f.fate == loseReply }}
+	r.finish(s, role, t)
+	r.covers(t.planned, t.dealt)
+	t.count(counts)
+}
+
+// chainWrites takes one through a crash at each write, and changes workstations each time.
+func (r *rig) chainWrites(s scenario, role string, counts *tally) {
+	r.Helper()
+	t := &trial{wants: func(f fault) bool { return f.write != "" && f.fate != loseReply }, moves: s.name != firstInstall.name}
+	r.finish(s, role, t)
+	if !slices.ContainsFunc(t.dealt, func(f fault) bool { return !strings.Contains(f.write, " ") }) {
+		r.Fatalf("%s was crashed at no call to Talos, only at %v", s.name, t.dealt)
+	}
+	t.count(counts)
+}
+
+func (t *trial) count(counts *tally) {
+	for _, f := range t.dealt {
+		counts.add(f.kind())
+	}
+}
+
+// A crash at a write skips the boundary after it, so the two chains need an operation each.
+func TestEveryOperationSurvivesACrashAnywhere(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		name, talos  string
+		chain, other func(*rig, scenario, string, *tally)
+	}{
+		{"steps", "v1.12.6", (*rig).chainSteps, (*rig).chainWrites},
+		{"writes", "v1.13.9", (*rig).chainWrites, (*rig).chainSteps},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			r, counts := newRig(t, c.talos, 1), &tally{}
+			c.chain(r, firstInstall, "", counts)
+			c.chain(r, rebootBoth, leader, counts)
+			for _, s := range []scenario{triedChange, repair, replace, upgradeTalos} {
+				c.chain(r, s, leader, counts)
+				c.chain(r, s, worker, counts)
+			}
+			// Each Talos has its own way to upgrade.
+			c.other(r, upgradeTalos, leader, counts)
+			t.Log(counts)
+		})
+	}
+}
+
+// TestSweep is make sweep: each fault gets an operation of its own.
+func TestSweep(t *testing.T) {
+	only := os.Getenv("TALWARD_SWEEP")
+	if only == "" {
+		t.Skip("make sweep runs this")
+	}
+	counts := &tally{}
+	t.Cleanup(func() { t.Log(counts) })
+	sweep := func(name, talos string, run func(r *rig)) {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			run(newRig(t, talos, 1))
+		})
+	}
+	// each finds an operation's faults in a run without any, and has fresh deal them one at a time.
+	each := func(r *rig, s scenario, role string, fresh func(f fault, t *trial)) {
+		survey := &trial{wants: func(fault) bool { return false }}
+		r.finish(s, role, survey)
+		r.covers(survey.planned, survey.met)
+		for i, f := range survey.met {
+			if only == "all" || strings.Contains(f.String(), only) {
+				t := &trial{wants: func(other fault) bool { return other == f }, moves: i%2 == 1 && f.fate != loseReply && s.name != firstInstall.name}
+				fresh(f, t)
+				t.count(counts)
+			}
+		}
+	}
+	// Whether a write is needed, or needed again, can be a matter of timing.
+	dealt := func(r *rig, f fault, t *trial) {
+		if len(t.dealt) == 0 && f.write == "" {
+			r.Errorf("the run did not come to %s", f.point)
+		} else if len(t.dealt) == 0 {
+			counts.add("writes that did not come again")
+		}
+	}
+	onOneCluster := func(s scenario, role, talos string) {
+		sweep(s.name+"-"+role+"-"+talos, talos, func(r *rig) {
+			r.talward(0, "apply", "--yes")
+			each(r, s, role, func(f fault, t *trial) {
+				r.finish(s, role, t)
+				dealt(r, f, t)
+			})
+		})
+	}
+
+	// The first node takes a new lab each time. The others join as they do in rejoin.
+	sweep("install", "v1.12.6", func(first *rig) {
+		each(first, firstInstall, "", func(f fault, t *trial) {
+			if first.lab.Close(); f.node == "cp1" {
+				first.Run(f.String(), func(sub *testing.T) {
+					r := newRig(sub, "v1.12.6", 1)
+					r.finish(firstInstall, "", t)
+					dealt(r, f, t)
+				})
+			}
+		})
+	})
+	onOneCluster(rebootBoth, leader, "v1.14.0")
+	for _, role := range []string{leader, worker} {
+		for _, s := range []scenario{rejoin, stagedChange, triedChange, repair, replace, upgradeTalos} {
+			onOneCluster(s, role, "v1.13.9")
+		}
+		onOneCluster(upgradeTalos, role, "v1.12.6")
+	}
+	// Its phases have the same few steps, some hundred times in all.
+	sweep("kubernetes", "v1.13.9", func(r *rig) {
+		r.talward(0, "apply", "--yes")
+		r.chainSteps(upgradeKubernetes, "", counts)
+		r.chainWrites(upgradeKubernetes, "", counts)
+	})
+}
