@@ -135,6 +135,7 @@ func TestLeftovers(t *testing.T) {
 		{name: "Talos's", breaks: on("w1", cordon, func(p *patient) { p.conditions.TalosCordon = true }), want: "warning left-cordoned w1", says: []string{"Talos cordoned"}},
 		{name: "someone's", breaks: on("w1", cordon, func(p *patient) { p.conditions.CordonedBy = "kured" }), want: "warning left-cordoned w1", says: []string{"with kured"}},
 		{name: "an open reboot", breaks: on("w1", cordon, ours, open(journal.Reboot)), want: "warning operation-open w1", says: []string{"3 hours ago", "fix: talward reboot w1"}},
+		{name: "an open upgrade", breaks: on("w1", open(journal.Upgrade)), want: "warning operation-open w1", says: []string{"fix: talward apply w1"}},
 		{name: "an open install", breaks: on("w1", off, open(journal.Install)), want: "error operation-open w1", says: []string{"fix: talward apply w1"}},
 		{
 			name: "a run under way", breaks: all(on("w1", open(journal.Apply)), func(w *ward) { w.Vitals.Kubernetes.Holder = "laptop pid 7" }),

@@ -51,7 +51,7 @@ func (e *exam) leftovers(p *patient) {
 func (e *exam) openOperation(p *patient) finding.Finding {
 	entry := p.Entry
 	command := string(entry.Operation)
-	if entry.Operation == journal.Install {
+	if entry.Operation == journal.Install || entry.Operation == journal.Upgrade {
 		command = "apply"
 	}
 	f := finding.OperationOpen.Warnf("the %s that began %s ago has not finished", entry.Operation, span(max(e.Snapshot.Taken.Sub(entry.Started), 0))).

@@ -115,9 +115,9 @@ func (x *Executor) Run(ctx context.Context, p *plan.Plan) []Result {
 // Tidy is a run's last act, whether or not it had work. A reboot command that is
 // complete ends any series of reboots, and every run sends the cluster what the journal still owes it.
 func (x *Executor) Tidy(ctx context.Context, p *plan.Plan, complete bool) error {
-	for node, entry := range x.Journal.Entries() {
+	for _, entry := range x.Journal.Entries() {
 		if complete && p.Reboots && entry.DoneIn != "" {
-			if err := x.Journal.Close(node); err != nil {
+			if err := x.Journal.Leave(entry); err != nil {
 				return err
 			}
 		}

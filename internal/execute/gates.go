@@ -70,9 +70,13 @@ func (o *operation) disruptionGate(ctx context.Context) error {
 // cluster reads no more than the gates need, since a large pool asks them often.
 func (o *operation) cluster(ctx context.Context, controlPlanes, storage bool) *snapshot.Cluster {
 	seen := &snapshot.Cluster{Taken: time.Now()}
-	if controlPlanes {
+	wholePool := len(o.node.PoolNodes) > 0 && !o.drained
+	switch {
+	case controlPlanes:
 		seen = o.Observer.Cluster(ctx, nil)
-	} else {
+	case wholePool:
+		seen.Kubernetes = o.Observer.Kubernetes(ctx, "")
+	default:
 		seen.Kubernetes = o.Observer.Kubernetes(ctx, o.nodeName)
 	}
 	if !storage {
@@ -82,7 +86,7 @@ func (o *operation) cluster(ctx context.Context, controlPlanes, storage bool) *s
 	if o.node.Loss.Wipes() {
 		o.Observer.ReadClaims(ctx, seen, o.node.NodeName)
 	}
-	if !controlPlanes && seen.HasStorage() {
+	if !controlPlanes && !wholePool && seen.HasStorage() {
 		seen.Kubernetes = o.Observer.Kubernetes(ctx, "")
 	}
 	return seen
@@ -96,6 +100,9 @@ func (o *operation) claim(seen *snapshot.Cluster, leased bool) finding.List {
 	beside := slices.DeleteFunc(slices.Clone(o.out), func(name string) bool { return name == o.node.NodeName })
 	now := plan.Moment{Risk: o.risk, Leased: leased, Drained: o.drained, Beside: beside}
 	findings := o.node.Gates(o.Cluster, seen, o.expected, now)
+	if !o.drained && o.risk.Reboot {
+		findings.Add(o.node.PoolGate(seen.Kubernetes, beside)...)
+	}
 	if o.Accepted.Apply(findings).HasErrors() || !o.risk.Reboot {
 		return findings
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/gate"
+	"github.com/talward/talward/internal/journal"
 	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/talos"
 )
@@ -41,7 +42,11 @@ func (o *operation) touch(ctx context.Context) error {
 }
 
 func (o *operation) forget(ctx context.Context) error {
-	if err := o.Journal.Close(o.node.Name); err != nil {
+	entry := o.entry
+	if o.node.Settles || o.node.Loss.Leaves && entry.Touched {
+		entry = journal.Entry{Node: o.node.Name}
+	}
+	if err := o.Journal.Leave(entry); err != nil {
 		return err
 	}
 	return o.syncJournal(ctx)

@@ -134,7 +134,7 @@ func (o *operation) removed(ctx context.Context) error {
 	e := o.entry
 	o.entry = journal.Entry{
 		Node: e.Node, Operation: journal.Replace, Started: e.Started, MayLackCNI: e.MayLackCNI,
-		Disrupts: e.Disrupts, Claims: e.Claims, Replaced: o.node.Predecessor,
+		Disrupts: e.Disrupts, Claims: e.Claims, Manifests: e.Manifests, Replaced: o.node.Predecessor,
 	}
 	return o.record(ctx)
 }

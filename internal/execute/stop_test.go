@@ -49,6 +49,8 @@ func TestWhatAFailedStepLeavesBehind(t *testing.T) {
 		failAt int
 		want   state
 	}{
+		"the drain, in a repair that took the place of an apply": {plan.Node{Steps: reboot, Entry: journal.Entry{Manifests: true}}, 4, state{open: true}},
+		"the drain, in an apply that has changed nothing":        {plan.Node{Steps: reboot, Entry: journal.Entry{Manifests: true}, Settles: true}, 4, state{}},
 		"the drain":                 {plan.Node{Steps: reboot}, 4, state{}},
 		"the gates after the drain": {plan.Node{Steps: reboot}, 5, state{}},
 		"the hook, on a node that an earlier run has drained": {plan.Node{Steps: reboot, Drained: true}, 2, state{cordoned: true, open: true}},

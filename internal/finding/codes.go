@@ -112,7 +112,7 @@ var (
 	NoCluster             = define("no-cluster", ForOneRun, "A node would be installed with no working control plane to join.")
 	EtcdQuorum            = define("etcd-quorum", ForOneRun, "etcd would lose quorum, or its health cannot be read.")
 	LastAPIServer         = define("last-api-server", ForOneRun, "The node has the only API server that is ready, in a cluster that should have several.")
-	PoolDegraded          = define("pool-degraded", Never, "Other nodes of the pool are down or cordoned already.")
+	PoolDegraded          = define("pool-degraded", ForGood, "Other nodes of the pool are down or cordoned already, and count against its maxUnavailable.")
 	SoleControlPlane      = define("sole-control-plane", Never, "Kubernetes is down while the only control plane reboots.")
 	KubernetesUnreachable = define("kubernetes-unreachable", ForOneRun, "Kubernetes does not answer. Accepting skips the drain and the Ready check.")
 	NoLease               = define("no-lease", ForOneRun, "The Lease cannot be taken, so a run on another workstation cannot be ruled out.")

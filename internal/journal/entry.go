@@ -180,3 +180,23 @@ func (e Entry) Binds(m snapshot.Machine) bool {
 	outlives := e.Operation == Replace && e.Replaced != nil || (e.Operation == Remove || e.Operation == Replace) && m.Access != snapshot.Configured
 	return outlives || m.Access == snapshot.Unreachable || m.Identity.Same(snapshot.Identity{UUID: e.UUID, MACs: e.MACs})
 }
+
+// Rest returns the apply that stays open when another command has finished on the node:
+// what only a run with the cluster file's configs can do. It is not open if there is none.
+func (e Entry) Rest() Entry {
+	if !e.Programs && !e.Manifests && len(e.Untaint) == 0 {
+		return Entry{}
+	}
+	return Entry{
+		Node: e.Node, Operation: Apply, Started: e.Started, Updated: e.Updated, UUID: e.UUID, MACs: e.MACs, MayLackCNI: e.MayLackCNI, Touched: true,
+		Programs: e.Programs, Manifests: e.Manifests, Untaint: e.Untaint,
+	}
+}
+
+// Pending returns what an entry stands for: itself, or the rest of a finished reboot.
+func (e Entry) Pending() Entry {
+	if e.DoneIn != "" {
+		return e.Rest()
+	}
+	return e
+}

@@ -45,6 +45,8 @@ type record struct {
 	Entry
 	// Unsent says that the cluster's copy lacks this change.
 	Unsent bool `json:"unsent,omitempty"`
+	// Shared says that it has had an earlier state of this operation.
+	Shared bool `json:"shared,omitempty"`
 	// Closed stands for the removal of the entry.
 	Closed bool `json:"closed,omitempty"`
 }
@@ -103,7 +105,9 @@ func (j *Journal) merge(ctx context.Context) error {
 		return fmt.Errorf("reading the journal from Kubernetes: %w", err)
 	}
 	for node, r := range j.records {
-		if !r.Unsent || r.Updated.Before(voidedBefore(stored)) {
+		// Another workstation has finished what this one crashed in.
+		finished := r.Shared && stored.Data[node] == "" && r.Operation != Restore
+		if !r.Unsent || finished || r.Updated.Before(voidedBefore(stored)) {
 			delete(j.records, node)
 		}
 	}
@@ -144,6 +148,14 @@ func (j *Journal) Close(node string) error {
 	return j.record(record{Entry: Entry{Node: node}, Closed: true})
 }
 
+// Leave ends the operation of a command that is not apply, and keeps its rest open.
+func (j *Journal) Leave(entry Entry) error {
+	if rest := entry.Rest(); rest.Open() {
+		return j.Write(rest)
+	}
+	return j.Close(entry.Node)
+}
+
 func (j *Journal) record(r record) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -152,9 +164,11 @@ func (j *Journal) record(r record) error {
 		r.Upgrade = new(*r.Upgrade)
 	}
 	r.Version, r.Unsent, r.Updated = Version, true, time.Now().UTC()
+	previous, known := j.records[r.Node]
+	r.Shared = known && (previous.Shared || !previous.Unsent) && previous.Started.Equal(r.Started) && !r.Closed
 	// An entry from a workstation whose clock is ahead must still be superseded.
-	if previous := j.records[r.Node].Updated; !r.Updated.After(previous) {
-		r.Updated = previous.Add(time.Millisecond)
+	if !r.Updated.After(previous.Updated) {
+		r.Updated = previous.Updated.Add(time.Millisecond)
 	}
 	j.records[r.Node] = r
 	return j.save()

@@ -51,7 +51,19 @@ func TestTheJournalOutlivesAnOutage(t *testing.T) {
 	j = load(there, true, "b c")
 	must(t, j.Close("b"))
 	must(t, j.Sync(t.Context()))
-	load(here, true, "c")
+	j = load(here, true, "c")
+
+	// Nor does it when this one crashed with a change unsent. An operation that never got there is kept.
+	must(t, j.Write(Entry{Node: "c", Operation: Install, Touched: true}))
+	must(t, j.Write(Entry{Node: "d", Operation: Remove}))
+	must(t, j.Write(Entry{Node: "d", Operation: Remove, Touched: true}))
+	if !load(here, true, "c d").Entries()["c"].Touched {
+		t.Error("the unsent change is lost")
+	}
+	j = load(there, true, "c")
+	must(t, j.Close("c"))
+	must(t, j.Sync(t.Context()))
+	load(here, true, "d")
 }
 
 func TestStoredEntriesKeepTheirMeaning(t *testing.T) {

@@ -124,7 +124,7 @@ func (p *planner) findBehind() {
 // unverified reports whether a run stopped after it gave a static pod its image, and before
 // the pod ran that. The phase is not over then.
 func (p *planner) unverified(m snapshot.Machine, c machineconfig.Component, to version.Version) bool {
-	entry, program := p.Journal[m.Name], m.Programs[c.Name]
+	entry, program := p.Journal[m.Name].Pending(), m.Programs[c.Name]
 	runs, err := version.OfImage(program.Image)
 	return entry.Open() && entry.Programs && entry.Binds(m) && err == nil && (runs != to || !program.Healthy)
 }

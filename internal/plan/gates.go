@@ -3,7 +3,6 @@ package plan
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/talward/talward/internal/ceph"
 	"github.com/talward/talward/internal/finding"
@@ -94,27 +93,12 @@ func (p *planner) gateDisruptions() {
 			p.report(ceph.Forecast(p.Snapshot, target).On(n.Name)...)
 		}
 	}
-	p.notePools()
+	p.gatePools()
 }
 
 // checkOSDs holds the disks that an install writes, if any, against Rook's list.
 func (p *planner) checkOSDs(n *Node, written ...snapshot.Disk) {
 	if p.Snapshot.Kubernetes.Reachable {
 		p.report(ceph.Disks(p.Snapshot, n.Target(p.Snapshot, n.Seen, Moment{}), written).On(n.Name)...)
-	}
-}
-
-// notePools says when a pool is short of workers before any is rebooted.
-func (p *planner) notePools() {
-	out := map[string][]string{}
-	for _, node := range p.Desired.Nodes {
-		if seen, registered := p.Snapshot.Kubernetes.Nodes[node.Config.NodeName()]; registered && (seen.Cordoned || !seen.Ready && !seen.LacksCNI) {
-			out[node.Pool] = append(out[node.Pool], node.Name)
-		}
-	}
-	for _, n := range p.plan.Nodes {
-		if others := out[n.Pool]; n.Risk.Reboot && !n.Desired.ControlPlane && len(others) > 0 && !slices.Contains(others, n.Name) {
-			p.report(finding.PoolDegraded.Warnf("pool %s is already without %s, which maxUnavailable does not count", n.Pool, strings.Join(others, ", ")).On(n.Name))
-		}
 	}
 }

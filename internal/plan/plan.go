@@ -197,7 +197,14 @@ type Node struct {
 	// Predecessor is the machine that a replacement removes.
 	Predecessor *journal.Predecessor `json:"-"`
 
+	// PoolNodes names the pool's Nodes, if its maxUnavailable can hold this one back.
+	PoolNodes []string `json:"-"`
+	// Settles says that the steps include what an interrupted apply has left to do.
+	Settles bool `json:"-"`
+
 	peers []string
+	// unavailable says that the Node is cordoned or not Ready.
+	unavailable bool
 	// keepsConfig says that Desired has the config that the node runs, until it is upgraded.
 	keepsConfig bool
 }

@@ -72,7 +72,7 @@ func (p *planner) add(node *spec.Node) *Node {
 		n.AnswersAt = m.Address
 	}
 	p.plan.Nodes = append(p.plan.Nodes, n)
-	if entry := p.Journal[node.Name]; entry.Open() && entry.Binds(m) {
+	if entry := p.Journal[node.Name].Pending(); entry.Open() && entry.Binds(m) {
 		n.Entry = entry
 	}
 	n.Drained = n.Entry.Disrupts && (n.Entry.Touched || p.Snapshot.Kubernetes.Nodes[n.NodeName].OurCordon)
@@ -161,7 +161,10 @@ func (p *planner) work(n *Node, action Action, operation journal.Operation, r re
 	node, registered := p.Snapshot.Kubernetes.Nodes[n.NodeName]
 	switch {
 	case !entry.Open():
-		*entry = journal.Entry{Node: n.Name, Started: p.Snapshot.Taken.UTC(), Operation: operation, Wipe: entry.Wipe}
+		*entry = journal.Entry{
+			Node: n.Name, Started: p.Snapshot.Taken.UTC(), Operation: operation, Wipe: entry.Wipe,
+			Programs: entry.Programs, Manifests: entry.Manifests, Untaint: entry.Untaint,
+		}
 		entry.MayLackCNI = registered && node.LacksCNI || !p.expectsCNI
 	case entry.Operation == journal.Repair && !r.wipe && gate.Wiped(n.Seen, entry.Wipe):
 		p.report(finding.OperationOpen.Notef("an interrupted repair has wiped the node, and this plan finishes it without another wipe").On(n.Name).
@@ -170,6 +173,8 @@ func (p *planner) work(n *Node, action Action, operation journal.Operation, r re
 		p.giveUpWipe(n)
 	case r.install && (entry.Operation == journal.Repair || entry.Operation == journal.Remove):
 		p.report(finding.OperationOpen.Notef("this takes the place of an unfinished %s", entry.Operation).On(n.Name))
+	case entry.Operation != p.operation && p.operation != journal.Apply && entry.Rest().Open():
+		// noteRest says that it stays open.
 	case entry.Operation != journal.Replace || entry.Replaced == nil:
 		p.report(finding.OperationOpen.Notef("an interrupted %s is still open, and this plan finishes it", entry.Operation).On(n.Name))
 	}
@@ -195,12 +200,25 @@ func (p *planner) work(n *Node, action Action, operation journal.Operation, r re
 		// A kubelet registers its taints only with a new Node.
 		r.metadataFirst = r.metadata && r.install && registered
 	}
+	p.noteRest(n)
 	entry.Bootstrap, entry.Failed = entry.Bootstrap || r.bootstrap, false
 
 	r.controlPlane = n.Desired.ControlPlane
 	entry.Disrupts = entry.Disrupts || r.risk().Reboot
 	p.surround(&r, *entry)
 	n.Action, n.Steps, n.Risk = action, r.steps(), r.risk()
+}
+
+// noteRest says what becomes of an interrupted apply's last steps under another command.
+func (p *planner) noteRest(n *Node) {
+	n.Settles = p.operation == journal.Apply
+	switch {
+	case p.operation == journal.Remove && n.Entry.Manifests:
+		p.report(finding.OperationOpen.Warnf("an interrupted apply has yet to sync the bootstrap manifests through this node, and the removal drops that").
+			On(n.Name).Fixf("if the node still works, run talward apply %s first", n.Name))
+	case (p.operation == journal.Reboot || p.operation == journal.Repair) && n.Entry.Rest().Open():
+		p.report(finding.OperationOpen.Notef("an interrupted apply has steps left, and stays open after this %s", p.operation).On(n.Name).Fixf("afterwards: talward apply %s", n.Name))
+	}
 }
 
 // surround adds to a recipe what the file and the cluster ask for around a disruption.

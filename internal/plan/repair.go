@@ -190,7 +190,8 @@ func (p *planner) begin(n *Node, operation journal.Operation) {
 		n.Entry.Operation = operation
 	case open != operation || n.Entry.Replaced != nil:
 		p.report(finding.OperationOpen.Notef("this takes the place of an unfinished %s", open).On(n.Name))
-		n.Entry, n.Drained = journal.Entry{}, n.Drained && p.Snapshot.Kubernetes.Nodes[n.NodeName].OurCordon
+		rest := journal.Entry{Programs: n.Entry.Programs, Manifests: n.Entry.Manifests, Untaint: n.Entry.Untaint}
+		n.Entry, n.Drained = rest, n.Drained && p.Snapshot.Kubernetes.Nodes[n.NodeName].OurCordon
 	}
 }
 

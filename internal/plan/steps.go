@@ -154,7 +154,9 @@ func (r recipe) change() []Step {
 
 		when(r.risk().Reboot && !r.drains, r.takeDown()...),
 		when(r.stage, StepStage),
+		// An installer takes minutes, in which another node may have failed.
 		when(r.upgrade && !r.legacy, StepUpgrade),
+		when(r.upgrade && !r.legacy && !r.bootstrap, StepDisruptionGate),
 		when(r.legacy, StepUpgradeLegacy),
 		when(r.reboot && !r.legacy, StepReboot),
 		when(r.reboot, StepAwaitReboot),

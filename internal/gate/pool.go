@@ -1,0 +1,28 @@
+package gate
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/spec"
+)
+
+// Unavailable reports whether a Node takes no pods. One that only waits for the cluster's CNI does not count.
+func Unavailable(node snapshot.Node) bool { return node.Cordoned || !node.Ready && !node.LacksCNI }
+
+// Pool refuses to take a worker out of service while its pool has no more to spare. out
+// names the pool's other Nodes that are unavailable.
+func Pool(node *spec.Node, out []string) finding.List {
+	if len(out) < node.MaxUnavailable {
+		return nil
+	}
+	const most = 5
+	names := slices.Sorted(slices.Values(out))
+	if len(names) > most {
+		names = append(names[:most], "more")
+	}
+	return finding.List{finding.PoolDegraded.Errorf("pool %s may be without %d of its nodes, and it is already without %d: %s", node.Pool, node.MaxUnavailable, len(out), strings.Join(names, ", ")).
+		On(node.Name).Fixf("bring those back first, or raise the pool's maxUnavailable; talward doctor says what they lack")}
+}
