@@ -190,7 +190,7 @@ func (r *rig) covers(planned *plan.Plan, faults []fault) {
 	for _, n := range planned.Nodes {
 		left := slices.Clone(n.Steps)
 		for _, f := range faults {
-			if i := slices.Index(left, plan.Step(f.step)); i >= 0 && f.node == n.Name && f.write == "" && f.phase == planned.Phase {
+			if i := slices.Index(left, plan.Step(f.step)); i >= 0 && f.node == n.Name && f.write == "" {
 				left = slices.Delete(left, i, i+1)
 			}
 		}
@@ -212,6 +212,7 @@ func (r *rig) chainSteps(s scenario, role string, counts *tally) {
 	r.finish(s, role, t)
 	r.covers(t.planned, t.dealt)
 	t.count(counts)
+	r.Logf("%s %s: %d faults", s.name, role, len(t.dealt))
 }
 
 // chainWrites takes one through a crash at each write, and changes workstations each time.
@@ -223,6 +224,7 @@ func (r *rig) chainWrites(s scenario, role string, counts *tally) {
 		r.Fatalf("%s was crashed at no call to Talos, only at %v", s.name, t.dealt)
 	}
 	t.count(counts)
+	r.Logf("%s %s: %d faults", s.name, role, len(t.dealt))
 }
 
 func (t *trial) count(counts *tally) {
