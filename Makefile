@@ -4,7 +4,7 @@ export PATH := $(CURDIR)/bin:$(PATH)
 LAB_PROGRAMS  := kube-apiserver kube-controller-manager kube-scheduler kubectl talosctl
 TEST_PROGRAMS := $(LAB_PROGRAMS) kubelet kubeadm sops helm
 
-.PHONY: build tools demo bench test lint generate race mutate dist images clean
+.PHONY: build tools demo bench test sweep soak lint generate race mutate dist images clean
 
 build: ## Build the four programs into bin/
 	go build -o bin/ ./cmd/...
@@ -31,6 +31,15 @@ mutate: tools ## Take each safety gate out in turn, and see a test fail
 bench: build ## Measure against the targets in docs/performance.md
 	@scripts/tools.sh $(LAB_PROGRAMS)
 	go run ./bench $(PARTS)
+
+SWEEP ?= all
+SOAK  ?= 30m
+
+sweep: tools ## Crash a fresh operation at each step and each write; see docs/testing.md
+	TALWARD_REQUIRE_PROGRAMS=1 TALWARD_SWEEP='$(SWEEP)' go test -vet=off -count=1 -v -timeout 0 -parallel 5 -run '^TestSweep$$' ./e2e
+
+soak: tools ## Play random histories of faults for SOAK, 30 minutes by default
+	TALWARD_REQUIRE_PROGRAMS=1 TALWARD_SOAK='$(SOAK)' go test -vet=off -count=1 -v -timeout 0 -run '^TestSoak$$' ./e2e
 
 # The linter's cache holds absolute paths, so one shared between checkouts replays another's findings.
 lint: ## Run go vet and golangci-lint

@@ -10,20 +10,23 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/talward/talward/internal/cli"
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/journal"
 	"github.com/talward/talward/internal/plan"
 	"github.com/talward/talward/internal/testenv"
+	"github.com/talward/talward/internal/wait"
 )
 
 var changingCalls = []string{"ApplyConfiguration", "Bootstrap", "Reboot", "EtcdForfeitLeadership", "EtcdLeaveCluster", "EtcdRemoveMemberByID", "Reset"}
 
-// runInterrupted runs a command over and over until it succeeds. Each run is
-// interrupted at the first call that changes a machine and has not been
+// runInterrupted runs a command over and over until it succeeds. Each run gets
+// a Ctrl-C at the first call that changes a machine and has not been
 // interrupted at before: once ahead of the call, and once with it carried out.
 func (w *world) runInterrupted(args ...string) (runs int) {
 	w.Helper()
@@ -58,59 +61,6 @@ func (w *world) runInterrupted(args ...string) (runs int) {
 	}
 	w.Fatal("the command never finishes")
 	return runs
-}
-
-func TestInterruptedRunsAreFinishedByTheSameCommand(t *testing.T) {
-	w := newWorld(t, shape{controlPlanes: 3, workers: 1})
-	if runs := w.runInterrupted("apply", "--yes"); runs < 10 {
-		t.Fatalf("the install was interrupted only %d times", runs-1)
-	}
-	w.isWhole()
-	w.isTidy()
-	all := map[string]int{"cp1": 1, "cp2": 1, "cp3": 1, "w1": 1}
-	for name, record := range w.lab.Ledger().Machines {
-		w.equal(name+"'s boots", record.Boots, 2)
-	}
-
-	before := w.lab.Ledger()
-	w.patch(`{machine: {env: {MODE: one}}}`)
-	w.runInterrupted("apply", "--yes")
-	w.equal("the reboots", w.since(before, boots), all)
-	w.isTidy()
-
-	before = w.lab.Ledger()
-	w.runInterrupted("reboot", "cp1", "cp2", "cp3", "w1", "--yes")
-	w.equal("the reboots", w.since(before, boots), all)
-	w.isTidy()
-	w.equal("quorumLost", w.lab.Ledger().QuorumLost, 0)
-
-	// Once finished, the same command is a new operation.
-	w.talward(0, "reboot", "w1", "--yes")
-	w.equal("w1's reboots", w.since(before, boots)["w1"], 2)
-}
-
-func TestLostRepliesDoNothingTwice(t *testing.T) {
-	w := newWorld(t, shape{controlPlanes: 1, workers: 1})
-	w.lab.Intercept(func(_, method string, call func() error) error {
-		if err := call(); err != nil || method != "Bootstrap" && method != "Reboot" {
-			return err
-		}
-		return status.Error(codes.Unavailable, "the reply is lost")
-	})
-	w.talward(0, "apply", "--yes")
-	w.isWhole()
-	before := w.lab.Ledger()
-	w.talward(0, "reboot", "w1", "--yes")
-	w.equal("the reboots", w.since(before, boots), map[string]int{"w1": 1})
-
-	// An OK with no reboot behind it is not taken for one.
-	w.lab.Intercept(func(_, method string, call func() error) error {
-		if method == "Reboot" {
-			return nil
-		}
-		return call()
-	})
-	w.talward(cli.ExitFailure, "reboot", "w1", "--yes", "--timeout", "2s").says("the machine to go down")
 }
 
 // otherWorkstation returns a cluster file in a folder that has no local journal.
@@ -155,17 +105,37 @@ func TestTheLockAndTheJournalSpanWorkstations(t *testing.T) {
 	w.equal("the cordoned nodes", w.cordoned(), node)
 	w.talward(cli.ExitChanges, "plan", "-f", elsewhere).says("operation-open")
 
+	// Another workstation takes over once the Lease of a run that died has expired.
+	third := start()
+	w.must(third.Process.Kill())
+	_ = third.Wait()
 	w.kubectl("delete", "pdb", "keep-db")
+	left, err := time.ParseDuration(leaseExpiry.FindStringSubmatch(w.refused(finding.Locked, "reboot", node, "--yes", "-f", elsewhere).String())[1])
+	w.must(err)
+	w.equal("whether the Lease expires within its duration", left <= journal.LeaseDuration, true)
+	wait.Sleep(t.Context(), left+time.Second)
 	w.talward(0, "reboot", node, "--yes", "-f", elsewhere)
 	w.equal("the reboots", w.since(before, boots), map[string]int{node: 1})
 	w.isTidy()
+
+	// Once finished, the same command is a new operation.
+	w.talward(0, "reboot", node, "--yes")
+	w.equal("the reboots", w.since(before, boots), map[string]int{node: 2})
+	w.knowsAnInterruptedTry()
+
+	// An OK with no reboot behind it is not taken for one.
+	w.lab.Intercept(func(_, method string, call func() error) error {
+		if method == "Reboot" {
+			return nil
+		}
+		return call()
+	})
+	w.talward(cli.ExitFailure, "reboot", "w1", "--yes", "--timeout", "5s").says("the machine to go down")
 }
 
-func TestAnInterruptedTryIsKnownFromTheJournal(t *testing.T) {
-	w := newCluster(t, shape{controlPlanes: 1, workers: 1})
-	w.workerPool = "patches: [{apiVersion: v1alpha1, kind: DHCPv4Config, name: eth0}]"
-	w.write()
-	ctx, interrupt := context.WithCancel(t.Context())
+func (w *world) knowsAnInterruptedTry() {
+	w.replace("w1: {", "w1: {patches: [{apiVersion: v1alpha1, kind: DHCPv4Config, name: eth0}], ")
+	ctx, interrupt := context.WithCancel(w.Context())
 	var sent atomic.Int32
 	w.lab.Intercept(func(_, method string, call func() error) error {
 		if method == "ApplyConfiguration" && sent.Add(1) == 1 {

@@ -83,12 +83,14 @@ func (p *player) fix(station int, cause finding.Code, command []string) *process
 	return run
 }
 
+var fileFlag = regexp.MustCompile(` -f [^\s;]+`)
+
 var fixCommand = regexp.MustCompile(`talward ([a-z]+(?: (?:cp|w)\d)*(?: --again| --accept [\w-]+)*)`)
 
 // commandIn returns the changing command in a fix's first advice, or nil. The later ones
 // are for cases such as a dead machine.
 func commandIn(fix string) []string {
-	first, _, _ := strings.Cut(strings.ReplaceAll(fix, "\n", ";"), ";")
+	first, _, _ := strings.Cut(strings.ReplaceAll(fileFlag.ReplaceAllString(fix, ""), "\n", ";"), ";")
 	match := fixCommand.FindStringSubmatch(first)
 	if match == nil || strings.HasPrefix(first, "if ") {
 		return nil

@@ -58,7 +58,9 @@ func newPlayer(r *rig, counts *tally) *player {
 	return p
 }
 
-func wipes(command []string) bool { return command[0] == "repair" || command[0] == "replace" }
+func wipes(command []string) bool {
+	return len(command) > 1 && (command[0] == "repair" || command[0] == "replace")
+}
 
 func (p *player) book(node string, change func(*account)) {
 	p.accountsMu.Lock()

@@ -76,7 +76,7 @@ var (
 )
 
 // begin prepares an operation, and returns the check for when it is over.
-func (r *rig) begin(s scenario, role string) (op operation, check func()) {
+func (r *rig) begin(s scenario, role string) (op operation, check func(spareBoots int)) {
 	node := role
 	if role == leader {
 		node = r.etcdLeader()
@@ -98,7 +98,7 @@ func (r *rig) begin(s scenario, role string) (op operation, check func()) {
 		}
 	}
 	before := r.lab.Ledger()
-	return op, func() {
+	return op, func(spareBoots int) {
 		r.Helper()
 		r.isConverged()
 		for name, record := range r.lab.Ledger().Machines {
@@ -108,7 +108,11 @@ func (r *rig) begin(s scenario, role string) (op operation, check func()) {
 			} else if slices.Contains(op.nodes, name) {
 				want = op.effect
 			}
-			r.equal("what was done to "+name, effectOf(before.Machines[name], record), want)
+			got := effectOf(before.Machines[name], record)
+			if want.upgrades > 0 && got.boots > want.boots && got.boots <= want.boots+spareBoots {
+				want.boots = got.boots
+			}
+			r.equal("what was done to "+name, got, want)
 		}
 		if op.drains {
 			left, err := pods.List(r.Context(), metav1.ListOptions{})

@@ -110,12 +110,13 @@ func (r *rig) interceptTalos(node, method string, call func() error) error {
 	})
 }
 
+var beforeResource = regexp.MustCompile(`^/(api|apis/[^/]+)/[^/]+/(namespaces/[^/]+/)?`)
+
 func (r *rig) interceptKubernetes(request *http.Request, call func() error) error {
-	if request.UserAgent() != "talward" {
+	if agent := request.UserAgent(); agent == "rig" || strings.HasPrefix(agent, "kubectl") {
 		return call()
 	}
-	resource := regexp.MustCompile(`/(namespaces/[^/]+/)|^/api/v1|^/apis/[^/]+/[^/]+`).ReplaceAllString(request.URL.Path, "/")
-	resource, _, _ = strings.Cut(strings.TrimLeft(resource, "/"), "/")
+	resource, _, _ := strings.Cut(beforeResource.ReplaceAllString(request.URL.Path, ""), "/")
 	return r.atWrite(request.Method+" "+resource, call)
 }
 

@@ -146,8 +146,20 @@ func (r *rig) finish(s scenario, role string, t *trial) {
 		r.equal("the exit code", p.code, 0)
 		r.equal("whether a node is left out", strings.Contains(p.String(), "is left out"), false)
 	}
-	check()
+	check(t.blindReboots())
 	passed = true
+}
+
+// blindReboots counts the crashes between the journal's word of an installer and the call
+// for it. A second installer could delete the running Talos, so only a reboot can show
+// that there was none.
+func (t *trial) blindReboots() (count int) {
+	for _, f := range t.dealt {
+		if f.step == string(plan.StepUpgrade) && f.nth == 1 && (f.fate == crashAhead || f.fate == crash && f.write != "Upgrade") {
+			count++
+		}
+	}
+	return count
 }
 
 func (t *trial) deal(at point) fate {
@@ -211,8 +223,7 @@ func (r *rig) chainSteps(s scenario, role string, counts *tally) {
 	t := &trial{wants: func(f fault) bool { return f.write == "" || f.fate == loseReply }}
 	r.finish(s, role, t)
 	r.covers(t.planned, t.dealt)
-	t.count(counts)
-	r.Logf("%s %s: %d faults", s.name, role, len(t.dealt))
+	r.account(s, role, t, counts)
 }
 
 // chainWrites takes one through a crash at each write, and changes workstations each time.
@@ -220,8 +231,15 @@ func (r *rig) chainWrites(s scenario, role string, counts *tally) {
 	r.Helper()
 	t := &trial{wants: func(f fault) bool { return f.write != "" && f.fate != loseReply }, moves: s.name != firstInstall.name}
 	r.finish(s, role, t)
-	if !slices.ContainsFunc(t.dealt, func(f fault) bool { return !strings.Contains(f.write, " ") }) {
-		r.Fatalf("%s was crashed at no call to Talos, only at %v", s.name, t.dealt)
+	r.account(s, role, t, counts)
+}
+
+// account makes sure that a chain has met the writes to both APIs.
+func (r *rig) account(s scenario, role string, t *trial, counts *tally) {
+	r.Helper()
+	toTalos := slices.ContainsFunc(t.dealt, func(f fault) bool { return f.write != "" && !strings.Contains(f.write, " ") })
+	if !toTalos || !slices.ContainsFunc(t.dealt, func(f fault) bool { return f.write == "PATCH configmaps" }) {
+		r.Fatalf("%s has had only these faults: %v", s.name, t.dealt)
 	}
 	t.count(counts)
 	r.Logf("%s %s: %d faults", s.name, role, len(t.dealt))
@@ -234,29 +252,32 @@ func (t *trial) count(counts *tally) {
 }
 
 // A crash at a write skips the boundary after it, so the two chains need an operation each.
+// Writes are the same on both kinds of node, except for a control plane's extra ones.
 func TestEveryOperationSurvivesACrashAnywhere(t *testing.T) {
 	t.Parallel()
-	for _, c := range []struct {
-		name, talos  string
-		chain, other func(*rig, scenario, string, *tally)
-	}{
-		{"steps", "v1.12.6", (*rig).chainSteps, (*rig).chainWrites},
-		{"writes", "v1.13.9", (*rig).chainWrites, (*rig).chainSteps},
-	} {
-		t.Run(c.name, func(t *testing.T) {
-			t.Parallel()
-			r, counts := newRig(t, c.talos, 1), &tally{}
-			c.chain(r, firstInstall, "", counts)
-			c.chain(r, rebootBoth, leader, counts)
-			for _, s := range []scenario{triedChange, repair, replace, upgradeTalos} {
-				c.chain(r, s, leader, counts)
-				c.chain(r, s, worker, counts)
-			}
-			// Each Talos has its own way to upgrade.
-			c.other(r, upgradeTalos, leader, counts)
-			t.Log(counts)
-		})
-	}
+	t.Run("v1.12", func(t *testing.T) {
+		t.Parallel()
+		r, counts := newRig(t, "v1.12.6", 1), &tally{}
+		r.chainSteps(firstInstall, "", counts)
+		r.chainSteps(rebootBoth, leader, counts)
+		for _, s := range []scenario{triedChange, repair, replace, upgradeTalos} {
+			r.chainSteps(s, leader, counts)
+			r.chainSteps(s, worker, counts)
+		}
+		r.chainWrites(upgradeTalos, worker, counts)
+		t.Log(counts)
+	})
+	t.Run("v1.13", func(t *testing.T) {
+		t.Parallel()
+		r, counts := newRig(t, "v1.13.9", 1), &tally{}
+		r.chainWrites(firstInstall, "", counts)
+		r.chainSteps(upgradeTalos, leader, counts)
+		r.chainWrites(repair, leader, counts)
+		for _, s := range []scenario{stagedChange, triedChange, replace, upgradeTalos} {
+			r.chainWrites(s, worker, counts)
+		}
+		t.Log(counts)
+	})
 }
 
 // TestSweep is make sweep: each fault gets an operation of its own.

@@ -44,6 +44,8 @@ type operation struct {
 
 	// host is the machine's memory once its huge pages are there.
 	host snapshot.Topology
+	// reinstalls says that this run has gone back to the installer.
+	reinstalls bool
 	// installerError is why a legacy upgrade failed, if Talos was heard to say so.
 	installerError atomic.Pointer[string]
 
@@ -98,8 +100,9 @@ func (o *operation) take(ctx context.Context, names []plan.Step, risk gate.Risk)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	o.steps, o.risk = names, risk
-	for i, name := range names {
-		o.at = i
+	// A step may put others in the place of those that are left.
+	for o.at = 0; o.at < len(o.steps); o.at++ {
+		name := o.steps[o.at]
 		step := steps[name]
 		err := context.Cause(ctx)
 		if err == nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/talward/talward/internal/factory"
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/gate"
+	"github.com/talward/talward/internal/journal"
 	"github.com/talward/talward/internal/plan"
 	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/talos"
@@ -167,12 +168,20 @@ func (o *operation) upgradeLegacy(ctx context.Context) error {
 	})
 }
 
-// verifyUpgrade comes once the node is healthy, because until then Talos may fall back.
+// verifyUpgrade comes once the node is healthy, because until then Talos may fall back. A
+// request whose answer was lost may never have arrived, and in a new boot it can be made again.
 func (o *operation) verifyUpgrade(ctx context.Context) error {
 	return o.watch(ctx, func(_ context.Context, m snapshot.Machine, _ *talos.Conn) (string, error) {
 		gaps := gate.Gaps(o.node.Desired, m)
 		if pending := gate.Answering(m); pending != "" || len(gaps) == 0 {
 			return pending, nil
+		}
+		if slices.Contains(o.steps, plan.StepUpgrade) && !o.entry.Upgrade.Installed && !o.reinstalls {
+			o.announce("the node runs its old Talos, so the installer gets another turn")
+			o.entry.Upgrade = &journal.Installation{Image: o.entry.Upgrade.Image}
+			o.steps, o.at = slices.Concat(o.node.Reinstall(), o.steps[o.at+1:]), -1
+			o.reinstalls, o.drained, o.risk = true, false, gate.Risk{Reboot: true}
+			return "", nil
 		}
 		reason := "the installer failed, or the new Talos did not boot and the machine fell back; its console shows which"
 		if said := o.installerError.Load(); said != nil && *said != "" {

@@ -52,7 +52,7 @@ func TestAnotherCommandLeavesAnInterruptedApplyItsLastSteps(t *testing.T) {
 	}
 }
 
-func TestTheGatesAreAskedBetweenAnInstallerAndItsReboot(t *testing.T) {
+func TestAnInstallerIsGatedAndRunAgainOnlyIfItMayNotHaveRun(t *testing.T) {
 	bundle, err := secrets.Generate(12)
 	if err != nil {
 		t.Fatal(err)
@@ -61,6 +61,16 @@ func TestTheGatesAreAskedBetweenAnInstallerAndItsReboot(t *testing.T) {
 	s.machine("cp1").TalosVersion.Minor = 13
 	if steps := fmt.Sprint(s.planFor(plan.Apply, "cp1").Node("cp1").Steps); !strings.Contains(steps, "upgrade disruption-gate reboot") {
 		t.Errorf("got %s", steps)
+	}
+	// The node has rebooted since, and runs the old Talos.
+	for heard, want := range map[bool]plan.Action{true: plan.ActionFinish, false: plan.ActionUpgrade} {
+		s.Journal["cp1"] = journal.Entry{
+			Node: "cp1", Operation: journal.Upgrade, UUID: "cp1", BootID: "earlier", Touched: true, Disrupts: true,
+			Upgrade: &journal.Installation{Image: s.Desired.Node("cp1").Installer.Reference, BootID: "earlier", Installed: heard},
+		}
+		if got := s.planFor(plan.Apply, "cp1").Node("cp1").Action; got != want {
+			t.Errorf("with installed: %v, the action is %s", heard, got)
+		}
 	}
 }
 

@@ -166,6 +166,16 @@ func (r recipe) change() []Step {
 	)
 }
 
+// Reinstall returns the steps that follow StepVerifyUpgrade when an installer whose end
+// nobody heard turns out to have written nothing.
+func (n *Node) Reinstall() []Step {
+	return slices.Concat(
+		[]Step{StepPull, StepDisruptionGate},
+		recipe{controlPlane: n.Desired.ControlPlane}.takeDown(),
+		[]Step{StepUpgrade, StepDisruptionGate, StepReboot, StepAwaitReboot, StepAwaitHealthy, StepUncordon, StepVerifyUpgrade},
+	)
+}
+
 func (r recipe) repair() []Step {
 	return slices.Concat(
 		[]Step{StepDisruptionGate, StepOpen},

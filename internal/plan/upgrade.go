@@ -27,10 +27,13 @@ func isDowngrade(n *Node) bool { return n.Desired.TalosVersion.Before(n.Seen.Tal
 
 // installedEarlier reports whether the node has booted since an open operation gave
 // it this image. If it does not run that now, it has fallen back, which is to be
-// reported and not tried again at once.
+// reported and not tried again at once, unless the installer may never have run.
 func installedEarlier(n *Node) bool {
 	u := n.Entry.Upgrade
-	return u != nil && u.BootID != "" && u.BootID != n.Seen.BootID && u.Image == n.Desired.Installer.Reference && !n.Entry.Failed
+	if u == nil || u.BootID == "" || u.BootID == n.Seen.BootID || u.Image != n.Desired.Installer.Reference || n.Entry.Failed {
+		return false
+	}
+	return u.Installed || gate.NeedsLegacyCall(n.Desired.Config, n.Seen) || len(gate.Gaps(n.Desired, n.Seen)) == 0
 }
 
 func (p *planner) needsUpgrade(n *Node) bool {
