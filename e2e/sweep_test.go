@@ -76,6 +76,8 @@ type trial struct {
 	wants func(fault) bool
 	// moves has each run come from the other workstation than the one that crashed.
 	moves bool
+	// single is for one fault of many, which need not each have the plan.
+	single bool
 
 	planned *plan.Plan
 	mu      sync.Mutex
@@ -87,8 +89,9 @@ type trial struct {
 func (r *rig) finish(s scenario, role string, t *trial) {
 	r.Helper()
 	op, check := r.begin(s, role)
-	t.planned = &plan.Plan{}
-	r.must(json.Unmarshal([]byte(r.talward(0, append(slices.Clone(op.args), "--dry-run", "-o", "json")...).stdout), t.planned))
+	if t.planned = (&plan.Plan{}); !t.single {
+		r.must(json.Unmarshal([]byte(r.talward(0, append(slices.Clone(op.args), "--dry-run", "-o", "json")...).stdout), t.planned))
+	}
 	// The leader is another node each time.
 	alias := func(node string) string {
 		if role == leader && node == op.nodes[0] {
@@ -301,7 +304,7 @@ func TestSweep(t *testing.T) {
 		r.covers(survey.planned, survey.met)
 		for i, f := range survey.met {
 			if only == "all" || strings.Contains(f.String(), only) {
-				t := &trial{wants: func(other fault) bool { return other == f }, moves: i%2 == 1 && f.fate != loseReply && s.name != firstInstall.name}
+				t := &trial{wants: func(other fault) bool { return other == f }, single: true, moves: i%2 == 1 && f.fate != loseReply && s.name != firstInstall.name}
 				fresh(f, t)
 				t.count(counts)
 			}
@@ -313,6 +316,8 @@ func TestSweep(t *testing.T) {
 			r.Errorf("the run did not come to %s", f.point)
 		} else if len(t.dealt) == 0 {
 			counts.add("writes that did not come again")
+		} else {
+			r.Logf("survived: %s", f)
 		}
 	}
 	onOneCluster := func(s scenario, role, talos string) {
