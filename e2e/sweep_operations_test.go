@@ -32,7 +32,7 @@ type scenario struct {
 }
 
 // Each scenario is swept on etcd's leader, which has the most steps, and on a worker.
-const leader, worker = "leader", "w1"
+const leader, firstWorker = "leader", "w1"
 
 var (
 	firstInstall = scenario{"install", func(r *rig, _ string) operation {
@@ -44,7 +44,7 @@ var (
 	}}
 	// A reboot of several nodes has more to remember than two of one.
 	rebootBoth = scenario{"reboot", func(_ *rig, node string) operation {
-		return operation{args: []string{"reboot", node, worker}, nodes: []string{node, worker}, effect: effect{boots: 1}, drains: true}
+		return operation{args: []string{"reboot", node, firstWorker}, nodes: []string{node, firstWorker}, effect: effect{boots: 1}, drains: true}
 	}}
 	stagedChange = scenario{"stage", func(r *rig, node string) operation {
 		r.settings[node].env++
@@ -103,7 +103,7 @@ func (r *rig) begin(s scenario, role string) (op operation, check func(spareBoot
 		r.isConverged()
 		for name, record := range r.lab.Ledger().Machines {
 			want := effect{}
-			if name == worker && op.onWorkers != nil {
+			if name == firstWorker && op.onWorkers != nil {
 				want = *op.onWorkers
 			} else if slices.Contains(op.nodes, name) {
 				want = op.effect

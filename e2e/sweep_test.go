@@ -265,9 +265,9 @@ func TestEveryOperationSurvivesACrashAnywhere(t *testing.T) {
 		r.chainSteps(rebootBoth, leader, counts)
 		for _, s := range []scenario{triedChange, repair, replace, upgradeTalos} {
 			r.chainSteps(s, leader, counts)
-			r.chainSteps(s, worker, counts)
+			r.chainSteps(s, firstWorker, counts)
 		}
-		r.chainWrites(upgradeTalos, worker, counts)
+		r.chainWrites(upgradeTalos, firstWorker, counts)
 		t.Log(counts)
 	})
 	t.Run("v1.13", func(t *testing.T) {
@@ -277,7 +277,7 @@ func TestEveryOperationSurvivesACrashAnywhere(t *testing.T) {
 		r.chainSteps(upgradeTalos, leader, counts)
 		r.chainWrites(repair, leader, counts)
 		for _, s := range []scenario{stagedChange, triedChange, replace, upgradeTalos} {
-			r.chainWrites(s, worker, counts)
+			r.chainWrites(s, firstWorker, counts)
 		}
 		t.Log(counts)
 	})
@@ -343,7 +343,7 @@ func TestSweep(t *testing.T) {
 		})
 	})
 	onOneCluster(rebootBoth, leader, "v1.14.0")
-	for _, role := range []string{leader, worker} {
+	for _, role := range []string{leader, firstWorker} {
 		for _, s := range []scenario{rejoin, stagedChange, triedChange, repair, replace, upgradeTalos} {
 			onOneCluster(s, role, "v1.13.9")
 		}
