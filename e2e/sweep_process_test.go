@@ -59,7 +59,9 @@ type point struct {
 
 func (p point) String() string {
 	where := fmt.Sprintf("%s before %s", p.node, p.step)
-	if p.write != "" {
+	if p.step == "" {
+		return p.write
+	} else if p.write != "" {
 		where = fmt.Sprintf("%s in %s, %s #%d", p.node, p.step, p.write, p.nth)
 	} else if p.after != "" {
 		where += " after " + p.after
