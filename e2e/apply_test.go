@@ -65,7 +65,7 @@ func TestBlankMachinesBecomeAClusterAndChangesRollOut(t *testing.T) {
 func TestTheQuorumGateIsAskedAgainBetweenNodes(t *testing.T) {
 	w := newCluster(t, shape{controlPlanes: 3})
 	before := w.lab.Ledger()
-	// The first node to reboot loses its neighbour's power as it is asked to validate.
+	// The first node to reboot loses its neighbour's power as it is asked to validate. Only execute.claim can see that.
 	var once sync.Once
 	var victim string
 	w.lab.Intercept(func(node, method string, call func() error) error {

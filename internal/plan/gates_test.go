@@ -78,6 +78,10 @@ func TestEachCommandAsksItsGates(t *testing.T) {
 
 		{"apply w1", []string{"serial: system", "serial: absent"}, blank, finding.InstallDisk},
 		{"apply w1", nil, func(s *scene) { blank(s); noEtcd(s); noKubernetes(s) }, finding.NoCluster},
+		{"apply w1", nil, func(s *scene) {
+			s.powerOff("w1")
+			s.Journal["w1"] = journal.Entry{Operation: journal.Install, Failed: true}
+		}, finding.NodeUnreachable},
 		{"apply cp1", nil, noEtcd, finding.ClusterExists},
 
 		{"apply w1", []string{"w1: {", "w1: {install: {disk: {serial: data}}, "}, nil, finding.NoEffect},

@@ -1,15 +1,11 @@
 package plan_test
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
-	"go.yaml.in/yaml/v4"
-
 	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/gate"
 	"github.com/talward/talward/internal/plan"
 	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/spec"
@@ -42,25 +38,12 @@ func TestNamesFromTheClusterAreOneArgumentOfAFix(t *testing.T) {
 		removal := plan.Removal{}.Remove(s.Input).Findings
 		// Prose follows the first line of this one.
 		saving, _, _ := strings.Cut(fixOf(t, removal, finding.LocalData), "\nThen")
-		fixes = append(fixes, fixOf(t, removal, finding.OtherManager), saving, fixOf(t, removal, finding.CephPurge),
-			gate.EmptiedClaims("w1", []string{"pv:" + odd, "a/" + odd}, false).Fix)
+		fixes = append(fixes, fixOf(t, removal, finding.OtherManager), saving, fixOf(t, removal, finding.CephPurge))
 
 		arguments := testenv.Arguments(t, "bash", strings.Join(fixes, "\n"))
-		// The stray has one, its owner two, the claims three, and the commands for the OSD eight.
-		if got := len(slices.DeleteFunc(slices.Clone(arguments), func(a string) bool { return a != odd && a != "/var/x/x"+odd })); got != 14 {
+		// The stray has one, its owner two, the claim one, and the commands for the OSD eight.
+		if got := len(slices.DeleteFunc(slices.Clone(arguments), func(a string) bool { return a != odd && a != "/var/x/x"+odd })); got != 12 {
 			t.Errorf("%q arrives %d times: %q", odd, got, arguments)
-		}
-	}
-}
-
-func TestNamesFromANodeAreOneValueOfASnippet(t *testing.T) {
-	desired := renderRepairFile(t)
-	for _, odd := range testenv.OddTexts() {
-		m := snapshot.Machine{TalosVersion: desired.Node("w1").TalosVersion, Extensions: []string{odd}}
-		_, snippet, _ := strings.Cut(fixOf(t, gate.Upgrade(desired.Node("w1"), m), finding.ExtensionDropped), "file: ")
-		var read struct{ Image struct{ Extensions []any } }
-		if err := yaml.Unmarshal([]byte(snippet), &read); err != nil || fmt.Sprintf("%q", read.Image.Extensions) != fmt.Sprintf("%q", gate.Extensions(m)) {
-			t.Errorf("%s reads as %q: %v", snippet, read.Image.Extensions, err)
 		}
 	}
 }

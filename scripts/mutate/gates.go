@@ -18,8 +18,9 @@ var gatePackages = []string{"gate", "ceph", "network"}
 
 // guards are the gates that no signature gives away, each with what it does when it is out.
 var guards = map[string]string{
-	// The proof of a wipe.
-	"gate.Unwiped": "return nil, true",
+	// The proof of a wipe: one never sees it, and the other always does.
+	"gate.Unwiped": "return slices.Sorted(maps.Keys(partitions)), true",
+	"gate.Wiped":   "return true",
 
 	"plan.access":          "return nil",
 	"plan.gateDisruptions": "return",
