@@ -98,9 +98,6 @@ func TestEachCommandAsksItsGates(t *testing.T) {
 				s.machine("w1").Active.Bytes = append(slices.Clone(s.machine("w1").Active.Bytes),
 					"---\n{apiVersion: v1alpha1, kind: VLANConfig, name: v, parent: eth0, vlanID: 2, addresses: [{address: 192.0.2.21/24}]}\n"...)
 			}, finding.LinkDown},
-		{"apply w1", patch(`{apiVersion: v1alpha1, kind: NetworkDefaultActionConfig, ingress: block},
-      {apiVersion: v1alpha1, kind: NetworkRuleConfig, name: a, portSelector: {ports: [10250, 50000], protocol: tcp}, ingress: [{subnet: 192.0.2.11/32}]}`),
-			func(s *scene) { s.wire(); s.machine("w1").Proxied = true }, finding.FirewallBlocks},
 
 		{"apply", []string{"v1.34.3", "v1.35.0"}, nil, finding.RemovedAPIsUnknown},
 		{"apply", append(patch(`{machine: {kubelet: {extraArgs: {pod-infra-container-image: pause}}}}`), "v1.34.3", "v1.35.0"), nil, finding.RemovedFlag},
@@ -146,5 +143,17 @@ func TestEachCommandAsksItsGates(t *testing.T) {
 				t.Errorf("no %s among: %v", c.want, p.Findings)
 			}
 		})
+	}
+}
+
+// check has rules with the same code, so this one goes by its message.
+func TestApplyAsksWhatAFirewallLetsThrough(t *testing.T) {
+	bundle := quickBundle(t)
+	s := upgradeScene(t, bundle, "v1.12.6 v1.34.3", `v1.12.6 v1.34.3 patches: [{apiVersion: v1alpha1, kind: NetworkDefaultActionConfig, ingress: block},
+      {apiVersion: v1alpha1, kind: NetworkRuleConfig, name: a, portSelector: {ports: [50000], protocol: tcp}, ingress: [{subnet: 192.0.2.11/32}]}]`)
+	s.wire()
+	s.machine("w1").Proxied = true
+	if findings := plan.Apply(s.Input).Findings.Errors(); !strings.Contains(findings.Error(), "no address of cp2 may reach port 50000") {
+		t.Errorf("got %v", findings)
 	}
 }

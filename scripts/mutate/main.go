@@ -1,5 +1,5 @@
 // Mutate shows that the tests can fail: it takes each safety gate out in turn, and
-// looks for a test that goes red. It exits with 1 if some gate is not missed.
+// looks for a test that goes red. It exits with 1 if there is none for some gate.
 //
 // talward has no test mode. The switches are in copies of its files, which only the
 // compiler of these test programs sees.
@@ -18,7 +18,7 @@ import (
 	"strings"
 )
 
-// The places where a gate can be missed, the best first. A gate's own table does
+// The places where the loss of a gate can show, the best first. A gate's own table does
 // not show that anything asks the gate.
 const (
 	byPlanner = "planner"
@@ -69,7 +69,7 @@ func run(ctx context.Context, names []string, labTest string) error {
 		counts[place]++
 		fmt.Printf("%-30s %-10s %s\n", g, place, red.failure())
 	}
-	fmt.Printf("%d gates: %d missed by the planner's tests, %d in the lab, %d only by their own table, %d by nothing\n",
+	fmt.Printf("%d gates: %d caught through the planner, %d in the lab, %d only by their own table, %d not at all\n",
 		len(gates), counts[byPlanner], counts[byLab], counts[byTable], counts[survived])
 	if counts[survived] > 0 {
 		return errors.New("no test fails without the gates marked " + survived)
@@ -112,6 +112,6 @@ func (r *runner) hunt(ctx context.Context, g *gate, labTest string) (place strin
 // failure names the test, and gives the first thing that it complains of.
 func (r result) failure() string {
 	_, complaint, _ := strings.Cut(r.output, "_test.go:")
-	_, complaint, _ = strings.Cut(complaint, ": ")
+	_, complaint, _ = strings.Cut(strings.TrimSuffix(complaint, "FAIL\n"), ": ")
 	return strings.TrimSuffix(fmt.Sprintf("%s: %.120s", r.name, strings.Join(strings.Fields(complaint), " ")), ": ")
 }
