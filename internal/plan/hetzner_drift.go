@@ -58,13 +58,14 @@ func (p *Pool) compareHetzner(desired *hetznerpool.Pool, redactor *machineconfig
 			add(object, Change{Op: OpAdd}, nil)
 		default:
 			for _, change := range objectChanges(object.Live, object.After, redactor) {
-				if isSecret && change.Field == "data."+hetznerpool.SecretKey {
+				switch {
+				case isSecret && change.Field == "data."+hetznerpool.SecretKey:
 					configChanges(object.Live, desired.Config, change, redactor, func(change Change, counts bool) {
 						add(object, change, func(claim snapshot.NodeClaim) bool { return counts && otherConfig(claim) })
 					})
-				} else if strings.HasPrefix(change.Field, "spec.userData") {
+				case strings.HasPrefix(change.Field, "spec.userData"):
 					add(object, change, otherConfig)
-				} else {
+				default:
 					add(object, change, driftOf(object, change))
 				}
 			}

@@ -180,5 +180,5 @@ func (d *decoder) snapshotImage(p *HetznerPool, own Settings) {
 		unused(own.Image.Platform.Block, "image.platform")
 	}
 	image := &p.Worker.Image
-	image.Platform, image.Overlay, image.Installer, image.SecureBoot = Text{p.Hetzner.Block, hetznerPlatform}, Overlay{}, Text{}, Bool{}
+	image.Platform, image.Overlay, image.Installer, image.SecureBoot = Text{p.Block, hetznerPlatform}, Overlay{}, Text{}, Bool{}
 }

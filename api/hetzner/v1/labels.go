@@ -38,7 +38,7 @@ const (
 	AnnotationAcceptedImage = "talward.dev/accepted-image"
 )
 
-// AnnotationAddresses, on a NodeClaim, lists its server's IP addresses with commas, the private one first.
+// AnnotationAddresses lists on a NodeClaim its server's IP addresses with commas, the private one first.
 const AnnotationAddresses = Group + "/addresses"
 
 // Finalizer keeps a class until its last NodeClaim is gone.

@@ -65,7 +65,8 @@ func track(ctx context.Context, c *cluster, repair *v1alpha1.NodeRepair) *tracke
 				return
 			case <-t.wake:
 			}
-			for t.flush(ctx) != nil && wait.Sleep(ctx, time.Second) {
+			for ctx.Err() == nil && t.flush(ctx) != nil {
+				wait.Sleep(ctx, time.Second)
 			}
 		}
 	})
@@ -257,8 +258,8 @@ func setCondition(conditions *[]metav1.Condition, of client.Object, kind string,
 
 func (t *tracker) addStep(text string) {
 	text, t.waits = t.line(text), 0
-	steps := t.status.Steps
-	t.status.Steps = append(steps[max(len(steps)-mostSteps+1, 0):], v1alpha1.RepairStep{Time: metav1.Now(), Text: text})
+	t.status.Steps = append(t.status.Steps, v1alpha1.RepairStep{Time: metav1.Now(), Text: text})
+	t.status.Steps = t.status.Steps[max(len(t.status.Steps)-mostSteps, 0):]
 	t.event(corev1.EventTypeNormal, "Step", text)
 }
 
