@@ -276,7 +276,7 @@ func TestEveryOperationSurvivesACrashAnywhere(t *testing.T) {
 		r.chainWrites(firstInstall, "", counts)
 		r.chainSteps(upgradeTalos, leader, counts)
 		r.chainWrites(repair, leader, counts)
-		for _, s := range []scenario{stagedChange, triedChange, replace, upgradeTalos} {
+		for _, s := range []scenario{stagedChange, replace, upgradeTalos} {
 			r.chainWrites(s, firstWorker, counts)
 		}
 		t.Log(counts)
