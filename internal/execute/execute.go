@@ -122,6 +122,15 @@ func (x *Executor) Tidy(ctx context.Context, p *plan.Plan, complete bool) error 
 			}
 		}
 	}
+	// A workstation that crashed may bring back an entry about a machine that has been replaced since.
+	entries := x.Journal.Entries()
+	for _, n := range p.Nodes {
+		if entry := entries[n.Name]; entry.Open() && n.Action == plan.ActionNone && !p.Blocked() && !entry.Binds(n.Seen) {
+			if err := x.Journal.Close(n.Name); err != nil {
+				return err
+			}
+		}
+	}
 	return x.syncJournal(ctx)
 }
 
