@@ -6,8 +6,14 @@ import (
 	"time"
 
 	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/talward/talward/internal/wait"
 )
+
+// busyFor is how long another request for a config may keep one waiting.
+const busyFor = 3 * time.Second
 
 // Every request here names its mode: the zero value reboots, without a drain.
 
@@ -46,9 +52,16 @@ func (c *Conn) Validate(ctx context.Context, config []byte) error {
 	return err
 }
 
-// apply drops the reply, whose text can hold a diff with secrets.
-func (c *Conn) apply(ctx context.Context, request *machineapi.ApplyConfigurationRequest) error {
-	_, err := c.client.ApplyConfiguration(ctx, request)
+// apply drops the reply, whose text can hold a diff with secrets. Talos turns a request
+// away while it handles another, which may be no more than the dry run of someone's plan.
+func (c *Conn) apply(ctx context.Context, request *machineapi.ApplyConfigurationRequest) (err error) {
+	_ = wait.Until(ctx, busyFor, nil, func(ctx context.Context) (string, error) {
+		_, err = c.client.ApplyConfiguration(ctx, request)
+		if Code(err) == codes.FailedPrecondition && strings.Contains(err.Error(), "already in progress") {
+			return "another request", nil
+		}
+		return "", nil
+	})
 	return err
 }
 
