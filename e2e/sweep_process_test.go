@@ -59,11 +59,12 @@ type point struct {
 
 func (p point) String() string {
 	where := fmt.Sprintf("%s before %s", p.node, p.step)
-	if p.step == "" {
+	switch {
+	case p.step == "":
 		return p.write
-	} else if p.write != "" {
+	case p.write != "":
 		where = fmt.Sprintf("%s in %s, %s #%d", p.node, p.step, p.write, p.nth)
-	} else if p.after != "" {
+	case p.after != "":
 		where += " after " + p.after
 	}
 	return strings.TrimSuffix(where+" of "+p.phase, " of ")

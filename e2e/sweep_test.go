@@ -312,12 +312,13 @@ func TestSweep(t *testing.T) {
 	}
 	// Whether a write is needed, or needed again, can be a matter of timing.
 	dealt := func(r *rig, f fault, t *trial) {
-		if len(t.dealt) == 0 && f.write == "" {
-			r.Errorf("the run did not come to %s", f.point)
-		} else if len(t.dealt) == 0 {
-			counts.add("writes that did not come again")
-		} else {
+		switch {
+		case len(t.dealt) > 0:
 			r.Logf("survived: %s", f)
+		case f.write == "":
+			r.Errorf("the run did not come to %s", f.point)
+		default:
+			counts.add("writes that did not come again")
 		}
 	}
 	onOneCluster := func(s scenario, role, talos string) {

@@ -17,7 +17,7 @@ func OddTexts() []string {
 		"null", "no", "007", "1e3", "a: b", "a, b", "{a}", "[a]", "a #b", "*a", "&a", "- a", "%a", `" || true || "`,
 		"../../a", "<b>a</b>", "[a](b)", "**a**", "```", "&amp;", "1. a", "@a",
 	}
-	random, simple := rand.New(rand.NewPCG(1, 2)), len(texts) //nolint:gosec // The same mixtures on every run.
+	random, simple := rand.New(rand.NewPCG(1, 2)), len(texts)
 	for range 20 {
 		texts = append(texts, texts[random.IntN(simple)]+texts[random.IntN(simple)]+texts[random.IntN(simple)])
 	}

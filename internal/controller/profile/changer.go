@@ -131,11 +131,12 @@ func (c *changer) record(j job, result outcome, now time.Time) {
 	if result.findings.Has(finding.Locked) || c.failures >= failuresToRest {
 		c.rested = now.Add(rest)
 	}
-	if result.findings.Has(finding.Locked) {
+	switch {
+	case result.findings.Has(finding.Locked):
 		pause = rest
-	} else if result.findings.Has(finding.DrainBlocked) {
+	case result.findings.Has(finding.DrainBlocked):
 		pause = min(max(2*last.pause, firstDrainRetry), lastDrainRetry)
-	} else if last.under == j.circumstances() && len(last.findings) > 0 && len(result.findings) > 0 {
+	case last.under == j.circumstances() && len(last.findings) > 0 && len(result.findings) > 0:
 		pause = min(max(2*last.pause, firstRetry), lastRetry)
 	}
 	c.attempts[j.key()] = attempt{result, j.circumstances(), now, pause}
