@@ -36,6 +36,8 @@ type Executor struct {
 	// out holds the Nodes that have passed the gates and are not back yet.
 	outMu sync.Mutex
 	out   []string
+	// warnedOfJournal keeps a warning that every write would give to one.
+	warnedOfJournal sync.Once
 	// finished counts the nodes whose work is done.
 	finished atomic.Int64
 	// registered holds the installer images whose schematics the factory has been given.
@@ -146,8 +148,14 @@ func (x *Executor) syncJournal(ctx context.Context) error {
 	if isRefusal(err) {
 		return err
 	}
-	if err == nil {
-		_ = x.Journal.Sync(ctx)
+	if err != nil {
+		return nil
+	}
+	if err := x.Journal.Sync(ctx); journal.Rejected(err) {
+		x.warnedOfJournal.Do(func() {
+			x.Events(event.Event{Kind: event.Found, Finding: finding.JournalLocal.Warnf("Kubernetes rejects the journal: %s", kube.Reason(err)).
+				Fixf("should this run be interrupted, finish it from this folder on this workstation")})
+		})
 	}
 	return nil
 }

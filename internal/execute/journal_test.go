@@ -6,11 +6,15 @@ import (
 	"testing"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/fake"
 	"k8s.io/client-go/rest"
 	k8stesting "k8s.io/client-go/testing"
 
+	"github.com/talward/talward/internal/event"
+	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/journal"
 	"github.com/talward/talward/internal/kube"
 	"github.com/talward/talward/internal/observe"
@@ -53,6 +57,35 @@ func TestWithoutALocalJournalOnlyWhatTheClusterKnowsIsDone(t *testing.T) {
 			})
 			if acted != test.acts || (err == nil) != test.acts {
 				t.Errorf("acted is %t, and the error %v", acted, err)
+			}
+		})
+	}
+}
+
+func TestAJournalThatTheClusterRejectsIsWarnedOfOnce(t *testing.T) {
+	for name, test := range map[string]struct {
+		answer   error
+		warnings int
+	}{
+		"a policy":  {apierrors.NewForbidden(schema.GroupResource{Resource: "configmaps"}, journal.ConfigMapName, errors.New("denied")), 1},
+		"an outage": {apierrors.NewServiceUnavailable("etcd is down"), 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			stored, dir := fake.NewClientset(), t.TempDir()
+			stored.PrependReactor("patch", "configmaps", func(k8stesting.Action) (bool, runtime.Object, error) { return true, nil, test.answer })
+			api := &kube.Client{Interface: stored}
+			lock, ctx, err := journal.Acquire(t.Context(), dir, api)
+			must(t, err)
+			defer lock.Release()
+			j, err := journal.Load(ctx, dir, api, true)
+			must(t, err)
+			var said finding.List
+			x := &Executor{Journal: j, Lock: lock, Events: func(e event.Event) { said.Add(e.Finding) }}
+			o := &operation{Executor: x, entry: journal.Entry{Node: "w1", Operation: journal.Repair}}
+			must(t, o.open(ctx))
+			must(t, o.touch(ctx))
+			if len(said) != test.warnings || test.warnings > 0 && !said.Has(finding.JournalLocal) {
+				t.Errorf("it said %v", said)
 			}
 		})
 	}

@@ -133,6 +133,7 @@ var (
 	UnmanagedPods = define("unmanaged-pods", Never, "A drain evicts pods that no controller will bring back.")
 	NoCNI         = define("no-cni", Never, "A node is not Ready only because the cluster has no CNI yet.")
 	TryRolledBack = define("try-rolled-back", Never, "A change cut the node off, and Talos undid it.")
+	JournalLocal  = define("journal-local", Never, "Kubernetes rejects the journal, so only this workstation can finish an interrupted run.")
 	Interrupted   = define("interrupted", Never, "The run was interrupted. The same command finishes it.")
 	Failed        = define("failed", Never, "A step or a command failed.")
 	Usage         = define("usage", Never, "The command line is wrong.")

@@ -221,6 +221,11 @@ func (j *Journal) Sync(ctx context.Context) error {
 	return j.save()
 }
 
+// Rejected reports whether Sync met a refusal that waiting will not cure.
+func Rejected(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err)
+}
+
 func (j *Journal) patch(ctx context.Context, changes map[string]*string) error {
 	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
