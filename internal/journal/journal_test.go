@@ -9,7 +9,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
@@ -82,8 +81,17 @@ func TestStoredEntriesKeepTheirMeaning(t *testing.T) {
 	}
 }
 
-func TestTheLeaseExpiresAndItsLossIsNoticed(t *testing.T) {
-	api := fake.NewClientset()
+// clocked is a cluster whose clock stands still.
+type clocked struct {
+	*fake.Clientset
+	now time.Time
+}
+
+func (c clocked) Now() time.Time { return c.now }
+
+// By the workstation's own clock, every renewal here is an hour old.
+func TestTheLeaseExpiresByTheClustersClockAndItsLossIsNoticed(t *testing.T) {
+	api := clocked{fake.NewClientset(), time.Now().Add(-time.Hour)}
 	first, _, err := Acquire(t.Context(), t.TempDir(), api)
 	must(t, err)
 	defer first.Release()
@@ -91,13 +99,7 @@ func TestTheLeaseExpiresAndItsLossIsNoticed(t *testing.T) {
 		t.Fatalf("a second run got %v", err)
 	}
 
-	leases := api.CoordinationV1().Leases(Namespace)
-	lease, err := leases.Get(t.Context(), LeaseName, metav1.GetOptions{})
-	must(t, err)
-	lease.Spec.RenewTime = &metav1.MicroTime{Time: time.Now().Add(-LeaseDuration)}
-	_, err = leases.Update(t.Context(), lease, metav1.UpdateOptions{})
-	must(t, err)
-	second, _, err := Acquire(t.Context(), t.TempDir(), api)
+	second, _, err := Acquire(t.Context(), t.TempDir(), clocked{api.Clientset, api.now.Add(LeaseDuration)})
 	must(t, err)
 	defer second.Release()
 	if err := first.Renew(t.Context()); !errors.As(err, new(*finding.Refusal)) {
@@ -106,7 +108,7 @@ func TestTheLeaseExpiresAndItsLossIsNoticed(t *testing.T) {
 }
 
 func TestWithoutKubernetesTheFileLockHolds(t *testing.T) {
-	api, dir := fake.NewClientset(), t.TempDir()
+	api, dir := clocked{Clientset: fake.NewClientset()}, t.TempDir()
 	api.PrependReactor("*", "*", func(clienttesting.Action) (bool, runtime.Object, error) { return true, nil, errors.New("down") })
 	lock, _, err := Acquire(t.Context(), dir, api)
 	must(t, err)

@@ -40,10 +40,17 @@ func Dir(clusterFile, clusterID string) string {
 	return filepath.Join(filepath.Dir(clusterFile), ".talward", hex.EncodeToString(sum[:6]))
 }
 
+// Cluster is the Kubernetes API with its clock. Workstations' clocks may differ, so the
+// Lease is renewed and judged by this one.
+type Cluster interface {
+	kubernetes.Interface
+	Now() time.Time
+}
+
 // Lock is a file lock, which the system frees when the process dies, and a Lease
 // whenever Kubernetes answers.
 type Lock struct {
-	api  kubernetes.Interface
+	api  Cluster
 	file *flock.Flock
 	// workstation is the same for every run from this folder on this host.
 	workstation string
@@ -60,7 +67,7 @@ type Lock struct {
 
 // Acquire takes the lock, or returns a refusal that names its holder. The context
 // that it returns ends if another run takes the Lease.
-func Acquire(ctx context.Context, dir string, api kubernetes.Interface) (*Lock, context.Context, error) {
+func Acquire(ctx context.Context, dir string, api Cluster) (*Lock, context.Context, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, nil, fmt.Errorf("making the folder for the journal: %w", err)
 	}
@@ -146,7 +153,7 @@ func (l *Lock) claim(ctx context.Context) error {
 		return err
 	}
 
-	now := metav1.NowMicro()
+	now := metav1.NewMicroTime(l.api.Now())
 	holder := ptr.Deref(lease.Spec.HolderIdentity, "")
 	// A holder on this workstation is dead, or the file lock would not be ours.
 	if holder != "" && !strings.HasSuffix(holder, "("+l.workstation+")") && lease.Spec.RenewTime != nil {

@@ -3,22 +3,15 @@ package kube
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"net/http"
-	"net/url"
 	"slices"
 	"strings"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/kubernetes/scheme"
-	"k8s.io/client-go/rest"
 
 	"github.com/talward/talward/internal/snapshot"
 )
@@ -37,11 +30,11 @@ func (c *Client) ReadCeph(ctx context.Context) snapshot.Ceph {
 // readCeph reads the status before the pods, so that a pod which changes in
 // between makes the status look old, and not the other way round.
 func (c *Client) readCeph(ctx context.Context) (snapshot.Ceph, error) {
-	clusters, now, err := listCustomResources[cephCluster](ctx, c, rookAPI, "cephclusters")
+	clusters, err := listCustomResources[cephCluster](ctx, c, rookAPI, "cephclusters")
 	if err != nil || len(clusters) == 0 {
 		return snapshot.Ceph{}, err
 	}
-	seen := snapshot.Ceph{Now: now}
+	seen := snapshot.Ceph{Now: c.Now()}
 	var rook *rookObjects
 	for _, cluster := range clusters {
 		if cluster.Spec.External.Enable {
@@ -178,20 +171,14 @@ func describeOSDBudgets(budgets []policyv1.PodDisruptionBudget, state map[string
 	return seen
 }
 
-// listCustomResources lists every namespace, and finds nothing of a kind that is
-// not installed. It returns the API server's clock too.
+// listCustomResources lists every namespace, and finds nothing of a kind that is not installed.
 //
 // An API server answers its first request for a kind with 429 while it fills its cache,
 // so this needs client-go's retries.
-func listCustomResources[T any](ctx context.Context, c *Client, api, resource string) ([]T, time.Time, error) {
-	clock := &serverClock{next: c.http}
-	content := rest.ClientContentConfig{
-		ContentType: runtime.ContentTypeJSON, Negotiator: runtime.NewClientNegotiator(scheme.Codecs.WithoutConversion(), corev1.SchemeGroupVersion),
-	}
-	address := c.Discovery().RESTClient().Get().AbsPath("/apis", api, resource).URL()
-	body, err := answerTo(ctx, rest.NewRequestWithClient(address, "", content, &http.Client{Transport: clock}).Verb(http.MethodGet).SetHeader("User-Agent", "talward"))
+func listCustomResources[T any](ctx context.Context, c *Client, api, resource string) ([]T, error) {
+	body, err := answerTo(ctx, c.Discovery().RESTClient().Get().AbsPath("/apis", api, resource))
 	if apierrors.IsNotFound(err) {
-		return nil, clock.now, nil
+		return nil, nil
 	}
 	var list struct {
 		Items []T `json:"items"`
@@ -200,25 +187,7 @@ func listCustomResources[T any](ctx context.Context, c *Client, api, resource st
 		err = json.Unmarshal(body, &list)
 	}
 	if err != nil {
-		return nil, clock.now, fmt.Errorf("listing %s: %s", resource, Reason(err))
+		return nil, fmt.Errorf("listing %s: %s", resource, Reason(err))
 	}
-	return list.Items, clock.now, nil
-}
-
-// serverClock keeps the date of the last answer, which client-go hides.
-type serverClock struct {
-	next *http.Client
-	now  time.Time
-}
-
-func (s *serverClock) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := s.next.Do(request)
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		// The client around this one names the request again.
-		return nil, failed.Err
-	}
-	if err == nil {
-		s.now, _ = http.ParseTime(response.Header.Get("Date"))
-	}
-	return response, err
+	return list.Items, nil
 }

@@ -137,7 +137,8 @@ func readRookFrom(t *testing.T, replaced string) (snapshot.Ceph, int32) {
 		}
 	}))
 	defer server.Close()
-	client := &Client{Interface: kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL}), http: &http.Client{}}
+	client := &Client{}
+	client.Interface = kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL, WrapTransport: client.keepDates})
 	return client.ReadCeph(t.Context()), requests.Load()
 }
 
@@ -241,7 +242,7 @@ func TestAListWaitsForAColdCache(t *testing.T) {
 		}
 	}))
 	defer server.Close()
-	client := &Client{Interface: kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL}), http: &http.Client{}}
+	client := &Client{Interface: kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL})}
 	if got := client.ReadCeph(t.Context()); got.Problem != "not for you" || requests.Load() != 2 {
 		t.Errorf("got %+v after %d lists", got, requests.Load())
 	}

@@ -163,7 +163,7 @@ func (c *Client) readCephPools(ctx context.Context) (map[string][]snapshot.CephP
 		{"CephBlockPool", "cephblockpools"}, {"CephFilesystem", "cephfilesystems"},
 		{"CephObjectStore", "cephobjectstores"}, {"CephObjectZone", "cephobjectzones"},
 	} {
-		owners, _, err := listCustomResources[cephPoolOwner](ctx, c, rookAPI, kind.resource)
+		owners, err := listCustomResources[cephPoolOwner](ctx, c, rookAPI, kind.resource)
 		if err != nil {
 			return nil, err
 		}

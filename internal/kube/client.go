@@ -12,12 +12,14 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/transport"
 
 	"github.com/talward/talward/internal/race"
 	"github.com/talward/talward/internal/secrets"
@@ -44,9 +46,10 @@ type Client struct {
 	apiServers []string
 	tls        *tls.Config
 	timeout    time.Duration
-	// authorize adds credentials other than a certificate, and http is transport with them.
+	// answered is the date of the latest answer.
+	answered atomic.Pointer[time.Time]
+	// authorize adds credentials other than a certificate.
 	authorize   func(http.RoundTripper) (http.RoundTripper, error)
-	http        *http.Client
 	kubeletCPUs func(ctx context.Context, node string) *snapshot.CPUSettings
 }
 
@@ -106,17 +109,19 @@ func (c *Client) connect(target *url.URL, addresses []string) (err error) {
 			return conn, err
 		}
 	}
-	config := &rest.Config{Host: target.String(), UserAgent: "talward", QPS: 200, Burst: 400, WarningHandler: rest.NoWarnings{}}
-	c.http = &http.Client{Transport: c.transport, Timeout: requestTimeout}
+	sender := c.keepDates(c.transport)
 	if c.authorize != nil {
-		if c.http.Transport, err = c.authorize(c.transport); err != nil {
+		if sender, err = c.authorize(sender); err != nil {
 			return err
 		}
 	}
-	if c.dynamic, err = dynamic.NewForConfigAndClient(config, c.http); err != nil {
+	// The agent names talward in audit logs, and as the manager of the fields that it sets.
+	client := &http.Client{Transport: transport.NewUserAgentRoundTripper("talward", sender), Timeout: requestTimeout}
+	config := &rest.Config{Host: target.String(), QPS: 200, Burst: 400, WarningHandler: rest.NoWarnings{}}
+	if c.dynamic, err = dynamic.NewForConfigAndClient(config, client); err != nil {
 		return err
 	}
-	c.Interface, err = kubernetes.NewForConfigAndClient(config, c.http)
+	c.Interface, err = kubernetes.NewForConfigAndClient(config, client)
 	return err
 }
 
@@ -150,9 +155,9 @@ func (c *Client) Serves(ctx context.Context, address string) bool {
 	if err != nil {
 		return false
 	}
-	transport := &http.Transport{TLSClientConfig: c.tls.Clone(), ForceAttemptHTTP2: true, DisableKeepAlives: true, Proxy: http.ProxyFromEnvironment}
-	defer transport.CloseIdleConnections()
-	response, err := c.roundTrip(transport, request)
+	direct := &http.Transport{TLSClientConfig: c.tls.Clone(), ForceAttemptHTTP2: true, DisableKeepAlives: true, Proxy: http.ProxyFromEnvironment}
+	defer direct.CloseIdleConnections()
+	response, err := c.roundTrip(direct, request)
 	if err != nil {
 		return false
 	}

@@ -182,7 +182,7 @@ func (d *Drain) isLost(pod corev1.Pod) bool {
 	}
 	// Its deletion time is when the grace period ends, by the cluster's clock.
 	grace := time.Duration(ptr.Deref(pod.DeletionGracePeriodSeconds, 0)) * time.Second
-	return !d.KubeletRuns || time.Since(d.ending[pod.UID]) > grace+stuckAfter || time.Since(pod.DeletionTimestamp.Time) > time.Minute
+	return !d.KubeletRuns || time.Since(d.ending[pod.UID]) > grace+stuckAfter || d.client.Now().Sub(pod.DeletionTimestamp.Time) > time.Minute
 }
 
 func describePod(pod *corev1.Pod, budgets []policyv1.PodDisruptionBudget) Pod {

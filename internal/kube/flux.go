@@ -37,7 +37,7 @@ type kustomization struct {
 }
 
 func (c *Client) readKustomizations(ctx context.Context) ([]snapshot.Kustomization, error) {
-	items, _, err := listCustomResources[kustomization](ctx, c, "kustomize.toolkit.fluxcd.io/v1", "kustomizations")
+	items, err := listCustomResources[kustomization](ctx, c, "kustomize.toolkit.fluxcd.io/v1", "kustomizations")
 	var seen []snapshot.Kustomization
 	for _, item := range items {
 		seen = append(seen, item.describe())

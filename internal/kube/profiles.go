@@ -9,7 +9,7 @@ import (
 
 // ReadProfiles returns the NodeProfiles. A cluster without the controller has none.
 func (c *Client) ReadProfiles(ctx context.Context) snapshot.Profiles {
-	items, _, err := listCustomResources[v1alpha1.NodeProfile](ctx, c, v1alpha1.GroupVersion.String(), "nodeprofiles")
+	items, err := listCustomResources[v1alpha1.NodeProfile](ctx, c, v1alpha1.GroupVersion.String(), "nodeprofiles")
 	if err != nil {
 		return snapshot.Profiles{Problem: Reason(err)}
 	}

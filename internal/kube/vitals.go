@@ -82,7 +82,7 @@ func (c *Client) readHolder(ctx context.Context, name string, v *snapshot.Kubern
 	} else if err != nil {
 		return err
 	}
-	if renewed := lease.Spec.RenewTime; renewed != nil && time.Since(renewed.Time) < time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0))*time.Second {
+	if renewed := lease.Spec.RenewTime; renewed != nil && c.Now().Sub(renewed.Time) < time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0))*time.Second {
 		v.Holder = ptr.Deref(lease.Spec.HolderIdentity, "")
 	}
 	return nil
