@@ -3,6 +3,8 @@ run:
   timeout: 15m
 linters:
   default: standard
+  # make lint runs go vet itself.
+  disable: [govet]
   enable:
     - bodyclose
     - copyloopvar

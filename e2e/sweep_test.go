@@ -256,8 +256,9 @@ func (t *trial) count(counts *tally) {
 
 // A crash at a write skips the boundary after it, so the two chains need an operation each.
 // Writes are the same on both kinds of node, except for a control plane's extra ones.
+//
+// It is the longest test. Not being parallel itself, it goes first, while other packages still build.
 func TestEveryOperationSurvivesACrashAnywhere(t *testing.T) {
-	t.Parallel()
 	t.Run("v1.12", func(t *testing.T) {
 		t.Parallel()
 		r, counts := newRig(t, "v1.12.6", 1), &tally{}

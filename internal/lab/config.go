@@ -23,14 +23,16 @@ import (
 // machineConfig is a config as a machine has decoded it.
 type machineConfig struct {
 	// provider has the exact bytes, and the documents that the library can read.
-	provider  config.Provider
-	documents []*yaml.Node
+	provider config.Provider
+	// hasV1Alpha1 is kept, because the provider copies that document each time it is asked.
+	hasV1Alpha1 bool
+	documents   []*yaml.Node
 	settings
 	network netConfig
 	volumes []volumeConfig
 }
 
-func (c *machineConfig) complete() bool { return c != nil && c.provider.RawV1Alpha1() != nil }
+func (c *machineConfig) complete() bool { return c != nil && c.hasV1Alpha1 }
 
 func kindOf(document *yaml.Node) string { return yamlfile.Text(yamlfile.Get(document, "kind")) }
 
@@ -86,6 +88,7 @@ func decodeConfig(data []byte, r release) (_ *machineConfig, err error) {
 	if c.provider, err = container.NewReadonly(data, loaded.Documents()...); err != nil {
 		return nil, err
 	}
+	c.hasV1Alpha1 = c.provider.RawV1Alpha1() != nil
 	return c, errors.Join(c.readSettings(), c.readNetwork(), c.readVolumes())
 }
 

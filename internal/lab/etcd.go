@@ -300,7 +300,7 @@ func (b *boot) etcdConfig() (*embed.Config, error) {
 	}
 	config.Dir, config.PeerTLSInfo, config.ClientTLSInfo = b.etcdDir, files, files
 	config.ListenPeerUrls, config.ListenClientUrls = urlsAt(0, b.lab.endpoint.Addr()), urlsAt(0, b.lab.endpoint.Addr())
-	config.UnsafeNoFsync, config.EnableGRPCGateway, config.TickMs = true, false, 50
+	config.UnsafeNoFsync, config.EnableGRPCGateway = true, false
 	config.WatchProgressNotifyInterval = 5 * time.Second
 
 	format := zap.NewProductionEncoderConfig()

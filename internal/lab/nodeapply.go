@@ -56,7 +56,7 @@ func (b *boot) runNodeApply() {
 			current, wanted = b.node, b.node.DeepCopy()
 			b.applyToNode(wanted)
 		})
-		if equality.Semantic.DeepEqual(current, wanted) {
+		if maps.Equal(current.Labels, wanted.Labels) && maps.Equal(current.Annotations, wanted.Annotations) && equality.Semantic.DeepEqual(current.Spec, wanted.Spec) {
 			continue
 		}
 		ctx, cancel := context.WithTimeout(b.ctx, patience)
