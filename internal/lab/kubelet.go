@@ -205,5 +205,9 @@ func (h kubeletHost) AnswersAt(address string) bool {
 func (h kubeletHost) Conditions() kubelet.Conditions { return under(h.lab, h.conditions) }
 
 func (h kubeletHost) SawNode(node *corev1.Node, client kubernetes.Interface) {
-	h.lab.locked(func() { h.node, h.nodeClient, h.kubelet.refusals = node, client, 0 })
+	h.lab.locked(func() {
+		if h.node, h.nodeClient, h.kubelet.refusals = node, client, 0; h.up() {
+			h.syncStatus()
+		}
+	})
 }

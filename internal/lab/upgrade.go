@@ -158,5 +158,6 @@ func (b *boot) bootIsCutShort() (cut bool) {
 func (b *boot) dropFallback(ready bool) {
 	if disk := b.systemDisk(); disk != nil && !b.wasReady && b.stage == runtime.MachineStageRunning && ready {
 		b.wasReady, disk.onTrial = true, false
+		b.say("machine is running and ready")
 	}
 }

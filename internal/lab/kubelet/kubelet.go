@@ -92,12 +92,15 @@ type Kubelet struct {
 	mu     sync.Mutex
 	client kubernetes.Interface
 	node   *corev1.Node
+	// hasNode is closed once node is set.
+	hasNode chan struct{}
 }
 
 // Run runs the kubelet until the context ends.
 func (k *Kubelet) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
+	k.hasNode = make(chan struct{})
 	running.Go(func() { k.serve(ctx) })
 	retry(ctx, k.logged("certificate/certificate_manager.go:596", "Failed while requesting a signed certificate from the control plane", k.join))
 	retry(ctx, k.logged("kubelet/kubelet_node_status.go:107", "Unable to register node with API server", k.register))

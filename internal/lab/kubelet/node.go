@@ -56,6 +56,9 @@ func (k *Kubelet) followNode(ctx context.Context) {
 	}
 	follow(ctx, start, func(_ context.Context, node *corev1.Node) error {
 		k.mu.Lock()
+		if k.node == nil {
+			close(k.hasNode)
+		}
 		k.node = node
 		k.mu.Unlock()
 		k.Host.SawNode(node, k.client)
@@ -70,10 +73,14 @@ func (k *Kubelet) ownNode() *corev1.Node {
 }
 
 func (k *Kubelet) keepStatus(ctx context.Context) {
+	// A kubelet that starts posts its status as soon as it has its Node.
+	select {
+	case <-k.hasNode:
+	case <-ctx.Done():
+		return
+	}
 	for ; ctx.Err() == nil; wait.Sleep(ctx, k.Host.Pace(statusEvery)) {
-		if node := k.ownNode(); node != nil {
-			_ = once(ctx, func(ctx context.Context) error { return k.postStatus(ctx, node, "") })
-		}
+		_ = once(ctx, func(ctx context.Context) error { return k.postStatus(ctx, k.ownNode(), "") })
 	}
 }
 
