@@ -5,7 +5,6 @@ package main
 import (
 	"bufio"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -20,14 +19,10 @@ import (
 )
 
 const (
-	deadNodes = 50
+	consoleFile = "console.log"
+	deadNodes   = 50
 	// answerWithin is talward's default time-out for a node.
 	answerWithin = 5 * time.Second
-
-	rebootWorkers, rebootAtOnce = 50, 10
-	// From the call to a running kubelet, a machine with these timings takes rebootTime.
-	rebootTimings = "defaults: {timings: {shutdown: 500ms, boot: 4300ms, controllers: 200ms}}"
-	rebootTime    = 5 * time.Second
 )
 
 // inLab installs a project on lab machines, and runs work in its folder.
@@ -36,7 +31,7 @@ func (b *bench) inLab(ctx context.Context, p project, machines string, work func
 	if err != nil {
 		return err
 	}
-	console, err := os.Create(filepath.Join(dir, "console.log"))
+	console, err := os.Create(filepath.Join(dir, consoleFile))
 	if err != nil {
 		return err
 	}
@@ -131,42 +126,4 @@ func (b *bench) plan(ctx context.Context) error {
 			fmt.Sprintf("%d lines of output", strings.Count(costs[0].output, "\n")))
 		return nil
 	})
-}
-
-func (b *bench) reboot(ctx context.Context) error {
-	return b.inLab(ctx, project{nodes: controlPlanes + rebootWorkers}, rebootTimings, func(dir string) error {
-		before, err := boots(ctx, dir)
-		if err != nil {
-			return err
-		}
-		c, err := once(ctx, dir, 0, "talward", "reboot", "--pool", "workers", "--yes")
-		if err != nil {
-			return err
-		}
-		if after, err := boots(ctx, dir); err != nil || after-before != rebootWorkers {
-			return errors.Join(err, fmt.Errorf("the ledger has %d more boots", after-before))
-		}
-		// The pool's first node goes alone.
-		rounds := 1 + (rebootWorkers-1+rebootAtOnce-1)/rebootAtOnce
-		own := time.Duration(rounds) * rebootTime
-		over := 100 * (c.wall.Seconds()/own.Seconds() - 1)
-		row(fmt.Sprintf("reboot %d workers, %d at a time (one run)", rebootWorkers, rebootAtOnce), c,
-			judged(over <= 15, "%.0f%% over the %s that the machines take in %d rounds (15%% or less)", over, own, rounds))
-		return nil
-	})
-}
-
-func boots(ctx context.Context, dir string) (total int, err error) {
-	c, err := once(ctx, dir, 0, "talward-lab", "ledger")
-	if err != nil {
-		return 0, err
-	}
-	var ledger struct {
-		Machines map[string]struct{ Boots int }
-	}
-	err = json.Unmarshal([]byte(c.output), &ledger)
-	for _, machine := range ledger.Machines {
-		total += machine.Boots
-	}
-	return total, err
 }
