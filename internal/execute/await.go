@@ -18,8 +18,10 @@ func (o *operation) await(ctx context.Context, check wait.Check) error {
 }
 
 func (o *operation) awaitFor(ctx context.Context, timeout time.Duration, check wait.Check) error {
-	return wait.Until(ctx, min(timeout, o.Timeout), func(pending string) { o.emit(event.Waiting, pending) }, check)
+	return wait.Until(ctx, min(timeout, o.Timeout), o.waitingFor, check)
 }
+
+func (o *operation) waitingFor(pending string) { o.emit(event.Waiting, pending) }
 
 // pass waits for a gate to open, and refuses if it stays shut.
 func (o *operation) pass(ctx context.Context, ask func(context.Context) (finding.List, error)) error {
@@ -73,4 +75,24 @@ func (o *operation) look(ctx context.Context, visit visitor) (pending string, er
 // watch looks at the machine until visit has nothing left to wait for.
 func (o *operation) watch(ctx context.Context, visit visitor) error {
 	return o.await(ctx, func(ctx context.Context) (string, error) { return o.look(ctx, visit) })
+}
+
+// sign is a cheap hint that a look is worth it. It tries every so often until the context ends.
+type sign func(ctx context.Context, every time.Duration) (seen bool)
+
+// watchFor is watch with few looks until the sign is seen, and one at once when it is. A look costs
+// the machine, or the control planes that are asked in its place, a handshake and some twenty calls.
+func (o *operation) watchFor(ctx context.Context, hint sign, visit visitor) error {
+	seen := false
+	pause := func(ctx context.Context, interval time.Duration) bool {
+		if seen {
+			return wait.Sleep(ctx, interval)
+		}
+		hinting, cancel := context.WithTimeout(ctx, max(interval, time.Second))
+		defer cancel()
+		seen = hint(hinting, max(interval/10, 50*time.Millisecond))
+		return ctx.Err() == nil
+	}
+	pause(ctx, 0)
+	return wait.UntilWith(ctx, o.Timeout, o.waitingFor, pause, func(ctx context.Context) (string, error) { return o.look(ctx, visit) })
 }

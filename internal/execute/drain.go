@@ -35,9 +35,11 @@ func (o *operation) cordon(ctx context.Context) error {
 	}
 	return o.withKubernetes(ctx, func(ctx context.Context) (string, error) {
 		// On the only node, pods have nowhere to go and no budget would ever allow it.
-		alone, err := o.Observer.Kube.IsOnlyNode(ctx, o.nodeName)
-		if o.alone = alone; alone || err != nil {
-			return "", err
+		if !o.sawOthers {
+			alone, err := o.Observer.Kube.IsOnlyNode(ctx, o.nodeName)
+			if o.alone = alone; alone || err != nil {
+				return "", err
+			}
 		}
 		return "", o.Observer.Kube.Cordon(ctx, o.nodeName)
 	})

@@ -144,7 +144,7 @@ func (x *Executor) syncJournal(ctx context.Context) error {
 	if !x.Journal.HasLocalCopy() {
 		return x.awaitSync(ctx)
 	}
-	err := x.Lock.Renew(ctx)
+	err := x.Lock.Confirm(ctx)
 	if isRefusal(err) {
 		return err
 	}

@@ -41,11 +41,12 @@ func (o *operation) joinGate(ctx context.Context) error {
 
 func (o *operation) disruptionGate(ctx context.Context) error {
 	ask := func(ctx context.Context) (finding.List, error) {
-		leaseErr := o.Lock.Renew(ctx)
+		leaseErr := o.Lock.Confirm(ctx)
 		if isRefusal(leaseErr) {
 			return nil, leaseErr
 		}
 		seen := o.cluster(ctx, o.spec.ControlPlane, o.risk.Reboot)
+		o.sawOthers = len(seen.Kubernetes.Nodes) > 1
 		return o.claim(seen, leaseErr == nil), nil
 	}
 	// Nodes of several failure domains take turns, and each turn that ends starts the wait anew.
@@ -58,7 +59,10 @@ func (o *operation) disruptionGate(ctx context.Context) error {
 	if err != nil || o.node.Seen.Access != snapshot.Configured && o.node.Loss.Leaves {
 		return err
 	}
-	// No pod should move for a plan that no longer holds.
+	// No pod should move for a plan that no longer holds. The reboot makes this check itself.
+	if next := o.at + 1; next < len(o.steps) && o.steps[next] == plan.StepReboot {
+		return nil
+	}
 	return o.watch(ctx, func(_ context.Context, m snapshot.Machine, _ *talos.Conn) (string, error) {
 		if changed := gate.Unchanged(o.expected, m); len(changed) > 0 {
 			return "", finding.Refuse(changed...)

@@ -34,8 +34,8 @@ type operation struct {
 	expected snapshot.Machine
 	// nodeName is the kubelet's, as last seen.
 	nodeName string
-	// alone says that the cluster has no other Node.
-	alone bool
+	// alone says that the cluster has no other Node, and sawOthers that the gates have just seen some.
+	alone, sawOthers bool
 	// changed says that this run has made a call that alters the machine.
 	changed bool
 	// drained says that the node is out of service, hooked that this run has run

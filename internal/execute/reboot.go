@@ -68,8 +68,14 @@ func (o *operation) reboot(ctx context.Context) error {
 	})
 }
 
+// portOpens is the sign of a machine that comes back from this run's reboot. There is none
+// for one that is reached through the control planes.
+func (o *operation) portOpens(ctx context.Context, every time.Duration) bool {
+	return !o.changed || o.node.Seen.Proxied || talos.PortOpens(ctx, o.spec.Address, every)
+}
+
 func (o *operation) awaitReboot(ctx context.Context) error {
-	return o.watch(ctx, func(_ context.Context, m snapshot.Machine, _ *talos.Conn) (string, error) {
+	return o.watchFor(ctx, o.portOpens, func(_ context.Context, m snapshot.Machine, _ *talos.Conn) (string, error) {
 		switch {
 		case m.Access == snapshot.Maintenance:
 			return "", finding.NodeUnhealthy.Errorf("the machine came back in maintenance mode").
@@ -84,8 +90,22 @@ func (o *operation) awaitReboot(ctx context.Context) error {
 	})
 }
 
+// kubeletReports is the sign of a node whose boot is near its end.
+func (o *operation) kubeletReports(ctx context.Context, every time.Duration) bool {
+	for o.nodeName != "" {
+		node, known := o.Observer.Kubernetes(ctx, o.nodeName).Nodes[o.nodeName]
+		if !known || node.BootID == o.expected.BootID {
+			break
+		}
+		if !wait.Sleep(ctx, every) {
+			return false
+		}
+	}
+	return true
+}
+
 func (o *operation) awaitHealthy(ctx context.Context) error {
-	return o.watch(ctx, func(ctx context.Context, m snapshot.Machine, _ *talos.Conn) (string, error) {
+	return o.watchFor(ctx, o.kubeletReports, func(ctx context.Context, m snapshot.Machine, _ *talos.Conn) (string, error) {
 		optional := o.Accepted.Has(finding.KubernetesUnreachable)
 		if pending := gate.TalosHealth(m, !optional); pending != "" {
 			return pending, nil

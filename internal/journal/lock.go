@@ -124,12 +124,17 @@ func (l *Lock) identify(dir string) error {
 
 // Renew takes or extends the Lease. The error is a refusal when another run
 // holds it, and anything else when Kubernetes does not answer.
-func (l *Lock) Renew(ctx context.Context) error {
+func (l *Lock) Renew(ctx context.Context) error { return l.renew(ctx, 0) }
+
+// Confirm is Renew, but takes the word of a renewal in the last second: no other run may have the Lease so soon.
+func (l *Lock) Confirm(ctx context.Context) error { return l.renew(ctx, time.Second) }
+
+func (l *Lock) renew(ctx context.Context, trustFor time.Duration) error {
 	asked := time.Now()
 	l.renewing.Lock()
 	defer l.renewing.Unlock()
 	// Nodes that are worked on side by side share an attempt that began after they asked.
-	if l.attempted.After(asked) {
+	if l.attempted.After(asked) || l.outcome == nil && asked.Sub(l.attempted) < trustFor {
 		return l.outcome
 	}
 	start := time.Now()

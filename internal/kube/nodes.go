@@ -24,19 +24,33 @@ const fieldManager = "talward"
 
 // Read returns the named Node, or with no name every Node, in one request.
 func (c *Client) Read(ctx context.Context, name string) snapshot.Kubernetes {
-	options := metav1.ListOptions{}
-	if name != "" {
-		options.FieldSelector = "metadata.name=" + name
-	}
-	list, err := c.CoreV1().Nodes().List(ctx, options)
+	nodes, err := c.nodes(ctx, name)
 	if err != nil {
 		return snapshot.Kubernetes{Problem: Reason(err)}
 	}
-	seen := snapshot.Kubernetes{Reachable: true, Nodes: make(map[string]snapshot.Node, len(list.Items))}
-	for i := range list.Items {
-		seen.Nodes[list.Items[i].Name] = describe(&list.Items[i])
+	seen := snapshot.Kubernetes{Reachable: true, Nodes: make(map[string]snapshot.Node, len(nodes))}
+	for i := range nodes {
+		seen.Nodes[nodes[i].Name] = describe(&nodes[i])
 	}
 	return seen
+}
+
+// nodes gets a named Node, since a list waits for the API server's cache to catch up with etcd.
+func (c *Client) nodes(ctx context.Context, name string) ([]corev1.Node, error) {
+	if name == "" {
+		list, err := c.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return nil, err
+		}
+		return list.Items, nil
+	}
+	node, err := c.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return []corev1.Node{*node}, nil
 }
 
 func describe(node *corev1.Node) snapshot.Node {

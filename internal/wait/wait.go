@@ -38,6 +38,15 @@ func TimedOut(err error) bool {
 // least once and is never cut short, so that the last reason is a true one; it
 // must bound its own calls. report, if not nil, hears each new reason.
 func Until(ctx context.Context, timeout time.Duration, report func(pending string), check Check) error {
+	return UntilWith(ctx, timeout, report, Sleep, check)
+}
+
+// Pause is what happens between two checks. It gets the usual interval, and reports
+// whether the context is still alive.
+type Pause func(ctx context.Context, interval time.Duration) bool
+
+// UntilWith is Until for a caller that can tell better when to check again.
+func UntilWith(ctx context.Context, timeout time.Duration, report func(pending string), pause Pause, check Check) error {
 	start := time.Now()
 	reported := ""
 	for {
@@ -56,7 +65,7 @@ func Until(ctx context.Context, timeout time.Duration, report func(pending strin
 		}
 		// Polling at a tenth of the time spent keeps the overshoot in proportion.
 		interval := min(max(elapsed/10, firstInterval), lastInterval, timeout-elapsed)
-		if !Sleep(ctx, interval) {
+		if !pause(ctx, interval) {
 			return context.Cause(ctx)
 		}
 	}
