@@ -21,9 +21,10 @@ demo: build ## Turn five blank lab machines into a cluster, and clean up
 test: tools ## Run every test
 	TALWARD_REQUIRE_PROGRAMS=1 go test -vet=off -timeout 22m -parallel 6 ./...
 
-# The detector makes everything several times slower, so fewer labs run at once.
+# The detector makes everything several times slower, so fewer labs run at once. By default
+# it would also hold up the end of each of some thousand processes for a second.
 race: tools ## Run every test under the race detector
-	TALWARD_REQUIRE_PROGRAMS=1 go test -race -vet=off -timeout 2h -parallel 3 ./...
+	GORACE="atexit_sleep_ms=0 $(GORACE)" TALWARD_REQUIRE_PROGRAMS=1 go test -race -vet=off -timeout 2h -parallel 3 ./...
 
 mutate: tools ## Take each safety gate out in turn, and see a test fail
 	go run ./scripts/mutate $(GATES)

@@ -148,16 +148,19 @@ func (x *Executor) syncJournal(ctx context.Context) error {
 	if isRefusal(err) {
 		return err
 	}
-	if err != nil {
-		return nil
+	if err == nil {
+		x.offerJournal(ctx)
 	}
+	return nil
+}
+
+func (x *Executor) offerJournal(ctx context.Context) {
 	if err := x.Journal.Sync(ctx); journal.Rejected(err) {
 		x.warnedOfJournal.Do(func() {
 			x.Events(event.Event{Kind: event.Found, Finding: finding.JournalLocal.Warnf("Kubernetes rejects the journal: %s", kube.Reason(err)).
 				Fixf("should this run be interrupted, finish it from this folder on this workstation")})
 		})
 	}
-	return nil
 }
 
 // awaitSync keeps a run from doing anything that only its own memory would know of.
