@@ -78,6 +78,9 @@ type Document struct {
 	encoded    []byte
 	encodeErr  error
 
+	parseOnce sync.Once
+	parsed    config.Document
+
 	treeOnce sync.Once
 	tree     *yaml.Node
 

@@ -121,14 +121,14 @@ func (c *Config) runValidator(target Target) (warnings, problems []string) {
 		}
 		documents := []config.Document{legacy}
 		for _, document := range c.documents[1:] {
-			if volume, ok := document.typed.(*block.VolumeConfigV1Alpha1); ok && target.Talos > version.Library && slices.Contains(newerVolumes, volume.Name()) {
+			if volume, ok := document.forValidator().(*block.VolumeConfigV1Alpha1); ok && target.Talos > version.Library && slices.Contains(newerVolumes, volume.Name()) {
 				// The library refuses the name, and has the same rules for EPHEMERAL.
 				standIn := *volume
 				standIn.MetaName = constants.EphemeralPartitionLabel
 				volumeWarnings, volumeErr := standIn.Validate(runtimeMode{})
 				warnings, problems = append(warnings, volumeWarnings...), append(problems, flatten(document.ID.String()+": ", volumeErr)...)
 			} else if document.typed != nil {
-				documents = append(documents, document.typed)
+				documents = append(documents, document.forValidator())
 			}
 		}
 		view, err := container.New(documents...)
@@ -142,6 +142,24 @@ func (c *Config) runValidator(target Target) (warnings, problems []string) {
 		return err
 	}()
 	return warnings, append(problems, flatten("", err)...)
+}
+
+// forValidator returns the typed document in a form that several nodes can validate at once.
+// The library writes to a document when it parses a CEL expression, and only stops once that has worked.
+func (d *Document) forValidator() config.Document {
+	if _, validates := d.typed.(config.Validator); !validates {
+		return d.typed
+	}
+	d.parseOnce.Do(func() {
+		parsed := unshared(d.typed)
+		if _, err := parsed.(config.Validator).Validate(runtimeMode{}); err == nil {
+			d.parsed = parsed
+		}
+	})
+	if d.parsed == nil {
+		return unshared(d.typed)
+	}
+	return d.parsed
 }
 
 // foldedLegacy returns the v1alpha1 document with the settings of 1.14's
