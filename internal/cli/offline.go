@@ -2,7 +2,9 @@ package cli
 
 import (
 	"context"
+	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -67,6 +69,10 @@ not written at all: apply puts it into the cluster.
 It writes whatever Talos itself would accept, and does not look for hazards as check
 does. If any config is invalid it writes none. It contacts no machine.`,
 		RunE: func(command *cobra.Command, names []string) error {
+			if os.Getenv("GOGC") == "" {
+				// Most of what rendering allocates lives to the end, so collecting it early is wasted.
+				debug.SetGCPercent(200)
+			}
 			desired, findings := a.loadFor(command.Context(), &nodes, names)
 			if findings.HasErrors() {
 				return findings
