@@ -133,8 +133,9 @@ func (l *Lock) renew(ctx context.Context, trustFor time.Duration) error {
 	asked := time.Now()
 	l.renewing.Lock()
 	defer l.renewing.Unlock()
-	// Nodes that are worked on side by side share an attempt that began after they asked.
-	if l.attempted.After(asked) || l.outcome == nil && asked.Sub(l.attempted) < trustFor {
+	// Nodes that are worked on side by side share an attempt that began after they asked. An earlier
+	// one is aged by the wall clock, which also runs while a laptop sleeps.
+	if l.attempted.After(asked) || l.outcome == nil && asked.Round(0).Sub(l.attempted).Abs() < trustFor {
 		return l.outcome
 	}
 	start := time.Now()
