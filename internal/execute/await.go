@@ -88,7 +88,7 @@ func (o *operation) watchFor(ctx context.Context, hint sign, visit visitor) erro
 		if seen {
 			return wait.Sleep(ctx, interval)
 		}
-		hinting, cancel := context.WithTimeout(ctx, max(interval, time.Second))
+		hinting, cancel := context.WithTimeout(ctx, wait.LongestInterval)
 		defer cancel()
 		seen = hint(hinting, max(interval/10, 50*time.Millisecond))
 		return ctx.Err() == nil

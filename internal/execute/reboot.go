@@ -68,14 +68,17 @@ func (o *operation) reboot(ctx context.Context) error {
 	})
 }
 
-// portOpens is the sign of a machine that comes back from this run's reboot. There is none
+// portOpens returns the sign of a machine that comes back from this run's reboot. There is none
 // for one that is reached through the control planes.
-func (o *operation) portOpens(ctx context.Context, every time.Duration) bool {
-	return !o.changed || o.node.Seen.Proxied || talos.PortOpens(ctx, o.spec.Address, every)
+func (o *operation) portOpens() sign {
+	if !o.changed || o.node.Seen.Proxied {
+		return func(context.Context, time.Duration) bool { return true }
+	}
+	return (&talos.Port{Address: o.spec.Address}).Opens
 }
 
 func (o *operation) awaitReboot(ctx context.Context) error {
-	return o.watchFor(ctx, o.portOpens, func(_ context.Context, m snapshot.Machine, _ *talos.Conn) (string, error) {
+	return o.watchFor(ctx, o.portOpens(), func(_ context.Context, m snapshot.Machine, _ *talos.Conn) (string, error) {
 		switch {
 		case m.Access == snapshot.Maintenance:
 			return "", finding.NodeUnhealthy.Errorf("the machine came back in maintenance mode").

@@ -10,7 +10,8 @@ import (
 
 const (
 	firstInterval = 50 * time.Millisecond
-	lastInterval  = 2 * time.Second
+	// LongestInterval is the most time that passes between two checks.
+	LongestInterval = 2 * time.Second
 	// A wait shorter than this is not worth a word.
 	quiet = time.Second
 )
@@ -64,7 +65,7 @@ func UntilWith(ctx context.Context, timeout time.Duration, report func(pending s
 			report(pending)
 		}
 		// Polling at a tenth of the time spent keeps the overshoot in proportion.
-		interval := min(max(elapsed/10, firstInterval), lastInterval, timeout-elapsed)
+		interval := min(max(elapsed/10, firstInterval), LongestInterval, timeout-elapsed)
 		if !pause(ctx, interval) {
 			return context.Cause(ctx)
 		}
