@@ -1,11 +1,13 @@
 package talos
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/cosi-project/runtime/pkg/resource"
@@ -34,19 +36,24 @@ func (c *Conn) Read(ctx context.Context, m *snapshot.Machine) error {
 	for _, condition := range c.status.Status.UnmetConditions {
 		m.Unmet[condition.Name] = condition.Reason
 	}
-	readers := []func(context.Context, *snapshot.Machine) error{c.readVersion, c.readSystem, c.readNetwork, c.readSystemDisk, c.readDisks}
+	readers := []reader{c.readVersion, c.readSystem, c.readNetwork, c.readSystemDisk, c.readDisks}
 	if c.Maintenance {
 		m.Access = snapshot.Maintenance
 	} else {
-		readers = append(readers, c.readBootID, c.readConfigs, c.readVolumes, c.readSchematic, c.readCmdline, c.readNodeName, c.readPrograms)
+		readers = append(readers, c.readBootID, c.readConfigs, c.readVolumes, c.readSchematic, c.readCmdline, c.readWorkload)
 	}
-	for _, read := range readers {
-		if err := read(ctx, m); err != nil {
-			return err
-		}
+	// One after another, the calls would cost some twenty round trips.
+	failures := make([]error, len(readers))
+	var reading sync.WaitGroup
+	for i, read := range readers {
+		reading.Go(func() { failures[i] = read(ctx, m) })
 	}
-	return nil
+	reading.Wait()
+	return cmp.Or(failures...)
 }
+
+// reader fills in fields of the machine that no other reader touches.
+type reader func(context.Context, *snapshot.Machine) error
 
 func ignoreNotFound(err error) error {
 	if state.IsNotFoundError(err) {
@@ -129,6 +136,14 @@ func (c *Conn) readCmdline(ctx context.Context, m *snapshot.Machine) error {
 		m.SecureBoot = security.TypedSpec().SecureBoot
 	}
 	return ignoreNotFound(err)
+}
+
+// readWorkload reads the node's name first, since those of its static pods end in it.
+func (c *Conn) readWorkload(ctx context.Context, m *snapshot.Machine) error {
+	if err := c.readNodeName(ctx, m); err != nil {
+		return err
+	}
+	return c.readPrograms(ctx, m)
 }
 
 func (c *Conn) readNodeName(ctx context.Context, m *snapshot.Machine) error {
