@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/talward/talward/internal/event"
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/journal"
@@ -75,6 +77,10 @@ type Result struct {
 	Findings finding.List `json:"-"`
 }
 
+// rebootSpacing keeps the nodes of a pool out of step. Otherwise all would list the Nodes,
+// write the journal and come back in the same instant, round after round, and wait for each other.
+const rebootSpacing = 100 * time.Millisecond
+
 // Run carries the plan out, and returns a result for each node with work. Once a
 // node fails no other is started, and those under way are seen through.
 func (x *Executor) Run(ctx context.Context, p *plan.Plan) []Result {
@@ -84,6 +90,7 @@ func (x *Executor) Run(ctx context.Context, p *plan.Plan) []Result {
 	var operations []*operation
 	byNode := map[string]*operation{}
 	var stopped atomic.Bool
+	reboots := rate.NewLimiter(rate.Every(rebootSpacing), 1)
 	for _, batch := range p.Batches {
 		slots := make(chan struct{}, batch.Parallel)
 		var running sync.WaitGroup
@@ -92,12 +99,15 @@ func (x *Executor) Run(ctx context.Context, p *plan.Plan) []Result {
 				byNode[name] = newOperation(x, p, p.Node(name))
 				operations = append(operations, byNode[name])
 			}
-			slots <- struct{}{}
+			o := byNode[name]
+			if slots <- struct{}{}; o.node.Risk.Reboot && !stopped.Load() {
+				// The operation itself reports an interruption.
+				_ = reboots.Wait(ctx)
+			}
 			if stopped.Load() {
 				<-slots
 				continue
 			}
-			o := byNode[name]
 			running.Go(func() {
 				defer func() { <-slots }()
 				if !o.run(ctx, batch.Stage) {
