@@ -16,6 +16,8 @@ import (
 // cost is what one run of a program took.
 type cost struct {
 	wall, cpu time.Duration
+	// slowest is the longest of the times that wall is the median of.
+	slowest time.Duration
 	// memory is the peak resident size in bytes.
 	memory int64
 	output string
@@ -56,7 +58,7 @@ func (b *bench) medians(ctx context.Context, jobs ...job) ([]cost, error) {
 				continue
 			}
 			walls[i], cpus[i] = append(walls[i], c.wall), append(cpus[i], c.cpu)
-			results[i] = cost{wall: median(walls[i]), cpu: median(cpus[i]), memory: max(results[i].memory, c.memory), output: c.output}
+			results[i] = cost{wall: median(walls[i]), cpu: median(cpus[i]), slowest: slices.Max(walls[i]), memory: max(results[i].memory, c.memory), output: c.output}
 		}
 	}
 	return results, nil

@@ -13,7 +13,8 @@ import (
 
 const (
 	rebootWorkers, rebootAtOnce = 50, 10
-	// These add up to 5 s from the call to a running kubelet.
+	// rebootNominal is what the timings add up to, from the call to a running kubelet.
+	rebootNominal = 5 * time.Second
 	rebootTimings = "defaults: {timings: {shutdown: 500ms, boot: 4300ms, controllers: 200ms}}"
 	rebootRuns    = 5
 )
@@ -39,9 +40,14 @@ func (b *bench) reboot(ctx context.Context) error {
 		// The pool's first node goes alone.
 		rounds := 1 + (rebootWorkers-1+rebootAtOnce-1)/rebootAtOnce
 		each := median(times)
-		over := 100 * (costs[0].wall.Seconds()/(float64(rounds)*each.Seconds()) - 1)
+		over := func(took, each time.Duration) float64 {
+			return 100 * (took.Seconds()/(float64(rounds)*each.Seconds()) - 1)
+		}
+		took := costs[0].wall
 		row(fmt.Sprintf("reboot %d workers, %d at a time (%d runs)", rebootWorkers, rebootAtOnce, few.runs), costs[0],
-			judged(over <= 15, "%.1f%% over the machines' %d rounds of %.2f s (15%% or less)", over, rounds, each.Seconds()))
+			judged(over(took, each) <= 15, "%.1f%% over the machines' %d rounds of %.2f s (15%% or less)", over(took, each), rounds, each.Seconds()),
+			fmt.Sprintf("%.1f%% in the slowest run", over(costs[0].slowest, each)),
+			fmt.Sprintf("%.1f%% over rounds of %s", over(took, rebootNominal), rebootNominal))
 		return nil
 	})
 }
