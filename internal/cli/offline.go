@@ -71,7 +71,7 @@ does. If any config is invalid it writes none. It contacts no machine.`,
 		RunE: func(command *cobra.Command, names []string) error {
 			if os.Getenv("GOGC") == "" {
 				// Most of what rendering allocates lives to the end, so collecting it early is wasted.
-				debug.SetGCPercent(200)
+				defer debug.SetGCPercent(debug.SetGCPercent(200))
 			}
 			desired, findings := a.loadFor(command.Context(), &nodes, names)
 			if findings.HasErrors() {
