@@ -71,16 +71,6 @@ func (a *API) RemoveNetwork(id int64) {
 	}
 }
 
-// RemoveFirewall takes a firewall off its servers and deletes it.
-func (a *API) RemoveFirewall(id int64) {
-	a.mu.Lock()
-	defer a.unlock()
-	a.firewalls = slices.DeleteFunc(a.firewalls, func(n *named) bool { return n.id == id })
-	for _, s := range a.servers {
-		s.Firewalls = slices.DeleteFunc(s.Firewalls, func(other int64) bool { return other == id })
-	}
-}
-
 func exists(items []*named, id int64) bool {
 	return slices.ContainsFunc(items, func(n *named) bool { return n.id == id })
 }
