@@ -49,6 +49,7 @@ var Actions = map[string]Action{
 	"exhaust-pids":     {"Until the next boot, use up the process ids.", untilNextBoot(func(b *boot) { b.pidsExhausted = true })},
 	"skew-clock":       {"Until the next boot, put the clock an hour ahead and out of sync.", untilNextBoot(skewClock)},
 	"break-etcd":       {"Corrupt the member's data, so that it stays listed but fails until wiped.", breakEtcd},
+	"outwait-join":     {"Let the half hour pass for which a control plane without data tries to join etcd.", fault(outwaitJoin)},
 	"fill-etcd":        {"Raise etcd's NOSPACE alarm, so that it takes no writes until that is disarmed.", fillEtcd},
 	"stop-kubernetes":  {"Take every API server down, while etcd stays healthy.", switchKubernetes(false)},
 	"start-kubernetes": {"Bring the API servers back.", switchKubernetes(true)},

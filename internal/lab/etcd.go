@@ -236,7 +236,12 @@ func (b *boot) findCluster(ctx context.Context, config *embed.Config) error {
 			return ctx.Err()
 		case <-b.bootstrap:
 			startsAlone = true
+			b.lab.locked(func() { b.setService("etcd", preparing, false) })
 		case <-time.After(etcdRetry):
+			// Only a bootstrap starts a service anew that has given up.
+			if under(b.lab, func() bool { return b.services["etcd"].state == failed }) {
+				continue
+			}
 			if peer := under(b.lab, b.etcdPeer); peer != nil && b.advertise(config) == nil && joinEtcd(peer, config) == nil {
 				return nil
 			}

@@ -176,6 +176,14 @@ func breakEtcd(ctx context.Context, m *machine) error {
 	})
 }
 
+func outwaitJoin(b *boot) error {
+	if s := b.services["etcd"]; s == nil || s.state != preparing || b.hasEtcdData() {
+		return errors.New("the machine is not waiting to join etcd")
+	}
+	b.setService("etcd", failed, false)
+	return nil
+}
+
 // fillEtcd raises the alarm as a member does that has outgrown its quota.
 func fillEtcd(ctx context.Context, m *machine) error {
 	var full *member

@@ -35,10 +35,11 @@ const (
 	preparing = "Preparing"
 	running   = "Running"
 	finished  = "Finished"
+	failed    = "Failed"
 )
 
 // ended reports whether the service will not run again in this boot by itself.
-func (s *service) ended() bool { return s.crashing || s.state == finished }
+func (s *service) ended() bool { return s.crashing || s.state == finished || s.state == failed }
 
 func (s *service) note(state, message string) {
 	s.events = append(s.events, &machineapi.ServiceEvent{State: state, Msg: message, Ts: timestamppb.Now()})
@@ -65,6 +66,7 @@ func (b *boot) setService(name, state string, healthy bool) {
 		s.note(state, map[string]string{
 			waiting: `Waiting for service "cri" to be "up", time sync, network`, preparing: "Running pre state",
 			running: "Started task " + name + " for container " + name, finished: "Service finished successfully",
+			failed: "Failed to run pre stage: failed to build initial etcd cluster: failed to build cluster arguments",
 		}[state])
 	}
 	if healthy {
