@@ -68,6 +68,10 @@ func TestEtcd(t *testing.T) {
 		{name: "removed", breaks: all(on("cp3", service("etcd", "Waiting", "Error running etcd")), withoutCP3), want: "error etcd-not-member cp3", says: []string{"removed", "fix: talward repair cp3"}},
 		{name: "cannot join", breaks: all(on("cp3", service("etcd", "Preparing", "Running pre state")), withoutCP3), want: "error etcd-not-member cp3", says: []string{"2380"}},
 		{
+			name: "has given up joining", breaks: all(on("cp3", service("etcd", "Failed", "Failed to run pre stage")), withoutCP3),
+			want: "error etcd-not-member cp3", says: []string{"no longer tries", "fix: talward reboot cp3"}, omits: []string{"repair"},
+		},
+		{
 			name: "broken", breaks: on("cp3", service("etcd", "Waiting", "Error running etcd"), logs("etcd", `{"level":"fatal","msg":"cannot start","error":"wal: crc mismatch"}`)),
 			want: "error etcd-member-down cp3", says: []string{"Log: cannot start: wal: crc mismatch\n", "talward repair cp3"},
 		},

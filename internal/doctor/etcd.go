@@ -227,6 +227,10 @@ func (e *exam) plane(p *patient) {
 	case service.State == "Preparing":
 		e.report(p, finding.EtcdNotMember.Errorf("it has not joined etcd: the service %s", e.condition(p, service)).
 			Fixf("let it reach ports 2379 and 2380 of the other control planes, then talward reboot %s", p.Name))
+	case service.State == "Failed":
+		// Talos tries to join for half an hour, and again only after a boot.
+		e.report(p, finding.EtcdNotMember.Errorf("it has not joined etcd, and no longer tries: the service %s", e.condition(p, service)).
+			Fixf("talward reboot %s", p.Name))
 	default:
 		e.report(p, finding.EtcdNotMember.Errorf("its member was removed from etcd, which has %s; it cannot rejoin with its old data", memberNames(e.members)).
 			Fixf("talward repair %s", p.Name))
