@@ -41,7 +41,7 @@ func (o *operation) wipe(ctx context.Context) error {
 			if o.risk.LeavesEtcd && m.Etcd.Healthy() && m.BootID == o.node.Seen.BootID {
 				return "the member that has left to stop", nil
 			} else if o.risk.LeavesEtcd && m.BootID != o.node.Seen.BootID {
-				return "", finding.Refuse(finding.EtcdQuorum.Errorf("the machine has rebooted since the plan was made, and may have joined etcd again").Fixf("run the same command again"))
+				return "", finding.Refuse(finding.ConfigChanged.Errorf("the machine has rebooted since the plan was made, and may have joined etcd again").Fixf("run the same command again"))
 			}
 			sentBefore := o.entry.ResetSent
 			o.entry.ResetSent, o.entry.BootID, o.reset = true, m.BootID, true

@@ -117,7 +117,7 @@ var (
 	KubernetesUnreachable = define("kubernetes-unreachable", ForOneRun, "Kubernetes does not answer. Accepting skips the drain and the Ready check.")
 	NoLease               = define("no-lease", ForOneRun, "The Lease cannot be taken, so a run on another workstation cannot be ruled out.")
 	Locked                = define("locked", Never, "Another talward run holds the lock.")
-	ConfigChanged         = define("config-changed", Never, "Someone changed the node's config after the plan was made.")
+	ConfigChanged         = define("config-changed", Never, "The machine or its config changed after the plan was made.")
 	StagedConfig          = define("staged-config", ForOneRun, "The node holds a config that its next boot would load.")
 	UnconfirmedTry        = define("unconfirmed-try", ForOneRun, "The node runs a config in try mode that is not saved.")
 	OperationOpen         = define("operation-open", Never, "An earlier run was interrupted on this node.")
