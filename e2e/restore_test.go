@@ -109,7 +109,27 @@ func TestALostClusterIsRestoredFromASnapshot(t *testing.T) {
 	}
 	w.interruptAt("Bootstrap", restore()...)
 	w.refused(finding.RestoreOpen, "apply", "--yes")
-	w.talward(0, restore()...)
+
+	// By the time that it goes on, they have given up joining, and a reboot would load what is staged on cp2.
+	for _, node := range []string{"cp1", "cp2", "cp3"} {
+		w.do("outwait-join", node)
+	}
+	w.talosctl("cp2", "patch", "mc", "--mode", "staged", "-p", `{"machine":{"sysctls":{"vm.swappiness":"1"}}}`)
+	before = w.lab.Ledger()
+	// The call that was on its way arrives after the plan.
+	arrives := func() {
+		w.talosctl("cp1", "bootstrap", "--recover-from", taken.Path, "--recover-skip-hash-check")
+		w.eventually("etcd on cp1", func() bool {
+			_, err := w.try("talosctl", "--nodes", w.address("cp1"), "etcd", "members")
+			return err == nil
+		})
+	}
+	refusal := w.runWith(t.Context(), arrives, restore()...).says("error[staged-config] cp2", "given up joining", "--accept staged-config")
+	w.equal("the exit code", refusal.code, cli.ExitRefused)
+	w.equal("the reboots of cp2", w.since(before, boots)["cp2"], 0)
+	w.talward(0, restore("--accept", "staged-config")...)
+	w.equal("the reboots", w.since(before, boots), map[string]int{"cp2": 1, "cp3": 1})
+	w.talward(0, "apply", "--yes").says("vm.swappiness")
 	w.equal("the ConfigMaps", w.notes(), "after before")
 	w.equal("the clusters", w.lab.Ledger().Bootstraps, 3)
 	w.equal("the voting members", strings.Count(w.talosctl("cp1", "etcd", "members"), " false"), 3)

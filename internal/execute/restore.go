@@ -77,8 +77,19 @@ const Unfinished Outcome = "unfinished"
 
 func (o *operation) restoreGate(ctx context.Context) error {
 	return o.pass(ctx, func(ctx context.Context) (finding.List, error) {
-		return gate.Restore(o.Observer.WithData(ctx, o.Cluster.ControlPlanes())), nil
+		seen := o.Observer.WithData(ctx, o.Cluster.ControlPlanes())
+		// An earlier run's recovery may have shown only since the plan. What lives is then the new cluster, which no wipe may touch.
+		wipes := slices.ContainsFunc(o.plan.Nodes, func(n *plan.Node) bool { return n.Loss.Wipes() })
+		if o.recovering(seen) && !wipes {
+			return nil, nil
+		}
+		return gate.Restore(seen), nil
 	})
+}
+
+// recovering reports whether this node has been told to recover, and has data since.
+func (o *operation) recovering(seen *snapshot.Cluster) bool {
+	return o.entry.Bootstrap && gate.EtcdData(seen.Machine(o.node.Name)) == snapshot.Yes
 }
 
 // saveMember keeps what the wipe takes, under a name that no later snapshot pushes out.
@@ -139,7 +150,7 @@ func (o *operation) recoverEtcd(ctx context.Context) error {
 			return "etcd to start from the snapshot", nil
 		}
 		seen := o.Observer.WithData(ctx, o.Cluster.ControlPlanes())
-		if o.entry.Bootstrap && gate.EtcdData(seen.Machine(o.node.Name)) == snapshot.Yes {
+		if o.recovering(seen) {
 			return "etcd to start from the snapshot", nil
 		}
 		if pending, err := o.allCleared(seen); pending != "" || err != nil {
@@ -302,12 +313,12 @@ func (o *operation) rejoin(ctx context.Context) error {
 		}
 		conn.ReadTraces(ctx, &m)
 		needed, refusal := gate.Rejoin(m)
-		if len(refusal) > 0 {
-			return "", finding.Refuse(refusal...)
-		} else if gaveUp = needed; !needed {
+		if gaveUp = needed; !needed {
 			return "etcd to join the restored cluster", nil
 		}
-		o.entry.BootID = m.BootID
+		if o.entry.BootID = m.BootID; len(refusal) > 0 {
+			return "", o.refuseUnlessAccepted(refusal[0])
+		}
 		return "", nil
 	})
 	if err != nil || !gaveUp {
