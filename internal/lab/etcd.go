@@ -140,6 +140,12 @@ func (b *boot) serveEtcd(ctx context.Context) error {
 		b.lab.countQuorum()
 	})
 	_ = m.client.Close()
+	select {
+	case <-server.Server.ReadyNotify():
+	default:
+		// Closing a member that has never had a quorum would wait for one.
+		server.Server.HardStop()
+	}
 	if b.lab.ctx.Err() != nil && server.Server.Lead() == m.id() {
 		// A leader that closes with the rest spends seconds handing over to them.
 		wait.Sleep(context.Background(), 2*etcdRetry)
