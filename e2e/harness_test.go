@@ -7,6 +7,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -244,24 +245,11 @@ func (o output) says(texts ...string) output {
 // run runs talward, and fails the test if a secret is in what it prints.
 func (w *world) run(ctx context.Context, args ...string) output {
 	w.Helper()
-	return w.runWith(ctx, func() {}, args...)
+	return w.runTo(ctx, io.Discard, args...)
 }
 
-// planWatcher is a standard output that calls back at the end of a plan.
-type planWatcher struct {
-	syncBuffer
-	planned func()
-}
-
-func (p *planWatcher) Write(data []byte) (int, error) {
-	if bytes.Contains(data, []byte("Plan: ")) {
-		p.planned()
-	}
-	return p.syncBuffer.Write(data)
-}
-
-// runWith is run, and does something between the plan and its first step.
-func (w *world) runWith(ctx context.Context, planned func(), args ...string) output {
+// runTo is run, and gives a watcher both streams as they are written.
+func (w *world) runTo(ctx context.Context, watcher io.Writer, args ...string) output {
 	w.Helper()
 	if !slices.Contains(args, "-f") {
 		args = append(args, "-f", w.path("cluster.yaml"))
@@ -269,8 +257,8 @@ func (w *world) runWith(ctx context.Context, planned func(), args ...string) out
 	if slices.Contains(args, "--yes") && !slices.Contains(args, "--timeout") {
 		args = append(args, "--timeout", "3m")
 	}
-	stdout, stderr := &planWatcher{planned: planned}, &syncBuffer{}
-	code := cli.Run(ctx, args, strings.NewReader(""), stdout, stderr)
+	var stdout, stderr syncBuffer
+	code := cli.Run(ctx, args, strings.NewReader(""), io.MultiWriter(&stdout, watcher), io.MultiWriter(&stderr, watcher))
 	o := output{w, code, stdout.String(), stderr.String()}
 	w.keepsSecrets(fmt.Sprint("the output of talward ", args), o.String())
 	return o

@@ -110,7 +110,7 @@ func TestALostClusterIsRestoredFromASnapshot(t *testing.T) {
 	w.interruptAt("Bootstrap", restore()...)
 	w.refused(finding.RestoreOpen, "apply", "--yes")
 
-	// By the time that it goes on, they have given up joining, and a reboot would load what is staged on cp2.
+	// By the time that it goes on, they have given up joining, and a reboot would load what is staged on cp2 (gate.Rejoin).
 	for _, node := range []string{"cp1", "cp2", "cp3"} {
 		w.do("outwait-join", node)
 	}
@@ -124,8 +124,7 @@ func TestALostClusterIsRestoredFromASnapshot(t *testing.T) {
 			return err == nil
 		})
 	}
-	refusal := w.runWith(t.Context(), arrives, restore()...).says("error[staged-config] cp2", "given up joining", "--accept staged-config")
-	w.equal("the exit code", refusal.code, cli.ExitRefused)
+	w.meddled(cli.ExitRefused, afterPlan, arrives, restore()...).says("error[staged-config] cp2", "given up joining", "--accept staged-config")
 	w.equal("the reboots of cp2", w.since(before, boots)["cp2"], 0)
 	w.talward(0, restore("--accept", "staged-config")...)
 	w.equal("the reboots", w.since(before, boots), map[string]int{"cp2": 1, "cp3": 1})

@@ -33,6 +33,13 @@ var guards = map[string]string{
 
 	// The gates of a disruption, asked again on fresh facts.
 	"execute.claim": "return nil",
+	// What is asked at the last moment before an install, a removal or a restore.
+	"execute.allCleared": `return "", nil`,
+	"execute.awaitDead":  "return nil",
+	"execute.checkDisks": "return nil",
+	"execute.stillGone":  "return nil",
+	// No member leaves without a snapshot.
+	"execute.snapshotEtcd": "return nil",
 }
 
 // gate is a function that can be taken out.
