@@ -55,6 +55,8 @@ var Actions = map[string]Action{
 	"start-kubernetes": {"Bring the API servers back.", switchKubernetes(true)},
 	"slow-down":        {"Make the machine five times as slow, and late to answer each call.", setSlow(true)},
 	"speed-up":         {"Undo slow-down.", setSlow(false)},
+	"hide":             {"Leave the workstation's connections to the Talos API unanswered. Control planes still forward to it.", setHidden(true)},
+	"unhide":           {"Undo hide.", setHidden(false)},
 	"fail-next-wipe": {"Make the next reset answer OK and reboot unwiped.", func(_ context.Context, m *machine) error {
 		m.lab.locked(func() { m.wipeFails = true })
 		return nil

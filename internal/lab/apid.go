@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/credentials"
 
 	"github.com/talward/talward/internal/lab/pki"
+	"github.com/talward/talward/internal/wait"
 	"github.com/talward/talward/internal/yamlfile"
 )
 
@@ -96,6 +97,9 @@ func (b *boot) syncListeners() {
 // lastWords is how long a listener that is closing may finish its calls.
 const lastWords = 200 * time.Millisecond
 
+// hiddenSilence is how long a hidden machine leaves a caller waiting, as a firewall would.
+const hiddenSilence = time.Minute
+
 func (b *boot) serveAPI(address netip.Addr, issuer *pki.Pair) (*listener, error) {
 	config, err := b.serverTLS(address, issuer)
 	if err != nil {
@@ -107,6 +111,13 @@ func (b *boot) serveAPI(address netip.Addr, issuer *pki.Pair) (*listener, error)
 	}
 	l := &listener{}
 	l.alive, l.stop = context.WithCancel(b.ctx)
+	config.GetConfigForClient = func(*tls.ClientHelloInfo) (*tls.Config, error) {
+		if !b.hidden.Load() {
+			return config, nil
+		}
+		wait.Sleep(l.alive, hiddenSilence)
+		return nil, errors.New("the machine is hidden")
+	}
 	front := &apid{boot: b, maintenance: issuer == nil}
 	l.server = grpc.NewServer(grpc.Creds(credentials.NewTLS(config)), grpc.UnknownServiceHandler(front.handle),
 		grpc.MaxRecvMsgSize(constants.GRPCMaxMessageSize))

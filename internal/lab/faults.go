@@ -238,6 +238,13 @@ func (m *machine) timings() Timings {
 	return t
 }
 
+func setHidden(hidden bool) func(context.Context, *machine) error {
+	return func(_ context.Context, m *machine) error {
+		m.hidden.Store(hidden)
+		return nil
+	}
+}
+
 func setSlow(slow bool) func(context.Context, *machine) error {
 	return func(_ context.Context, m *machine) error {
 		m.slow.Store(slow)

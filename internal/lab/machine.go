@@ -35,8 +35,8 @@ type machine struct {
 	// etcdSlot is held for as long as an etcd of this machine has its ports.
 	etcdSlot sync.Mutex
 
-	// slow is read without the lab's lock.
-	slow atomic.Bool
+	// slow and hidden are read without the lab's lock.
+	slow, hidden atomic.Bool
 
 	hardware Hardware
 	ports    []port
