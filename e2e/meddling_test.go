@@ -179,3 +179,20 @@ func TestEtcdIsLookedAtAgainBeforeEachAct(t *testing.T) {
 		says("error[cluster-exists]", "cp3 holds etcd data")
 	w.equal("the clusters", w.lab.Ledger().Bootstraps, 1)
 }
+
+func TestARunThatLosesTheLeaseStops(t *testing.T) {
+	w := newCluster(t, shape{controlPlanes: 1, workers: 2})
+	_, node := w.guardedPod()
+	before := w.lab.Ledger()
+	w.meddled(cli.ExitRefused, "keep-db", func() {
+		w.kubectl("-n", "kube-system", "patch", "lease", "talward", "--type", "merge", "-p", `{"spec":{"holderIdentity":"another","leaseDurationSeconds":3600}}`)
+	}, "reboot", node, "--yes").says("error[locked]", "another holds")
+	w.ledgerIs(before)
+
+	// The Lease and the cordon are the other run's now.
+	w.equal("the cordoned nodes", w.cordoned(), node)
+	w.kubectl("-n", "kube-system", "delete", "lease", "talward")
+	w.talward(0, "reboot", node, "--yes", "--timeout", "20s", "--accept", "drain-blocked").says("warning[drain-blocked] (accepted)")
+	w.equal("the reboots", w.since(before, boots), map[string]int{node: 1})
+	w.isTidy()
+}

@@ -3,6 +3,8 @@ package journal
 import (
 	"errors"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -78,6 +80,18 @@ func TestStoredEntriesKeepTheirMeaning(t *testing.T) {
 		if _, err := stored(text); err == nil {
 			t.Errorf("%s was taken", text)
 		}
+	}
+}
+
+func TestADamagedLocalJournalIsReportedAndKept(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "journal.json")
+	must(t, os.WriteFile(path, []byte("{"), 0o600))
+	_, err := Load(t.Context(), filepath.Dir(path), fake.NewClientset(), true)
+	if found := finding.From(err, ""); !found.Has(finding.FileUnreadable) || found[0].Source.File != path {
+		t.Errorf("got %v", err)
+	}
+	if text, _ := os.ReadFile(path); string(text) != "{" {
+		t.Errorf("the file now holds %q", text)
 	}
 }
 
