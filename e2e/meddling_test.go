@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -85,8 +86,11 @@ func TestDisksThatMoveAfterThePlanAreNotMistaken(t *testing.T) {
 	w.write()
 	w.talward(0, "apply", "--yes")
 
-	// The disk to wipe gets the system disk's path.
+	// After a reset that fails, the disk to wipe gets the system disk's path.
 	before = w.lab.Ledger()
+	w.do("fail-next-wipe", "w2")
+	w.talward(cli.ExitFailure, "remove", "w2", "--yes", "--wipe-disk", "w2-data").says("error[wipe-failed] w2")
+	w.kubectl("get", "node", "w2")
 	w.meddled(0, afterPlan, w.doing("w2", "shuffle-disks"), "remove", "w2", "--yes", "--wipe-disk", "w2-data")
 	w.equal("what was wiped", w.wipedSince(before), map[string][]string{"w2": {"EPHEMERAL", "STATE", "w2-data"}})
 }
@@ -110,10 +114,22 @@ func TestANodeThatLivesIsNotRemovedAsDead(t *testing.T) {
 	}, "remove", "w1", "--yes", "--accept", "node-unreachable").says("error[config-changed] w1")
 	w.equal("w1's Node", uid(), registered)
 	w.isTidy()
+
+	// It was off, and is switched on while its successor is awaited.
+	before := w.lab.Ledger()
+	w.do("power-off", "w1")
+	w.meddled(cli.ExitRefused, "a new machine in maintenance mode", w.doing("w1", "power-on"), "replace", "w1", "--yes", "--accept", "node-unreachable").
+		says("error[config-changed] w1", "the old one running again", "w1 wipes and removes it")
+	w.equal("the applies", w.since(before, applies), map[string]int{})
+	w.talward(0, "replace", "w1", "--yes", "--same-machine")
+	w.equal("what was wiped", w.wipedSince(before), map[string][]string{"w1": {"EPHEMERAL", "STATE"}})
+	w.isWhole()
+	w.isTidy()
 }
 
 func TestWhatTalosRejectsLeavesNothingBehind(t *testing.T) {
-	w := newCluster(t, shape{controlPlanes: 1, workers: 1})
+	const note = `[sh, -c, 'echo $TALWARD_HOOK >>hooks']`
+	w := newCluster(t, shape{controlPlanes: 1, workers: 1, top: "hooks: {beforeDisrupt: " + note + ", afterDisrupt: " + note + "}"})
 	before := w.lab.Ledger()
 
 	end := w.failing(codes.PermissionDenied, calling("Reboot"))
@@ -139,6 +155,9 @@ func TestWhatTalosRejectsLeavesNothingBehind(t *testing.T) {
 	w.write()
 	w.isTidy()
 	w.ledgerIs(before)
+	hooks, err := os.ReadFile(w.path("hooks"))
+	w.must(err)
+	w.equal("the hooks of the reboot and the repair", string(hooks), strings.Repeat("beforeDisrupt\nafterDisrupt\n", 2))
 }
 
 func TestEtcdIsLookedAtAgainBeforeEachAct(t *testing.T) {

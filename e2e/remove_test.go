@@ -70,3 +70,18 @@ func TestNodesAreRemovedAndReplaced(t *testing.T) {
 	w.must(err)
 	w.equal("the runs of afterRemove", strings.Split(strings.TrimSpace(string(removed)), "\n"), []string{"remove w2", "remove cp2", "replace cp3", "remove cp2"})
 }
+
+func TestASuccessorMayHaveAnotherAddress(t *testing.T) {
+	w := newWorld(t, shape{controlPlanes: 1, workers: 2})
+	w.talward(0, "apply", "cp1", "w1", "--yes")
+	w.workers = 1
+	w.write()
+	w.replace(w.address("w1"), w.address("w2"))
+	before := w.lab.Ledger()
+	w.talward(0, "replace", "w1", "--yes")
+	w.equal("what was wiped", w.wipedSince(before), map[string][]string{"w1": {"EPHEMERAL", "STATE"}})
+	w.equal("the applies", w.since(before, applies), map[string]int{"w2": 1})
+	w.has(w.kubectl("get", "node", "w1", "-o", "wide"), w.address("w2"))
+	w.isWhole()
+	w.isTidy()
+}
