@@ -213,6 +213,7 @@ func (a *app) review(ctx context.Context, options *changeOptions, p *plan.Plan, 
 	}()
 	select {
 	case <-ctx.Done():
+		_, _ = fmt.Fprintln(a.stderr)
 		return false, context.Cause(ctx)
 	case line := <-answer:
 		if line == "y" || line == "yes" {
