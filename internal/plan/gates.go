@@ -88,12 +88,19 @@ func (p *planner) gateDisruptions() {
 		if !resuming || n.Drained {
 			findings = n.Gates(p.Desired.Cluster, p.Snapshot, n.Seen, now)
 		}
-		p.report(slices.DeleteFunc(findings, func(f finding.Finding) bool { return f.Code == finding.CephPending })...)
+		p.report(slices.DeleteFunc(findings, n.waitsOut)...)
 		if target := n.Target(p.Snapshot, n.Seen, now); n.Loss.Wipes() && p.Snapshot.Kubernetes.Reachable {
 			p.report(ceph.Forecast(p.Snapshot, target).On(n.Name)...)
 		}
 	}
 	p.gatePools()
+}
+
+// waitsOut reports whether a finding passes by itself, and so is left to the executor's gate.
+// An interrupted drain upsets Rook's budgets: Kubernetes counts an eviction against one for
+// two minutes, even if its caller died before the pod was deleted.
+func (n *Node) waitsOut(f finding.Finding) bool {
+	return f.Code == finding.CephPending || n.Drained && f.Code == finding.CephBudget && f.Severity == finding.Error
 }
 
 // checkOSDs holds the disks that an install writes, if any, against Rook's list.

@@ -157,3 +157,26 @@ func TestApplyAsksWhatAFirewallLetsThrough(t *testing.T) {
 		t.Errorf("got %v", findings)
 	}
 }
+
+func TestAResumedDrainLeavesRooksBudgetsToTheExecutor(t *testing.T) {
+	running := renderFile(t, quickBundle(t), repairFile)
+	for _, resumed := range []bool{false, true} {
+		s := changingScene(running, running)
+		s.Nodes, s.Named = []*spec.Node{s.Desired.Node("w1").Node}, []string{"w1"}
+		s.withOSD(true)
+		s.Snapshot.Ceph.Clusters[0].Budgets = snapshot.CephBudgets{Managed: true, Default: true}
+		if resumed {
+			s.Journal["w1"] = journal.Entry{Node: "w1", Operation: journal.Reboot, UUID: s.machine("w1").Identity.UUID, Disrupts: true}
+			s.Snapshot.Kubernetes.Nodes["w1"] = snapshot.Node{Ready: true, Cordoned: true, OurCordon: true}
+		}
+		p := plan.Reboot(s.Input)
+		if p.Findings.Has(finding.CephBudget) == resumed {
+			t.Errorf("resumed is %t, and the findings are: %v", resumed, p.Findings)
+		}
+		n := p.Node("w1")
+		asked := n.Gates(s.Desired.Cluster, s.Snapshot, n.Seen, plan.Moment{Risk: n.Risk, Leased: true, Drained: n.Drained})
+		if n.Steps[0] != plan.StepDisruptionGate || !asked.Errors().Has(finding.CephBudget) {
+			t.Errorf("resumed is %t, the steps are %v, and the gates find: %v", resumed, n.Steps, asked)
+		}
+	}
+}
