@@ -1,7 +1,9 @@
 package e2e
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,6 +19,8 @@ type operation struct {
 	onWorkers *effect
 	// drains says that a pod on the node must be gone in the end.
 	drains bool
+	// then checks what the command leaves, and makes the cluster whole again. Its effect counts too.
+	then func()
 }
 
 // effect is what is added to a node's part of the ledger. A try that Talos rolls back is none.
@@ -29,47 +33,93 @@ type effect struct {
 type scenario struct {
 	name    string
 	prepare func(r *rig, node string) operation
+	// blank says that it starts on blank machines instead, and so with a journal on one workstation alone.
+	blank bool
 }
 
 // Each scenario is swept on etcd's leader, which has the most steps, and on a worker.
 const leader, firstWorker = "leader", "w1"
 
 var (
-	firstInstall = scenario{"install", func(r *rig, _ string) operation {
+	firstInstall = scenario{name: "install", blank: true, prepare: func(r *rig, _ string) operation {
 		return operation{args: []string{"apply"}, nodes: r.nodes, effect: effect{applies: 1, boots: 1}}
 	}}
-	rejoin = scenario{"rejoin", func(r *rig, node string) operation {
+	// The second stage is a try and its confirmation. A run waits out the timer of a try that may be on its way.
+	installInStages = scenario{name: "stages", blank: true, prepare: func(r *rig, _ string) operation {
+		return operation{args: []string{"apply", "--timeout", "40s"}, nodes: r.nodes, effect: effect{applies: 3, tries: 1, boots: 1}}
+	}}
+	rejoin = scenario{name: "rejoin", prepare: func(r *rig, node string) operation {
 		r.do("reset-by-hand", node)
 		return operation{args: []string{"apply"}, nodes: []string{node}, effect: effect{applies: 1}}
 	}}
 	// A reboot of several nodes has more to remember than two of one.
-	rebootBoth = scenario{"reboot", func(_ *rig, node string) operation {
+	rebootBoth = scenario{name: "reboot", prepare: func(_ *rig, node string) operation {
 		return operation{args: []string{"reboot", node, firstWorker}, nodes: []string{node, firstWorker}, effect: effect{boots: 1}, drains: true}
 	}}
-	stagedChange = scenario{"stage", func(r *rig, node string) operation {
+	rebootOne = scenario{name: "reboot", prepare: func(_ *rig, node string) operation {
+		return operation{args: []string{"reboot", node}, nodes: []string{node}, effect: effect{boots: 1}, drains: true}
+	}}
+	stagedChange = scenario{name: "stage", prepare: func(r *rig, node string) operation {
 		r.settings[node].env++
 		return operation{args: []string{"apply"}, nodes: []string{node}, effect: effect{applies: 1, boots: 1}, drains: true}
 	}}
 	// A run waits out the timer of a try that may be on its way, and --timeout sets that.
-	triedChange = scenario{"try", func(r *rig, node string) operation {
+	triedChange = scenario{name: "try", prepare: func(r *rig, node string) operation {
 		r.settings[node].metric++
 		return operation{args: []string{"apply", "--timeout", "40s"}, nodes: []string{node}, effect: effect{applies: 2, tries: 1}}
 	}}
-	repair = scenario{"repair", func(r *rig, node string) operation {
+	repair = scenario{name: "repair", prepare: func(r *rig, node string) operation {
 		r.do("fill-disk", node)
 		return operation{args: []string{"repair", node}, nodes: []string{node}, effect: effect{boots: 1, wiped: []string{"EPHEMERAL"}}}
 	}}
 	// The boots are the reset's, the new machine's and the installer's.
-	replace = scenario{"replace", func(_ *rig, node string) operation {
+	replace = scenario{name: "replace", prepare: func(_ *rig, node string) operation {
 		return operation{args: []string{"replace", node}, nodes: []string{node}, effect: effect{applies: 1, boots: 3, wiped: []string{"EPHEMERAL", "STATE"}}, drains: true}
 	}}
+	replaceDead = scenario{name: "replace-dead", prepare: func(r *rig, node string) operation {
+		r.do("power-off", node)
+		r.eventually(node+" to count as not Ready", func() bool {
+			nodes, _ := r.try("kubectl", "get", "node", node)
+			return strings.Contains(nodes, "NotReady")
+		})
+		return operation{args: []string{"replace", node}, nodes: []string{node}, effect: effect{applies: 1, boots: 2}}
+	}}
+	remove = scenario{name: "remove", prepare: func(r *rig, node string) operation {
+		return operation{
+			args: []string{"remove", node}, nodes: []string{node}, effect: effect{applies: 1, boots: 1, wiped: []string{"EPHEMERAL", "STATE"}}, drains: true,
+			then: func() {
+				r.isGone(node)
+				r.talward(0, "apply", "--yes")
+			},
+		}
+	}}
+	retaint = scenario{name: "taint", prepare: func(r *rig, node string) operation {
+		r.settings[node].tainted = !r.settings[node].tainted
+		return operation{args: []string{"apply"}, nodes: []string{node}, effect: effect{applies: 1}}
+	}}
+	// The first reserved set needs no detour through the policy none, so it is no part of the operation.
+	retune = scenario{name: "tune", prepare: func(r *rig, node string) operation {
+		if r.settings[node].tuning == 0 {
+			r.settings[node].tuning++
+			r.save()
+			r.talward(0, "apply", "--yes")
+		}
+		r.settings[node].tuning++
+		return operation{args: []string{"apply"}, nodes: []string{node}, effect: effect{applies: 2}, drains: true, then: func() {
+			r.equal("the huge pages of "+node, r.kubectl("get", "node", node, "-o", "jsonpath={.status.capacity.hugepages-2Mi}"), fmt.Sprint(r.settings[node].tuning, "Gi"))
+		}}
+	}}
+	newImage = scenario{name: "image", prepare: func(r *rig, node string) operation {
+		r.settings[node].kernelArg++
+		return operation{args: []string{"apply"}, nodes: []string{node}, effect: effect{applies: 1, boots: 1, upgrades: 1}, drains: true}
+	}}
 	// The machines' Talos decides whether this is the one call or the lifecycle API.
-	upgradeTalos = scenario{"upgrade", func(r *rig, node string) operation {
+	upgradeTalos = scenario{name: "upgrade", prepare: func(r *rig, node string) operation {
 		r.settings[node].talos.Patch++
 		return operation{args: []string{"apply"}, nodes: []string{node}, effect: effect{applies: 1, boots: 1, upgrades: 1}, drains: true}
 	}}
 	// Each component is a phase, and each phase a config for every control plane.
-	upgradeKubernetes = scenario{"kubernetes", func(r *rig, _ string) operation {
+	upgradeKubernetes = scenario{name: "kubernetes", prepare: func(r *rig, _ string) operation {
 		r.kubernetesVersion.Patch++
 		return operation{args: []string{"apply"}, nodes: r.nodes, effect: effect{applies: 5}, onWorkers: &effect{applies: 1}}
 	}}
@@ -98,8 +148,10 @@ func (r *rig) begin(s scenario, role string) (op operation, check func(spareBoot
 		}
 	}
 	before := r.lab.Ledger()
+	r.forgetHooks()
 	return op, func(spareBoots int) {
 		r.Helper()
+		r.hooksHaveRun(op)
 		r.isConverged()
 		for name, record := range r.lab.Ledger().Machines {
 			want := effect{}

@@ -37,6 +37,8 @@ type rig struct {
 	// The cluster file is made from these.
 	settings          map[string]*settings
 	kubernetesVersion version.Version
+	// hookLog is where the hooks write, if there are any.
+	hookLog string
 
 	mu sync.Mutex
 	// running holds the processes that are alive. Writes are taken for the first one's.
@@ -50,13 +52,23 @@ type settings struct {
 	talos version.Version
 	// env takes a reboot, sysctl nothing, maxPods a restart of the kubelet, and metric a try.
 	env, sysctl, maxPods, metric int
-	tainted                      bool
+	// tuning takes a drain for other reserved CPUs and more huge pages, and kernelArg another image.
+	tuning, kernelArg int
+	tainted           bool
+}
+
+func quickMachine(talos string) lab.Hardware {
+	const ms = time.Millisecond
+	return lab.Hardware{Talos: talos, Timings: lab.Timings{Boot: 300 * ms, Install: 300 * ms, Shutdown: 200 * ms, Controllers: 100 * ms}}
 }
 
 func newRig(t *testing.T, talos string, workers int) *rig {
 	t.Helper()
-	quick := lab.Timings{Boot: 300 * time.Millisecond, Install: 300 * time.Millisecond, Shutdown: 200 * time.Millisecond, Controllers: 100 * time.Millisecond}
-	w := startWorld(t, shape{controlPlanes: 3, workers: workers, machines: lab.Machines{Defaults: lab.Hardware{Talos: talos, Timings: quick}}})
+	return rigOf(startWorld(t, shape{controlPlanes: 3, workers: workers, machines: lab.Machines{Defaults: quickMachine(talos)}}), talos)
+}
+
+func rigOf(w *world, talos string) *rig {
+	w.Helper()
 	r := &rig{world: w, stations: [2]string{w.path("cluster.yaml"), w.otherWorkstation()}, settings: map[string]*settings{}, onCall: func(string, string) {}}
 	release, err := version.Parse(talos)
 	w.must(err)
@@ -82,16 +94,32 @@ func (r *rig) save() {
 	r.write()
 	r.replace("version: v1.34.3", "version: "+r.kubernetesVersion.String())
 	for name, s := range r.settings {
-		entry := fmt.Sprintf(`%s: {talos: {version: %s}, patches: [{machine: {env: {ROUND: "%d"}, sysctls: {vm.swappiness: "%d"}, kubelet: {extraConfig: {maxPods: %d}}}},
-        {apiVersion: v1alpha1, kind: DHCPv4Config, name: eth0, routeMetric: %d}], `, name, s.talos, s.env, s.sysctl%100, 110+s.maxPods, 1024+s.metric)
-		if s.tainted {
-			entry += `taints: ["soak:PreferNoSchedule"], `
-		}
-		r.replace(" "+name+": {", " "+entry)
+		r.replace(" "+name+": {", " "+name+": {"+r.entry(name, s))
 	}
 	text, err := os.ReadFile(r.stations[0])
 	r.must(err)
 	testenv.WriteFiles(r, filepath.Dir(r.stations[1]), map[string]string{"cluster.yaml": string(text)})
+}
+
+// entry returns the fields that a node has beside its address.
+func (r *rig) entry(name string, s *settings) string {
+	text := fmt.Sprintf("talos: {version: %s}, ", s.talos)
+	network := fmt.Sprintf("{apiVersion: v1alpha1, kind: DHCPv4Config, name: eth0, routeMetric: %d}", 1024+s.metric)
+	if r.wired != nil {
+		text += fmt.Sprintf("install: {address: %s}, ", stagingLease(r.subnet, name))
+		network = rackPatch
+	}
+	if s.tainted {
+		text += `taints: ["soak:PreferNoSchedule"], `
+	}
+	if s.tuning > 0 {
+		text += fmt.Sprintf(`tuning: {reservedCPUs: "0-%d", hugePages: [{size: 2Mi, total: %dGi}]}, `, 1+s.tuning%2*2, s.tuning)
+	}
+	if s.kernelArg > 0 {
+		text += fmt.Sprintf("image: {factoryURL: %q, kernelArgs: [round=%d]}, ", r.lab.FactoryURL(), s.kernelArg)
+	}
+	return text + fmt.Sprintf(`patches: [{machine: {env: {ROUND: "%d"}, sysctls: {vm.swappiness: "%d"}, kubelet: {extraConfig: {maxPods: %d}}}}, %s], `,
+		s.env, s.sysctl%100, 110+s.maxPods, network)
 }
 
 // reads matches the Talos calls that change nothing. Any other is a write, so that a new call is swept too.
@@ -104,6 +132,7 @@ func (r *rig) interceptTalos(node, method string, call func() error) error {
 	return r.atWrite(method, func() error {
 		if method == "Reboot" || method == "Reset" || method == "Upgrade" {
 			r.checkCordon(node, method)
+			r.checkHooked(node, method)
 		}
 		r.onCall(node, method)
 		return call()
@@ -195,6 +224,7 @@ func (r *rig) isConverged() {
 	ledger := r.lab.Ledger()
 	r.equal("quorumLost and the bootstraps", []int{ledger.QuorumLost, ledger.Bootstraps}, []int{0, 1})
 	r.equal("the moments of unsupported versions", ledger.Kubernetes.Violations, []string{})
+	r.cephIsAtRest()
 	members := r.talosctl("cp1", "etcd", "members")
 	r.equal("the members and the voters in\n"+members, []int{strings.Count(members, "\n") - 1, strings.Count(members, " false")}, []int{3, 3})
 
@@ -219,6 +249,18 @@ func (r *rig) isConverged() {
 	for _, file := range r.stations {
 		r.talward(0, "plan", "-f", file, "--timeout", "30s")
 	}
+}
+
+// isGone checks that a node has no Node, no etcd member and no config.
+func (r *rig) isGone(node string) {
+	r.Helper()
+	other := "cp1"
+	if node == other {
+		other = "cp2"
+	}
+	r.equal("the Node "+node, r.kubectl("get", "node", node, "--ignore-not-found"), "")
+	r.equal("whether "+node+" is a member", strings.Contains(r.talosctl(other, "etcd", "members"), r.address(node)+":"), false)
+	r.has(r.talosctl(node, "get", "machinestatus", "--insecure"), "maintenance")
 }
 
 func (r *rig) nodeIsConverged(node object, record lab.Record) {

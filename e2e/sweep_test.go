@@ -1,17 +1,15 @@
 package e2e
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/talward/talward/internal/journal"
@@ -49,6 +47,8 @@ func faultsAt(at point) []fault {
 type tally struct {
 	mu     sync.Mutex
 	counts map[string]int
+	// steps holds those that a run was crashed ahead of.
+	steps sync.Map
 }
 
 func (t *tally) add(kind string) {
@@ -108,7 +108,7 @@ func (r *rig) finish(s scenario, role string, t *trial) {
 		at.node = alias(node)
 		outcome := t.deal(at)
 		if outcome == goOn && at.step == string(plan.StepAwaitMachine) {
-			swap.Do(func() { r.do("swap-machine", node) })
+			swap.Do(func() { r.do(r.swap(), node) })
 		}
 		return outcome
 	}
@@ -133,14 +133,18 @@ func (r *rig) finish(s scenario, role string, t *trial) {
 		for _, node := range op.nodes {
 			closed[node] = closed[node] || p.passedStep(node, string(plan.StepClose))
 		}
-		if !slices.Contains(slices.Collect(maps.Values(closed)), false) && len(r.localJournal(station)) == 0 {
+		if !slices.Contains(slices.Collect(maps.Values(closed)), false) && len(r.localJournal(station)) == 0 && op.args[0] != "remove" {
 			// The operation is over, and the same command would be a new one. This one takes the lock away.
+			// After a removal it would install the node again.
 			args = []string{"apply", "--timeout", "3m"}
 		}
 		if t.moves {
 			station = 1 - station
 			r.expireLease()
 		}
+	}
+	if op.then != nil {
+		op.then()
 	}
 	if t.moves {
 		// What the other workstation had not sent when it crashed must do no harm.
@@ -183,15 +187,18 @@ func (t *trial) deal(at point) fate {
 }
 
 // expireLease spares each crash the 30 seconds that TestTheLockAndTheJournalSpanWorkstations waits.
+// The crashed run may just have rebooted the etcd member that the API server talks to.
 func (r *rig) expireLease() {
-	ctx, cancel := context.WithTimeout(r.Context(), 20*time.Second)
-	defer cancel()
+	r.Helper()
 	leases := r.kubernetes.CoordinationV1().Leases(journal.Namespace)
-	if lease, err := leases.Get(ctx, journal.LeaseName, metav1.GetOptions{}); err == nil {
-		lease.Spec.RenewTime.Time = lease.Spec.RenewTime.Add(-journal.LeaseDuration)
-		_, err = leases.Update(ctx, lease, metav1.UpdateOptions{})
-		r.must(err)
-	}
+	r.eventually("the Lease to be moved into the past", func() bool {
+		lease, err := leases.Get(r.Context(), journal.LeaseName, metav1.GetOptions{})
+		if err == nil {
+			lease.Spec.RenewTime.Time = lease.Spec.RenewTime.Add(-journal.LeaseDuration)
+			_, err = leases.Update(r.Context(), lease, metav1.UpdateOptions{})
+		}
+		return err == nil || apierrors.IsNotFound(err)
+	})
 }
 
 func lastLines(text string, count int) string {
@@ -232,7 +239,7 @@ func (r *rig) chainSteps(s scenario, role string, counts *tally) {
 // chainWrites takes one through a crash at each write, and changes workstations each time.
 func (r *rig) chainWrites(s scenario, role string, counts *tally) {
 	r.Helper()
-	t := &trial{wants: func(f fault) bool { return f.write != "" && f.fate != loseReply }, moves: s.name != firstInstall.name}
+	t := &trial{wants: func(f fault) bool { return f.write != "" && f.fate != loseReply }, moves: !s.blank}
 	r.finish(s, role, t)
 	r.account(s, role, t, counts)
 }
@@ -250,7 +257,9 @@ func (r *rig) account(s scenario, role string, t *trial, counts *tally) {
 
 func (t *trial) count(counts *tally) {
 	for _, f := range t.dealt {
-		counts.add(f.kind())
+		if counts.add(f.kind()); f.write == "" {
+			counts.steps.Store(f.step, true)
+		}
 	}
 }
 
@@ -282,79 +291,8 @@ func TestEveryOperationSurvivesACrashAnywhere(t *testing.T) {
 		}
 		t.Log(counts)
 	})
-}
-
-// TestSweep is make sweep: each fault gets an operation of its own.
-func TestSweep(t *testing.T) {
-	only := os.Getenv("TALWARD_SWEEP")
-	if only == "" {
-		t.Skip("make sweep runs this")
-	}
-	counts := &tally{}
-	t.Cleanup(func() { t.Log(counts) })
-	sweep := func(name, talos string, run func(r *rig)) {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			run(newRig(t, talos, 1))
-		})
-	}
-	// each finds an operation's faults in a run without any, and has fresh deal them one at a time.
-	each := func(r *rig, s scenario, role string, fresh func(f fault, t *trial)) {
-		survey := &trial{wants: func(fault) bool { return false }}
-		r.finish(s, role, survey)
-		r.covers(survey.planned, survey.met)
-		for i, f := range survey.met {
-			if only == "all" || strings.Contains(f.String(), only) {
-				t := &trial{wants: func(other fault) bool { return other == f }, single: true, moves: i%2 == 1 && f.fate != loseReply && s.name != firstInstall.name}
-				fresh(f, t)
-				t.count(counts)
-			}
-		}
-	}
-	// Whether a write is needed, or needed again, can be a matter of timing.
-	dealt := func(r *rig, f fault, t *trial) {
-		switch {
-		case len(t.dealt) > 0:
-			r.Logf("survived: %s", f)
-		case f.write == "":
-			r.Errorf("the run did not come to %s", f.point)
-		default:
-			counts.add("writes that did not come again")
-		}
-	}
-	onOneCluster := func(s scenario, role, talos string) {
-		sweep(s.name+"-"+role+"-"+talos, talos, func(r *rig) {
-			r.talward(0, "apply", "--yes")
-			each(r, s, role, func(f fault, t *trial) {
-				r.finish(s, role, t)
-				dealt(r, f, t)
-			})
-		})
-	}
-
-	// The first node takes a new lab each time. The others join as they do in rejoin.
-	sweep("install", "v1.12.6", func(first *rig) {
-		each(first, firstInstall, "", func(f fault, t *trial) {
-			if first.lab.Close(); f.node == "cp1" {
-				first.Run(f.String(), func(sub *testing.T) {
-					r := newRig(sub, "v1.12.6", 1)
-					r.finish(firstInstall, "", t)
-					dealt(r, f, t)
-				})
-			}
-		})
-	})
-	onOneCluster(rebootBoth, leader, "v1.14.0")
-	for _, role := range []string{leader, firstWorker} {
-		for _, s := range []scenario{rejoin, stagedChange, triedChange, repair, replace, upgradeTalos} {
-			onOneCluster(s, role, "v1.13.9")
-		}
-		onOneCluster(upgradeTalos, role, "v1.12.6")
-	}
-	// Its phases have the same few steps, some hundred times in all.
-	sweep("kubernetes", "v1.13.9", func(r *rig) {
-		r.talward(0, "apply", "--yes")
-		r.chainSteps(upgradeKubernetes, "", counts)
-		r.chainWrites(upgradeKubernetes, "", counts)
+	t.Run("with Ceph and hooks", func(t *testing.T) {
+		t.Parallel()
+		newCephRig(t, "v1.13.9").chainSteps(replace, leader, &tally{})
 	})
 }
