@@ -85,7 +85,7 @@ func Departure(cluster *snapshot.Cluster, node string) finding.List {
 	case healthy < needed:
 		return finding.List{finding.EtcdQuorum.Errorf("without %s, etcd would have %d of its %d members healthy, and it needs %d: %s",
 			node, healthy, remaining, needed, strings.Join(problems, "; ")).On(node).
-			Fixf("bring those members back first, or take a dead one out with talward remove; talward status shows them")}
+			Fixf("bring those members back first, or take a dead one out; talward doctor says how for each")}
 	}
 	return nil
 }

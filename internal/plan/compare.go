@@ -46,7 +46,7 @@ func (p *planner) compare(n *Node, live *machineconfig.Config) machineconfig.Eff
 		n.Restarts = total.Restarts
 		if len(later) > 0 {
 			p.report(finding.NoEffect.Notef("Talos acts on %s only when the node next boots", later[0].Field()).
-				On(n.Name).At(later[0].Source()).Fixf("once this is applied, reboot the node with talward reboot"))
+				On(n.Name).At(later[0].Source()).Fixf("once this is applied, reboot the node with talward reboot NODE"))
 		}
 	}
 
