@@ -124,6 +124,29 @@ func TestAGivenUpRebootStaysGivenUp(t *testing.T) {
 	w.ledgerIs(before)
 }
 
+func TestDoctorNamesTheNodesThatARebootHasNotReached(t *testing.T) {
+	t.Parallel()
+	const talos = "v1.13.9"
+	r := rigOf(startWorld(t, shape{controlPlanes: 1, workers: 3, machines: lab.Machines{Defaults: quickMachine(talos)}}), talos)
+	r.talward(0, "apply", "--yes")
+	before := r.lab.Ledger()
+	r.launch(0, func(at point) fate {
+		if at.node == "w2" {
+			return crash
+		}
+		return goOn
+	}, "reboot", "w1", "w2", "w3")
+
+	// Another command leaves the series open, and another workstation sees it.
+	r.talward(0, "apply", "--yes")
+	r.run(t.Context(), "doctor", "-f", r.stations[1]).says("not got this far", "fix: talward reboot -f "+r.stations[1]+" w2 w3")
+	r.talward(0, "reboot", "w2", "--yes")
+	r.run(t.Context(), "doctor", "-f", r.stations[1]).says("fix: talward reboot -f " + r.stations[1] + " w3")
+	r.talward(0, "reboot", "w3", "--yes")
+	r.equal("the reboots", r.since(before, boots), map[string]int{"w1": 1, "w2": 1, "w3": 1})
+	r.isTidy()
+}
+
 func TestChangesInPlaceCannotTakeTheControlPlaneDown(t *testing.T) {
 	w := newCluster(t, shape{controlPlanes: 3, machines: lab.Machines{Defaults: lab.Hardware{Timings: lab.Timings{Controllers: time.Second}}}})
 	before := w.lab.Ledger()

@@ -134,6 +134,7 @@ func TestLeftovers(t *testing.T) {
 	stray := func(node snapshot.Node) func(*ward) {
 		return func(w *ward) { w.Snapshot.Kubernetes.Nodes["old"] = node }
 	}
+	due := func(p *patient) { p.Due = true }
 	run(t, []diagnosis{
 		{name: "our cordon", breaks: on("w1", cordon, ours), want: "warning left-cordoned w1", says: []string{"talward cordoned", "fix: kubectl uncordon w1"}},
 		{name: "Talos's", breaks: on("w1", cordon, func(p *patient) { p.conditions.TalosCordon = true }), want: "warning left-cordoned w1", says: []string{"Talos cordoned"}},
@@ -144,6 +145,12 @@ func TestLeftovers(t *testing.T) {
 		{
 			name: "a run under way", breaks: all(on("w1", open(journal.Apply)), func(w *ward) { w.Vitals.Kubernetes.Holder = "laptop pid 7" }),
 			want: "warning operation-open w1", says: []string{"under way (laptop pid 7)"},
+		},
+		{name: "a reboot that stopped between nodes", breaks: all(on("w1", due), on("w2", due)), want: "warning operation-open w1+w2", says: []string{"fix: talward reboot w1 w2"}},
+		{name: "the same, when asked about one", breaks: all(on("w1", due), on("w2", due), asking("w2")), want: "warning operation-open w2", says: []string{"fix: talward reboot w1 w2"}},
+		{
+			name: "one that stopped in a node", breaks: all(on("w1", due, open(journal.Reboot)), on("w2", due)),
+			want: "warning operation-open w1, warning operation-open w2", says: []string{"fix: talward reboot w1", "fix: talward reboot w2"}, omits: []string{"w1 w2"},
 		},
 		{name: "staged", breaks: on("w1", func(p *patient) { p.Pending = plan.PendingStaged }), want: "warning staged-config w1"},
 		{name: "tried", breaks: on("w1", func(p *patient) { p.Pending = plan.PendingTry }), want: "warning unconfirmed-try w1"},

@@ -49,6 +49,8 @@ type Node struct {
 	Drifted bool
 	Pending plan.Pending
 	Entry   journal.Entry
+	// Due says that a reboot of several nodes has yet to do this one.
+	Due bool
 	// Identity is what speaks against the machine being the box that the file names.
 	Identity finding.List
 }
@@ -108,6 +110,7 @@ func Diagnose(facts Facts) finding.List {
 		}
 		e.leftovers(p)
 	}
+	e.unreached()
 	e.karpenter()
 	e.strays()
 	e.unread()

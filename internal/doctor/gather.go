@@ -10,6 +10,7 @@ import (
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/gate"
+	"github.com/talward/talward/internal/journal"
 	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/plan"
 	"github.com/talward/talward/internal/secrets"
@@ -38,12 +39,13 @@ func Gather(in plan.Input, vitals *snapshot.Vitals) Facts {
 		statuses[status.Name] = status
 	}
 	var parser machineconfig.Parser
+	due := journal.Due(in.Journal, in.Snapshot.Taken)
 	for _, node := range desired.Cluster.Nodes {
 		m, status := in.Snapshot.Machine(node.Name), statuses[node.Name]
 		short, _, _ := strings.Cut(strings.ToLower(node.Name), ".")
 		n := Node{
 			Name: node.Name, NodeName: short, Source: node.Source, Asked: slices.Contains(in.Nodes, node),
-			Drifted: status.Changes > 0, Pending: status.Pending,
+			Drifted: status.Changes > 0, Pending: status.Pending, Due: slices.Contains(due, node.Name),
 		}
 		if rendered := desired.Node(node.Name); rendered != nil {
 			n.NodeName = cmp.Or(rendered.Config.NodeName(), short)

@@ -67,6 +67,28 @@ func (e *exam) openOperation(p *patient) finding.Finding {
 	case p.kube.Cordoned:
 		f.Message += ", and the Node is still cordoned"
 	}
+	return e.unlessUnderWay(f)
+}
+
+// unreached covers the nodes that a reboot of several has yet to begin on. The fix has
+// all of them, whichever the user asked about.
+func (e *exam) unreached() {
+	waits := func(n Node) bool { return n.Due && !n.Entry.Open() }
+	var names []string
+	for _, n := range e.Nodes {
+		if waits(n) {
+			names = append(names, n.Name)
+		}
+	}
+	f := e.unlessUnderWay(finding.OperationOpen.Warnf("a reboot of several nodes has not got this far").Fixf("talward reboot %s", strings.Join(names, " ")))
+	for _, p := range e.patients {
+		if waits(p.Node) {
+			e.report(p, f)
+		}
+	}
+}
+
+func (e *exam) unlessUnderWay(f finding.Finding) finding.Finding {
 	if holder := e.Vitals.Kubernetes.Holder; holder != "" {
 		f.Fix = fmt.Sprintf("a run is under way (%s); if it stops short, %s", e.quote(holder), f.Fix)
 	}

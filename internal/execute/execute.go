@@ -40,6 +40,8 @@ type Executor struct {
 	out   []string
 	// warnedOfJournal keeps a warning that every write would give to one.
 	warnedOfJournal sync.Once
+	// listedSeries has the first node of a series put all of them in the journal.
+	listedSeries sync.Once
 	// finished counts the nodes whose work is done.
 	finished atomic.Int64
 	// registered holds the installer images whose schematics the factory has been given.
@@ -124,15 +126,11 @@ func (x *Executor) Run(ctx context.Context, p *plan.Plan) []Result {
 	return results
 }
 
-// Tidy is a run's last act, whether or not it had work. A reboot command that is
-// complete ends any series of reboots, and every run sends the cluster what the journal still owes it.
+// Tidy is a run's last act, whether or not it had work. It drops the entries that
+// have no more use, and sends the cluster what the journal still owes it.
 func (x *Executor) Tidy(ctx context.Context, p *plan.Plan, complete bool) error {
-	for _, entry := range x.Journal.Entries() {
-		if complete && p.Reboots && entry.DoneIn != "" {
-			if err := x.Journal.Leave(entry); err != nil {
-				return err
-			}
-		}
+	if err := x.Journal.TidySeries(complete && p.Reboots, time.Now()); err != nil {
+		return err
 	}
 	// A workstation that crashed may bring back an entry about a machine that has been replaced since.
 	entries := x.Journal.Entries()

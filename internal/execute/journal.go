@@ -6,13 +6,31 @@ import (
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/gate"
 	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/plan"
 	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/talos"
 )
 
 func (o *operation) open(ctx context.Context) error {
 	o.opened = true
+	var err error
+	if o.plan.Series != "" {
+		o.listedSeries.Do(func() { err = o.listSeries() })
+	}
+	if err != nil {
+		return err
+	}
 	return o.record(ctx)
+}
+
+func (o *operation) listSeries() error {
+	var due []string
+	for _, n := range o.plan.Nodes {
+		if n.Action == plan.ActionReboot {
+			due = append(due, n.Name)
+		}
+	}
+	return o.Journal.Expect(due)
 }
 
 func (o *operation) record(ctx context.Context) error {
@@ -26,6 +44,11 @@ func (o *operation) record(ctx context.Context) error {
 func (o *operation) close(ctx context.Context) error {
 	if len(o.entry.Claims) > 0 && (o.entry.ResetSent || o.node.Loss.Leaves || o.entry.Replaced != nil) {
 		o.announceFinding(gate.EmptiedClaims(o.node.Name, o.entry.Claims, o.node.Loss.Leaves || o.entry.Replaced != nil))
+	}
+	if o.node.Risk.Reboot || o.node.Seen.BootID != o.entry.BootID {
+		if err := o.Journal.Rebooted(o.node.Name); err != nil {
+			return err
+		}
 	}
 	if o.plan.Series == "" {
 		return o.forget(ctx)

@@ -81,7 +81,7 @@ func TestAJournalThatTheClusterRejectsIsWarnedOfOnce(t *testing.T) {
 			must(t, err)
 			var said finding.List
 			x := &Executor{Journal: j, Lock: lock, Events: func(e event.Event) { said.Add(e.Finding) }}
-			o := &operation{Executor: x, entry: journal.Entry{Node: "w1", Operation: journal.Repair}}
+			o := &operation{Executor: x, plan: &plan.Plan{}, entry: journal.Entry{Node: "w1", Operation: journal.Repair}}
 			must(t, o.open(ctx))
 			must(t, o.touch(ctx))
 			if len(said) != test.warnings || test.warnings > 0 && !said.Has(finding.JournalLocal) {

@@ -98,9 +98,11 @@ type Entry struct {
 	Backup *Backup `json:"backup,omitempty"`
 
 	// DoneIn is set on a finished reboot while others of the same command are
-	// still to come. It lists that command's nodes, so that running it again does
-	// not start over.
+	// still to come. It is a hash of that command's nodes, so that running it again
+	// does not start over.
 	DoneIn string `json:"doneIn,omitempty"`
+	// Due is set on the one entry that is no node's: see dueKey.
+	Due []string `json:"due,omitempty"`
 }
 
 // Installation is a run of Talos's installer on a running node.

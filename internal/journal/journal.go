@@ -35,9 +35,13 @@ const apiTimeout = 5 * time.Second
 type Journal struct {
 	api  kubernetes.Interface
 	path string
+	// merged says that the cluster's copy has been read.
+	merged bool
 
 	mu      sync.Mutex
 	records map[string]record
+	// dueMu is held from reading the nodes that are due to writing them.
+	dueMu sync.Mutex
 }
 
 // record is an entry in the local file.
@@ -104,9 +108,10 @@ func (j *Journal) merge(ctx context.Context) error {
 	} else if err != nil {
 		return fmt.Errorf("reading the journal from Kubernetes: %w", err)
 	}
+	j.merged = true
 	for node, r := range j.records {
 		// Another workstation has finished what this one crashed in.
-		finished := r.Shared && stored.Data[node] == "" && r.Operation != Restore
+		finished := (r.Shared || node == dueKey) && stored.Data[node] == "" && r.Operation != Restore
 		if !r.Unsent || finished || r.Updated.Before(voidedBefore(stored)) {
 			delete(j.records, node)
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/talward/talward/internal/check"
 	"github.com/talward/talward/internal/finding"
@@ -12,10 +11,6 @@ import (
 	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/snapshot"
 )
-
-// seriesLifetime is how long an interrupted reboot of several nodes is carried
-// on. After that, the same command means a new round.
-const seriesLifetime = 24 * time.Hour
 
 // Reboot plans to reboot the nodes, with the configs that they have.
 func Reboot(in Input) *Plan {
@@ -34,7 +29,7 @@ func Reboot(in Input) *Plan {
 		case n.Action == ActionSkip:
 		case n.Seen.Access == snapshot.Maintenance:
 			p.skip(n, finding.NodeNotInstalled.Errorf("the machine is in maintenance mode").Fixf("talward apply %s", n.Name))
-		case earlier.DoneIn != "" && earlier.DoneIn == p.plan.Series && earlier.Binds(n.Seen) && in.Snapshot.Taken.Sub(earlier.Updated) < seriesLifetime:
+		case earlier.DoneIn != "" && earlier.DoneIn == p.plan.Series && earlier.Binds(n.Seen) && !earlier.Lapsed(in.Snapshot.Taken):
 			p.skip(n, finding.OperationOpen.Notef("already rebooted by an unfinished run of this command"))
 		// When a reboot has failed to bring the node back, asking again means another.
 		case rebooted(n) && n.Entry.Operation == journal.Reboot && (!n.Entry.Failed || p.health(n.Seen) == ""):
