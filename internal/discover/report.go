@@ -2,6 +2,7 @@ package discover
 
 import (
 	"cmp"
+	"net/netip"
 	"slices"
 
 	"github.com/talward/talward/internal/disk"
@@ -184,7 +185,9 @@ func (b *box) disks() []Disk {
 func (b *box) links() []Link {
 	links := []Link{}
 	for _, l := range b.Network.Links {
-		if l.Name == loopback || !l.Physical && len(l.Addresses) == 0 {
+		// The kernel gives every link that is up an address in fe80::/64, which no node can go by.
+		addresses := slices.DeleteFunc(slices.Clone(l.Addresses), func(p netip.Prefix) bool { return p.Addr().Is6() && p.Addr().IsLinkLocalUnicast() })
+		if l.Name == loopback || !l.Physical && len(addresses) == 0 {
 			continue
 		}
 		link := Link{Name: l.Name, Kind: l.Kind, MAC: cmp.Or(l.PermanentMAC, l.MAC), State: Down, Addresses: []string{}}
@@ -193,7 +196,7 @@ func (b *box) links() []Link {
 		} else if l.Up {
 			link.State = NoCarrier
 		}
-		for _, address := range l.Addresses {
+		for _, address := range addresses {
 			link.Addresses = append(link.Addresses, address.String())
 		}
 		links = append(links, link)
