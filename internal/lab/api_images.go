@@ -38,7 +38,7 @@ func (b *boot) pullInto(ctx context.Context, instance *common.ContainerdInstance
 	}
 	pulled, err := b.pull(ctx, store, instance.GetNamespace().String(), reference)
 	if errors.Is(err, errNoImage) {
-		err = status.Errorf(codes.NotFound, "error pulling image: %s", err)
+		err = status.Errorf(codes.NotFound, "error pulling image: 1 error(s) occurred:\n\t%s", err)
 	}
 	return pulled, err
 }

@@ -120,7 +120,7 @@ func (b *boot) cephHost() rook.Host {
 }
 
 func (h kubeletHost) Crashes(pod *corev1.Pod) bool {
-	if slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return unpublished(c.Image) }) {
+	if slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return unreleased(c.Image) }) {
 		return true
 	}
 	return under(h.lab, func() bool { return h.lab.rook != nil && rook.Crashes(pod, h.cephHost()) })

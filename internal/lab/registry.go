@@ -17,7 +17,6 @@ import (
 	"github.com/talward/talward/internal/lab/factory"
 	"github.com/talward/talward/internal/schematic"
 	"github.com/talward/talward/internal/spec"
-	"github.com/talward/talward/internal/version"
 	"github.com/talward/talward/internal/wait"
 )
 
@@ -71,14 +70,6 @@ var (
 
 	errNoImage = errors.New("not found")
 )
-
-// unpublishedPatch is the patch number that no image has.
-const unpublishedPatch = 99
-
-func unpublished(reference string) bool {
-	tag, err := version.OfImage(reference)
-	return err == nil && tag.Patch == unpublishedPatch
-}
 
 // image is what a registry has under a reference.
 type image struct {
