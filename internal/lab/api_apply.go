@@ -246,6 +246,7 @@ func (b *boot) takeEffect() {
 	b.syncNetwork()
 	b.syncListeners()
 	b.writeSysctls()
+	b.publishDisks()
 	hostname := network.NewHostnameStatus(network.NamespaceName, network.HostnameID)
 	hostname.TypedSpec().Hostname = b.hostname()
 	b.publish(hostname)

@@ -50,7 +50,7 @@ func (s *machineService) ServiceList(context.Context, *emptypb.Empty) (*machinea
 	list := &machineapi.ServiceList{}
 	for _, name := range slices.Sorted(maps.Keys(s.services)) {
 		service := s.services[name]
-		health := &machineapi.ServiceHealth{Healthy: service.healthy, Unknown: service.state != running && !service.crashing, LastChange: timestamppb.New(service.changed)}
+		health := &machineapi.ServiceHealth{Healthy: service.healthy, Unknown: service.state != running && !service.crashing || name == dashboard, LastChange: timestamppb.New(service.changed)}
 		if !health.Healthy && !health.Unknown {
 			health.LastMessage = healthFailures[name]
 		}

@@ -282,6 +282,7 @@ func (b *boot) waitWhile(ctx context.Context, obstacle func() string) bool {
 
 // acquireConfig loads STATE or a server's user data, or enters maintenance mode.
 func (b *boot) acquireConfig() {
+	b.startEarly()
 	if _, p := b.find("STATE"); p != nil && p.config != nil {
 		config, err := decodeConfig(p.config, b.release)
 		if err == nil {

@@ -78,7 +78,12 @@ func decodeConfig(data []byte, r release) (_ *machineConfig, err error) {
 			known.WriteString("---\n" + string(text))
 		}
 	}
-	loaded, err := configloader.NewFromBytes(known.Bytes())
+	// The decoder's errors have line numbers, so it gets the text as it came where it can read all of it.
+	readable := data
+	if slices.ContainsFunc(c.documents, func(d *yaml.Node) bool { return r.beyondLibrary(kindOf(d)) }) {
+		readable = known.Bytes()
+	}
+	loaded, err := configloader.NewFromBytes(readable)
 	if errors.Is(err, configloader.ErrNoConfig) && len(c.documents) > 0 && r.splitConfig {
 		loaded, err = container.New()
 	}

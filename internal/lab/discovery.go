@@ -45,8 +45,11 @@ func (b *boot) discover() {
 	if !b.inCluster() {
 		return
 	}
-	b.announced = onlyLoopback(b.stack.current())
-	if b.members = b.lab.discovered().members[b.effective.clusterID]; b.showsMembers {
+	if b.announced, b.members = nil, nil; b.effective.discovers {
+		b.announced = onlyLoopback(b.stack.current())
+		b.members = b.lab.discovered().members[b.effective.clusterID]
+	}
+	if b.showsMembers {
 		b.publishMembers()
 	}
 }

@@ -34,27 +34,26 @@ func (b *boot) files() map[string]string {
 		"/proc/cmdline":                    b.booted.cmdline() + "\n",
 		"/etc/hostname":                    b.hostname() + "\n",
 		"/etc/os-release":                  fmt.Sprintf("NAME=\"Talos\"\nID=talos\nVERSION_ID=%s\nPRETTY_NAME=%q\n", b.release.version, b.osImage()),
-		"/sys/devices/system/node/online":  fmt.Sprintf("0-%d\n", b.hardware.NUMANodes-1),
+		"/sys/devices/system/node/online":  kernelRange(0, b.hardware.NUMANodes-1),
+		"/sys/devices/system/cpu/online":   kernelRange(0, b.hardware.CPUs-1),
 		"/sys/devices/system/cpu/isolated": isolatedCPUs(b.booted.cmdline()) + "\n",
 		"/var/":                            "",
 	}
 	perNode := b.hardware.CPUs / b.hardware.NUMANodes
 	for node := range b.hardware.NUMANodes {
-		files[fmt.Sprintf("/sys/devices/system/node/node%d/cpulist", node)] = fmt.Sprintf("%d-%d\n", node*perNode, (node+1)*perNode-1)
+		files[fmt.Sprintf("/sys/devices/system/node/node%d/cpulist", node)] = kernelRange(node*perNode, (node+1)*perNode-1)
 		files[fmt.Sprintf("/sys/devices/system/node/node%d/meminfo", node)] = fmt.Sprintf("Node %d MemTotal: %14d kB\n", node, uint64(b.hardware.Memory)/uint64(b.hardware.NUMANodes)>>10)
 	}
 	for cpu := range b.hardware.CPUs {
-		files[fmt.Sprintf("/sys/devices/system/cpu/cpu%d/topology/thread_siblings_list", cpu)] = fmt.Sprintf("%d-%d\n", cpu&^1, min(cpu|1, b.hardware.CPUs-1))
+		files[fmt.Sprintf("/sys/devices/system/cpu/cpu%d/topology/thread_siblings_list", cpu)] = kernelRange(cpu&^1, min(cpu|1, b.hardware.CPUs-1))
 	}
 	for _, pool := range b.pools() {
 		count := strconv.FormatUint(b.memory.pages[pool], 10) + "\n"
 		files["/sys/"+pool.folder()+"/nr_hugepages"], files["/sys/"+pool.folder()+"/free_hugepages"] = count, count
 	}
-	if b.effective != nil {
-		for key, value := range b.effective.sysctls {
-			if path, exists := b.stack.sysctlPath(key); exists {
-				files[path] = value + "\n"
-			}
+	for key, value := range b.sysctls() {
+		if path, exists := b.stack.sysctlPath(key); exists {
+			files[path] = value + "\n"
 		}
 	}
 	for _, v := range b.mounted() {
@@ -63,9 +62,12 @@ func (b *boot) files() map[string]string {
 		}
 	}
 	if p := b.holder(kubeletPath); p != nil && b.services["kubelet"] != nil {
-		files[constants.KubeletPKIDir+"/kubelet.crt"] = ""
+		files[constants.KubeletPKIDir+"/kubelet.crt"], files[constants.KubeletPKIDir+"/kubelet.key"] = "", ""
 		if p.kubelet.Certificate != nil {
-			files[constants.KubeletPKIDir+"/kubelet-client-current.pem"] = string(p.kubelet.Certificate) + string(p.kubelet.Key)
+			// The current one is a link to a file that is named after a time.
+			for _, name := range []string{"current", b.started.UTC().Format("2006-01-02-15-04-05")} {
+				files[constants.KubeletPKIDir+"/kubelet-client-"+name+".pem"] = string(p.kubelet.Certificate) + string(p.kubelet.Key)
+			}
 		}
 		if b.active.controlPlane {
 			files[constants.EtcdDataPath+"/"] = ""
@@ -75,6 +77,14 @@ func (b *boot) files() map[string]string {
 		}
 	}
 	return files
+}
+
+// kernelRange writes one number without a dash, as the kernel does.
+func kernelRange(first, last int) string {
+	if first == last {
+		return fmt.Sprintln(first)
+	}
+	return fmt.Sprintf("%d-%d\n", first, last)
 }
 
 // children returns what is directly in a folder, and whether each is a folder.

@@ -96,6 +96,10 @@ type Network struct {
 	Gateway string `yaml:"gateway"`
 	// Isolated says that nothing leads from here to the cluster.
 	Isolated bool `yaml:"isolated"`
+	// NTP has DHCP name the gateway as the time server.
+	NTP bool `yaml:"ntp"`
+	// Offline says that the gateway knows no public name. Images still come, as from a mirror.
+	Offline bool `yaml:"offline"`
 }
 
 // Link is a network port. It has a cable if it has a network or VLANs.
@@ -218,7 +222,9 @@ func (d *Disk) fillIn(node string, slot int) {
 	if d.Holds == HoldsISO {
 		d.Model, d.Transport, d.Size = cmp.Or(d.Model, "Lab Stick"), cmp.Or(d.Transport, "usb"), cmp.Or(d.Size, 16*humanize.GByte)
 	}
-	d.Model, d.Transport, d.Size = cmp.Or(d.Model, "Lab Disk"), cmp.Or(d.Transport, "nvme"), cmp.Or(d.Size, 128*humanize.GByte)
+	if d.Transport, d.Size = cmp.Or(d.Transport, "nvme"), cmp.Or(d.Size, 128*humanize.GByte); d.Transport != "virtio" {
+		d.Model = cmp.Or(d.Model, "Lab Disk")
+	}
 	d.BusPath = cmp.Or(d.BusPath, fmt.Sprintf("/pci0000:00/0000:00:%02x.0", 0x10+slot))
 	d.madeUpWWID = d.WWID == ""
 	switch sum := sha256.Sum256(fmt.Append(nil, node, "/", slot)); d.Transport {

@@ -76,7 +76,7 @@ func (s *stack) selectPorts(selector deviceSelector) (names []string) {
 	for _, l := range s.sortedPorts() {
 		mac := l.port.mac.String()
 		if fits(strings.ToLower(selector.HardwareAddr), mac) && fits(strings.ToLower(selector.PermanentAddr), mac) &&
-			fits(selector.PCIID, pciID) && fits(selector.Driver, l.port.driver) && fits(selector.BusPath, l.busPath()) {
+			fits(selector.PCIID, l.port.card().pciID) && fits(selector.Driver, l.port.driver) && fits(selector.BusPath, l.busPath()) {
 			names = append(names, l.name)
 		}
 	}
@@ -145,9 +145,9 @@ func (l *link) addLegacy(device legacyDevice) {
 	l.mtu = cmp.Or(device.MTU, l.mtu)
 	for _, text := range append([]string{device.CIDR}, device.Addresses...) {
 		if prefix, err := netip.ParsePrefix(text); err == nil {
-			l.addresses = append(l.addresses, address{Prefix: prefix})
+			l.addresses = append(l.addresses, address{Prefix: prefix, layer: network.ConfigMachineConfiguration})
 		} else if bare, err := netip.ParseAddr(text); err == nil {
-			l.addresses = append(l.addresses, address{Prefix: netip.PrefixFrom(bare, bare.BitLen())})
+			l.addresses = append(l.addresses, address{Prefix: netip.PrefixFrom(bare, bare.BitLen()), layer: network.ConfigMachineConfiguration})
 		}
 	}
 	for _, r := range device.Routes {
@@ -180,7 +180,7 @@ func (s *stack) addDocument(document linkDocument) {
 	}
 	s.enslave(l.name, document.Links)
 	for _, a := range document.Addresses {
-		l.addresses = append(l.addresses, address{Prefix: a.Address, metric: a.RoutePriority})
+		l.addresses = append(l.addresses, address{Prefix: a.Address, metric: a.RoutePriority, layer: network.ConfigMachineConfiguration})
 	}
 	for _, r := range document.Routes {
 		if slices.Contains([]string{"", "main", "254"}, r.Table) {

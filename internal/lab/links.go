@@ -3,6 +3,7 @@ package lab
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"net"
 	"net/netip"
 	"slices"
@@ -13,7 +14,6 @@ import (
 
 const (
 	loopback = "lo"
-	pciID    = "8086:1521"
 
 	kindBond      = "bond"
 	kindBridge    = "bridge"
@@ -30,7 +30,9 @@ type stack struct {
 	routes []route
 	// resolvers are the config's, or else DHCP's, or else Talos's.
 	resolvers []netip.Addr
-	lastIndex uint32
+	// timeServers are DHCP's.
+	timeServers []string
+	lastIndex   uint32
 }
 
 // link is a network interface.
@@ -63,6 +65,8 @@ type address struct {
 	netip.Prefix
 	// metric is that of the connected route.
 	metric uint32
+	// layer is where Talos has it from. It is zero for the loopback's own.
+	layer network.ConfigLayer
 }
 
 // coldStack is the network before Talos has touched it: every port is down.
@@ -94,6 +98,10 @@ func (s *stack) under(c netConfig) *stack {
 		}
 	}
 	next.configure(c)
+	for _, forPods := range c.hostDNS {
+		own := next.find(loopback)
+		own.addresses = append(own.addresses, address{Prefix: netip.PrefixFrom(forPods, forPods.BitLen()), layer: network.ConfigOperator})
+	}
 	next.dropMissing()
 	for _, l := range next.links {
 		if old := s.find(l.name); old != nil && old.kind == l.kind && old.vlan == l.vlan {
@@ -108,9 +116,11 @@ func (s *stack) under(c netConfig) *stack {
 	return next
 }
 
-// find takes a name or an alias.
+// find takes a name, an alias or an alternative name.
 func (s *stack) find(name string) *link {
-	if i := slices.IndexFunc(s.links, func(l *link) bool { return name != "" && (l.name == name || l.alias == name) }); i >= 0 {
+	if i := slices.IndexFunc(s.links, func(l *link) bool {
+		return name != "" && (l.name == name || l.alias == name || slices.Contains(l.altNames(), name))
+	}); i >= 0 {
 		return s.links[i]
 	}
 	return nil
@@ -198,7 +208,10 @@ func (s *stack) runDHCP() {
 			continue
 		}
 		leased, gateway := wires[i].offer()
-		l.addresses = append(l.addresses, address{Prefix: leased, metric: cmp.Or(l.dhcp.metric, network.DefaultRouteMetric)})
+		l.addresses = append(l.addresses, address{Prefix: leased, metric: cmp.Or(l.dhcp.metric, network.DefaultRouteMetric), layer: network.ConfigOperator})
+		if gateway.IsValid() && wires[i].ntp {
+			s.timeServers = append(s.timeServers, gateway.String())
+		}
 		if gateway.IsValid() {
 			if s.resolvers = append(s.resolvers, gateway); !l.dhcp.ignoreRoutes {
 				l.addRoute(netip.Prefix{}, gateway, l.dhcp.metric)
@@ -234,3 +247,25 @@ func (s *stack) mtu(l *link) uint32 {
 }
 
 func (l *link) busPath() string { return fmt.Sprintf("0000:%02x:00.0", l.index-1) }
+
+// altNames has the name that udev makes of a port's MAC.
+func (l *link) altNames() []string {
+	if l.port == nil || l.name == l.port.byMAC {
+		return nil
+	}
+	return []string{l.port.byMAC}
+}
+
+// card is what a port's driver says about its hardware.
+type card struct {
+	pciID, vendorID, productID, vendor, product string
+	speed                                       int
+}
+
+func (p *port) card() card {
+	if p.driver == "virtio_net" {
+		// The device is on the virtio bus, so it has no PCI id. Its speed is the kernel's -1.
+		return card{vendorID: "0x1af4", productID: "0x1000", vendor: "Red Hat, Inc.", product: "Virtio network device", speed: math.MaxUint32}
+	}
+	return card{pciID: "8086:1521", vendorID: "0x8086", productID: "0x1521", vendor: "Intel Corporation", product: "I350 Gigabit Network Connection", speed: 1000}
+}

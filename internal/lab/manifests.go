@@ -55,6 +55,49 @@ spec:
       containers: [{name: coredns, image: %q}]
 `
 
+const tokenManifest = `
+apiVersion: v1
+kind: Secret
+metadata: {name: bootstrap-token-%[1]s, namespace: kube-system}
+type: bootstrap.kubernetes.io/token
+stringData: {token-id: %[1]q, token-secret: %[2]q, usage-bootstrap-authentication: "true", auth-extra-groups: "system:bootstrappers:nodes"}
+`
+
+const kubeconfigManifest = `
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: kubeconfig-in-cluster, namespace: kube-system}
+data:
+  kubeconfig: |
+    apiVersion: v1
+    kind: Config
+    clusters: [{name: local, cluster: {server: %q, certificate-authority: /var/run/secrets/kubernetes.io/serviceaccount/ca.crt}}]
+    users: [{name: service-account, user: {tokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token}}]
+    contexts: [{name: local, context: {cluster: local, user: service-account}}]
+    current-context: local
+`
+
+const nodesRoleManifest = `
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: "system:talos-nodes", labels: {kubernetes.io/bootstrapping: rbac-defaults}}
+rules: [{apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [get, list, watch]}]
+---`
+
+func bindingManifest(name, role string, groups ...string) string {
+	text := fmt.Sprintf(`
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: %q}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: %q}
+subjects:
+`, name, role)
+	for _, group := range groups {
+		text += fmt.Sprintf("- {apiGroup: rbac.authorization.k8s.io, kind: Group, name: %q}\n", group)
+	}
+	return text
+}
+
 // renderManifests returns the text of the bootstrap manifests, by id.
 func (c *machineConfig) renderManifests(r release) map[string]string {
 	either := func(legacy, kind, path string) string {
@@ -63,7 +106,16 @@ func (c *machineConfig) renderManifests(r release) map[string]string {
 	enabled := func(section, kind string) bool {
 		return yamlfile.Text(c.get("", section+".disabled")) != "true" && yamlfile.Text(c.get(kind, "enabled")) != "false"
 	}
-	texts := map[string]string{}
+	const joiners, nodes, requests = "system:bootstrappers:nodes", "system:nodes", "system:certificates.k8s.io:certificatesigningrequests:"
+	id, secret, _ := strings.Cut(c.bootstrapToken, ".")
+	texts := map[string]string{
+		"00-kubelet-bootstrapping-token": fmt.Sprintf(tokenManifest, id, secret),
+		"01-csr-node-bootstrap":          bindingManifest("system-bootstrap-node-bootstrapper", "system:node-bootstrapper", joiners, nodes),
+		"01-csr-approver-role-binding":   bindingManifest("system-bootstrap-approve-node-client-csr", requests+"nodeclient", joiners),
+		"01-csr-renewal-role-binding":    bindingManifest("system-bootstrap-node-renewal", requests+"selfnodeclient", nodes),
+		"11-kube-config-in-cluster":      fmt.Sprintf(kubeconfigManifest, c.endpoint),
+		"11-talos-node-rbac-template":    nodesRoleManifest + bindingManifest("system:talos-nodes", "system:talos-nodes", nodes),
+	}
 	if enabled("cluster.proxy", "KubeProxyConfig") {
 		texts["10-kube-proxy"] = fmt.Sprintf(proxyManifest, cmp.Or(either("cluster.proxy.image", "KubeProxyConfig", "image"), "registry.k8s.io/kube-proxy:"+r.defaultKubernetes))
 	}

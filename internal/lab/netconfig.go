@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"net/netip"
+	"slices"
+	"strings"
 
+	"github.com/siderolabs/talos/pkg/machinery/constants"
 	"go.yaml.in/yaml/v4"
 )
 
@@ -17,6 +20,8 @@ type netConfig struct {
 
 	resolvers   []netip.Addr
 	timeServers []string
+	// hostDNS are the addresses on the loopback link at which pods reach Talos's resolver.
+	hostDNS []netip.Addr
 	// The subnets from which the kubelet and etcd choose their addresses.
 	kubeletSubnets, etcdSubnets []string
 }
@@ -137,5 +142,13 @@ func (c *machineConfig) readNetwork() error {
 	decode(cmp.Or(c.get("TimeSyncConfig", "ntp.servers"), c.get("TimeSyncConfig", "ptp.devices"), c.get("", "machine.time.servers")), &n.timeServers)
 	decode(cmp.Or(c.get("KubeNodeConfig", "nodeIP.validSubnets"), c.get("", "machine.kubelet.nodeIP.validSubnets")), &n.kubeletSubnets)
 	decode(c.get("", "cluster.etcd.advertisedSubnets"), &n.etcdSubnets)
+
+	var forwards bool
+	var pods []string
+	decode(cmp.Or(c.get("ResolverConfig", "hostDNS.forwardKubeDNSToHost"), c.get("", "machine.features.hostDNS.forwardKubeDNSToHost")), &forwards)
+	decode(cmp.Or(c.get("KubeNetworkConfig", "podSubnets"), c.get("", "cluster.network.podSubnets")), &pods)
+	if forwards && (len(pods) == 0 || slices.ContainsFunc(pods, func(subnet string) bool { return !strings.Contains(subnet, ":") })) {
+		n.hostDNS = []netip.Addr{netip.MustParseAddr(constants.HostDNSAddress)}
+	}
 	return errors.Join(problems...)
 }

@@ -3,11 +3,13 @@ package lab
 import (
 	"cmp"
 	"net/netip"
+	"path"
 
 	"github.com/cosi-project/runtime/pkg/resource"
 	"github.com/siderolabs/talos/pkg/machinery/constants"
 	"github.com/siderolabs/talos/pkg/machinery/nethelpers"
 	"github.com/siderolabs/talos/pkg/machinery/resources/network"
+	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
 )
 
 // The kernel's IFF flags.
@@ -37,9 +39,11 @@ func (s *stack) linkStatus(l *link) *network.LinkStatus {
 	}
 	switch {
 	case l.port != nil:
-		spec.PermanentAddr, spec.Driver, spec.BusPath, spec.PCIID = nethelpers.HardwareAddr(l.port.mac), l.port.driver, l.busPath(), pciID
+		card := l.port.card()
+		spec.PermanentAddr, spec.Driver, spec.BusPath, spec.AltNames = nethelpers.HardwareAddr(l.port.mac), l.port.driver, l.busPath(), l.altNames()
+		spec.PCIID, spec.VendorID, spec.ProductID, spec.Vendor, spec.Product = card.pciID, card.vendorID, card.productID, card.vendor, card.product
 		if carrier {
-			spec.SpeedMegabits = 1000
+			spec.SpeedMegabits = card.speed
 		}
 	case l.name == loopback:
 		spec.Type, spec.Flags = nethelpers.LinkLoopbck, flagLoopback
@@ -51,6 +55,8 @@ func (s *stack) linkStatus(l *link) *network.LinkStatus {
 		spec.LinkIndex, spec.VLAN = s.find(l.parent).index, network.VLANSpec{VID: l.vlan, Protocol: nethelpers.VLANProtocol8021Q}
 		if !carrier {
 			spec.OperationalState = nethelpers.OperStateLowerLayerDown
+		} else {
+			spec.SpeedMegabits = s.linkStatus(s.find(l.parent)).TypedSpec().SpeedMegabits
 		}
 	}
 	if l.up {
@@ -80,13 +86,72 @@ func familyOf(address netip.Addr) nethelpers.Family {
 func addressStatus(l *link, a address) *network.AddressStatus {
 	status := network.NewAddressStatus(network.NamespaceName, network.AddressID(l.name, a.Prefix))
 	*status.TypedSpec() = network.AddressStatusSpec{
-		Address: a.Prefix, Local: a.Addr(), LinkIndex: l.index, LinkName: l.name, Family: familyOf(a.Addr()), Scope: nethelpers.ScopeGlobal,
+		Address: a.Prefix, LinkIndex: l.index, LinkName: l.name, Family: familyOf(a.Addr()), Scope: a.scopeOn(l),
 		Flags: nethelpers.AddressFlags(nethelpers.AddressPermanent), Priority: a.metric,
 	}
-	if l.name == loopback && a == l.addresses[0] {
-		status.TypedSpec().Scope = nethelpers.ScopeHost
-	}
 	return status
+}
+
+func (a address) scopeOn(l *link) nethelpers.Scope {
+	switch {
+	case l.name == loopback && a.layer != network.ConfigMachineConfiguration:
+		return nethelpers.ScopeHost
+	case a.Addr().Is6() && a.Addr().IsLinkLocalUnicast():
+		return nethelpers.ScopeLink
+	}
+	return nethelpers.ScopeGlobal
+}
+
+// addressSpec says where an address is from. The id of a lease starts with its operator's.
+func addressSpec(l *link, a address) *network.AddressSpec {
+	id := network.LayeredID(a.layer, network.AddressID(l.name, a.Prefix))
+	if a.layer == network.ConfigOperator && l.name != loopback {
+		id = path.Join(network.OperatorDHCP4.String(), l.name, network.AddressID(l.name, a.Prefix))
+	}
+	spec := network.NewAddressSpec(network.ConfigNamespaceName, id)
+	*spec.TypedSpec() = network.AddressSpecSpec{
+		Address: a.Prefix, LinkName: l.name, Family: familyOf(a.Addr()), Scope: a.scopeOn(l),
+		Flags: nethelpers.AddressFlags(nethelpers.AddressPermanent), Priority: a.metric, ConfigLayer: a.layer,
+	}
+	return spec
+}
+
+// kernelAddress is the IPv6 address that a link gets without being asked: on a link with a MAC, one made of that.
+func (s *stack) kernelAddress(l *link) (_ address, has bool) {
+	mac, master := s.ownMAC(l), s.find(l.master)
+	switch {
+	case l.name == loopback:
+		return address{Prefix: netip.PrefixFrom(netip.IPv6Loopback(), 128)}, true
+	case len(mac) != 6 || !s.carrier(l) || master != nil && master.kind == kindBond:
+		return address{}, false
+	}
+	own := netip.AddrFrom16([16]byte{0: 0xfe, 0x80, 8: mac[0] ^ 2, mac[1], mac[2], 0xff, 0xfe, mac[3], mac[4], mac[5]})
+	return address{Prefix: netip.PrefixFrom(own, 64)}, true
+}
+
+// linkLocalMetric is the kernel's for the route of such an address.
+const linkLocalMetric = 256
+
+// publishPlatformNetwork shows what the platform asks of the network, and what STATE remembers of that.
+func (b *boot) publishPlatformNetwork(metadata *runtime.PlatformMetadataSpec) {
+	spec := network.PlatformConfigSpec{Metadata: metadata}
+	for _, p := range b.ports {
+		if p.platformDHCP {
+			spec.Operators = append(spec.Operators, network.OperatorSpecSpec{
+				Operator: network.OperatorDHCP4, LinkName: p.name, ConfigLayer: network.ConfigPlatform,
+				DHCP4: network.DHCP4OperatorSpec{RouteMetric: network.DefaultRouteMetric},
+			})
+		}
+	}
+	ids := []resource.ID{network.PlatformConfigActiveID}
+	if _, state := b.find("STATE"); state != nil && state.config != nil {
+		ids = append(ids, network.PlatformConfigCachedID)
+	}
+	for _, id := range ids {
+		config := network.NewPlatformConfig(network.NamespaceName, id)
+		*config.TypedSpec() = spec
+		b.publish(config)
+	}
 }
 
 func routeStatus(r route) *network.RouteStatus {
@@ -109,11 +174,16 @@ func routeStatus(r route) *network.RouteStatus {
 }
 
 func (b *boot) publishNetwork() {
-	var links, addresses, routes []resource.Resource
+	var links, addresses, specs, routes []resource.Resource
 	for _, l := range b.stack.links {
 		links = append(links, b.stack.linkStatus(l))
 		for _, a := range l.addresses {
-			addresses = append(addresses, addressStatus(l, a))
+			addresses, specs = append(addresses, addressStatus(l, a)), append(specs, addressSpec(l, a))
+		}
+		if a, has := b.stack.kernelAddress(l); has {
+			if addresses = append(addresses, addressStatus(l, a)); l.name != loopback {
+				routes = append(routes, routeStatus(route{link: l, to: a.Masked(), metric: linkLocalMetric}))
+			}
 		}
 	}
 	for _, r := range b.stack.routes {
@@ -121,12 +191,13 @@ func (b *boot) publishNetwork() {
 	}
 	b.publishOnly(&network.LinkStatus{}, "", links)
 	b.publishOnly(&network.AddressStatus{}, "", addresses)
+	b.publishOnlyIn(network.ConfigNamespaceName, &network.AddressSpec{}, "", specs)
 	b.publishOnly(&network.RouteStatus{}, "", routes)
 
 	resolvers := network.NewResolverStatus(network.NamespaceName, network.ResolverID)
 	resolvers.TypedSpec().DNSServers = b.stack.resolvers
 	b.publish(resolvers)
 	servers := network.NewTimeServerStatus(network.NamespaceName, network.TimeServerID)
-	servers.TypedSpec().NTPServers = firstGiven(b.stack.config.timeServers, []string{constants.DefaultNTPServer})
+	servers.TypedSpec().NTPServers = firstGiven(b.stack.config.timeServers, b.stack.timeServers, []string{constants.DefaultNTPServer})
 	b.publish(servers)
 }

@@ -30,6 +30,8 @@ type release struct {
 	splitConfig bool
 	// separateVolumes says that ETCD, CRI, KUBELET and LOG can be partitions.
 	separateVolumes bool
+	// moreSysctls are the defaults that came after 1.12.
+	moreSysctls []string
 	// laterKinds are those that the library knows and this release does not.
 	laterKinds []string
 
@@ -57,11 +59,13 @@ func releaseOf(text string) (release, error) {
 		r.oldestKubernetes, r.newestKubernetes = 31, 36
 		r.defaultKubernetes, r.defaultCoreDNS, r.keepsInventory = "v1.36.3", "v1.14.6", true
 		r.preserveSkipsChecks, r.lifecycle = v.Patch >= 4, true
+		r.moreSysctls = []string{"kernel.ctrl-alt-del=0"}
 	case 14:
 		r.ordinaryMaintenance, r.splitConfig, r.separateVolumes = true, true, true
 		r.oldestKubernetes, r.newestKubernetes = 32, 37
 		r.defaultKubernetes, r.defaultCoreDNS, r.keepsInventory = "v1.37.0", "v1.14.6", true
 		r.preserveSkipsChecks, r.lifecycle = true, true
+		r.moreSysctls = []string{"kernel.ctrl-alt-del=0", "net.ipv4.conf.all.send_redirects=0", "net.ipv4.conf.default.send_redirects=0"}
 	default:
 		return r, fmt.Errorf("the lab plays Talos 1.12 to 1.14, not %s", v)
 	}

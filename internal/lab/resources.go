@@ -34,6 +34,7 @@ var served = []meta.ResourceWithRD{
 	&network.AddressStatus{}, &network.HostnameStatus{}, &network.LinkStatus{}, &network.ResolverStatus{}, &network.RouteStatus{},
 	&network.TimeServerStatus{}, &runtime.ExtensionStatus{}, &runtime.KernelParamStatus{},
 	&runtime.MachineStatus{}, &runtime.PlatformMetadata{}, &runtime.SecurityState{}, &runtime.Version{}, &v1alpha1.Service{},
+	&network.AddressSpec{}, &network.PlatformConfig{},
 	&runtime.Diagnostic{}, &runtime.KernelCmdline{}, &k8s.Manifest{}, &time.Status{},
 }
 
@@ -51,6 +52,7 @@ func newResources() state.State {
 	definitions, namespaces := registry.NewResourceRegistry(resources), registry.NewNamespaceRegistry(resources)
 	must(definitions.RegisterDefault(ctx))
 	must(namespaces.RegisterDefault(ctx))
+	must(namespaces.Register(ctx, network.ConfigNamespaceName, ""))
 	seen := map[string]bool{}
 	for _, kind := range served {
 		must(definitions.Register(ctx, kind))
@@ -103,8 +105,11 @@ func (b *boot) publish(r resource.Resource) {
 // publishOnly makes these the only resources of their kind whose ids have the
 // prefix, and leaves those alone that have not changed.
 func (b *boot) publishOnly(kind meta.ResourceWithRD, prefix string, wanted []resource.Resource) {
-	definition := kind.ResourceDefinition()
-	list, err := b.resources.List(context.Background(), resource.NewMetadata(definition.DefaultNamespace, definition.Type, "", resource.VersionUndefined))
+	b.publishOnlyIn(kind.ResourceDefinition().DefaultNamespace, kind, prefix, wanted)
+}
+
+func (b *boot) publishOnlyIn(namespace resource.Namespace, kind meta.ResourceWithRD, prefix string, wanted []resource.Resource) {
+	list, err := b.resources.List(context.Background(), resource.NewMetadata(namespace, kind.ResourceDefinition().Type, "", resource.VersionUndefined))
 	must(err)
 	missing := map[resource.ID]resource.Resource{}
 	for _, r := range wanted {
@@ -129,7 +134,7 @@ func (b *boot) remove(r resource.Resource) {
 
 func (b *boot) publishHardware() {
 	system := hardware.NewSystemInformation(hardware.SystemInformationID)
-	*system.TypedSpec() = hardware.SystemInformationSpec{Manufacturer: "talward", ProductName: "lab", UUID: b.hardware.UUID, SerialNumber: b.hardware.Serial}
+	*system.TypedSpec() = hardware.SystemInformationSpec{Manufacturer: "talward", ProductName: "lab", Version: "1", UUID: b.hardware.UUID, SerialNumber: b.hardware.Serial}
 	b.publish(system)
 
 	platform := runtime.NewPlatformMetadataSpec(runtime.NamespaceName, runtime.PlatformMetadataID)
@@ -138,6 +143,7 @@ func (b *boot) publishHardware() {
 		metadata.Hostname, metadata.Region, metadata.InstanceID, metadata.ProviderID = b.server.Name, b.server.Location, id, "hcloud://"+id
 	}
 	b.publish(platform)
+	b.publishPlatformNetwork(platform.TypedSpec())
 
 	b.publishNetwork()
 	b.publishDisks()

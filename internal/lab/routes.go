@@ -131,6 +131,12 @@ func (s *stack) reachesRegistry() bool {
 	return reaches(registryAddress) && slices.ContainsFunc(s.resolvers, reaches)
 }
 
+func (s *stack) knowsPublicNames() bool {
+	return slices.ContainsFunc(s.resolvers, func(server netip.Addr) bool {
+		return slices.ContainsFunc(s.exits(server), func(on *segment) bool { return !on.offline })
+	})
+}
+
 func (s *stack) reachesCluster() bool {
 	return slices.ContainsFunc(s.site.cluster, func(target netip.Addr) bool {
 		return !s.site.segmentOf(target).isolated && slices.ContainsFunc(s.exits(target), func(on *segment) bool { return !on.isolated })

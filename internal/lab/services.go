@@ -79,7 +79,7 @@ func (b *boot) setService(name, state string, healthy bool) {
 		b.remove(resource)
 		return
 	}
-	*resource.TypedSpec() = v1alpha1.ServiceSpec{Running: true, Healthy: healthy}
+	*resource.TypedSpec() = v1alpha1.ServiceSpec{Running: true, Healthy: healthy, Unknown: name == dashboard}
 	b.publish(resource)
 }
 
@@ -89,10 +89,28 @@ var healthFailures = map[string]string{
 	"kubelet": `Get "http://127.0.0.1:10248/healthz": dial tcp 127.0.0.1:10248: connect: connection refused`,
 }
 
-func (b *boot) startServices() {
-	for _, name := range []string{"machined", "containerd", "udevd", "apid", "cri"} {
+// startEarly is what Talos does before it looks for a config.
+func (b *boot) startEarly() {
+	b.writeSysctls()
+	for _, name := range []string{"udevd", "machined", "syslogd", "containerd"} {
 		b.setService(name, running, true)
 	}
+	if b.release.ordinaryMaintenance {
+		b.setService("apid", running, true)
+	}
+	for _, name := range []string{"auditd", dashboard} {
+		if !slices.Contains(strings.Fields(b.booted.cmdline()), "talos."+name+".disabled=1") {
+			b.setService(name, running, name != dashboard)
+		}
+	}
+}
+
+// dashboard is the one service without a health check, so its health is never known.
+const dashboard = "dashboard"
+
+func (b *boot) startServices() {
+	b.setService("apid", running, true)
+	b.setService("cri", running, true)
 	b.setService("kubelet", waiting, false)
 	if b.active.controlPlane {
 		b.setService("trustd", running, true)
@@ -126,7 +144,7 @@ func (b *boot) unmetConditions() (unmet []runtime.UnmetCondition) {
 	for _, name := range slices.Sorted(maps.Keys(b.services)) {
 		if s := b.services[name]; s.state != running {
 			problems = append(problems, name+" not running")
-		} else if !s.healthy {
+		} else if !s.healthy && name != dashboard {
 			problems = append(problems, name+" not healthy")
 		}
 	}
@@ -228,14 +246,18 @@ func (b *boot) publishStaticPod(name string, pod *staticPod) {
 	if pod.ready {
 		ready = corev1.ConditionTrue
 	}
-	phase, container := corev1.PodRunning, corev1.ContainerStatus{Name: name, Image: pod.image, ContainerID: pod.container, Ready: pod.ready}
+	phase, container := corev1.PodRunning, corev1.ContainerStatus{Name: name, Image: pod.image, ContainerID: pod.container, Ready: pod.ready, Started: new(pod.ready)}
 	if unpublished(pod.image) {
 		phase, container.ContainerID = corev1.PodPending, ""
 		container.State.Waiting = &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff", Message: fmt.Sprintf("Back-off pulling image %q", pod.image)}
 	}
 	status := k8s.NewStaticPodStatus(k8s.NamespaceName, b.staticPodID(name))
 	status.TypedSpec().PodStatus, _ = kuberuntime.DefaultUnstructuredConverter.ToUnstructured(&corev1.PodStatus{
-		Phase: phase, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: ready}}, ContainerStatuses: []corev1.ContainerStatus{container},
+		Phase: phase, ContainerStatuses: []corev1.ContainerStatus{container},
+		Conditions: []corev1.PodCondition{
+			{Type: corev1.PodReadyToStartContainers, Status: corev1.ConditionTrue}, {Type: corev1.PodInitialized, Status: corev1.ConditionTrue},
+			{Type: corev1.PodReady, Status: ready}, {Type: corev1.ContainersReady, Status: ready}, {Type: corev1.PodScheduled, Status: corev1.ConditionTrue},
+		},
 	})
 	b.publish(status)
 }

@@ -35,6 +35,7 @@ type settings struct {
 	skipRegistration bool
 	installsCNI      bool
 	kubePrism        bool
+	discovers        bool
 
 	labels, annotations, taints map[string]string
 	sysfs, sysctls              map[string]string
@@ -66,6 +67,7 @@ func (c *machineConfig) readSettings() error {
 		serviceAccountKey: append(decoded("cluster.serviceAccount.key"), text("KubeServiceAccountConfig", "issuer.privateKey")...),
 		kubeletArgs:       either("machine.kubelet.extraArgs", "KubeletConfig", "extraArgs"),
 		skipRegistration:  yamlfile.Text(either("machine.kubelet.skipNodeRegistration", "KubeNodeConfig", "skipNodeRegistration")) == "true",
+		discovers:         text("", "cluster.discovery.enabled") == "true" || c.get("DiscoveryServiceConfig", "") != nil,
 		kubePrism:         text("", "machine.features.kubePrism.enabled") == "true" || c.get("KubePrismConfig", "") != nil,
 		installsCNI:       text("", "cluster.network.cni.name") != "none",
 		images:            map[string]string{}, programs: map[string]string{},

@@ -24,8 +24,9 @@ var separable = map[string]string{"ETCD": constants.EtcdDataPath, "CRI": imagesP
 
 // standardFolders are the directory volumes that every configured machine has, parents first.
 var standardFolders = []string{
-	logPath, "/var/log/audit", "/var/log/containers", "/var/log/pods",
+	logPath, "/var/log/audit", "/var/log/audit/kube", "/var/log/containers", "/var/log/pods",
 	"/var/lib", constants.EtcdDataPath, imagesPath, kubeletPath, "/var/lib/cni", constants.UserVolumeMountPoint,
+	"/var/lib/kubelet/seccomp", constants.SeccompProfilesDirectory,
 }
 
 // folderID is the id of the volume at a standard folder. Most are named by their paths.

@@ -67,7 +67,7 @@ func (s *machineService) Mounts(context.Context, *emptypb.Empty) (*machineapi.Mo
 	memory := uint64(s.hardware.Memory)
 	stats := []*machineapi.MountStat{
 		// The root is a read-only image, and so always looks full.
-		{Filesystem: "/dev/loop0", MountedOn: "/", Size: 75 * humanize.MByte},
+		{Filesystem: "/dev/loop0", MountedOn: "/", Size: rootSize},
 		{Filesystem: "proc", MountedOn: "/proc"},
 		{Filesystem: "tmpfs", MountedOn: "/run", Size: memory / 2, Available: memory / 200 * 99},
 	}

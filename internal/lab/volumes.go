@@ -119,7 +119,7 @@ func (v volumeConfig) grows() bool { return v.Provisioning.Grow != nil && *v.Pro
 
 func (b *boot) candidates(config volumeConfig) ([]*drive, error) {
 	matches, err := b.matchDisks(cmp.Or(config.Provisioning.DiskSelector.Match, "false"))
-	if err == nil && len(matches) == 0 {
+	if matches = slices.DeleteFunc(matches, func(d *drive) bool { return d.ReadOnly }); err == nil && len(matches) == 0 {
 		err = errors.New("no disks matched selector for volume")
 	}
 	return matches, err

@@ -18,6 +18,7 @@ type segment struct {
 	subnet         netip.Prefix
 	gateway        netip.Addr
 	dhcp, isolated bool
+	ntp, offline   bool
 }
 
 // site is every network, and where the cluster is on them.
@@ -30,8 +31,10 @@ type site struct {
 // port is a machine's socket with what its cable carries, which is nothing without one.
 type port struct {
 	name, driver string
-	mac          net.HardwareAddr
-	wires        []wire
+	// byMAC is the name that udev makes of the MAC.
+	byMAC string
+	mac   net.HardwareAddr
+	wires []wire
 	// platformDHCP is set on a server's public port, whose DHCP no link document ends.
 	platformDHCP bool
 }
@@ -54,7 +57,7 @@ func newSite(networks map[string]Network) (*site, error) {
 		} else if err != nil || !subnet.Addr().Is4() || !subnet.Addr().IsLoopback() || subnet.Bits() < 8 {
 			return nil, fmt.Errorf("network %s has the subnet %q, and needs a loopback one such as 127.77.1.0/24", name, network.Subnet)
 		}
-		added := &segment{name: name, subnet: subnet.Masked(), dhcp: network.DHCP, isolated: network.Isolated}
+		added := &segment{name: name, subnet: subnet.Masked(), dhcp: network.DHCP, isolated: network.Isolated, ntp: network.NTP, offline: network.Offline}
 		if network.Gateway != "" {
 			if added.gateway, err = netip.ParseAddr(network.Gateway); err != nil || !subnet.Contains(added.gateway) {
 				return nil, fmt.Errorf("network %s has the gateway %q, which is not in %s", name, network.Gateway, subnet)
@@ -101,7 +104,7 @@ func (s *site) plugIn(links []Link, addresses ...netip.Addr) ([]port, error) {
 		if link.Name == loopback || slices.ContainsFunc(ports, func(p port) bool { return p.name == link.Name }) {
 			return nil, fmt.Errorf("there are two links named %s", link.Name)
 		}
-		p, carried := port{name: link.Name, driver: cmp.Or(link.Driver, "igb"), mac: mac}, link.VLANs
+		p, carried := port{name: link.Name, driver: cmp.Or(link.Driver, "igb"), mac: mac, byMAC: fmt.Sprintf("enx%x", []byte(mac))}, link.VLANs
 		for i, vlan := range carried {
 			if vlan.ID < 1 || vlan.ID > 4094 || slices.ContainsFunc(carried[:i], func(v VLAN) bool { return v.ID == vlan.ID }) {
 				return nil, fmt.Errorf("link %s has the VLAN %d, and each needs an id of its own from 1 to 4094", link.Name, vlan.ID)

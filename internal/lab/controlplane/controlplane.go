@@ -206,12 +206,13 @@ func (c Config) AddToken(ctx context.Context, token string) error {
 // join. Like Talos, it only creates what is missing.
 func (c Config) createManifests(ctx context.Context, client kubernetes.Interface) error {
 	const joiners = "system:bootstrappers:nodes"
+	asTalos := metav1.CreateOptions{FieldManager: "talos"}
 	id, secret, _ := strings.Cut(c.BootstrapToken, ".")
 	_, err := client.CoreV1().Secrets(metav1.NamespaceSystem).Create(ctx, &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Name: "bootstrap-token-" + id},
 		Type:       corev1.SecretTypeBootstrapToken,
 		StringData: map[string]string{"token-id": id, "token-secret": secret, "usage-bootstrap-authentication": "true", "auth-extra-groups": joiners},
-	}, metav1.CreateOptions{})
+	}, asTalos)
 	if err != nil && !apierrors.IsAlreadyExists(err) {
 		return err
 	}
@@ -219,11 +220,15 @@ func (c Config) createManifests(ctx context.Context, client kubernetes.Interface
 		"system-bootstrap-node-bootstrapper":       "system:node-bootstrapper",
 		"system-bootstrap-approve-node-client-csr": "system:certificates.k8s.io:certificatesigningrequests:nodeclient",
 	} {
+		subjects := []rbacv1.Subject{{Kind: rbacv1.GroupKind, APIGroup: rbacv1.GroupName, Name: joiners}}
+		if role == "system:node-bootstrapper" {
+			subjects = append(subjects, rbacv1.Subject{Kind: rbacv1.GroupKind, APIGroup: rbacv1.GroupName, Name: "system:nodes"})
+		}
 		_, err := client.RbacV1().ClusterRoleBindings().Create(ctx, &rbacv1.ClusterRoleBinding{
 			ObjectMeta: metav1.ObjectMeta{Name: name},
-			Subjects:   []rbacv1.Subject{{Kind: rbacv1.GroupKind, APIGroup: rbacv1.GroupName, Name: joiners}},
+			Subjects:   subjects,
 			RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", APIGroup: rbacv1.GroupName, Name: role},
-		}, metav1.CreateOptions{})
+		}, asTalos)
 		if err != nil && !apierrors.IsAlreadyExists(err) {
 			return err
 		}
