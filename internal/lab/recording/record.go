@@ -50,9 +50,9 @@ func Record(ctx context.Context, address string, config *clientconfig.Config) (*
 
 	r := blank()
 	for _, p := range probes {
-		// A machine that is on its way may soon take what it would refuse now.
+		// A machine that is on its way may soon take what it would refuse now, and its etcd keeps a caller waiting.
 		atRest := r.Stage() == runtime.MachineStageRunning || r.Stage() == runtime.MachineStageMaintenance
-		if p.form == asRefusal && !atRest || p.harmless != nil && !p.harmless(r) {
+		if !atRest && (p.form == asRefusal || strings.HasPrefix(p.name, "Etcd")) || p.harmless != nil && !p.harmless(r) {
 			continue
 		}
 		replies, err := p.ask(ctx, api.Conn())
