@@ -74,6 +74,10 @@ func rigOf(w *world, talos string) *rig {
 	w.must(err)
 	r.kubernetesVersion, err = version.Parse("v1.34.3")
 	w.must(err)
+	// Every round of an upgrade takes the next patch, so a rig needs more than were ever published.
+	for _, minor := range []version.Minor{release.Minor, r.kubernetesVersion.Minor} {
+		w.lab.Release(version.Version{Minor: minor, Patch: 999})
+	}
 	for name := range w.lab.Ledger().Machines {
 		r.nodes, r.settings[name] = append(r.nodes, name), &settings{talos: release}
 	}

@@ -364,7 +364,7 @@ func (b *boot) unsettled() string {
 		return ""
 	case b.active.controlPlane && !b.services["etcd"].healthy && (b.member != nil || b.hasEtcdData() || b.etcdPeer() != nil):
 		return "etcd"
-	case b.kubelet != nil && b.services["kubelet"].state == preparing && !unpublished(b.kubelet.from.images["kubelet"]):
+	case b.kubelet != nil && b.services["kubelet"].state == preparing && !b.lab.unpublished(b.kubelet.from.images["kubelet"]):
 		return "the kubelet"
 	case b.kubelet == nil, b.kubelet.crashed, b.kubelet.refusals >= lastingRefusals, !b.reachesAPI(), !b.lab.takesWrites() && (b.lab.kubernetesStopped || b.lab.apiReady):
 		return ""

@@ -120,10 +120,10 @@ func (b *boot) cephHost() rook.Host {
 }
 
 func (h kubeletHost) Crashes(pod *corev1.Pod) bool {
-	if slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return unreleased(c.Image) }) {
-		return true
-	}
-	return under(h.lab, func() bool { return h.lab.rook != nil && rook.Crashes(pod, h.cephHost()) })
+	h.lab.mu.Lock()
+	defer h.lab.mu.Unlock()
+	return slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return h.lab.unreleased(c.Image) }) ||
+		h.lab.rook != nil && rook.Crashes(pod, h.cephHost())
 }
 
 // cephMachines is the machines as Ceph's daemons see them.

@@ -26,6 +26,8 @@ type Machines struct {
 	Machines map[string]Hardware `yaml:"machines"`
 	// Networks are what cables lead to, by name.
 	Networks map[string]Network `yaml:"networks"`
+	// Releases are versions of Talos or Kubernetes that are newer than those the lab knows.
+	Releases []string `yaml:"releases"`
 }
 
 // Blank as a UUID or a serial stands for firmware that leaves it empty.

@@ -100,7 +100,7 @@ func (b *boot) startKubelet(c *machineConfig) {
 	c.completeKubelet(&rendered)
 	tag, _ := version.OfImage(c.images["kubelet"])
 	corrupt := b.holder(kubeletPath).kubeletCorrupt || !b.startCPUManager(rendered)
-	run := &kubeletRun{from: c, crashed: corrupt || c.crashes("kubelet"), done: make(chan struct{}), Kubelet: &kubelet.Kubelet{
+	run := &kubeletRun{from: c, crashed: corrupt || b.lab.crashes(c, "kubelet"), done: make(chan struct{}), Kubelet: &kubelet.Kubelet{
 		Host: kubeletHost{b}, Server: b.lab.apiServer, Name: b.nodeName(), Address: b.nodeIP.String(), CA: c.kubeCA.Certificate, Token: c.bootstrapToken,
 		Config: rendered, Labels: map[string]string{}, Capacity: b.capacity(rendered), ExternalCloud: c.externalCloud(),
 		Info: corev1.NodeSystemInfo{
@@ -131,7 +131,7 @@ func (b *boot) startKubelet(c *machineConfig) {
 			<-previous.done
 		}
 		// Without its image, the service stays Preparing.
-		if !wait.Sleep(ctx, b.timings().Controllers) || unpublished(c.images["kubelet"]) {
+		if !wait.Sleep(ctx, b.timings().Controllers) || under(b.lab, func() bool { return b.lab.unpublished(c.images["kubelet"]) }) {
 			return
 		}
 		b.lab.locked(func() {

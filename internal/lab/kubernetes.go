@@ -31,7 +31,7 @@ func apiAt(host netip.Addr) netip.AddrPort {
 
 // servesAPI reports whether this node's API server pod is up.
 func (b *boot) servesAPI() bool {
-	return b != nil && !b.lab.kubernetesStopped && b.member != nil && b.staticPods["kube-apiserver"] != nil && !b.effective.crashes("kube-apiserver")
+	return b != nil && !b.lab.kubernetesStopped && b.member != nil && b.staticPods["kube-apiserver"] != nil && !b.lab.crashes(b.effective, "kube-apiserver")
 }
 
 // ownAPIServer is the backend for a connection to this node's API server.

@@ -32,6 +32,7 @@ import (
 	"github.com/talward/talward/internal/lab/pki"
 	"github.com/talward/talward/internal/lab/rook"
 	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/version"
 	"github.com/talward/talward/internal/wait"
 )
 
@@ -97,7 +98,9 @@ type Lab struct {
 	skewed map[[2]string]bool
 	// pinned holds the images that have been looked up, by their digests.
 	pinned map[string]image
-	roster *roster
+	// released are the versions that exist here and not yet in the world.
+	released []version.Version
+	roster   *roster
 	// rook is nil until install-rook.
 	rook *rook.Operator
 }
@@ -183,6 +186,13 @@ func (l *Lab) build(options Options) error {
 	}
 	if l.site, err = newSite(options.Machines.Networks); err != nil {
 		return fmt.Errorf("the machines file: %w", err)
+	}
+	for _, text := range options.Machines.Releases {
+		v, err := version.Parse(text)
+		if err != nil {
+			return fmt.Errorf("the machines file: releases: %w", err)
+		}
+		l.Release(v)
 	}
 	l.site.cluster = []netip.Addr{l.endpoint.Addr()}
 	l.large = len(options.Cluster.Nodes) > 4*crowd

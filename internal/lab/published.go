@@ -17,8 +17,8 @@ type releases struct {
 }
 
 var (
-	// These are the tags of Talos's repository. v1.13.10, v1.14.0 and v1.14.1 came later than the source
-	// that the lab follows, and are played as the newest of their minors that it has.
+	// These are the tags of Talos's repository. v1.13.10, v1.14.0 and v1.14.1 are later than the source
+	// that the lab follows, and are played as the newest of their minors in it.
 	talosReleases = releases{
 		lastPatch: map[version.Minor]int{11: 6, 12: 11, 13: 10, 14: 1},
 		previews: strings.Fields(`v1.13.0-alpha.0 v1.13.0-alpha.1 v1.13.0-alpha.2 v1.13.0-beta.0 v1.13.0-beta.1 v1.13.0-rc.0
@@ -28,10 +28,18 @@ var (
 	kubernetesReleases = releases{lastPatch: map[version.Minor]int{30: 14, 31: 14, 32: 13, 33: 13, 34: 13, 35: 12, 36: 8, 37: 4, 38: 0}}
 )
 
-func (r releases) has(reference string) bool {
+// Release makes the registries have a version of Talos or Kubernetes, and each earlier patch of its minor.
+func (l *Lab) Release(v version.Version) {
+	l.locked(func() { l.released = append(l.released, v) })
+}
+
+func (l *Lab) has(project releases, reference string) bool {
 	tag, err := version.OfImage(reference)
-	last, known := r.lastPatch[tag.Minor]
-	return err == nil && (tag.Pre == "" && known && tag.Patch <= last || slices.Contains(r.previews, tag.String()))
+	last, known := project.lastPatch[tag.Minor]
+	covers := func(v version.Version) bool {
+		return v == tag || tag.Pre == "" && v.Minor == tag.Minor && tag.Before(v)
+	}
+	return err == nil && known && (tag.Pre == "" && tag.Patch <= last || slices.Contains(project.previews, tag.String()) || slices.ContainsFunc(l.released, covers))
 }
 
 var (
@@ -44,7 +52,7 @@ var (
 )
 
 // unreleased reports whether an image is Talos's or Kubernetes's, on whichever registry, with a tag that is no release of theirs.
-func unreleased(reference string) bool {
+func (l *Lab) unreleased(reference string) bool {
 	parts := imageReference.FindStringSubmatch(reference)
 	if parts == nil || parts[2] == "" && parts[3] != "" {
 		return false
@@ -53,17 +61,17 @@ func unreleased(reference string) bool {
 	case installerName.MatchString(name):
 		// From 1.14 only the Image Factory has installers.
 		tag, _ := version.OfImage(reference)
-		return !talosReleases.has(reference) || parts[1] == "ghcr.io/siderolabs/installer" && tag.Minor >= 14
+		return !l.has(talosReleases, reference) || parts[1] == "ghcr.io/siderolabs/installer" && tag.Minor >= 14
 	case kubernetesName.MatchString(name):
 		// The kubelet comes in three sizes.
-		return !kubernetesReleases.has(strings.TrimSuffix(strings.TrimSuffix(parts[1]+parts[2], "-fat"), "-slim"))
+		return !l.has(kubernetesReleases, strings.TrimSuffix(strings.TrimSuffix(parts[1]+parts[2], "-fat"), "-slim"))
 	}
 	return false
 }
 
 // unpublished reports whether Talos would fail to pull one of its own images. What is on a
 // registry other than the public ones is its owner's affair, and taken to be there.
-func unpublished(reference string) bool {
+func (l *Lab) unpublished(reference string) bool {
 	parts := imageReference.FindStringSubmatch(reference)
-	return unreleased(reference) || parts != nil && publicHost.MatchString(parts[1]) && !publicName.MatchString(parts[1])
+	return l.unreleased(reference) || parts != nil && publicHost.MatchString(parts[1]) && !publicName.MatchString(parts[1])
 }

@@ -3,12 +3,18 @@ package lab
 import (
 	"strings"
 	"testing"
+
+	"github.com/talward/talward/internal/version"
 )
 
 func TestOnlyPublishedImagesExist(t *testing.T) {
+	l := &Lab{}
+	l.Release(version.Version{Minor: 12, Patch: 20})
 	factory := "factory.talos.dev/metal-installer/" + strings.Repeat("3", 64)
 	for reference, exists := range map[string]bool{
 		factory + ":v1.12.6":                          true,
+		factory + ":v1.12.19":                         true,
+		factory + ":v1.12.21":                         false,
 		factory + ":v1.13.10":                         true,
 		factory + ":v1.14.0-rc.1":                     true,
 		factory + ":v1.13.11":                         false,
@@ -30,7 +36,7 @@ func TestOnlyPublishedImagesExist(t *testing.T) {
 		"registry.test/installer:v0.0.0":              false,
 		"registry.test/app:v0.0.0":                    true,
 	} {
-		if unpublished(reference) == exists {
+		if l.unpublished(reference) == exists {
 			t.Errorf("%s: exists should be %t", reference, exists)
 		}
 	}

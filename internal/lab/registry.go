@@ -94,7 +94,7 @@ func (l *Lab) lookUp(reference string) (image, error) {
 	if match := schematicInImage.FindStringSubmatch(found.tagged); match != nil && exists {
 		found.schematic, exists = l.factory.Get(match[1])
 	}
-	if !exists || unpublished(found.tagged) {
+	if !exists || l.unpublished(found.tagged) {
 		return image{}, fmt.Errorf("failed to pull image %[1]q: failed to resolve reference %[1]q: %[1]s: %[2]w", reference, errNoImage)
 	}
 	l.pinned[found.pinned] = found

@@ -224,7 +224,7 @@ func (b *boot) syncStaticPods() {
 			b.noteStart(name, pod.image)
 		}
 		age := time.Since(pod.started)
-		pod.ready = b.lab.apiReady && b.services["etcd"].healthy && age > b.timings().Controllers && !b.effective.crashes(name)
+		pod.ready = b.lab.apiReady && b.services["etcd"].healthy && age > b.timings().Controllers && !b.lab.crashes(b.effective, name)
 		// Talos asks the kubelet only now and then. Until it has, it shows no status
 		// after a boot, and the old pod's after a change.
 		if shown := b.podStatuses[name]; age > 2*b.timings().Controllers && (shown.container != pod.container || shown.ready != pod.ready) {
@@ -237,8 +237,8 @@ func (b *boot) syncStaticPods() {
 // crashFlag stands for any flag that a program does not know.
 const crashFlag = "lab-crash"
 
-func (c *machineConfig) crashes(program string) bool {
-	return strings.Contains(c.programs[program], crashFlag+":") || unpublished(c.images[program])
+func (l *Lab) crashes(c *machineConfig, program string) bool {
+	return strings.Contains(c.programs[program], crashFlag+":") || l.unpublished(c.images[program])
 }
 
 func (b *boot) publishStaticPod(name string, pod *staticPod) {
@@ -247,7 +247,7 @@ func (b *boot) publishStaticPod(name string, pod *staticPod) {
 		ready = corev1.ConditionTrue
 	}
 	phase, container := corev1.PodRunning, corev1.ContainerStatus{Name: name, Image: pod.image, ContainerID: pod.container, Ready: pod.ready, Started: new(pod.ready)}
-	if unpublished(pod.image) {
+	if b.lab.unpublished(pod.image) {
 		phase, container.ContainerID = corev1.PodPending, ""
 		container.State.Waiting = &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff", Message: fmt.Sprintf("Back-off pulling image %q", pod.image)}
 	}

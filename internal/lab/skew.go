@@ -41,7 +41,7 @@ var mayLag = map[string]version.Minor{apiServer: 1, "kube-controller-manager": 1
 // noteStart records that a component has started from an image.
 func (b *boot) noteStart(component, image string) {
 	to, err := version.OfImage(image)
-	if err != nil || unpublished(image) {
+	if err != nil || b.lab.unpublished(image) {
 		return
 	}
 	ledger := &b.lab.kubernetes
