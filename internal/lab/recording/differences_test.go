@@ -14,6 +14,7 @@ var anyValue = []string{
 	`EtcdMemberList Members \S+ Hostname`,
 	`staticpodstatuses \S+ ContainerStatuses \d ContainerID`,
 	`Read /proc/sys/kernel/random/boot_id`,
+	`Read \S+/LoaderDevicePartUUID-\S+`,
 	`Read /sys/devices/system/cpu/cpu0/topology/thread_siblings_list`,
 }
 

@@ -62,15 +62,31 @@ func factsOf(t *testing.T, u usage, p probe, r, whole *Recording) facts {
 			f.reply(p.key, reply)
 		}
 	case asFile:
-		// talward reads only the first line of the one file that has more.
-		first, _, _ := strings.Cut(r.Files[p.key], "\n")
-		f.set(p.name, strings.Join(strings.Fields(first), " "))
+		f.set(p.name, gist(p.key, r.Files[p.key]))
 	case asFolder:
 		for _, name := range r.Folders[p.key] {
-			f.set(p.name+" "+dated.ReplaceAllString(name, "DATE"), present)
+			// Which variables there are is the firmware's affair, but for Talos's own entry.
+			if p.key != efiVariables || name == "." {
+				f.set(p.name+" "+dated.ReplaceAllString(name, "DATE"), present)
+			} else if strings.Contains(r.Files[p.key+"/"+name], talosEntry) {
+				f.set(p.name+" Talos's boot entry", present)
+			}
 		}
 	}
 	return f.facts
+}
+
+// gist is the part of a file that talward reads.
+func gist(name, content string) string {
+	const loaderOffset, attributeBytes = 0x210, 4
+	switch {
+	case name == bootParameters && len(content) > loaderOffset:
+		return fmt.Sprint("kexec ", content[loaderOffset]>>4 == 0xd)
+	case path.Dir(name) == efiVariables && len(content) > attributeBytes:
+		return strings.ReplaceAll(content[attributeBytes:], "\x00", "")
+	}
+	first, _, _ := strings.Cut(content, "\n")
+	return strings.Join(strings.Fields(first), " ")
 }
 
 var dated = regexp.MustCompile(`\d{4}(-\d\d){5}`)

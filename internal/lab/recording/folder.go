@@ -2,6 +2,7 @@ package recording
 
 import (
 	"bytes"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,7 +11,9 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/cosi-project/runtime/pkg/resource"
 	"github.com/siderolabs/talos/pkg/machinery/resources/k8s"
@@ -39,7 +42,7 @@ func (p probe) fileName() string {
 // Save writes the recording into a folder, in place of an earlier one.
 func (r *Recording) Save(dir string) error {
 	texts := map[string][]byte{}
-	for _, p := range probes {
+	for p := range r.probes {
 		var err error
 		if refused, ok := r.Refusals[p.name]; ok {
 			texts[refusalsName] = fmt.Appendf(texts[refusalsName], "%q: {code: %s, message: %q}\n", p.name, refused.Code, refused.Message)
@@ -48,7 +51,7 @@ func (r *Recording) Save(dir string) error {
 		} else if replies, ok := r.Replies[p.key]; ok && p.form == asReplies {
 			texts[p.fileName()], err = formatReplies(replies)
 		} else if content, ok := r.Files[p.key]; ok && p.form == asFile {
-			texts[filesName] = fmt.Appendf(texts[filesName], "%s: %q\n", p.key, content)
+			texts[filesName] = fmt.Appendf(texts[filesName], "%s: %s\n", p.key, formatFile(content))
 		} else if names, ok := r.Folders[p.key]; ok && p.form == asFolder {
 			var text []byte
 			text, err = json.Marshal(names)
@@ -74,6 +77,13 @@ func (r *Recording) Save(dir string) error {
 		err = errors.Join(err, os.WriteFile(filepath.Join(dir, name), text, 0o644))
 	}
 	return err
+}
+
+func formatFile(content string) string {
+	if !utf8.ValidString(content) || strings.Contains(content, "\x00") {
+		return "!!binary " + base64.StdEncoding.EncodeToString([]byte(content))
+	}
+	return strconv.Quote(content)
 }
 
 func formatResources(items []resource.Resource) (text []byte, err error) {
@@ -197,7 +207,9 @@ func (r *Recording) parseFiles(text []byte) error {
 			err = errors.Join(err, node.Decode(&names))
 			r.Folders[path] = names
 		} else {
-			r.Files[key] = node.Value
+			var content string
+			err = errors.Join(err, node.Decode(&content))
+			r.Files[key] = content
 		}
 	}
 	return err

@@ -1,6 +1,7 @@
 package recording
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/cosi-project/runtime/pkg/resource/meta"
 	"github.com/siderolabs/talos/pkg/machinery/api/common"
 	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
+	"github.com/siderolabs/talos/pkg/machinery/api/storage"
 	timeapi "github.com/siderolabs/talos/pkg/machinery/api/time"
 	"github.com/siderolabs/talos/pkg/machinery/constants"
 	"github.com/siderolabs/talos/pkg/machinery/resources/block"
@@ -27,7 +29,14 @@ import (
 const (
 	bootID = "/proc/sys/kernel/random/boot_id"
 	node0  = "/sys/devices/system/node/node0/"
+
+	bootParameters = "/sys/kernel/boot_params/data"
+	efiVariables   = "/sys/firmware/efi/efivars"
+	systemdVendor  = "-4a67b082-0a4c-41cf-b6c7-440b29bb8c4f"
 )
+
+// bootEntry is the name of one of the firmware's boot entries.
+var bootEntry = regexp.MustCompile(`^Boot[0-9A-Fa-f]{4}-`)
 
 // probes is all that a machine is asked, in order. A file that holds a secret must never be here.
 var probes = []probe{
@@ -85,11 +94,16 @@ var probes = []probe{
 	file(node0 + "hugepages/hugepages-2048kB/free_hugepages"),
 	file(node0 + "hugepages/hugepages-1048576kB/nr_hugepages"),
 	file(node0 + "hugepages/hugepages-1048576kB/free_hugepages"),
+	file(bootParameters),
+	file("/sys/firmware/fdt"),
+	file(efiVariables + "/LoaderDevicePartUUID" + systemdVendor),
+	file(efiVariables + "/LoaderEntryDefault" + systemdVendor),
 	file("/no/such/file"),
 	file("/var"),
 	folder(constants.EtcdDataPath),
 	folder(constants.KubeletPKIDir),
 	folder("/var/lib/rook"),
+	folder(efiVariables).withFiles(bootEntry),
 
 	refusal("Get a missing id", cosiapi.State_Get_FullMethodName, &cosiapi.GetRequest{Namespace: block.NamespaceName, Type: block.DiskType, Id: "nosuch"}),
 	refusal("Get an unknown type", cosiapi.State_Get_FullMethodName, &cosiapi.GetRequest{Namespace: runtime.NamespaceName, Type: "NoSuches.runtime.talos.dev", Id: "nosuch"}),
@@ -97,6 +111,8 @@ var probes = []probe{
 		&machineapi.LifecycleServiceUpgradeRequest{Containerd: systemImages, Source: &machineapi.InstallArtifactsSource{}}),
 	refusal("Logs of an unknown service", machineapi.MachineService_Logs_FullMethodName, &machineapi.LogsRequest{Namespace: constants.SystemContainerdNamespace, Id: "nosuch"}),
 	refusal("ServiceRestart of an unknown service", machineapi.MachineService_ServiceRestart_FullMethodName, &machineapi.ServiceRestartRequest{Id: "nosuch"}),
+	refusal("BlockDeviceWipe of an unknown device", storage.StorageService_BlockDeviceWipe_FullMethodName,
+		&storage.BlockDeviceWipeRequest{Devices: []*storage.BlockDeviceWipeDescriptor{{Device: "nosuch"}}}),
 	dryRun("an unknown key", "version: v1alpha1\nmachine:\n  nosuch: 1\n"),
 	dryRun("an unknown kind", "apiVersion: v1alpha1\nkind: NoSuch\n"),
 	dryRun("an empty body", ""),
@@ -131,6 +147,8 @@ type probe struct {
 	// kind and secret are for a list of resources.
 	kind   meta.ResourceWithRD
 	secret bool
+	// files matches the names in a folder that are read too.
+	files *regexp.Regexp
 	// harmless, if set, judges by the earlier answers whether the request is sure to be refused.
 	harmless func(*Recording) bool
 }
@@ -165,6 +183,25 @@ func file(path string) probe {
 
 func folder(path string) probe {
 	return probe{name: "List " + path, key: path, form: asFolder, method: machineapi.MachineService_List_FullMethodName, request: &machineapi.ListRequest{Root: path}}
+}
+
+func (p probe) withFiles(names *regexp.Regexp) probe {
+	p.files = names
+	return p
+}
+
+// probes goes through the table, and after a folder through those of its files that are read.
+func (r *Recording) probes(yield func(probe) bool) {
+	for _, p := range probes {
+		if !yield(p) {
+			return
+		}
+		for _, name := range r.Folders[p.key] {
+			if p.files != nil && p.files.MatchString(name) && !yield(file(p.key+"/"+name)) {
+				return
+			}
+		}
+	}
 }
 
 func refusal(name, method string, request proto.Message) probe {

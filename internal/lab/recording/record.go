@@ -49,7 +49,7 @@ func Record(ctx context.Context, address string, config *clientconfig.Config) (*
 	defer api.Close()
 
 	r := blank()
-	for _, p := range probes {
+	for p := range r.probes {
 		// A machine that is on its way may soon take what it would refuse now, and its etcd keeps a caller waiting.
 		atRest := r.Stage() == runtime.MachineStageRunning || r.Stage() == runtime.MachineStageMaintenance
 		if !atRest && (p.form == asRefusal || strings.HasPrefix(p.name, "Etcd")) || p.harmless != nil && !p.harmless(r) {
@@ -141,10 +141,11 @@ func (r *Recording) keep(p probe, replies []proto.Message) error {
 			r.Resources[p.key] = append(r.Resources[p.key], item)
 		}
 	case asFile:
-		r.Files[p.key] = ""
+		content := ""
 		for _, reply := range replies {
-			r.Files[p.key] += string(reply.(*common.Data).GetBytes())
+			content += string(reply.(*common.Data).GetBytes())
 		}
+		r.Files[p.key] = publicFile(p.key, content)
 	case asFolder:
 		r.Folders[p.key] = []string{}
 		for _, reply := range replies {

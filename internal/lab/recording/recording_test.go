@@ -118,7 +118,19 @@ func TestNoSecretIsRecorded(t *testing.T) {
 		&machineapi.Event{Data: check(anypb.New(&machineapi.ConfigLoadErrorEvent{Error: secret}))(t)},
 		&machineapi.Event{Data: check(anypb.New(&machineapi.SequenceEvent{Sequence: "boot"}))(t)},
 	}
-	files := saved(t, replayed(t, r, "machine: {token: "+secret+"}"))
+	const header = "\x07\x00\x00\x00\x01\x00\x00\x00\xf4\x00"
+	own, other := "Boot0001-8be4df61", "Boot0002-8be4df61"
+	r.Folders[efiVariables] = []string{".", own, other}
+	r.Files[efiVariables+"/"+own], r.Files[efiVariables+"/"+other] = header+talosEntry+"\x00\x00\x00\xff\xfe", header+"H\x00\x00\x00http://boot.test/"+secret
+	r.Files["/sys/firmware/fdt"] = "\xd0\x0d talos.config=" + secret + "\x00linux,booted-from-kexec\x00"
+	delete(r.Refusals, "Read /sys/firmware/fdt")
+	dir := t.TempDir()
+	must(t, replayed(t, r, "machine: {token: "+secret+"}").Save(dir))
+	loaded := check(Load(dir))(t)
+	same(t, "Talos's boot entry", loaded.Files[efiVariables+"/"+own], r.Files[efiVariables+"/"+own])
+	same(t, "another boot entry", loaded.Files[efiVariables+"/"+other], header+"H\x00\x00\x00")
+	same(t, "the device tree", loaded.Files["/sys/firmware/fdt"], "\xd0\x0d talos.config=MASKED\x00linux,booted-from-kexec\x00")
+	files := texts(t, dir)
 	for name, text := range files {
 		if strings.Contains(text, secret) {
 			t.Errorf("%s has the secret:\n%s", name, text)

@@ -104,7 +104,7 @@ func (p probe) covers(method string, request proto.Message) bool {
 }
 
 func (s server) answer(method string, request proto.Message) (replies []proto.Message, err error) {
-	for _, p := range probes {
+	for p := range s.probes {
 		if !p.covers(method, request) {
 			continue
 		}
