@@ -5,8 +5,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -82,7 +84,11 @@ an earlier run, and needs no secrets.`,
 func doCommand(remote *lab.Remote) *cobra.Command {
 	var actions strings.Builder
 	for _, name := range lab.ActionNames() {
-		fmt.Fprintf(&actions, "\n  %-20s %s", name, lab.Actions[name].Summary)
+		fmt.Fprintf(&actions, "\n  %-26s %s", name, lab.Actions[name].Summary)
+	}
+	fmt.Fprintf(&actions, "\n\n%s makes the next run of one of these fail at a task:\n", lab.FailAt("SEQUENCE", "TASK"))
+	for _, sequence := range slices.Sorted(maps.Keys(lab.Tasks)) {
+		fmt.Fprintf(&actions, "\n  %-10s %s", sequence, strings.Join(lab.Tasks[sequence], " "))
 	}
 	actions.WriteString("\n\nWith a hetzner pool, these happen at Hetzner Cloud:\n")
 	for _, name := range lab.HetznerActionNames() {

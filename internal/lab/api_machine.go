@@ -75,9 +75,12 @@ func (s *machineService) ServiceRestart(_ context.Context, request *machineapi.S
 	return &machineapi.ServiceRestartResponse{Messages: []*machineapi.ServiceRestart{{Resp: `Service "kubelet" restarted`}}}, nil
 }
 
-func (s *machineService) Reboot(context.Context, *machineapi.RebootRequest) (*machineapi.RebootResponse, error) {
-	actor := uuid.NewString()
-	s.lab.locked(func() { s.request(s.rebootSequence(actor)) })
+func (s *machineService) Reboot(_ context.Context, request *machineapi.RebootRequest) (*machineapi.RebootResponse, error) {
+	actor, reboot := uuid.NewString(), s.restartSequence
+	if request.GetMode() == machineapi.RebootRequest_DEFAULT {
+		reboot = s.rebootSequence
+	}
+	s.lab.locked(func() { s.request(reboot(actor)) })
 	return &machineapi.RebootResponse{Messages: []*machineapi.Reboot{{ActorId: actor}}}, nil
 }
 

@@ -80,7 +80,7 @@ func (s *machineService) Rollback(context.Context, *machineapi.RollbackRequest) 
 	if disk == nil || disk.previous == nil {
 		return nil, errors.New("previous UKI not found")
 	}
-	disk.switchBack()
+	s.switchBack(disk)
 	s.request(s.rebootSequence(""))
 	return &machineapi.RollbackResponse{Messages: []*machineapi.Rollback{{}}}, nil
 }

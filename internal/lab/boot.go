@@ -27,6 +27,12 @@ type boot struct {
 	booted  *system
 	release release
 	started time.Time
+	// kexeced says that the boot before loaded this one's kernel.
+	kexeced bool
+	// halted says why the boot ends before Talos reads a config, if it does.
+	halted string
+	// machinedGone says that only apid is left of Talos's services.
+	machinedGone bool
 	// power ends when the machine loses power, and ctx with the boot.
 	power, ctx context.Context
 	end        context.CancelFunc
@@ -124,7 +130,7 @@ type sequence struct {
 
 func (m *machine) newBoot(power context.Context) *boot {
 	b := &boot{
-		machine: m, id: uuid.NewString(), booted: &m.media, systemImages: imageStore{}, started: time.Now(), power: power,
+		machine: m, id: uuid.NewString(), systemImages: imageStore{}, started: time.Now(), power: power,
 		resources: newResources(), sequences: make(chan sequence, 1), configured: make(chan struct{}), bootstrap: make(chan struct{}),
 		listeners: map[netip.Addr]*listener{}, services: map[string]*service{}, staticPods: map[string]*staticPod{},
 		podStatuses: map[string]staticPod{}, apiDoors: doors{}, volumes: map[string]volume{},
@@ -135,9 +141,7 @@ func (m *machine) newBoot(power context.Context) *boot {
 			slices.Reverse(m.disks)
 		}
 		b.connectivity = connectivity{stack: coldStack(m.lab.site, m.ports), held: map[netip.Addr]*span{}}
-		if system := m.systemDisk(); system != nil {
-			b.booted = system.talos
-		}
+		b.chooseSystem()
 		b.release, m.record.Talos = b.booted.release, b.booted.release.version.String()
 		m.boot = b
 		m.record.Boots++
@@ -229,14 +233,18 @@ func (b *boot) start(ctx context.Context) {
 	if !wait.Sleep(ctx, b.timings().Boot) {
 		return
 	}
+	if b.halted != "" {
+		b.lab.locked(func() { b.stuck = b.halted })
+		b.say("the boot is stuck", "reason", b.halted)
+		return
+	}
 	b.lab.locked(b.acquireConfig)
 	select {
 	case <-ctx.Done():
 		return
 	case <-b.configured:
 	}
-	if under(b.lab, b.systemDisk) == nil {
-		b.install(ctx)
+	if under(b.lab, b.systemDisk) == nil && !b.install(ctx) {
 		return
 	}
 	if b.bootIsCutShort() {

@@ -114,10 +114,22 @@ func (d *drive) holds() string {
 }
 
 func (d *drive) writeTalos(s *system) {
+	d.partitionFor(s)
 	d.bootEntries = bootEntries{talos: s}
-	d.addPartition("EFI", "vfat", 2101*humanize.MiByte)
-	d.addPartition("META", "talosmeta", humanize.MiByte).name = ""
 	d.addPartition("STATE", "xfs", stateSize)
+}
+
+// partitionFor makes the partitions that the installer does. With META among them, Talos
+// counts as installed.
+func (d *drive) partitionFor(s *system) {
+	if s.grub {
+		d.addPartition("EFI", "vfat", 100*humanize.MiByte)
+		d.addPartition("BIOS", "", humanize.MiByte).filesystem = filesystem{}
+		d.addPartition("BOOT", "xfs", 2000*humanize.MiByte)
+	} else {
+		d.addPartition("EFI", "vfat", 2101*humanize.MiByte)
+	}
+	d.addPartition("META", "talosmeta", humanize.MiByte).name = ""
 }
 
 // roomAfter returns the free bytes from an offset to the next partition.
@@ -240,7 +252,7 @@ func (m *machine) erase(d *drive) {
 	for _, p := range slices.Clone(d.partitions) {
 		m.drop(d, p)
 	}
-	d.filesystem = filesystem{}
+	d.filesystem, d.bootEntries = filesystem{}, bootEntries{}
 }
 
 func (m *machine) drop(d *drive, p *partition) {

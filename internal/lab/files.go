@@ -31,7 +31,7 @@ func (b *boot) files() map[string]string {
 		"/proc/sys/kernel/pid_max":         fmt.Sprintln(pidMax),
 		"/proc/loadavg":                    fmt.Sprintf("0.42 0.38 0.31 2/%d 9001\n", b.threads()),
 		"/proc/uptime":                     fmt.Sprintf("%.2f 0.00\n", time.Since(b.started).Seconds()),
-		"/proc/cmdline":                    b.booted.cmdline() + "\n",
+		"/proc/cmdline":                    b.cmdline() + "\n",
 		"/etc/hostname":                    b.hostname() + "\n",
 		"/etc/os-release":                  fmt.Sprintf("NAME=\"Talos\"\nID=talos\nVERSION_ID=%s\nPRETTY_NAME=%q\n", b.release.version, b.osImage()),
 		"/sys/devices/system/node/online":  kernelRange(0, b.hardware.NUMANodes-1),
@@ -39,6 +39,7 @@ func (b *boot) files() map[string]string {
 		"/sys/devices/system/cpu/isolated": isolatedCPUs(b.booted.cmdline()) + "\n",
 		"/var/":                            "",
 	}
+	maps.Copy(files, b.firmwareFiles())
 	perNode := b.hardware.CPUs / b.hardware.NUMANodes
 	for node := range b.hardware.NUMANodes {
 		files[fmt.Sprintf("/sys/devices/system/node/node%d/cpulist", node)] = kernelRange(node*perNode, (node+1)*perNode-1)

@@ -51,6 +51,9 @@ type Hardware struct {
 	Links []Link `yaml:"links"`
 	// Firmware is "uefi", or "bios" for a machine that boots with GRUB.
 	Firmware string `yaml:"firmware"`
+	// Media is "iso" for media that halt when Talos is installed, as a released ISO does.
+	// The default, "network", runs on with the disk's config.
+	Media string `yaml:"media"`
 	// Installer is "fail" or "hang" for a machine that cannot pull the image.
 	Installer string  `yaml:"installer"`
 	Timings   Timings `yaml:"timings"`
@@ -170,6 +173,7 @@ func hardwareFor(node *spec.Node, machines Machines) (Hardware, error) {
 		NUMANodes: cmp.Or(own.NUMANodes, shared.NUMANodes, 2),
 		DiskOrder: cmp.Or(own.DiskOrder, shared.DiskOrder),
 		Firmware:  cmp.Or(own.Firmware, shared.Firmware, uefi),
+		Media:     cmp.Or(own.Media, shared.Media, networkMedia),
 		Installer: cmp.Or(own.Installer, shared.Installer),
 		Timings: Timings{
 			// talosctl reboot --wait misses a machine that is back within a second.
@@ -205,6 +209,8 @@ func hardwareFor(node *spec.Node, machines Machines) (Hardware, error) {
 		return h, fmt.Errorf("diskOrder is %q, and must be %s or %s", h.DiskOrder, reversed, alternating)
 	case h.Firmware != uefi && h.Firmware != bios:
 		return h, fmt.Errorf("firmware is %q, and must be %s or %s", h.Firmware, uefi, bios)
+	case h.Media != isoMedia && h.Media != networkMedia:
+		return h, fmt.Errorf("media is %q, and must be %s or %s", h.Media, isoMedia, networkMedia)
 	case h.CPUs < 1 || h.NUMANodes < 1 || h.NUMANodes > h.CPUs:
 		return h, errors.New("a machine needs at least one CPU for each NUMA node")
 	}
@@ -217,6 +223,9 @@ const (
 
 	uefi = "uefi"
 	bios = "bios"
+
+	isoMedia     = "iso"
+	networkMedia = "network"
 )
 
 // fillIn makes up what the file leaves out. None of it changes when the disks are renumbered.

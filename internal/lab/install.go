@@ -16,28 +16,59 @@ import (
 	"github.com/talward/talward/internal/yamlfile"
 )
 
-// install overwrites the first disk that matches, whatever is on it, and reboots.
-// A failed install reboots too, into maintenance mode.
-func (b *boot) install(ctx context.Context) {
-	var hangs bool
+// install overwrites the first disk that matches, whatever is on it, and reboots. A failed
+// install reboots too, through the firmware. It reports whether this boot goes on instead.
+func (b *boot) install(ctx context.Context) (goesOn bool) {
+	var hangs, unattended bool
 	b.lab.locked(func() {
-		b.apiEnabled = b.release.ordinaryMaintenance
+		b.apiEnabled, unattended = b.release.ordinaryMaintenance, b.active.get("", "machine.install") == nil
 		// UnattendedInstallConfig waits for its disk, and without it 1.14 does not install.
-		if _, err := b.installDisk(b.active); err != nil && b.active.get("", "machine.install") == nil {
+		if _, err := b.installDisk(b.active); err != nil && unattended {
 			b.stuck, hangs = "no install disk", true
 			return
 		}
 		b.setStage(runtime.MachineStageInstalling)
 	})
-	if hangs || !b.waitWhile(ctx, b.pullInstaller) || !wait.Sleep(ctx, b.timings().Install) {
-		return
-	}
-	b.lab.locked(func() {
-		if err := b.runInstaller(); err != nil {
-			b.say("the install failed", "error", err)
+	for ended := false; !ended; {
+		if hangs || !b.waitWhile(ctx, b.pullInstaller) || !wait.Sleep(ctx, b.timings().Install) {
+			return false
 		}
-		b.request(b.rebootSequence(""))
-	})
+		b.lab.locked(func() {
+			switch err := b.installTasks(); {
+			case err == nil:
+				b.request(b.restartSequence(""))
+			case !unattended:
+				b.fail("", "install", err)
+				b.request(b.restartSequence(""))
+			// 1.14's controller tries again, unless it finds the META that the installer has left.
+			case b.systemDisk() == nil:
+				b.say("the install failed", "error", err)
+				return
+			default:
+				b.say("the install failed", "error", err)
+				b.publishDisks()
+				b.setStage(runtime.MachineStageBooting)
+				goesOn = true
+			}
+			ended = true
+		})
+	}
+	return goesOn
+}
+
+// installTasks is Talos's install sequence up to its reboot.
+func (b *boot) installTasks() error {
+	if err := b.reach("install", "env"); err != nil {
+		return err
+	}
+	if err := b.runInstaller(); err != nil {
+		b.say("the installer failed", "error", err)
+		return errors.New(`error running phase 2 in install sequence: task 1/1: failed, task "upgrade" failed: exit code 1`)
+	}
+	if err := b.reach("install", "meta", "saveMeta", "volumeFinalize", "stopEverything", "kexec"); err != nil {
+		return err
+	}
+	return b.prepareKexec()
 }
 
 func (b *boot) pullInstaller() (obstacle string) {
@@ -68,20 +99,58 @@ func (b *boot) runInstaller() error {
 			return err
 		}
 	}
-	if err := b.installerFault(); err != nil {
+	if err := b.reach("installer", "preflight"); err != nil {
 		return err
 	}
 	installed.useGRUB(b.needsGRUB(installed.schematic), b.active, b.active.extraKernelArgs())
 	installed.secureBoot = b.booted.secureBoot
+	return b.writeDisk(target, installed)
+}
+
+// writeDisk is the installer's work on the disk, of which a failure undoes nothing.
+func (b *boot) writeDisk(target *drive, installed *system) error {
 	if held := target.holds(); held != "" {
 		b.record.Destroyed = append(b.record.Destroyed, Loss{Disk: b.label(target), Held: held})
 	}
 	b.erase(target)
-	target.writeTalos(installed)
+	if err := b.reach("installer", "partition"); err != nil {
+		return err
+	}
+	target.partitionFor(installed)
 	b.record.InstalledOn = target.Serial
+	// Talos makes STATE and saves the config once it sees META, however the installer ends. It
+	// may not get to that before the reboot, and at this task the lab has it so.
+	if err := b.reach("installer", "format"); err != nil {
+		target.partition("EFI").filesystem = filesystem{}
+		return err
+	}
 	b.save(b.active)
+	if err := b.reach("installer", "bootloader"); err != nil {
+		return err
+	}
+	target.talos = installed
+	if err := b.announceEntry(target, installed, func() {}); err != nil {
+		return err
+	}
 	b.say("installed", "disk", b.deviceName(target), "serial", target.Serial)
 	return nil
+}
+
+// announceEntry is the installer's last tasks. makeDefault runs once the boot loader prefers the new Talos.
+func (b *boot) announceEntry(d *drive, installed *system, makeDefault func()) error {
+	if err := b.reach("installer", "efivars"); err != nil {
+		return err
+	}
+	if makeDefault(); !installed.grub {
+		b.firmware.nameEntry(installed)
+	}
+	if err := b.reach("installer", "bootEntry"); err != nil {
+		return err
+	}
+	if !installed.grub {
+		b.firmware.bootEntry = d.partition("EFI").uuid
+	}
+	return b.reach("installer", "meta")
 }
 
 // errNoMatch is the one problem with an install disk that an apply notices.

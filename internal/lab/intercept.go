@@ -26,6 +26,9 @@ var finiteStreams = []string{"Upgrade", "Pull", "EtcdSnapshot", "EtcdRecover"}
 
 // intercepted runs a call, and sends its replies once the interceptor has let them through.
 func (b *boot) intercepted(c call, run func(send func(proto.Message) error) error, send func(proto.Message) error) error {
+	if under(b.lab, func() bool { return b.machinedGone }) {
+		return errMachinedGone
+	}
 	intercept, streams := under(b.lab, func() Interceptor { return b.lab.intercept }), c.descriptor.IsStreamingServer() || c.descriptor.IsStreamingClient()
 	if intercept == nil || streams && !slices.Contains(finiteStreams, c.method) {
 		return run(send)

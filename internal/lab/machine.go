@@ -47,11 +47,12 @@ type machine struct {
 	// boot is nil while the machine is off.
 	boot *boot
 	// swaps counts the boxes that have stood in this place before.
-	swaps int
-	// wipeFails says that the next reset fails before it wipes anything.
-	wipeFails bool
-	// installerFails and bootFails say the same of the next installer, and the next boot after an upgrade.
-	installerFails, bootFails bool
+	swaps    int
+	firmware firmware
+	// failsAt holds, by sequence, the one of its Tasks at which its next run fails.
+	failsAt map[string]string
+	// bootFails says that the next boot after an upgrade fails.
+	bootFails bool
 }
 
 func newMachine(l *Lab, node *spec.Node, machines Machines) (m *machine, err error) {
@@ -103,7 +104,7 @@ func (m *machine) powerOn() {
 		for b.run() == rebootNext {
 			b = m.newBoot(ctx)
 		}
-		m.lab.locked(func() { m.boot = nil })
+		m.lab.locked(func() { m.boot, m.firmware.loaded = nil, nil })
 	})
 }
 

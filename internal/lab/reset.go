@@ -15,7 +15,8 @@ import (
 type wipes struct {
 	// volumes are ids.
 	volumes []string
-	disks   []*drive
+	// systemDisks and userDisks go whole.
+	systemDisks, userDisks []*drive
 }
 
 func (s *machineService) Reset(_ context.Context, request *machineapi.ResetRequest) (*machineapi.ResetResponse, error) {
@@ -41,12 +42,12 @@ func (b *boot) resetTargets(request *machineapi.ResetRequest) (targets wipes, er
 	// With no partition named, the default mode takes every disk that Talos itself is on.
 	if request.GetMode() != machineapi.ResetRequest_USER_DISKS && len(request.GetSystemPartitionsToWipe()) == 0 {
 		for _, label := range []string{"META", "STATE", "EPHEMERAL"} {
-			if d, _ := b.find(label); d != nil && !slices.Contains(targets.disks, d) && !slices.Contains(userDisks, d) {
-				targets.disks = append(targets.disks, d)
+			if d, _ := b.find(label); d != nil && !slices.Contains(targets.systemDisks, d) && !slices.Contains(userDisks, d) {
+				targets.systemDisks = append(targets.systemDisks, d)
 			}
 		}
 	}
-	targets.disks = append(targets.disks, userDisks...)
+	targets.userDisks = userDisks
 	return targets, nil
 }
 
@@ -96,7 +97,10 @@ func (b *boot) resetSequence(actor string, request *machineapi.ResetRequest, tar
 	return sequence{name: "reset", actor: actor, stage: runtime.MachineStageResetting, run: func(ctx context.Context) ending {
 		if err := b.reset(ctx, actor, request.GetGraceful(), targets); err != nil {
 			b.say("the reset failed", "error", err)
-			b.lab.locked(func() { b.events.publish(actor, fatalEvent("reset", err)) })
+			b.lab.locked(func() {
+				b.events.publish(actor, fatalEvent("reset", err))
+				b.firmware.loaded = nil
+			})
 			if ctx.Err() == nil {
 				b.stopServices("")
 			}
@@ -118,11 +122,17 @@ func (b *boot) reset(ctx context.Context, actor string, graceful bool, targets w
 		return ctx.Err()
 	}
 	b.stopKubelet()
+	if err := b.pass("reset", "dbus", "leave"); err != nil {
+		return err
+	}
 	// Talos leaves only while its etcd runs: a member that keeps crashing stays listed.
 	if graceful && under(b.lab, func() bool { return b.member != nil }) {
 		if err := b.leaveEtcd(ctx); err != nil {
 			return err
 		}
+	}
+	if err := b.pass("reset", "preReset"); err != nil {
+		return err
 	}
 	b.stopServices(actor)
 	return under(b.lab, func() error {
@@ -130,29 +140,59 @@ func (b *boot) reset(ctx context.Context, actor string, graceful bool, targets w
 			return ctx.Err()
 		}
 		b.abortReset = nil
-		return b.wipe(targets)
+		// Talos only logs what fails while it stops its services, and goes on.
+		busy := b.reach("reset", "unmountSystem") != nil
+		if b.reach("reset", "kexec") == nil && len(targets.volumes) > 0 {
+			_ = b.prepareKexec()
+		}
+		if err := b.reach("reset", "forceCleanup", "wipe"); err != nil {
+			return err
+		}
+		if err := b.wipeVolumes(targets.volumes, busy); err != nil {
+			return err
+		}
+		if err := b.wipeDisks(targets.systemDisks, "systemDisk", "lastSystemDisk"); err != nil {
+			return err
+		}
+		return b.wipeDisks(targets.userDisks, "userDisk", "lastUserDisk")
 	})
 }
 
-func (b *boot) wipe(targets wipes) error {
-	if b.wipeFails {
-		b.wipeFails = false
-		return errors.New("failed wiping partition: error locking block device: timeout")
-	}
+// wipeVolumes tries each, whatever became of the others. busy says that EPHEMERAL is still mounted.
+func (b *boot) wipeVolumes(ids []string, busy bool) error {
 	var failures []error
-	for _, id := range targets.volumes {
-		if v := b.volumes[id]; v.drive != nil && v.partition == nil {
+	for _, id := range ids {
+		err := b.reach("reset", id)
+		switch v := b.volumes[id]; {
+		case err != nil:
+		case v.drive != nil && v.partition == nil:
 			// Talos wipes a whole-disk volume, and then fails to drop its partition.
 			b.wipeDisk(v.drive)
-			failures = append(failures, fmt.Errorf("failed wiping partition %s: missing parent block device or partition index", id))
-		} else {
+			err = errors.New("missing parent block device or partition index")
+		case busy && id == "EPHEMERAL":
+			b.clear(v.partition)
+			b.record.Wiped = append(b.record.Wiped, id)
+			err = errors.New("error dropping partition: failed to write GPT table: device or resource busy")
+		default:
 			b.wipePartition(id)
 		}
+		if err != nil {
+			failures = append(failures, fmt.Errorf("failed wiping partition %s: %w", id, err))
+		}
 	}
-	if len(failures) > 0 {
-		return errors.Join(failures...)
-	}
-	for _, d := range targets.disks {
+	return errors.Join(failures...)
+}
+
+// wipeDisks stops at the first disk that fails.
+func (b *boot) wipeDisks(disks []*drive, first, last string) error {
+	for i, d := range disks {
+		tasks := []string{first}
+		if i == len(disks)-1 {
+			tasks = append(tasks, last)
+		}
+		if err := b.reach("reset", tasks...); err != nil {
+			return err
+		}
 		b.wipeDisk(d)
 	}
 	return nil

@@ -6,7 +6,10 @@ import (
 	"time"
 
 	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
+	"github.com/siderolabs/talos/pkg/machinery/constants"
 	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -16,9 +19,24 @@ import (
 // rebootSequence neither cordons nor drains.
 func (b *boot) rebootSequence(actor string) sequence {
 	return sequence{name: "reboot", actor: actor, stage: runtime.MachineStageRebooting, run: func(context.Context) ending {
+		b.lab.locked(func() {
+			if err := b.prepareKexec(); err != nil {
+				b.fail(actor, "reboot", err)
+			}
+		})
 		b.stopServices(actor)
 		return rebootNext
 	}}
+}
+
+// restartSequence is a reboot that loads no kernel. Unless one is loaded, the firmware runs.
+func (b *boot) restartSequence(actor string) sequence {
+	s := b.rebootSequence(actor)
+	s.run = func(context.Context) ending {
+		b.stopServices(actor)
+		return rebootNext
+	}
+	return s
 }
 
 func (b *boot) shutdownSequence(actor string) sequence {
@@ -68,5 +86,11 @@ func (b *boot) stopServices(actor string) {
 	b.lab.locked(func() {
 		b.events.publish(actor, &machineapi.TaskEvent{Task: "stopAllServices", Action: machineapi.TaskEvent_START})
 	})
-	wait.Sleep(b.ctx, b.timings().Shutdown)
+	wait.Sleep(b.ctx, b.timings().Shutdown*2/3)
+	b.lab.locked(func() { b.machinedGone = true })
+	wait.Sleep(b.ctx, b.timings().Shutdown/3)
 }
+
+// errMachinedGone is what apid answers for the service behind it, late in a shutdown.
+var errMachinedGone = status.Error(codes.Unavailable,
+	`connection error: desc = "transport: Error while dialing: dial unix `+constants.MachineSocketPath+`: connect: no such file or directory"`)

@@ -36,7 +36,7 @@ type bootEntries struct {
 
 // add takes the default entry for the one that runs, so a second upgrade in one
 // boot deletes the running Talos and leaves the first as the fallback.
-func (e *bootEntries) add(s *system) { e.talos, e.previous, e.onTrial = s, e.talos, true }
+func (e *bootEntries) add(s *system) { e.talos, e.previous = s, e.talos }
 
 func (e *bootEntries) switchBack() { e.talos, e.previous, e.onTrial = e.previous, e.talos, false }
 
@@ -94,11 +94,11 @@ func (b *boot) publishSystem() {
 	b.publish(running)
 
 	cmdline := runtime.NewKernelCmdline()
-	cmdline.TypedSpec().Cmdline = b.booted.cmdline()
+	cmdline.TypedSpec().Cmdline = b.cmdline()
 	b.publish(cmdline)
 
 	security := runtime.NewSecurityStateSpec(runtime.NamespaceName)
-	*security.TypedSpec() = runtime.SecurityStateSpec{BootedWithUKI: !b.booted.grub, SecureBoot: b.booted.secureBoot}
+	*security.TypedSpec() = runtime.SecurityStateSpec{BootedWithUKI: b.bootedWithUKI(), SecureBoot: b.booted.secureBoot}
 	b.publish(security)
 
 	var all []extensions.Metadata

@@ -16,12 +16,9 @@ import (
 // reboots into what it ran.
 func (b *boot) upgradeSequence(actor string, installer image) sequence {
 	return sequence{name: "upgrade", actor: actor, stage: runtime.MachineStageUpgrading, run: func(ctx context.Context) ending {
-		err := b.drainForUpgrade(ctx)
+		err := b.upgradeTasks(ctx, installer)
 		b.stopKubelet()
 		b.stopEtcd()
-		if err == nil && b.runUpgrade(installer, under(b.lab, func() []string { return b.active.extraKernelArgs() })) != nil {
-			err = errors.New(`error running phase 9 in upgrade sequence: task 1/1: failed, task "upgrade" failed: exit code 1`)
-		}
 		if err == nil {
 			b.stopServices(actor)
 		} else if ctx.Err() == nil {
@@ -31,6 +28,28 @@ func (b *boot) upgradeSequence(actor string, installer image) sequence {
 		}
 		return rebootNext
 	}}
+}
+
+// upgradeTasks is Talos's upgrade sequence up to its reboot.
+func (b *boot) upgradeTasks(ctx context.Context, installer image) error {
+	if err := b.pass("upgrade", "drain"); err != nil {
+		return err
+	}
+	if err := b.drainForUpgrade(ctx); err != nil {
+		return err
+	}
+	b.stopKubelet()
+	b.stopEtcd()
+	if err := b.pass("upgrade", "cleanup", "dbus", "stopServices", "unmount", "unmountBind", "unmountSystem", "volumeFinalize"); err != nil {
+		return err
+	}
+	if b.runUpgrade(installer, under(b.lab, func() []string { return b.active.extraKernelArgs() })) != nil {
+		return errors.New(`error running phase 9 in upgrade sequence: task 1/1: failed, task "upgrade" failed: exit code 1`)
+	}
+	if err := b.pass("upgrade", "meta", "kexec", "stopEverything"); err != nil {
+		return err
+	}
+	return under(b.lab, b.prepareKexec)
 }
 
 // cordonPatience stands in for the minute that Talos waits for its cordon.
@@ -62,8 +81,9 @@ func (b *boot) drainForUpgrade(ctx context.Context) error {
 func (b *boot) fail(actor, sequence string, err error) {
 	b.say("the "+sequence+" failed", "error", err)
 	b.events.publish(actor, fatalEvent(sequence, err))
+	b.firmware.loaded = nil
 	if disk := b.systemDisk(); disk != nil && disk.onTrial {
-		disk.switchBack()
+		b.switchBack(disk)
 		b.record.Fallbacks++
 		b.say("reverting failed upgrade", "to", disk.talos.release.version)
 	}
@@ -106,26 +126,33 @@ func (b *boot) writeUpgrade(installer image, kernelArgs []string) error {
 		return fmt.Errorf("pre-flight checks failed: %w", err)
 	}
 	disk := b.systemDisk()
-	if disk == nil {
-		return errors.New("failed to detect bootloader: file does not exist")
+	if disk == nil || !disk.bootable() {
+		return errors.New("failed to detect bootloader: no boot*.efi files found in /boot/EFI/EFI/boot")
 	}
-	if err := b.installerFault(); err != nil {
-		return err
+	// An upgrade makes no partition, so those tasks fail as early as the first.
+	if err := b.reach("installer", "preflight", "partition", "format"); err != nil {
+		return fmt.Errorf("failed to install bootloader: %w", err)
 	}
 	next.useGRUB(disk.talos.grub, config, kernelArgs)
 	next.secureBoot = disk.talos.secureBoot
-	disk.add(next)
+	// The entry to fall back to makes room first.
+	disk.previous, disk.onTrial = nil, false
+	if err := b.reach("installer", "bootloader"); err != nil {
+		return fmt.Errorf("failed to install bootloader: %w", err)
+	}
+	if err := b.announceEntry(disk, next, func() { disk.add(next) }); err != nil {
+		return fmt.Errorf("failed to install bootloader: %w", err)
+	}
+	disk.onTrial = true
 	b.say("upgraded", "to", next.release.version)
 	return nil
 }
 
-// installerFault uses up fail-next-installer.
-func (m *machine) installerFault() error {
-	if !m.installerFails {
-		return nil
+// switchBack makes the disk's other Talos the default.
+func (b *boot) switchBack(disk *drive) {
+	if disk.switchBack(); !disk.talos.grub {
+		b.firmware.nameEntry(disk.talos)
 	}
-	m.installerFails = false
-	return errors.New("failed to install bootloader: write /boot/EFI: input/output error")
 }
 
 // bootIsCutShort does what can end a boot before its services start: fail-next-boot, and a staged upgrade.
@@ -149,7 +176,7 @@ func (b *boot) bootIsCutShort() (cut bool) {
 		}
 	}
 	if cut {
-		b.lab.locked(func() { b.request(b.rebootSequence("")) })
+		b.lab.locked(func() { b.request(b.restartSequence("")) })
 	}
 	return cut
 }
