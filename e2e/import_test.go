@@ -83,3 +83,26 @@ func TestA114ClusterIsImportedWithAnEmptyPlan(t *testing.T) {
 	// Where nothing is stale, the installer follows the cluster file.
 	w.talward(0, "explain", "-f", w.path("imported/cluster.yaml"), "cp1", "installer.image").says(id, "cluster.yaml:")
 }
+
+func TestAnImportKeepsWhatOnlyTheNodesShow(t *testing.T) {
+	w := newWorld(t, shape{controlPlanes: 1, workers: 3, workerPool: `roles: [storage]
+    labels: {node-restriction.kubernetes.io/team: ml}
+    taints: ["example.com/pool=a:NoSchedule"]`})
+	w.replace("w3: {", `w3: {roles: [gpu], taints: ["nvidia.com/gpu:NoSchedule"], `)
+	w.talward(0, "apply", "--yes")
+	w.kubectl("label", "node", "w1", "node-role.kubernetes.io/by-hand=", "node-restriction.kubernetes.io/rack=7")
+	w.kubectl("taint", "node", "w2", "theirs:PreferNoSchedule")
+
+	w.talward(0, "import", "live", "--talosconfig", w.path("talosconfig"), "--out", w.path("first")).says("warning[not-imported] w2", "taint theirs:PreferNoSchedule")
+	w.has(w.importLive(), "storage", "gpu", "by-hand", "node-restriction.kubernetes.io/team: ml", "node-restriction.kubernetes.io/rack", "example.com/pool=a:NoSchedule", "nvidia.com/gpu:NoSchedule")
+
+	// The imported file has them, and so gives them to a new machine, or takes them away.
+	imported := []string{"-f", w.path("imported/cluster.yaml"), "--yes"}
+	w.talward(0, append([]string{"apply"}, imported...)...).says("Nothing to do")
+	w.has(w.node("w1").Annotations["talward.dev/owned"], "node-role.kubernetes.io/by-hand")
+	w.talward(0, append([]string{"replace", "w3", "--same-machine"}, imported...)...)
+	labels := w.node("w3").Labels
+	_, hasRole := labels["node-role.kubernetes.io/gpu"]
+	w.equal("the new w3", []any{hasRole, labels["node-restriction.kubernetes.io/team"], w.taints("w3")},
+		[]any{true, "ml", []string{"example.com/pool=a:NoSchedule", "nvidia.com/gpu:NoSchedule"}})
+}

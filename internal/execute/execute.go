@@ -6,6 +6,7 @@ package execute
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -138,6 +139,11 @@ func (x *Executor) Tidy(ctx context.Context, p *plan.Plan, complete bool) error 
 		if entry := entries[n.Name]; entry.Open() && n.Action == plan.ActionNone && !p.Blocked() && !entry.Binds(n.Seen) {
 			if err := x.Journal.Close(n.Name); err != nil {
 				return err
+			}
+		}
+		if n.Adopts && n.Action == plan.ActionNone && !p.Blocked() && complete {
+			if err := x.Observer.Kube.SetMetadata(ctx, n.NodeName, n.Metadata); err != nil {
+				return fmt.Errorf("recording the labels of %s as talward's: %w", n.Name, err)
 			}
 		}
 	}

@@ -98,7 +98,7 @@ var (
 	// sections merge by key.
 	sections = []string{"talos", "image", "install", "labels", "annotations"}
 	// additive lists add up from the cluster to the node.
-	additive = []string{"extensions", "kernelArgs", "roles"}
+	additive = []string{"extensions", "kernelArgs", "roles", "taints"}
 )
 
 // hoist moves what the layers have in common into a new layer above them, and

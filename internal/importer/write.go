@@ -172,7 +172,7 @@ func (p *Project) verify(ctx context.Context, file string, want map[*Node]*machi
 var text = yamlfile.String
 
 // The order of a layer's keys in the cluster file.
-var keyOrder = []string{"address", "controlPlane", "talos", "image", "install", "roles", "labels", "annotations", "data", "patches", "nodes"}
+var keyOrder = []string{"address", "controlPlane", "talos", "image", "install", "roles", "labels", "annotations", "taints", "data", "patches", "nodes"}
 
 func (p *Project) clusterFile(pools []*pool, shared []*Patch, own func(*Node) []*Patch, all []*Patch) ([]byte, error) {
 	layer := func(settings *yaml.Node, patches []*Patch, extra ...*yaml.Node) *yaml.Node {

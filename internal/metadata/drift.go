@@ -64,10 +64,11 @@ func (i Item) IsIn(config *machineconfig.Config) bool {
 	if strings.TrimPrefix(config.Get("machine.nodeTaints").Get(i.Key).Text(), ":") == strings.TrimPrefix(i.Value+":"+i.Effect, ":") {
 		return true
 	}
-	return slices.ContainsFunc(registered(config), func(other Item) bool { return other.ID() == i.ID() && other.Value == i.Value })
+	return slices.ContainsFunc(Registered(config), func(other Item) bool { return other.ID() == i.ID() && other.Value == i.Value })
 }
 
-func registered(config *machineconfig.Config) (taints []Item) {
+// Registered returns the taints that a config has the kubelet register with.
+func Registered(config *machineconfig.Config) (taints []Item) {
 	for _, taint := range config.Get("machine.kubelet.extraConfig.registerWithTaints").Items() {
 		taints = append(taints, Item{Key: taint.Get("key").Text(), Value: taint.Get("value").Text(), Effect: taint.Get("effect").Text()})
 	}
@@ -76,8 +77,8 @@ func registered(config *machineconfig.Config) (taints []Item) {
 
 // Dropped returns the ids of the taints that one config registers with and the next does not.
 func Dropped(from, to *machineconfig.Config) (ids []string) {
-	kept := registered(to)
-	for _, taint := range registered(from) {
+	kept := Registered(to)
+	for _, taint := range Registered(from) {
 		if !slices.ContainsFunc(kept, func(other Item) bool { return other.ID() == taint.ID() }) {
 			ids = append(ids, taint.ID())
 		}

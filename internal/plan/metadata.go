@@ -32,6 +32,10 @@ func (p *planner) drift(n *Node, live *machineconfig.Config) (changes []Change) 
 			p.report(finding.TaintEvicts.Warnf("the taint %s evicts at once every pod that does not tolerate it, whatever its disruption budget says", edit.ID()).
 				On(n.Name).At(edit.Source).Fixf("to move the pods gently, use NoSchedule first and drain the node"))
 		}
+		if edit.Had && !edit.Remove && edit.Old == edit.Value && edit.Effect == "" && !edit.ByTalos && !slices.Contains(node.TalosLabels, edit.Key) {
+			n.Adopts = true
+			continue
+		}
 		// The config's own difference shows this one.
 		if edit.ByTalos && (live == nil || !edit.IsIn(live)) {
 			continue

@@ -184,6 +184,9 @@ type Node struct {
 	Images []Image `json:"-"`
 	// Metadata is what StepMetadata gives the Node.
 	Metadata metadata.Wanted `json:"-"`
+	// Adopts says that the Node has a label of the file's already, which talward is to count as
+	// its own. That changes nothing on the Node but talward's annotation, so it is no difference.
+	Adopts bool `json:"-"`
 	// Drained says that an earlier run of this operation took the node out of service.
 	Drained bool `json:"-"`
 

@@ -41,6 +41,8 @@ type machine struct {
 	config   *machineconfig.Config
 	platform string
 	members  map[string][]string
+	// node is its Node, if Kubernetes has one.
+	node snapshot.Node
 }
 
 type scanner struct {
@@ -185,8 +187,8 @@ func (s *scanner) discover(ctx context.Context) (machines []*machine, bundle *se
 		addresses[short(name)] = append(addresses[short(name)], listed...)
 	}
 	if !kubernetes.Reachable {
-		findings.Add(finding.NotImported.Warnf("Kubernetes does not answer (%s), so nodes that only it knows are missing", kubernetes.Problem).
-			Fixf("name any such node with --nodes ADDRESS"))
+		findings.Add(finding.NotImported.Warnf("Kubernetes does not answer (%s), so nodes that only it knows are missing, and so are the workers' roles, restricted labels and taints", kubernetes.Problem).
+			Fixf("import again once it answers; or name any such node with --nodes ADDRESS, and add what the first plan would take off a Node"))
 	}
 	var listed []lead
 	for _, name := range slices.Sorted(maps.Keys(addresses)) {
@@ -202,6 +204,7 @@ func (s *scanner) discover(ctx context.Context) (machines []*machine, bundle *se
 					Fixf("bring it back and import again, or add it to a pool by hand"))
 			}
 		} else if !slices.ContainsFunc(machines, func(o *machine) bool { return o.BootID == m.BootID }) {
+			m.node = kubernetes.Nodes[m.NodeName]
 			machines = append(machines, m)
 		}
 	}

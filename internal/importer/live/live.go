@@ -89,6 +89,7 @@ func describe(p *importer.Project, m *machine) *importer.Node {
 			n.Set(yamlfile.String(value.Text()), "annotations", key)
 		}
 	}
+	p.Findings.Add(describeNode(n, m)...)
 	return n
 }
 
