@@ -47,7 +47,7 @@ func LocalData(seen *snapshot.Cluster, t Target) (findings finding.List, claims 
 	var lines, ways []string
 	for _, claim := range seen.Claims.Volumes {
 		if claim.Name != "" && t.losesClaim(claim) && !t.leavesWithOSD(seen.Ceph, claim) {
-			claims, lines = append(claims, shortName(claim)), append(lines, describeLoss(claim))
+			claims, lines = append(claims, shortName(claim)), append(lines, describeLoss(claim)+t.fate(claim.Path))
 			ways = append(ways, saveClaim(claim, t))
 		}
 	}
@@ -55,7 +55,7 @@ func LocalData(seen *snapshot.Cluster, t Target) (findings finding.List, claims 
 		if replica, isLast := lastReplica(seen.Longhorn, volume, t); isLast {
 			claims = append(claims, longhornPrefix+cmp.Or(volume.Claim, volume.Name))
 			lines = append(lines, fmt.Sprintf("%s (%s at %s, the last Longhorn replica, last backup: %s)",
-				longhornName(volume), humanize.IBytes(volume.Size), replica.Path, cmp.Or(volume.LastBackup, "never")))
+				longhornName(volume), humanize.IBytes(volume.Size), replica.Path, cmp.Or(volume.LastBackup, "never"))+t.fate(replica.Path))
 			ways = append(ways, evictReplicas(volume.Namespace, t))
 		}
 	}
@@ -131,6 +131,14 @@ func describeLoss(claim snapshot.Claim) string {
 	return claim.Name + " (" + facts + ")"
 }
 
+// fate follows the name of a path that leaves the cluster with its machine, and is not wiped.
+func (t Target) fate(name string) string {
+	if name == "" || t.destroysPath(name) {
+		return ""
+	}
+	return ", which is not wiped and stays on the machine's disk"
+}
+
 func saveClaim(claim snapshot.Claim, t Target) string {
 	if claim.Path == "" || isBelow(claim.Path, "/dev") || t.Machine.Access != snapshot.Configured {
 		return "restore " + claim.Name + " from a backup, or copy it, into a claim on another node"
@@ -144,24 +152,28 @@ func unplacedData(claims snapshot.Claims, t Target) finding.List {
 	var lines []string
 	for _, claim := range claims.Unplaced {
 		if t.losesPath(claim.Path) {
-			lines = append(lines, describeLoss(claim))
+			lines = append(lines, describeLoss(claim)+t.fate(claim.Path))
 		}
 	}
 	if len(lines) == 0 {
 		return nil
 	}
-	return finding.List{finding.HostPathData.Warnf("these hostPath volumes name no node, and what their pods once wrote on this one is lost:%s", indented(lines)).
+	return finding.List{finding.HostPathData.Warnf("these hostPath volumes name no node, and the cluster loses what their pods once wrote on this one:%s", indented(lines)).
 		Fixf("look for their folders with talosctl list, and save them with talosctl copy")}
 }
 
 // unclaimedData notes what is lost beside the claims.
-func unclaimedData(claims snapshot.Claims, t Target) finding.List {
-	const shown = 5
-	var lines, named []string
+func unclaimedData(claims snapshot.Claims, t Target) (findings finding.List) {
+	var lost, kept, named []string
 	add := func(folder, owner string) {
-		if !slices.Contains(named, folder) && t.losesPath(folder) {
-			named, lines = append(named, folder), append(lines, folder+" ("+owner+")")
+		switch line := folder + " (" + owner + ")"; {
+		case slices.Contains(named, folder):
+		case t.destroysPath(folder):
+			lost = append(lost, line)
+		case t.losesPath(folder):
+			kept = append(kept, line)
 		}
+		named = append(named, folder)
 	}
 	for _, host := range claims.HostPaths {
 		// Agents mount the likes of / and /var to look around, and provisioners the parent of their claims.
@@ -175,14 +187,20 @@ func unclaimedData(claims snapshot.Claims, t Target) finding.List {
 			add(claim.Path, "volume "+claim.Volume)
 		}
 	}
-	if len(lines) == 0 {
-		return nil
+	list := func(lines []string) string {
+		const shown = 5
+		if len(lines) > shown {
+			lines = append(lines[:shown], fmt.Sprintf("and %d more", len(lines)-shown))
+		}
+		return strings.Join(lines, ", ")
 	}
-	if len(lines) > shown {
-		lines = append(lines[:shown], fmt.Sprintf("and %d more", len(lines)-shown))
+	if len(lost) > 0 {
+		findings.Add(finding.HostPathData.Notef("these belong to no claim, and are lost: %s", list(lost)).Fixf("save any that is more than a cache with talosctl copy"))
 	}
-	return finding.List{finding.HostPathData.Notef("these belong to no claim, and are lost: %s", strings.Join(lines, ", ")).
-		Fixf("save any that is more than a cache with talosctl copy")}
+	if len(kept) > 0 {
+		findings.Add(finding.HostPathData.Notef("these belong to no claim, and stay on the machine's disks, which leave the cluster unwiped: %s", list(kept)))
+	}
+	return findings
 }
 
 // ClaimAt returns the claim that a path of the node is in, as namespace/name. For
@@ -236,7 +254,7 @@ func EmptiedClaims(node string, claims []string, leaves bool) finding.Finding {
 	}
 	state, effect := "are now empty", "a pod either fails to mount one or starts on an empty folder"
 	if leaves {
-		state, effect = "lost their data with the node", "a pod stays Pending, or starts without its data on a node of the same name"
+		state, effect = "are without their data, which left with the node", "a pod stays Pending, or starts without its data on a node of the same name"
 	}
 	return finding.ClaimsEmptied.Warnf("these claims %s: %s. Their volumes stay Bound, so %s", state, strings.Join(names, ", "), effect).On(node).
 		Fixf("delete each claim and then its pods, so that it can be made anew, and restore its data:%s", indented(steps))

@@ -153,7 +153,7 @@ func TestLocalDataNamesEachClaimAndHowToSaveIt(t *testing.T) {
 	wantText(t, finding.List{EmptiedClaims("w1", append(claims, "longhorn:bare"), false)}, "warning[claims-emptied] w1",
 		"are now empty: db/data, released volume pv-0, app/files, Longhorn volume bare", "stay Bound",
 		"kubectl --namespace db delete pvc data", "kubectl delete pv pv-0", "delete pvc files --wait=false  # or restore", "delete bare in Longhorn")
-	wantText(t, finding.List{EmptiedClaims("w1", claims, true)}, "lost their data with the node", "Pending")
+	wantText(t, finding.List{EmptiedClaims("w1", claims, true)}, "left with the node", "Pending")
 
 	dead := Target{Name: "w1", Loss: lossOfNode}
 	findings, _ = LocalData(seen, dead)

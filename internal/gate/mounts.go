@@ -11,11 +11,13 @@ import (
 const ephemeralVolume = "EPHEMERAL"
 
 // losesPath reports whether the cluster loses what is at a folder or a device of the target.
-func (t Target) losesPath(name string) bool {
+func (t Target) losesPath(name string) bool { return t.Loss.Leaves || t.destroysPath(name) }
+
+// destroysPath reports whether that is wiped, and does not just leave with the machine.
+func (t Target) destroysPath(name string) bool {
+	t.Loss.Leaves = false
 	name = path.Clean(name)
 	switch {
-	case t.Loss.Leaves:
-		return true
 	case !t.Loss.Wipes():
 		return false
 	case !path.IsAbs(name):

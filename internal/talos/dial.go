@@ -243,6 +243,9 @@ func Unanswered(err error) bool {
 
 var transportNoise = regexp.MustCompile(`^.*(?:connect: |handshake failed: |[Ee]rror while dialing: )|\\?"$`)
 
+// innerSocket is how one of Talos's services fails to reach another. It names a file that nobody asked for.
+var innerSocket = regexp.MustCompile(`dial unix \S*/([\w-]+)/[\w.-]+: connect: |dial unix:///\S*/([\w-]+)/[\w.-]+: timeout`)
+
 // Reason returns an error's text without gRPC's wrapping, and without the diff
 // that Talos puts in some errors and does not redact.
 func Reason(err error) string {
@@ -256,6 +259,9 @@ func Reason(err error) string {
 	message, _, _ = strings.Cut(message, "\ndiff:")
 	if before, _, found := strings.Cut(message, "unknown keys found during decoding"); found {
 		message = before + "it has keys that this Talos does not know"
+	}
+	if socket := innerSocket.FindStringSubmatch(message); socket != nil {
+		return "Talos is shutting down or starting, and its " + socket[1] + socket[2] + " does not run"
 	}
 	if Code(err) == codes.Unavailable {
 		message = transportNoise.ReplaceAllString(message, "")
