@@ -32,6 +32,7 @@ func (w *world) diagnoses(want string, args ...string) output {
 		return strings.Join(got, ", ") == want
 	})
 	w.equal("whether doctor exits with 1", last.code == 1, result.Findings.HasErrors())
+	w.understandsFixes(result.Findings)
 	last.stdout = ""
 	for _, f := range result.Findings {
 		last.stdout += f.Message + "\nfix: " + f.Fix + "\n"

@@ -23,6 +23,17 @@ import (
 // interruptAt runs a command that is interrupted ahead of its first such call.
 func (w *world) interruptAt(method string, args ...string) {
 	w.Helper()
+	w.interruptIn(method, func(func() error) {}, args)
+}
+
+// interruptAfter is interruptAt with the call carried out.
+func (w *world) interruptAfter(method string, args ...string) {
+	w.Helper()
+	w.interruptIn(method, func(call func() error) { _ = call() }, args)
+}
+
+func (w *world) interruptIn(method string, handle func(call func() error), args []string) {
+	w.Helper()
 	ctx, interrupt := context.WithCancel(w.Context())
 	defer interrupt()
 	defer w.lab.Intercept(nil)
@@ -30,6 +41,7 @@ func (w *world) interruptAt(method string, args ...string) {
 		if called != method {
 			return call()
 		}
+		handle(call)
 		interrupt()
 		return status.Error(codes.Unavailable, "the connection broke")
 	})

@@ -48,6 +48,11 @@ func isEmptyFrame(d snapshot.Disk, v snapshot.Volume) bool {
 	return v.Path == d.Path && (v.Signature == "" || v.Signature == "gpt")
 }
 
+// IsBlank reports whether Talos finds no signature and no partition on a disk.
+func IsBlank(d snapshot.Disk) bool {
+	return !slices.ContainsFunc(d.Contents, func(v snapshot.Volume) bool { return v.Path != d.Path || v.Signature != "" })
+}
+
 var meanings = map[string]string{"bluestore": "Ceph", "lvm2-pv": "LVM", "luks": "encrypted", "zfs": "ZFS"}
 
 func describeVolume(v snapshot.Volume) string {

@@ -11,13 +11,13 @@ import (
 
 // nobodyAnswers reports once what would otherwise be said of every node.
 func (e *exam) nobodyAnswers() bool {
-	if len(e.patients) < 2 || e.Snapshot.Kubernetes.Reachable {
+	if len(e.patients) < 2 || len(e.Orphans) > 0 || e.Snapshot.Kubernetes.Reachable {
 		return false
 	}
 	first := e.patients[0]
 	var names []string
 	for _, p := range e.patients {
-		if p.Access != first.Access || p.Entry.Open() || len(p.Node.Identity) > 0 {
+		if p.Access != first.Access || p.Entry.Open() || len(p.Node.Identity) > 0 || gate.NeedsReinstall(p.Machine) {
 			return false
 		}
 		names = append(names, p.Name)

@@ -119,6 +119,11 @@ func Diagnose(facts Facts) finding.List {
 
 // machine runs the diagnoses that need nothing but the node itself.
 func (e *exam) machine(p *patient) {
+	boot := gate.OwnDisk(e.Snapshot, p.Machine)
+	if e.findings.Add(boot...); p.Access == snapshot.Maintenance && boot.HasErrors() {
+		p.explained = true
+		return
+	}
 	if e.access(p); !p.Settled() {
 		return
 	}

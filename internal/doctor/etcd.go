@@ -73,7 +73,11 @@ func (e *exam) quorum() {
 		return
 	case survivor == nil && len(gate.Bootstrap(e.Snapshot, true)) == 0:
 		e.outage = true
-		e.findings.Add(finding.NoCluster.Errorf("etcd has never been started, so there is no cluster yet").Fixf("talward apply"))
+		f := finding.NoCluster.Errorf("etcd has never been started, so there is no cluster yet").Fixf("talward apply")
+		if e.findings.Has(finding.NotBootedFromDisk) {
+			f.Fix = "once the control plane boots from its disk: " + f.Fix
+		}
+		e.findings.Add(f)
 		return
 	}
 

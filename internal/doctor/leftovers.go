@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/gate"
 	"github.com/talward/talward/internal/journal"
 	"github.com/talward/talward/internal/plan"
 	"github.com/talward/talward/internal/shell"
@@ -16,6 +17,10 @@ import (
 
 // leftovers covers what was begun on a node and not finished.
 func (e *exam) leftovers(p *patient) {
+	// Installing again ends whatever is open, and lifts the cordon.
+	if gate.NeedsReinstall(p.Machine) && p.Entry.Operation != journal.Replace && p.Entry.Operation != journal.Remove {
+		return
+	}
 	if p.Entry.Open() {
 		// The operation accounts for the cordon and the config.
 		if p.Settled() || p.Access == snapshot.Foreign {
@@ -50,15 +55,9 @@ func (e *exam) leftovers(p *patient) {
 
 func (e *exam) openOperation(p *patient) finding.Finding {
 	entry := p.Entry
-	command := string(entry.Operation)
-	if entry.Operation == journal.Install || entry.Operation == journal.Upgrade {
-		command = "apply"
-	}
+	entry.Node = p.Name
 	f := finding.OperationOpen.Warnf("the %s that began %s ago has not finished", entry.Operation, span(max(e.Snapshot.Taken.Sub(entry.Started), 0))).
-		Fixf("talward %s %s", command, p.Name)
-	if entry.Backup != nil {
-		f.Fix = "talward etcd restore " + shell.Operand(entry.Backup.Path)
-	}
+		Fixf("%s", entry.Command())
 	switch {
 	case p.Access == snapshot.Unreachable:
 		f.Severity, f.Message = finding.Error, f.Message+", and the Talos API does not answer: "+p.Problem
@@ -110,7 +109,7 @@ func (e *exam) strays() {
 	for _, entry := range e.Orphans {
 		known[entry.Node] = true
 		e.findings.Add(finding.OperationOpen.Warnf("the %s of %s has not finished, and the file no longer has that node", entry.Operation, entry.Node).
-			Fixf("talward remove %s", shell.Operand(entry.Node)))
+			Fixf("%s", entry.CommandForStray(entry.Node)))
 	}
 	for _, name := range slices.Sorted(maps.Keys(e.Snapshot.Kubernetes.Nodes)) {
 		node := e.Snapshot.Kubernetes.Nodes[name]

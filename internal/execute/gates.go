@@ -30,6 +30,19 @@ func (o *operation) bootstrapped(seen *snapshot.Cluster) bool {
 	return m.Etcd.Running || m.Traces.EtcdData == snapshot.Yes
 }
 
+// unjoinedGate lets a machine be wiped without the gates of a cluster only while every node shows that there is none.
+func (o *operation) unjoinedGate(ctx context.Context) error {
+	return o.await(ctx, func(ctx context.Context) (string, error) {
+		switch doubts := gate.Bootstrap(o.Observer.WithTraces(ctx, nil), false); {
+		case doubts.Has(finding.ClusterExists):
+			return "", finding.Refuse(finding.ConfigChanged.Errorf("there is a cluster now, and the plan was made without one").Fixf("run the same command again"))
+		case len(doubts) > 0:
+			return "every node to show that it holds no cluster", nil
+		}
+		return "", nil
+	})
+}
+
 func (o *operation) joinGate(ctx context.Context) error {
 	return o.pass(ctx, func(ctx context.Context) (finding.List, error) {
 		if !o.spec.ControlPlane && o.Observer.Kubernetes(ctx, o.node.Name).Reachable {

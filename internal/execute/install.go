@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/talward/talward/internal/disk"
@@ -76,17 +77,25 @@ const leaveMaintenance = time.Minute
 
 func (o *operation) awaitInstall(ctx context.Context) error {
 	start, left := time.Now(), false
+	listen := sync.OnceFunc(func() { o.listenForFailure(ctx, "install") })
 	last, lastSeen := o.node.Seen, start
 	diagnose := func(f finding.Finding) finding.Finding {
-		return gate.StuckInstall(f, o.node.Network(o.node.Desired.Config, last.Network), last)
+		return gate.StuckInstall(f, o.node.Network(o.node.Desired.Config, last.Network), last, o.installerSaid())
 	}
 	err := o.await(ctx, func(ctx context.Context) (string, error) {
 		blank := false
 		pending, err := o.look(ctx, func(_ context.Context, m snapshot.Machine, _ *talos.Conn) (string, error) {
-			last, lastSeen = m, time.Now()
+			if last, lastSeen = m, time.Now(); m.Access == snapshot.Configured && m.SystemDisk == "" {
+				listen()
+			}
 			switch blank = m.Access == snapshot.Maintenance; {
 			case blank && (left || time.Since(start) > leaveMaintenance):
 				o.entry.Touched, last.Stage = false, "installing"
+				if m.SystemDisk != "" && o.node.Seen.SystemDisk == "" && m.BootedFromDisk() != snapshot.Yes {
+					return "", finding.NotBootedFromDisk.Errorf("the install failed, and the machine is in maintenance mode again. "+
+						"It has left partitions on %s that Talos takes for an install, so no installer would run again", m.SystemDisk).
+						Fixf("its console has the installer's error; once that is mended:\n%s", gate.WipeFailedInstall(m))
+				}
 				f := diagnose(finding.Failed.Errorf("the install failed, and the machine is in maintenance mode again"))
 				return "", f.Fixf("its console has the installer's error; once that is mended: talward apply %s", o.node.Name)
 			// From 1.13 the API answers while the installer runs from the boot media.
@@ -103,6 +112,9 @@ func (o *operation) awaitInstall(ctx context.Context) error {
 		left = left || !blank
 		if pending != "" && !blank && o.expected.Access == snapshot.Maintenance {
 			pending = "the machine to install and boot"
+			if o.installerSaid() != "" {
+				pending = "the machine to come back from its install, which has failed"
+			}
 		}
 		return pending, err
 	})

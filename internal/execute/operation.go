@@ -42,11 +42,16 @@ type operation struct {
 	// beforeDisrupt, and reset that it has sent the reset.
 	drained, hooked, reset bool
 
+	// unseen says that a removed machine was not seen after its reset.
+	unseen bool
+	// wiped holds the devices that this run has wiped in maintenance mode.
+	wiped []string
+
 	// host is the machine's memory once its huge pages are there.
 	host snapshot.Topology
 	// reinstalls says that this run has gone back to the installer.
 	reinstalls bool
-	// installerError is why a legacy upgrade failed, if Talos was heard to say so.
+	// installerError is why an install or a legacy upgrade failed, if Talos was heard to say so.
 	installerError atomic.Pointer[string]
 
 	outcome   Outcome

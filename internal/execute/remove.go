@@ -2,12 +2,9 @@ package execute
 
 import (
 	"context"
-	"slices"
 	"time"
 
-	"github.com/talward/talward/internal/disk"
 	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/gate"
 	"github.com/talward/talward/internal/journal"
 	"github.com/talward/talward/internal/shell"
 	"github.com/talward/talward/internal/snapshot"
@@ -50,61 +47,6 @@ func (o *operation) stillGone(m snapshot.Machine) error {
 	return finding.Refuse(finding.ConfigChanged.Errorf("the machine answers with a config, which it did not when the plan was made").Fixf("run the same command again"))
 }
 
-// silentFor is how long a reset machine is looked for when its config gave it the
-// only address that talward knows.
-const silentFor = time.Minute
-
-func (o *operation) awaitReset(ctx context.Context) error {
-	lastSeen, silent := time.Now(), false
-	old := snapshot.Identity{UUID: o.entry.UUID, MACs: o.entry.MACs}
-	err := o.await(ctx, func(ctx context.Context) (string, error) {
-		m := o.Observer.Machine(ctx, o.spec)
-		answers := m.Access == snapshot.Configured || m.Access == snapshot.Maintenance
-		switch silent = !answers || !m.Identity.Same(old); {
-		// Another machine has taken its place, or it has no address any more.
-		case silent && (answers && m.Address == o.spec.Address || !o.node.ComesBack && time.Since(lastSeen) > silentFor):
-			return "", nil
-		case silent:
-			return "the machine to come back in maintenance mode", nil
-		case m.Access == snapshot.Maintenance:
-			o.checkBlank(m)
-			return "", nil
-		case m.Settled() && m.BootID != o.entry.BootID && isAnew(m, "STATE", o.entry.Wipe):
-			return "", finding.ConfigChanged.Errorf("the machine was wiped, but has got a config again, as from its platform's user data or the kernel argument talos.config").
-				Fixf("power it off, and run the same command again")
-		case m.Settled() && m.BootID != o.entry.BootID:
-			// If it dies now, it is a dead machine with its disk as it was.
-			o.entry.ResetSent = false
-			return "", o.notWiped([]string{"config"})
-		}
-		lastSeen = time.Now()
-		return "the machine to go down", nil
-	})
-	if silent && (err == nil || wait.TimedOut(err)) {
-		o.announceFinding(finding.NotWiped.Warnf("the machine took the reset and went silent, so the wipe is not proven; in maintenance mode it has only what DHCP gives it").
-			Fixf("look for it with talward discover"))
-		return nil
-	}
-	return err
-}
-
-func isAnew(m snapshot.Machine, volume string, before map[string]string) bool {
-	return gate.Wiped(m, map[string]string{volume: before[volume]})
-}
-
-// checkBlank looks for what the reset should have wiped.
-func (o *operation) checkBlank(m snapshot.Machine) {
-	for _, d := range m.Disks {
-		named := slices.ContainsFunc(o.node.DataDisks, func(planned snapshot.Disk) bool { return disk.Same(planned, d) })
-		kept := slices.ContainsFunc(d.Contents, func(v snapshot.Volume) bool {
-			return v.PartitionUUID != "" && v.PartitionUUID == o.entry.Wipe[v.PartitionLabel]
-		})
-		if kept || named && disk.Contents(d) != "" {
-			o.announceFinding(finding.NotWiped.Warnf("the config is gone, but %s was not wiped as asked", disk.Describe(d)).Fixf("see what is on it with talward discover %s", m.Address))
-		}
-	}
-}
-
 // deleteNode comes after the reset, since a running kubelet would register again.
 func (o *operation) deleteNode(ctx context.Context) error {
 	if o.node.Seen.Access != snapshot.Configured {
@@ -134,7 +76,8 @@ func (o *operation) removed(ctx context.Context) error {
 	e := o.entry
 	o.entry = journal.Entry{
 		Node: e.Node, Operation: journal.Replace, Started: e.Started, MayLackCNI: e.MayLackCNI,
-		Disrupts: e.Disrupts, Claims: e.Claims, Manifests: e.Manifests, Replaced: o.node.Predecessor,
+		Disrupts: e.Disrupts, Claims: e.Claims, Manifests: e.Manifests, SameMachine: e.SameMachine, Home: e.Home, ControlPlane: e.ControlPlane,
+		Replaced: o.node.Predecessor,
 	}
 	return o.record(ctx)
 }

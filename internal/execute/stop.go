@@ -50,12 +50,12 @@ func (o *operation) giveUp(ctx context.Context) {
 		_ = o.Observer.Kube.Uncordon(ctx, o.nodeName)
 	}
 	left := false
-	if cordons || o.node.Entry.Touched || o.node.Drained {
+	if (cordons || o.node.Entry.Touched || o.node.Drained) && o.stoppedAt != plan.StepVerifyBoot {
 		kubernetes := o.Observer.Kubernetes(ctx, o.nodeName)
 		if left = kubernetes.Nodes[o.nodeName].OurCordon || cordons && !o.alone && !kubernetes.Reachable; left {
 			f := finding.OperationOpen.Warnf("the node stays cordoned").Fixf("talward apply %s lifts the cordon once the node is healthy", o.node.Name)
 			if o.node.Loss.Wipes() || o.entry.Operation == journal.Repair {
-				f = f.Fixf("talward %s %s carries on", o.entry.Operation, o.node.Name)
+				f = f.Fixf("%s carries on", o.entry.Command())
 			}
 			o.announceFinding(f)
 		}

@@ -1,7 +1,6 @@
 package execute
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -93,19 +92,23 @@ func (o *operation) upgrade(ctx context.Context) error {
 		if installation.BootID != "" {
 			return o.awaitInstaller(ctx, conn)
 		}
-		var failure error
+		before, err := conn.DefaultEntry(ctx)
+		if err != nil {
+			return "the firmware's boot entry (" + talos.Reason(err) + ")", nil
+		}
+		var failure *talos.InstallerError
 		installation.BootID, o.entry.BootID = m.BootID, m.BootID
-		err := o.change(ctx, m, "upgrade", func(ctx context.Context) error {
+		err = o.change(ctx, m, "upgrade", func(ctx context.Context) error {
 			err := conn.Upgrade(ctx, installation.Image)
-			if errors.As(err, new(*talos.InstallerError)) {
-				failure = finding.UpgradeFailed.Errorf("%v. The node has not rebooted, and still runs Talos %s", err, m.TalosVersion).
-					Fixf("mend the cause, and run the same command again")
+			if errors.As(err, &failure) {
 				return nil
 			}
 			installation.Installed = err == nil
 			return err
 		})
-		if err = cmp.Or(err, failure); err != nil {
+		if failure != nil {
+			return "", o.installerFailed(ctx, conn, failure, before)
+		} else if err != nil {
 			installation.BootID = ""
 			return "", err
 		} else if installation.Installed {
@@ -113,6 +116,24 @@ func (o *operation) upgrade(ctx context.Context) error {
 		}
 		return "the installer", nil
 	})
+}
+
+// installerFailed says what the next boot starts. An installer that fails in its last tasks has
+// made the new Talos the default, and a second one in this boot would delete the one that runs.
+func (o *operation) installerFailed(ctx context.Context, conn *talos.Conn, failure error, entryBefore string) error {
+	f := finding.UpgradeFailed.Errorf("%v. The node has not rebooted, and still runs Talos %s", failure, o.node.Seen.TalosVersion)
+	switch entry, err := conn.DefaultEntry(ctx); {
+	case err != nil:
+		f.Message += ". What its next boot starts could not be read: " + talos.Reason(err)
+	case entry != entryBefore:
+		f.Message += ", but the new one is on its disk, and its next boot starts that with no fallback"
+	default:
+		if o.entry.Upgrade.BootID = ""; entry == "" {
+			f.Message += ". GRUB does not show whether its next boot starts the new one"
+		}
+		return f.Fixf("mend the cause, and run the same command again")
+	}
+	return f.Fixf("the same command reboots it, and checks what it then runs")
 }
 
 // awaitInstaller is for an installer whose end nobody heard. Talos runs it to the end all
@@ -131,14 +152,7 @@ func (o *operation) awaitInstaller(ctx context.Context, conn *talos.Conn) (strin
 // upgradeLegacy asks until the machine is seen to act on it. Talos then installs and
 // reboots by itself, whether or not the installer succeeds.
 func (o *operation) upgradeLegacy(ctx context.Context) error {
-	go func() {
-		_ = o.Observer.Visit(ctx, o.spec, func(_ context.Context, _ snapshot.Machine, conn *talos.Conn) error {
-			if conn != nil {
-				o.installerError.Store(new(conn.UpgradeError(ctx)))
-			}
-			return nil
-		})
-	}()
+	o.listenForFailure(ctx, "upgrade")
 	installation := o.entry.Upgrade
 	return o.patiently(ctx, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) (string, error) {
 		if installation.BootID != "" && (installation.BootID != m.BootID || !m.Settled()) {
@@ -184,8 +198,8 @@ func (o *operation) verifyUpgrade(ctx context.Context) error {
 			return "", nil
 		}
 		reason := "the installer failed, or the new Talos did not boot and the machine fell back; its console shows which"
-		if said := o.installerError.Load(); said != nil && *said != "" {
-			reason = *said
+		if said := o.installerSaid(); said != "" {
+			reason = said
 		} else if o.entry.Upgrade.Installed {
 			reason = "the installer succeeded, so the new Talos did not boot and the machine fell back; its console shows why"
 		}

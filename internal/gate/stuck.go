@@ -10,12 +10,15 @@ import (
 )
 
 // StuckInstall adds to a finding the likely cause of an install that does not end,
-// and the next step. last is the machine as it was last seen.
+// and the next step. last is the machine as it was last seen, and said is Talos's own
+// word on a failure, if it was heard.
 //
 // It reads no log. The line that fills a stuck node's console, NodeApplyController's
 // "not found", only says that the kubelet has not registered, whatever the cause.
-func StuckInstall(f finding.Finding, node network.Node, last snapshot.Machine) finding.Finding {
-	const again = "a machine that has not finished installing is in maintenance mode again after a power cycle, and talward apply %s starts over"
+func StuckInstall(f finding.Finding, node network.Node, last snapshot.Machine, said string) finding.Finding {
+	const again = "a machine whose disk the installer has not touched is in maintenance mode again after a power cycle, and talward apply %s starts over.\n" +
+		"If the console says that Talos is already installed to disk, take the medium out and power-cycle. If the disk then does not boot, " +
+		"the installer failed half-way: put the medium back, and choose the entry of its boot menu that resets Talos"
 	image := cmp.Or(node.Config.Get("machine.install.image").Text(), "the installer")
 	var risks []network.Risk
 	if len(node.Seen.Links) > 0 {
@@ -27,13 +30,16 @@ func StuckInstall(f finding.Finding, node network.Node, last snapshot.Machine) f
 	case last.Settled() && last.SystemDisk != "" && last.Address != node.Address:
 		cause = fmt.Sprintf("it is installed and answers at %s, but its config does not get it the address %s", last.Address, node.Address)
 		next = fmt.Sprintf("set address: %s, or correct the node's links; then talward apply %s", last.Address, node.Name)
+	case said != "":
+		f.Message += "\nTalos said: " + said
+		return f.Fixf("its console has the installer's error; "+again, node.Name)
 	case len(risks) > 0:
 		cause, next = risks[0].Cause, fmt.Sprintf("%s; "+again, risks[0].Next, node.Name)
 	case last.Stage == "installing" || last.Settled() && last.SystemDisk == "":
-		cause = "it cannot pull " + image
+		cause = "it cannot pull " + image + ", or the installer has failed"
 		next = fmt.Sprintf("check that the machine's gateway, name servers and clock let it reach the registry; "+again, node.Name)
 	default:
-		cause = fmt.Sprintf("it cannot pull %s, its links do not get it the address %s, or it has booted the installation media again", image, node.Address)
+		cause = fmt.Sprintf("it cannot pull %s, its links do not get it the address %s, or it has booted the installation media again, as after an installer that failed", image, node.Address)
 		if !node.Config.IsControlPlane() {
 			cause += "; a worker is also silent while it cannot reach port 50001 of a control plane"
 		}

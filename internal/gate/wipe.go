@@ -4,20 +4,38 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/talward/talward/internal/snapshot"
 )
 
-// Partitions returns an id for each of the volumes that is a partition or a disk
-// of its own. A wipe deletes the partition, and the next boot makes it under a new id.
+// Partitions returns an id for each of the volumes that is a partition or a disk of its own:
+// the partition's UUID, and after a slash the filesystem's if it shows one. A wipe deletes the
+// partition. If that is busy Talos only clears it, and the next boot makes a new filesystem there.
 func Partitions(m snapshot.Machine, volumes ...string) map[string]string {
 	ids := map[string]string{}
 	for _, name := range volumes {
-		if v := m.Volumes[name]; v.Location != "" && cmp.Or(v.PartitionUUID, v.UUID) != "" {
-			ids[name] = cmp.Or(v.PartitionUUID, v.UUID)
+		v := m.Volumes[name]
+		// A volume that was formatted in this boot has no UUID in its status.
+		for _, d := range m.Disks {
+			if i := slices.IndexFunc(d.Contents, func(found snapshot.Volume) bool { return found.Path == v.Location }); i >= 0 {
+				v.UUID = cmp.Or(d.Contents[i].UUID, v.UUID)
+			}
+		}
+		if id := partitionID(v.PartitionUUID, v.UUID); v.Location != "" && id != "" {
+			ids[name] = id
 		}
 	}
 	return ids
+}
+
+func partitionID(partition, filesystem string) string {
+	return strings.Trim(partition+"/"+filesystem, "/")
+}
+
+// SamePartition reports whether two ids can be of one partition with one filesystem.
+func SamePartition(a, b string) bool {
+	return a != "" && b != "" && (strings.HasPrefix(a+"/", b+"/") || strings.HasPrefix(b+"/", a+"/"))
 }
 
 // Unwiped returns those of the partitions that a machine still has. known is false
@@ -26,11 +44,21 @@ func Partitions(m snapshot.Machine, volumes ...string) map[string]string {
 func Unwiped(m snapshot.Machine, partitions map[string]string) (left []string, known bool) {
 	volumes := slices.Sorted(maps.Keys(partitions))
 	now := Partitions(m, volumes...)
-	return slices.DeleteFunc(volumes, func(name string) bool { return now[name] != partitions[name] }), len(now) == len(partitions)
+	// One that was only cleared looks like the old one until it has a filesystem again.
+	formatted := !slices.ContainsFunc(volumes, func(name string) bool { return strings.HasPrefix(partitions[name], now[name]+"/") })
+	return slices.DeleteFunc(volumes, func(name string) bool { return !SamePartition(now[name], partitions[name]) }), len(now) == len(partitions) && formatted
 }
 
 // Wiped reports whether a machine is known to have none of the partitions any more.
 func Wiped(m snapshot.Machine, partitions map[string]string) bool {
 	left, known := Unwiped(m, partitions)
 	return known && len(left) == 0 && len(partitions) > 0
+}
+
+// Remains returns those of the partitions that are still on a disk, cleared or not. It
+// needs no volumes, and so works in maintenance mode.
+func Remains(d snapshot.Disk, partitions map[string]string) []snapshot.Volume {
+	return slices.DeleteFunc(slices.Clone(d.Contents), func(v snapshot.Volume) bool {
+		return !SamePartition(v.PartitionUUID, partitions[v.PartitionLabel])
+	})
 }

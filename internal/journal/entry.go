@@ -62,6 +62,8 @@ type Entry struct {
 	BeforeTry *Working `json:"beforeTry,omitempty"`
 	// Address is where the machine answered at first, if not at the node's address.
 	Address string `json:"address,omitempty"`
+	// Home is the node's address in the file, which may have lost the node by the next run.
+	Home string `json:"home,omitempty"`
 	// Stages holds the hashes of the two configs of an install in two stages.
 	Stages []string `json:"stages,omitempty"`
 
@@ -81,6 +83,12 @@ type Entry struct {
 	// Wipe holds the id of each partition to be wiped, by volume. Once the machine
 	// shows others, they are wiped, and never again by this operation.
 	Wipe map[string]string `json:"wipe,omitempty"`
+	// Disks are those that a removal must see wiped before it ends.
+	Disks []Disk `json:"disks,omitempty"`
+	// SameMachine says that a replacement installs the old machine again.
+	SameMachine bool `json:"sameMachine,omitempty"`
+	// Unjoined says that a removal began before there was a cluster.
+	Unjoined bool `json:"unjoined,omitempty"`
 	// ResetSent says that the request for the wipe may have reached the machine.
 	ResetSent bool `json:"resetSent,omitempty"`
 	// Claims are the volume claims that the wipe empties.
@@ -89,7 +97,7 @@ type Entry struct {
 	Metadata *Metadata `json:"metadata,omitempty"`
 	// Install is the id of the META partition of a machine that is being removed.
 	Install string `json:"install,omitempty"`
-	// ControlPlane is the role of a node that is being removed, which the file may lack.
+	// ControlPlane is the node's role, for when the file has lost it.
 	ControlPlane bool `json:"controlPlane,omitempty"`
 	// Replaced is set once a replacement has removed the old machine.
 	Replaced *Predecessor `json:"replaced,omitempty"`

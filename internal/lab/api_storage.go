@@ -53,8 +53,11 @@ func (s *storageService) BlockDeviceWipe(_ context.Context, request *storage.Blo
 		if d == nil {
 			return nil, status.Errorf(codes.NotFound, "blockdevice %q not found", device.GetDevice())
 		}
+		if d.ReadOnly {
+			return nil, status.Errorf(codes.FailedPrecondition, "blockdevice %q is read-only", device.GetDevice())
+		}
 		for id, v := range s.allVolumes() {
-			if v.drive == d && (p == nil || v.partition == p) {
+			if v.drive == d && (p == nil || v.partition == p) && !device.GetSkipVolumeCheck() {
 				return nil, status.Errorf(codes.FailedPrecondition, "blockdevice %q is in use by volume %q", device.GetDevice(), id)
 			}
 		}

@@ -111,6 +111,7 @@ func (p *planner) update(n, first *Node) {
 	n.Changes = append(p.upgrade(n, &r), n.Changes...)
 	uncounted := p.tune(n, live, &r)
 	n.Changes = append(n.Changes, uncounted...)
+	p.checkBoot(n, r.reboot || r.bootstrap || n.Entry.Operation == journal.Install)
 	switch {
 	case r.upgrade:
 		n.Cost = CostUpgrade

@@ -27,6 +27,7 @@ func (p *planner) install(n, first *Node) {
 	p.report(n.Network(n.Desired.Config, n.Seen.Network).Check()...)
 	n.MayDestroyData = p.Accepted.Has(finding.DiskNotEmpty) && slices.Contains(p.Named, n.Name)
 	p.checkMedia(n)
+	p.checkBoot(n, true)
 	resuming := slices.ContainsFunc(p.plan.Nodes, func(other *Node) bool { return other.Entry.Bootstrap })
 	if first == nil && !resuming {
 		p.report(gate.Joinable(p.Snapshot, n.Name)...)
@@ -51,7 +52,7 @@ func (p *planner) install(n, first *Node) {
 		}
 	}
 	// What was to be wiped is gone with the old install.
-	n.Entry.Wipe, n.Entry.ResetSent = nil, false
+	n.Entry.Wipe, n.Entry.Disks, n.Entry.ResetSent = nil, nil, false
 	showDrift(n, p.drift(n, nil))
 	tuneNew(n, &r)
 	p.work(n, ActionInstall, journal.Install, r)
@@ -73,6 +74,7 @@ func (p *planner) resumeInstall(n, first *Node, live *machineconfig.Config) bool
 	for _, difference := range machineconfig.Diff(live, n.Desired.Config) {
 		deferred = append(deferred, p.Desired.Redactor.Values.Scrub(difference.Value().Field()))
 	}
+	p.checkBoot(n, true)
 	showDrift(n, p.drift(n, live))
 	p.work(n, ActionFinish, journal.Install, recipe{bootstrap: n == first, staysOpen: true})
 	p.secondStage(n, deferred, first != nil)

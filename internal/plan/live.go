@@ -18,11 +18,7 @@ func (p *planner) keepToAmending(n *Node) {
 	case n.Seen.Access == snapshot.Maintenance:
 		p.skip(n, finding.NodeNotInstalled.Errorf("the machine is in maintenance mode").Fixf("install it first"))
 	case entry.Open() && (entry.Operation != journal.Apply || entry.Try != "" || entry.Programs || entry.Manifests || len(entry.Untaint) > 0):
-		command := entry.Operation
-		if command == journal.Install || command == journal.Upgrade {
-			command = journal.Apply
-		}
-		p.skip(n, finding.OperationOpen.Errorf("the node is in the middle of an unfinished %s", entry.Operation).Fixf("talward %s %s", command, n.Name))
+		p.skip(n, finding.OperationOpen.Errorf("the node is in the middle of an unfinished %s", entry.Operation).Fixf("%s", entry.Command()))
 	case bytes.Equal(saved, n.Desired.Bytes):
 	default:
 		if _, _, ok := p.readConfigs(n); ok && n.Pending == PendingStaged {

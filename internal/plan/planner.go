@@ -98,7 +98,7 @@ func (p *planner) heldByAnother(n *Node) (finding.Finding, bool) {
 	case entry.Operation == journal.Remove || entry.Operation == journal.Replace:
 		held = entry.Touched
 	}
-	f := finding.OperationOpen.Errorf("the node is in the middle of a %s, and is left out", entry.Operation).Fixf("talward %s %s", entry.Operation, n.Name)
+	f := finding.OperationOpen.Errorf("the node is in the middle of a %s, and is left out", entry.Operation).Fixf("%s", entry.Command())
 	if p.operation == journal.Apply {
 		f.Severity, held = finding.Warning, held && !slices.Contains(p.Named, n.Name)
 	}
@@ -110,7 +110,7 @@ func (p *planner) access(n *Node) finding.List {
 	unreachable := func(f finding.Finding) finding.List {
 		switch {
 		case n.Entry.Open() && n.Entry.Operation == journal.Install && n.Entry.Failed && n.Desired.Config != nil:
-			f = gate.StuckInstall(f, n.Network(n.Desired.Config, m.Network), m)
+			f = gate.StuckInstall(f, n.Network(n.Desired.Config, m.Network), m, "")
 		case n.Entry.Replaced != nil:
 			f = f.Fixf("run the same command again, and it waits for the new machine; if that is dead too: talward remove %s", n.Name)
 		case n.Entry.Open():
@@ -162,7 +162,7 @@ func (p *planner) work(n *Node, action Action, operation journal.Operation, r re
 	switch {
 	case !entry.Open():
 		*entry = journal.Entry{
-			Node: n.Name, Started: p.Snapshot.Taken.UTC(), Operation: operation, Wipe: entry.Wipe,
+			Node: n.Name, Started: p.Snapshot.Taken.UTC(), Operation: operation, Wipe: entry.Wipe, Disks: entry.Disks,
 			Programs: entry.Programs, Manifests: entry.Manifests, Untaint: entry.Untaint,
 		}
 		entry.MayLackCNI = registered && node.LacksCNI || !p.expectsCNI
@@ -187,8 +187,9 @@ func (p *planner) work(n *Node, action Action, operation journal.Operation, r re
 	if n.Seen.Access == snapshot.Configured || n.Seen.Access == snapshot.Maintenance && !r.resetSent {
 		entry.UUID, entry.MACs = n.Seen.Identity.UUID, n.Seen.Identity.MACs
 	}
+	entry.Home, entry.ControlPlane = n.Address, n.Desired.ControlPlane
 	if entry.Address = cmp.Or(n.AnswersAt, entry.Address); r.removes {
-		entry.Address, entry.ControlPlane = n.Seen.Address, n.Desired.ControlPlane
+		entry.Address = n.Seen.Address
 	}
 	if r.wipe && !r.removes && registered && entry.Metadata == nil {
 		entry.Metadata = keptMetadata(node)
@@ -204,6 +205,7 @@ func (p *planner) work(n *Node, action Action, operation journal.Operation, r re
 	entry.Bootstrap, entry.Failed = entry.Bootstrap || r.bootstrap, false
 
 	r.controlPlane = n.Desired.ControlPlane
+	r.verifiesBoot = r.install || r.bootstrap || entry.Operation == journal.Install && p.operation == journal.Apply
 	entry.Disrupts = entry.Disrupts || r.risk().Reboot
 	p.surround(&r, *entry)
 	n.Action, n.Steps, n.Risk = action, r.steps(), r.risk()

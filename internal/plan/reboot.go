@@ -55,6 +55,7 @@ func (p *planner) nextBoot(n *Node) (config *machineconfig.Config, ok bool) {
 	if !ok {
 		return nil, false
 	}
+	p.checkBoot(n, true)
 	next := live
 	switch n.Pending {
 	case PendingStaged:

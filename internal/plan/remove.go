@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/talward/talward/internal/disk"
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/gate"
 	"github.com/talward/talward/internal/journal"
@@ -48,7 +47,7 @@ func (r Removal) Replace(in Input) *Plan {
 	// A machine that was taken for dead may be back, with its config.
 	case removed && m.Access != snapshot.Configured:
 		if r.SameMachine {
-			n.Entry.Replaced = &journal.Predecessor{}
+			n.Entry.Replaced, n.Entry.SameMachine = &journal.Predecessor{}, true
 		}
 		n.Action, n.Steps = ActionReplace, []Step{StepOpen, StepAwaitMachine}
 	default:
@@ -68,18 +67,23 @@ func (p *planner) remove(n *Node, options Removal) {
 	members := gate.MembersOf(p.Snapshot, n.Name)
 	all, _ := gate.Members(p.Snapshot)
 	mayBeMember := len(members) > 0 || n.Desired.ControlPlane && len(all) == 0
-	if !replaces && !live && !registered && !mayBeMember && p.Snapshot.Kubernetes.Reachable && !n.Entry.Open() && !p.sharesMember(n) {
+	switch gone := !replaces && !live && !registered && !mayBeMember && p.Snapshot.Kubernetes.Reachable && !n.Entry.Open() && !p.sharesMember(n); {
+	case gone && len(options.WipeDisks) > 0:
+		p.wipeAfterwards(n, options)
+		return
+	case gone:
 		p.report(finding.Removed.Notef("the node is not in the cluster, so there is nothing to remove").On(n.Name))
 		return
 	}
+	unjoined := p.isUnjoined(n)
 	p.begin(n, p.operation)
 
 	resetSent := !live && n.Entry.ResetSent
 	r := recipe{
-		reboot: true, wipe: live, removes: true, replaces: replaces, resetSent: resetSent,
+		reboot: true, wipe: live, removes: true, replaces: replaces, resetSent: resetSent, unjoined: unjoined, finishesWipe: live || resetSent,
 		// After a reset that failed, the machine may have joined again before it went silent.
-		leaves:     n.Desired.ControlPlane && p.mayHoldEtcd(n) && (!resetSent || len(members) > 0),
-		dead:       !live && !resetSent,
+		leaves:     n.Desired.ControlPlane && !unjoined && p.mayHoldEtcd(n) && (!resetSent || len(members) > 0),
+		dead:       !live && !resetSent && !unjoined,
 		removeHook: len(p.Desired.Cluster.Hooks.AfterRemove) > 0 && !options.SameMachine,
 	}
 	if r.leaves {
@@ -92,12 +96,20 @@ func (p *planner) remove(n *Node, options Removal) {
 	switch {
 	case live:
 		p.chooseWipes(n, options)
-	case len(options.WipeDisks) > 0 && !r.resetSent:
-		p.report(finding.WipeFailed.Errorf("the machine is not running as a node, so talward wipes none of its disks").On(n.Name).Fixf("leave --wipe-disk out"))
-	case r.dead && m.Access == snapshot.Maintenance && !isOldAndBlank:
+	case isOldAndBlank && (resetSent || len(options.WipeDisks)+len(n.Entry.Disks) > 0):
+		r.finishesWipe = true
+		p.chooseLateWipes(n, options)
+	case len(newDisks(n, options)) > 0:
+		p.report(finding.WipeFailed.Errorf("the machine neither runs as a node nor answers in maintenance mode, so talward wipes none of its disks").
+			On(n.Name).Fixf("boot it into maintenance mode, or leave --wipe-disk out"))
+	case resetSent:
+	case n.Entry.WipesDataDisk():
+		p.report(finding.NotWiped.Errorf("this removal set out to wipe a data disk, and the machine no longer answers").
+			On(n.Name).Fixf("switch it on, or pass --accept %s", finding.NotWiped))
+	case m.Access == snapshot.Maintenance && !isOldAndBlank:
 		p.report(finding.NotWiped.Warnf("another machine has the node's address, so the old one's disk is not wiped and keeps the cluster's secrets").
 			On(n.Name).Fixf("keep it off, or wipe it before it runs again: with its config it would rejoin"))
-	case r.dead && m.Access != snapshot.Maintenance:
+	case m.Access != snapshot.Maintenance:
 		p.report(finding.NotWiped.Warnf("the machine does not answer (%s), so its disk is not wiped and keeps the cluster's secrets", m.Problem).
 			On(n.Name).Fixf("keep it off, or wipe it before it runs again: with its config it would rejoin"))
 	}
@@ -116,12 +128,26 @@ func (p *planner) remove(n *Node, options Removal) {
 		}
 	}
 	p.work(n, action, p.operation, r)
-	if live {
+	if n.Entry.SameMachine, n.Entry.Unjoined = options.SameMachine, unjoined; live {
 		n.Entry.Install = journal.PredecessorOf(m).Install
-	} else if r.dead && !isOldAndBlank {
+	} else if !resetSent && !isOldAndBlank {
 		// The hooks are told which machine is going.
 		n.Entry.UUID, n.Entry.MACs = oldUUID, nil
 	}
+}
+
+// isUnjoined reports whether there is no cluster for the node to leave, as when the first
+// install has failed. A machine that is silent counts only while its install is open.
+func (p *planner) isUnjoined(n *Node) bool {
+	if n.Entry.Unjoined && n.Seen.Access != snapshot.Configured {
+		return true
+	}
+	seen := *p.Snapshot
+	if n.Seen.Access != snapshot.Configured && n.Entry.Operation == journal.Install {
+		seen.Machines = slices.DeleteFunc(slices.Clone(seen.Machines), func(m snapshot.Machine) bool { return m.Name == n.Name })
+	}
+	// The executor waits for the rest of the proof, but only in front of a wipe.
+	return len(p.Snapshot.ControlPlanes()) > 0 && len(gate.Bootstrap(&seen, n.Seen.Access == snapshot.Configured)) == 0
 }
 
 // sharesMember reports whether the node's name is on a member that another machine runs.
@@ -137,51 +163,6 @@ func (p *planner) isTheNode(n *Node) bool {
 	}
 	n.ComesBack = n.Desired.Install.Address.IsSet() || !n.Network(live, n.Seen.Network).Holds(n.Seen.Address)
 	return true
-}
-
-func (p *planner) chooseWipes(n *Node, options Removal) {
-	m := n.Seen
-	volumes := append([]string{"STATE"}, disk.DataVolumes...)
-	n.Entry.Wipe = gate.Partitions(m, volumes...)
-	if n.Entry.Wipe["STATE"] == "" {
-		p.report(finding.WipeFailed.Errorf("Talos has no STATE partition to wipe: %s", volumeState(m.Volumes["STATE"])).On(n.Name).
-			Fixf("power the machine off, and run the same command again"))
-	}
-	n.Loss.Volumes = slices.DeleteFunc(volumes, func(volume string) bool { return n.Entry.Wipe[volume] == "" })
-	n.Wipes = slices.Clone(n.Loss.Volumes)
-
-	holdsSystem := func(d snapshot.Disk) bool {
-		return d.Path == m.SystemDisk || d.Path == m.Volumes["STATE"].Disk || d.Path == m.Volumes["EPHEMERAL"].Disk
-	}
-	if options.SameMachine {
-		if _, n.WipesSystemDisk = gate.MovesSystemDisk(n.Desired.Config, m); n.WipesSystemDisk {
-			n.Loss.Disks = slices.DeleteFunc(slices.Clone(m.Disks), func(d snapshot.Disk) bool { return !holdsSystem(d) })
-			n.Wipes = nil
-			p.report(finding.Removed.Warnf("Talos moves to another disk, so the old one is wiped whole, and the machine must then boot the installation media").On(n.Name))
-		}
-	}
-	for _, name := range options.WipeDisks {
-		matches := slices.DeleteFunc(slices.Clone(m.Disks), func(d snapshot.Disk) bool {
-			return !disk.Usable(d) || name == "" || d.Serial != name && d.WWID != name && d.Path != name && !slices.Contains(d.Symlinks, name)
-		})
-		switch {
-		case len(matches) != 1:
-			p.report(finding.WipeFailed.Errorf("--wipe-disk %s matches %d disks, and must match one. The machine has:%s", name, len(matches), disk.List(m.Disks)).
-				On(n.Name).Fixf("name the disk by its serial"))
-		case name == matches[0].Path && n.Entry.Open() && n.Entry.BootID != m.BootID:
-			p.report(finding.WipeFailed.Errorf("the machine has rebooted since this %s began, so --wipe-disk %s may mean another disk than it did. The machine has:%s",
-				p.operation, name, disk.List(m.Disks)).On(n.Name).Fixf("name the disk by its serial, or by a path under /dev/disk"))
-		case holdsSystem(matches[0]):
-			p.report(finding.WipeFailed.Errorf("--wipe-disk %s is %s, which has Talos's own partitions", name, disk.Describe(matches[0])).
-				On(n.Name).Fixf("leave it out: the config and /var are wiped in any case"))
-		case !slices.ContainsFunc(n.Loss.Disks, func(d snapshot.Disk) bool { return d.Path == matches[0].Path }):
-			n.Loss.Disks = append(n.Loss.Disks, matches[0])
-		}
-	}
-	n.DataDisks = slices.DeleteFunc(slices.Clone(n.Loss.Disks), holdsSystem)
-	for _, d := range n.Loss.Disks {
-		n.Wipes = append(n.Wipes, disk.Describe(d))
-	}
 }
 
 // noteRemoval says what the cluster is left with.

@@ -122,7 +122,7 @@ func (p *planner) checkOthersAreBack(n *Node) {
 		returns := entry.Operation == journal.Repair && entry.Touched || entry.Operation == journal.Replace && (entry.Touched || entry.Replaced != nil)
 		if other.Name != n.Name && entry.Open() && returns && !other.Etcd.Healthy() {
 			p.report(finding.OperationOpen.Errorf("%s is out of etcd for an unfinished %s, so without %s one member would hold the only copy", other.Name, entry.Operation, n.Name).
-				On(n.Name).Fixf("finish that first: talward %s %s", entry.Operation, other.Name))
+				On(n.Name).Fixf("finish that first: %s", entry.Command()))
 		}
 	}
 }
@@ -141,7 +141,7 @@ func (p *planner) giveUpWipe(n *Node) {
 			On(n.Name).Fixf("talward repair %s", n.Name)
 	}
 	p.report(f)
-	n.Entry.ResetSent = false
+	n.Entry.ResetSent, n.Entry.Disks = false, nil
 }
 
 // checkRejoin refuses a wipe from which the node would not come back. config is the

@@ -240,7 +240,7 @@ func (p *planner) installForRestore(n, first *Node) {
 	}
 	n.SecondStage, n.Entry.Stages, n.Entry.Bootstrap, n.Changes = nil, nil, false, []Change{}
 	needCluster := []Step{StepBootstrapGate, StepJoinGate, StepOpen, StepSnapshot, StepLeaveEtcd, StepMetadata}
-	install := n.Steps[:slices.Index(n.Steps, StepAwaitInstall)+1]
+	install := n.Steps[:slices.Index(n.Steps, StepVerifyBoot)+1]
 	p.plan.Restore.add(n, phaseClear, slices.DeleteFunc(install, func(step Step) bool { return slices.Contains(needCluster, step) })...)
 }
 

@@ -15,10 +15,12 @@ const (
 	StepOpen           Step = "open"
 	StepClose          Step = "close"
 	StepBootstrapGate  Step = "bootstrap-gate"
+	StepUnjoinedGate   Step = "unjoined-gate"
 	StepJoinGate       Step = "join-gate"
 	StepDisruptionGate Step = "disruption-gate"
 	StepInstall        Step = "install"
 	StepAwaitInstall   Step = "await-install"
+	StepVerifyBoot     Step = "verify-boot"
 	StepBootstrap      Step = "bootstrap"
 	StepValidate       Step = "validate"
 	StepApply          Step = "apply"
@@ -42,6 +44,7 @@ const (
 	StepWipe           Step = "wipe"
 	StepAwaitWipe      Step = "await-wipe"
 	StepAwaitReset     Step = "await-reset"
+	StepFinishWipe     Step = "finish-wipe"
 	StepRestore        Step = "restore-metadata"
 	StepMetadata       Step = "labels-and-taints"
 	StepRegister       Step = "register-schematic"
@@ -65,6 +68,8 @@ const (
 type recipe struct {
 	controlPlane bool
 	install      bool
+	// verifiesBoot proves that the node runs from its own disk.
+	verifiesBoot bool
 	// bootstrap starts etcd on this node, so there is no cluster to protect yet.
 	bootstrap bool
 	// try sends the trial config under Talos's rollback timer, and confirm saves it.
@@ -84,6 +89,9 @@ type recipe struct {
 	// dead says that the machine to remove does not answer as a node, and resetSent instead
 	// that this is because an earlier run has reset it.
 	dead, resetSent bool
+	// unjoined says that there is no cluster to take it out of, and finishesWipe that the
+	// machine is expected in maintenance mode.
+	unjoined, finishesWipe bool
 
 	// upgrade installs another image before the reboot; with legacy, Talos does both in one call.
 	upgrade, legacy                   bool
@@ -111,7 +119,7 @@ func when(condition bool, steps ...Step) []Step {
 }
 
 func (r recipe) risk() gate.Risk {
-	if r.bootstrap || r.install || r.resetSent {
+	if r.bootstrap || r.install || r.resetSent || r.unjoined {
 		return gate.Risk{}
 	}
 	return gate.Risk{Reboot: r.reboot || r.drains, CutOff: r.controlPlane && r.try, APIServer: r.restartsAPIServer, LeavesEtcd: r.leaves}
@@ -144,6 +152,7 @@ func (r recipe) change() []Step {
 		when(r.leaves, StepLeaveEtcd),
 		when(r.metadataFirst, StepMetadata),
 		when(r.install, StepInstall, StepAwaitInstall),
+		when(r.verifiesBoot, StepVerifyBoot),
 		when(r.drains, r.takeDown()...),
 		when(r.detour, StepDropCheckpoint),
 		when(r.try, StepTry),
@@ -189,14 +198,16 @@ func (r recipe) repair() []Step {
 func (r recipe) remove() []Step {
 	return slices.Concat(
 		when(r.dead, StepAwaitDead),
-		when(!r.resetSent, StepDisruptionGate),
+		when(!r.resetSent && !r.unjoined, StepDisruptionGate),
+		when(r.wipe && r.unjoined, StepUnjoinedGate),
 		[]Step{StepOpen},
-		when(r.wipe, r.takeDown()...),
-		when(!r.wipe && !r.resetSent && r.beforeHook, StepBeforeHook),
+		when(r.wipe && !r.unjoined, r.takeDown()...),
+		when(r.dead && r.beforeHook, StepBeforeHook),
 		when(r.leaves, StepSnapshot, StepLeaveEtcd),
 		when(r.wipe, StepWipe),
 		when(r.wipe || r.resetSent, StepAwaitReset),
-		[]Step{StepDeleteNode},
+		when(r.finishesWipe, StepFinishWipe),
+		when(!r.unjoined, StepDeleteNode),
 		when(r.removeHook, StepRemoveHook),
 		when(r.replaces, StepRemoved, StepAwaitMachine),
 		when(!r.replaces && r.afterHook, StepAfterHook),

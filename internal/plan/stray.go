@@ -2,20 +2,20 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/gate"
 	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/shell"
 	"github.com/talward/talward/internal/spec"
 )
 
 const controlPlaneLabel = spec.RolePrefix + "control-plane"
 
 // Strays returns what the cluster has and the file lacks: Nodes, etcd members, and
-// nodes whose removal is unfinished. A member goes by its id if it never started, or
+// nodes with an unfinished operation. A member goes by its id if it never started, or
 // if its name is now a worker's.
 func Strays(in Input) []*spec.Node {
 	known := map[string]bool{}
@@ -50,8 +50,10 @@ func Strays(in Input) []*spec.Node {
 		}
 	}
 	for name, entry := range in.Journal {
-		if entry.Open() && (entry.Operation == journal.Remove || entry.Operation == journal.Replace) {
+		if removes := entry.Operation == journal.Remove || entry.Operation == journal.Replace; entry.Open() && removes {
 			add(name, entry.Address, entry.ControlPlane)
+		} else if entry.Open() {
+			add(name, cmp.Or(entry.Home, entry.Address), entry.ControlPlane)
 		}
 	}
 	return slices.SortedFunc(maps.Values(strays), func(a, b *spec.Node) int { return cmp.Compare(a.Name, b.Name) })
@@ -65,12 +67,12 @@ func (p *planner) noteStrays() {
 		switch {
 		case node.Owner.Manager != "":
 			continue
-		case !registered && stray.ControlPlane:
-			what = "etcd has this member, and the cluster file has no such control plane; it counts towards the quorum"
+		case !registered && p.Journal[stray.Name].Open():
+			what = fmt.Sprintf("the %s of this node is unfinished, and the cluster file no longer has it", p.Journal[stray.Name].Operation)
 		case !registered:
-			what = "the removal of this node is unfinished"
+			what = "etcd has this member, and the cluster file has no such control plane; it counts towards the quorum"
 		}
-		fix := "talward remove " + shell.Operand(stray.Name)
+		fix := p.Journal[stray.Name].CommandForStray(stray.Name)
 		if registered {
 			fix = "add it to the file, or take it out with " + fix
 		}

@@ -110,6 +110,10 @@ type Machine struct {
 	Network      Network
 	// SystemDisk is the path of the disk that Talos is installed on, if it is.
 	SystemDisk string
+	// Cmdline is the running kernel's, if Talos shows it. With a UKI it comes from the image.
+	Cmdline       string
+	BootedWithUKI bool
+	SecureBoot    bool
 
 	// The rest is read only from a configured machine.
 
@@ -121,10 +125,7 @@ type Machine struct {
 	SchematicText string
 	// Extensions are the names of the system extensions that it runs.
 	Extensions []string
-	// Cmdline is the running kernel's, if Talos shows it. With a UKI it comes from the image.
-	Cmdline       string
-	BootedWithUKI bool
-	SecureBoot    bool
+	Boot       Boot
 	// NodeName is the kubelet's name for the node. It is empty when the kubelet
 	// does not register, or has no name yet.
 	NodeName     string

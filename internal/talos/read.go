@@ -36,11 +36,11 @@ func (c *Conn) Read(ctx context.Context, m *snapshot.Machine) error {
 	for _, condition := range c.status.Status.UnmetConditions {
 		m.Unmet[condition.Name] = condition.Reason
 	}
-	readers := []reader{c.readVersion, c.readSystem, c.readNetwork, c.readSystemDisk, c.readDisks}
+	readers := []reader{c.readVersion, c.readSystem, c.readNetwork, c.readSystemDisk, c.readDisks, c.readCmdline}
 	if c.Maintenance {
 		m.Access = snapshot.Maintenance
 	} else {
-		readers = append(readers, c.readBootID, c.readConfigs, c.readVolumes, c.readSchematic, c.readCmdline, c.readWorkload)
+		readers = append(readers, c.readBootID, c.readConfigs, c.readVolumes, c.readSchematic, c.readWorkload, c.readKexec, c.readBootPartition)
 	}
 	// One after another, the calls would cost some twenty round trips.
 	failures := make([]error, len(readers))
@@ -49,6 +49,9 @@ func (c *Conn) Read(ctx context.Context, m *snapshot.Machine) error {
 		reading.Go(func() { failures[i] = read(ctx, m) })
 	}
 	reading.Wait()
+	if !c.Maintenance && m.BootedFromDisk() == snapshot.No {
+		m.Boot.Entry = c.hasBootEntry(ctx, m.EFIPartition())
+	}
 	return cmp.Or(failures...)
 }
 

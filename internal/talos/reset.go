@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
+	"github.com/siderolabs/talos/pkg/machinery/api/storage"
 )
 
 // Wipe says what a reset wipes.
@@ -32,4 +33,11 @@ func (c *Conn) Reset(ctx context.Context, wipe Wipe) error {
 		request.SystemPartitionsToWipe = append(request.SystemPartitionsToWipe, &machineapi.ResetPartitionSpec{Label: label, Wipe: true})
 	}
 	return c.client.ResetGeneric(ctx, request)
+}
+
+// WipeDevice clears the signatures of a disk or a partition that no volume is on, by the
+// kernel's name. Unlike a reset, it answers once that is done, and works in maintenance mode.
+func (c *Conn) WipeDevice(ctx context.Context, name string, dropPartition bool) error {
+	device := &storage.BlockDeviceWipeDescriptor{Device: name, Method: storage.BlockDeviceWipeDescriptor_FAST, DropPartition: dropPartition}
+	return c.client.BlockDeviceWipe(ctx, &storage.BlockDeviceWipeRequest{Devices: []*storage.BlockDeviceWipeDescriptor{device}})
 }

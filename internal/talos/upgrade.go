@@ -99,9 +99,9 @@ func (c *Conn) Installing(ctx context.Context) (bool, error) {
 	return false, err
 }
 
-// UpgradeError follows the machine's events until an upgrade fails, and returns why.
-// It returns "" once the stream ends. The reboot that follows takes the logs with it.
-func (c *Conn) UpgradeError(ctx context.Context) string {
+// SequenceError follows the machine's events until the named sequence fails, and returns
+// why. It returns "" once the stream ends.
+func (c *Conn) SequenceError(ctx context.Context, name string) string {
 	stream, err := c.client.Events(ctx)
 	for err == nil {
 		var raw *machineapi.Event
@@ -110,7 +110,7 @@ func (c *Conn) UpgradeError(ctx context.Context) string {
 		}
 		var sequence machineapi.SequenceEvent
 		isSequence := strings.HasSuffix(raw.GetData().GetTypeUrl(), ".SequenceEvent") && proto.Unmarshal(raw.GetData().GetValue(), &sequence) == nil
-		if isSequence && sequence.GetSequence() == "upgrade" && sequence.GetError() != nil {
+		if isSequence && sequence.GetSequence() == name && sequence.GetError() != nil {
 			return strings.Join(strings.Fields(sequence.GetError().GetMessage()), " ")
 		}
 	}

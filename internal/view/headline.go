@@ -36,6 +36,7 @@ func headline(n *plan.Node) string {
 	add(has(plan.StepWipe), "wipe "+strings.Join(n.Wipes, " and "))
 	add(has(plan.StepAwaitWipe), "reboot, rejoin")
 	add(has(plan.StepAwaitReset), "wait for maintenance mode")
+	add(has(plan.StepFinishWipe) && !has(plan.StepWipe) && len(n.Wipes) > 0, "wipe "+strings.Join(n.Wipes, " and "))
 	add(has(plan.StepDeleteNode), "delete the Node")
 	add(has(plan.StepRemoveHook), "run hooks.afterRemove")
 	add(has(plan.StepAwaitMachine), "wait for the new machine, and then plan its install")
@@ -49,6 +50,7 @@ func headline(n *plan.Node) string {
 	add(n.Action == plan.ActionFinish || n.Action == plan.ActionRestore, "wait until healthy")
 	add(has(plan.StepAwaitPages) && n.Action == plan.ActionApply && n.Cost == plan.CostKubeletRestart, "wait for the huge pages, and restart the kubelet unless it has counted them")
 	add(slices.ContainsFunc(n.Changes, func(c plan.Change) bool { return c.Document == plan.NodeDocument }), "set labels and taints through Kubernetes")
+	add(len(parts) == 0 && n.Action == plan.ActionRemove, "forget the node, which never joined a cluster")
 	text := strings.Join(parts, ", ")
 	if n.SecondStage != nil {
 		return "stage 1: " + text

@@ -149,14 +149,14 @@ func (a *attempt) carryOut(ctx context.Context, s *session.Session, run *session
 	name := s.Nodes[0].Name
 	m, entry := s.Snapshot.Machine(name), s.Journal[name]
 	ours, wiped := a.bound.owns(entry), a.bound.wiped(m)
-	a.intact = partitionOf(m) == a.bound.Partition
+	a.intact = a.bound.intact(m)
 	switch {
 	case wiped && !ours:
 		return 0, a.succeed(ctx, a.alreadyWiped())
 	case !ours && (a.deleted || a.stopped):
 		return 0, a.settle(ctx, !a.intact)
 	case entry.Open() && (entry.Operation == journal.Remove || entry.Operation == journal.Replace):
-		return 0, finding.Refuse(finding.OperationOpen.Errorf("the node is in the middle of a %s", entry.Operation).On(name).Fixf("talward %s %s", entry.Operation, name))
+		return 0, finding.Refuse(finding.OperationOpen.Errorf("the node is in the middle of a %s", entry.Operation).On(name).Fixf("%s", entry.Command()))
 	}
 
 	planner := plan.Repair

@@ -50,7 +50,7 @@ func (b *binding) toMachine(m snapshot.Machine, entry journal.Entry, again bool)
 			return replaced(m.Name, "this NodeRepair is for the machine with %s, and %s now has %s", was, m.Address, m.Identity)
 		}
 		return nil
-	case !again && entry.Open() && entry.Operation == journal.Repair && entry.Binds(m) && (entry.Touched || entry.Wipe[ephemeral] == now):
+	case !again && entry.Open() && entry.Operation == journal.Repair && entry.Binds(m) && (entry.Touched || gate.SamePartition(entry.Wipe[ephemeral], now)):
 		b.UUID, b.MACs, b.Partition = entry.UUID, entry.MACs, entry.Wipe[ephemeral]
 	case now != "":
 		b.UUID, b.MACs, b.Partition = m.Identity.UUID, m.Identity.MACs, now
@@ -67,7 +67,12 @@ func partitionOf(m snapshot.Machine) string { return gate.Partitions(m, ephemera
 
 // owns reports whether an entry of the journal is this repair's, whoever wrote it.
 func (b *binding) owns(entry journal.Entry) bool {
-	return b.Partition != "" && entry.Open() && entry.Operation == journal.Repair && entry.Wipe[ephemeral] == b.Partition
+	return entry.Open() && entry.Operation == journal.Repair && gate.SamePartition(entry.Wipe[ephemeral], b.Partition)
+}
+
+// intact reports whether the machine has the bound partition, or none while nothing is bound.
+func (b *binding) intact(m snapshot.Machine) bool {
+	return partitionOf(m) == b.Partition || gate.SamePartition(partitionOf(m), b.Partition)
 }
 
 // wiped reports whether the machine is known to have lost the bound partition.

@@ -1,0 +1,67 @@
+package gate
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/talward/talward/internal/disk"
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/shell"
+	"github.com/talward/talward/internal/snapshot"
+)
+
+// RunsFromMedium reports whether a machine that counts as installed is known to run a Talos
+// from elsewhere. Talos 1.14 installs while it boots, and starts no container until that is over.
+func RunsFromMedium(m snapshot.Machine) bool {
+	started := func(program string) bool { return m.Programs[program].Started != "" }
+	pastInstall := m.Stage == snapshot.StageMaintenance || m.Stage == snapshot.StageRunning || m.Settled() && (started("cri") || started(machineconfig.Kubelet))
+	return pastInstall && m.BootedFromDisk() == snapshot.No
+}
+
+// NeedsReinstall reports whether nothing shows that such a machine's disk would boot. No
+// upgrade mends that, and Talos runs no installer while the disk has its META.
+func NeedsReinstall(m snapshot.Machine) bool {
+	return RunsFromMedium(m) && m.InstallFinished() != snapshot.Yes
+}
+
+// OwnDisk refuses a node that runs from the boot medium or the network, and may not boot without.
+// An installer that fails after partitioning leaves one: Talos saves the config all the same.
+func OwnDisk(seen *snapshot.Cluster, m snapshot.Machine) finding.List {
+	if !RunsFromMedium(m) {
+		return nil
+	}
+	system, _ := disk.At(m.Disks, m.SystemDisk)
+	runs := "the machine runs Talos from the boot medium or the network, and not from " + disk.Describe(system)
+	const bootOrder = "take the medium out, or put the disk first in the boot order"
+	f := finding.NotBootedFromDisk.Errorf("%s. The install on that disk did not finish, so it has no boot loader", runs).Fixf("%s", reinstall(seen, m))
+	switch m.InstallFinished() {
+	case snapshot.Yes:
+		f = finding.NotBootedFromDisk.Warnf("%s, where Talos is installed. An upgrade lasts only until the firmware boots that medium again", runs).Fixf(bootOrder)
+	case snapshot.Unknown:
+		f = finding.NotBootedFromDisk.Errorf("%s. An install that failed after partitioning leaves it so, and that disk may have no boot loader", runs).
+			Fixf("if the disk is known to boot, %s, and power-cycle the machine. Otherwise %s", bootOrder, f.Fix)
+	}
+	return finding.List{f.On(m.Name)}
+}
+
+func reinstall(seen *snapshot.Cluster, m snapshot.Machine) string {
+	const keep = "leave the medium in, and install again:\n"
+	members, _ := Members(seen)
+	switch {
+	case m.Access == snapshot.Maintenance:
+		return keep + WipeFailedInstall(m)
+	case m.Etcd.Running && len(members) > 0 && !slices.ContainsFunc(members, func(other snapshot.Member) bool { return other.ID != m.Etcd.MemberID }):
+		return fmt.Sprintf("leave the medium in. This is etcd's only member, so save its data, wipe the disk with all that is on it, and restore:\n"+
+			"talward etcd snapshot etcd.snapshot\n"+
+			"talosctl --nodes %s reset --graceful=false --reboot --wipe-mode system-disk\n"+
+			"talward etcd restore etcd.snapshot", m.Address)
+	}
+	return keep + "talward replace " + shell.Word(m.Name) + " --same-machine"
+}
+
+// WipeFailedInstall returns the way on for a machine in maintenance mode that has the partitions
+// of a failed install. Talos looks for META only when it boots, and takes no reboot without a config.
+func WipeFailedInstall(m snapshot.Machine) string {
+	return fmt.Sprintf("%s --skip-volume-check\nthen power-cycle the machine, and talward apply %s", wipeCommand(m, m.SystemDisk), m.Name)
+}

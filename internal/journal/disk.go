@@ -1,0 +1,58 @@
+package journal
+
+import (
+	"slices"
+
+	"github.com/talward/talward/internal/disk"
+	"github.com/talward/talward/internal/snapshot"
+)
+
+// Disk is one that a removal wipes, whole or in part. The kernel's name for it would not outlast the reset.
+type Disk struct {
+	// Name is what --wipe-disk can call it. It is empty for one that the user did not name.
+	Name string `json:"name,omitempty"`
+	// Given is what the user called it, if that may mean another disk by now.
+	Given   string `json:"given,omitempty"`
+	Serial  string `json:"serial,omitempty"`
+	WWID    string `json:"wwid,omitempty"`
+	BusPath string `json:"busPath,omitempty"`
+	Size    uint64 `json:"size"`
+	Goal    Goal   `json:"goal"`
+}
+
+// Goal is what is to become of a disk, and so what proves its wipe.
+type Goal string
+
+// The goals.
+const (
+	// LosesPartitions is for a disk that loses only those in Entry.Wipe.
+	LosesPartitions Goal = "partitions"
+	// LosesSignatures is for one that is wiped whole, and then shows nothing.
+	LosesSignatures Goal = "signatures"
+	// GetsWiped is for one that showed nothing before. Only the answer to a wipe in maintenance
+	// mode proves anything then, and turns this into LosesSignatures.
+	GetsWiped Goal = "call"
+)
+
+// DiskOf describes a disk.
+func DiskOf(d snapshot.Disk, goal Goal) Disk {
+	return Disk{Serial: d.Serial, WWID: d.WWID, BusPath: d.BusPath, Size: d.Size, Goal: goal}
+}
+
+// On finds the disk on a machine. It fails if there is none like it, or no telling it from another.
+func (d Disk) On(m snapshot.Machine) (snapshot.Disk, bool) {
+	was := snapshot.Disk{Serial: d.Serial, WWID: d.WWID, BusPath: d.BusPath, Size: d.Size}
+	same := slices.DeleteFunc(slices.Clone(m.Disks), func(other snapshot.Disk) bool { return !disk.Same(was, other) })
+	if len(same) > 1 {
+		same = slices.DeleteFunc(same, func(other snapshot.Disk) bool { return other.BusPath != d.BusPath })
+	}
+	if len(same) != 1 {
+		return was, false
+	}
+	return same[0], true
+}
+
+// WipesDataDisk reports whether the user has named a disk to wipe.
+func (e Entry) WipesDataDisk() bool {
+	return slices.ContainsFunc(e.Disks, func(d Disk) bool { return d.Name != "" })
+}

@@ -1,0 +1,18 @@
+package plan
+
+import (
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/gate"
+	"github.com/talward/talward/internal/snapshot"
+)
+
+// checkBoot reports a node that does not run from its disk. Where the firmware cannot tell
+// a failed install from a boot order, that is an error only for a plan that counts on the disk.
+func (p *planner) checkBoot(n *Node, countsOnDisk bool) {
+	for _, f := range gate.OwnDisk(p.Snapshot, n.Seen) {
+		if !countsOnDisk && n.Seen.InstallFinished() == snapshot.Unknown {
+			f.Severity = finding.Warning
+		}
+		p.report(f)
+	}
+}

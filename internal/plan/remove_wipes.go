@@ -1,0 +1,171 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/talward/talward/internal/disk"
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/gate"
+	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/snapshot"
+)
+
+// chooseWipes says what the reset of a running node takes.
+func (p *planner) chooseWipes(n *Node, options Removal) {
+	m := n.Seen
+	volumes := append([]string{"STATE"}, disk.DataVolumes...)
+	n.Entry.Wipe, n.Entry.Disks = gate.Partitions(m, volumes...), nil
+	if n.Entry.Wipe["STATE"] == "" {
+		p.report(finding.WipeFailed.Errorf("Talos has no STATE partition to wipe: %s", volumeState(m.Volumes["STATE"])).On(n.Name).
+			Fixf("power the machine off, and run the same command again"))
+	}
+	n.Loss.Volumes = slices.DeleteFunc(volumes, func(volume string) bool { return n.Entry.Wipe[volume] == "" })
+	n.Wipes = slices.Clone(n.Loss.Volumes)
+	if why := whyWhole(n); options.SameMachine && why != "" {
+		n.WipesSystemDisk, n.Wipes = true, nil
+		p.report(finding.Removed.Warnf("%s is wiped whole, and the machine must then boot the installation media", why).On(n.Name))
+	}
+	for _, d := range m.Disks {
+		if n.WipesSystemDisk && holdsSystem(m, d) {
+			n.wipeWhole(d, journal.DiskOf(d, journal.LosesSignatures))
+		} else if len(gate.Remains(d, n.Entry.Wipe)) > 0 {
+			n.Entry.Disks = append(n.Entry.Disks, journal.DiskOf(d, journal.LosesPartitions))
+		}
+	}
+	for _, name := range options.WipeDisks {
+		// A reset gives no answer, and a blank disk no sign. Maintenance mode does better, if it is reached.
+		if d, added := p.wipeNamed(n, name); added && (!disk.IsBlank(d) || !n.ComesBack || p.Accepted.Has(finding.NotWiped)) {
+			n.DataDisks = append(n.DataDisks, d)
+		}
+	}
+	if !n.ComesBack && !p.Accepted.Has(finding.NotWiped) {
+		p.report(finding.NotWiped.Warnf("the node's address comes from its config, so unless DHCP gives it the same one, talward waits in vain for proof of the wipe").
+			On(n.Name).Fixf("set install.address to its address in maintenance mode; or, to do without the proof, pass --accept %s", finding.NotWiped))
+	}
+}
+
+// whyWhole names the system disk with the reason for an installer to run again, or returns "".
+func whyWhole(n *Node) string {
+	if gate.NeedsReinstall(n.Seen) {
+		return "the machine does not boot from its disk, so that"
+	} else if n.Desired.Config == nil {
+		return ""
+	} else if _, moves := gate.MovesSystemDisk(n.Desired.Config, n.Seen); moves {
+		return "Talos moves to another disk, so the old one"
+	}
+	return ""
+}
+
+func holdsSystem(m snapshot.Machine, d snapshot.Disk) bool {
+	return d.Path == m.SystemDisk || d.Path == m.Volumes["STATE"].Disk || d.Path == m.Volumes["EPHEMERAL"].Disk
+}
+
+// chooseLateWipes is chooseWipes for a machine that is in maintenance mode already. It has the
+// disks that an earlier run of this removal set out to wipe, and those that are named now.
+func (p *planner) chooseLateWipes(n *Node, options Removal) {
+	m, earlier := n.Seen, n.Entry.Disks
+	if n.Entry.Disks = nil; len(earlier) == 0 {
+		for _, d := range m.Disks {
+			if len(gate.Remains(d, n.Entry.Wipe)) > 0 {
+				earlier = append(earlier, journal.DiskOf(d, journal.LosesPartitions))
+			}
+		}
+	}
+	for _, wanted := range earlier {
+		d, found := wanted.On(m)
+		if found && wanted.Goal != journal.LosesPartitions && (wanted.Goal == journal.GetsWiped || !disk.IsBlank(d)) {
+			n.wipeWhole(d, wanted)
+			continue
+		}
+		n.Entry.Disks = append(n.Entry.Disks, wanted)
+		for _, v := range gate.Remains(d, n.Entry.Wipe) {
+			if v.PartitionLabel != "STATE" {
+				n.Wipes = append(n.Wipes, v.PartitionLabel)
+			}
+		}
+	}
+	for _, name := range newDisks(n, options) {
+		if d, added := p.wipeNamed(n, name); added {
+			p.checkOSDs(n, d)
+		}
+	}
+}
+
+// newDisks returns those of --wipe-disk that the journal does not have under that name.
+func newDisks(n *Node, options Removal) []string {
+	return slices.DeleteFunc(slices.Clone(options.WipeDisks), func(name string) bool {
+		return name != "" && slices.ContainsFunc(n.Entry.Disks, func(d journal.Disk) bool {
+			return slices.Contains([]string{d.Name, d.Given, d.Serial, d.WWID}, name) && d.Name != ""
+		})
+	})
+}
+
+func (n *Node) wipeWhole(d snapshot.Disk, wanted journal.Disk) {
+	n.Loss.Disks, n.Entry.Disks, n.Wipes = append(n.Loss.Disks, d), append(n.Entry.Disks, wanted), append(n.Wipes, disk.Describe(d))
+}
+
+func changesWithBoot(name string) bool {
+	return strings.HasPrefix(name, "/dev/") && !strings.HasPrefix(name, "/dev/disk/") || strings.HasPrefix(name, "/dev/disk/by-diskseq/")
+}
+
+func disksNamed(m snapshot.Machine, name string) []snapshot.Disk {
+	return slices.DeleteFunc(slices.Clone(m.Disks), func(d snapshot.Disk) bool {
+		return !disk.Usable(d) || name == "" || d.Serial != name && d.WWID != name && d.Path != name && !slices.Contains(d.Symlinks, name)
+	})
+}
+
+// wipeNamed adds a disk of --wipe-disk, unless it is refused or there already.
+func (p *planner) wipeNamed(n *Node, name string) (d snapshot.Disk, added bool) {
+	m, matches := n.Seen, disksNamed(n.Seen, name)
+	if len(matches) != 1 {
+		p.report(finding.WipeFailed.Errorf("--wipe-disk %s matches %d disks, and must match one. The machine has:%s", name, len(matches), disk.List(m.Disks)).
+			On(n.Name).Fixf("name the disk by its serial"))
+		return d, false
+	}
+	d = matches[0]
+	isIt := func(wanted journal.Disk) bool {
+		same, found := wanted.On(m)
+		return found && same.Path == d.Path
+	}
+	switch known := slices.IndexFunc(n.Entry.Disks, isIt); {
+	case changesWithBoot(name) && (m.Access == snapshot.Maintenance || n.Entry.Open() && n.Entry.BootID != m.BootID):
+		p.report(finding.WipeFailed.Errorf("the machine has rebooted, so --wipe-disk %s may mean another disk than it did. The machine has:%s", name, disk.List(m.Disks)).
+			On(n.Name).Fixf("name the disk by its serial, or by a path under /dev/disk/by-id"))
+	case holdsSystem(m, d) || known >= 0 && n.Entry.Disks[known].Name == "":
+		p.report(finding.WipeFailed.Errorf("--wipe-disk %s is %s, which has Talos's own partitions", name, disk.Describe(d)).
+			On(n.Name).Fixf("leave it out: the config and /var are wiped in any case"))
+	case known < 0:
+		wanted := journal.DiskOf(d, journal.LosesSignatures)
+		if disk.IsBlank(d) {
+			wanted.Goal = journal.GetsWiped
+		}
+		names := slices.Concat([]string{d.Serial, d.WWID}, slices.DeleteFunc(slices.Clone(d.Symlinks), changesWithBoot), []string{name})
+		wanted.Name, wanted.Given = names[slices.IndexFunc(names, func(name string) bool { return len(disksNamed(m, name)) == 1 })], name
+		n.wipeWhole(d, wanted)
+		return d, true
+	}
+	return d, false
+}
+
+// wipeAfterwards plans for the disks of a machine that has left the cluster already.
+func (p *planner) wipeAfterwards(n *Node, options Removal) {
+	m := n.Seen
+	if m.Access != snapshot.Maintenance {
+		p.skip(n, finding.WipeFailed.Errorf("the node is not in the cluster, and its disks cannot be wiped: %s", m.Problem).
+			Fixf("boot the machine into maintenance mode, at the node's address or its install.address"))
+		return
+	}
+	p.report(gate.Identity(n.Desired.Node, m)...)
+	options.WipeDisks = slices.DeleteFunc(slices.Clone(options.WipeDisks), func(name string) bool {
+		matches := disksNamed(m, name)
+		return len(matches) == 1 && disk.IsBlank(matches[0]) && !changesWithBoot(name)
+	})
+	if p.chooseLateWipes(n, options); len(options.WipeDisks) == 0 {
+		p.report(finding.Removed.Notef("the node is not in the cluster, and Talos finds nothing on the named disks, so there is nothing to remove").On(n.Name))
+		return
+	}
+	n.Loss.Leaves, n.Cost = true, CostWipe
+	p.work(n, ActionRemove, journal.Remove, recipe{removes: true, unjoined: true, finishesWipe: true})
+	n.Entry.Unjoined = true
+}
