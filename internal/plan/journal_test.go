@@ -33,7 +33,7 @@ func TestEntriesOfTheFirstReleasePlanToTheirEnd(t *testing.T) {
 		blank   bool
 		want    string
 	}{
-		"an install that has not begun":    {install, plan.Apply, true, "join-gate open install await-install " + end},
+		"an install that has not begun":    {install, plan.Apply, true, "join-gate open install await-install verify-boot " + end},
 		"an install that has booted":       {install, plan.Apply, false, "open verify-boot " + end},
 		"a try":                            {try, plan.Apply, false, "open confirm await-restarts " + end},
 		"a reboot that is due":             {due, plan.Reboot, false, reboot},
