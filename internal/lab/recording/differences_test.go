@@ -38,5 +38,4 @@ var deliberate = []difference{
 	{`.*: routestatuses local/.*`, "the lab has only the main routing table, and talward drops the others"},
 	{`.*: Mounts Stats /([^v].*)? \w+`, "the lab has few of the mounts outside /var, and talward drops them all"},
 	{`.*: (services|ServiceList Services) (auditd|dashboard).*`, "the recorded kernel's command line turns these off, and a released image's does not"},
-	{`maintenance: securitystates securitystate BootedWithUKI`, "the recorded boot medium was a bare UKI, where a released one has sd-boot"},
 }

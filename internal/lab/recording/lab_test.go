@@ -33,7 +33,7 @@ import (
 const otherRecordings = "TALWARD_RECORDINGS"
 
 // waves are the states in the order in which their twins are brought about. Those of one wave go side by side.
-var waves = [][]string{{Maintenance, Installing, ControlPlane}, {Worker, WorkerTuned, Removed, ControlPlaneSecond}}
+var waves = [][]string{{Maintenance, Installing, ControlPlane}, {Worker, WorkerTuned, Removed, ControlPlaneSecond}, {FailedInstall}}
 
 // TestTheLabAnswersAsTalosDid records a twin of each real machine, and compares the two by the rules in differences_test.go.
 func TestTheLabAnswersAsTalosDid(t *testing.T) {
@@ -200,6 +200,9 @@ func (s site) bringAbout(t *testing.T, w twin) *Recording {
 	}
 	nothing := func(*talos.Conn, context.Context) error { return nil }
 
+	if w.state == FailedInstall {
+		must(t, s.lab.Do(t.Context(), "fail-next-installer-late", w.state))
+	}
 	if w.state != Maintenance {
 		act("take its config", at(runtime.MachineStageMaintenance), func(conn *talos.Conn, ctx context.Context) error { return conn.Install(ctx, config) })
 	}
@@ -212,6 +215,11 @@ func (s site) bringAbout(t *testing.T, w twin) *Recording {
 		})
 	}
 	stage := w.whole.Stage()
+	if stage == runtime.MachineStageRunning && w.state != FailedInstall && w.startedCold() {
+		act("have its power cycled", at(stage), nothing)
+		must(t, s.lab.Do(t.Context(), "power-off", w.state))
+		must(t, s.lab.Do(t.Context(), "power-on", w.state))
+	}
 	if stage == runtime.MachineStageRunning && w.tookConfig() {
 		act("take its config again", at(stage), func(conn *talos.Conn, ctx context.Context) error { return conn.Apply(ctx, config) })
 	}

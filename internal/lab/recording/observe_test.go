@@ -116,6 +116,13 @@ func (want expected) stateIs(t *testing.T, state string, s seen) {
 	if stage == snapshot.StageRunning {
 		same(t, "booted with a UKI", s.BootedWithUKI, state != FailedInstall)
 	}
+	if state == FailedInstall {
+		same(t, "booted from its disk, and finished its install", []snapshot.Answer{s.BootedFromDisk(), s.InstallFinished()}, []snapshot.Answer{snapshot.No, snapshot.No})
+	} else if stage == snapshot.StageRunning {
+		// Without the firmware's files in the recording this stays unknown, which must not count against the node.
+		same(t, "is taken to run from its boot medium", s.BootedFromDisk() == snapshot.No, false)
+		same(t, "is known to run from its disk", s.BootedFromDisk() == snapshot.Yes, s.Boot.Kexec != snapshot.Unknown)
+	}
 }
 
 func (want expected) identityIs(t *testing.T, _ string, s seen) {

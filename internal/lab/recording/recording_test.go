@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -78,6 +79,26 @@ func TestAFolderIsSavedAsItWasLoaded(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestEveryTypeCanBeSavedAndLoaded(t *testing.T) {
+	r := blank()
+	for _, p := range probes {
+		if p.form == asResources && !p.secret {
+			item := reflect.New(reflect.TypeOf(p.kind).Elem()).Interface().(resource.Resource)
+			*item.Metadata() = resource.NewMetadata("any", p.kind.ResourceDefinition().Type, "any", resource.VersionUndefined)
+			r.Resources[p.key] = []resource.Resource{item}
+		}
+	}
+	// A zero spec stands in only for the types of which no real one is recorded.
+	for key, items := range check(Load(filepath.Join("testdata", ControlPlane)))(t).Resources {
+		if len(items) > 0 {
+			r.Resources[key] = items
+		}
+	}
+	dir := t.TempDir()
+	must(t, r.Save(dir))
+	same(t, "the files", saved(t, check(Load(dir))(t)), texts(t, dir))
 }
 
 func TestAServedRecordingGivesItsAnswersAndNoOthers(t *testing.T) {

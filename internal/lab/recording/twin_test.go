@@ -50,6 +50,9 @@ func (w twin) hardware() lab.Hardware {
 	if cpus, err := cpuset.Parse(strings.TrimSpace(w.whole.Files[node0+"cpulist"])); err == nil {
 		h.CPUs = cpus.Size()
 	}
+	if strings.Contains(All[*runtime.KernelCmdline](w.whole)[0].TypedSpec().Cmdline, constants.KernelParamHaltIfInstalled) {
+		h.Media = "iso"
+	}
 	if w.state == Installing {
 		h.Installer = "hang"
 	}
@@ -166,3 +169,8 @@ func parameters(r *Recording) map[string]string {
 
 // tookConfig reports whether the machine had been given a config since its boot.
 func (w twin) tookConfig() bool { return len(w.whole.Resources["machineconfigs"]) > 1 }
+
+// startedCold reports whether the firmware is known to have started the machine, where an install ends in a kexec.
+func (w twin) startedCold() bool {
+	return gist(bootParameters, w.whole.Files[bootParameters]) == "kexec false"
+}
