@@ -72,7 +72,7 @@ func TestImportsPointDownTheTableOfPackages(t *testing.T) {
 }
 
 func TestWhatMustStayApartDoes(t *testing.T) {
-	lab := []string{"@lab", "@testenv", "go.etcd.io/etcd/server"}
+	lab := []string{"@lab", "@qemu", "@testenv", "go.etcd.io/etcd/server"}
 	clients := []string{"@talos", "@kube", "@observe", "@management"}
 	dependencies := goList(t, "Deps")
 	for name, banned := range map[string][]string{
