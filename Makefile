@@ -4,7 +4,7 @@ export PATH := $(CURDIR)/bin:$(PATH)
 LAB_PROGRAMS  := kube-apiserver kube-controller-manager kube-scheduler kubectl talosctl
 TEST_PROGRAMS := $(LAB_PROGRAMS) kubelet kubeadm sops helm
 
-.PHONY: build tools demo bench test sweep soak lint generate race mutate dist images clean
+.PHONY: build tools demo bench test sweep soak real lint generate race mutate dist images clean
 
 build: ## Build the four programs into bin/
 	go build -o bin/ ./cmd/...
@@ -41,6 +41,19 @@ sweep: tools ## Crash a fresh operation at each step and each write; see docs/te
 
 soak: tools ## Play random histories of faults for SOAK, 30 minutes by default
 	TALWARD_REQUIRE_PROGRAMS=1 TALWARD_SOAK='$(SOAK)' go test -vet=off -count=1 -v -timeout 0 -run '^TestSoak$$' ./e2e
+
+REAL_VARIABLES := MEDIA TALOS UPGRADE_TO KUBERNETES KUBERNETES_TO MIRROR UPLINK INSTALLER FAILING_INSTALLER POD_IMAGE \
+	PATCHES CONTROL_PLANE_PATCHES STORIES RECORD CPUS MEMORY TIMEOUT LOGS
+LOGS ?= .real/$(shell date -u +%Y%m%dT%H%M%SZ)
+
+# Each variable is the flag of that name in lower case. With exec the test is make's own
+# child, and so ends with it however make ends.
+real: ## Run the stories on real Talos under QEMU, as root; see docs/real-talos.md
+	@scripts/tools.sh talosctl kubectl
+	go build -o bin/ ./cmd/talward
+	go test -vet=off -c -o bin/stories.test ./stories
+	@exec bin/stories.test -test.v -test.run '^TestStories$$' -real -talward bin/talward \
+		$(foreach name,$(REAL_VARIABLES),$(if $($(name)),'-$(shell echo $(name) | tr A-Z a-z)=$($(name))'))
 
 # The linter's cache holds absolute paths, so one shared between checkouts replays another's findings.
 lint: ## Run go vet and golangci-lint
