@@ -73,7 +73,7 @@ func (h *Host) board() []string {
 	processor := []string{"-accel", "kvm", "-cpu", "host"}
 	if h.NoKVM != nil {
 		// Talos needs x86-64-v2. Emulated AVX is slower than the code that does without it.
-		processor = []string{"-accel", "tcg,tb-size=1024", "-cpu", "Nehalem"}
+		processor = []string{"-accel", "tcg,tb-size=1024", "-cpu", "Westmere"}
 	}
 	return append(processor, "-machine", "q35,smm=off", "-nodefaults", "-display", "none", "-drive", "if=pflash,format=raw,readonly=on,file="+h.code)
 }
