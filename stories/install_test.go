@@ -80,24 +80,26 @@ func installInTwoStages(w *world) {
 // failedInstall is about Talos saving its config after the installer has failed, and then
 // running from the boot medium as if all were well.
 func failedInstall(w *world) {
-	if !w.site.canFailInstalls {
-		w.Skip("FAILING_INSTALLER names no image that fails after partitioning")
+	if w.site.noFailedInstall != "" {
+		w.Skip(w.site.noFailedInstall)
 	}
 	w.begin()
 	failing, err := w.machines.failNextInstall(w.Context(), "cp1")
 	w.must(err)
 	w.file.Installer = failing
 	w.write()
-	w.talward(exitFailure, "apply", "--yes")
+	w.says(w.talward(exitFailure, "apply", "--yes"), "error[not-booted-from-disk]")
 	w.record(recording.FailedInstall, "cp1")
 	find(w, "cp1", "discoveredvolumes", "META, so the installer failed too early,", func(v volume) bool { return v.Label == "META" })
-	if w.stageIs("cp1", "maintenance") != nil && slices.Contains(strings.Fields(w.etcdFiles("cp1")), "member") {
+	if slices.Contains(strings.Fields(w.etcdFiles("cp1")), "member") {
 		w.Fatal("etcd was bootstrapped on a node that cannot boot")
 	}
 
 	w.file.Installer = w.site.installer
 	w.write()
-	w.talward(0, "apply", "--yes")
+	w.talward(exitRefused, "apply", "--yes")
+	w.says(w.talward(exitFailure, "doctor"), "talward replace cp1 --same-machine")
+	w.talward(0, "replace", "cp1", "--same-machine", "--yes")
 	w.bootsFromItsDisk("cp1")
 }
 

@@ -28,7 +28,7 @@ func labMachines(t *testing.T) provider {
 func (s *simulated) site() site {
 	return site{
 		subnet: s.subnet, talos: "v1.13.8", upgradeTo: "v1.13.9", kubernetes: "v1.34.2", kubernetesTo: "v1.34.3",
-		canFailInstalls: true, podImage: "registry.k8s.io/pause:3.10", timeout: 3 * time.Minute, tryTimeout: 12 * time.Second,
+		podImage: "registry.k8s.io/pause:3.10", timeout: 3 * time.Minute, tryTimeout: 12 * time.Second,
 	}
 }
 
@@ -73,11 +73,11 @@ func (s *simulated) powerOn(ctx context.Context, node string) error {
 }
 
 func (s *simulated) eject(ctx context.Context, node string) error {
-	return s.lab.Do(ctx, "eject-media", node)
+	return s.lab.Do(ctx, "eject-medium", node)
 }
 
 func (s *simulated) swapBoard(ctx context.Context, node string) error {
-	if err := s.lab.Do(ctx, "insert-media", node); err != nil {
+	if err := s.lab.Do(ctx, "insert-medium", node); err != nil {
 		return err
 	}
 	return s.lab.Do(ctx, "swap-board", node)

@@ -40,8 +40,9 @@ type site struct {
 	talos, upgradeTo         string
 	kubernetes, kubernetesTo string
 	// installer is an image without its tag, or empty for the Image Factory's.
-	installer       string
-	canFailInstalls bool
+	installer string
+	// noFailedInstall says why an install cannot fail late, if it cannot.
+	noFailedInstall string
 	podImage        string
 	// patches and controlPlanePatches are items of those lists in the cluster file.
 	patches, controlPlanePatches []string

@@ -63,9 +63,14 @@ func qemuMachines(t *testing.T) provider {
 	}
 	settings := site{
 		subnet: qemu.Subnet, talos: *talos, upgradeTo: *upgradeTo, kubernetes: *kubernetes, kubernetesTo: *kubernetesTo,
-		installer: *installer, canFailInstalls: *failingInstaller != "", podImage: *podImage,
+		installer: *installer, podImage: *podImage,
 		patches: files(*patches), controlPlanePatches: files(*controlPlanePatches),
 		timeout: cmp.Or(*timeout, patience), tryTimeout: patience / 10,
+	}
+	if *failingInstaller == "" {
+		settings.noFailedInstall = "FAILING_INSTALLER names no image that fails after partitioning"
+	} else if !qemu.IsUKI(*media) {
+		settings.noFailedInstall = "an ISO halts when it finds Talos's partitions; this story needs a UKI as MEDIA"
 	}
 	return func(t *testing.T, dir string) machines {
 		v := &virtual{settings: settings, host: host, machines: map[string]*qemu.Machine{}}

@@ -11,6 +11,9 @@ import (
 
 const mediumDrive = "medium"
 
+// IsUKI tells a UKI from an ISO by its name.
+func IsUKI(media string) bool { return strings.EqualFold(filepath.Ext(media), ".efi") }
+
 // mediumArgs attaches an ISO as a CD, or a UKI as the only file on a removable disk. Both come
 // after the system disk in the boot order.
 func mediumArgs(media, dir string) ([]string, error) {
@@ -19,7 +22,7 @@ func mediumArgs(media, dir string) ([]string, error) {
 		return nil, err
 	}
 	file, device := media, "scsi-cd"
-	if strings.EqualFold(filepath.Ext(media), ".efi") {
+	if IsUKI(media) {
 		boot := filepath.Join(dir, "medium", "EFI", "BOOT")
 		if err := os.MkdirAll(boot, 0o755); err != nil {
 			return nil, err
