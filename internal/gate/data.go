@@ -133,7 +133,7 @@ func describeLoss(claim snapshot.Claim) string {
 
 // fate follows the name of a path that leaves the cluster with its machine, and is not wiped.
 func (t Target) fate(name string) string {
-	if name == "" || t.destroysPath(name) {
+	if name == "" || isInMemory(path.Clean(name)) || t.destroysPath(name) {
 		return ""
 	}
 	return ", which is not wiped and stays on the machine's disk"

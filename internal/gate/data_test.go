@@ -233,3 +233,17 @@ func TestAnOSDsClaimIsLeftToCephsGate(t *testing.T) {
 		}
 	}
 }
+
+func TestARemovalCallsOnlyWhatItWipesLost(t *testing.T) {
+	seen := claimed(snapshot.Claim{Name: "db/kept", Path: "/var/mnt/disk/db"}, snapshot.Claim{Name: "db/gone", Path: "/var/db"})
+	seen.Claims.HostPaths = []snapshot.HostPath{{Path: "/var/mnt/disk/cache", Pod: "a/kept"}, {Path: "/var/cache", Pod: "a/gone"}}
+	removal := Loss{Leaves: true, Volumes: []string{"STATE", "EPHEMERAL"}}
+	findings, _ := LocalData(seen, dataNode(removal))
+	wantText(t, findings,
+		"are lost: /var/cache (pod a/gone)\n", "leave the cluster unwiped: /var/mnt/disk/cache (pod a/kept)\n",
+		"/var/mnt/disk/db, made by hand), which is not wiped", "/var/db, made by hand)\n")
+
+	removal.Disks = lossOfDisk("sdb").Disks
+	findings, _ = LocalData(seen, dataNode(removal))
+	wantText(t, findings, "are lost: /var/mnt/disk/cache (pod a/kept), /var/cache (pod a/gone)\n", "/var/mnt/disk/db, made by hand)\n")
+}

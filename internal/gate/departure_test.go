@@ -41,3 +41,22 @@ func TestOnlyNewPartitionsProveAWipe(t *testing.T) {
 		}
 	}
 }
+
+func TestANewFilesystemInTheOldPartitionProvesAWipe(t *testing.T) {
+	machine := func(filesystem string) snapshot.Machine {
+		return snapshot.Machine{
+			Volumes: map[string]snapshot.Provisioned{"EPHEMERAL": {Location: "/dev/sda4", PartitionUUID: "part"}},
+			Disks:   []snapshot.Disk{{Contents: []snapshot.Volume{{Path: "/dev/sda4", UUID: filesystem}}}},
+		}
+	}
+	before := Partitions(machine("old"), "EPHEMERAL")
+	for filesystem, want := range map[string][2]bool{"old": {false, true}, "": {false, false}, "new": {true, true}} {
+		if _, known := Unwiped(machine(filesystem), before); [2]bool{Wiped(machine(filesystem), before), known} != want {
+			t.Errorf("with the filesystem %q, wiped and known are not %v", filesystem, want)
+		}
+	}
+	// The first journals name only the partition.
+	if left, known := Unwiped(machine("old"), map[string]string{"EPHEMERAL": "part"}); !known || len(left) != 1 {
+		t.Errorf("a partition without its filesystem's id: %v, %v", left, known)
+	}
+}

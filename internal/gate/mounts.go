@@ -25,7 +25,7 @@ func (t Target) destroysPath(name string) bool {
 		return len(t.Loss.Disks) > 0
 	case isBelow(name, "/dev"):
 		return t.losesDevice(name)
-	case isBelow(name, "/run", "/var/run", "/tmp", "/sys", "/proc"):
+	case isInMemory(name):
 		return false
 	case len(t.Machine.Volumes) == 0:
 		return true
@@ -48,6 +48,8 @@ func (t Target) destroysPath(name string) bool {
 	}
 	return t.losesVolume(holder)
 }
+
+func isInMemory(name string) bool { return isBelow(name, "/run", "/var/run", "/tmp", "/sys", "/proc") }
 
 // losesVolume follows directories and overlays down to the volume that has a device.
 func (t Target) losesVolume(id string) bool {

@@ -60,6 +60,7 @@ func TestEachCommandAsksItsGates(t *testing.T) {
 		}
 	}
 	blank := func(s *scene) { s.blank("w1", "w1") }
+	fromMedium := func(s *scene) { s.failInstall("w1") }
 
 	for _, c := range []struct {
 		command string
@@ -83,6 +84,9 @@ func TestEachCommandAsksItsGates(t *testing.T) {
 			s.Journal["w1"] = journal.Entry{Operation: journal.Install, Failed: true}
 		}, finding.NodeUnreachable},
 		{"apply cp1", nil, noEtcd, finding.ClusterExists},
+		{"apply w1", nil, fromMedium, finding.NotBootedFromDisk},
+		{"reboot w1", nil, fromMedium, finding.NotBootedFromDisk},
+		{"repair w1", nil, fromMedium, finding.NotBootedFromDisk},
 
 		{"apply w1", []string{"w1: {", "w1: {install: {disk: {serial: data}}, "}, nil, finding.NoEffect},
 		{"apply w1", nil, func(s *scene) { s.machine("w1").NodeName = "cp1" }, finding.NodeRenamed},

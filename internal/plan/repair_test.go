@@ -106,6 +106,12 @@ func (s *scene) blank(name, uuid string) {
 	*s.machine(name) = blankMachine(s.Desired.Node(name).Node, uuid)
 }
 
+// failInstall leaves a machine running from the boot medium.
+func (s *scene) failInstall(name string) {
+	m := s.machine(name)
+	m.Cmdline, m.Boot = "talos.platform=metal", snapshot.Boot{Kexec: snapshot.No, FromPartition: snapshot.No, Entry: snapshot.No}
+}
+
 func (s *scene) leaveEtcd(name string) {
 	s.members = slices.DeleteFunc(s.members, func(m snapshot.Member) bool { return m.Name == name })
 	s.machine(name).Etcd, s.machine(name).ServesAPI = snapshot.Etcd{Problem: "etcd is not running"}, false
@@ -227,6 +233,30 @@ func TestWipingCommandsMeetEachStateOfANode(t *testing.T) {
 			"apply-all cp3": "action=skip",
 			"apply cp3":     "install",
 		}},
+		"a removal that has reset, and named a disk": {func(s *scene) {
+			s.resetSent(journal.Remove, "w1")
+			s.blank("w1", "w1")
+			s.machine("w1").Disks[1].Contents = []snapshot.Volume{{Path: "/dev/sdb", Signature: "xfs"}}
+		}, map[string]string{
+			"remove-data w1": "await-reset finish-wipe delete-node !wipe !wipes=",
+			"remove-sdb w1":  "refused error[wipe-failed]",
+			"remove w1":      "finish-wipe wipes=",
+		}},
+		"a removal that has reset a machine that is silent": {func(s *scene) { s.resetSent(journal.Remove, "w1"); s.powerOff("w1") }, map[string]string{
+			"remove w1":      "await-reset finish-wipe",
+			"remove-data w1": "refused error[wipe-failed]",
+		}},
+		"a node that runs from the boot medium": {func(s *scene) { s.failInstall("w1") }, map[string]string{
+			"replace-same w1": "drain wipe !wipes=STATE+EPHEMERAL",
+			"remove w1":       "wipes=STATE+EPHEMERAL",
+		}},
+		"a cluster that is down, and may only be booting": {func(s *scene) {
+			s.Snapshot.Kubernetes = snapshot.Kubernetes{}
+			for _, name := range []string{"cp1", "cp2", "cp3"} {
+				s.leaveEtcd(name)
+			}
+			s.blank("w1", "w1")
+		}, map[string]string{"remove w1": "refused error[kubernetes-unreachable]", "remove cp1": "unjoined-gate wipe"}},
 		"a replacement whose hook made the new machine and failed": {func(s *scene) { s.resetSent(journal.Replace, "w1"); s.blank("w1", "other") }, map[string]string{
 			"replace w1": "hook-after-remove old=w1 uuid=w1",
 		}},

@@ -38,6 +38,10 @@ var guards = map[string]string{
 	"execute.awaitDead":  "return nil",
 	"execute.checkDisks": "return nil",
 	"execute.stillGone":  "return nil",
+	// The proofs that follow an install and a removal's reset, and what stands in for the gates without a cluster.
+	"execute.verifyBoot":   "return nil",
+	"execute.finishWipe":   "return nil",
+	"execute.unjoinedGate": "return nil",
 	// No member leaves without a snapshot.
 	"execute.snapshotEtcd": "return nil",
 }
