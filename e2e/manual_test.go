@@ -83,7 +83,7 @@ func TestTheManualsCommandsRun(t *testing.T) {
 					t.Errorf("%s: %s: %s", e.where, strings.Join(words, " "), problem)
 				}
 			case "talward-lab":
-				if words[1] == "do" && lab.Actions[words[len(words)-2]].Summary == "" {
+				if words[1] == "do" && !lab.HasAction(words[len(words)-2]) {
 					t.Errorf("%s: the lab has no such action: %s", e.where, words)
 				}
 			case "make":

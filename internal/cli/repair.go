@@ -61,9 +61,10 @@ func (a *app) removeCommand() *cobra.Command {
 	command := a.wipeCommand(&cobra.Command{
 		Use:   "remove NODE",
 		Short: "Take a node out of the cluster, alive or dead",
-		Long: `Check the gates, drain, leave etcd, reset the machine to maintenance mode, delete its
-Node, and run hooks.afterRemove. A dead machine is removed through the others, and its
-disk stays as it is. NODE may be one that is not in the file, or a stale etcd member.
+		Long: `Check the gates, drain, leave etcd, reset the machine, wait for maintenance mode, verify
+each wipe and finish it there, delete the Node, and run hooks.afterRemove. A dead machine
+is removed through the others, and its disk stays as it is. NODE may be one that is not
+in the file, or a stale etcd member.
 
 It wipes no data disk that is not named, and does not edit the cluster file.`,
 	}, func(in plan.Input) *plan.Plan { return removal.Remove(in) }) //nolint:gocritic // A method value would copy removal before the flags are read.

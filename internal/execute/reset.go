@@ -81,6 +81,7 @@ func (o *operation) finishWipe(ctx context.Context) error {
 				pending = "the machine to answer in maintenance mode"
 				return nil
 			}
+			o.entry.Disks = o.entry.DisksToWipe(m)
 			for i := range o.entry.Disks {
 				if pending, refused = o.finishDisk(ctx, m, conn, &o.entry.Disks[i]); pending != "" || refused != nil {
 					break
@@ -104,7 +105,7 @@ func (o *operation) finishDisk(ctx context.Context, m snapshot.Machine, conn *ta
 		return "Talos to find the disk with the serial " + cmp.Or(d.Serial, "none"), nil
 	}
 	device, what := d.Path, disk.Describe(d)
-	switch remains := gate.Remains(d, o.entry.Wipe); wanted.Goal {
+	switch remains := o.entry.Remains(d); wanted.Goal {
 	case journal.LosesPartitions:
 		// Maintenance mode proves that STATE has no config, and Talos keeps hold of that partition.
 		if remains = slices.DeleteFunc(remains, func(v snapshot.Volume) bool { return v.PartitionLabel == "STATE" }); len(remains) == 0 {

@@ -198,7 +198,9 @@ func (o *operation) verifyUpgrade(ctx context.Context) error {
 			return "", nil
 		}
 		reason := "the installer failed, or the new Talos did not boot and the machine fell back; its console shows which"
-		if said := o.installerSaid(); said != "" {
+		if gate.RunsFromMedium(m) {
+			reason = "the machine has booted the boot medium or the network, and not its disk; take the medium out, or put the disk first in the boot order"
+		} else if said := o.installerSaid(); said != "" {
 			reason = said
 		} else if o.entry.Upgrade.Installed {
 			reason = "the installer succeeded, so the new Talos did not boot and the machine fell back; its console shows why"

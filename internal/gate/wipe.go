@@ -54,11 +54,3 @@ func Wiped(m snapshot.Machine, partitions map[string]string) bool {
 	left, known := Unwiped(m, partitions)
 	return known && len(left) == 0 && len(partitions) > 0
 }
-
-// Remains returns those of the partitions that are still on a disk, cleared or not. It
-// needs no volumes, and so works in maintenance mode.
-func Remains(d snapshot.Disk, partitions map[string]string) []snapshot.Volume {
-	return slices.DeleteFunc(slices.Clone(d.Contents), func(v snapshot.Volume) bool {
-		return !SamePartition(v.PartitionUUID, partitions[v.PartitionLabel])
-	})
-}

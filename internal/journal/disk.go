@@ -2,6 +2,7 @@ package journal
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/talward/talward/internal/disk"
 	"github.com/talward/talward/internal/snapshot"
@@ -50,6 +51,29 @@ func (d Disk) On(m snapshot.Machine) (snapshot.Disk, bool) {
 		return was, false
 	}
 	return same[0], true
+}
+
+// Remains returns those of the partitions to wipe that are still on a disk, cleared or not. It
+// needs no volumes, and so works in maintenance mode.
+func (e Entry) Remains(d snapshot.Disk) []snapshot.Volume {
+	return slices.DeleteFunc(slices.Clone(d.Contents), func(v snapshot.Volume) bool {
+		id, _, _ := strings.Cut(e.Wipe[v.PartitionLabel], "/")
+		return id == "" || id != v.PartitionUUID
+	})
+}
+
+// DisksToWipe returns the entry's disks. One of the first release lists none, and gets those
+// that still have its partitions.
+func (e Entry) DisksToWipe(m snapshot.Machine) (disks []Disk) {
+	if len(e.Disks) > 0 {
+		return e.Disks
+	}
+	for _, d := range m.Disks {
+		if len(e.Remains(d)) > 0 {
+			disks = append(disks, DiskOf(d, LosesPartitions))
+		}
+	}
+	return disks
 }
 
 // WipesDataDisk reports whether the user has named a disk to wipe.

@@ -80,8 +80,8 @@ type Entry struct {
 	// Disrupts says that the node is taken out of service, so that the storage must
 	// recover and the hook afterDisrupt is due.
 	Disrupts bool `json:"disrupts,omitempty"`
-	// Wipe holds the id of each partition to be wiped, by volume. Once the machine
-	// shows others, they are wiped, and never again by this operation.
+	// Wipe holds the id of each partition to be wiped, by volume: its UUID, and after a slash
+	// its filesystem's. Once the machine shows others, they are wiped, and never again by this operation.
 	Wipe map[string]string `json:"wipe,omitempty"`
 	// Disks are those that a removal must see wiped before it ends.
 	Disks []Disk `json:"disks,omitempty"`

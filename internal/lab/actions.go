@@ -85,15 +85,25 @@ var Actions = map[string]Action{
 // ActionNames returns the names in order.
 func ActionNames() []string { return slices.Sorted(maps.Keys(Actions)) }
 
+func actionNamed(name string) (Action, bool) {
+	if action, known := Actions[name]; known {
+		return action, true
+	}
+	return failureAction(name)
+}
+
+// HasAction reports whether something of that name can be done to a machine.
+func HasAction(name string) bool {
+	_, known := actionNamed(name)
+	return known
+}
+
 // Do carries an action out, and returns once the machine has settled.
 func (l *Lab) Do(ctx context.Context, name, node string) error {
 	if action, known := HetznerActions[name]; known {
 		return l.doAtHetzner(ctx, name, node, action.run)
 	}
-	action, known := Actions[name]
-	if !known {
-		action, known = failureAction(name)
-	}
+	action, known := actionNamed(name)
 	if !known {
 		return fmt.Errorf("there is no action %q; use %s, or one of %s", name, FailAt("SEQUENCE", "TASK"), strings.Join(append(ActionNames(), HetznerActionNames()...), ", "))
 	}

@@ -161,7 +161,7 @@ func (p *planner) isTheNode(n *Node) bool {
 	if !ok || !p.matchesFile(n, live) {
 		return false
 	}
-	n.ComesBack = n.Desired.Install.Address.IsSet() || !n.Network(live, n.Seen.Network).Holds(n.Seen.Address)
+	n.ComesBack = n.Desired.Install.Address.IsSet() || !n.Seen.Proxied && !n.Network(live, n.Seen.Network).Holds(n.Seen.Address)
 	return true
 }
 

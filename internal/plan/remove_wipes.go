@@ -29,7 +29,7 @@ func (p *planner) chooseWipes(n *Node, options Removal) {
 	for _, d := range m.Disks {
 		if n.WipesSystemDisk && holdsSystem(m, d) {
 			n.wipeWhole(d, journal.DiskOf(d, journal.LosesSignatures))
-		} else if len(gate.Remains(d, n.Entry.Wipe)) > 0 {
+		} else if len(n.Entry.Remains(d)) > 0 {
 			n.Entry.Disks = append(n.Entry.Disks, journal.DiskOf(d, journal.LosesPartitions))
 		}
 	}
@@ -40,7 +40,11 @@ func (p *planner) chooseWipes(n *Node, options Removal) {
 		}
 	}
 	if !n.ComesBack && !p.Accepted.Has(finding.NotWiped) {
-		p.report(finding.NotWiped.Warnf("the node's address comes from its config, so unless DHCP gives it the same one, talward waits in vain for proof of the wipe").
+		why := "its address comes from its config, and DHCP may give it another"
+		if m.Proxied {
+			why = "it answers only through a control plane, and none forwards to a machine without a config"
+		}
+		p.report(finding.NotWiped.Warnf("talward may wait in vain to see the machine wiped in maintenance mode: %s", why).
 			On(n.Name).Fixf("set install.address to its address in maintenance mode; or, to do without the proof, pass --accept %s", finding.NotWiped))
 	}
 }
@@ -64,14 +68,8 @@ func holdsSystem(m snapshot.Machine, d snapshot.Disk) bool {
 // chooseLateWipes is chooseWipes for a machine that is in maintenance mode already. It has the
 // disks that an earlier run of this removal set out to wipe, and those that are named now.
 func (p *planner) chooseLateWipes(n *Node, options Removal) {
-	m, earlier := n.Seen, n.Entry.Disks
-	if n.Entry.Disks = nil; len(earlier) == 0 {
-		for _, d := range m.Disks {
-			if len(gate.Remains(d, n.Entry.Wipe)) > 0 {
-				earlier = append(earlier, journal.DiskOf(d, journal.LosesPartitions))
-			}
-		}
-	}
+	m, earlier := n.Seen, n.Entry.DisksToWipe(n.Seen)
+	n.Entry.Disks = nil
 	for _, wanted := range earlier {
 		d, found := wanted.On(m)
 		if found && wanted.Goal != journal.LosesPartitions && (wanted.Goal == journal.GetsWiped || !disk.IsBlank(d)) {
@@ -79,7 +77,7 @@ func (p *planner) chooseLateWipes(n *Node, options Removal) {
 			continue
 		}
 		n.Entry.Disks = append(n.Entry.Disks, wanted)
-		for _, v := range gate.Remains(d, n.Entry.Wipe) {
+		for _, v := range n.Entry.Remains(d) {
 			if v.PartitionLabel != "STATE" {
 				n.Wipes = append(n.Wipes, v.PartitionLabel)
 			}
