@@ -58,6 +58,7 @@ func TestAnInstallerThatFailsLateIsNotDone(t *testing.T) {
 }
 
 func TestTheOnlyEtcdMemberIsSavedFromAFailedInstall(t *testing.T) {
+	t.Parallel()
 	// With GRUB the firmware cannot tell whether an install finished, and 1.14 does not even reboot.
 	for name, s := range map[string]shape{
 		"bios": {machines: lab.Machines{Defaults: lab.Hardware{Firmware: "bios"}}},
@@ -81,6 +82,7 @@ func TestTheOnlyEtcdMemberIsSavedFromAFailedInstall(t *testing.T) {
 }
 
 func TestAnInstallThatFailsAtAnyTaskHasAWayOut(t *testing.T) {
+	t.Parallel()
 	// What each task leaves. After any other, the disk boots.
 	blank, unconfigured, fromMedium := []string{"env", "preflight", "partition"}, "format", "bootloader"
 	for sequence, talos := range map[string]string{"installer": "v1.13.9", "install": "v1.12.6"} {

@@ -10,6 +10,7 @@ import (
 )
 
 func TestAnUpgradeThatFailsAtAnyTaskIsToldAsItIs(t *testing.T) {
+	t.Parallel()
 	// By these tasks of the installer the new Talos is the default, and there is no going back by itself.
 	switched := []string{"bootEntry", "meta"}
 	for name, test := range map[string]struct{ sequence, from, to string }{
