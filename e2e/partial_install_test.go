@@ -74,6 +74,13 @@ func TestTheOnlyEtcdMemberIsSavedFromAFailedInstall(t *testing.T) {
 			w.has(w.run(t.Context(), "plan").String(), "[not-booted-from-disk] cp1")
 			w.diagnoses("not-booted-from-disk cp1")
 			w.follows(w.fixOf(finding.NotBootedFromDisk))
+
+			t.Log("a restore recovers etcd on no such node either")
+			w.do("reset-from-menu", "cp1")
+			w.do("fail-next-installer-late", "cp1")
+			w.talward(cli.ExitFailure, "etcd", "restore", w.path("etcd.snapshot"), "--yes").says("error[not-booted-from-disk] cp1")
+			w.refused(finding.NotBootedFromDisk, "etcd", "restore", w.path("etcd.snapshot"), "--yes")
+			w.follows(w.fixOf(finding.NotBootedFromDisk))
 			w.bootsAlone("cp1")
 			w.kubectl("get", "configmap", "kept")
 			w.isTidy()

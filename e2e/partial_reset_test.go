@@ -83,6 +83,7 @@ func (w *world) cutPowerAtReset(node string, want int, args ...string) output {
 
 func TestARemovalIsNotDoneWhileTheMachineIsSilent(t *testing.T) {
 	machines := withData(3)
+	machines.Machines["w3"].Disks[2].Holds = "lvm2-pv"
 	// The power is cut during the boot, which must last long enough for that.
 	machines.Defaults.Timings.Boot = 2 * time.Second
 	w := newCluster(t, shape{controlPlanes: 1, workers: 3, machines: machines})
@@ -107,6 +108,12 @@ func TestARemovalIsNotDoneWhileTheMachineIsSilent(t *testing.T) {
 	before := w.lab.Ledger()
 	w.talward(0, "remove", "w3", "--yes", "--wipe-disk", "w3-a")
 	w.equal("what was wiped", w.wipedSince(before), map[string][]string{"w3": {"w3-a"}})
+
+	t.Log("LVM holds a disk in maintenance mode, and only a reset wipes it")
+	w.talward(cli.ExitRefused, "remove", "w3", "--yes", "--wipe-disk", "w3-b").says("error[not-wiped] w3", "is in use by disk", "talward apply")
+	w.talward(0, "apply", "w3", "--yes")
+	w.talward(0, "remove", "w3", "--yes", "--wipe-disk", "w3-b")
+	w.equal("whether it is wiped", slices.Contains(w.lab.Ledger().Machines["w3"].Wiped, "w3-b"), true)
 	w.workers = 0
 	w.write()
 	w.isWhole()

@@ -119,7 +119,7 @@ func Diagnose(facts Facts) finding.List {
 
 // machine runs the diagnoses that need nothing but the node itself.
 func (e *exam) machine(p *patient) {
-	boot := gate.OwnDisk(e.Snapshot, p.Machine)
+	boot := gate.OwnDisk(e.Snapshot, p.Machine, p.Entry.Backup)
 	if e.findings.Add(boot...); p.Access == snapshot.Maintenance && boot.HasErrors() {
 		p.explained = true
 		return

@@ -34,7 +34,7 @@ func (o *operation) verifyBoot(ctx context.Context) error {
 	if err != nil || !gate.RunsFromMedium(last) {
 		return err
 	}
-	findings := o.Accepted.Apply(gate.OwnDisk(o.Observer.Cluster(ctx, nil), last))
+	findings := o.Accepted.Apply(gate.OwnDisk(o.Observer.Cluster(ctx, nil), last, o.entry.Backup))
 	if !findings.HasErrors() {
 		o.notice(findings...)
 		return nil

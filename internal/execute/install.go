@@ -94,7 +94,7 @@ func (o *operation) awaitInstall(ctx context.Context) error {
 				if m.SystemDisk != "" && o.node.Seen.SystemDisk == "" && m.BootedFromDisk() != snapshot.Yes {
 					return "", finding.NotBootedFromDisk.Errorf("the install failed, and the machine is in maintenance mode again. "+
 						"It has left partitions on %s that Talos takes for an install, so no installer would run again", m.SystemDisk).
-						Fixf("its console has the installer's error; once that is mended:\n%s", gate.WipeFailedInstall(m))
+						Fixf("its console has the installer's error; once that is mended:\n%s", gate.WipeFailedInstall(m, o.entry.Backup))
 				}
 				f := diagnose(finding.Failed.Errorf("the install failed, and the machine is in maintenance mode again"))
 				return "", f.Fixf("its console has the installer's error; once that is mended: talward apply %s", o.node.Name)

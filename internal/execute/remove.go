@@ -88,7 +88,7 @@ func (o *operation) awaitMachine(ctx context.Context) error {
 	if other := node.Install.Address.Value; other != "" && other != where {
 		where += " or " + other
 	}
-	fix := "boot it into maintenance mode, correct the node's entry in the file if need be, and run talward replace " + node.Name
+	fix := "boot it into maintenance mode, correct the node's entry in the file if need be, and run " + o.entry.Command()
 	state := ""
 	err := o.await(ctx, func(ctx context.Context) (string, error) {
 		switch m := o.Observer.Machine(ctx, node); {

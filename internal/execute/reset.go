@@ -86,22 +86,30 @@ func (o *operation) finishWipe(ctx context.Context) error {
 				if pending, refused = o.finishDisk(ctx, m, conn, &o.entry.Disks[i]); pending != "" || refused != nil {
 					break
 				}
+				o.entry.Disks[i].Goal = journal.Reached
 			}
 			return refused
 		})
 		return pending, err
 	})
-	if refused == nil && !wait.TimedOut(err) {
+	if err == nil {
+		// A hook may destroy the machine next.
+		return o.record(ctx)
+	} else if refused == nil && !wait.TimedOut(err) {
 		return err
 	}
+	// Talos activates LVM volume groups in maintenance mode too, and only a reset wipes a disk that is held so.
 	return o.refuseUnlessAccepted(finding.NotWiped.Errorf("the config is gone, but not every wipe is done: %v", err).
-		Fixf("power-cycle the machine, and run the same command again; or wipe the disk by other means, and pass --accept %s", finding.NotWiped))
+		Fixf("run the same command again. Only a reset wipes a disk that is in use, as by LVM: talward apply %s, and then this command. "+
+			"Or wipe it by other means, and pass --accept %s", o.node.Name, finding.NotWiped))
 }
 
 // finishDisk wipes one device at most, and then has the caller look again.
 func (o *operation) finishDisk(ctx context.Context, m snapshot.Machine, conn *talos.Conn, wanted *journal.Disk) (pending string, _ error) {
 	d, found := wanted.On(m)
-	if !found || len(d.Contents) == 0 {
+	if wanted.Goal == journal.Reached {
+		return "", nil
+	} else if !found || len(d.Contents) == 0 {
 		return "Talos to find the disk with the serial " + cmp.Or(d.Serial, "none"), nil
 	}
 	device, what := d.Path, disk.Describe(d)

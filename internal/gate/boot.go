@@ -6,6 +6,7 @@ import (
 
 	"github.com/talward/talward/internal/disk"
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/journal"
 	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/shell"
 	"github.com/talward/talward/internal/snapshot"
@@ -27,41 +28,48 @@ func NeedsReinstall(m snapshot.Machine) bool {
 
 // OwnDisk refuses a node that runs from the boot medium or the network, and may not boot without.
 // An installer that fails after partitioning leaves one: Talos saves the config all the same.
-func OwnDisk(seen *snapshot.Cluster, m snapshot.Machine) finding.List {
+// restore is the backup of a restore of etcd that the node is part of, or nil.
+func OwnDisk(seen *snapshot.Cluster, m snapshot.Machine, restore *journal.Backup) finding.List {
 	if !RunsFromMedium(m) {
 		return nil
 	}
 	system, _ := disk.At(m.Disks, m.SystemDisk)
 	runs := "the machine runs Talos from the boot medium or the network, and not from " + disk.Describe(system)
 	const bootOrder = "take the medium out, or put the disk first in the boot order"
-	f := finding.NotBootedFromDisk.Errorf("%s. The install on that disk did not finish, so it has no boot loader", runs).Fixf("%s", reinstall(seen, m))
+	again, ifItBoots := reinstall(seen, m, restore), "if the disk is known to boot, "+bootOrder+", and power-cycle the machine"
+	f := finding.NotBootedFromDisk.Errorf("%s. The firmware has no boot entry for that disk, so its install most likely did not finish, and left no boot loader", runs).
+		Fixf("%s\nor, %s", again, ifItBoots)
 	switch m.InstallFinished() {
 	case snapshot.Yes:
 		f = finding.NotBootedFromDisk.Warnf("%s, where Talos is installed. An upgrade lasts only until the firmware boots that medium again", runs).Fixf(bootOrder)
 	case snapshot.Unknown:
 		f = finding.NotBootedFromDisk.Errorf("%s. An install that failed after partitioning leaves it so, and that disk may have no boot loader", runs).
-			Fixf("if the disk is known to boot, %s, and power-cycle the machine. Otherwise %s", bootOrder, f.Fix)
+			Fixf("%s. Otherwise %s", ifItBoots, again)
 	}
 	return finding.List{f.On(m.Name)}
 }
 
-func reinstall(seen *snapshot.Cluster, m snapshot.Machine) string {
-	const keep = "leave the medium in, and install again:\n"
+func reinstall(seen *snapshot.Cluster, m snapshot.Machine, restore *journal.Backup) string {
+	const keep, save = "leave the medium in, and install again:\n", "talward etcd snapshot etcd.snapshot\n"
+	wipe := fmt.Sprintf("talosctl --nodes %s reset --graceful=false --reboot --wipe-mode system-disk\n", m.Address)
 	members, _ := Members(seen)
 	switch {
 	case m.Access == snapshot.Maintenance:
-		return keep + WipeFailedInstall(m)
+		return keep + WipeFailedInstall(m, restore)
+	case restore != nil && m.ControlPlane && EtcdData(m) == snapshot.Yes:
+		return "leave the medium in, save etcd's data, wipe the disk with all that is on it, and restore:\n" + save + wipe + restore.Command()
+	case restore != nil && m.ControlPlane:
+		return keep + wipe + restore.Command()
 	case m.Etcd.Running && len(members) > 0 && !slices.ContainsFunc(members, func(other snapshot.Member) bool { return other.ID != m.Etcd.MemberID }):
-		return fmt.Sprintf("leave the medium in. This is etcd's only member, so save its data, wipe the disk with all that is on it, and restore:\n"+
-			"talward etcd snapshot etcd.snapshot\n"+
-			"talosctl --nodes %s reset --graceful=false --reboot --wipe-mode system-disk\n"+
-			"talward etcd restore etcd.snapshot", m.Address)
+		return "leave the medium in. This is etcd's only member, so save its data, wipe the disk with all that is on it, and restore:\n" +
+			save + wipe + "talward etcd restore etcd.snapshot"
 	}
 	return keep + "talward replace " + shell.Word(m.Name) + " --same-machine"
 }
 
 // WipeFailedInstall returns the way on for a machine in maintenance mode that has the partitions
 // of a failed install. Talos looks for META only when it boots, and takes no reboot without a config.
-func WipeFailedInstall(m snapshot.Machine) string {
-	return fmt.Sprintf("%s --skip-volume-check\nthen power-cycle the machine, and talward apply %s", wipeCommand(m, m.SystemDisk), m.Name)
+func WipeFailedInstall(m snapshot.Machine, restore *journal.Backup) string {
+	again := journal.Entry{Node: m.Name, Operation: journal.Install, Backup: restore}
+	return fmt.Sprintf("%s --skip-volume-check\nthen power-cycle the machine, and %s", wipeCommand(m, m.SystemDisk), again.Command())
 }

@@ -49,7 +49,7 @@ func TestWhereAMachineBootedFrom(t *testing.T) {
 			}
 			test.change(&m)
 			var got finding.Finding
-			if findings := OwnDisk(&snapshot.Cluster{Machines: []machine{m}}, m); len(findings) > 0 {
+			if findings := OwnDisk(&snapshot.Cluster{Machines: []machine{m}}, m, nil); len(findings) > 0 {
 				got = findings[0]
 			}
 			if m.BootedFromDisk() != test.fromDisk || got.Severity != test.severity || !strings.Contains(got.Fix, test.fix) {

@@ -8,12 +8,12 @@ import (
 
 // Command returns the command that carries an open operation on, with the choices that it began with.
 func (e Entry) Command() string {
-	verb, operand, flags := []string{string(e.Operation)}, e.Node, []string(nil)
+	verb, flags := e.Operation, []string(nil)
 	switch {
 	case e.Backup != nil:
-		verb, operand = []string{"etcd", "restore"}, e.Backup.Path
+		return e.Backup.Command()
 	case e.Operation == Install || e.Operation == Upgrade:
-		verb = []string{string(Apply)}
+		verb = Apply
 	case e.SameMachine && e.Operation == Replace:
 		flags = []string{"--same-machine"}
 	}
@@ -22,12 +22,14 @@ func (e Entry) Command() string {
 			flags = append(flags, "--wipe-disk", d.Name)
 		}
 	}
-	command := slices.Concat([]string{"talward"}, verb)
-	if shell.Operand(operand) != shell.Word(operand) {
-		return shell.Command(slices.Concat(command, flags)...) + " " + shell.Operand(operand)
+	if shell.Operand(e.Node) != shell.Word(e.Node) {
+		return shell.Command(slices.Concat([]string{"talward", string(verb)}, flags)...) + " " + shell.Operand(e.Node)
 	}
-	return shell.Command(slices.Concat(command, []string{operand}, flags)...)
+	return shell.Command(slices.Concat([]string{"talward", string(verb), e.Node}, flags)...)
 }
+
+// Command returns the command that restores the backup.
+func (b *Backup) Command() string { return "talward etcd restore " + shell.Operand(b.Path) }
 
 // CommandForStray returns the command that ends what is open on a node that the file lacks, if
 // anything is, and takes it out of the cluster.

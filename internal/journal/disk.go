@@ -33,6 +33,8 @@ const (
 	// GetsWiped is for one that showed nothing before. Only the answer to a wipe in maintenance
 	// mode proves anything then, and turns this into LosesSignatures.
 	GetsWiped Goal = "call"
+	// Reached is for one whose wipe is proven. It is never looked at again.
+	Reached Goal = "reached"
 )
 
 // DiskOf describes a disk.
@@ -76,7 +78,12 @@ func (e Entry) DisksToWipe(m snapshot.Machine) (disks []Disk) {
 	return disks
 }
 
-// WipesDataDisk reports whether the user has named a disk to wipe.
+// WipesDataDisk reports whether a disk that the user has named is yet to be seen wiped.
 func (e Entry) WipesDataDisk() bool {
-	return slices.ContainsFunc(e.Disks, func(d Disk) bool { return d.Name != "" })
+	return slices.ContainsFunc(e.Disks, func(d Disk) bool { return d.Name != "" && d.Goal != Reached })
+}
+
+// WipeIsProven reports whether a removal needs its machine no more.
+func (e Entry) WipeIsProven() bool {
+	return len(e.Disks) > 0 && !slices.ContainsFunc(e.Disks, func(d Disk) bool { return d.Goal != Reached })
 }

@@ -56,6 +56,10 @@ func (s *storageService) BlockDeviceWipe(_ context.Context, request *storage.Blo
 		if d.ReadOnly {
 			return nil, status.Errorf(codes.FailedPrecondition, "blockdevice %q is read-only", device.GetDevice())
 		}
+		// Talos activates volume groups once it has found META, with a config or without.
+		if d.signature == "lvm2-pv" && s.systemDisk() != nil {
+			return nil, status.Errorf(codes.FailedPrecondition, "blockdevice %q is in use by disk %q", device.GetDevice(), "dm-0")
+		}
 		for id, v := range s.allVolumes() {
 			if v.drive == d && (p == nil || v.partition == p) && !device.GetSkipVolumeCheck() {
 				return nil, status.Errorf(codes.FailedPrecondition, "blockdevice %q is in use by volume %q", device.GetDevice(), id)

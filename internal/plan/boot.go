@@ -3,13 +3,18 @@ package plan
 import (
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/gate"
+	"github.com/talward/talward/internal/journal"
 	"github.com/talward/talward/internal/snapshot"
 )
 
 // checkBoot reports a node that does not run from its disk. Where the firmware cannot tell
 // a failed install from a boot order, that is an error only for a plan that counts on the disk.
 func (p *planner) checkBoot(n *Node, countsOnDisk bool) {
-	for _, f := range gate.OwnDisk(p.Snapshot, n.Seen) {
+	var restore *journal.Backup
+	if p.operation == journal.Restore {
+		restore = &journal.Backup{Path: p.Backup.Path}
+	}
+	for _, f := range gate.OwnDisk(p.Snapshot, n.Seen, restore) {
 		if !countsOnDisk && n.Seen.InstallFinished() == snapshot.Unknown {
 			f.Severity = finding.Warning
 		}

@@ -187,6 +187,7 @@ func (p *planner) work(n *Node, action Action, operation journal.Operation, r re
 	if n.Seen.Access == snapshot.Configured || n.Seen.Access == snapshot.Maintenance && !r.resetSent {
 		entry.UUID, entry.MACs = n.Seen.Identity.UUID, n.Seen.Identity.MACs
 	}
+	entry.Unjoined = r.unjoined
 	entry.Home, entry.ControlPlane = n.Address, n.Desired.ControlPlane
 	if entry.Address = cmp.Or(n.AnswersAt, entry.Address); r.removes {
 		entry.Address = n.Seen.Address

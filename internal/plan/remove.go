@@ -35,6 +35,7 @@ func (r Removal) Remove(in Input) *Plan {
 func (r Removal) Replace(in Input) *Plan {
 	name := in.Nodes[0].Name
 	entry, m := in.Journal[name], in.Snapshot.Machine(name)
+	r.SameMachine = r.SameMachine || entry.Open() && entry.Operation == journal.Replace && entry.SameMachine
 	removed := entry.Open() && entry.Replaced != nil && entry.Binds(m)
 	if removed && (entry.Operation != journal.Replace || entry.Replaced.SucceededBy(m) || r.SameMachine && m.Access == snapshot.Maintenance) {
 		return Apply(in)
@@ -80,7 +81,7 @@ func (p *planner) remove(n *Node, options Removal) {
 
 	resetSent := !live && n.Entry.ResetSent
 	r := recipe{
-		reboot: true, wipe: live, removes: true, replaces: replaces, resetSent: resetSent, unjoined: unjoined, finishesWipe: live || resetSent,
+		reboot: true, wipe: live, removes: true, replaces: replaces, resetSent: resetSent, unjoined: unjoined, finishesWipe: live || resetSent && !n.Entry.WipeIsProven(),
 		// After a reset that failed, the machine may have joined again before it went silent.
 		leaves:     n.Desired.ControlPlane && !unjoined && p.mayHoldEtcd(n) && (!resetSent || len(members) > 0),
 		dead:       !live && !resetSent && !unjoined,
@@ -91,14 +92,19 @@ func (p *planner) remove(n *Node, options Removal) {
 	}
 	// What is in maintenance mode at a dead machine's address may be its successor already.
 	oldUUID := cmp.Or(n.Entry.UUID, node.SystemUUID)
-	isOldAndBlank := m.Access == snapshot.Maintenance && (oldUUID == "" || strings.EqualFold(oldUUID, m.Identity.UUID))
+	isOldAndBlank := m.Access == snapshot.Maintenance && (oldUUID == "" || strings.EqualFold(oldUUID, m.Identity.UUID)) &&
+		m.Identity.Same(snapshot.Identity{UUID: m.Identity.UUID, MACs: n.Entry.MACs})
 	n.Loss.Leaves, n.Loss.Returns, n.Cost = true, replaces, CostWipe
 	switch {
 	case live:
 		p.chooseWipes(n, options)
+	case n.Entry.WipeIsProven() && len(newDisks(n, options)) == 0:
 	case isOldAndBlank && (resetSent || len(options.WipeDisks)+len(n.Entry.Disks) > 0):
 		r.finishesWipe = true
 		p.chooseLateWipes(n, options)
+	case len(newDisks(n, options)) > 0 && resetSent && m.Access == snapshot.Unreachable:
+		p.report(finding.WipeFailed.Errorf("the machine has taken its reset and does not answer yet, so its disks cannot be told apart").
+			On(n.Name).Fixf("run the same command again once it is in maintenance mode"))
 	case len(newDisks(n, options)) > 0:
 		p.report(finding.WipeFailed.Errorf("the machine neither runs as a node nor answers in maintenance mode, so talward wipes none of its disks").
 			On(n.Name).Fixf("boot it into maintenance mode, or leave --wipe-disk out"))
@@ -128,7 +134,7 @@ func (p *planner) remove(n *Node, options Removal) {
 		}
 	}
 	p.work(n, action, p.operation, r)
-	if n.Entry.SameMachine, n.Entry.Unjoined = options.SameMachine, unjoined; live {
+	if n.Entry.SameMachine = options.SameMachine; live {
 		n.Entry.Install = journal.PredecessorOf(m).Install
 	} else if !resetSent && !isOldAndBlank {
 		// The hooks are told which machine is going.
@@ -139,7 +145,8 @@ func (p *planner) remove(n *Node, options Removal) {
 // isUnjoined reports whether there is no cluster for the node to leave, as when the first
 // install has failed. A machine that is silent counts only while its install is open.
 func (p *planner) isUnjoined(n *Node) bool {
-	if n.Entry.Unjoined && n.Seen.Access != snapshot.Configured {
+	_, registered := p.Snapshot.Kubernetes.Nodes[n.NodeName]
+	if n.Entry.Unjoined && n.Seen.Access != snapshot.Configured && !registered && len(gate.MembersOf(p.Snapshot, n.Name)) == 0 {
 		return true
 	}
 	seen := *p.Snapshot

@@ -15,6 +15,7 @@ import (
 func (p *planner) chooseWipes(n *Node, options Removal) {
 	m := n.Seen
 	volumes := append([]string{"STATE"}, disk.DataVolumes...)
+	began := n.Entry
 	n.Entry.Wipe, n.Entry.Disks = gate.Partitions(m, volumes...), nil
 	if n.Entry.Wipe["STATE"] == "" {
 		p.report(finding.WipeFailed.Errorf("Talos has no STATE partition to wipe: %s", volumeState(m.Volumes["STATE"])).On(n.Name).
@@ -37,6 +38,12 @@ func (p *planner) chooseWipes(n *Node, options Removal) {
 		// A reset gives no answer, and a blank disk no sign. Maintenance mode does better, if it is reached.
 		if d, added := p.wipeNamed(n, name); added && (!disk.IsBlank(d) || !n.ComesBack || p.Accepted.Has(finding.NotWiped)) {
 			n.DataDisks = append(n.DataDisks, d)
+		}
+	}
+	for _, wanted := range began.Disks {
+		if d, found := wanted.On(m); wanted.Name != "" && wanted.Goal != journal.Reached && found && !slices.ContainsFunc(n.Loss.Disks, func(named snapshot.Disk) bool { return named.Path == d.Path }) {
+			p.report(finding.NotWiped.Errorf("this %s began with --wipe-disk %s, and without that it leaves the disk as it is", p.operation, wanted.Name).
+				On(n.Name).Fixf("%s", began.Command()))
 		}
 	}
 	if !n.ComesBack && !p.Accepted.Has(finding.NotWiped) {
@@ -72,13 +79,13 @@ func (p *planner) chooseLateWipes(n *Node, options Removal) {
 	n.Entry.Disks = nil
 	for _, wanted := range earlier {
 		d, found := wanted.On(m)
-		if found && wanted.Goal != journal.LosesPartitions && (wanted.Goal == journal.GetsWiped || !disk.IsBlank(d)) {
+		if found && (wanted.Goal == journal.GetsWiped || wanted.Goal == journal.LosesSignatures && !disk.IsBlank(d)) {
 			n.wipeWhole(d, wanted)
 			continue
 		}
 		n.Entry.Disks = append(n.Entry.Disks, wanted)
 		for _, v := range n.Entry.Remains(d) {
-			if v.PartitionLabel != "STATE" {
+			if v.PartitionLabel != "STATE" && wanted.Goal != journal.Reached {
 				n.Wipes = append(n.Wipes, v.PartitionLabel)
 			}
 		}
@@ -127,8 +134,13 @@ func (p *planner) wipeNamed(n *Node, name string) (d snapshot.Disk, added bool) 
 		return found && same.Path == d.Path
 	}
 	switch known := slices.IndexFunc(n.Entry.Disks, isIt); {
-	case changesWithBoot(name) && (m.Access == snapshot.Maintenance || n.Entry.Open() && n.Entry.BootID != m.BootID):
-		p.report(finding.WipeFailed.Errorf("the machine has rebooted, so --wipe-disk %s may mean another disk than it did. The machine has:%s", name, disk.List(m.Disks)).
+	// A blank machine does not prove which box it is, and like boxes have like paths.
+	case m.Access == snapshot.Maintenance && strings.HasPrefix(name, "/dev/") && !strings.HasPrefix(name, "/dev/disk/by-id/"):
+		p.report(finding.WipeFailed.Errorf("the machine is in maintenance mode, so --wipe-disk %s may mean another disk than it did. The machine has:%s", name, disk.List(m.Disks)).
+			On(n.Name).Fixf("name the disk by its serial, or by a path under /dev/disk/by-id"))
+	case changesWithBoot(name) && n.Entry.Open() && n.Entry.BootID != m.BootID:
+		p.report(finding.WipeFailed.Errorf("the machine has rebooted since this %s began, so --wipe-disk %s may mean another disk than it did. The machine has:%s",
+			p.operation, name, disk.List(m.Disks)).
 			On(n.Name).Fixf("name the disk by its serial, or by a path under /dev/disk/by-id"))
 	case holdsSystem(m, d) || known >= 0 && n.Entry.Disks[known].Name == "":
 		p.report(finding.WipeFailed.Errorf("--wipe-disk %s is %s, which has Talos's own partitions", name, disk.Describe(d)).
@@ -165,5 +177,4 @@ func (p *planner) wipeAfterwards(n *Node, options Removal) {
 	}
 	n.Loss.Leaves, n.Cost = true, CostWipe
 	p.work(n, ActionRemove, journal.Remove, recipe{removes: true, unjoined: true, finishesWipe: true})
-	n.Entry.Unjoined = true
 }

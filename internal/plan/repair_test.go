@@ -125,6 +125,14 @@ func (s *scene) resetSent(operation journal.Operation, name string) {
 	}
 }
 
+// namedDisk leaves the entry of a removal with --wipe-disk data that has sent its reset.
+func (s *scene) namedDisk(name string, goal journal.Goal) {
+	s.resetSent(journal.Remove, name)
+	entry := s.Journal[name]
+	entry.Disks = []journal.Disk{{Name: "data", Serial: "data", Size: 1 << 40, Goal: goal}}
+	s.Journal[name] = entry
+}
+
 // removed leaves the entry of a replacement that waits for its new machine.
 func (s *scene) removed(name string, old journal.Predecessor) {
 	s.Journal[name] = journal.Entry{Node: name, Operation: journal.Replace, Disrupts: true, Replaced: &old}
@@ -246,6 +254,29 @@ func TestWipingCommandsMeetEachStateOfANode(t *testing.T) {
 			"remove w1":      "await-reset finish-wipe",
 			"remove-data w1": "refused error[wipe-failed]",
 		}},
+		"a removal whose wipe is proven, and whose hook has destroyed the machine": {func(s *scene) {
+			s.namedDisk("w1", journal.Reached)
+			s.powerOff("w1")
+		}, map[string]string{"remove w1": "delete-node !await-reset !finish-wipe", "remove-data w1": "close !finish-wipe"}},
+		"a removal that named a disk, and whose reset failed": {func(s *scene) { s.namedDisk("w1", journal.LosesSignatures) }, map[string]string{
+			"remove w1":      "refused error[not-wiped]",
+			"remove-data w1": "wipe",
+		}},
+		"a removal that named a disk, and a blank box with the same UUID and other ports": {func(s *scene) {
+			s.namedDisk("w1", journal.GetsWiped)
+			entry := s.Journal["w1"]
+			entry.ResetSent, entry.MACs = false, []string{"02:00:00:00:00:01"}
+			s.Journal["w1"] = entry
+			s.blank("w1", "w1")
+			s.machine("w1").Identity.MACs = []string{"02:00:00:00:00:02"}
+		}, map[string]string{"remove w1": "refused error[not-wiped] !finish-wipe"}},
+		"a node that has joined since a removal began without a cluster": {func(s *scene) {
+			s.Journal["cp3"] = journal.Entry{Node: "cp3", Operation: journal.Remove, Unjoined: true}
+			s.powerOff("cp3")
+		}, map[string]string{"remove cp3": "await-dead leave-etcd delete-node"}},
+		"a replacement that began with --same-machine": {func(s *scene) {
+			s.Journal["w1"] = journal.Entry{Node: "w1", Operation: journal.Replace, UUID: "w1", SameMachine: true}
+		}, map[string]string{"replace w1": "wipe old= !hook-after-remove"}},
 		"a node that runs from the boot medium": {func(s *scene) { s.failInstall("w1") }, map[string]string{
 			"replace-same w1": "drain wipe !wipes=STATE+EPHEMERAL",
 			"remove w1":       "wipes=STATE+EPHEMERAL",

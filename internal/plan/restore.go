@@ -179,7 +179,9 @@ func (p *planner) restore(n, first *Node, recovered bool) {
 		p.wipeForRestore(n)
 	default:
 		if live, _, ok := p.readConfigs(n); ok && p.matchesFile(n, live) {
+			p.checkBoot(n, true)
 			p.work(n, ActionRestore, journal.Restore, recipe{})
+			r.add(n, phaseClear, StepVerifyBoot)
 		}
 	}
 	if n.Action == ActionSkip {

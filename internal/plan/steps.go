@@ -205,7 +205,7 @@ func (r recipe) remove() []Step {
 		when(r.dead && r.beforeHook, StepBeforeHook),
 		when(r.leaves, StepSnapshot, StepLeaveEtcd),
 		when(r.wipe, StepWipe),
-		when(r.wipe || r.resetSent, StepAwaitReset),
+		when(r.wipe || r.resetSent && r.finishesWipe, StepAwaitReset),
 		when(r.finishesWipe, StepFinishWipe),
 		when(!r.unjoined, StepDeleteNode),
 		when(r.removeHook, StepRemoveHook),

@@ -15,7 +15,7 @@ type Boot struct {
 	FromPartition Answer
 	Partition     string
 	// Entry says that the firmware has the boot entry that Talos's installer writes, last, for
-	// the system disk. It is read only from a UEFI machine that started elsewhere.
+	// the system disk. GRUB gets none. It is read only from a machine that started elsewhere.
 	Entry Answer
 }
 
@@ -63,7 +63,10 @@ func (m Machine) InstallFinished() Answer {
 
 // lacksUKI reports whether the disk is laid out for sd-boot, and the firmware has heard of no
 // UKI. The opposite proves nothing: an ISO has one too, and the variables outlast a wipe.
-func (m Machine) lacksUKI() bool {
+func (m Machine) lacksUKI() bool { return m.Cmdline != "" && !m.BootedWithUKI && m.HasSDBoot() }
+
+// HasSDBoot reports whether the system disk is laid out for sd-boot, and not for GRUB.
+func (m Machine) HasSDBoot() bool {
 	system, _ := m.system()
-	return m.Cmdline != "" && !m.BootedWithUKI && system.HasPartition("EFI") && !system.HasPartition("BOOT")
+	return system.HasPartition("EFI") && !system.HasPartition("BOOT")
 }

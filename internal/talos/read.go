@@ -49,7 +49,7 @@ func (c *Conn) Read(ctx context.Context, m *snapshot.Machine) error {
 		reading.Go(func() { failures[i] = read(ctx, m) })
 	}
 	reading.Wait()
-	if !c.Maintenance && m.BootedFromDisk() == snapshot.No {
+	if !c.Maintenance && m.BootedFromDisk() == snapshot.No && m.HasSDBoot() {
 		m.Boot.Entry = c.hasBootEntry(ctx, m.EFIPartition())
 	}
 	return cmp.Or(failures...)

@@ -20,7 +20,14 @@ import (
 // file has no place for without a change to the node.
 func describeNode(n *importer.Node, m *machine) (findings finding.List) {
 	var roles, taints []*yaml.Node
-	var left []string
+	var left, removed []string
+	leaveOut := func(item metadata.Item, text string) {
+		if slices.Contains(m.node.Owned, item.ID()) {
+			removed = append(removed, text)
+		} else {
+			left = append(left, text)
+		}
+	}
 	for _, key := range slices.Sorted(maps.Keys(m.node.Labels)) {
 		label := metadata.Item{Key: key, Value: m.node.Labels[key]}
 		role, isRole := strings.CutPrefix(key, spec.RolePrefix)
@@ -30,7 +37,7 @@ func describeNode(n *importer.Node, m *machine) (findings finding.List) {
 		// Kubernetes' own controllers set these.
 		case refused && !isRole && !slices.Contains(m.node.Owned, key):
 		case n.ControlPlane, isRole && label.Value != "":
-			left = append(left, "label "+strings.TrimSuffix(key+"="+label.Value, "="))
+			leaveOut(label, "label "+strings.TrimSuffix(key+"="+label.Value, "="))
 		case isRole:
 			roles = append(roles, yamlfile.String(role))
 		default:
@@ -43,17 +50,20 @@ func describeNode(n *importer.Node, m *machine) (findings finding.List) {
 		switch {
 		case refused && !slices.Contains(m.node.Owned, taint.ID()), metadata.IsLifted(taint.Key):
 		case !taint.IsIn(m.config):
-			left = append(left, "taint "+text)
+			leaveOut(taint, "taint "+text)
 		case !n.ControlPlane:
 			taints = append(taints, yamlfile.String(text))
 		}
 	}
 	setList(n, "roles", roles)
 	setList(n, "taints", taints)
-	if len(left) > 0 {
-		findings.Add(finding.NotImported.Warnf("the Node has what neither its config nor talward has set. That stays, but a replacement would lack it: %s", strings.Join(left, ", ")).
-			On(n.Name).Fixf("to keep it, add it to the node's roles, labels or taints, and apply"))
+	warn := func(message string, items []string) {
+		if len(items) > 0 {
+			findings.Add(finding.NotImported.Warnf("%s: %s", message, strings.Join(items, ", ")).On(n.Name).Fixf("to keep it, add it to the node's roles, labels or taints"))
+		}
 	}
+	warn("the Node has what neither its config nor talward has set. That stays, but a replacement would lack it", left)
+	warn("the Node has what talward once set and its config no longer asks for, and the first plan takes that off", removed)
 	return findings
 }
 
