@@ -73,6 +73,10 @@ var changeInFix = regexp.MustCompile(`talward ((?:apply|reboot|repair|remove|rep
 // has been followed, but it may not be a mistake, such as a node that it does not know.
 func (w *world) understandsFixes(findings finding.List) {
 	w.Helper()
+	// No command runs on a project that cannot be read, and that has a fix of its own.
+	if findings.Has(finding.FileUnreadable) {
+		return
+	}
 	tried := map[string]bool{}
 	for _, f := range findings {
 		for _, match := range changeInFix.FindAllStringSubmatch(fileFlag.ReplaceAllString(f.Fix, ""), -1) {

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/talward/talward/internal/cli"
+
 	"github.com/talward/talward/internal/lab"
 )
 
@@ -28,7 +30,8 @@ func TestAWorkerThatOnlyControlPlanesReachIsLookedAfter(t *testing.T) {
 
 	// In maintenance mode nothing forwards to it, so the wipe cannot be proven.
 	before = w.lab.Ledger()
-	w.talward(0, "remove", "w1", "--yes", "--timeout", "10s").says("warning[not-wiped] w1")
+	w.talward(cli.ExitRefused, "remove", "w1", "--yes", "--timeout", "10s").says("only through a control plane", "error[not-wiped] w1")
+	w.talward(0, "remove", "w1", "--yes", "--accept", "not-wiped")
 	w.equal("what was wiped", w.wipedSince(before), map[string][]string{"w1": {"EPHEMERAL", "STATE"}})
 	w.equal("whether its Node is left", strings.Contains(w.kubectl("get", "nodes"), "w1"), false)
 }
