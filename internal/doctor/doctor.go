@@ -32,6 +32,8 @@ type Facts struct {
 	// Join is how the file has a kubelet join.
 	Join        Join
 	Authorities []Authority
+	// Accepted is the file's list.
+	Accepted finding.Accepted
 	// Secrets are masked in log lines before those are shortened.
 	Secrets *redact.Set
 }
@@ -119,12 +121,17 @@ func Diagnose(facts Facts) finding.List {
 
 // machine runs the diagnoses that need nothing but the node itself.
 func (e *exam) machine(p *patient) {
-	boot := gate.OwnDisk(e.Snapshot, p.Machine, p.Entry.Backup)
+	boot := e.Accepted.Apply(gate.OwnDisk(e.Snapshot, p.Machine, p.Entry.Backup))
 	if e.findings.Add(boot...); p.Access == snapshot.Maintenance && boot.HasErrors() {
 		p.explained = true
 		return
 	}
 	if e.access(p); !p.Settled() {
+		return
+	}
+	// The fixes for anything else would reboot or repair the node, and are refused until it is installed again.
+	if boot.HasErrors() && p.InstallFinished() == snapshot.No {
+		p.explained = true
 		return
 	}
 	e.clock(p)

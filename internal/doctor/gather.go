@@ -22,7 +22,7 @@ import (
 func Gather(in plan.Input, vitals *snapshot.Vitals) Facts {
 	desired, certs := in.Desired, in.Desired.Secrets.Certs
 	facts := Facts{
-		Snapshot: in.Snapshot, Vitals: vitals, Secrets: &desired.Redactor.Values,
+		Snapshot: in.Snapshot, Vitals: vitals, Accepted: in.Accepted, Secrets: &desired.Redactor.Values,
 		Join: Join{
 			Endpoint: desired.Cluster.Endpoint.Value, Token: snapshot.TokenHash(desired.Secrets.Secrets.BootstrapToken),
 			CA: strings.TrimSpace(string(certs.K8s.Crt)),

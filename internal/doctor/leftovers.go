@@ -18,7 +18,7 @@ import (
 // leftovers covers what was begun on a node and not finished.
 func (e *exam) leftovers(p *patient) {
 	// Installing again ends whatever is open, and lifts the cordon.
-	if gate.NeedsReinstall(p.Machine) && p.Entry.Operation != journal.Replace && p.Entry.Operation != journal.Remove {
+	if gate.NeedsReinstall(p.Machine) && !e.Accepted.Has(finding.NotBootedFromDisk) && p.Entry.Operation != journal.Replace && p.Entry.Operation != journal.Remove {
 		return
 	}
 	if p.Entry.Open() {

@@ -94,7 +94,7 @@ func (o *operation) run(ctx context.Context, stage int) bool {
 	if o.outcome = Done; stage == 1 {
 		o.outcome, text = FirstStageDone, "stage 1 done in "
 	} else if o.plan.Continues {
-		text = "the new machine is there after "
+		text = "ready for its install after "
 	}
 	o.emit(event.Done, text+time.Since(start).Round(100*time.Millisecond).String())
 	return true

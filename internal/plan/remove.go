@@ -119,7 +119,9 @@ func (p *planner) remove(n *Node, options Removal) {
 		p.report(finding.NotWiped.Warnf("the machine does not answer (%s), so its disk is not wiped and keeps the cluster's secrets", m.Problem).
 			On(n.Name).Fixf("keep it off, or wipe it before it runs again: with its config it would rejoin"))
 	}
-	p.noteRemoval(n, len(members) > 0)
+	if !unjoined {
+		p.noteRemoval(n, len(members) > 0)
+	}
 
 	action := ActionRemove
 	if replaces {

@@ -23,7 +23,7 @@ func (p *planner) chooseWipes(n *Node, options Removal) {
 	}
 	n.Loss.Volumes = slices.DeleteFunc(volumes, func(volume string) bool { return n.Entry.Wipe[volume] == "" })
 	n.Wipes = slices.Clone(n.Loss.Volumes)
-	if why := whyWhole(n); options.SameMachine && why != "" {
+	if why := p.whyWhole(n); options.SameMachine && why != "" {
 		n.WipesSystemDisk, n.Wipes = true, nil
 		p.report(finding.Removed.Warnf("%s is wiped whole, and the machine must then boot the installation media", why).On(n.Name))
 	}
@@ -57,8 +57,8 @@ func (p *planner) chooseWipes(n *Node, options Removal) {
 }
 
 // whyWhole names the system disk with the reason for an installer to run again, or returns "".
-func whyWhole(n *Node) string {
-	if gate.NeedsReinstall(n.Seen) {
+func (p *planner) whyWhole(n *Node) string {
+	if gate.NeedsReinstall(n.Seen) && !p.Accepted.Has(finding.NotBootedFromDisk) {
 		return "the machine does not boot from its disk, so that"
 	} else if n.Desired.Config == nil {
 		return ""
