@@ -20,7 +20,7 @@ func TestANodeThatRunsFromTheBootMedium(t *testing.T) {
 			name: "has one fix", breaks: on("w1", fromMedium, full, installing), want: "error not-booted-from-disk w1",
 			says: []string{"talward replace w1 --same-machine"}, omits: []string{"talward apply", "talward repair"},
 		},
-		{name: "is examined like any other if the file accepts that", want: "warning not-booted-from-disk w1, error disk-pressure w1", breaks: func(w *ward) {
+		{name: "is examined like any other if the file accepts that", want: "error disk-pressure w1, warning not-booted-from-disk w1", breaks: func(w *ward) {
 			w.Accepted = finding.Accepted{finding.NotBootedFromDisk}
 			on("w1", fromMedium, full)(w)
 		}},
