@@ -96,6 +96,17 @@ func removeAndRejoin(w *world) {
 	w.differs("STATE", w.filesystem("w1", "STATE"), state)
 }
 
+// wipeLater wipes in maintenance mode, as a removal does whose reset has stopped half-way.
+func wipeLater(w *world) {
+	before := w.machines.signature(w, "w1", "w1-scratch")
+	w.differs("what is on w1-scratch", before, "")
+	w.talward(0, "remove", "w1", "--yes")
+	w.equal("what is on w1-scratch", w.machines.signature(w, "w1", "w1-scratch"), before)
+	w.says(w.talward(0, "remove", "w1", "--yes", "--wipe-disk", "w1-scratch"), "in maintenance mode")
+	w.equal("what is on w1-scratch", w.machines.signature(w, "w1", "w1-scratch"), "")
+	w.talward(0, "apply", "--yes")
+}
+
 // replace is for a board that has died, and whose data disks move to the new one.
 func replace(w *world) {
 	const machineID = ".status.nodeInfo.systemUUID"

@@ -34,6 +34,7 @@ var chains = []chain{
 		{"reboot", reboot},
 		{"repair", repairWorker},
 		{"remove", removeAndRejoin},
+		{"wipe-later", wipeLater},
 		{"replace", replace},
 		{"two-stages", installInTwoStages},
 		{"upgrade", upgradeTalos},
