@@ -68,7 +68,7 @@ func replayed(t *testing.T, r *Recording, body string) *Recording {
 
 func TestAFolderIsSavedAsItWasLoaded(t *testing.T) {
 	for _, entry := range check(os.ReadDir("testdata"))(t) {
-		if !entry.IsDir() {
+		if !entry.IsDir() || entry.Name() == "boots" {
 			continue
 		}
 		dir := filepath.Join("testdata", entry.Name())

@@ -1,0 +1,14 @@
+---
+metadata:
+    namespace: network
+    type: ResolverStatuses.net.talos.dev
+    id: resolvers
+    version: 2
+    owner: network.ResolverSpecController
+    phase: running
+    created: 2026-12-31T07:45:52Z
+    updated: 2026-12-31T07:46:00Z
+spec:
+    dnsServers:
+        - 192.0.2.1
+    searchDomains: []

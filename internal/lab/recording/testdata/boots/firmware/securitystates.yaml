@@ -1,0 +1,13 @@
+---
+metadata:
+    namespace: runtime
+    type: SecurityStates.talos.dev
+    id: securitystate
+    version: 1
+    owner: runtime.SecurityStateController
+    phase: running
+    created: 2026-12-31T07:45:51Z
+    updated: 2026-12-31T07:45:51Z
+spec:
+    secureBoot: false
+    bootedWithUKI: true

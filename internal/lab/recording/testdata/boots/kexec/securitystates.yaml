@@ -1,0 +1,13 @@
+---
+metadata:
+    namespace: runtime
+    type: SecurityStates.talos.dev
+    id: securitystate
+    version: 1
+    owner: runtime.SecurityStateController
+    phase: running
+    created: 2026-12-31T07:42:54Z
+    updated: 2026-12-31T07:42:54Z
+spec:
+    secureBoot: false
+    bootedWithUKI: true

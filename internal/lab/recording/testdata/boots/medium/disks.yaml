@@ -1,0 +1,112 @@
+---
+metadata:
+    namespace: runtime
+    type: Disks.block.talos.dev
+    id: loop0
+    version: 2
+    owner: block.DisksController
+    phase: running
+    created: 2026-12-31T07:55:55Z
+    updated: 2026-12-31T07:56:12Z
+spec:
+    dev_path: /dev/loop0
+    size: 68001792
+    pretty_size: 68 MB
+    io_size: 512
+    sector_size: 512
+    readonly: true
+    cdrom: false
+    bus_path: /virtual
+    sub_system: /sys/class/block
+    symlinks:
+        - /dev/disk/by-diskseq/11
+        - /dev/disk/by-loop-inode/0:2-45
+        - /dev/disk/by-loop-ref/\x2frootfs.sqsh
+---
+metadata:
+    namespace: runtime
+    type: Disks.block.talos.dev
+    id: nvme0n1
+    version: 2
+    owner: block.DisksController
+    phase: running
+    created: 2026-12-31T07:55:56Z
+    updated: 2026-12-31T07:56:12Z
+spec:
+    dev_path: /dev/nvme0n1
+    size: 21474836480
+    pretty_size: 22 GB
+    io_size: 512
+    sector_size: 512
+    readonly: false
+    cdrom: false
+    model: QEMU NVMe Ctrl
+    serial: cp1-system
+    wwid: nvme.1b36-6370312d73797374656d-51454d55204e564d65204374726c-00000001
+    bus_path: /pci0000:00/0000:00:02.0/nvme
+    sub_system: /sys/class/block
+    transport: nvme
+    symlinks:
+        - /dev/disk/by-diskseq/10
+        - /dev/disk/by-id/nvme-QEMU_NVMe_Ctrl_cp1-system
+        - /dev/disk/by-id/nvme-QEMU_NVMe_Ctrl_cp1-system_1
+        - /dev/disk/by-id/nvme-nvme.1b36-6370312d73797374656d-51454d55204e564d65204374726c-00000001
+        - /dev/disk/by-path/pci-0000:00:02.0-nvme-1
+---
+metadata:
+    namespace: runtime
+    type: Disks.block.talos.dev
+    id: sda
+    version: 2
+    owner: block.DisksController
+    phase: running
+    created: 2026-12-31T07:56:10Z
+    updated: 2026-12-31T07:56:12Z
+spec:
+    dev_path: /dev/sda
+    size: 528482304
+    pretty_size: 528 MB
+    io_size: 512
+    sector_size: 512
+    readonly: true
+    cdrom: false
+    model: QEMU HARDDISK
+    modalias: scsi:t-0x00
+    bus_path: /pci0000:00/0000:00:10.0/virtio2/host6/target6:0:0/6:0:0:0
+    sub_system: /sys/class/block
+    transport: virtio
+    rotational: true
+    symlinks:
+        - /dev/disk/by-diskseq/12
+        - /dev/disk/by-id/scsi-0QEMU_QEMU_HARDDISK_medium
+        - /dev/disk/by-path/pci-0000:00:10.0-scsi-0:0:0:0
+---
+metadata:
+    namespace: runtime
+    type: Disks.block.talos.dev
+    id: vda
+    version: 2
+    owner: block.DisksController
+    phase: running
+    created: 2026-12-31T07:55:56Z
+    updated: 2026-12-31T07:56:12Z
+spec:
+    dev_path: /dev/vda
+    size: 8589934592
+    pretty_size: 8.6 GB
+    io_size: 512
+    sector_size: 512
+    readonly: false
+    cdrom: false
+    serial: cp1-data
+    modalias: virtio:d00000002v00001AF4
+    bus_path: /pci0000:00/0000:00:03.0/virtio1
+    sub_system: /sys/class/block
+    transport: virtio
+    rotational: true
+    symlinks:
+        - /dev/disk/by-diskseq/9
+        - /dev/disk/by-id/virtio-cp1-data
+        - /dev/disk/by-path/pci-0000:00:03.0
+        - /dev/disk/by-path/virtio-pci-0000:00:03.0
+        - /dev/disk/by-uuid/7f0dd70b-a93b-495d-b91f-4f363c399163
