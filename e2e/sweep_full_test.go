@@ -103,6 +103,7 @@ func TestSweep(t *testing.T) {
 	for _, s := range []scenario{rebootOne, stagedChange, repair, replace, replaceDead, upgradeTalos} {
 		part("ceph-"+s.name, func(t *testing.T) { chains(newCephRig(t, "v1.13.9"), s, leader) })
 	}
+	sweep(removeUnjoined.name, "v1.13.9", func(r *rig) { r.chainSteps(removeUnjoined, "", counts) })
 	part("stages-steps", func(t *testing.T) { newRackedRig(t, "v1.13.9").chainSteps(installInStages, "", counts) })
 	part("stages-writes", func(t *testing.T) { newRackedRig(t, "v1.13.9").chainWrites(installInStages, "", counts) })
 	// Its phases have the same few steps, some hundred times in all.

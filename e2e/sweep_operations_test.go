@@ -17,6 +17,8 @@ type operation struct {
 	effect      effect
 	// onWorkers is set where the effect on those is another.
 	onWorkers *effect
+	// onOthers is the effect on the nodes that are not its own.
+	onOthers effect
 	// drains says that a pod on the node must be gone in the end.
 	drains bool
 	// then checks what the command leaves, and makes the cluster whole again. Its effect counts too.
@@ -93,6 +95,16 @@ var (
 			},
 		}
 	}}
+	// The first control plane has its config, and there is no cluster to take it out of.
+	removeUnjoined = scenario{name: "remove-unjoined", blank: true, prepare: func(r *rig, _ string) operation {
+		r.talward(0, "render", "--out", r.path("out"))
+		r.talosctl("cp1", "apply-config", "--insecure", "--file", "out/cp1.yaml")
+		r.eventually("cp1 to be installed", func() bool { return r.lab.Ledger().Machines["cp1"].EphemeralOn != "" })
+		return operation{
+			args: []string{"remove", "cp1"}, nodes: []string{"cp1"}, then: func() { r.talward(0, "apply", "--yes") },
+			effect: effect{applies: 1, boots: 1, wiped: []string{"EPHEMERAL", "STATE"}}, onOthers: effect{applies: 1, boots: 1},
+		}
+	}}
 	retaint = scenario{name: "taint", prepare: func(r *rig, node string) operation {
 		r.settings[node].tainted = !r.settings[node].tainted
 		return operation{args: []string{"apply"}, nodes: []string{node}, effect: effect{applies: 1}}
@@ -154,7 +166,7 @@ func (r *rig) begin(s scenario, role string) (op operation, check func(spareBoot
 		r.hooksHaveRun(op)
 		r.isConverged()
 		for name, record := range r.lab.Ledger().Machines {
-			want := effect{}
+			want := op.onOthers
 			if name == firstWorker && op.onWorkers != nil {
 				want = *op.onWorkers
 			} else if slices.Contains(op.nodes, name) {
