@@ -106,12 +106,13 @@ func (o *operation) upgrade(ctx context.Context) error {
 			installation.Installed = err == nil
 			return err
 		})
-		if failure != nil {
+		switch {
+		case failure != nil:
 			return "", o.installerFailed(ctx, conn, failure, before)
-		} else if err != nil {
+		case err != nil:
 			installation.BootID = ""
 			return "", err
-		} else if installation.Installed {
+		case installation.Installed:
 			return "", o.record(ctx)
 		}
 		return "the installer", nil
