@@ -98,7 +98,7 @@ func (o *Observer) findStray(ctx context.Context, node *spec.Node) (snapshot.Mac
 func (o *Observer) nodeName(node string) string { return cmp.Or(o.nodeNames[node], node) }
 
 func (o *Observer) isNode(m snapshot.Machine) bool {
-	return m.Access == snapshot.Configured && m.NodeName == o.nodeName(m.Name)
+	return m.Access == snapshot.Configured && cmp.Or(m.NodeName, m.UnusedName) == o.nodeName(m.Name)
 }
 
 func (o *Observer) read(ctx context.Context, node *spec.Node, address string) (snapshot.Machine, *talos.Conn) {

@@ -130,6 +130,8 @@ type Machine struct {
 	// does not register, or has no name yet.
 	NodeName     string
 	Unregistered bool
+	// UnusedName is the name that an unregistered machine would have as a Node.
+	UnusedName string
 	// Unmet maps each condition that keeps Talos from being ready to its reason.
 	Unmet map[string]string
 	// Active is the config in use. Persistent is the one that the next boot

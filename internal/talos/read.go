@@ -154,6 +154,8 @@ func (c *Conn) readNodeName(ctx context.Context, m *snapshot.Machine) error {
 	if err == nil {
 		if m.Unregistered = name.TypedSpec().SkipNodeRegistration; !m.Unregistered {
 			m.NodeName = name.TypedSpec().Nodename
+		} else {
+			m.UnusedName = name.TypedSpec().Nodename
 		}
 	}
 	return ignoreNotFound(err)
