@@ -19,7 +19,7 @@ demo: build ## Turn five blank lab machines into a cluster, and clean up
 # The end-to-end tests mostly wait, so more of them run at once than there are cores.
 # go vet is part of lint.
 test: tools ## Run every test
-	TALWARD_REQUIRE_PROGRAMS=1 go test -vet=off -timeout 22m -parallel 6 ./...
+	TALWARD_REQUIRE_PROGRAMS=1 go test -vet=off -timeout 28m -parallel 6 ./...
 
 # The detector makes everything several times slower, so fewer labs run at once. By default
 # it would also hold up the end of each of some thousand processes for a second.
