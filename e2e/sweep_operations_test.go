@@ -37,6 +37,8 @@ type scenario struct {
 	prepare func(r *rig, node string) operation
 	// blank says that it starts on blank machines instead, and so with a journal on one workstation alone.
 	blank bool
+	// withoutCluster says that Kubernetes never runs during the command.
+	withoutCluster bool
 }
 
 // Each scenario is swept on etcd's leader, which has the most steps, and on a worker.
@@ -96,7 +98,7 @@ var (
 		}
 	}}
 	// The first control plane has its config, and there is no cluster to take it out of.
-	removeUnjoined = scenario{name: "remove-unjoined", blank: true, prepare: func(r *rig, _ string) operation {
+	removeUnjoined = scenario{name: "remove-unjoined", blank: true, withoutCluster: true, prepare: func(r *rig, _ string) operation {
 		r.talward(0, "render", "--out", r.path("out"))
 		r.talosctl("cp1", "apply-config", "--insecure", "--file", "out/cp1.yaml")
 		r.eventually("cp1 to be installed", func() bool { return r.lab.Ledger().Machines["cp1"].EphemeralOn != "" })

@@ -244,11 +244,12 @@ func (r *rig) chainWrites(s scenario, role string, counts *tally) {
 	r.account(s, role, t, counts)
 }
 
-// account makes sure that a chain has met the writes to both APIs.
+// account makes sure that a chain has met the writes to each API that there is.
 func (r *rig) account(s scenario, role string, t *trial, counts *tally) {
 	r.Helper()
 	toTalos := slices.ContainsFunc(t.dealt, func(f fault) bool { return f.write != "" && !strings.Contains(f.write, " ") })
-	if !toTalos || !slices.ContainsFunc(t.dealt, func(f fault) bool { return f.write == "PATCH configmaps" }) {
+	toKubernetes := slices.ContainsFunc(t.dealt, func(f fault) bool { return f.write == "PATCH configmaps" })
+	if !toTalos || toKubernetes == s.withoutCluster {
 		r.Fatalf("%s has had only these faults: %v", s.name, t.dealt)
 	}
 	t.count(counts)
