@@ -17,8 +17,7 @@ import (
 
 // isOld reports whether what answers is the machine that is being removed.
 func (o *operation) isOld(m snapshot.Machine) bool {
-	answers := m.Access == snapshot.Configured || m.Access == snapshot.Maintenance
-	return answers && m.Identity.Same(snapshot.Identity{UUID: o.entry.UUID, MACs: o.entry.MACs})
+	return m.Answers() && m.Identity.Same(snapshot.Identity{UUID: o.entry.UUID, MACs: o.entry.MACs})
 }
 
 // awaitReset waits for maintenance mode. Silence proves nothing: a server may spend minutes
@@ -65,7 +64,7 @@ func (o *operation) awaitReset(ctx context.Context) error {
 }
 
 func (o *operation) isTakenOver(m snapshot.Machine) bool {
-	return (m.Access == snapshot.Configured || m.Access == snapshot.Maintenance) && m.Address == o.spec.Address && !o.isOld(m)
+	return m.Answers() && m.Address == o.spec.Address && !o.isOld(m)
 }
 
 // finishWipe holds every disk against what was asked for, and wipes what the reset has left.

@@ -153,6 +153,9 @@ func (m Machine) Settled() bool {
 	return m.Access == Configured && (m.Stage == StageRunning || m.Stage == StageBooting)
 }
 
+// Answers reports whether the machine could be read, with its config or in maintenance mode.
+func (m Machine) Answers() bool { return m.Access == Configured || m.Access == Maintenance }
+
 // Identity tells one box from another.
 type Identity struct {
 	UUID, Serial string
