@@ -53,7 +53,7 @@ func Gather(in plan.Input, vitals *snapshot.Vitals) Facts {
 		if entry := in.Journal[node.Name]; entry.Open() && entry.Binds(m) {
 			n.Entry = entry
 		}
-		if m.Access == snapshot.Configured || m.Access == snapshot.Maintenance {
+		if m.Answers() {
 			n.Identity = gate.Identity(node, m)
 		}
 		if m.Access == snapshot.Configured {

@@ -43,7 +43,7 @@ func (b *binding) toNode(repair *v1alpha1.NodeRepair, node *corev1.Node) error {
 // toMachine binds to the partition that a machine has, or refuses another machine than
 // the bound one. A repair that is open already is taken over, and not done twice.
 func (b *binding) toMachine(m snapshot.Machine, entry journal.Entry, again bool) error {
-	answers := m.Access == snapshot.Configured || m.Access == snapshot.Maintenance
+	answers := m.Answers()
 	switch now := partitionOf(m); {
 	case b.Partition != "":
 		if was := b.identity(); answers && !was.Same(m.Identity) {
