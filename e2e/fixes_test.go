@@ -121,6 +121,47 @@ func TestTheFixForANodeThatLeftTheFileInMidInstallRuns(t *testing.T) {
 	w.equal("the bootstraps", w.lab.Ledger().Bootstraps, 1)
 }
 
+func TestANodeThatLeftTheFileIsKnownUnderAnotherHostname(t *testing.T) {
+	w := newWorld(t, shape{controlPlanes: 1, workers: 3})
+	w.talward(0, "apply", "cp1", "--yes")
+	const unregistered = "{machine: {kubelet: {skipNodeRegistration: true}}}"
+	const hostname = "{apiVersion: v1alpha1, kind: HostnameConfig, "
+	// starts leaves an install open on a machine that has its config, and takes the node out of the file.
+	starts := func(node, patches string) {
+		w.Helper()
+		line := node + ": {patches: [" + patches + "], address: " + w.address(node) + "}\n"
+		w.replace(node+": {address: "+w.address(node)+"}\n", line)
+		w.interruptAfter("ApplyConfiguration", "apply", node, "--yes")
+		w.must(w.lab.Settle(t.Context()))
+		w.replace("      "+line, "")
+	}
+	isBlank := func(node string) {
+		w.Helper()
+		w.has(w.talosctl(node, "get", "machinestatus", "--insecure", "--endpoints", w.address(node)), "maintenance")
+	}
+
+	// The file named it, and it has registered.
+	starts("w1", hostname+"hostname: first}")
+	w.eventually("the Node to register", func() bool { return w.kubectl("get", "node", "first", "--ignore-not-found") != "" })
+	w.talward(0, "remove", "w1", "--yes")
+	isBlank("w1")
+	w.equal("its Node", w.kubectl("get", "node", "first", "--ignore-not-found"), "")
+
+	// Talos named it, and it has not.
+	starts("w2", unregistered+", "+hostname+"auto: stable, hostname: {$patch: delete}}")
+	w.follows(w.fixOf(finding.OperationOpen))
+	isBlank("w2")
+
+	// The file has the same machine under another name.
+	starts("w3", hostname+"hostname: third}")
+	w.replace("\n    \n    nodes:\n", "\n    nodes:\n      third: {address: "+w.address("w3")+"}\n")
+	removal := w.talward(0, "remove", "w3", "--yes").says("another node has its address")
+	w.equal("that it waited for the machine", strings.Contains(removal.String(), "picking up"), false)
+	w.equal("what is wiped on the renamed node", w.lab.Ledger().Machines["w3"].Wiped, []string{})
+	w.talward(0, "apply", "--yes")
+	w.isTidy()
+}
+
 // printedCommand finds a command in a text of the product: the program, and the rest of the clause.
 var printedCommand = regexp.MustCompile(`(?:^|[\s(])(talward|talosctl|kubectl) ((?:[^;,\n'(|>.]|[.,]\S)*)`)
 

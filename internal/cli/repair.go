@@ -2,12 +2,14 @@ package cli
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/gate"
+	"github.com/talward/talward/internal/observe"
 	"github.com/talward/talward/internal/plan"
 	"github.com/talward/talward/internal/session"
 	"github.com/talward/talward/internal/shell"
@@ -98,7 +100,11 @@ func readForWipe(ctx context.Context, s *session.Session, name string, takesStra
 		if err != nil {
 			return err
 		}
-		s.Observer.Include(stray)
+		entry := s.Journal[stray.Name]
+		s.Observer.Include(observe.Stray{
+			Node: stray, NodeName: plan.StrayNodeName(s.Input, stray.Name), Box: snapshot.Identity{UUID: entry.UUID, MACs: entry.MACs},
+			Registered: slices.Collect(maps.Keys(s.Snapshot.Kubernetes.Nodes)),
+		})
 		s.Nodes, s.Named = []*spec.Node{stray}, []string{stray.Name}
 	}
 	return s.ReadForWipe(ctx)

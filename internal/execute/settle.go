@@ -71,7 +71,8 @@ const (
 
 // unsettled returns what a machine with an open operation has yet to do, or "".
 func unsettled(entry journal.Entry, m snapshot.Machine, desired []byte) string {
-	if m.Access == snapshot.Maintenance || m.Access == snapshot.Foreign {
+	lostItsAddress := m.Access == snapshot.Unreachable && m.Squatter != ""
+	if m.Access == snapshot.Maintenance || m.Access == snapshot.Foreign || lostItsAddress {
 		return ""
 	}
 	// A machine that is being removed may never answer again.

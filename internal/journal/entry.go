@@ -40,6 +40,8 @@ type Entry struct {
 	// UUID and MACs bind the entry to one machine.
 	UUID string   `json:"uuid,omitempty"`
 	MACs []string `json:"macs,omitempty"`
+	// NodeName is the Node's name where it is not the node's, for when the file has lost the node.
+	NodeName string `json:"nodeName,omitempty"`
 	// BootID is the boot that the operation began in.
 	BootID string `json:"bootID,omitempty"`
 	// MayLackCNI says that the node need not become Ready while it has no CNI.
@@ -198,7 +200,7 @@ func (e Entry) Rest() Entry {
 		return Entry{}
 	}
 	return Entry{
-		Node: e.Node, Operation: Apply, Started: e.Started, Updated: e.Updated, UUID: e.UUID, MACs: e.MACs, MayLackCNI: e.MayLackCNI, Touched: true,
+		Node: e.Node, NodeName: e.NodeName, Operation: Apply, Started: e.Started, Updated: e.Updated, UUID: e.UUID, MACs: e.MACs, MayLackCNI: e.MayLackCNI, Touched: true,
 		Programs: e.Programs, Manifests: e.Manifests, Untaint: e.Untaint,
 	}
 }

@@ -40,7 +40,9 @@ type Observer struct {
 	// the name that each node's config gives it.
 	apiPorts, nodeNames map[string]string
 	// former holds the address that a node had before the one in the file.
-	former  sync.Map
+	former sync.Map
+	// strays holds what is known of each node that is not in the file.
+	strays  map[string]Stray
 	timeout time.Duration
 }
 
@@ -74,7 +76,7 @@ func NewAs(desired *render.Desired, credentials secrets.Credentials, timeout tim
 func With(desired *render.Desired, dialer *talos.Dialer, client *kube.Client, timeout time.Duration) *Observer {
 	o := &Observer{
 		Kube: client, dialer: dialer, cluster: desired.Cluster, nodes: slices.Clip(desired.Cluster.Nodes), timeout: timeout,
-		apiPorts: map[string]string{}, nodeNames: map[string]string{},
+		apiPorts: map[string]string{}, nodeNames: map[string]string{}, strays: map[string]Stray{},
 	}
 	for _, node := range desired.Nodes {
 		o.nodeNames[node.Name] = node.Config.NodeName()
@@ -86,12 +88,6 @@ func With(desired *render.Desired, dialer *talos.Dialer, client *kube.Client, ti
 		}
 	}
 	return o
-}
-
-// Include has the observer read a node that is not in the file.
-func (o *Observer) Include(stray *spec.Node) {
-	o.nodes = append(o.nodes, stray)
-	o.apiPorts[stray.Name] = machineconfig.DefaultAPIServerPort
 }
 
 // Node returns the named one of the nodes that are read.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -43,8 +42,8 @@ func (o *Observer) AlsoAt(node, address string) {
 // have passed to another node since, so what answers there must be a blank machine
 // at the install address, or have the node's name.
 func (o *Observer) find(ctx context.Context, node *spec.Node) (snapshot.Machine, *talos.Conn) {
-	if slices.Contains(o.nodes[len(o.cluster.Nodes):], node) {
-		return o.findStray(ctx, node)
+	if stray, is := o.strays[node.Name]; is {
+		return o.findStray(ctx, stray)
 	}
 	m, conn := o.read(ctx, node, node.Address)
 	install := node.Install.Address.Value
@@ -77,22 +76,6 @@ func (o *Observer) find(ctx context.Context, node *spec.Node) (snapshot.Machine,
 		}
 	}
 	return m, conn
-}
-
-// findStray goes by an address that Kubernetes or etcd remembers, and that another
-// node may have taken since.
-func (o *Observer) findStray(ctx context.Context, node *spec.Node) (snapshot.Machine, *talos.Conn) {
-	gone := snapshot.Machine{Name: node.Name, ControlPlane: node.ControlPlane, Address: node.Address, Access: snapshot.Unreachable, Problem: "its address is not known"}
-	if node.Address == "" {
-		return gone, nil
-	}
-	m, conn := o.read(ctx, node, node.Address)
-	if m.Access != snapshot.Configured || o.isNode(m) {
-		return m, conn
-	}
-	conn.Close()
-	gone.Problem = "another node has its address"
-	return gone, nil
 }
 
 func (o *Observer) nodeName(node string) string { return cmp.Or(o.nodeNames[node], node) }

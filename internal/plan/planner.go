@@ -64,7 +64,7 @@ func (p *planner) add(node *spec.Node) *Node {
 	}
 	if n.Desired == nil {
 		// A node that is not in the file has no config.
-		n.Desired, n.NodeName = &render.Node{Node: node}, node.Name
+		n.Desired, n.NodeName = &render.Node{Node: node}, cmp.Or(m.NodeName, StrayNodeName(p.Input, node.Name))
 	} else {
 		n.NodeName = cmp.Or(m.NodeName, n.Desired.Config.NodeName(), node.Name)
 	}
@@ -189,6 +189,9 @@ func (p *planner) work(n *Node, action Action, operation journal.Operation, r re
 	}
 	entry.Unjoined = r.unjoined
 	entry.Home, entry.ControlPlane = n.Address, n.Desired.ControlPlane
+	if n.NodeName != n.Name {
+		entry.NodeName = n.NodeName
+	}
 	if entry.Address = cmp.Or(n.AnswersAt, entry.Address); r.removes {
 		entry.Address = n.Seen.Address
 	}

@@ -18,16 +18,7 @@ const controlPlaneLabel = spec.RolePrefix + "control-plane"
 // nodes with an unfinished operation. A member goes by its id if it never started, or
 // if its name is now a worker's.
 func Strays(in Input) []*spec.Node {
-	known := map[string]bool{}
-	for _, node := range in.Desired.Cluster.Nodes {
-		known[node.Name] = true
-	}
-	for _, node := range in.Desired.Nodes {
-		known[node.Config.NodeName()] = true
-	}
-	for _, m := range in.Snapshot.Machines {
-		known[m.NodeName] = true
-	}
+	known := namesInFile(in)
 	strays := map[string]*spec.Node{}
 	add := func(name, address string, controlPlane bool) {
 		if !known[name] {
@@ -57,6 +48,31 @@ func Strays(in Input) []*spec.Node {
 		}
 	}
 	return slices.SortedFunc(maps.Values(strays), func(a, b *spec.Node) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+// namesInFile holds the names of the file's nodes and of their Nodes.
+func namesInFile(in Input) map[string]bool {
+	nodes := map[string]bool{}
+	for _, node := range in.Desired.Cluster.Nodes {
+		nodes[node.Name] = true
+	}
+	names := maps.Clone(nodes)
+	for _, m := range in.Snapshot.Machines {
+		names[m.NodeName] = names[m.NodeName] || nodes[m.Name]
+	}
+	for _, node := range in.Desired.Nodes {
+		names[node.Config.NodeName()] = true
+	}
+	return names
+}
+
+// StrayNodeName returns the name of a stray's Node. The file may have given the one that
+// the journal remembers to another node.
+func StrayNodeName(in Input, stray string) string {
+	if name := in.Journal[stray].NodeName; name != "" && !namesInFile(in)[name] {
+		return name
+	}
+	return stray
 }
 
 // noteStrays leaves out what another manager owns, such as a pool's own Nodes.

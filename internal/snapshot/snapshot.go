@@ -94,7 +94,7 @@ type Machine struct {
 	Address string
 	Access  Access
 	// Squatter is how another machine answered at the node's address, while this
-	// one is still at an earlier address.
+	// one is still at an earlier address, or nowhere to be found.
 	Squatter Access
 	// Proxied says that it answered only through a control plane.
 	Proxied bool
