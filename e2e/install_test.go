@@ -28,9 +28,12 @@ func TestNothingIsWrittenToTheWrongBoxOrDisk(t *testing.T) {
 	w.write()
 	w.replace("w1: {", "w1: {install: {disk: /dev/nvme0n1}, ")
 	w.do("shuffle-disks", "w1")
-	w.refused(finding.DiskNotEmpty, "apply", "--yes").says("bluestore", "w1-osd")
+	w.refused(finding.DiskNotEmpty, "apply", "--yes").says("bluestore", "w1-osd", "3m --accept disk-not-empty=w1\n")
 	// Data loss is accepted only for a node that is named.
 	w.refused(finding.DiskNotEmpty, "apply", "--yes", "--accept", "disk-not-empty")
+	w.refused(finding.DiskNotEmpty, "apply", "--yes", "--accept", "disk-not-empty=cp1")
+	w.talward(cli.ExitFailure, "apply", "--yes", "--accept", "disk-not-empty=w11").says(`has no node "w11"`)
+	w.equal("the nodes in the plan", len(w.plan(cli.ExitChanges, "--accept", "disk-not-empty=w1").Batches), 2)
 
 	w.write()
 	w.refused(finding.NoCluster, "apply", "w1", "--yes")

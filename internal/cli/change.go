@@ -131,7 +131,7 @@ func (a *app) changeOnce(ctx context.Context, options *changeOptions, names []st
 	}
 	stray := options.wipes && desired.Node(names[0]) == nil
 	selected := names
-	if stray {
+	if options.forStray = stray; stray {
 		selected = nil
 	}
 	s, err := options.connect(desired, findings, selected, observe.DefaultTimeout)
@@ -169,7 +169,7 @@ func (a *app) changeOnce(ctx context.Context, options *changeOptions, names []st
 	if err := pools.addTo(ctx, p); err != nil {
 		return err
 	}
-	if proceed, err := a.review(ctx, options, p, names); !proceed {
+	if proceed, err := a.review(ctx, options, p); !proceed {
 		if err == nil && !options.dryRun {
 			return run.Tidy(ctx, p, true)
 		}
@@ -183,11 +183,11 @@ func (a *app) changeOnce(ctx context.Context, options *changeOptions, names []st
 		}
 		return s.Plan(plan.Apply), nil
 	})
-	return a.conclude(ctx, run, p, a.runPools(ctx, pools, p, results), names)
+	return a.conclude(ctx, run, p, a.runPools(ctx, pools, p, results))
 }
 
 // review shows a plan, and reports whether to carry it out.
-func (a *app) review(ctx context.Context, options *changeOptions, p *plan.Plan, names []string) (bool, error) {
+func (a *app) review(ctx context.Context, options *changeOptions, p *plan.Plan) (bool, error) {
 	willRun := !p.Blocked() && p.HasWork() && !options.dryRun
 	if willRun && a.isJSON() {
 		// Standard output gets one object, at the end.
@@ -197,7 +197,7 @@ func (a *app) review(ctx context.Context, options *changeOptions, p *plan.Plan, 
 	}
 	switch {
 	case p.Blocked():
-		return false, a.refuse(p.Findings, names)
+		return false, a.refuse(p.Findings)
 	case !willRun || options.yes:
 		return willRun, nil
 	case !view.IsTerminal(a.stdin):
@@ -225,7 +225,7 @@ func (a *app) review(ctx context.Context, options *changeOptions, p *plan.Plan, 
 }
 
 // conclude shows the results and picks the exit code. For pools alone, run is nil.
-func (a *app) conclude(ctx context.Context, run *session.Run, p *plan.Plan, results []execute.Result, names []string) error {
+func (a *app) conclude(ctx context.Context, run *session.Run, p *plan.Plan, results []execute.Result) error {
 	var refusals finding.List
 	failed := false
 	for _, result := range results {
@@ -251,7 +251,7 @@ func (a *app) conclude(ctx context.Context, run *session.Run, p *plan.Plan, resu
 	case failed:
 		return exit(ExitFailure)
 	case len(refusals) > 0:
-		return a.refuse(refusals, names)
+		return a.refuse(refusals)
 	case tidyErr != nil:
 		a.log.Findings(finding.From(tidyErr, finding.Failed))
 		return exit(ExitFailure)

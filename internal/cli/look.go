@@ -135,7 +135,7 @@ It sends nothing that changes a node or a pool, and takes no lock.
 			a.out.Plan(p)
 			switch {
 			case p.Blocked():
-				return a.refuse(p.Findings, names)
+				return a.refuse(p.Findings)
 			case p.HasWork():
 				return exit(ExitChanges)
 			}
@@ -171,22 +171,25 @@ func (o *liveOptions) plan(ctx context.Context, desired *render.Desired, offline
 
 // refuse ends a command whose findings have been shown. If they can all be
 // accepted, it prints the command that does.
-func (a *app) refuse(findings finding.List, named []string) error {
-	args := append([]string{"talward"}, a.args...)
-	var codes []finding.Code
+func (a *app) refuse(findings finding.List) error {
+	var grants finding.Accepted
 	for _, f := range findings.Errors() {
 		if !f.Code.Acceptable() {
 			return exit(ExitRefused)
 		}
+		nodes := []string{""}
 		if f.Code.DestroysData() {
-			args = append(args, slices.DeleteFunc(slices.Clone(f.AllNodes()), func(node string) bool { return slices.Contains(named, node) })...)
+			nodes = f.AllNodes()
 		}
-		if !slices.Contains(codes, f.Code) {
-			codes = append(codes, f.Code)
+		for _, node := range nodes {
+			if grant := (finding.Grant{Code: f.Code, Node: node}); !slices.Contains(grants, grant) {
+				grants = append(grants, grant)
+			}
 		}
 	}
-	for _, code := range codes {
-		args = append(args, "--accept", string(code))
+	args := append([]string{"talward"}, a.args...)
+	for _, grant := range grants {
+		args = append(args, "--accept", grant.String())
 	}
 	a.log.Line("To take the risk and go ahead: %s", view.Command(args...))
 	return exit(ExitRefused)

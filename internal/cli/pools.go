@@ -92,10 +92,10 @@ func (a *app) changePools(ctx context.Context, options *changeOptions, pools *po
 	if err := pools.addTo(ctx, p); err != nil {
 		return err
 	}
-	if proceed, err := a.review(ctx, options, p, nil); !proceed {
+	if proceed, err := a.review(ctx, options, p); !proceed {
 		return err
 	}
-	return a.conclude(ctx, nil, p, a.runPools(ctx, pools, p, nil), nil)
+	return a.conclude(ctx, nil, p, a.runPools(ctx, pools, p, nil))
 }
 
 // runPools adds the pools' results to the nodes'. Pools come last, as their machines join those control planes.

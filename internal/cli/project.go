@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/talward/talward/internal/render"
 	"github.com/talward/talward/internal/secrets"
 	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/suggest"
 	"github.com/talward/talward/internal/yamlfile"
 )
 
@@ -102,10 +104,14 @@ func (a *app) complete(name func(*spec.Node) string) cobra.CompletionFunc {
 }
 
 // acceptance is the --accept flag.
-type acceptance struct{ codes []string }
+type acceptance struct {
+	codes []string
+	// forStray says that the command is about a node which the file lacks.
+	forStray bool
+}
 
 func (c *acceptance) register(command *cobra.Command) {
-	command.Flags().StringSliceVar(&c.codes, "accept", nil, "go ahead in spite of findings with this code")
+	command.Flags().StringSliceVar(&c.codes, "accept", nil, "go ahead in spite of findings with this `CODE`, or with CODE=NODE on that node alone")
 	var acceptable []cobra.Completion
 	for _, kind := range finding.Kinds() {
 		if kind.Code.Acceptable() {
@@ -118,12 +124,20 @@ func (c *acceptance) register(command *cobra.Command) {
 // with returns the codes of the flag and those of the cluster file.
 func (c *acceptance) with(cluster *spec.Cluster) (finding.Accepted, error) {
 	accepted := slices.Clone(cluster.Accepted)
-	for _, text := range c.codes {
+	var nodes []string
+	for _, node := range cluster.Nodes {
+		nodes = append(nodes, node.Name)
+	}
+	for _, given := range c.codes {
+		text, node, forOne := strings.Cut(given, "=")
 		code, err := finding.ParseAccepted(text, finding.ForOneRun)
 		if err != nil {
 			return nil, err
 		}
-		accepted = append(accepted, code)
+		if forOne && (node == "" || !c.forStray && !slices.Contains(nodes, node)) {
+			return nil, finding.Usage.Errorf("--accept %s: %s has no node %q%s", given, cluster.Path, node, suggest.Hint(node, nodes))
+		}
+		accepted = append(accepted, finding.Grant{Code: code, Node: node})
 	}
 	return accepted, nil
 }

@@ -21,7 +21,7 @@ func TestANodeThatRunsFromTheBootMedium(t *testing.T) {
 			says: []string{"talward replace w1 --same-machine"}, omits: []string{"talward apply", "talward repair"},
 		},
 		{name: "is examined like any other if the file accepts that", want: "error disk-pressure w1, warning not-booted-from-disk w1", breaks: func(w *ward) {
-			w.Accepted = finding.Accepted{finding.NotBootedFromDisk}
+			w.Accepted = finding.Accepted{{Code: finding.NotBootedFromDisk}}
 			on("w1", fromMedium, full)(w)
 		}},
 	})

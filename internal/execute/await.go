@@ -30,7 +30,7 @@ func (o *operation) pass(ctx context.Context, ask func(context.Context) (finding
 		if findings, err = ask(ctx); err != nil {
 			return "", err
 		}
-		findings = o.Accepted.Apply(findings)
+		findings = o.node.Accepted.Apply(findings)
 		for _, shut := range findings.Errors() {
 			if !shut.Code.Acceptable() {
 				return "", finding.Refuse(findings.Errors()...)

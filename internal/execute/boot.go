@@ -21,7 +21,7 @@ func (o *operation) verifyBoot(ctx context.Context) error {
 			if last = m; !m.Settled() || m.BootedFromDisk() == snapshot.Yes || gate.RunsFromMedium(m) {
 				return gate.Answering(m), nil
 			}
-			if unknown = true; o.Accepted.Has(finding.NotBootedFromDisk) {
+			if unknown = true; o.node.Accepted.Has(finding.NotBootedFromDisk) {
 				return "", nil
 			}
 			return "a sign that the machine has booted from its disk", nil
@@ -34,7 +34,7 @@ func (o *operation) verifyBoot(ctx context.Context) error {
 	if err != nil || !gate.RunsFromMedium(last) {
 		return err
 	}
-	findings := o.Accepted.Apply(gate.OwnDisk(o.Observer.Cluster(ctx, nil), last, o.entry.Backup))
+	findings := o.node.Accepted.Apply(gate.OwnDisk(o.Observer.Cluster(ctx, nil), last, o.entry.Backup))
 	if !findings.HasErrors() {
 		o.notice(findings...)
 		return nil

@@ -22,7 +22,7 @@ func (o *operation) withKubernetes(ctx context.Context, call wait.Check) error {
 		if err == nil {
 			return pending, nil
 		}
-		if o.Accepted.Has(finding.KubernetesUnreachable) && !o.Observer.Kubernetes(ctx, o.nodeName).Reachable {
+		if o.node.Accepted.Has(finding.KubernetesUnreachable) && !o.Observer.Kubernetes(ctx, o.nodeName).Reachable {
 			return "", nil
 		}
 		return "the Kubernetes API (" + kube.Reason(err) + ")", nil
@@ -80,7 +80,7 @@ func (o *operation) drain(ctx context.Context) error {
 	} else if len(budgets) > 0 && pods[0].Failure == "" {
 		blocked = blocked.Fixf("run more replicas, or relax the budget: kubectl -n %s edit pdb %s", pods[0].Namespace, pods[0].Budgets[0].Name)
 	}
-	if findings := o.Accepted.Apply(finding.List{blocked}); !findings.HasErrors() {
+	if findings := o.node.Accepted.Apply(finding.List{blocked}); !findings.HasErrors() {
 		o.notice(findings...)
 		return nil
 	}

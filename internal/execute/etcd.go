@@ -68,7 +68,7 @@ func (o *operation) snapshotEtcd(ctx context.Context) error {
 }
 
 func (o *operation) refuseUnlessAccepted(f finding.Finding) error {
-	if findings := o.Accepted.Apply(finding.List{f}); !findings.HasErrors() {
+	if findings := o.node.Accepted.Apply(finding.List{f}); !findings.HasErrors() {
 		o.announceFinding(findings[0])
 		return nil
 	}
@@ -92,7 +92,7 @@ func (o *operation) leaveEtcd(ctx context.Context) error {
 		if vouched && len(own) == 0 {
 			return "", nil
 		}
-		if shut = o.Accepted.Apply(gate.Departure(seen, o.node.Name)).Errors(); len(shut) > 0 {
+		if shut = o.node.Accepted.Apply(gate.Departure(seen, o.node.Name)).Errors(); len(shut) > 0 {
 			return "gate " + string(shut[0].Code) + ": " + shut[0].Message, nil
 		}
 		if len(own) == 0 {

@@ -29,7 +29,6 @@ type Executor struct {
 	Observer *observe.Observer
 	Journal  *journal.Journal
 	Lock     *journal.Lock
-	Accepted finding.Accepted
 	// Timeout bounds each wait.
 	Timeout time.Duration
 	Events  event.Sink

@@ -120,7 +120,7 @@ func (o *operation) claim(seen *snapshot.Cluster, leased bool) finding.List {
 	if !o.drained && o.risk.Reboot {
 		findings.Add(o.node.PoolGate(seen.Kubernetes, beside)...)
 	}
-	if o.Accepted.Apply(findings).HasErrors() || !o.risk.Reboot {
+	if o.node.Accepted.Apply(findings).HasErrors() || !o.risk.Reboot {
 		return findings
 	}
 	o.out = slices.Concat(beside, []string{o.node.NodeName})
@@ -155,7 +155,7 @@ func (o *operation) awaitStorage(ctx context.Context) error {
 			return gate.Kubernetes(seen.Kubernetes, o.node.Name), nil
 		}
 		findings := o.node.Recovery(o.Cluster, seen, o.Observer.Machine(ctx, o.spec), o.beside())
-		for _, f := range o.Accepted.Apply(findings).Errors() {
+		for _, f := range o.node.Accepted.Apply(findings).Errors() {
 			if (f.Code == finding.CephOSDLost || f.Code == finding.LonghornDiskChanged) && !shown[f.Fix] {
 				shown[f.Fix], f.Severity = true, finding.Warning
 				o.Events(event.Event{Node: o.node.Name, Kind: event.Found, Finding: f})

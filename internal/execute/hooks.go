@@ -54,7 +54,7 @@ func (o *operation) runHook(ctx context.Context, name string, args []spec.Text) 
 	if err == nil {
 		return nil
 	}
-	findings := o.Accepted.Apply(finding.List{finding.HookFailed.Errorf("the hook %s failed: %v", name, err).At(args[0].Source).
+	findings := o.node.Accepted.Apply(finding.List{finding.HookFailed.Errorf("the hook %s failed: %v", name, err).At(args[0].Source).
 		Fixf("mend it, and run the same command again; it runs the hook again")})
 	o.notice(findings[:len(findings)-len(findings.Errors())]...)
 	return findings.Errors()

@@ -47,12 +47,7 @@ func (o *operation) install(ctx context.Context) error {
 func (o *operation) checkDisks(m snapshot.Machine) error {
 	config := o.node.Desired.Config
 	system, problems := gate.Disks(config, m)
-	for i, f := range problems {
-		if f.Code != finding.DiskNotEmpty || o.node.MayDestroyData {
-			problems[i] = o.Accepted.Apply(finding.List{f})[0]
-		}
-	}
-	if problems.HasErrors() {
+	if problems = o.node.Accepted.Apply(problems); problems.HasErrors() {
 		return finding.Refuse(problems.Errors()...)
 	}
 	moved := func(setting string, planned, now snapshot.Disk) error {

@@ -109,7 +109,7 @@ func (o *operation) kubeletReports(ctx context.Context, every time.Duration) boo
 
 func (o *operation) awaitHealthy(ctx context.Context) error {
 	return o.watchFor(ctx, o.kubeletReports, func(ctx context.Context, m snapshot.Machine, _ *talos.Conn) (string, error) {
-		optional := o.Accepted.Has(finding.KubernetesUnreachable)
+		optional := o.node.Accepted.Has(finding.KubernetesUnreachable)
 		if pending := gate.TalosHealth(m, !optional); pending != "" {
 			return pending, nil
 		}

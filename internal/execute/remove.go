@@ -17,7 +17,7 @@ const deadAfter = 15 * time.Second
 // awaitDead tells a dead machine from one that only talward cannot reach. That one
 // would go on running its pods, and register again.
 func (o *operation) awaitDead(ctx context.Context) error {
-	if o.Accepted.Has(finding.NodeUnreachable) {
+	if o.node.Accepted.Has(finding.NodeUnreachable) {
 		return nil
 	}
 	start := time.Now()

@@ -29,7 +29,7 @@ func (o *operation) awaitReset(ctx context.Context) error {
 	var m snapshot.Machine
 	err := o.await(ctx, func(ctx context.Context) (string, error) {
 		switch m = o.Observer.Machine(ctx, o.spec); {
-		case !o.isOld(m) && (o.isTakenOver(m) || o.Accepted.Has(finding.NotWiped)):
+		case !o.isOld(m) && (o.isTakenOver(m) || o.node.Accepted.Has(finding.NotWiped)):
 			return "", nil
 		case !o.isOld(m):
 			return "the machine to come back in maintenance mode", nil

@@ -39,7 +39,7 @@ func (o *operation) recoverEtcd(ctx context.Context) error {
 		if pending, err := o.allCleared(seen); pending != "" || err != nil {
 			return pending, err
 		}
-		if shut = o.Accepted.Apply(gate.Restore(seen)).Errors(); shut.Has(finding.EtcdAlive) {
+		if shut = o.node.Accepted.Apply(gate.Restore(seen)).Errors(); shut.Has(finding.EtcdAlive) {
 			return "", finding.Refuse(shut...)
 		} else if len(shut) > 0 {
 			return "gate " + string(shut[0].Code) + ": " + shut[0].Message, nil

@@ -21,15 +21,12 @@ import (
 // yet. It reports whether it waited for any. One that never settles is left for the
 // plan to report. A command that removes a node does not wait for one that has had its time.
 func (x *Executor) Settle(ctx context.Context, in plan.Input, removes bool) bool {
-	if x.Accepted.Has(finding.NodeUnreachable) {
-		return false
-	}
 	entries := x.Journal.Entries()
 	var waiting sync.WaitGroup
 	waited := false
 	for _, node := range in.Nodes {
 		entry := entries[node.Name]
-		if !entry.Open() || !entry.Touched || in.Backup != nil && entry.Operation != journal.Restore {
+		if !entry.Open() || !entry.Touched || in.Backup != nil && entry.Operation != journal.Restore || in.Accepted.For(node.Name).Has(finding.NodeUnreachable) {
 			continue
 		}
 		x.Observer.AlsoAt(node.Name, entry.Address)

@@ -64,7 +64,7 @@ func (o *operation) working(ctx context.Context, m snapshot.Machine) *journal.Wo
 
 // expectsKubernetes says that an API server which does not answer is no excuse.
 func (o *operation) expectsKubernetes() bool {
-	return (o.plan.SeesKubernetes || o.node.SecondStage != nil) && !o.Accepted.Has(finding.KubernetesUnreachable)
+	return (o.plan.SeesKubernetes || o.node.SecondStage != nil) && !o.node.Accepted.Has(finding.KubernetesUnreachable)
 }
 
 // confirm saves the tried config once it is proven. Talos changes the network some

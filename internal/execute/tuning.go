@@ -42,7 +42,7 @@ func (o *operation) advertisePages(ctx context.Context) error {
 	restarted := ""
 	return o.watch(ctx, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) (string, error) {
 		kubernetes, kubelet := o.Observer.Kubernetes(ctx, m.NodeName), m.Programs[machineconfig.Kubelet]
-		if m.Unregistered || !kubernetes.Reachable && o.Accepted.Has(finding.KubernetesUnreachable) {
+		if m.Unregistered || !kubernetes.Reachable && o.node.Accepted.Has(finding.KubernetesUnreachable) {
 			return "", nil
 		}
 		if pending := gate.NodeHealth(m, kubernetes, true); pending != "" {

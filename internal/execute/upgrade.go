@@ -165,7 +165,7 @@ func (o *operation) upgradeLegacy(ctx context.Context) error {
 		pending := "Talos to take the request"
 		installation.BootID, o.entry.BootID = m.BootID, m.BootID
 		err := o.change(ctx, m, "upgrade", func(ctx context.Context) error {
-			err := conn.UpgradeLegacy(ctx, installation.Image, o.Accepted.Has(finding.EtcdQuorum) || slices.Contains(o.steps, plan.StepBootstrap))
+			err := conn.UpgradeLegacy(ctx, installation.Image, o.node.Accepted.Has(finding.EtcdQuorum) || slices.Contains(o.steps, plan.StepBootstrap))
 			switch {
 			case err == nil:
 				pending = ""

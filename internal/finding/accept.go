@@ -2,6 +2,7 @@ package finding
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/talward/talward/internal/suggest"
 )
@@ -19,8 +20,16 @@ const (
 	ForGood
 )
 
-// Accepted is the set of codes that the user has agreed to.
-type Accepted []Code
+// Grant is the user's agreement to a code: on one node or, without Node, on all.
+type Grant struct {
+	Code Code
+	Node string
+}
+
+func (g Grant) String() string { return strings.TrimSuffix(string(g.Code)+"="+g.Node, "=") }
+
+// Accepted is what the user has agreed to.
+type Accepted []Grant
 
 // ParseAccepted checks that a code exists and may be accepted in the given way.
 func ParseAccepted(text string, way Consent) (Code, error) {
@@ -42,16 +51,43 @@ func ParseAccepted(text string, way Consent) (Code, error) {
 	return code, nil
 }
 
-// Has reports whether the code is accepted.
+// Has reports whether the code is accepted on every node.
 func (a Accepted) Has(code Code) bool {
-	return code.Acceptable() && slices.Contains(a, code)
+	return code.Acceptable() && slices.Contains(a, Grant{Code: code})
+}
+
+// For returns what is accepted in the work on one node.
+func (a Accepted) For(node string) Accepted {
+	var own Accepted
+	for _, grant := range a {
+		if grant.Node == "" || grant.Node == node {
+			own = append(own, Grant{Code: grant.Code})
+		}
+	}
+	return own
+}
+
+// Within narrows each code that destroys data, and names no node, to the named nodes.
+func (a Accepted) Within(named []string) Accepted {
+	var narrowed Accepted
+	for _, grant := range a {
+		if grant.Node != "" || !grant.Code.DestroysData() {
+			narrowed = append(narrowed, grant)
+			continue
+		}
+		for _, node := range named {
+			narrowed = append(narrowed, Grant{grant.Code, node})
+		}
+	}
+	return narrowed
 }
 
 // Apply turns each accepted error into a warning.
 func (a Accepted) Apply(findings List) List {
 	result := slices.Clone(findings)
 	for i, f := range result {
-		if f.Severity == Error && a.Has(f.Code) {
+		refusedOn := func(node string) bool { return !a.For(node).Has(f.Code) }
+		if f.Severity == Error && !refusedOn(f.Node) && !slices.ContainsFunc(f.AllNodes(), refusedOn) {
 			result[i].Severity, result[i].Accepted = Warning, true
 		}
 	}
@@ -59,5 +95,5 @@ func (a Accepted) Apply(findings List) List {
 }
 
 // DestroysData reports whether accepting the code loses data. That counts only for
-// nodes which are named on the command line.
+// nodes which are named on the command line, as an argument or after the code.
 func (c Code) DestroysData() bool { return c == DiskNotEmpty || c == LocalData }

@@ -106,7 +106,7 @@ var (
 	RoleChange            = define("role-change", Never, "The change would turn a worker into a control plane or the reverse.")
 	NodeRenamed           = define("node-renamed", ForOneRun, "The change would rename a node that has joined.")
 	InstallDisk           = define("install-disk", Never, "`install.disk` or `install.ephemeral` matches no disk, several, or the installation media.")
-	DiskNotEmpty          = define("disk-not-empty", ForOneRun, "The install disk holds data that is not a Talos install. Accepted only for nodes named on the command line.")
+	DiskNotEmpty          = define("disk-not-empty", ForOneRun, "The install disk holds data that is not a Talos install. Accepted only for a node that is named, as in `--accept disk-not-empty=NODE`.")
 	ClusterExists         = define("cluster-exists", Never, "etcd is not running, but there are signs of an existing cluster, so it is not bootstrapped.")
 	BootstrapUnproven     = define("bootstrap-unproven", ForOneRun, "An existing cluster cannot be ruled out, so etcd is not bootstrapped.")
 	NoCluster             = define("no-cluster", ForOneRun, "A node would be installed with no working control plane to join.")

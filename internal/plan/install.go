@@ -25,7 +25,6 @@ func (p *planner) install(n, first *Node) {
 		p.checkOSDs(n, written...)
 	}
 	p.report(n.Network(n.Desired.Config, n.Seen.Network).Check()...)
-	n.MayDestroyData = p.Accepted.Has(finding.DiskNotEmpty) && slices.Contains(p.Named, n.Name)
 	p.checkMedia(n)
 	p.checkBoot(n, true)
 	resuming := slices.ContainsFunc(p.plan.Nodes, func(other *Node) bool { return other.Entry.Bootstrap })

@@ -174,8 +174,8 @@ type Node struct {
 	FirstStage []byte `json:"-"`
 	// Trial is the config that StepTry sends and StepConfirm saves.
 	Trial []byte `json:"-"`
-	// MayDestroyData says that the user has accepted losing the install disk's contents.
-	MayDestroyData bool `json:"-"`
+	// Accepted is what the user has agreed to for this node.
+	Accepted finding.Accepted `json:"-"`
 	// Pages are the pools of huge pages to see through, and Detour the config under which
 	// Talos deletes the kubelet's CPU checkpoint.
 	Pages  []tuning.Request `json:"-"`

@@ -31,6 +31,7 @@ type planner struct {
 }
 
 func newPlanner(in Input, operation journal.Operation) *planner {
+	in.Accepted = in.Accepted.Within(in.Named)
 	p := &planner{
 		Input: in, operation: operation,
 		plan: &Plan{
@@ -60,7 +61,7 @@ func (p *planner) add(node *spec.Node) *Node {
 	n := &Node{
 		Name: node.Name, Pool: node.Pool, Role: node.Role(), Address: node.Address,
 		Action: ActionNone, Cost: CostNothing, Changes: []Change{}, Steps: []Step{},
-		Desired: p.Desired.Node(node.Name), Seen: m, peers: p.addresses,
+		Desired: p.Desired.Node(node.Name), Seen: m, Accepted: p.Accepted.For(node.Name), peers: p.addresses,
 	}
 	if n.Desired == nil {
 		// A node that is not in the file has no config.
@@ -248,14 +249,6 @@ func (p *planner) finish() *Plan {
 	if p.plan.Batches = batches(p.plan.Nodes); p.operation == journal.Apply {
 		p.syncManifestsLast()
 	}
-	findings := p.plan.Findings
-	for i, f := range findings {
-		accepted := p.Accepted
-		if f.Code.DestroysData() && !slices.Contains(p.Named, f.Node) {
-			accepted = nil
-		}
-		findings[i] = accepted.Apply(finding.List{f})[0]
-	}
-	p.plan.Findings = findings.Merged()
+	p.plan.Findings = p.Accepted.Apply(p.plan.Findings).Merged()
 	return p.plan
 }

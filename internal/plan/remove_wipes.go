@@ -36,7 +36,7 @@ func (p *planner) chooseWipes(n *Node, options Removal) {
 	}
 	for _, name := range options.WipeDisks {
 		// A reset gives no answer, and a blank disk no sign. Maintenance mode does better, if it is reached.
-		if d, added := p.wipeNamed(n, name); added && (!disk.IsBlank(d) || !n.ComesBack || p.Accepted.Has(finding.NotWiped)) {
+		if d, added := p.wipeNamed(n, name); added && (!disk.IsBlank(d) || !n.ComesBack || n.Accepted.Has(finding.NotWiped)) {
 			n.DataDisks = append(n.DataDisks, d)
 		}
 	}
@@ -46,7 +46,7 @@ func (p *planner) chooseWipes(n *Node, options Removal) {
 				On(n.Name).Fixf("%s", began.Command()))
 		}
 	}
-	if !n.ComesBack && !p.Accepted.Has(finding.NotWiped) {
+	if !n.ComesBack && !n.Accepted.Has(finding.NotWiped) {
 		why := "its address comes from its config, and DHCP may give it another"
 		if m.Proxied {
 			why = "it answers only through a control plane, and none forwards to a machine without a config"
@@ -58,7 +58,7 @@ func (p *planner) chooseWipes(n *Node, options Removal) {
 
 // whyWhole names the system disk with the reason for an installer to run again, or returns "".
 func (p *planner) whyWhole(n *Node) string {
-	if gate.NeedsReinstall(n.Seen) && !p.Accepted.Has(finding.NotBootedFromDisk) {
+	if gate.NeedsReinstall(n.Seen) && !n.Accepted.Has(finding.NotBootedFromDisk) {
 		return "the machine does not boot from its disk, so that"
 	} else if n.Desired.Config == nil {
 		return ""

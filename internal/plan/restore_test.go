@@ -36,7 +36,7 @@ func TestARestoreMeetsEachStateOfTheControlPlanes(t *testing.T) {
 		{"a majority survives", func(s *scene) {
 			stale(s, "cp2")
 			stale(s, "cp3")
-			s.Named, s.Accepted = []string{"cp2", "cp3"}, finding.Accepted{finding.LocalData}
+			s.Named, s.Accepted = []string{"cp2", "cp3"}, finding.Accepted{{Code: finding.LocalData}}
 		}, "cp1 recovers, cp2 wipes [EPHEMERAL], cp3 wipes [EPHEMERAL], restore-unproven"},
 		{"an empty snapshot", func(s *scene) { s.Backup.Keys = 0 }, "cp1 recovers, snapshot-damaged"},
 		{"one is off", func(s *scene) { s.powerOff("cp1") }, "cp2 recovers, restore-unproven"},
@@ -49,7 +49,7 @@ func TestARestoreMeetsEachStateOfTheControlPlanes(t *testing.T) {
 		{"the call went to one that does not answer", func(s *scene) {
 			open(s, "cp1", journal.Entry{Bootstrap: true})
 			s.powerOff("cp1")
-			s.Accepted = finding.Accepted{finding.RestoreUnproven}
+			s.Accepted = finding.Accepted{{Code: finding.RestoreUnproven}}
 		}, "cp2 recovers, restore-open"},
 		{"the call went to another, with another file", func(s *scene) {
 			s.Backup.Digest = "other"

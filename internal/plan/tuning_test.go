@@ -63,7 +63,7 @@ func TestTheStepsOfATuningChange(t *testing.T) {
 		"pages under pinned memory":  {from: pinned, to: pages + "; " + pinned, want: "huge-pages"},
 		"pages of a size not read":   {to: `patches: [{machine: {sysfs: {devices.system.node.node0.hugepages.hugepages-32768kB.nr_hugepages: "8"}}}]`, want: "apply"},
 		"pages that cannot be read": {to: pages, want: "apply", spoil: func(s *scene) {
-			s.machine("w1").Tuning.Problem, s.Accepted = "the kernel shows no NUMA nodes", finding.Accepted{finding.TopologyUnread}
+			s.machine("w1").Tuning.Problem, s.Accepted = "the kernel shows no NUMA nodes", finding.Accepted{{Code: finding.TopologyUnread}}
 		}},
 		"pages dropped, and the profiles unread": {from: pages, want: "profile-undone", spoil: func(s *scene) { s.Snapshot.Profiles.Problem = "timeout" }},
 		"pages added, and the profiles unread":   {to: pages, want: "apply " + counted, spoil: func(s *scene) { s.Snapshot.Profiles.Problem = "timeout" }},

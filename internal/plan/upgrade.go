@@ -37,7 +37,7 @@ func installedEarlier(n *Node) bool {
 }
 
 func (p *planner) needsUpgrade(n *Node) bool {
-	return !p.Desired.Live && len(gate.Gaps(n.Desired, n.Seen)) > 0 && (!isDowngrade(n) || p.Accepted.Has(finding.TalosDowngrade))
+	return !p.Desired.Live && len(gate.Gaps(n.Desired, n.Seen)) > 0 && (!isDowngrade(n) || n.Accepted.Has(finding.TalosDowngrade))
 }
 
 // upgrade adds to a recipe what brings a node to its image, and returns the changes.

@@ -109,7 +109,7 @@ func TestTheCourseOfAnUpgrade(t *testing.T) {
 		"a Talos beyond the table":    {from: "v1.13.9 v1.35.0", to: "v1.16.0 v1.35.0", want: "Talos:4"},
 		"no downgrade unasked":        {from: "v1.13.9 v1.34.3", to: "v1.12.6 v1.34.3", want: ":4"},
 		"a downgrade": {from: "v1.13.9 v1.34.3", to: "v1.12.6 v1.34.3", want: "Talos:4", spoil: func(s *scene) {
-			s.Accepted = finding.Accepted{finding.TalosDowngrade}
+			s.Accepted = finding.Accepted{{Code: finding.TalosDowngrade}}
 		}},
 		"a blank machine alone": {from: "v1.12.6 v1.34.3", to: "v1.12.6 v1.35.0", want: ":1 kubernetes-upgrade", spoil: func(s *scene) {
 			s.blank("w1", "w1")

@@ -45,7 +45,7 @@ type Run struct {
 // lock. Call End when done.
 func (s *Session) Begin(ctx context.Context, change Change) (_ *Run, _ context.Context, err error) {
 	r := &Run{session: s, progress: change.Progress, executor: &execute.Executor{
-		Cluster: s.Desired.Cluster, Observer: s.Observer, Accepted: s.Accepted, Timeout: change.Timeout, Dir: s.Dir,
+		Cluster: s.Desired.Cluster, Observer: s.Observer, Timeout: change.Timeout, Dir: s.Dir,
 	}}
 	read := change.Read
 	if read == nil {

@@ -36,7 +36,7 @@ func (d *decoder) validate(c *Cluster) {
 		for _, problem := range finding.From(err, finding.InvalidValue) {
 			d.findings.Add(problem.At(code.Source))
 		}
-		c.Accepted = append(c.Accepted, accepted)
+		c.Accepted = append(c.Accepted, finding.Grant{Code: accepted})
 	}
 
 	d.gates(c.Gates)

@@ -5,15 +5,10 @@ import (
 	"errors"
 	"io"
 	"net/url"
-	"path"
 	"strings"
 	"time"
 
-	"github.com/cosi-project/runtime/pkg/safe"
 	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
-	"github.com/siderolabs/talos/pkg/machinery/constants"
-	"github.com/siderolabs/talos/pkg/machinery/resources/block"
-	"github.com/siderolabs/talos/pkg/machinery/resources/cluster"
 
 	"github.com/talward/talward/internal/snapshot"
 )
@@ -72,73 +67,6 @@ func (c *Conn) ReadEtcd(ctx context.Context, m *snapshot.Machine) {
 			etcd.Members = append(etcd.Members, entry)
 		}
 	}
-}
-
-// ReadTraces looks for signs that a configured machine has been in a cluster.
-// What it cannot read stays unknown.
-func (c *Conn) ReadTraces(ctx context.Context, m *snapshot.Machine) {
-	// Until /var is mounted, every folder in it looks empty.
-	volume, err := safe.StateGetByID[*block.VolumeStatus](ctx, c.client.COSI, constants.EphemeralPartitionLabel)
-	if err != nil || volume.TypedSpec().Phase != block.VolumePhaseReady {
-		return
-	}
-	reply, err := c.client.ServiceList(ctx)
-	if err != nil {
-		return
-	}
-	states := map[string]string{}
-	for _, message := range reply.GetMessages() {
-		for _, service := range message.GetServices() {
-			states[service.GetId()] = service.GetState()
-		}
-	}
-	// A service's own volumes are mounted only once it is past waiting.
-	mounted := func(service string) bool {
-		return states[service] != "" && states[service] != "Initialized" && states[service] != "Starting" && states[service] != "Waiting"
-	}
-	if mounted("etcd") {
-		m.Traces.EtcdData, m.Traces.EtcdFailed = c.holds(ctx, constants.EtcdDataPath, "*"), states["etcd"] == "Failed"
-	}
-	members, err := safe.StateListAll[*cluster.Member](ctx, c.client.COSI)
-	if err != nil {
-		return
-	}
-	for member := range members.All() {
-		if member.TypedSpec().MachineType.IsControlPlane() {
-			m.Traces.ControlPlanes = append(m.Traces.ControlPlanes, member.TypedSpec().Hostname)
-		}
-	}
-	if mounted("kubelet") {
-		m.Traces.Joined = c.holds(ctx, constants.KubeletPKIDir, "kubelet-client-current.pem")
-	}
-}
-
-// HoldsMon reports whether Rook's usual folder has the data of a Ceph mon.
-func (c *Conn) HoldsMon(ctx context.Context) snapshot.Answer {
-	return c.holds(ctx, "/var/lib/rook", "mon-*")
-}
-
-// holds reports whether a folder has a file whose name matches a pattern.
-func (c *Conn) holds(ctx context.Context, folder, pattern string) snapshot.Answer {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	stream, err := c.client.LS(ctx, &machineapi.ListRequest{Root: folder})
-	for err == nil {
-		var file *machineapi.FileInfo
-		switch file, err = stream.Recv(); {
-		case err != nil:
-		case file.GetError() != "":
-			err = errors.New(file.GetError())
-		case file.GetRelativeName() != ".":
-			if matches, _ := path.Match(pattern, path.Base(file.GetRelativeName())); matches {
-				return snapshot.Yes
-			}
-		}
-	}
-	if errors.Is(err, io.EOF) || strings.Contains(err.Error(), "no such file or directory") {
-		return snapshot.No
-	}
-	return snapshot.Unknown
 }
 
 // Bootstrap starts a new etcd cluster. Talos looks only at this node's data

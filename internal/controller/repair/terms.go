@@ -32,7 +32,7 @@ func parseTerms(given v1alpha1.RepairTerms) (t terms, findings finding.List) {
 			findings.Add(finding.ControllerStranded.Errorf("%s cannot be accepted here, because the controller cannot finish a repair without Kubernetes", code).
 				Fixf("take it out of spec.accept, or run talward repair with --accept %s", code))
 		default:
-			t.accepted = append(t.accepted, code)
+			t.accepted = append(t.accepted, finding.Grant{Code: code})
 		}
 	}
 	text, err := json.Marshal(given.Gates)
