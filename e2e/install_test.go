@@ -16,7 +16,7 @@ import (
 
 func TestNothingIsWrittenToTheWrongBoxOrDisk(t *testing.T) {
 	w := newWorld(t, shape{controlPlanes: 1, workers: 1, machines: lab.Machines{Machines: map[string]lab.Hardware{
-		"w1": {Disks: []lab.Disk{{Serial: "w1-system"}, {Serial: "w1-osd", Holds: "bluestore"}}},
+		"w1": {Disks: []lab.Disk{{Serial: "w1-system"}, {Serial: "w1-osd", Holds: "bluestore"}, {Serial: "w1-old", Size: 64e9, Holds: lab.HoldsMBR}}},
 	}}})
 	w.replace("cp1: {", `cp1: {machine: {mac: "02:00:00:00:00:99"}, `)
 	w.refused(finding.WrongMachine, "apply", "--yes").says("02:00:00:00:00:99")
@@ -25,8 +25,17 @@ func TestNothingIsWrittenToTheWrongBoxOrDisk(t *testing.T) {
 	w.replace(`"*-system"`, `"*"`)
 	w.refused(finding.InstallDisk, "apply", "--yes").says("matches 2 disks", `{serial: "cp1-system"}`)
 
+	// Talos shows a disk with an MBR as blank. Though it is the smallest, it is not offered either.
+	for _, field := range []string{"disk", "ephemeral"} {
+		w.write()
+		w.replace("w1: {", "w1: {install: {"+field+": {serial: w1-old}}, ")
+		fix := w.refused(finding.DiskNotEmpty, "apply", "--yes").says("an MBR", "/dev/nvme2n1p2").String()
+		w.equal("whether the fix offers that disk", strings.Contains(fix, `{serial: "w1-old"}`), false)
+	}
+	w.talward(0, "discover", w.address("w1")).says("an MBR")
+
 	w.write()
-	w.replace("w1: {", "w1: {install: {disk: /dev/nvme0n1}, ")
+	w.replace("w1: {", "w1: {install: {disk: /dev/nvme1n1}, ")
 	w.do("shuffle-disks", "w1")
 	w.refused(finding.DiskNotEmpty, "apply", "--yes").says("bluestore", "w1-osd", "3m --accept disk-not-empty=w1\n")
 	// Data loss is accepted only for a node that is named.
@@ -64,6 +73,7 @@ func TestNothingIsWrittenToTheWrongBoxOrDisk(t *testing.T) {
 	w.talward(0, "apply", "--yes")
 	w.equal("w1's applies", w.lab.Ledger().Machines["w1"].Applies, 1)
 	w.equal("w1's disk", w.lab.Ledger().Machines["w1"].InstalledOn, "w1-system")
+	w.equal("what was destroyed", w.lab.Ledger().Machines["w1"].Destroyed, []lab.Loss{})
 }
 
 func TestEtcdIsBootstrappedOnlyOnce(t *testing.T) {

@@ -33,6 +33,9 @@ var systemPartitions = append([]string{"EFI", "BIOS", "BOOT", "META", "STATE", "
 
 // Foreign names what an install would destroy, other than an earlier Talos, or "".
 func Foreign(d snapshot.Disk) string {
+	if hidden := Overlooked(d); hidden != "" {
+		return hidden
+	}
 	var found []string
 	for _, volume := range d.Contents {
 		// Other systems have an EFI partition too.
@@ -44,13 +47,34 @@ func Foreign(d snapshot.Disk) string {
 	return strings.Join(found, ", ")
 }
 
+// Overlooked names what is on a disk that Talos may take for blank, or "". Talos reads no
+// partition table but a GPT, and writes a new volume over any other.
+func Overlooked(d snapshot.Disk) string {
+	if d.Unread {
+		return "contents that Talos has not read"
+	}
+	var partitions []string
+	unsigned := false
+	for _, volume := range d.Contents {
+		if volume.Path == d.Path {
+			unsigned = volume.Signature == ""
+		} else {
+			partitions = append(partitions, volume.Path)
+		}
+	}
+	if !unsigned || len(partitions) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("an MBR or other non-GPT partition table (%s)", strings.Join(partitions, ", "))
+}
+
 func isEmptyFrame(d snapshot.Disk, v snapshot.Volume) bool {
 	return v.Path == d.Path && (v.Signature == "" || v.Signature == "gpt")
 }
 
-// IsBlank reports whether Talos finds no signature and no partition on a disk.
+// IsBlank reports whether a disk is known to have no signature and no partition.
 func IsBlank(d snapshot.Disk) bool {
-	return !slices.ContainsFunc(d.Contents, func(v snapshot.Volume) bool { return v.Path != d.Path || v.Signature != "" })
+	return !d.Unread && !slices.ContainsFunc(d.Contents, func(v snapshot.Volume) bool { return v.Path != d.Path || v.Signature != "" })
 }
 
 var meanings = map[string]string{"bluestore": "Ceph", "lvm2-pv": "LVM", "luks": "encrypted", "zfs": "ZFS"}
@@ -120,10 +144,13 @@ func Same(a, b snapshot.Disk) bool {
 	return a.Serial == b.Serial && a.WWID == b.WWID && a.Size == b.Size && (!anonymous || a.BusPath == b.BusPath)
 }
 
-// Room estimates how much of a disk no partition takes. It is 0 for a disk that
-// holds anything but a GPT, since Talos adds no partition to those.
+// Room estimates how much of a disk Talos would give a new partition. It is 0 for a disk
+// with any signature but a GPT's, and all of one whose contents Talos overlooks.
 func Room(d snapshot.Disk) uint64 {
 	room := d.Size
+	if Overlooked(d) != "" {
+		return room
+	}
 	for _, volume := range d.Contents {
 		if volume.Path != d.Path {
 			room -= min(room, volume.Size)

@@ -75,6 +75,13 @@ func TestDisksOfABlankMachine(t *testing.T) {
 	osd.Contents = []snapshot.Volume{{Path: osd.Path, Signature: "bluestore"}}
 	used := drive("nvme0n1", "system", 1e11, "EFI", "META", "STATE", "EPHEMERAL")
 	ephemeral := func(match string) string { return volume("VolumeConfig", "EPHEMERAL", selecting(match)) }
+	mbr := func(d snapshot.Disk) snapshot.Disk {
+		d.Contents = []snapshot.Volume{{Path: d.Path}, {Path: d.Path + "p1", Size: d.Size}}
+		return d
+	}
+	unread := system
+	unread.Unread = true
+	withMBR := []snapshot.Disk{system, mbr(spare), drive("nvme2n1", "free", 1e12)}
 	for name, c := range map[string]struct {
 		disks            []snapshot.Disk
 		installedOn      string
@@ -82,6 +89,13 @@ func TestDisksOfABlankMachine(t *testing.T) {
 	}{
 		"own disk for /var":                 {document: ephemeral(`disk.serial == "spare"`)},
 		"the only one that can take it":     {document: ephemeral(`!system_disk`)},
+		"an MBR on the install disk":        {disks: []snapshot.Disk{mbr(system), spare}, wanted: "disk-not-empty"},
+		"an install disk that is unread":    {disks: []snapshot.Disk{unread, spare}, wanted: "disk-not-empty"},
+		"an MBR that nothing selects":       {disks: withMBR, document: ephemeral(`disk.serial == "free"`)},
+		"/var on an MBR":                    {disks: withMBR, document: ephemeral(`disk.serial == "spare"`), wanted: "disk-not-empty"},
+		"/var on an MBR or a blank disk":    {disks: withMBR, document: ephemeral(`!system_disk`), wanted: "install-disk"},
+		"user volume that may take an MBR":  {disks: withMBR, document: volume("UserVolumeConfig", "data", selecting(`!system_disk`)), wanted: "disk-not-empty"},
+		"whole disk that has an MBR":        {disks: withMBR, document: volume("UserVolumeConfig", "data", `volumeType: disk, provisioning: {diskSelector: {match: 'disk.serial == "spare"'}}`), wanted: "disk-not-empty"},
 		"/var matches nothing":              {document: ephemeral(`disk.serial == "gone"`), wanted: "install-disk"},
 		"/var on the OSD":                   {document: ephemeral(`disk.serial == "osd"`), wanted: "install-disk"},
 		"/var on either of two":             {document: ephemeral(`disk.transport == "nvme"`), wanted: "install-disk"},

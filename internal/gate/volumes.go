@@ -49,7 +49,7 @@ const installedSize = 2300 << 20
 func Volumes(config *machineconfig.Config, m snapshot.Machine, system snapshot.Disk) (findings finding.List) {
 	disks := slices.DeleteFunc(slices.Clone(m.Disks), func(d snapshot.Disk) bool { return d.ReadOnly || d.CDROM })
 	if i := slices.IndexFunc(disks, func(d snapshot.Disk) bool { return d.Path == system.Path }); i >= 0 && m.SystemDisk == "" {
-		disks[i].Contents = []snapshot.Volume{{PartitionLabel: "META", Size: installedSize}}
+		disks[i].Contents, disks[i].Unread = []snapshot.Volume{{PartitionLabel: "META", Size: installedSize}}, false
 	}
 	// The devices that these make do not exist yet.
 	moreToCome := len(config.OfKind("RAIDArrayConfig", "LVMLogicalVolumeConfig")) > 0
@@ -85,6 +85,8 @@ func placeVolume(volume machineconfig.Volume, m snapshot.Machine, disks []snapsh
 		return report(code.Errorf("the disk of %s cannot be matched: %v", name, err))
 	}
 	fit := slices.DeleteFunc(slices.Clone(matches), func(d snapshot.Disk) bool { return !takes(d, volume) })
+	// Which of several disks comes first can change with any boot, so each counts.
+	overwritten := slices.IndexFunc(fit, func(d snapshot.Disk) bool { return disk.Overlooked(d) != "" })
 	switch {
 	case len(fit) == 0 && moreToCome:
 		return report(code.Warnf("no disk can take %s, so unless its selector means an array or a logical volume of the config, %s", name, consequence).
@@ -101,17 +103,21 @@ func placeVolume(volume machineconfig.Volume, m snapshot.Machine, disks []snapsh
 		return refuse("the selector of %s matches %d disks, and Talos would take whichever comes first", name, len(fit))
 	case disk.IsBootMedia(fit[0]):
 		return refuse("%s would go on the installation media, %s", name, fit[0].Path)
+	case overwritten >= 0:
+		return report(finding.DiskNotEmpty.Errorf("Talos would take %s for blank, and making %s there would destroy %s. The machine has:%s",
+			disk.Describe(fit[overwritten]), name, disk.Overlooked(fit[overwritten]), disk.List(m.Disks)).Fixf("%s", suggestVolumeDisk(volume, m, system)))
 	case isBareName(volume.Selector) && hasSeveralDisks(m):
 		return report(bareName("the selector of "+name, fit[0]).Fixf("%s", volumeSetting(volume, fit[0], m)))
 	}
 	return nil
 }
 
+// takes reports whether Talos would put the volume on the disk, which is not to say that it should.
 func takes(d snapshot.Disk, volume machineconfig.Volume) bool {
 	if !volume.Whole {
 		return disk.Room(d) >= volume.MinSize
 	}
-	return !slices.ContainsFunc(d.Contents, func(v snapshot.Volume) bool {
+	return disk.Overlooked(d) != "" || !slices.ContainsFunc(d.Contents, func(v snapshot.Volume) bool {
 		return v.Path != d.Path || v.Signature != "" && v.Signature != volume.Filesystem
 	})
 }

@@ -110,7 +110,7 @@ func (b *boot) cephHost() rook.Host {
 	}
 	for _, d := range b.disksByName() {
 		status := b.diskResource(d).TypedSpec()
-		disk := rook.Disk{Path: status.DevPath, Links: status.Symlinks, Size: status.Size, Rotational: d.Rotational, Blank: d.signature == ""}
+		disk := rook.Disk{Path: status.DevPath, Links: status.Symlinks, Size: status.Size, Rotational: d.Rotational, Blank: d.isBlank()}
 		if d.signature == bluestore {
 			disk.OSD = d.id
 		}
@@ -145,7 +145,7 @@ func (l cephMachines) Format(node, path string) (id string, ok bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, m := range l.machines {
-		if d, _ := m.device(strings.TrimPrefix(path, "/dev/")); m.boot.runsPods() && m.boot.nodeName() == node && d != nil && d.signature == "" {
+		if d, _ := m.device(strings.TrimPrefix(path, "/dev/")); m.boot.runsPods() && m.boot.nodeName() == node && d != nil && d.isBlank() {
 			d.filesystem = newFilesystem(bluestore, "")
 			m.boot.publishDisks()
 			return d.id, true

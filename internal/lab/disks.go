@@ -20,6 +20,8 @@ type drive struct {
 	filesystem
 	// partitions are in the order of their offsets.
 	partitions []*partition
+	// mbr says that there is a table for which Talos has no probe. It sees a blank disk.
+	mbr bool
 	bootEntries
 }
 
@@ -82,6 +84,8 @@ func (m *machine) fitDisks() {
 		case HoldsPartitions:
 			d.addPartition("EFI System Partition", "vfat", 512*humanize.MiByte).name = ""
 			d.addPartition("root", "ext4", uint64(d.Size))
+		case HoldsMBR:
+			d.mbr = true
 		case HoldsISO:
 			d.filesystem = filesystem{signature: "iso9660", name: strings.NewReplacer(".", "_", "-", "_").Replace(strings.ToUpper("Talos-" + m.media.release.version.String()))}
 		default:
@@ -105,6 +109,8 @@ func (d *drive) holds() string {
 		return HoldsEphemeral
 	case len(d.partitions) > 0:
 		return HoldsPartitions
+	case d.mbr:
+		return HoldsMBR
 	case d.signature == gpt:
 		return ""
 	case d.signature == "iso9660":
@@ -252,8 +258,21 @@ func (m *machine) erase(d *drive) {
 	for _, p := range slices.Clone(d.partitions) {
 		m.drop(d, p)
 	}
-	d.filesystem, d.bootEntries = filesystem{}, bootEntries{}
+	d.filesystem, d.bootEntries, d.mbr = filesystem{}, bootEntries{}, false
 }
+
+// mbrPartitions is how many partitions a drive with an MBR has.
+const mbrPartitions = 2
+
+// overwriteMBR is for a new volume on a drive that Talos takes for blank.
+func (m *machine) overwriteMBR(d *drive) {
+	if d.mbr {
+		m.record.Destroyed, d.mbr = append(m.record.Destroyed, Loss{Disk: m.label(d), Held: HoldsMBR}), false
+	}
+}
+
+// isBlank is Ceph's view, which goes by the kernel's partitions too.
+func (d *drive) isBlank() bool { return d.signature == "" && !d.mbr }
 
 func (m *machine) drop(d *drive, p *partition) {
 	m.clear(p)

@@ -140,6 +140,26 @@ func (b *boot) volumeStatuses() (statuses []resource.Resource) {
 	return statuses
 }
 
+// devices is the kernel's list of disks and partitions.
+func (b *boot) devices() (devices []resource.Resource) {
+	add := func(name string, spec block.DeviceSpec) {
+		device := block.NewDevice(block.NamespaceName, name)
+		*device.TypedSpec(), devices = spec, append(devices, device)
+	}
+	add(rootDisk().Metadata().ID(), block.DeviceSpec{Type: block.DeviceTypeDisk})
+	for _, d := range b.disks {
+		add(b.deviceName(d), block.DeviceSpec{Type: block.DeviceTypeDisk})
+		partitions := slices.Clone(d.partitions)
+		for number := 1; d.mbr && number <= mbrPartitions; number++ {
+			partitions = append(partitions, &partition{number: number})
+		}
+		for _, p := range partitions {
+			add(b.partitionName(d, p), block.DeviceSpec{Type: block.DeviceTypePartition, Parent: b.deviceName(d), PartitionName: p.label, PartitionNumber: p.number})
+		}
+	}
+	return devices
+}
+
 // publishDisks shows the disks, what is on them, and the volumes.
 func (b *boot) publishDisks() {
 	disks, contents := []resource.Resource{rootDisk()}, []resource.Resource{discovered("loop0", filesystem{signature: "squashfs"}, rootSize)}
@@ -154,8 +174,9 @@ func (b *boot) publishDisks() {
 			contents = append(contents, part)
 		}
 	}
-	b.publishOnly(&block.Disk{}, "", disks)
+	b.publishOnly(&block.Device{}, "", b.devices())
 	b.publishOnly(&block.DiscoveredVolume{}, "", contents)
+	b.publishOnly(&block.Disk{}, "", disks)
 	b.publishOnly(&block.VolumeStatus{}, "", b.volumeStatuses())
 	if d := b.systemDisk(); d != nil {
 		system := block.NewSystemDisk(block.NamespaceName, block.SystemDiskID)

@@ -87,6 +87,8 @@ const (
 	HoldsEphemeral = "ephemeral"
 	// HoldsPartitions is another operating system's partitions, which fill the disk.
 	HoldsPartitions = "partitions"
+	// HoldsMBR is another system's partitions in an MBR, which only the kernel reads.
+	HoldsMBR = "mbr"
 	// HoldsISO makes the disk the boot stick.
 	HoldsISO = "iso"
 )

@@ -32,7 +32,7 @@ type Record struct {
 	Wiped []string `json:"wiped"`
 	// EphemeralOn is the serial of the disk that holds the EPHEMERAL last mounted.
 	EphemeralOn string `json:"ephemeralOn"`
-	// Destroyed lists what the installer overwrote.
+	// Destroyed lists what the installer or a new volume overwrote.
 	Destroyed []Loss `json:"destroyed"`
 	// Tries counts the applies in try mode, and Rollbacks those that Talos undid.
 	Tries     int `json:"tries"`

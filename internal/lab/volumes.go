@@ -149,6 +149,7 @@ func (b *boot) provisionPartition(config volumeConfig, defaultMin uint64) volume
 		case d.room() < minSize:
 			small++
 		default:
+			b.overwriteMBR(d)
 			v.drive, v.partition = d, d.addPartition(config.id(), "", max(minSize, config.maxSize(d.room())))
 			v.problem = config.format(&v.partition.filesystem)
 			return v
@@ -171,6 +172,7 @@ func (b *boot) provisionDisk(config volumeConfig) volume {
 		err = fmt.Errorf("multiple disks matched locator for disk volume; matched disks: %v", paths)
 	}
 	if v.problem = err; err == nil {
+		b.overwriteMBR(matches[0])
 		v.drive, v.problem = matches[0], config.format(&matches[0].filesystem)
 	}
 	return v

@@ -13,8 +13,11 @@ type Disk struct {
 	Symlinks                                     []string
 	// Beneath names the disks that a device-mapper or RAID device is made of, such as sda.
 	Beneath []string
-	// Contents is what Talos recognised on the disk and on each partition.
+	// Contents is what Talos recognised on the disk and on each partition. A partition of a
+	// table that only the kernel reads, such as an MBR, has nothing but its path.
 	Contents []Volume
+	// Unread says that Talos has not probed the disk, or failed to, so Contents says nothing.
+	Unread bool
 }
 
 // Volume is a whole disk's signature or a partition.

@@ -3,6 +3,7 @@ package talos
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/cosi-project/runtime/pkg/safe"
@@ -40,6 +41,10 @@ func (c *Conn) readDisks(ctx context.Context, m *snapshot.Machine) error {
 	if err != nil {
 		return err
 	}
+	devices, err := safe.StateListAll[*block.Device](ctx, c.client.COSI)
+	if err != nil {
+		return err
+	}
 	for found := range disks.All() {
 		spec := found.TypedSpec()
 		disk := snapshot.Disk{
@@ -55,9 +60,21 @@ func (c *Conn) readDisks(ctx context.Context, m *snapshot.Machine) error {
 				})
 			}
 		}
+		if disk.Unread = !hasVolume(disk, disk.Path); !disk.Unread {
+			// Talos probes no table but a GPT, and shows a disk with an MBR as it shows a blank one.
+			for device := range devices.All() {
+				if path := "/dev/" + device.Metadata().ID(); device.TypedSpec().Parent == found.Metadata().ID() && !hasVolume(disk, path) {
+					disk.Contents = append(disk.Contents, snapshot.Volume{Path: path})
+				}
+			}
+		}
 		m.Disks = append(m.Disks, disk)
 	}
 	return nil
+}
+
+func hasVolume(d snapshot.Disk, path string) bool {
+	return slices.ContainsFunc(d.Contents, func(v snapshot.Volume) bool { return v.Path == path })
 }
 
 func (c *Conn) readVolumes(ctx context.Context, m *snapshot.Machine) error {

@@ -41,6 +41,7 @@ var bootEntry = regexp.MustCompile(`^Boot[0-9A-Fa-f]{4}-`)
 // probes is all that a machine is asked, in order. A file that holds a secret must never be here.
 var probes = []probe{
 	list(&runtime.MachineStatus{}),
+	list(&block.Device{}),
 	list(&block.DiscoveredVolume{}),
 	list(&block.Disk{}),
 	list(&block.MountStatus{}),

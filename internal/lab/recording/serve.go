@@ -15,6 +15,7 @@ import (
 	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
 	configpb "github.com/siderolabs/talos/pkg/machinery/api/resource/config"
 	"github.com/siderolabs/talos/pkg/machinery/constants"
+	"github.com/siderolabs/talos/pkg/machinery/resources/block"
 	"github.com/siderolabs/talos/pkg/machinery/resources/config"
 	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
 	"google.golang.org/grpc"
@@ -123,6 +124,9 @@ func (s server) answer(method string, request proto.Message) (replies []proto.Me
 			return replies, nil
 		}
 	}
+	if list(&block.Device{}).covers(method, request) {
+		return s.resources(s.impliedDevices(), request)
+	}
 	subject := ""
 	switch request := request.(type) {
 	case *machineapi.ReadRequest:
@@ -131,6 +135,17 @@ func (s server) answer(method string, request proto.Message) (replies []proto.Me
 		subject = " of " + request.GetType()
 	}
 	return nil, status.Errorf(codes.Internal, "%s to %s%s", Unrecorded, path.Base(method), subject)
+}
+
+// impliedDevices stands in for the kernel's list in a recording that lacks it. Talos makes its
+// discovered volumes from that list, and on blank and GPT disks there is one for each device.
+func (r *Recording) impliedDevices() (devices []resource.Resource) {
+	for _, volume := range All[*block.DiscoveredVolume](r) {
+		device := block.NewDevice(block.NamespaceName, volume.Metadata().ID())
+		*device.TypedSpec() = block.DeviceSpec{Type: volume.TypedSpec().Type, Parent: volume.TypedSpec().Parent}
+		devices = append(devices, device)
+	}
+	return devices
 }
 
 // resources answers a List, or a Get from the list.
