@@ -146,3 +146,21 @@ func TestASingleNodeWithoutACNIFinishes(t *testing.T) {
 	w.equal("the reboots", w.since(before, boots), map[string]int{"cp1": 2})
 	w.isTidy()
 }
+
+func TestAnInstallerForAnotherKindOfMachineIsRefused(t *testing.T) {
+	w := newWorld(t, shape{controlPlanes: 1, machines: lab.Machines{Defaults: lab.Hardware{Platform: "nocloud", SecureBoot: new(true)}}})
+	w.refused(finding.ImageMisfit, "apply", "--yes").says("set image: {secureBoot: true}", "set image: {platform: nocloud}")
+
+	w.top = "image: {secureBoot: true, platform: nocloud}"
+	w.write()
+	w.talward(0, "apply", "--yes")
+	record := w.lab.Ledger().Machines["cp1"]
+	w.equal("the platform, and the boots that the firmware refused", []any{record.Platform, record.Unsigned}, []any{"nocloud", 0})
+
+	// A node that came from a cloud's disk image often names the stock installer.
+	w.talosctl("cp1", "patch", "mc", "-p", "machine: {install: {image: 'ghcr.io/siderolabs/installer:v1.12.6'}}")
+	w.has(w.importLive(), "platform: nocloud", "secureBoot: true")
+
+	w.talosctl("cp1", "upgrade", "--image", "ghcr.io/siderolabs/installer:v1.12.7", "--wait=false")
+	w.eventually("the firmware to refuse the stock installer's Talos", func() bool { return w.lab.Ledger().Machines["cp1"].Unsigned == 1 })
+}

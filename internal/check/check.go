@@ -47,6 +47,7 @@ var rules = []func(*checker, Subject){
 	(*checker).firewall,
 	(*checker).files,
 	(*checker).install,
+	(*checker).installerTarget,
 	(*checker).volumes,
 	(*checker).podSecurity,
 	(*checker).components,

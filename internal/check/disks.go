@@ -5,6 +5,7 @@ import (
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/schematic"
 	"github.com/talward/talward/internal/version"
 )
 
@@ -32,6 +33,30 @@ func (c *checker) install(s Subject) {
 	case tag.Minor != s.TalosVersion.Minor || tag.Patch != s.TalosVersion.Patch:
 		c.report(s, image, finding.InstallerImage.Warnf("a blank machine would get Talos %s, while its config is checked for talos.version %s", tag, s.TalosVersion).
 			Fixf("take the image out of the patch, and use talos.version and image in the cluster file"))
+	}
+}
+
+// installerTarget finds an installer whose name belies image.secureBoot or image.platform,
+// which pick only among the factory's.
+func (c *checker) installerTarget(s Subject) {
+	image := s.Image
+	target, known := schematic.TargetOf(image.Installer.Value)
+	if !image.Installer.IsSet() || !known {
+		return
+	}
+	report := func(f finding.Finding) {
+		c.findings.Add(f.On(s.Name).At(image.Installer.Source).Fixf("take image.installer out, and talward uses the Image Factory's"))
+	}
+	if image.SecureBoot.Value && !target.SecureBoot {
+		report(finding.ImageMisfit.Errorf("image.secureBoot is set, but %s is not signed, so the firmware would not start what it installs", image.Installer.Value))
+	}
+	if image.Platform.IsSet() && image.Platform.Value != target.Platform {
+		f := finding.ImageMisfit.Errorf("image.platform is %s, but %s is for %s, so the node would lose its platform's network settings", image.Platform.Value, image.Installer.Value, target.Platform)
+		// GRUB's own command line keeps the platform, and only the machine shows whether it has GRUB.
+		if install := s.Config.Get("machine.install"); install.Exists() && !install.Get("grubUseUKICmdline").Bool() {
+			f.Severity, f.Message = finding.Warning, f.Message+" unless it boots with GRUB"
+		}
+		report(f)
 	}
 }
 

@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -113,47 +112,6 @@ func Extensions(m snapshot.Machine) []string {
 		return running.Customization.Extensions.Official
 	}
 	return m.Extensions
-}
-
-// Misfit finds a factory image that is for another kind of machine. That alone is no reason
-// to upgrade, and it is an error only where an upgrade could leave the node unable to come back.
-func Misfit(want *render.Node, m snapshot.Machine, upgrades bool) (findings finding.List) {
-	image := want.Image
-	if image.Installer.IsSet() || m.Cmdline == "" {
-		return nil
-	}
-	add := func(strands bool, message, fix string) {
-		f := finding.ImageMisfit.Errorf("%s", message).On(want.Name).At(cmp.Or(image.Source, want.Talos.Version.Source)).Fixf("%s", fix)
-		if !strands || !upgrades {
-			f.Severity = finding.Warning
-		}
-		findings.Add(f)
-	}
-	if m.SecureBoot && !image.SecureBoot.Value {
-		add(true, "the node boots with Secure Boot, and would not start the file's image, which is not signed", "set image: {secureBoot: true}")
-	} else if !m.SecureBoot && image.SecureBoot.Value {
-		add(false, "the file has image.secureBoot, but the node boots without Secure Boot, which no upgrade turns on", "enrol the keys in the firmware, and install the node from Secure Boot media")
-	}
-	runs := platformIn(strings.Fields(m.Cmdline))
-	wanted := cmp.Or(platformIn(spec.Values(image.KernelArgs)), image.Platform.Value, schematic.DefaultPlatform)
-	if runs != "" && runs != wanted && TakesArgsFromImage(want.Config, m) {
-		add(!image.Platform.IsSet(), fmt.Sprintf("the node runs on the platform %s, and an upgrade makes it %s, which takes its network settings from elsewhere", runs, wanted),
-			fmt.Sprintf("set image: {platform: %s}", yamlfile.Inline(runs)))
-	}
-	if running, _ := Schematic(m); running.Overlay.Name != "" && !image.Overlay.Name.IsSet() && !image.Schematic.IsSet() {
-		add(true, fmt.Sprintf("the node runs the overlay %s, and its board may not start the file's image, which has none", running.Overlay.Name),
-			fmt.Sprintf("set image: {overlay: {name: %q, image: %q}}", running.Overlay.Name, running.Overlay.Image))
-	}
-	return findings
-}
-
-func platformIn(args []string) (platform string) {
-	for _, arg := range args {
-		if name, found := strings.CutPrefix(arg, "talos.platform="); found {
-			platform = name
-		}
-	}
-	return platform
 }
 
 // Lacking returns those of some extensions that others do not have.

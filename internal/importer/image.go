@@ -1,7 +1,6 @@
 package importer
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -38,27 +37,9 @@ func (n *Node) SetSchematicID(id string) {
 	}
 }
 
-var factoryImage = regexp.MustCompile(`^(.+)/(?:([a-zA-Z0-9-]+)-)?installer(-secureboot)?/([0-9a-f]{64})$`)
-
-// FactoryImage is an installer of an Image Factory, taken apart.
-type FactoryImage struct {
-	// Platform is empty in the older form of the name.
-	Registry, Platform, ID string
-	SecureBoot             bool
-}
-
-// ParseFactoryImage reads an image name that has no tag.
-func ParseFactoryImage(name string) (FactoryImage, bool) {
-	match := factoryImage.FindStringSubmatch(name)
-	if match == nil {
-		return FactoryImage{}, false
-	}
-	return FactoryImage{Registry: match[1], Platform: match[2], SecureBoot: match[3] != "", ID: match[4]}, true
-}
-
 // SetInstaller sets the fields that give an image name that has no tag.
 func (n *Node) SetInstaller(name string) {
-	if image, ok := ParseFactoryImage(name); ok && image.Platform != "" {
+	if image, ok := schematic.ParseFactoryImage(name); ok && image.Platform != "" {
 		n.SetFactory(image.Registry, image.Platform, image.SecureBoot)
 		n.SetSchematicID(image.ID)
 	} else {

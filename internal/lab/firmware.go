@@ -49,6 +49,10 @@ func (b *boot) chooseSystem() {
 		if !b.booted.grub {
 			f.last.partition = b.disks[i].partition("EFI").uuid
 		}
+		if b.secureBoot() && !b.booted.signed {
+			b.halted = "Secure Boot: access denied, the image is not signed"
+			b.record.Unsigned++
+		}
 	case f.ejected:
 		b.halted = "no bootable device"
 	case b.hardware.Media == isoMedia && b.systemDisk() != nil:
@@ -59,7 +63,7 @@ func (b *boot) chooseSystem() {
 // prepareKexec loads the disk's Talos for the reboot to come.
 func (b *boot) prepareKexec() error {
 	switch disk := b.systemDisk(); {
-	case b.booted.secureBoot || disk == nil:
+	case b.secureBoot() || disk == nil:
 	case !disk.bootable():
 		return errors.New("failed to probe system disk: no boot*.efi files found in /boot/EFI/EFI/boot")
 	default:

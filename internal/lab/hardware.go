@@ -54,6 +54,10 @@ type Hardware struct {
 	// Media is "iso" for media that halt when Talos is installed, as a released ISO does.
 	// The default, "network", runs on with the disk's config.
 	Media string `yaml:"media"`
+	// Platform is that of the boot media, and SecureBoot says that the firmware starts only
+	// what is signed. Both follow the cluster file's image unless they are given.
+	Platform   string `yaml:"platform"`
+	SecureBoot *bool  `yaml:"secureBoot"`
 	// Installer is "fail" or "hang" for a machine that cannot pull the image.
 	Installer string  `yaml:"installer"`
 	Timings   Timings `yaml:"timings"`
@@ -167,16 +171,18 @@ func hardwareFor(node *spec.Node, machines Machines) (Hardware, error) {
 	own, shared := machines.Machines[node.Name], machines.Defaults
 	id, serial, mac := identity(node.Name)
 	h := Hardware{
-		Talos:     cmp.Or(own.Talos, shared.Talos, node.TalosVersion.String()),
-		UUID:      cmp.Or(own.UUID, shared.UUID, node.Machine.UUID.Value, id),
-		Serial:    cmp.Or(own.Serial, shared.Serial, node.Machine.Serial.Value, serial),
-		CPUs:      cmp.Or(own.CPUs, shared.CPUs, 16),
-		Memory:    cmp.Or(own.Memory, shared.Memory, 64*humanize.GiByte),
-		NUMANodes: cmp.Or(own.NUMANodes, shared.NUMANodes, 2),
-		DiskOrder: cmp.Or(own.DiskOrder, shared.DiskOrder),
-		Firmware:  cmp.Or(own.Firmware, shared.Firmware, uefi),
-		Media:     cmp.Or(own.Media, shared.Media, networkMedia),
-		Installer: cmp.Or(own.Installer, shared.Installer),
+		Talos:      cmp.Or(own.Talos, shared.Talos, node.TalosVersion.String()),
+		UUID:       cmp.Or(own.UUID, shared.UUID, node.Machine.UUID.Value, id),
+		Serial:     cmp.Or(own.Serial, shared.Serial, node.Machine.Serial.Value, serial),
+		CPUs:       cmp.Or(own.CPUs, shared.CPUs, 16),
+		Memory:     cmp.Or(own.Memory, shared.Memory, 64*humanize.GiByte),
+		NUMANodes:  cmp.Or(own.NUMANodes, shared.NUMANodes, 2),
+		DiskOrder:  cmp.Or(own.DiskOrder, shared.DiskOrder),
+		Firmware:   cmp.Or(own.Firmware, shared.Firmware, uefi),
+		Media:      cmp.Or(own.Media, shared.Media, networkMedia),
+		Installer:  cmp.Or(own.Installer, shared.Installer),
+		Platform:   cmp.Or(own.Platform, shared.Platform, node.Image.Platform.Value, metal),
+		SecureBoot: cmp.Or(own.SecureBoot, shared.SecureBoot, &node.Image.SecureBoot.Value),
 		Timings: Timings{
 			// talosctl reboot --wait misses a machine that is back within a second.
 			Boot:        cmp.Or(own.Timings.Boot, shared.Timings.Boot, time.Second),
@@ -225,6 +231,8 @@ const (
 
 	uefi = "uefi"
 	bios = "bios"
+
+	metal = "metal"
 
 	isoMedia     = "iso"
 	networkMedia = "network"

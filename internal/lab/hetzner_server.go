@@ -59,7 +59,7 @@ func newServer(l *Lab, server hcloud.Server) (m *machine, err error) {
 		return nil, fmt.Errorf("its image is not a Talos that the lab knows: %w", err)
 	}
 	m.media.schematic, _ = l.factory.Get(server.Image.Schematic)
-	m.media.kernelArgs, m.media.grub = append([]string{"talos.platform=hcloud"}, m.media.schematic.KernelArgs...), server.Type.Architecture == hcloud.X86
+	m.media.platform, m.media.kernelArgs, m.media.grub = "hcloud", m.media.schematic.KernelArgs, server.Type.Architecture == hcloud.X86
 
 	addresses := []netip.Addr{server.IPv4}
 	for _, network := range server.Networks {
@@ -98,14 +98,6 @@ func (m *machine) architecture() string {
 		return "arm64"
 	}
 	return "amd64"
-}
-
-// platform returns Talos's platform and its mode.
-func (m *machine) platform() (name, mode string) {
-	if m.server != nil {
-		return "hcloud", "cloud"
-	}
-	return "metal", "metal"
 }
 
 // nodeAnnotations adds, for a server, the schematic. Talos puts it there because it is too long for a label.

@@ -89,7 +89,7 @@ func (b *boot) runInstaller() error {
 		return err
 	}
 	// What gets installed is the image's Talos, not the one that runs now.
-	installed := &system{release: b.release}
+	installed := &system{release: b.release, platform: metal}
 	if reference := b.active.installImage; reference != "" {
 		installer, err := b.lab.lookUp(reference)
 		if err != nil {
@@ -102,8 +102,8 @@ func (b *boot) runInstaller() error {
 	if err := b.reach("installer", "preflight"); err != nil {
 		return err
 	}
-	installed.useGRUB(b.needsGRUB(installed.schematic), b.active, b.active.extraKernelArgs())
-	installed.secureBoot = b.booted.secureBoot
+	platform, _ := b.platform()
+	installed.useGRUB(b.needsGRUB(installed.schematic), b.active, platform, b.active.extraKernelArgs())
 	return b.writeDisk(target, installed)
 }
 

@@ -39,6 +39,9 @@ type Record struct {
 	Rollbacks int `json:"rollbacks"`
 	// Talos is the version that runs, or that ran last.
 	Talos string `json:"talos"`
+	// Platform is that Talos's. Unsigned counts the boots that Secure Boot refused.
+	Platform string `json:"platform"`
+	Unsigned int    `json:"unsigned"`
 	// Upgrades counts the installer's runs for an upgrade, failed ones too, and
 	// Fallbacks the upgrades that Talos undid.
 	Upgrades  int `json:"upgrades"`

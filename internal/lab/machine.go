@@ -69,7 +69,7 @@ func newMachine(l *Lab, node *spec.Node, machines Machines) (m *machine, err err
 	if err == nil {
 		m.media.schematic, err = l.mediaSchematic(node.Image)
 		m.media.kernelArgs, m.media.grub = m.media.schematic.KernelArgs, m.needsGRUB(m.media.schematic)
-		m.media.secureBoot = node.Image.SecureBoot.Value && !m.media.grub
+		m.media.platform, m.media.signed = m.hardware.Platform, *m.hardware.SecureBoot && !m.media.grub
 	}
 	if err == nil {
 		m.ports, err = l.site.plugIn(m.hardware.Links, lease, m.home)

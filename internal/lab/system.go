@@ -1,7 +1,9 @@
 package lab
 
 import (
+	"cmp"
 	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,9 +22,16 @@ type system struct {
 	schematic factory.Schematic
 	// kernelArgs are those beyond Talos's own.
 	kernelArgs []string
-	// grub is false for sd-boot with a UKI.
-	grub, secureBoot bool
+	platform   string
+	// grub is false for sd-boot with a UKI, and signed says that Secure Boot would start it.
+	grub, signed bool
 }
+
+// secureBoot is the firmware's setting. A machine that has it was given signed media.
+func (m *machine) secureBoot() bool { return m.media.signed }
+
+// installerKind is how the Image Factory names an installer. Any other is for metal, and unsigned.
+var installerKind = regexp.MustCompile(`/(?:([a-zA-Z0-9-]+)-)?installer(-secureboot)?/[0-9a-f]{64}:`)
 
 // bootEntries is what the bootloader and META of a disk hold.
 type bootEntries struct {
@@ -47,14 +56,18 @@ func systemOf(installer image) (*system, error) {
 		return nil, err
 	}
 	r, err := releaseOf(tag.String())
-	return &system{release: r, schematic: installer.schematic, kernelArgs: installer.schematic.KernelArgs}, err
+	s := &system{release: r, schematic: installer.schematic, kernelArgs: installer.schematic.KernelArgs, platform: metal}
+	if kind := installerKind.FindStringSubmatch(installer.tagged); kind != nil {
+		s.platform, s.signed = cmp.Or(kind[1], metal), kind[2] != ""
+	}
+	return s, err
 }
 
 // useGRUB sets the bootloader. GRUB without grubUseUKICmdline builds a command line
-// of its own, from the arguments that the installer was given and not the image's.
-func (s *system) useGRUB(grub bool, c *machineConfig, given []string) {
+// of its own, from the platform and the arguments that the installer was given and not the image's.
+func (s *system) useGRUB(grub bool, c *machineConfig, platform string, given []string) {
 	if s.grub = grub; grub && c.get("", "machine.install") != nil && yamlfile.Text(c.get("", "machine.install.grubUseUKICmdline")) != "true" {
-		s.kernelArgs = given
+		s.platform, s.kernelArgs = platform, given
 	}
 }
 
@@ -65,12 +78,12 @@ func (c *machineConfig) extraKernelArgs() (args []string) {
 	return args
 }
 
-const defaultCmdline = "talos.platform=metal console=tty0 init_on_alloc=1 slab_nomerge pti=on consoleblank=0 " +
+const defaultCmdline = "console=tty0 init_on_alloc=1 slab_nomerge pti=on consoleblank=0 " +
 	"nvme_core.io_timeout=4294967295 printk.devkmsg=on selinux=1 module.sig_enforce=1"
 
 // cmdline lets -KEY remove an argument, and console and talos.platform replace Talos's own.
 func (s *system) cmdline() string {
-	own, extra := strings.Fields(defaultCmdline), []string(nil)
+	own, extra := strings.Fields("talos.platform="+s.platform+" "+defaultCmdline), []string(nil)
 	for _, arg := range s.kernelArgs {
 		key, _, _ := strings.Cut(arg, "=")
 		key, negated := strings.CutPrefix(key, "-")
@@ -87,8 +100,22 @@ func (s *system) cmdline() string {
 	return strings.Join(append(own, extra...), " ")
 }
 
+// platform returns Talos's platform and its mode, which it takes from the command line.
+func (b *boot) platform() (name, mode string) {
+	for arg := range strings.FieldsSeq(b.booted.cmdline()) {
+		if value, found := strings.CutPrefix(arg, "talos.platform="); found {
+			name = value
+		}
+	}
+	if name == metal {
+		return name, metal
+	}
+	return name, "cloud"
+}
+
 // publishSystem shows what runs.
 func (b *boot) publishSystem() {
+	b.record.Platform, _ = b.platform()
 	running := runtime.NewVersion()
 	*running.TypedSpec() = runtime.VersionSpec{Name: "Talos", Version: b.release.version.String()}
 	b.publish(running)
@@ -98,7 +125,7 @@ func (b *boot) publishSystem() {
 	b.publish(cmdline)
 
 	security := runtime.NewSecurityStateSpec(runtime.NamespaceName)
-	*security.TypedSpec() = runtime.SecurityStateSpec{BootedWithUKI: b.bootedWithUKI(), SecureBoot: b.booted.secureBoot}
+	*security.TypedSpec() = runtime.SecurityStateSpec{BootedWithUKI: b.bootedWithUKI(), SecureBoot: b.secureBoot()}
 	b.publish(security)
 
 	var all []extensions.Metadata

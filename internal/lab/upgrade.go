@@ -133,8 +133,8 @@ func (b *boot) writeUpgrade(installer image, kernelArgs []string) error {
 	if err := b.reach("installer", "preflight", "partition", "format"); err != nil {
 		return fmt.Errorf("failed to install bootloader: %w", err)
 	}
-	next.useGRUB(disk.talos.grub, config, kernelArgs)
-	next.secureBoot = disk.talos.secureBoot
+	platform, _ := b.platform()
+	next.useGRUB(disk.talos.grub, config, platform, kernelArgs)
 	// The entry to fall back to makes room first.
 	disk.previous, disk.onTrial = nil, false
 	if err := b.reach("installer", "bootloader"); err != nil {

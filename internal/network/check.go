@@ -251,7 +251,10 @@ func (m *model) isPlatforms(l *link) bool {
 	if l.seen == nil || l.enslaved() {
 		return false
 	}
-	given := l.seen.FromPlatform
+	var given []netip.Addr
+	if !m.LeavesPlatform {
+		given = l.seen.FromPlatform
+	}
 	// The installer does not carry ip= over from the boot media.
 	if !m.Blank || slices.ContainsFunc(m.KernelArgs, func(arg string) bool { return strings.HasPrefix(arg, "ip=") }) {
 		given = slices.Concat(given, l.seen.FromCmdline)

@@ -28,6 +28,8 @@ type Node struct {
 	Reached, Blank bool
 	// KernelArgs are those of the image that the node is to run.
 	KernelArgs []string
+	// LeavesPlatform says that this image is for another platform than the one that runs now.
+	LeavesPlatform bool
 }
 
 // Holds reports whether the config gives the node an address statically.

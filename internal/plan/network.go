@@ -18,6 +18,7 @@ func (n *Node) Network(config *machineconfig.Config, seen snapshot.Network) netw
 	return network.Node{
 		Name: n.Name, Address: n.Address, Config: config, Seen: seen, Peers: n.peers,
 		Reached: n.Seen.Address == n.Address, Blank: n.Seen.Access == snapshot.Maintenance, KernelArgs: spec.Values(n.Desired.Image.KernelArgs),
+		LeavesPlatform: gate.LeavesPlatform(n.Desired, n.Seen),
 	}
 }
 

@@ -197,7 +197,7 @@ func (p *planner) checkMedia(n *Node) {
 		p.report(finding.UpgradePath.Errorf("the machine would join with the Kubernetes that the cluster has before its upgrade, which Talos %s does not accept", want.TalosVersion).
 			On(n.Name).At(want.Talos.Version.Source).Fixf("give the node the talos.version that the others run, until Kubernetes is upgraded"))
 	}
-	if m.SystemDisk == "" {
+	if p.report(gate.Misfit(want, m, m.SystemDisk == "" || m.TalosVersion.Before(want.TalosVersion))...); m.SystemDisk == "" {
 		return
 	}
 	// Talos is on the disk, so no installer runs, and its schematic shows only later.

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -17,6 +18,19 @@ type Boot struct {
 	// Entry says that the firmware has the boot entry that Talos's installer writes, last, for
 	// the system disk. GRUB gets none. It is read only from a machine that started elsewhere.
 	Entry Answer
+}
+
+// RunsOn returns the machine's platform, such as metal, or "" if it shows none.
+func (m Machine) RunsOn() string { return cmp.Or(m.Platform, PlatformIn(strings.Fields(m.Cmdline))) }
+
+// PlatformIn returns the platform that kernel arguments name, or "".
+func PlatformIn(args []string) (platform string) {
+	for _, arg := range args {
+		if name, found := strings.CutPrefix(arg, "talos.platform="); found {
+			platform = name
+		}
+	}
+	return platform
 }
 
 // system returns the system disk, if Talos has one and has found its partitions.

@@ -114,6 +114,10 @@ type Machine struct {
 	Cmdline       string
 	BootedWithUKI bool
 	SecureBoot    bool
+	// SecurityUnread says that Talos has yet to show whether it booted with Secure Boot.
+	SecurityUnread bool
+	// Platform is empty until Talos has its platform's metadata. RunsOn does not wait for that.
+	Platform string
 
 	// The rest is read only from a configured machine.
 

@@ -36,7 +36,7 @@ func (c *Conn) Read(ctx context.Context, m *snapshot.Machine) error {
 	for _, condition := range c.status.Status.UnmetConditions {
 		m.Unmet[condition.Name] = condition.Reason
 	}
-	readers := []reader{c.readVersion, c.readSystem, c.readNetwork, c.readSystemDisk, c.readDisks, c.readCmdline}
+	readers := []reader{c.readVersion, c.readSystem, c.readNetwork, c.readSystemDisk, c.readDisks, c.readCmdline, c.readPlatform}
 	if c.Maintenance {
 		m.Access = snapshot.Maintenance
 	} else {
@@ -127,16 +127,25 @@ func (c *Conn) readSchematic(ctx context.Context, m *snapshot.Machine) error {
 
 func (c *Conn) readCmdline(ctx context.Context, m *snapshot.Machine) error {
 	cmdline, err := safe.StateGetByID[*runtime.KernelCmdline](ctx, c.client.COSI, runtime.KernelCmdlineID)
-	// This is how an older Talos says that it has no such type.
-	if Code(err) == codes.PermissionDenied || err != nil && ignoreNotFound(err) == nil {
-		return nil
-	} else if err != nil {
+	// PermissionDenied is how an older Talos says that it has no such type.
+	if Code(err) != codes.PermissionDenied && ignoreNotFound(err) != nil {
 		return err
 	}
+	shown := err == nil
 	security, err := safe.StateGetByID[*runtime.SecurityState](ctx, c.client.COSI, runtime.SecurityStateID)
-	if err == nil {
+	if m.SecurityUnread = err != nil; err != nil {
+		return ignoreNotFound(err)
+	}
+	if m.SecureBoot = security.TypedSpec().SecureBoot; shown {
 		m.Cmdline, m.BootedWithUKI = cmdline.TypedSpec().Cmdline, security.TypedSpec().BootedWithUKI
-		m.SecureBoot = security.TypedSpec().SecureBoot
+	}
+	return nil
+}
+
+func (c *Conn) readPlatform(ctx context.Context, m *snapshot.Machine) error {
+	platform, err := safe.StateGetByID[*runtime.PlatformMetadata](ctx, c.client.COSI, runtime.PlatformMetadataID)
+	if err == nil {
+		m.Platform = platform.TypedSpec().Platform
 	}
 	return ignoreNotFound(err)
 }
@@ -206,13 +215,4 @@ func (c *Conn) Members(ctx context.Context) (map[string][]string, error) {
 		}
 	}
 	return found, err
-}
-
-// Platform returns the machine's platform, such as metal.
-func (c *Conn) Platform(ctx context.Context) (string, error) {
-	platform, err := safe.StateGetByID[*runtime.PlatformMetadata](ctx, c.client.COSI, runtime.PlatformMetadataID)
-	if err != nil {
-		return "", ignoreNotFound(err)
-	}
-	return platform.TypedSpec().Platform, nil
 }

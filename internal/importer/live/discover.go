@@ -38,9 +38,8 @@ type Options struct {
 // machine is a node that answered.
 type machine struct {
 	snapshot.Machine
-	config   *machineconfig.Config
-	platform string
-	members  map[string][]string
+	config  *machineconfig.Config
+	members map[string][]string
 	// node is its Node, if Kubernetes has one.
 	node snapshot.Node
 }
@@ -126,9 +125,7 @@ func (s *scanner) readAt(ctx context.Context, address string) (*machine, error) 
 		return nil, err
 	}
 	s.redactor.Learn(m.config)
-	if m.platform, err = conn.Platform(ctx); err == nil {
-		m.members, err = conn.Members(ctx)
-	}
+	m.members, err = conn.Members(ctx)
 	return m, err
 }
 

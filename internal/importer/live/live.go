@@ -96,20 +96,19 @@ func describe(p *importer.Project, m *machine) *importer.Node {
 // describeImage records what the node runs, which its config may not name: an
 // upgrade does not change machine.install.image.
 func describeImage(n *importer.Node, m *machine) {
-	name, _, _ := strings.Cut(m.config.Get("machine.install.image").Text(), "@")
-	if tag := strings.LastIndex(name, ":"); tag > strings.LastIndex(name, "/") {
-		name = name[:tag]
-	}
-	configured, fromFactory := importer.ParseFactoryImage(name)
+	name := schematic.NameOf(m.config.Get("machine.install.image").Text())
+	configured, fromFactory := schematic.ParseFactoryImage(name)
+	target, known := schematic.TargetOf(name)
+	platform := cmp.Or(m.RunsOn(), target.Platform)
+	// A machine that came from a cloud's disk image has never run the installer that its config names.
+	fits := !known || target.Platform == platform && (target.SecureBoot || !m.SecureBoot)
 	customised := m.Schematic != "" && m.Schematic != schematic.EmptyID
-	if name != "" && !customised && (!fromFactory || m.Schematic == "") {
+	if name != "" && fits && !customised && (!fromFactory || m.Schematic == "") {
 		n.SetInstaller(name)
-		if m.platform != schematic.DefaultPlatform {
-			n.SetFactory("", m.platform, false)
-		}
+		n.SetFactory("", platform, false)
 		return
 	}
-	n.SetFactory(configured.Registry, cmp.Or(configured.Platform, m.platform), configured.SecureBoot)
+	n.SetFactory(configured.Registry, platform, configured.SecureBoot || m.SecureBoot)
 	plain := n.Settings
 	if document, err := yamlfile.ParseOne("", []byte(m.SchematicText)); err == nil && !n.SetSchematic("", document).HasErrors() {
 		if installer, err := n.Installer(m.TalosVersion.String()); err == nil && installer.Schematic == m.Schematic {
