@@ -16,13 +16,14 @@ import (
 const stopGrace = 5 * time.Second
 
 // Run runs a program without a shell, and passes on each line that it prints.
-// env is added to talward's own environment.
+// env is added to talward's own environment. Only a program that succeeds may leave
+// another running: anything else could act after the next run's hook.
 func Run(ctx context.Context, dir string, args, env []string, timeout time.Duration, show func(line string)) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("it has not ended after %s", timeout))
 	defer cancel()
 	command := exec.CommandContext(ctx, args[0], args[1:]...)
 	command.Dir, command.Env = dir, append(os.Environ(), env...)
-	command.Cancel, command.WaitDelay = func() error { return command.Process.Signal(os.Interrupt) }, stopGrace
+	command.WaitDelay = stopGrace
 	output, input := io.Pipe()
 	command.Stdout, command.Stderr = input, input
 
@@ -39,15 +40,21 @@ func Run(ctx context.Context, dir string, args, env []string, timeout time.Durat
 		_, _ = io.Copy(io.Discard, output)
 		last <- said
 	}()
-	err := command.Run()
+	// A program that it started in the background may still hold its output open, which is an error to Wait.
+	succeeded := false
+	end, err := start(command)
+	if err == nil {
+		err = command.Wait()
+		succeeded = ctx.Err() == nil && command.ProcessState != nil && command.ProcessState.Success()
+		end(succeeded)
+	}
 	_ = input.Close()
 	said := <-last
 	switch {
+	case succeeded:
+		return nil
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
-	// A program that it started in the background may still hold its output open.
-	case command.ProcessState != nil && command.ProcessState.Success():
-		return nil
 	case said != "":
 		return fmt.Errorf("%w: %s", err, said)
 	}

@@ -16,7 +16,7 @@ func TestRun(t *testing.T) {
 		"no shell":    {[]string{"echo", "$NODE; true"}, time.Minute, "$NODE; true", "<nil>"},
 		"environment": {[]string{"printenv", "NODE"}, time.Minute, "w1", "<nil>"},
 		"failure":     {[]string{"sh", "-c", "echo one; echo two >&2; exit 4"}, time.Minute, "one|two", "exit status 4: two"},
-		"missing":     {[]string{"./absent"}, time.Minute, "", "no such file"},
+		"missing":     {[]string{"absent-program"}, time.Minute, "", "executable file not found"},
 		"slow":        {[]string{"sleep", "600"}, 50 * time.Millisecond, "", "has not ended after 50ms"},
 	} {
 		var lines []string
