@@ -2,6 +2,7 @@ package execute
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"time"
 
@@ -18,7 +19,18 @@ func (o *operation) await(ctx context.Context, check wait.Check) error {
 }
 
 func (o *operation) awaitFor(ctx context.Context, timeout time.Duration, check wait.Check) error {
-	return wait.Until(ctx, min(timeout, o.Timeout), o.waitingFor, check)
+	var doubt *unproven
+	err := wait.Until(ctx, min(timeout, o.Timeout), o.waitingFor, func(ctx context.Context) (string, error) {
+		pending, err := check(ctx)
+		if doubt, _ = errors.AsType[*unproven](err); doubt != nil {
+			return doubt.awaited, nil
+		}
+		return pending, err
+	})
+	if wait.TimedOut(err) && doubt != nil {
+		return finding.Refuse(doubt.finding)
+	}
+	return err
 }
 
 func (o *operation) waitingFor(pending string) { o.emit(event.Waiting, pending) }

@@ -115,5 +115,8 @@ func (o *operation) awaitRestarts(ctx context.Context) error {
 // go by, the health check decides.
 func (o *operation) hasReported(ctx context.Context, started time.Time) bool {
 	heartbeat, err := o.Observer.Kube.Heartbeat(ctx, o.nodeName)
-	return err != nil || heartbeat.After(started)
+	if err != nil {
+		return !o.hasCluster() || o.node.Accepted.Has(finding.KubernetesUnreachable)
+	}
+	return heartbeat.IsZero() || heartbeat.After(started)
 }

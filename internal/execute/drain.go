@@ -19,10 +19,10 @@ import (
 func (o *operation) withKubernetes(ctx context.Context, call wait.Check) error {
 	return o.await(ctx, func(ctx context.Context) (string, error) {
 		pending, err := call(ctx)
-		if err == nil {
-			return pending, nil
+		if err == nil || isRefusal(err) {
+			return pending, err
 		}
-		if o.node.Accepted.Has(finding.KubernetesUnreachable) && !o.Observer.Kubernetes(ctx, o.nodeName).Reachable {
+		if o.doesWithout(ctx, finding.KubernetesUnreachable) {
 			return "", nil
 		}
 		return "the Kubernetes API (" + kube.Reason(err) + ")", nil
@@ -30,6 +30,10 @@ func (o *operation) withKubernetes(ctx context.Context, call wait.Check) error {
 }
 
 func (o *operation) cordon(ctx context.Context) error {
+	// A machine that has yet to show its Node's name may have one all the same.
+	if o.nodeName == "" && !o.expected.Unregistered {
+		o.nodeName = o.node.NodeName
+	}
 	if o.nodeName == "" {
 		return nil
 	}
@@ -57,10 +61,20 @@ func (o *operation) drain(ctx context.Context) error {
 		// A Node stays Ready for most of a minute after its kubelet has died.
 		conditions.KubeletRuns = conditions.KubeletRuns && o.expected.Programs[machineconfig.Kubelet].Healthy
 	}
-	drain := o.Observer.Kube.NewDrain(o.nodeName, conditions)
+	o.eviction = o.Observer.Kube.NewDrain(o.nodeName, conditions)
 	var pods []kube.Pod
 	err := o.withKubernetes(ctx, func(ctx context.Context) (pending string, err error) {
-		if pods, err = drain.Advance(ctx); len(pods) == 0 {
+		// A run that was cut off must not evict from a node that another has put back in service.
+		if err := o.Lock.Confirm(ctx); isRefusal(err) {
+			return "", err
+		}
+		// Without the cordon, evicted pods come straight back, and the drain would fight whoever lifted it.
+		if len(pods) > 0 {
+			if err := o.staysCordoned(ctx); isRefusal(err) {
+				return "", err
+			}
+		}
+		if pods, err = o.eviction.Advance(ctx); len(pods) == 0 {
 			return "", err
 		}
 		if unmanaged := slices.DeleteFunc(slices.Clone(pods), func(p kube.Pod) bool { return !p.Unmanaged || len(p.Budgets) > 0 }); len(unmanaged) > 0 {
@@ -117,5 +131,12 @@ func (o *operation) uncordon(ctx context.Context) error {
 	if o.nodeName == "" {
 		return nil
 	}
-	return o.withKubernetes(ctx, func(ctx context.Context) (string, error) { return "", o.Observer.Kube.Uncordon(ctx, o.nodeName) })
+	o.eviction = nil
+	return o.withKubernetes(ctx, func(ctx context.Context) (string, error) {
+		// The cordon may be another run's by now.
+		if err := o.Lock.Confirm(ctx); isRefusal(err) {
+			return "", err
+		}
+		return "", o.Observer.Kube.Uncordon(ctx, o.nodeName)
+	})
 }

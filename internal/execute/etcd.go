@@ -99,12 +99,12 @@ func (o *operation) leaveEtcd(ctx context.Context) error {
 			return "another member to list etcd's members", nil
 		}
 
+		if err := o.commit(ctx); err != nil {
+			return "", err
+		}
 		first := !asked
 		if asked = true; first {
 			o.announce("leaving etcd")
-		}
-		if err := o.touch(ctx); err != nil {
-			return "", err
 		}
 		pending, err := o.dropMember(ctx, seen, own[0], first && m.Etcd.Healthy() && m.Etcd.MemberID == own[0].ID)
 		switch {

@@ -5,7 +5,6 @@ package execute
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -16,11 +15,9 @@ import (
 	"github.com/talward/talward/internal/event"
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/kube"
 	"github.com/talward/talward/internal/observe"
 	"github.com/talward/talward/internal/plan"
 	"github.com/talward/talward/internal/spec"
-	"github.com/talward/talward/internal/wait"
 )
 
 // Executor runs plans on one cluster. The caller holds the lock.
@@ -148,48 +145,3 @@ func (x *Executor) Tidy(ctx context.Context, p *plan.Plan, complete bool) error 
 	}
 	return x.syncJournal(ctx)
 }
-
-// syncJournal leaves the journal local while Kubernetes does not answer.
-func (x *Executor) syncJournal(ctx context.Context) error {
-	if x.offline.Load() {
-		return nil
-	}
-	if !x.Journal.HasLocalCopy() {
-		return x.awaitSync(ctx)
-	}
-	err := x.Lock.Confirm(ctx)
-	if isRefusal(err) {
-		return err
-	}
-	if err == nil {
-		x.offerJournal(ctx)
-	}
-	return nil
-}
-
-func (x *Executor) offerJournal(ctx context.Context) {
-	if err := x.Journal.Sync(ctx); journal.Rejected(err) {
-		x.warnedOfJournal.Do(func() {
-			x.Events(event.Event{Kind: event.Found, Finding: finding.JournalLocal.Warnf("Kubernetes rejects the journal: %s", kube.Reason(err)).
-				Fixf("should this run be interrupted, finish it from this folder on this workstation")})
-		})
-	}
-}
-
-// awaitSync keeps a run from doing anything that only its own memory would know of.
-func (x *Executor) awaitSync(ctx context.Context) error {
-	return wait.Until(ctx, x.Timeout, nil, func(ctx context.Context) (string, error) {
-		err := x.Lock.Renew(ctx)
-		if err == nil {
-			err = x.Journal.Sync(ctx)
-		}
-		if err == nil || isRefusal(err) {
-			return "", err
-		}
-		// An API server whose etcd member has gone keeps its connections, and answers nothing.
-		x.Observer.Kube.Close()
-		return "Kubernetes to store the journal (" + kube.Reason(err) + ")", nil
-	})
-}
-
-func isRefusal(err error) bool { return errors.As(err, new(*finding.Refusal)) }

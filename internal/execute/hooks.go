@@ -8,47 +8,63 @@ import (
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/hook"
 	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/spec"
 )
 
 // beforeHook is the user's last word, so its failure is a refusal.
 func (o *operation) beforeHook(ctx context.Context) error {
-	failures := o.runHook(ctx, "beforeDisrupt", o.Cluster.Hooks.BeforeDisrupt)
-	if o.hooked = len(failures) == 0; !o.hooked {
-		return finding.Refuse(failures...)
+	err := o.runHook(ctx, "beforeDisrupt", o.Cluster.Hooks.BeforeDisrupt)
+	if o.hooked = err == nil; !o.hooked && !isRefusal(err) {
+		return finding.Refuse(finding.From(err, finding.HookFailed)...)
 	}
-	return nil
+	return err
 }
 
 func (o *operation) afterHook(ctx context.Context) error {
-	return failure(o.runHook(ctx, "afterDisrupt", o.Cluster.Hooks.AfterDisrupt))
+	return o.runHook(ctx, "afterDisrupt", o.Cluster.Hooks.AfterDisrupt)
 }
 
+// removeHook may destroy the machine, and so has the grounds of a wipe.
 func (o *operation) removeHook(ctx context.Context) error {
-	return failure(o.runHook(ctx, "afterRemove", o.Cluster.Hooks.AfterRemove))
-}
-
-func failure(findings finding.List) error {
-	if len(findings) == 0 {
-		return nil
+	if err := o.prove(ctx, o.grounds); err != nil {
+		return err
 	}
-	return findings
+	return o.runHook(ctx, "afterRemove", o.Cluster.Hooks.AfterRemove)
 }
 
-func (o *operation) runHook(ctx context.Context, name string, args []spec.Text) finding.List {
+// hookAddress returns the node's address, unless it is another machine's by now. A hook may
+// fence or destroy what it finds there.
+func (o *operation) hookAddress(ctx context.Context) string {
+	address := o.spec.Address
+	taken := slices.ContainsFunc(o.Cluster.Nodes, func(other *spec.Node) bool { return other.Name != o.node.Name && other.Address == address })
+	if !taken && (o.node.Loss.Leaves || o.entry.Operation == journal.Remove) {
+		m := o.Observer.Machine(ctx, o.spec)
+		silent := m.Access == snapshot.Unreachable && !m.Denied
+		taken = m.Squatter != "" || m.Address == address && !silent && (o.entry.UUID == "" && len(o.entry.MACs) == 0 || !o.isOld(m))
+	}
+	if !taken {
+		return address
+	}
+	o.notice(finding.WrongMachine.Warnf("another machine has the address %s now, so the hooks get an empty TALWARD_ADDRESS", address))
+	return ""
+}
+
+func (o *operation) runHook(ctx context.Context, name string, args []spec.Text) error {
+	// A run that has lost the lock must not undo what the next one's hook has done.
+	if !o.offline.Load() {
+		if err := o.Lock.Confirm(ctx); isRefusal(err) {
+			return err
+		}
+	}
 	operation := o.entry.Operation
 	if o.entry.Replaced != nil {
 		operation = journal.Replace
 	}
-	// A hook that destroys a machine by its address must not get another node's.
-	address := o.spec.Address
-	if slices.ContainsFunc(o.Cluster.Nodes, func(other *spec.Node) bool { return other.Name != o.node.Name && other.Address == address }) {
-		address = ""
-	}
 	env := []string{
 		"TALWARD_CLUSTER=" + o.plan.Cluster, "TALWARD_OPERATION=" + string(operation), "TALWARD_HOOK=" + name,
 		"TALWARD_NODE=" + o.node.Name, "TALWARD_POOL=" + o.node.Pool, "TALWARD_ROLE=" + o.node.Role,
-		"TALWARD_ADDRESS=" + address, "TALWARD_UUID=" + o.entry.UUID,
+		"TALWARD_ADDRESS=" + o.hookAddress(ctx), "TALWARD_UUID=" + o.entry.UUID,
 	}
 	err := hook.Run(ctx, filepath.Dir(o.Cluster.Path), spec.Values(args), env, o.Timeout, func(line string) { o.announce(name + ": " + line) })
 	if err == nil {
@@ -56,6 +72,9 @@ func (o *operation) runHook(ctx context.Context, name string, args []spec.Text) 
 	}
 	findings := o.node.Accepted.Apply(finding.List{finding.HookFailed.Errorf("the hook %s failed: %v", name, err).At(args[0].Source).
 		Fixf("mend it, and run the same command again; it runs the hook again")})
-	o.notice(findings[:len(findings)-len(findings.Errors())]...)
-	return findings.Errors()
+	if findings.HasErrors() {
+		return findings
+	}
+	o.notice(findings...)
+	return nil
 }

@@ -29,7 +29,7 @@ func (o *operation) install(ctx context.Context) error {
 			} else if sent || bytes.Equal(m.Active.Bytes, o.node.FirstStage) {
 				return "", nil
 			}
-			return "Talos to take the config", o.change(ctx, m, "take the config", func(ctx context.Context) error {
+			return "Talos to take the config", o.act(ctx, m, "take the config", func(ctx context.Context) error {
 				err := conn.Install(ctx, o.node.FirstStage)
 				taken = err == nil
 				return err
@@ -38,7 +38,7 @@ func (o *operation) install(ctx context.Context) error {
 		if taken || sent && !blank {
 			return "", err
 		}
-		sent = sent || blank
+		sent = sent || blank && err == nil
 		return pending, err
 	})
 }

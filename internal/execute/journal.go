@@ -20,6 +20,15 @@ func (o *operation) open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// A wipe that the journal would stop is stopped before the drain.
+	return o.prove(ctx, o.keep)
+}
+
+// keep is record, and in a wipe share.
+func (o *operation) keep(ctx context.Context) error {
+	if o.node.Loss.Wipes() {
+		return o.share(ctx)
+	}
 	return o.record(ctx)
 }
 
@@ -57,11 +66,15 @@ func (o *operation) close(ctx context.Context) error {
 	return o.record(ctx)
 }
 
-// touch records that the operation is past undoing, before an act that changes the
-// cluster and not the machine.
+// touch records that a change may have been made. Until that is recorded, none has.
 func (o *operation) touch(ctx context.Context) error {
+	before := o.entry.Touched
 	o.entry.Touched = true
-	return o.record(ctx)
+	err := o.keep(ctx)
+	if err != nil {
+		o.entry.Touched = before
+	}
+	return err
 }
 
 func (o *operation) forget(ctx context.Context) error {
@@ -88,18 +101,25 @@ func (o *operation) change(ctx context.Context, m snapshot.Machine, what string,
 			o.entry.Restarts[name] = m.Programs[name].Started
 		}
 	}
-	o.changed = true
 	touchedBefore := o.entry.Touched
-	o.entry.Touched = true
-	if err := o.record(ctx); err != nil {
+	if err := o.touch(ctx); err != nil {
 		return err
 	}
+	o.changed = true
 	err := call(ctx)
 	if err == nil || talos.Unanswered(err) {
 		return nil
 	}
 	o.entry.Touched = touchedBefore
 	return rejected(what, err)
+}
+
+// act is change for a call that cannot be undone: an install, a reboot or a reset.
+func (o *operation) act(ctx context.Context, m snapshot.Machine, what string, call func(context.Context) error) error {
+	if err := o.grounds(ctx); err != nil {
+		return err
+	}
+	return o.change(ctx, m, what, call)
 }
 
 func rejected(what string, err error) error {

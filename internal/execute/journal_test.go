@@ -46,7 +46,7 @@ func TestWithoutALocalJournalOnlyWhatTheClusterKnowsIsDone(t *testing.T) {
 			j, err := journal.LoadShared(ctx, api)
 			must(t, err)
 			x := &Executor{Observer: &observe.Observer{Kube: api}, Journal: j, Lock: lock, Timeout: test.timeout}
-			o := &operation{Executor: x, node: &plan.Node{}, entry: journal.Entry{Node: "w1", Operation: journal.Repair}}
+			o := &operation{Executor: x, plan: &plan.Plan{}, node: &plan.Node{}, entry: journal.Entry{Node: "w1", Operation: journal.Repair}}
 			acted := false
 			err = o.change(ctx, snapshot.Machine{}, "reset", func(ctx context.Context) error {
 				next, err := journal.LoadShared(ctx, api)
@@ -80,8 +80,8 @@ func TestAJournalThatTheClusterRejectsIsWarnedOfOnce(t *testing.T) {
 			j, err := journal.Load(ctx, dir, api, true)
 			must(t, err)
 			var said finding.List
-			x := &Executor{Journal: j, Lock: lock, Events: func(e event.Event) { said.Add(e.Finding) }}
-			o := &operation{Executor: x, plan: &plan.Plan{}, entry: journal.Entry{Node: "w1", Operation: journal.Repair}}
+			x := &Executor{Observer: &observe.Observer{Kube: api}, Journal: j, Lock: lock, Events: func(e event.Event) { said.Add(e.Finding) }}
+			o := &operation{Executor: x, plan: &plan.Plan{}, node: &plan.Node{}, entry: journal.Entry{Node: "w1", Operation: journal.Reboot}}
 			must(t, o.open(ctx))
 			must(t, o.touch(ctx))
 			if len(said) != test.warnings || test.warnings > 0 && !said.Has(finding.JournalLocal) {

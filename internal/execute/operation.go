@@ -10,6 +10,7 @@ import (
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/gate"
 	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/kube"
 	"github.com/talward/talward/internal/plan"
 	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/spec"
@@ -41,6 +42,10 @@ type operation struct {
 	// drained says that the node is out of service, hooked that this run has run
 	// beforeDisrupt, and reset that it has sent the reset.
 	drained, hooked, reset bool
+
+	// eviction is this stage's drain, and lastHeartbeat the one after which a kubelet was taken for dead.
+	eviction      *kube.Drain
+	lastHeartbeat *time.Time
 
 	// unseen says that a removed machine was not seen after its reset.
 	unseen bool
@@ -104,7 +109,7 @@ func (o *operation) take(ctx context.Context, names []plan.Step, risk gate.Risk)
 	// What a step starts in the background ends with the stage.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	o.steps, o.risk = names, risk
+	o.steps, o.risk, o.eviction = names, risk, nil
 	// A step may put others in the place of those that are left.
 	for o.at = 0; o.at < len(o.steps); o.at++ {
 		name := o.steps[o.at]

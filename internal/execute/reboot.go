@@ -55,7 +55,7 @@ func (o *operation) reboot(ctx context.Context) error {
 			if pending := gate.Answering(m); pending != "" {
 				return pending, nil
 			}
-			return "Talos to take the request", o.change(ctx, m, "reboot", func(ctx context.Context) error {
+			return "Talos to take the request", o.act(ctx, m, "reboot", func(ctx context.Context) error {
 				err := conn.Reboot(ctx)
 				accepted = err == nil
 				return err

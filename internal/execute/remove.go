@@ -1,11 +1,13 @@
 package execute
 
 import (
+	"cmp"
 	"context"
 	"time"
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/kube"
 	"github.com/talward/talward/internal/shell"
 	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/wait"
@@ -17,26 +19,61 @@ const deadAfter = 15 * time.Second
 // awaitDead tells a dead machine from one that only talward cannot reach. That one
 // would go on running its pods, and register again.
 func (o *operation) awaitDead(ctx context.Context) error {
-	if o.node.Accepted.Has(finding.NodeUnreachable) {
+	// Without Kubernetes, a blank machine at the node's address is all the proof that there can be.
+	if o.node.Accepted.Has(finding.NodeUnreachable) || o.node.Seen.Access == snapshot.Maintenance && o.doesWithout(ctx, finding.KubernetesUnreachable) {
 		return nil
 	}
-	start := time.Now()
-	var heartbeat time.Time
+	var since time.Time
+	problem := ""
 	// A short --timeout does not shorten the proof.
-	return wait.Until(ctx, 2*deadAfter, nil, func(ctx context.Context) (string, error) {
+	err := wait.Until(ctx, 3*deadAfter, nil, func(ctx context.Context) (string, error) {
 		kubernetes := o.Observer.Kubernetes(ctx, o.nodeName)
+		heartbeat, err := o.Observer.Kube.Heartbeat(ctx, o.nodeName)
+		if problem = kubernetes.Problem; err != nil {
+			problem = kube.Reason(err)
+		}
+		node, registered := kubernetes.Nodes[o.nodeName]
 		switch {
-		case o.reportedSince(ctx, &heartbeat):
-			return "", finding.Refuse(finding.NodeUnreachable.Errorf("the node does not answer at its address, but it is not dead: its kubelet still reports to Kubernetes").
-				Fixf("check the address and the way to its port 50000, or power the machine off"))
-		// A kubelet that is not Ready may run all the same.
-		case !alive(kubernetes.Nodes[o.nodeName]) && time.Since(heartbeat) > deadAfter:
-			return "", nil
-		case time.Since(start) < deadAfter:
+		// A kubelet that Kubernetes cannot hear is not silent.
+		case problem != "":
+			since = time.Time{}
+			return "Kubernetes", nil
+		case o.lastHeartbeat != nil && !heartbeat.Equal(*o.lastHeartbeat):
+			return "", notDead()
+		case since.IsZero():
+			since, o.lastHeartbeat = time.Now(), &heartbeat
+		}
+		longSilent := (!registered || node.Silent) && o.Observer.Kube.Now().Sub(heartbeat) > deadAfter
+		if !longSilent && time.Since(since) < deadAfter {
 			return "the kubelet to stay silent", nil
 		}
 		return "", nil
 	})
+	if wait.TimedOut(err) {
+		return finding.Refuse(finding.NodeUnreachable.Errorf("the node does not answer at its address, and Kubernetes does not show whether its kubelet still reports: %s",
+			cmp.Or(problem, "it answers only now and then")).Fixf("bring the API server back, or make sure that the machine is off"))
+	}
+	return err
+}
+
+// staysSilent keeps the proof of death good until the last act that rests on it.
+func (o *operation) staysSilent(ctx context.Context) error {
+	if o.lastHeartbeat == nil {
+		return nil
+	}
+	// The Lease goes with its Node.
+	switch heartbeat, err := o.Observer.Kube.Heartbeat(ctx, o.nodeName); {
+	case err != nil:
+		return o.unreadable("that the kubelet is still silent", kube.Reason(err))
+	case !heartbeat.IsZero() && !heartbeat.Equal(*o.lastHeartbeat):
+		return notDead()
+	}
+	return nil
+}
+
+func notDead() error {
+	return finding.Refuse(finding.NodeUnreachable.Errorf("the node does not answer at its address, but it is not dead: its kubelet still reports to Kubernetes").
+		Fixf("check the address and the way to its port 50000, or power the machine off"))
 }
 
 // stillGone refuses to go on with a plan for a dead or blank machine that is a node again.
@@ -54,7 +91,7 @@ func (o *operation) deleteNode(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := o.touch(ctx); err != nil {
+	if err := o.prove(ctx, o.commit); err != nil {
 		return err
 	}
 	gone := false

@@ -23,9 +23,11 @@ func (o *operation) isOld(m snapshot.Machine) bool {
 // awaitReset waits for maintenance mode. Silence proves nothing: a server may spend minutes
 // in its firmware, and then come up with the config that a failed reset has left it.
 func (o *operation) awaitReset(ctx context.Context) error {
-	unproven := finding.NotWiped.Errorf("the machine took the reset and has not answered since, so no wipe is proven").
+	silent := finding.NotWiped.Errorf("the machine took the reset and has not answered since, so no wipe is proven").
 		Fixf("once it answers, run the same command again. In maintenance mode it has only the address that DHCP gives it: "+
 			"talward discover finds that, and the node's install.address names it. If it stays off, pass --accept %s", finding.NotWiped)
+	// There is nothing left on the node to protect.
+	o.eviction = nil
 	var m snapshot.Machine
 	err := o.await(ctx, func(ctx context.Context) (string, error) {
 		switch m = o.Observer.Machine(ctx, o.spec); {
@@ -53,14 +55,10 @@ func (o *operation) awaitReset(ctx context.Context) error {
 		return err
 	}
 	if o.unseen = true; o.isTakenOver(m) {
-		unproven = finding.NotWiped.Errorf("the machine took the reset, and another has its address now, so no wipe is proven").
-			Fixf("wipe its disks before it runs again: with its config it would rejoin")
-		// That is no worse than a dead machine, unless a data disk was to go too.
-		if !o.entry.WipesDataDisk() {
-			unproven.Severity = finding.Warning
-		}
+		silent = finding.NotWiped.Errorf("the machine took the reset, and another has its address now, so no wipe is proven").
+			Fixf("make sure that it is off or wiped, since with its config it would rejoin; then pass --accept %s", finding.NotWiped)
 	}
-	return o.refuseUnlessAccepted(unproven)
+	return o.refuseUnlessAccepted(silent)
 }
 
 func (o *operation) isTakenOver(m snapshot.Machine) bool {
@@ -94,7 +92,7 @@ func (o *operation) finishWipe(ctx context.Context) error {
 	if err == nil {
 		// A hook may destroy the machine next.
 		return o.record(ctx)
-	} else if refused == nil && !wait.TimedOut(err) {
+	} else if isRefusal(err) || refused == nil && !wait.TimedOut(err) {
 		return err
 	}
 	// Talos activates LVM volume groups in maintenance mode too, and only a reset wipes a disk that is held so.
@@ -128,7 +126,7 @@ func (o *operation) finishDisk(ctx context.Context, m snapshot.Machine, conn *ta
 	if slices.Contains(o.wiped, what) {
 		return pending, nil
 	}
-	if err := o.touch(ctx); err != nil {
+	if err := o.commit(ctx); err != nil {
 		return "", err
 	}
 	o.announce("wiping " + what + " in maintenance mode")

@@ -29,7 +29,8 @@ func (o *operation) stop(ctx context.Context, step plan.Step, err error) {
 	}
 	o.findings.Add(finding.From(err, finding.Failed).On(o.node.Name)...)
 
-	if o.opened && ctx.Err() == nil {
+	// A run that has lost the lock unawares would undo another's work.
+	if o.opened && ctx.Err() == nil && (o.offline.Load() || !isRefusal(o.Lock.Confirm(ctx))) {
 		o.giveUp(ctx)
 	}
 }

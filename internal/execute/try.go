@@ -125,10 +125,12 @@ func (o *operation) confirm(ctx context.Context) error {
 // call. It compares the node's clock only with itself.
 func (o *operation) reportedSince(ctx context.Context, first *time.Time) bool {
 	heartbeat, err := o.Observer.Kube.Heartbeat(ctx, o.nodeName)
-	if err == nil && first.IsZero() {
+	if err != nil || heartbeat.IsZero() {
+		return false
+	} else if first.IsZero() {
 		*first = heartbeat
 	}
-	return err == nil && !heartbeat.Equal(*first)
+	return !heartbeat.Equal(*first)
 }
 
 // lostByTrial returns what should work under the tried config and does not.

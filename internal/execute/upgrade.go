@@ -98,7 +98,7 @@ func (o *operation) upgrade(ctx context.Context) error {
 		}
 		var failure *talos.InstallerError
 		installation.BootID, o.entry.BootID = m.BootID, m.BootID
-		err = o.change(ctx, m, "upgrade", func(ctx context.Context) error {
+		err = o.act(ctx, m, "upgrade", func(ctx context.Context) error {
 			err := conn.Upgrade(ctx, installation.Image)
 			if errors.As(err, &failure) {
 				return nil
@@ -164,7 +164,7 @@ func (o *operation) upgradeLegacy(ctx context.Context) error {
 		}
 		pending := "Talos to take the request"
 		installation.BootID, o.entry.BootID = m.BootID, m.BootID
-		err := o.change(ctx, m, "upgrade", func(ctx context.Context) error {
+		err := o.act(ctx, m, "upgrade", func(ctx context.Context) error {
 			err := conn.UpgradeLegacy(ctx, installation.Image, o.node.Accepted.Has(finding.EtcdQuorum) || slices.Contains(o.steps, plan.StepBootstrap))
 			switch {
 			case err == nil:

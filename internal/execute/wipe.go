@@ -43,15 +43,15 @@ func (o *operation) wipe(ctx context.Context) error {
 			} else if o.risk.LeavesEtcd && m.BootID != o.node.Seen.BootID {
 				return "", finding.Refuse(finding.ConfigChanged.Errorf("the machine has rebooted since the plan was made, and may have joined etcd again").Fixf("run the same command again"))
 			}
-			sentBefore := o.entry.ResetSent
+			sentBefore, resetBefore := o.entry.ResetSent, o.reset
 			o.entry.ResetSent, o.entry.BootID, o.reset = true, m.BootID, true
-			err = o.change(ctx, m, "reset", func(ctx context.Context) error {
+			err = o.act(ctx, m, "reset", func(ctx context.Context) error {
 				err := conn.Reset(ctx, request)
 				accepted = err == nil
 				return err
 			})
 			if err != nil {
-				o.entry.ResetSent = sentBefore
+				o.entry.ResetSent, o.reset = sentBefore, resetBefore
 			}
 			return "Talos to take the request", err
 		})

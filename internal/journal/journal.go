@@ -14,7 +14,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/talward/talward/internal/finding"
@@ -40,6 +39,8 @@ type Journal struct {
 
 	mu      sync.Mutex
 	records map[string]record
+	// stored is nil until the cluster's copy has been seen.
+	stored *stored
 	// dueMu is held from reading the nodes that are due to writing them.
 	dueMu sync.Mutex
 }
@@ -108,7 +109,7 @@ func (j *Journal) merge(ctx context.Context) error {
 	} else if err != nil {
 		return fmt.Errorf("reading the journal from Kubernetes: %w", err)
 	}
-	j.merged = true
+	j.merged, j.stored = true, storedOf(stored)
 	for node, r := range j.records {
 		// Another workstation has finished what this one crashed in.
 		finished := (r.Shared || node == dueKey) && stored.Data[node] == "" && r.Operation != Restore
@@ -191,64 +192,6 @@ func (j *Journal) save() error {
 		return fmt.Errorf("writing the journal: %w", err)
 	}
 	return nil
-}
-
-// Sync sends the cluster the changes that it lacks. What it cannot send stays
-// marked, for the next call or the next run.
-func (j *Journal) Sync(ctx context.Context) error {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	changes := map[string]*string{}
-	for node, r := range j.records {
-		if r.Unsent && r.Closed {
-			changes[node] = nil
-		} else if r.Unsent {
-			text, err := json.Marshal(r.Entry)
-			if err != nil {
-				return err
-			}
-			changes[node] = new(string(text))
-		}
-	}
-	if len(changes) == 0 {
-		return nil
-	}
-	if err := j.patch(ctx, changes); err != nil {
-		return err
-	}
-	for node, text := range changes {
-		if text == nil {
-			delete(j.records, node)
-		} else {
-			j.records[node] = record{Entry: j.records[node].Entry}
-		}
-	}
-	return j.save()
-}
-
-// Rejected reports whether Sync met a refusal that waiting will not cure.
-func Rejected(err error) bool {
-	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err)
-}
-
-func (j *Journal) patch(ctx context.Context, changes map[string]*string) error {
-	ctx, cancel := context.WithTimeout(ctx, apiTimeout)
-	defer cancel()
-	patch, err := json.Marshal(struct {
-		Data map[string]*string `json:"data"`
-	}{changes})
-	if err != nil {
-		return err
-	}
-	configMaps := j.api.CoreV1().ConfigMaps(Namespace)
-	_, err = configMaps.Patch(ctx, ConfigMapName, types.MergePatchType, patch, metav1.PatchOptions{})
-	if !apierrors.IsNotFound(err) {
-		return err
-	}
-	if _, err = configMaps.Create(ctx, &corev1.ConfigMap{ObjectMeta: objectMeta(ConfigMapName)}, metav1.CreateOptions{}); err == nil {
-		_, err = configMaps.Patch(ctx, ConfigMapName, types.MergePatchType, patch, metav1.PatchOptions{})
-	}
-	return err
 }
 
 func objectMeta(name string) metav1.ObjectMeta {

@@ -1,19 +1,15 @@
 package journal
 
 import (
-	"errors"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/fake"
-	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/talward/talward/internal/finding"
 )
@@ -93,44 +89,4 @@ func TestADamagedLocalJournalIsReportedAndKept(t *testing.T) {
 	if text, _ := os.ReadFile(path); string(text) != "{" {
 		t.Errorf("the file now holds %q", text)
 	}
-}
-
-// clocked is a cluster whose clock stands still.
-type clocked struct {
-	*fake.Clientset
-	now time.Time
-}
-
-func (c clocked) Now() time.Time { return c.now }
-
-// By the workstation's own clock, every renewal here is an hour old.
-func TestTheLeaseExpiresByTheClustersClockAndItsLossIsNoticed(t *testing.T) {
-	api := clocked{fake.NewClientset(), time.Now().Add(-time.Hour)}
-	first, _, err := Acquire(t.Context(), t.TempDir(), api)
-	must(t, err)
-	defer first.Release()
-	if _, _, err := Acquire(t.Context(), t.TempDir(), api); !finding.From(err, "").Has(finding.Locked) {
-		t.Fatalf("a second run got %v", err)
-	}
-
-	second, _, err := Acquire(t.Context(), t.TempDir(), clocked{api.Clientset, api.now.Add(LeaseDuration)})
-	must(t, err)
-	defer second.Release()
-	if err := first.Renew(t.Context()); !errors.As(err, new(*finding.Refusal)) {
-		t.Fatalf("the run that lost the Lease got %v", err)
-	}
-}
-
-func TestWithoutKubernetesTheFileLockHolds(t *testing.T) {
-	api, dir := clocked{Clientset: fake.NewClientset()}, t.TempDir()
-	api.PrependReactor("*", "*", func(clienttesting.Action) (bool, runtime.Object, error) { return true, nil, errors.New("down") })
-	lock, _, err := Acquire(t.Context(), dir, api)
-	must(t, err)
-	if _, _, err := Acquire(t.Context(), dir, api); !finding.From(err, "").Has(finding.Locked) {
-		t.Fatalf("a second run got %v", err)
-	}
-	lock.Release()
-	lock, _, err = Acquire(t.Context(), dir, api)
-	must(t, err)
-	lock.Release()
 }

@@ -2,7 +2,6 @@ package journal
 
 import (
 	"context"
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -10,8 +9,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -52,9 +52,11 @@ type Cluster interface {
 type Lock struct {
 	api  Cluster
 	file *flock.Flock
-	// workstation is the same for every run from this folder on this host.
-	workstation string
-	holder      string
+	// holder is this run's name in the Lease, and dead holds those of the runs that had the file lock before.
+	holder string
+	dead   []string
+	// held says that this run has had the Lease. From then on it must find it as it left it.
+	held atomic.Bool
 
 	// renewing guards the start of the last attempt to renew, and its outcome.
 	renewing  sync.Mutex
@@ -66,7 +68,7 @@ type Lock struct {
 }
 
 // Acquire takes the lock, or returns a refusal that names its holder. The context
-// that it returns ends if another run takes the Lease.
+// that it returns ends if the Lease is lost, which is for good.
 func Acquire(ctx context.Context, dir string, api Cluster) (*Lock, context.Context, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, nil, fmt.Errorf("making the folder for the journal: %w", err)
@@ -81,49 +83,33 @@ func Acquire(ctx context.Context, dir string, api Cluster) (*Lock, context.Conte
 		return nil, nil, finding.Refuse(finding.Locked.Errorf("another talward on this workstation is changing the cluster").
 			Fixf("wait for it to finish; the lock goes when that process does"))
 	}
-	if err := l.identify(dir); err != nil {
+	if err := l.identify(); err != nil {
 		return nil, nil, errors.Join(err, l.file.Unlock())
 	}
-	if err := l.Renew(ctx); errors.As(err, new(*finding.Refusal)) {
+	ctx, l.stop = context.WithCancelCause(ctx)
+	if err := l.Renew(ctx); isRefusal(err) {
 		_ = l.file.Unlock()
 		return nil, nil, err
 	}
-
-	ctx, l.stop = context.WithCancelCause(ctx)
 	go func() {
 		defer close(l.stopped)
 		for wait.Sleep(ctx, renewEvery) {
-			if err := l.Renew(ctx); errors.As(err, new(*finding.Refusal)) {
-				l.stop(err)
-			}
+			_ = l.Renew(ctx)
 		}
 	}()
 	return l, ctx, nil
 }
 
-// identify mixes a stored random id with the host and the path. A copy of the
-// folder has another file lock, so it must count as another workstation.
-func (l *Lock) identify(dir string) error {
-	path := filepath.Join(dir, "workstation")
-	if err := safefile.Create(path, []byte(rand.Text()), safefile.Private); err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	id, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	if path, err = filepath.Abs(path); err != nil {
-		return err
-	}
-	host, _ := os.Hostname()
-	sum := sha256.Sum256(fmt.Appendf(id, "\x00%s\x00%s", host, path))
-	l.workstation = hex.EncodeToString(sum[:6])
-	l.holder = fmt.Sprintf("%s pid %d (%s)", host, os.Getpid(), l.workstation)
-	return nil
-}
+func isRefusal(err error) bool { return errors.As(err, new(*finding.Refusal)) }
 
-// Renew takes or extends the Lease. The error is a refusal when another run
-// holds it, and anything else when Kubernetes does not answer.
+// Held reports whether this run has had the Lease.
+func (l *Lock) Held() bool { return l.held.Load() }
+
+// Forfeit ends the run that holds the lock, with nothing undone: the cluster is another's to tidy.
+func (l *Lock) Forfeit(reason error) { l.stop(reason) }
+
+// Renew takes or extends the Lease. The error is a refusal when another run holds it
+// or may have had it meanwhile, and anything else when Kubernetes does not answer.
 func (l *Lock) Renew(ctx context.Context) error { return l.renew(ctx, 0) }
 
 // Confirm is Renew, but takes the word of a renewal in the last second: no other run may have the Lease so soon.
@@ -135,7 +121,7 @@ func (l *Lock) renew(ctx context.Context, trustFor time.Duration) error {
 	defer l.renewing.Unlock()
 	// Nodes that are worked on side by side share an attempt that began after they asked. An earlier
 	// one is aged by the wall clock, which also runs while a laptop sleeps.
-	if l.attempted.After(asked) || l.outcome == nil && asked.Round(0).Sub(l.attempted).Abs() < trustFor {
+	if isRefusal(l.outcome) || l.attempted.After(asked) || l.outcome == nil && asked.Round(0).Sub(l.attempted).Abs() < trustFor {
 		return l.outcome
 	}
 	start := time.Now()
@@ -143,8 +129,13 @@ func (l *Lock) renew(ctx context.Context, trustFor time.Duration) error {
 	defer cancel()
 	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 	err := retry.OnError(retry.DefaultRetry, raced, func() error { return l.claim(attempt) })
-	if ctx.Err() == nil {
+	if ctx.Err() == nil || isRefusal(err) {
 		l.attempted, l.outcome = start, err
+	}
+	if isRefusal(err) {
+		l.stop(err)
+	} else if err == nil && !l.held.Swap(true) {
+		l.forgetDead()
 	}
 	return err
 }
@@ -161,13 +152,16 @@ func (l *Lock) claim(ctx context.Context) error {
 
 	now := metav1.NewMicroTime(l.api.Now())
 	holder := ptr.Deref(lease.Spec.HolderIdentity, "")
-	// A holder on this workstation is dead, or the file lock would not be ours.
-	if holder != "" && !strings.HasSuffix(holder, "("+l.workstation+")") && lease.Spec.RenewTime != nil {
+	if holder != "" && holder != l.holder && !slices.Contains(l.dead, holder) && lease.Spec.RenewTime != nil {
 		left := lease.Spec.RenewTime.Add(time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second).Sub(now.Time)
 		if left > 0 && !l.disregards(lease) {
 			return finding.Refuse(finding.Locked.Errorf("another talward is changing the cluster: %s holds Lease %s/%s", holder, Namespace, LeaseName).
 				Fixf("wait for it to finish; if it has died, the Lease expires in %s", left.Round(time.Second)))
 		}
+	}
+	if holder != l.holder && l.Held() {
+		return finding.Refuse(finding.Locked.Errorf("this run has lost Lease %s/%s, as when Kubernetes is out of reach for %s, and another may have changed the cluster since",
+			Namespace, LeaseName, LeaseDuration).Fixf("run the same command again, and it plans anew"))
 	}
 	if holder != l.holder {
 		lease.Spec.AcquireTime = &now

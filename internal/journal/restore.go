@@ -46,6 +46,9 @@ func voidedBefore(stored *corev1.ConfigMap) time.Time {
 func (j *Journal) Void(ctx context.Context, digest string) error {
 	ctx, cancel := context.WithTimeout(ctx, 3*apiTimeout)
 	defer cancel()
+	j.mu.Lock()
+	j.stored = nil
+	j.mu.Unlock()
 	// This puts the restore's entries in the place of the snapshot's, and makes the ConfigMap.
 	for node, entry := range j.Entries() {
 		r := record{Entry: entry}
@@ -70,7 +73,11 @@ func (j *Journal) Void(ctx context.Context, digest string) error {
 			drop[node] = nil
 		}
 	}
-	if err := j.patch(ctx, drop); err != nil {
+	j.mu.Lock()
+	j.stored = nil
+	err = j.patch(ctx, drop)
+	j.mu.Unlock()
+	if err != nil {
 		return err
 	}
 	mark := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, restoredAnnotation, time.Now().UTC().Format(time.RFC3339Nano))
@@ -88,6 +95,8 @@ func Renewal(lease *coordinationv1.Lease) string {
 
 // Disregard has this run and later ones take the Lease from a renewal that a snapshot brings back.
 func (l *Lock) Disregard(renewal string) error {
+	// The Lease that this run may have had went with the old cluster.
+	l.held.Store(false)
 	return safefile.Replace(l.disregardedPath(), []byte(renewal), safefile.Private)
 }
 

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -31,9 +32,8 @@ const (
 type Drain struct {
 	client *Client
 	node   string
-	// first holds the pods that were there after the cordon. One that comes later
-	// tolerates it, and would come back as often as it was evicted.
-	first map[types.UID]bool
+	// met holds the pods that the drain has had to evict.
+	met map[types.UID]bool
 	// For a wipe, start is when the drain began, and ending when each pod was first
 	// seen to terminate.
 	Conditions
@@ -100,21 +100,51 @@ func (d *Drain) stays(pod corev1.Pod) bool {
 	return static || daemon || unconfirmed
 }
 
-// Advance returns the pods that are still there, and evicts them unless it has just
-// tried. No eviction outlasts the call, so none lands after the node is uncordoned.
-func (d *Drain) Advance(ctx context.Context) ([]Pod, error) {
+// returns reports whether a cordon does not keep a pod away. Its successors would come as often as they were evicted.
+func returns(pod corev1.Pod) bool {
+	tolerates := slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
+		return (t.Key == corev1.TaintNodeUnschedulable || t.Key == "" && t.Operator == corev1.TolerationOpExists) && (t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule)
+	})
+	// The scheduler's binding makes nobody the owner of that field.
+	pinned := slices.ContainsFunc(pod.ManagedFields, func(owner metav1.ManagedFieldsEntry) bool {
+		return owner.FieldsV1 != nil && bytes.Contains(owner.FieldsV1.GetRawBytes(), []byte(`"f:nodeName"`))
+	})
+	return tolerates || pinned
+}
+
+// list returns the pods that have to go: those of the first look, and any later one that the cordon should have kept away.
+func (d *Drain) list(ctx context.Context) ([]corev1.Pod, error) {
 	list, err := d.client.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + d.node})
 	if err != nil {
 		return nil, err
 	}
-	pods := slices.DeleteFunc(list.Items, d.stays)
-	if d.first == nil {
-		d.first = map[types.UID]bool{}
-		for _, pod := range pods {
-			d.first[pod.UID] = true
+	return slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool { return d.stays(pod) || d.met != nil && !d.met[pod.UID] && returns(pod) }), nil
+}
+
+// Arrivals returns the pods that have come to the node since the drain last looked.
+func (d *Drain) Arrivals(ctx context.Context) (arrived []Pod, _ error) {
+	pods, err := d.list(ctx)
+	for i := range pods {
+		if !d.met[pods[i].UID] {
+			arrived = append(arrived, describePod(&pods[i], nil))
 		}
 	}
-	pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !d.first[pod.UID] })
+	return arrived, err
+}
+
+// Advance returns the pods that are still there, and evicts them unless it has just
+// tried. No eviction outlasts the call, so none lands after the node is uncordoned.
+func (d *Drain) Advance(ctx context.Context) ([]Pod, error) {
+	pods, err := d.list(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if d.met == nil {
+		d.met = map[types.UID]bool{}
+	}
+	for _, pod := range pods {
+		d.met[pod.UID] = true
+	}
 	if len(pods) == 0 {
 		return nil, nil
 	}

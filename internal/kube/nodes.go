@@ -74,6 +74,7 @@ func describe(node *corev1.Node) snapshot.Node {
 	for _, condition := range node.Status.Conditions {
 		if condition.Type == corev1.NodeReady {
 			seen.Ready, seen.Reason = condition.Status == corev1.ConditionTrue, condition.Message
+			seen.Silent = condition.Status == corev1.ConditionUnknown
 			// The kubelet puts several reasons in brackets.
 			seen.LacksCNI = condition.Status == corev1.ConditionFalse &&
 				strings.Contains(condition.Message, "NetworkPluginNotReady") && !strings.HasPrefix(condition.Message, "[")
@@ -174,9 +175,12 @@ func (c *Client) IsOnlyNode(ctx context.Context, name string) (bool, error) {
 }
 
 // Heartbeat returns when a node's kubelet last renewed its Lease, by that node's clock.
+// It is zero for a kubelet that has no Lease.
 func (c *Client) Heartbeat(ctx context.Context, name string) (time.Time, error) {
 	lease, err := c.CoordinationV1().Leases(corev1.NamespaceNodeLease).Get(ctx, name, metav1.GetOptions{})
-	if err != nil || lease.Spec.RenewTime == nil {
+	if apierrors.IsNotFound(err) {
+		return time.Time{}, nil
+	} else if err != nil || lease.Spec.RenewTime == nil {
 		return time.Time{}, err
 	}
 	return lease.Spec.RenewTime.Time, nil

@@ -87,6 +87,10 @@ func (p *planner) remove(n *Node, options Removal) {
 		dead:       !live && !resetSent && !unjoined,
 		removeHook: len(p.Desired.Cluster.Hooks.AfterRemove) > 0 && !options.SameMachine,
 	}
+	if r.dead && !p.Snapshot.Kubernetes.Reachable && m.Access != snapshot.Maintenance {
+		p.report(finding.NodeUnreachable.Errorf("the node does not answer at its address, and without Kubernetes nothing shows whether its kubelet still runs").
+			On(n.Name).Fixf("bring the API server back, or make sure that the machine is off"))
+	}
 	if r.leaves {
 		p.checkOthersAreBack(n)
 	}

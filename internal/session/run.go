@@ -60,8 +60,17 @@ func (s *Session) Begin(ctx context.Context, change Change) (_ *Run, _ context.C
 	if s.InCluster && !change.DryRun {
 		err = r.executor.Lock.Renew(ctx)
 	}
+	leased := !change.DryRun && r.executor.Lock.Held()
 	if err == nil {
 		err = read(ctx)
+	}
+	// What was read without the Lease may be half of another run's work.
+	if err == nil && !change.DryRun && s.Snapshot.Kubernetes.Reachable && !leased {
+		if err = r.executor.Lock.Renew(ctx); err == nil {
+			err = read(ctx)
+		} else if ctx.Err() == nil {
+			err = nil
+		}
 	}
 	if err == nil && !change.DryRun {
 		r.show(func() {

@@ -18,6 +18,8 @@ type Node struct {
 	Ready bool
 	// Reason says why the node is not Ready.
 	Reason string
+	// Silent says that Kubernetes has stopped hearing from the kubelet.
+	Silent bool
 	// LacksCNI says that the pod network is the only reason.
 	LacksCNI       bool
 	BootID         string

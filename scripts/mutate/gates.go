@@ -38,6 +38,11 @@ var guards = map[string]string{
 	"execute.awaitDead":  "return nil",
 	"execute.checkDisks": "return nil",
 	"execute.stillGone":  "return nil",
+	// The grounds of any act that cannot be undone.
+	"execute.staysDrained": "return nil",
+	"execute.staysSilent":  "return nil",
+	"execute.share":        "return o.record(ctx)",
+	"execute.hookAddress":  "return o.spec.Address",
 	// The proofs that follow an install and a removal's reset, and what stands in for the gates without a cluster.
 	"execute.verifyBoot":   "return nil",
 	"execute.finishWipe":   "return nil",

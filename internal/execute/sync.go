@@ -1,0 +1,72 @@
+package execute
+
+import (
+	"context"
+	"errors"
+
+	"github.com/talward/talward/internal/event"
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/kube"
+	"github.com/talward/talward/internal/wait"
+)
+
+// syncJournal leaves the journal local while Kubernetes does not answer.
+func (x *Executor) syncJournal(ctx context.Context) error {
+	if x.offline.Load() {
+		return nil
+	}
+	if !x.Journal.HasLocalCopy() {
+		return x.awaitSync(ctx)
+	}
+	if err := x.Lock.Confirm(ctx); err != nil {
+		return onlyRefusal(err)
+	}
+	err := x.sendJournal(ctx)
+	if journal.Rejected(err) {
+		x.warnedOfJournal.Do(func() {
+			x.Events(event.Event{Kind: event.Found, Finding: finding.JournalLocal.Warnf("Kubernetes rejects the journal: %s", kube.Reason(err)).
+				Fixf("should this run be interrupted, finish it from this folder on this workstation")})
+		})
+	}
+	return onlyRefusal(err)
+}
+
+// sendJournal ends the whole run if an entry is no longer its own.
+func (x *Executor) sendJournal(ctx context.Context) error {
+	err := x.Journal.Sync(ctx)
+	if isRefusal(err) {
+		x.Lock.Forfeit(err)
+	}
+	return err
+}
+
+// awaitSync keeps a run from doing anything that only its own memory would know of.
+func (x *Executor) awaitSync(ctx context.Context) error {
+	return wait.Until(ctx, x.Timeout, nil, func(ctx context.Context) (string, error) {
+		err := x.Lock.Renew(ctx)
+		if err == nil {
+			err = x.sendJournal(ctx)
+		}
+		if err == nil || isRefusal(err) {
+			return "", err
+		}
+		return "Kubernetes to store the journal (" + x.reconnect(err) + ")", nil
+	})
+}
+
+// reconnect drops the connections after a failed request, and returns the reason for that. An API
+// server whose etcd member has gone keeps its connections, and answers nothing.
+func (x *Executor) reconnect(err error) string {
+	x.Observer.Kube.Close()
+	return kube.Reason(err)
+}
+
+func isRefusal(err error) bool { return errors.As(err, new(*finding.Refusal)) }
+
+func onlyRefusal(err error) error {
+	if isRefusal(err) {
+		return err
+	}
+	return nil
+}
