@@ -35,7 +35,7 @@ var served = []meta.ResourceWithRD{
 	&network.TimeServerStatus{}, &runtime.ExtensionStatus{}, &runtime.KernelParamStatus{},
 	&runtime.MachineStatus{}, &runtime.PlatformMetadata{}, &runtime.SecurityState{}, &runtime.Version{}, &v1alpha1.Service{},
 	&network.AddressSpec{}, &network.PlatformConfig{},
-	&runtime.Diagnostic{}, &runtime.KernelCmdline{}, &k8s.Manifest{}, &time.Status{},
+	&runtime.Diagnostic{}, &runtime.KernelCmdline{}, &runtime.MetaKey{}, &k8s.Manifest{}, &time.Status{},
 }
 
 // must is for the in-memory store, which fails only on a mistake in the lab.
@@ -71,8 +71,11 @@ func (b *boot) readOnly() state.CoreState {
 		if !access.Verb.Readonly() {
 			return status.Error(codes.PermissionDenied, "write access is not allowed")
 		}
-		if access.ResourceType == cluster.MemberType {
+		switch access.ResourceType {
+		case cluster.MemberType:
 			b.lab.locked(b.publishMembers)
+		case runtime.MetaKeyType:
+			b.lab.locked(b.publishMeta)
 		}
 		definition, err := safe.StateGet[*meta.ResourceDefinition](ctx, resources,
 			resource.NewMetadata(meta.NamespaceName, meta.ResourceDefinitionType, strings.ToLower(access.ResourceType), resource.VersionUndefined))
