@@ -141,3 +141,31 @@ func TestAnUpgradeThatGoesWrongStopsTheRollout(t *testing.T) {
 	workers("")
 	w.talward(cli.ExitChanges, "plan").says("warning[upgrade-needed]", "--accept talos-downgrade")
 }
+
+func TestAnOldCheckoutDoesNotTakeAnAPIServerBack(t *testing.T) {
+	w := newCluster(t, shape{controlPlanes: 2})
+	// This is where an upgrade stands that stopped after its first control plane.
+	w.talosctl("cp1", "patch", "mc", "-p", "cluster: {apiServer: {image: 'registry.k8s.io/kube-apiserver:v1.35.0'}}")
+	w.eventually("cp1's new API server", func() bool { return len(w.lab.Ledger().Kubernetes.Changes) == 1 })
+	w.refused(finding.KubernetesUpgrade, "apply", "--yes").says("kube-apiserver would go back from v1.35.0 to v1.34.3", "cluster.yaml:6")
+}
+
+func TestTalosGoesBackOnlyWhenEtcdCan(t *testing.T) {
+	w := newWorld(t, shape{controlPlanes: 1, talos: "v1.13.9"})
+	w.replace("version: v1.13.9", "version: v1.14.0")
+	w.talward(0, "apply", "--yes")
+
+	w.write()
+	enable := "talosctl --nodes " + w.address("cp1") + " etcd downgrade enable 3.6"
+	w.talward(cli.ExitChanges, "plan").says("warning[upgrade-needed]", enable)
+	w.refused(finding.UpgradePath, "apply", "--yes", "--accept", "talos-downgrade").says("format of 3.7", enable)
+	w.talosctl("cp1", "etcd", "downgrade", "enable", "3.6")
+	w.talward(0, "apply", "--yes", "--accept", "talos-downgrade")
+	w.allRun("v1.13.9")
+	w.equal("etcd's refusals", w.lab.Ledger().Machines["cp1"].EtcdRefusals, 0)
+
+	// Talos itself lets a careless client do it.
+	w.talosctl("cp1", "patch", "mc", "-p", "cluster: {etcd: {image: 'registry.k8s.io/etcd:v3.5.21'}}")
+	w.talosctl("cp1", "reboot", "--wait=false")
+	w.eventually("etcd to refuse its data", func() bool { return w.lab.Ledger().Machines["cp1"].EtcdRefusals > 0 })
+}

@@ -51,6 +51,7 @@ var rules = []func(*checker, Subject){
 	(*checker).volumes,
 	(*checker).podSecurity,
 	(*checker).components,
+	(*checker).etcd,
 }
 
 // clusterRules judge the nodes together.

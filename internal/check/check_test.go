@@ -84,6 +84,14 @@ func TestHazardsAndTheirHarmlessTwins(t *testing.T) {
 		{"", "all", "machine:\n  nodeLabels:\n    topology.kubernetes.io/zone: a\n    app.kubernetes.io/component: db", "error worker-label 4"},
 		{"v1.14", "workers", "{kind: KubeNodeConfig, labels: {node-role.kubernetes.io/worker: ''}}", "error worker-label 1"},
 
+		{"v1.14", "control", "cluster: {etcd: {image: 'registry.k8s.io/etcd:3.5.21-0'}}", "error control-plane-broken 1"},
+		{"v1.14", "control", "cluster: {etcd: {image: 'registry.k8s.io/etcd:v3.6.12'}}", ""},
+		{"v1.13", "control", "cluster: {etcd: {image: 'registry.k8s.io/etcd:3.7.1'}}", "error control-plane-broken 1"},
+		{"v1.14", "control", "cluster: {etcd: {extraArgs: {cipher-suites: TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256}}}", "error control-plane-broken 1"},
+		{"v1.13", "control", "cluster: {etcd: {extraArgs: {cipher-suites: TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256}}}", ""},
+		{"v1.14", "control", "cluster: {etcd: {extraArgs: {experimental-warning-apply-duration: 1s}}}", "error control-plane-broken 1"},
+		{"v1.13", "control", "cluster: {etcd: {extraArgs: {experimental-warning-apply-duration: 1s}}}", ""},
+
 		{"", "all", "machine:\n  kubelet:\n    extraConfig:\n      maxPods: 200\n      logging:\n        formt: text", "error kubelet-invalid 6"},
 		{"", "all", "machine:\n  kubelet:\n    extraArgs:\n      v: '2'\n      max-pods: '-1'", "error kubelet-invalid 5"},
 		{"v1.14", "all", "{kind: KubeletConfig,\n config: {maxPod: 1}}", "error kubelet-invalid 2"},

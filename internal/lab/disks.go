@@ -56,6 +56,7 @@ type contents struct {
 	kubeletCorrupt bool
 	// etcdFault is why no member can run on the data.
 	etcdFault error
+	etcdData  etcdData
 }
 
 func (p *partition) isFull() bool { return p != nil && p.filledBy != "" }

@@ -21,6 +21,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
+	"github.com/talward/talward/internal/version"
 	"github.com/talward/talward/internal/wait"
 )
 
@@ -42,6 +43,9 @@ type member struct {
 	certified []netip.Addr
 	// alive ends when the member starts to stop.
 	alive context.Context
+	// version is the one that it plays. The lab's lock guards data.
+	version version.Etcd
+	data    *etcdData
 }
 
 func (m *member) id() uint64 { return uint64(m.Server.MemberID()) }
@@ -105,10 +109,15 @@ func (b *boot) serveEtcd(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if !b.hasEtcdData() {
+	fresh := !b.hasEtcdData()
+	if fresh {
 		if err := b.findCluster(ctx, config); err != nil {
 			return err
 		}
+	}
+	plays := under(b.lab, b.etcdToStart)
+	if err := under(b.lab, func() error { return b.etcdRefusal(plays, fresh) }); err != nil {
+		return err
 	}
 	open, closeDoors := context.WithCancel(context.Background())
 	defer closeDoors()
@@ -119,8 +128,9 @@ func (b *boot) serveEtcd(ctx context.Context) error {
 	m := &member{Etcd: server, client: v3client.New(server.Server), address: server.Clients[0].Addr().String(), peerDoors: doors{}, clientDoors: doors{}, open: open}
 	var leave context.CancelFunc
 	m.alive, leave = context.WithCancel(ctx)
+	m.client.Maintenance = playedStatus{m.client.Maintenance, b.lab, m}
 	b.lab.locked(func() {
-		b.member = m
+		b.member, m.version, m.data = m, plays, b.etcdData()
 		b.logEtcd("info", "embed/etcd.go:292", "now serving peer/client/metrics", nil)
 		b.setService("etcd", running, false)
 		b.lab.countQuorum()
@@ -206,6 +216,7 @@ func (b *boot) watchEtcd(m *member) error {
 				b.publishMemberID()
 			}
 			b.etcdAlarmed = alarmed
+			b.lab.followVersions(m)
 			b.lab.countQuorum()
 		})
 	}

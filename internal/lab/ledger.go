@@ -42,6 +42,8 @@ type Record struct {
 	// Platform is that Talos's. Unsigned counts the boots that Secure Boot refused.
 	Platform string `json:"platform"`
 	Unsigned int    `json:"unsigned"`
+	// EtcdRefusals counts the starts at which etcd refused its flags, or data of a newer version.
+	EtcdRefusals int `json:"etcdRefusals"`
 	// Upgrades counts the installer's runs for an upgrade, failed ones too, and
 	// Fallbacks the upgrades that Talos undid.
 	Upgrades  int `json:"upgrades"`

@@ -30,6 +30,9 @@ type release struct {
 	splitConfig bool
 	// separateVolumes says that ETCD, CRI, KUBELET and LOG can be partitions.
 	separateVolumes bool
+	// etcdFeatureGates says that etcd is started with those and TLS 1.3, and not with experimental flags.
+	etcdFeatureGates bool
+	etcd             version.Etcd
 	// moreSysctls are the defaults that came after 1.12.
 	moreSysctls []string
 	// laterKinds are those that the library knows and this release does not.
@@ -47,7 +50,7 @@ func releaseOf(text string) (release, error) {
 	if err != nil {
 		return release{}, err
 	}
-	r := release{version: v}
+	r := release{version: v, etcd: etcdOf(v), etcdFeatureGates: v.Minor >= 14}
 	switch v.Minor {
 	case 12:
 		r.checksReboot, r.refusesApplyWhileRebooting, r.laterKinds = true, v.Patch >= 9, kindsFrom113

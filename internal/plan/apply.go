@@ -106,6 +106,8 @@ func (p *planner) update(n, first *Node) {
 		return
 	}
 
+	p.guardEtcd(n, live, r)
+	p.checkOnOtherTalos(n, live)
 	drift := p.drift(n, live)
 	showDrift(n, drift)
 	n.Changes = append(p.upgrade(n, &r), n.Changes...)

@@ -35,6 +35,8 @@ type course struct {
 	movesProxy bool
 	// oldest is the control plane's config whose API server is furthest behind.
 	oldest *machineconfig.Config
+	// goesBack says that the whole cluster has been refused an older minor version.
+	goesBack bool
 }
 
 func versionOf(config *machineconfig.Config, c machineconfig.Component) (version.Version, bool) {
@@ -62,6 +64,9 @@ func (p *planner) chartCourse() {
 	} else if p.inPhases() {
 		phases = p.kubernetesPhases()
 		c.moving = slices.IndexFunc(c.behind, func(nodes []string) bool { return len(nodes) > 0 }) + 1
+	}
+	if !c.goesBack {
+		p.refuseGoingBack()
 	}
 	if len(upgrading) > 0 {
 		talos := Phase{What: "Talos"}
@@ -165,6 +170,7 @@ func (p *planner) inPhases() bool {
 	switch {
 	case from.Minor == to.Minor:
 	case to.Minor < from.Minor:
+		c.goesBack = true
 		refuse(finding.KubernetesUpgrade.Errorf("Kubernetes would go back from %s to %s, which it does not support", from, to).Fixf("set kubernetes.version to %s or later", from))
 	case to.Minor > from.Minor+1:
 		var steps []string

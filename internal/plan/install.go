@@ -26,6 +26,7 @@ func (p *planner) install(n, first *Node) {
 	}
 	p.report(n.Network(n.Desired.Config, n.Seen.Network).Check()...)
 	p.checkMedia(n)
+	p.guardJoiningEtcd(n)
 	p.checkBoot(n, true)
 	resuming := slices.ContainsFunc(p.plan.Nodes, func(other *Node) bool { return other.Entry.Bootstrap })
 	if first == nil && !resuming {

@@ -59,8 +59,12 @@ func (p *planner) upgrade(n *Node, r *recipe) []Change {
 		r.verifiesUpgrade = true
 		return nil
 	case isDowngrade(n) && !p.needsUpgrade(n):
+		back := "to go back"
+		if obstacle, found := p.etcdObstacle(n, want.TalosVersion); found {
+			back = obstacle.Fix
+		}
 		p.report(finding.UpgradeNeeded.Warnf("the node runs Talos %s, which is newer than the file's %s, and stays on it", m.TalosVersion, want.TalosVersion).
-			On(n.Name).At(want.Talos.Version.Source).Fixf("set talos.version: %s; or to go back: talward apply %s --accept %s", m.TalosVersion, n.Name, finding.TalosDowngrade))
+			On(n.Name).At(want.Talos.Version.Source).Fixf("set talos.version: %s; or %s: talward apply %s --accept %s", m.TalosVersion, back, n.Name, finding.TalosDowngrade))
 		return nil
 	case !p.needsUpgrade(n) && written:
 		p.report(finding.UpgradeNeeded.Warnf("an interrupted upgrade has written %s to the disk, and the next boot starts that", earlier.Image).

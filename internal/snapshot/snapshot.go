@@ -212,6 +212,9 @@ type Etcd struct {
 	MemberID, Leader uint64
 	Learner          bool
 	AppliedIndex     uint64
+	// Version is the member's own, and Storage the format of its data, which follows once
+	// every member has a new version. Either is zero if the member has not told.
+	Version, Storage version.Etcd
 	// Members is the whole cluster's list, when this member could give it.
 	Members []Member
 }

@@ -11,6 +11,7 @@ import (
 	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
 
 	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/version"
 )
 
 // Talos waits for a member that is down for as long as the caller does.
@@ -38,6 +39,7 @@ func (c *Conn) ReadEtcd(ctx context.Context, m *snapshot.Machine) {
 	status := reply.GetMessages()[0].GetMemberStatus()
 	etcd.MemberID, etcd.Leader, etcd.Learner = status.GetMemberId(), status.GetLeader(), status.GetIsLearner()
 	etcd.AppliedIndex = status.GetRaftAppliedIndex()
+	etcd.Version, etcd.Storage = version.ParseEtcd(status.GetProtocolVersion()), version.ParseEtcd(status.GetStorageVersion())
 	switch {
 	case etcd.Leader == 0:
 		etcd.Problem = "etcd has no leader"
