@@ -20,6 +20,8 @@ import (
 type Subject struct {
 	*spec.Node
 	Config *machineconfig.Config
+	// Rendered is the file's config for the node, whichever is judged. It may be nil.
+	Rendered *machineconfig.Config
 	// Live says that the config is the one that the node runs.
 	Live bool
 }
@@ -28,7 +30,7 @@ type Subject struct {
 func Subjects(desired *render.Desired) []Subject {
 	subjects := make([]Subject, len(desired.Nodes))
 	for i, node := range desired.Nodes {
-		subjects[i] = Subject{Node: node.Node, Config: node.Config}
+		subjects[i] = Subject{Node: node.Node, Config: node.Config, Rendered: node.Config}
 	}
 	return subjects
 }
@@ -36,6 +38,7 @@ func Subjects(desired *render.Desired) []Subject {
 // rules judge one node each.
 var rules = []func(*checker, Subject){
 	(*checker).role,
+	(*checker).ownFields,
 	(*checker).ownMetadata,
 	(*checker).workerMetadata,
 	(*checker).kubelet,

@@ -41,12 +41,18 @@ pools:
 // hazards checks a cluster with one patch on a layer.
 func hazards(t *testing.T, talos, layer, patch string) finding.List {
 	t.Helper()
+	desired := rendered(t, fmt.Sprintf(clusterFile, talos), layer, patch)
+	return check.Run(desired, check.Subjects(desired)).Merged()
+}
+
+func rendered(t *testing.T, file, layer, patch string) *render.Desired {
+	t.Helper()
 	dir := t.TempDir()
 	name := "p.yaml"
 	if strings.Contains(patch, "{{") {
 		name += ".tpl"
 	}
-	file := strings.Replace(fmt.Sprintf(clusterFile, talos), "@"+layer, name, 1)
+	file = strings.Replace(file, "@"+layer, name, 1)
 	file = strings.NewReplacer("@all", "", "@control", "", "@workers", "", "@w1", "").Replace(file)
 	patch = strings.ReplaceAll(patch, "{kind:", "{apiVersion: v1alpha1, kind:")
 	testenv.WriteFiles(t, dir, map[string]string{"cluster.yaml": file, name: patch})
@@ -59,7 +65,7 @@ func hazards(t *testing.T, talos, layer, patch string) finding.List {
 	if findings.HasErrors() {
 		t.Fatalf("Talos should accept this: %v", findings)
 	}
-	return check.Run(desired, check.Subjects(desired)).Merged()
+	return desired
 }
 
 func TestHazardsAndTheirHarmlessTwins(t *testing.T) {

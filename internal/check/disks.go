@@ -14,7 +14,7 @@ const lastStockInstaller version.Minor = 13
 
 func (c *checker) install(s Subject) {
 	disk, selector := s.Config.Get("machine.install.disk"), s.Config.Get("machine.install.diskSelector")
-	// A disk in the cluster file that a patch overrules is the user's own layering.
+	// ownFields has the case of a disk in the cluster file.
 	if disk.Text() != "" && selector.Exists() && disk.Source().File != c.cluster.Path && disk.Source() != (finding.Source{}) {
 		c.report(s, disk, finding.Shadowed.Warnf("Talos installs to the disk that diskSelector matches, and ignores machine.install.disk (%s)", disk.Text()).
 			Fixf("name the disk once, as install.disk in the cluster file"))

@@ -17,6 +17,7 @@ import (
 // rules about a node's own address and install disk have nothing to go on there.
 var poolRules = []func(*checker, Subject){
 	(*checker).role,
+	(*checker).ownFields,
 	(*checker).workerMetadata,
 	(*checker).kubelet,
 	(*checker).kernelParameters,
@@ -37,7 +38,7 @@ func Pools(desired *render.Desired, names ...string) finding.List {
 		}
 		known := len(c.findings)
 		for _, rule := range poolRules {
-			rule(c, Subject{Node: worker.Node, Config: worker.Config})
+			rule(c, Subject{Node: worker.Node, Config: worker.Config, Rendered: worker.Config})
 		}
 		if i := slices.IndexFunc(desired.HetznerPools, func(pool *hetznerpool.Pool) bool { return pool.Name == worker.Pool }); i >= 0 {
 			c.userData(Subject{Node: worker.Node, Config: worker.Config}, desired.HetznerPools[i], desired.Secrets.Certs.K8s.Crt)

@@ -155,7 +155,14 @@ func (f *Fields) Patch(file string) (*Patch, error) {
 	if f.err != nil {
 		return nil, f.err
 	}
-	return NewPatch(file, f.documents)
+	patch, err := NewPatch(file, f.documents)
+	if err != nil {
+		return nil, err
+	}
+	for _, e := range patch.edits {
+		e.own = true
+	}
+	return patch, nil
 }
 
 // Text returns the fields as a patch for talosctl.

@@ -33,6 +33,8 @@ type edit struct {
 	// typed is the edit as Talos decodes it: its deletions, then its body. It is
 	// nil when the edit has anything that the library does not know.
 	typed []config.Document
+	// own says that the edit is made of the cluster file's fields, and is no patch of the user's.
+	own bool
 	// operations is set for an RFC 6902 patch.
 	operations []operation
 	// fresh holds what the edit makes of a config that lacks its document.
@@ -304,7 +306,7 @@ func (e *edit) apply(before *Document) (*Document, error) {
 
 func (e *edit) merge(before *Document) (after *Document, err error) {
 	defer recoverInto(&err)
-	if e.typed == nil || before != nil && before.raw != nil {
+	if e.typed == nil || before != nil && (before.raw != nil || before.hasOwnSelector()) {
 		tree, err := mergeDocument(e.id, before.Tree(), e.tree)
 		if err != nil {
 			return nil, err
