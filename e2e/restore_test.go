@@ -94,7 +94,8 @@ func TestALostClusterIsRestoredFromASnapshot(t *testing.T) {
 		return strings.Contains(w.run(t.Context(), restore("--dry-run")...).String(), "error[restore-unproven]")
 	})
 	w.do("reset-by-hand", "cp3")
-	w.refused(finding.LocalData, restore("--dry-run", "--accept", "local-data")...).says("cp2")
+	w.refused(finding.LocalData, restore("--dry-run", "--accept", "local-data")...).
+		says("--accept local-data=cp2", "newer than the snapshot, with changes to", fmt.Sprintf("Z), at revision %d", taken.Revision))
 	before := w.lab.Ledger()
 	if runs := w.runInterrupted(restore("cp2", "--accept", "local-data")...); runs < 5 {
 		t.Fatalf("the restore was interrupted only %d times", runs-1)
@@ -119,8 +120,13 @@ func TestALostClusterIsRestoredFromASnapshot(t *testing.T) {
 	for _, node := range []string{"cp1", "cp2", "cp3"} {
 		w.do("reset-by-hand", node)
 	}
-	w.interruptAt("Bootstrap", restore()...)
-	w.refused(finding.RestoreOpen, "apply", "--yes")
+	// To a fresh clone the machines show the restore, from their install on.
+	clone := w.otherWorkstation()
+	for _, call := range []string{"MetaWrite", "Bootstrap"} {
+		w.interruptAt(call, restore()...)
+		w.refused(finding.RestoreOpen, "apply", "--yes")
+		w.refused(finding.RestoreOpen, "apply", "--yes", "-f", clone).says("start an empty cluster")
+	}
 
 	// By the time that it goes on, they have given up joining, and a reboot would load what is staged on cp2 (gate.Rejoin).
 	for _, node := range []string{"cp1", "cp2", "cp3"} {
@@ -136,9 +142,8 @@ func TestALostClusterIsRestoredFromASnapshot(t *testing.T) {
 			return err == nil
 		})
 	}
-	w.meddled(cli.ExitRefused, afterPlan, arrives, restore()...).says("error[staged-config] cp2", "given up joining", "--accept staged-config")
-	w.equal("the reboots of cp2", w.since(before, boots)["cp2"], 0)
-	w.talward(0, restore("--accept", "staged-config")...)
+	w.refused(finding.StagedConfig, restore()...).says("error[staged-config] cp2", "given up joining", "--accept staged-config")
+	w.meddled(0, afterPlan, arrives, restore("--accept", "staged-config", "-f", clone)...)
 	w.equal("the reboots", w.since(before, boots), map[string]int{"cp2": 1, "cp3": 1})
 	w.talward(0, "apply", "--yes").says("vm.swappiness")
 	w.equal("the ConfigMaps", w.notes(), "after before")
@@ -146,6 +151,23 @@ func TestALostClusterIsRestoredFromASnapshot(t *testing.T) {
 	w.equal("the voting members", strings.Count(w.talosctl("cp1", "etcd", "members"), " false"), 3)
 	w.equal("the Ready nodes", strings.Count(w.kubectl("get", "nodes"), " Ready "), 4)
 	w.isTidy()
+	w.equal("what META holds", strings.Contains(w.talosctl("cp1", "get", "metakeys"), "restore"), false)
+
+	// The first member fails before the last write, and the others after it.
+	w.do("break-etcd", "cp1")
+	w.eventually("a write", func() bool {
+		_, err := w.try("kubectl", "create", "configmap", "written-last")
+		return err == nil
+	})
+	w.eventually("the write to be on disk", func() bool {
+		return strings.Contains(w.talosctl("cp3", "read", "/var/lib/etcd/member/snap/db"), "written-last")
+	})
+	w.do("break-etcd", "cp2")
+	w.do("break-etcd", "cp3")
+	w.talward(0, "etcd", "snapshot", w.path("newest"))
+	data, err = os.ReadFile(w.path("newest"))
+	w.must(err)
+	w.equal("whether the snapshot has the last write", strings.Contains(string(data), "written-last"), true)
 }
 
 func TestASoleControlPlaneWithAFullDiskIsRebuilt(t *testing.T) {
@@ -167,6 +189,17 @@ func TestASoleControlPlaneWithAFullDiskIsRebuilt(t *testing.T) {
 	w.runInterrupted(append(restore, "--accept", "snapshot-unverified")...)
 	w.equal("what was wiped", w.wipedSince(before), map[string][]string{"cp1": {"EPHEMERAL"}})
 	w.equal("the clusters", w.lab.Ledger().Bootstraps, 2)
+	w.equal("the ConfigMaps", w.notes(), "late")
+	w.isTidy()
+
+	// Someone bootstraps by hand between the wipe and the recovery (gate.Restored).
+	restore = []string{"etcd", "restore", w.path("new"), "cp1", "--yes", "--accept", "rebuild-sole-member,local-data,snapshot-behind"}
+	w.interruptAt("Bootstrap", restore...)
+	w.refused(finding.RestoreOpen, "apply", "--yes", "-f", w.otherWorkstation())
+	w.talosctl("cp1", "bootstrap")
+	w.must(w.lab.Settle(t.Context()))
+	w.refused(finding.EtcdAlive, restore...).says("not with the snapshot's data")
+	w.talward(0, append(restore, "-f", w.otherWorkstation())...)
 	w.equal("the ConfigMaps", w.notes(), "late")
 	w.isTidy()
 

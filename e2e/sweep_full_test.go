@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"sync/atomic"
@@ -106,6 +107,10 @@ func TestSweep(t *testing.T) {
 	sweep(removeUnjoined.name, "v1.13.9", func(r *rig) { r.chainSteps(removeUnjoined, "", counts) })
 	part("stages-steps", func(t *testing.T) { newRackedRig(t, "v1.13.9").chainSteps(installInStages, "", counts) })
 	part("stages-writes", func(t *testing.T) { newRackedRig(t, "v1.13.9").chainWrites(installInStages, "", counts) })
+	sweep(restoreEtcd.name, "v1.13.9", func(r *rig) {
+		r.talward(0, "apply", "--yes")
+		chains(r, restoreEtcd, "")
+	})
 	// Its phases have the same few steps, some hundred times in all.
 	sweep("kubernetes", "v1.13.9", func(r *rig) {
 		r.talward(0, "apply", "--yes")
@@ -114,11 +119,15 @@ func TestSweep(t *testing.T) {
 }
 
 // crashedAtEveryStep fails for a step that no scenario has. Go cannot list a type's
-// constants, so it reads them from the source. Those of a restore are in another file.
+// constants, so it reads them from the source.
 func crashedAtEveryStep(t *testing.T, counts *tally) {
 	t.Helper()
-	text, err := os.ReadFile("../internal/plan/steps.go")
-	declared := regexp.MustCompile(`\sStep = "(.+)"`).FindAllStringSubmatch(string(text), -1)
+	files, err := filepath.Glob("../internal/plan/*.go")
+	var declared [][]string
+	for _, file := range files {
+		text, _ := os.ReadFile(file)
+		declared = append(declared, regexp.MustCompile(`\sStep = "(.+)"`).FindAllStringSubmatch(string(text), -1)...)
+	}
 	if len(declared) == 0 {
 		t.Fatalf("no step is declared: %v", err)
 	}

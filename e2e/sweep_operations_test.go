@@ -19,6 +19,8 @@ type operation struct {
 	onWorkers *effect
 	// onOthers is the effect on the nodes that are not its own.
 	onOthers effect
+	// each takes the place of those three.
+	each map[string]effect
 	// drains says that a pod on the node must be gone in the end.
 	drains bool
 	// then checks what the command leaves, and makes the cluster whole again. Its effect counts too.
@@ -39,6 +41,8 @@ type scenario struct {
 	blank bool
 	// withoutCluster says that Kubernetes never runs during the command.
 	withoutCluster bool
+	// restores says that it starts without etcd, and that each run comes from the other workstation.
+	restores bool
 }
 
 // Each scenario is swept on etcd's leader, which has the most steps, and on a worker.
@@ -107,6 +111,24 @@ var (
 			effect: effect{applies: 1, boots: 1, wiped: []string{"EPHEMERAL", "STATE"}}, onOthers: effect{applies: 1, boots: 1},
 		}
 	}}
+	// Two control planes are blank, and the third has data that is newer than the snapshot.
+	restoreEtcd = scenario{name: "restore", restores: true, prepare: func(r *rig, _ string) operation {
+		r.restores++
+		file, kept := r.path(fmt.Sprint("etcd-", r.restores)), fmt.Sprint("before-", r.restores)
+		r.kubectl("create", "configmap", kept)
+		r.talward(0, "etcd", "snapshot", file)
+		notes := r.notes()
+		r.kubectl("create", "configmap", "after")
+		r.do("reset-by-hand", "cp1")
+		r.do("reset-by-hand", "cp3")
+		r.quorumLosses++
+		args := []string{"etcd", "restore", file, "--accept", "local-data=cp2"}
+		r.eventually("cp2 to lose its leader", func() bool { return r.run(r.Context(), append(args, "--dry-run")...).code == 0 })
+		return operation{
+			args: args, nodes: r.nodes, then: func() { r.equal("the ConfigMaps", r.notes(), notes) },
+			each: map[string]effect{"cp1": {applies: 1}, "cp2": {boots: 1, wiped: []string{"EPHEMERAL"}}, "cp3": {applies: 1}},
+		}
+	}}
 	retaint = scenario{name: "taint", prepare: func(r *rig, node string) operation {
 		r.settings[node].tainted = !r.settings[node].tainted
 		return operation{args: []string{"apply"}, nodes: []string{node}, effect: effect{applies: 1}}
@@ -149,6 +171,9 @@ func (r *rig) begin(s scenario, role string) (op operation, check func(spareBoot
 	if r.save(); !slices.Contains(op.args, "--timeout") {
 		op.args = append(op.args, "--timeout", "3m")
 	}
+	if op.drains {
+		op.args = append(op.args, "--accept", "unmanaged-pods")
+	}
 	pods := r.kubernetes.CoreV1().Pods(metav1.NamespaceDefault)
 	for _, name := range op.nodes {
 		if op.drains {
@@ -173,6 +198,9 @@ func (r *rig) begin(s scenario, role string) (op operation, check func(spareBoot
 				want = *op.onWorkers
 			} else if slices.Contains(op.nodes, name) {
 				want = op.effect
+			}
+			if op.each != nil {
+				want = op.each[name]
 			}
 			got := effectOf(before.Machines[name], record)
 			if want.upgrades > 0 && got.boots > want.boots && got.boots <= want.boots+spareBoots {

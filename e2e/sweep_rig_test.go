@@ -39,6 +39,8 @@ type rig struct {
 	kubernetesVersion version.Version
 	// hookLog is where the hooks write, if there are any.
 	hookLog string
+	// quorumLosses counts those that the test has caused, and restores the restores that it has asked for.
+	quorumLosses, restores int
 
 	mu sync.Mutex
 	// running holds the processes that are alive. Writes are taken for the first one's.
@@ -226,7 +228,7 @@ type object struct {
 func (r *rig) isConverged() {
 	r.Helper()
 	ledger := r.lab.Ledger()
-	r.equal("quorumLost and the bootstraps", []int{ledger.QuorumLost, ledger.Bootstraps}, []int{0, 1})
+	r.equal("quorumLost and the bootstraps", []int{ledger.QuorumLost, ledger.Bootstraps}, []int{r.quorumLosses, 1 + r.restores})
 	r.equal("the moments of unsupported versions", ledger.Kubernetes.Violations, []string{})
 	r.cephIsAtRest()
 	members := r.talosctl("cp1", "etcd", "members")

@@ -12,6 +12,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/talward/talward/internal/cli"
+	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/journal"
 	"github.com/talward/talward/internal/plan"
 )
@@ -138,7 +140,9 @@ func (r *rig) finish(s scenario, role string, t *trial) {
 			// After a removal it would install the node again.
 			args = []string{"apply", "--timeout", "3m"}
 		}
-		if t.moves {
+		if s.restores {
+			station, args = 1-station, r.afterCrashInRestore(1-station, op.args, args)
+		} else if t.moves {
 			station = 1 - station
 			r.expireLease()
 		}
@@ -146,7 +150,7 @@ func (r *rig) finish(s scenario, role string, t *trial) {
 	if op.then != nil {
 		op.then()
 	}
-	if t.moves {
+	if t.moves || s.restores {
 		// What the other workstation had not sent when it crashed must do no harm.
 		p := r.launch(1-station, unharmed, "apply", "--timeout", "3m")
 		fmt.Fprintf(&log, "$ talward apply, on workstation %d\n%s%s", 2-station, p.stdout, p.stderr)
@@ -155,6 +159,23 @@ func (r *rig) finish(s scenario, role string, t *trial) {
 	}
 	check(t.blindReboots())
 	passed = true
+}
+
+// afterCrashInRestore checks that the other workstation would start no empty cluster, and returns its command.
+// With no journal to tell it that a silent machine is only rebooting, it would refuse until that is back.
+func (r *rig) afterCrashInRestore(station int, restore, next []string) []string {
+	r.Helper()
+	r.must(r.lab.Settle(r.Context()))
+	if r.lab.Ledger().Bootstraps > r.restores {
+		r.expireLease()
+	}
+	planned := r.run(r.Context(), "plan", "-o", "json", "-f", r.stations[station])
+	if planned.code != cli.ExitRefused && strings.Contains(planned.stdout, `"bootstrap"`) {
+		r.Fatalf("apply would bootstrap:\n%s", planned)
+	} else if strings.Contains(planned.stdout, string(finding.RestoreOpen)) {
+		return restore
+	}
+	return next
 }
 
 // blindReboots counts the crashes between the journal's word of an installer and the call

@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"os"
 	"runtime/debug"
@@ -31,7 +32,7 @@ const (
 	revisionSize = 17
 
 	caKey        = "/registry/configmaps/kube-system/kube-root-ca.crt"
-	leaseKey     = "/registry/leases/" + journal.Namespace + "/" + journal.LeaseName
+	leasePrefix  = "/registry/leases/" + journal.Namespace + "/"
 	volumePrefix = "/registry/persistentvolumes/"
 )
 
@@ -79,13 +80,18 @@ func read(b *snapshot.Backup) (err error) {
 		if tx.Bucket([]byte("key")) == nil {
 			return errors.New("it has no keys")
 		}
+		if meta := tx.Bucket([]byte("meta")); meta != nil {
+			if compacted := meta.Get([]byte("scheduledCompactRev")); len(compacted) >= revisionSize {
+				b.Compacted = int64(binary.BigEndian.Uint64(compacted))
+			}
+		}
 		return readKeys(b, tx.Bucket([]byte("key")))
 	})
 }
 
 // readKeys replays the bucket, which holds every change since the last compaction in order.
 func readKeys(b *snapshot.Backup, bucket *bolt.Bucket) error {
-	b.Objects = map[string]int64{}
+	b.Objects, b.Deleted = map[string]snapshot.Change{}, map[string]int64{}
 	values := map[string][]byte{}
 	var previous []byte
 	err := bucket.ForEach(func(revision, value []byte) error {
@@ -96,11 +102,13 @@ func readKeys(b *snapshot.Backup, bucket *bolt.Bucket) error {
 		previous, b.Revision = revision, int64(binary.BigEndian.Uint64(revision))
 		key := string(change.Key)
 		if len(revision) > revisionSize {
+			b.Deleted[key] = b.Revision
 			delete(b.Objects, key)
 			delete(values, key)
 			return nil
 		}
-		if b.Objects[key] = b.Revision; key == caKey || key == leaseKey || strings.HasPrefix(key, volumePrefix) {
+		b.Objects[key] = snapshot.Change{Revision: b.Revision, Sum: crc32.ChecksumIEEE(change.Value)}
+		if key == caKey || strings.HasPrefix(key, leasePrefix) || strings.HasPrefix(key, volumePrefix) {
 			values[key] = change.Value
 		}
 		return nil
@@ -113,7 +121,13 @@ func readKeys(b *snapshot.Backup, bucket *bolt.Bucket) error {
 		case *corev1.ConfigMap:
 			b.CA = object.Data["ca.crt"]
 		case *coordinationv1.Lease:
-			b.Lease = journal.Renewal(object)
+			if object.Namespace == journal.Namespace && object.Name == journal.LeaseName {
+				b.Lease = journal.Renewal(object)
+			}
+			// Those in kube-system are renewed by the control planes' clocks, and a worker's may be far off.
+			if renewed := object.Spec.RenewTime; renewed != nil && renewed.After(b.Written) {
+				b.Written = renewed.UTC().Truncate(time.Second)
+			}
 		case *corev1.PersistentVolume:
 			noteClaim(b, object)
 		}

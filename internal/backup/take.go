@@ -3,6 +3,8 @@ package backup
 import (
 	"context"
 	"io"
+	"os"
+	"path/filepath"
 
 	"github.com/talward/talward/internal/snapshot"
 )
@@ -26,4 +28,23 @@ func Take(ctx context.Context, path string, m snapshot.Machine, member Member) (
 	}
 	defer stream.Close()
 	return Save(path, stream, raw)
+}
+
+// Scratch makes a folder for copies that are not kept, and returns the function that removes it.
+func Scratch(parent string) (dir string, remove func(), err error) {
+	if err := os.MkdirAll(parent, 0o700); err != nil {
+		return "", nil, err
+	}
+	dir, err = os.MkdirTemp(parent, ".talward-")
+	return dir, func() { _ = os.RemoveAll(dir) }, err
+}
+
+// Peek returns what a member holds, and keeps no file of it in the folder that it may use.
+func Peek(ctx context.Context, parent string, m snapshot.Machine, member Member) (*snapshot.Backup, error) {
+	dir, remove, err := Scratch(parent)
+	if err != nil {
+		return nil, err
+	}
+	defer remove()
+	return Take(ctx, filepath.Join(dir, "member.db"), m, member)
 }

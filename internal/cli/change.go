@@ -144,7 +144,7 @@ func (a *app) changeOnce(ctx context.Context, options *changeOptions, names []st
 		change.Read = func(ctx context.Context) error { return readForWipe(ctx, s, names[0], options.takesStrays) }
 	}
 	if options.backup != nil {
-		change.Read = func(ctx context.Context) error { return readForRestore(ctx, s, options.backup) }
+		change.Read = func(ctx context.Context) error { return readForRestore(ctx, s, options.backup, options.timeout) }
 	}
 	if stray {
 		s.Nodes, s.Offline = nil, nil

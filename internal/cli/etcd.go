@@ -1,14 +1,9 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
-	"os"
-	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,7 +11,6 @@ import (
 	"github.com/talward/talward/internal/backup"
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/observe"
 	"github.com/talward/talward/internal/plan"
 	"github.com/talward/talward/internal/session"
 	"github.com/talward/talward/internal/snapshot"
@@ -54,67 +48,6 @@ It changes nothing in the cluster, takes no lock, and never overwrites a file.`,
 	return command
 }
 
-func (a *app) snapshot(ctx context.Context, options *liveOptions, path string) error {
-	desired, findings := a.load(ctx)
-	if desired == nil {
-		return findings
-	}
-	if stat, err := os.Stat(path); err == nil && stat.IsDir() {
-		path = filepath.Join(path, fmt.Sprintf("etcd-%s-%s.snapshot", filepath.Base(desired.Cluster.Name.Value), time.Now().UTC().Format("20060102T150405Z")))
-	}
-	if _, err := os.Lstat(path); err == nil {
-		return finding.FileExists.Errorf("%s exists, and is not overwritten", path).Fixf("name another file, or none for a dated name")
-	}
-	s, err := options.connect(desired, nil, nil, observe.DefaultTimeout)
-	if err != nil {
-		return err
-	}
-	defer s.Close()
-
-	failed := finding.EtcdSnapshot.Errorf("no control plane gave a snapshot:").Fixf("talward doctor")
-	for _, m := range bestFirst(s.Observer.WithData(ctx, desired.Cluster.ControlPlanes()).Machines) {
-		var saved *snapshot.Backup
-		err := s.Observer.Visit(ctx, s.Observer.Node(m.Name), func(_ context.Context, now snapshot.Machine, conn *talos.Conn) (err error) {
-			if m = now; m.Access != snapshot.Configured {
-				return fmt.Errorf("waiting for %s", gate.Answering(m))
-			}
-			// A large database takes longer than a visit allows for a call.
-			ctx, cancel := context.WithTimeout(ctx, options.timeout)
-			defer cancel()
-			saved, err = backup.Take(ctx, path, m, conn)
-			return err
-		})
-		if local, ok := errors.AsType[*fs.PathError](err); ok {
-			return finding.Failed.Errorf("cannot write %s: %v", path, local.Err)
-		} else if err != nil {
-			failed.Message += fmt.Sprintf("\n%s: %s", m.Name, talos.Reason(err))
-			continue
-		}
-		findings = finding.List{}
-		if !m.Etcd.Healthy() {
-			findings.Add(finding.SnapshotBehind.Warnf("the member is not healthy (%s), so it may lack the cluster's last changes", m.Etcd.Problem).On(m.Name).Fixf("talward doctor"))
-		}
-		if saved.Raw {
-			findings.Add(finding.SnapshotUnverified.Warnf("etcd does not answer, so this is a copy of its file, without a checksum").On(m.Name).
-				Fixf("a restore from it needs --accept %s", finding.SnapshotUnverified))
-		}
-		a.out.Backup(saved, m.Name, findings)
-		return nil
-	}
-	return failed
-}
-
-// bestFirst puts healthy members first, and among equals the one that has applied the most.
-func bestFirst(planes []snapshot.Machine) []snapshot.Machine {
-	rank := func(m snapshot.Machine) int {
-		return slices.Index([]bool{m.Etcd.Healthy(), m.Etcd.Leader != 0 && !m.Etcd.Learner, m.Etcd.MemberID != 0, true}, true)
-	}
-	slices.SortStableFunc(planes, func(a, b snapshot.Machine) int {
-		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(b.Etcd.AppliedIndex, a.Etcd.AppliedIndex))
-	})
-	return planes
-}
-
 func (a *app) restoreCommand() *cobra.Command {
 	var options changeOptions
 	command := &cobra.Command{
@@ -125,8 +58,9 @@ members, recover etcd on one node, and wait for the others, Kubernetes and the N
 It is always the whole cluster: NODE only names those whose data --accept may destroy.
 
 It refuses while etcd has a quorum or Kubernetes answers, unless the cluster has a single
-member. It wipes no worker and changes no config. After Ctrl-C, the same command carries
-on without wiping or restoring twice.
+member. It wipes no worker and changes no config. It is done once the snapshot's data has
+been read back. After Ctrl-C, the same command carries on from any workstation, without
+wiping or restoring twice.
 
 ` + exitCodesHelp,
 		Args: cobra.MinimumNArgs(1),
@@ -145,9 +79,26 @@ on without wiping or restoring twice.
 	return command
 }
 
-// readForRestore reads every node, whichever were named.
-func readForRestore(ctx context.Context, s *session.Session, file *snapshot.Backup) error {
-	s.Nodes, s.Backup = s.Desired.Cluster.Nodes, file
+// readForRestore reads every node, whichever were named, and the data that the restore would overwrite.
+func readForRestore(ctx context.Context, s *session.Session, file *snapshot.Backup, timeout time.Duration) error {
+	s.Nodes, s.Backup, s.Held = s.Desired.Cluster.Nodes, file, map[string]*snapshot.Backup{}
 	s.Snapshot = s.Observer.WithData(ctx, s.Nodes)
-	return s.ReadJournal(ctx)
+	if err := s.ReadJournal(ctx); err != nil || gate.Restore(s.Snapshot).Has(finding.EtcdAlive) {
+		return err
+	}
+	long, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	for _, plane := range s.Snapshot.ControlPlanes() {
+		if gate.EtcdData(plane) != snapshot.Yes || s.Journal[plane.Name].Bootstrap && plane.Etcd.Running {
+			continue
+		}
+		// The plan says so of what cannot be read.
+		_ = s.Observer.Visit(ctx, s.Observer.Node(plane.Name), func(_ context.Context, m snapshot.Machine, conn *talos.Conn) (err error) {
+			if m.Access == snapshot.Configured {
+				s.Held[m.Name], err = backup.Peek(long, s.Dir, m, conn)
+			}
+			return err
+		})
+	}
+	return context.Cause(ctx)
 }

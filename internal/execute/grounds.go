@@ -103,7 +103,7 @@ func (o *operation) unreadable(fact, reason string) error {
 // share records the entry, and proves that any other workstation would learn of it. One that
 // did not would begin the wipe anew.
 func (o *operation) share(ctx context.Context) error {
-	if err := o.record(ctx); err != nil || !o.hasCluster() || o.entry.Operation == journal.Restore {
+	if err := o.record(ctx); err != nil || !o.hasCluster() {
 		return err
 	}
 	err := o.sendJournal(ctx)

@@ -24,9 +24,12 @@ func (o *operation) open(ctx context.Context) error {
 	return o.prove(ctx, o.keep)
 }
 
-// keep is record, and in a wipe share.
+// keep records the entry, and where another workstation must learn of it, proves that it would.
 func (o *operation) keep(ctx context.Context) error {
-	if o.node.Loss.Wipes() {
+	switch {
+	case o.marked && o.carriesMark():
+		return o.mark(ctx)
+	case o.node.Loss.Wipes() && !o.carriesMark():
 		return o.share(ctx)
 	}
 	return o.record(ctx)
@@ -62,6 +65,9 @@ func (o *operation) close(ctx context.Context) error {
 	if o.plan.Series == "" {
 		return o.forget(ctx)
 	}
+	if err := o.unmark(ctx); err != nil {
+		return err
+	}
 	o.entry.DoneIn = o.plan.Series
 	return o.record(ctx)
 }
@@ -78,6 +84,9 @@ func (o *operation) touch(ctx context.Context) error {
 }
 
 func (o *operation) forget(ctx context.Context) error {
+	if err := o.unmark(ctx); err != nil {
+		return err
+	}
 	entry := o.entry
 	if o.node.Settles || o.node.Loss.Leaves && entry.Touched {
 		entry = journal.Entry{Node: o.node.Name}

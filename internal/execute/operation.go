@@ -47,6 +47,9 @@ type operation struct {
 	eviction      *kube.Drain
 	lastHeartbeat *time.Time
 
+	// marked says that this run may have copied the entry to the machine.
+	marked bool
+
 	// unseen says that a removed machine was not seen after its reset.
 	unseen bool
 	// wiped holds the devices that this run has wiped in maintenance mode.

@@ -126,6 +126,6 @@ func (o *operation) saveMember(ctx context.Context) error {
 			return err
 		}
 	}
-	o.entry.Backup = &journal.Backup{Path: file.Path, Digest: file.Digest, Saved: true}
+	o.entry = o.entry.WithBackup(func(b *journal.Backup) { b.Saved = true })
 	return o.record(ctx)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/gate"
+	"github.com/talward/talward/internal/journal"
 	"github.com/talward/talward/internal/kube"
 	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/talos"
@@ -39,9 +40,8 @@ func (o *operation) recoverEtcd(ctx context.Context) error {
 		if pending, err := o.allCleared(seen); pending != "" || err != nil {
 			return pending, err
 		}
-		if shut = o.node.Accepted.Apply(gate.Restore(seen)).Errors(); shut.Has(finding.EtcdAlive) {
-			return "", finding.Refuse(shut...)
-		} else if len(shut) > 0 {
+		// Every member is cleared by now. An API server that still answers does so from its cache, and not for long.
+		if shut = o.node.Accepted.Apply(gate.Restore(seen)).Errors(); len(shut) > 0 {
 			return "gate " + string(shut[0].Code) + ": " + shut[0].Message, nil
 		}
 
@@ -55,11 +55,12 @@ func (o *operation) recoverEtcd(ctx context.Context) error {
 				}
 			}
 			calledBefore := o.entry.Bootstrap
-			if err := o.commitRestore(); err != nil {
+			if err := o.commitRestore(ctx); err != nil {
 				return "", err
 			}
-			pending, occupied := "etcd to start from the snapshot", false
+			pending, called, occupied := "etcd to start from the snapshot", false, false
 			err := o.change(ctx, m, "recover etcd", func(ctx context.Context) error {
+				called = true
 				switch err := conn.Recover(ctx, o.plan.Restore.Backup.Raw); talos.Code(err) {
 				case codes.OK, codes.AlreadyExists:
 					sent, occupied = time.Now(), err != nil && !calledBefore
@@ -70,7 +71,7 @@ func (o *operation) recoverEtcd(ctx context.Context) error {
 				}
 				return nil
 			})
-			if occupied {
+			if o.entry.Bootstrap = calledBefore || called; occupied {
 				o.entry.Bootstrap = false
 				return "", finding.Refuse(unplannedData(m.Name))
 			}
@@ -124,20 +125,37 @@ func (o *operation) upload(ctx context.Context, conn *talos.Conn) (pending strin
 
 // commitRestore writes all that a later run needs once the cluster's journal is the
 // snapshot's. No other node has a step in this phase.
-func (o *operation) commitRestore() error {
+func (o *operation) commitRestore(ctx context.Context) error {
+	o.offline.Store(true)
 	if err := o.Lock.Disregard(o.plan.Restore.Backup.Lease); err != nil {
 		return err
 	}
 	if err := o.dropLeftOut(); err != nil {
 		return err
 	}
+	if err := o.amendAll(func(b *journal.Backup) { b.Recovers = o.node.Name }); err != nil {
+		return err
+	}
+	// Should this node go silent, the others tell the next run to choose no second one.
 	for _, other := range o.restoring {
+		if other != o && other.carriesMark() {
+			if err := other.mark(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	o.entry.Bootstrap = true
+	return nil
+}
+
+func (o *operation) amendAll(change func(*journal.Backup)) error {
+	for _, other := range o.restoring {
+		other.entry = other.entry.WithBackup(change)
 		other.entry.Touched = true
 		if err := o.Journal.Write(other.entry); err != nil {
 			return err
 		}
 	}
-	o.entry.Bootstrap = true
 	return nil
 }
 
@@ -157,6 +175,9 @@ func (o *operation) dropLeftOut() error {
 // voidJournal ends what was under way when the snapshot was taken.
 func (o *operation) voidJournal(ctx context.Context) error {
 	if err := o.dropLeftOut(); err != nil {
+		return err
+	}
+	if err := o.amendAll(func(b *journal.Backup) { b.Listed = true }); err != nil {
 		return err
 	}
 	return o.await(ctx, func(ctx context.Context) (string, error) {

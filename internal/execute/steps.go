@@ -24,6 +24,8 @@ var steps = map[plan.Step]struct {
 	plan.StepBootstrap:      {"bootstrapping etcd", (*operation).bootstrap},
 	plan.StepRestoreGate:    {"checking that the old cluster is gone", (*operation).restoreGate},
 	plan.StepSaveMember:     {"", (*operation).saveMember},
+	plan.StepMark:           {"", (*operation).markRestore},
+	plan.StepVerifyRestore:  {"reading the data back", (*operation).verifyRestore},
 	plan.StepRecover:        {"recovering etcd", (*operation).recoverEtcd},
 	plan.StepVoidJournal:    {"", (*operation).voidJournal},
 	plan.StepRejoin:         {"", (*operation).rejoin},

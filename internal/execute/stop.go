@@ -71,4 +71,8 @@ func (o *operation) giveUp(ctx context.Context) {
 		}
 	}
 	o.findings.Add(finding.From(keep(ctx), finding.Failed)...)
+	if o.entry.Touched && o.carriesMark() && (o.marked || o.node.Seen.Traces.Mark != "") {
+		// A machine that does not answer keeps the mark of a run that was only interrupted, which is as safe.
+		_ = o.mark(ctx)
+	}
 }

@@ -130,7 +130,7 @@ var (
 // Carrying a plan out.
 var (
 	DrainBlocked  = define("drain-blocked", ForGood, "Pods did not leave the node in time. Accepting reboots it once the time is up.")
-	UnmanagedPods = define("unmanaged-pods", Never, "A drain evicts pods that no controller will bring back.")
+	UnmanagedPods = define("unmanaged-pods", ForGood, "A drain would evict pods that no controller will bring back.")
 	NoCNI         = define("no-cni", Never, "A node is not Ready only because the cluster has no CNI yet.")
 	TryRolledBack = define("try-rolled-back", Never, "A change cut the node off, and Talos undid it.")
 	JournalLocal  = define("journal-local", ForOneRun, "Kubernetes does not store the journal, so only this workstation can finish an interrupted run. That stops a wipe.")

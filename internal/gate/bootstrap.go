@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/journal"
 	"github.com/talward/talward/internal/snapshot"
 )
 
@@ -22,7 +23,7 @@ func HasEtcd(cluster *snapshot.Cluster) bool {
 //
 // While early, a machine that is still booting does not count against it.
 func Bootstrap(cluster *snapshot.Cluster, early bool) finding.List {
-	var signs, doubts []string
+	var signs, doubts, restoring []string
 	if cluster.Kubernetes.Reachable {
 		signs = append(signs, "Kubernetes answers")
 	} else if cluster.Kubernetes.Stranger {
@@ -40,23 +41,33 @@ func Bootstrap(cluster *snapshot.Cluster, early bool) finding.List {
 				doubts = append(doubts, fmt.Sprintf("%s has the data partition of an earlier Talos on %s", m.Name, m.Disks[i].Path))
 			}
 		case snapshot.Configured:
+			if _, marked := journal.MarkOn(m); marked || journal.IsForRestore(m.Active.Bytes) {
+				restoring = append(restoring, m.Name)
+			}
 			if sign := trace(cluster, m); sign != "" {
 				signs = append(signs, sign)
+			} else if !early && m.Traces.MarkProblem != "" {
+				doubts = append(doubts, m.Name+" has not shown whether a restore is under way")
 			} else if !early && (m.Traces.Joined == snapshot.Unknown || m.ControlPlane && m.Traces.EtcdData == snapshot.Unknown) {
 				doubts = append(doubts, m.Name+" has not shown what is in /var")
 			}
 		}
 	}
+	var findings finding.List
+	if len(restoring) > 0 {
+		findings.Add(finding.RestoreOpen.Errorf("a restore of etcd has prepared %s, and bootstrapping would start an empty cluster in its place", summary(restoring)).
+			Fixf("finish it from any workstation: talward etcd restore FILE"))
+	}
 	switch {
 	case len(signs) > 0:
-		return finding.List{finding.ClusterExists.Errorf("a cluster exists already, and bootstrapping would start a second, empty one: %s", summary(signs)).
+		findings.Add(finding.ClusterExists.Errorf("a cluster exists already, and bootstrapping would start a second, empty one: %s", summary(signs)).
 			Fixf("bring back a control plane that has the data, or restore a snapshot with talward etcd restore FILE; " +
-				"to start afresh, reset every node with talosctl reset")}
+				"to start afresh, reset every node with talosctl reset"))
 	case len(doubts) > 0:
-		return finding.List{finding.BootstrapUnproven.Errorf("an existing cluster cannot be ruled out, so etcd is not bootstrapped: %s", summary(doubts)).
-			Fixf("make sure that every node of the file is on and holds no cluster")}
+		findings.Add(finding.BootstrapUnproven.Errorf("an existing cluster cannot be ruled out, so etcd is not bootstrapped: %s", summary(doubts)).
+			Fixf("make sure that every node of the file is on and holds no cluster"))
 	}
-	return nil
+	return findings
 }
 
 func trace(cluster *snapshot.Cluster, m snapshot.Machine) string {

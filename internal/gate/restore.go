@@ -63,19 +63,40 @@ func Restore(cluster *snapshot.Cluster) finding.List {
 			}
 		}
 	}
+	var findings finding.List
 	switch {
 	case IsSoleMember(cluster):
 		name := cluster.ControlPlanes()[0].Name
-		return finding.List{finding.RebuildSoleMember.Errorf("etcd works, and %s is its only member: Kubernetes is down from the wipe until the restore ends", name).On(name).
-			Fixf("go ahead only to cure a full or broken /var, with a snapshot that is just taken; talward takes another before the wipe, and stops if that has more")}
+		findings.Add(finding.RebuildSoleMember.Errorf("etcd works, and %s is its only member: Kubernetes is down from the wipe until the restore ends", name).On(name).
+			Fixf("go ahead only to cure a full or broken /var, with a snapshot that is just taken; talward takes another before the wipe, and stops if that has more"))
 	case len(signs) > 0:
 		return finding.List{finding.EtcdAlive.Errorf("the cluster is alive, and a restore would throw its data away: %s", summary(signs)).
-			Fixf("talward doctor shows what is wrong, and talward repair NODE mends one broken member")}
-	case len(doubts) > 0:
-		return finding.List{finding.RestoreUnproven.Errorf("the old cluster may be alive out of sight, and a restore would start a second: %s", summary(doubts)).
-			Fixf("bring those machines back, or make sure that they are off and stay off until their disks are wiped")}
+			Fixf("talward doctor shows what is wrong, and talward repair NODE mends one broken member.\n"+
+				"To go back to the snapshot all the same, save the present data with talward etcd snapshot, and clear the control planes:\n"+
+				"talosctl --nodes %s reset --graceful=false --reboot --system-labels-to-wipe %s", addresses(cluster.ControlPlanes()), EtcdVolume(cluster.ControlPlanes()...))}
 	}
-	return nil
+	// A sole member is not spared these: they would stop its restore after the wipe.
+	if len(doubts) > 0 {
+		findings.Add(finding.RestoreUnproven.Errorf("the old cluster may be alive out of sight, and a restore would start a second: %s", summary(doubts)).
+			Fixf("bring those machines back, or make sure that they are off and stay off until their disks are wiped"))
+	}
+	return findings
+}
+
+func addresses(machines []snapshot.Machine) string {
+	var all []string
+	for _, m := range machines {
+		all = append(all, m.Address)
+	}
+	return strings.Join(all, ",")
+}
+
+// EtcdVolume returns the volume that holds etcd's data on the machines.
+func EtcdVolume(machines ...snapshot.Machine) string {
+	if slices.ContainsFunc(machines, func(m snapshot.Machine) bool { return len(Partitions(m, "ETCD")) == 0 }) {
+		return "EPHEMERAL"
+	}
+	return "ETCD"
 }
 
 // IsSoleMember reports whether the file's one control plane runs an etcd with no other member.
@@ -104,9 +125,9 @@ func Rejoin(m snapshot.Machine) (needsReboot bool, refusal finding.List) {
 }
 
 // RestoreLoss names what the wipe of a control plane's old member destroys. Kubernetes
-// is down as a rule, so the claims are those that the snapshot knows.
-func RestoreLoss(b *snapshot.Backup, t Target) finding.Finding {
-	lost := []string{fmt.Sprintf("its etcd data, with any change after revision %d (talward saves a copy first)", b.Revision)}
+// is down as a rule, so the claims are those that the snapshot knows. held is nil if the member's data could not be read.
+func RestoreLoss(b, held *snapshot.Backup, t Target) finding.Finding {
+	lost := []string{"its etcd data, " + lead(b, held) + " (talward saves a copy first)"}
 	if t.Loss.Takes("EPHEMERAL") {
 		for _, claim := range b.Claims[t.kubernetesName()] {
 			if t.losesClaim(claim) {
@@ -118,31 +139,4 @@ func RestoreLoss(b *snapshot.Backup, t Target) finding.Finding {
 	}
 	return finding.LocalData.Errorf("the wipe of %s destroys:%s", strings.Join(t.Loss.Volumes, " and "), indented(lost)).On(t.Name).
 		Fixf("to restore the newest data that survives, save that with talward etcd snapshot and restore it instead.\nCopy what else you need with talosctl cp; then name the node and pass --accept %s", finding.LocalData)
-}
-
-// churn are the keys that a cluster rewrites all the time, and again after a restore.
-var churn = []string{"/registry/leases/", "/registry/masterleases/", "/registry/events/", "/registry/configmaps/kube-system/talward-journal", "compact_rev_key"}
-
-// Behind refuses a file that lacks changes which a working member has, as saved just now.
-func Behind(file, now *snapshot.Backup) finding.List {
-	var changed []string
-	for key, revision := range now.Objects {
-		if file.Objects[key] != revision {
-			changed = append(changed, key)
-		}
-	}
-	for key := range file.Objects {
-		if _, kept := now.Objects[key]; !kept {
-			changed = append(changed, key)
-		}
-	}
-	changed = slices.DeleteFunc(changed, func(key string) bool {
-		return slices.ContainsFunc(churn, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
-	})
-	if len(changed) == 0 {
-		return nil
-	}
-	slices.Sort(changed)
-	return finding.List{finding.SnapshotBehind.Errorf("the file has revision %d and etcd %d, and the restore would undo the changes to: %s", file.Revision, now.Revision, summary(changed)).
-		Fixf("stop what writes them, and restore a newer snapshot, such as %s", now.Path)}
 }

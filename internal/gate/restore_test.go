@@ -61,14 +61,6 @@ func TestBackup(t *testing.T) {
 	}
 }
 
-func TestBehind(t *testing.T) {
-	file := &snapshot.Backup{Objects: map[string]int64{"a": 1, "b": 2, "/registry/leases/x": 3}}
-	if got := Behind(file, &snapshot.Backup{Objects: map[string]int64{"a": 1, "b": 2, "/registry/leases/x": 9, "/registry/events/y": 8}}); len(got) > 0 {
-		t.Errorf("heartbeats count as changes: %v", got)
-	}
-	wantText(t, Behind(file, &snapshot.Backup{Objects: map[string]int64{"a": 5, "c": 6}}), "changes to: a; b; c")
-}
-
 func TestRejoin(t *testing.T) {
 	for name, c := range map[string]struct {
 		traces snapshot.Traces

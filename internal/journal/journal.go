@@ -36,6 +36,8 @@ type Journal struct {
 	path string
 	// merged says that the cluster's copy has been read.
 	merged bool
+	// restored is when the last restore began that the cluster's copy has heard of.
+	restored time.Time
 
 	mu      sync.Mutex
 	records map[string]record
@@ -109,10 +111,10 @@ func (j *Journal) merge(ctx context.Context) error {
 	} else if err != nil {
 		return fmt.Errorf("reading the journal from Kubernetes: %w", err)
 	}
-	j.merged, j.stored = true, storedOf(stored)
+	j.merged, j.stored, j.restored = true, storedOf(stored), annotatedTime(stored, beganAnnotation)
 	for node, r := range j.records {
 		// Another workstation has finished what this one crashed in.
-		finished := (r.Shared || node == dueKey) && stored.Data[node] == "" && r.Operation != Restore
+		finished := stored.Data[node] == "" && ((r.Shared || node == dueKey) && r.Operation != Restore || r.knownSince(j.restored))
 		if !r.Unsent || finished || r.Updated.Before(voidedBefore(stored)) {
 			delete(j.records, node)
 		}
@@ -123,7 +125,7 @@ func (j *Journal) merge(ctx context.Context) error {
 			return finding.Failed.Errorf("the journal entry for %s is damaged: %v", node, err).
 				Fixf(`kubectl -n %s patch configmap %s --type merge -p '{"data":{%q:null}}'`, Namespace, ConfigMapName, node)
 		}
-		if local, ok := j.records[node]; !ok || entry.Updated.After(local.Updated) && local.Operation != Restore {
+		if local, ok := j.records[node]; !ok || entry.Updated.After(local.Updated) && (local.Operation != Restore || local.knownSince(j.restored)) {
 			j.records[node] = record{Entry: entry}
 		}
 	}

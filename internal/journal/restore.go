@@ -24,6 +24,25 @@ type Backup struct {
 	Digest string `json:"sha256"`
 	// Saved says that the node's own etcd data is on the workstation.
 	Saved bool `json:"saved,omitempty"`
+	// Began tells this restore from another of the same file. It is the same on every node.
+	Began time.Time `json:"began,omitzero"`
+	// Recovers names the node that the file may have gone to.
+	Recovers string `json:"recovers,omitempty"`
+	// Listed says that every node of the restore has its entry, so one without is done.
+	Listed bool `json:"listed,omitempty"`
+}
+
+// WithBackup returns the entry with a changed copy of its Backup, which records share.
+func (e Entry) WithBackup(change func(*Backup)) Entry {
+	e.Backup = new(*e.Backup)
+	change(e.Backup)
+	return e
+}
+
+// knownSince reports whether the entry is of a restore that began no later than the one which the
+// cluster's journal has last heard of. That journal is then the truth about it.
+func (e Entry) knownSince(restored time.Time) bool {
+	return e.Backup != nil && !e.Backup.Began.IsZero() && !restored.IsZero() && !e.Backup.Began.After(restored)
 }
 
 // Restores reports whether the entry is part of a restore from the file with that digest.
@@ -31,14 +50,21 @@ func (e Entry) Restores(digest string) bool {
 	return e.Operation == Restore && e.Backup != nil && e.Backup.Digest == digest
 }
 
-// restoredAnnotation is the time of the last restore, on the journal's ConfigMap.
-const restoredAnnotation = "talward.dev/restored"
+// On the journal's ConfigMap, these are the times at which the last restore voided it, and began.
+const (
+	restoredAnnotation = "talward.dev/restored"
+	beganAnnotation    = "talward.dev/restore-began"
+)
+
+func annotatedTime(stored *corev1.ConfigMap, annotation string) time.Time {
+	at, _ := time.Parse(time.RFC3339Nano, stored.Annotations[annotation])
+	return at
+}
 
 // voidedBefore returns the time before which a change that a workstation has yet to send
 // is about a cluster that is no more.
 func voidedBefore(stored *corev1.ConfigMap) time.Time {
-	restored, _ := time.Parse(time.RFC3339Nano, stored.Annotations[restoredAnnotation])
-	return restored
+	return annotatedTime(stored, restoredAnnotation)
 }
 
 // Void drops every entry but those of the restore from the file with that digest: the
@@ -50,10 +76,11 @@ func (j *Journal) Void(ctx context.Context, digest string) error {
 	j.stored = nil
 	j.mu.Unlock()
 	// This puts the restore's entries in the place of the snapshot's, and makes the ConfigMap.
+	var began time.Time
 	for node, entry := range j.Entries() {
-		r := record{Entry: entry}
-		if !entry.Restores(digest) {
-			r = record{Entry: Entry{Node: node}, Closed: true}
+		r := record{Entry: Entry{Node: node}, Closed: true}
+		if entry.Restores(digest) {
+			r, began = record{Entry: entry}, entry.Backup.Began
 		}
 		if err := j.record(r); err != nil {
 			return err
@@ -80,8 +107,9 @@ func (j *Journal) Void(ctx context.Context, digest string) error {
 	if err != nil {
 		return err
 	}
-	mark := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, restoredAnnotation, time.Now().UTC().Format(time.RFC3339Nano))
-	_, err = configMaps.Patch(ctx, ConfigMapName, types.MergePatchType, mark, metav1.PatchOptions{})
+	times := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q,%q:%q}}}`,
+		restoredAnnotation, time.Now().UTC().Format(time.RFC3339Nano), beganAnnotation, began.Format(time.RFC3339Nano))
+	_, err = configMaps.Patch(ctx, ConfigMapName, types.MergePatchType, times, metav1.PatchOptions{})
 	return err
 }
 

@@ -4,8 +4,11 @@ import (
 	"maps"
 	"slices"
 	"testing"
+	"time"
 
 	"k8s.io/client-go/kubernetes/fake"
+
+	"github.com/talward/talward/internal/snapshot"
 )
 
 func TestARestoreVoidsEveryOtherEntry(t *testing.T) {
@@ -38,5 +41,40 @@ func TestARestoreVoidsEveryOtherEntry(t *testing.T) {
 	must(t, load(there, true).Write(Entry{Node: "w3", Operation: Reboot}))
 	if !load(there, true).Entries()["w3"].Open() {
 		t.Error("a change after the restore is void")
+	}
+}
+
+func TestTheMachinesShowARestoreUntilTheClusterDoes(t *testing.T) {
+	api := fake.NewClientset()
+	entry := Entry{Node: "cp1", Operation: Restore, Touched: true, Updated: time.Now(), Backup: &Backup{Digest: "file", Began: time.Now().UTC()}}
+	on := func(state string) snapshot.Machine {
+		return snapshot.Machine{Name: "cp1", Volumes: map[string]snapshot.Provisioned{"STATE": {PartitionUUID: state}}}
+	}
+	text, err := entry.Mark(on("first"))
+	must(t, err)
+	load := func(dir, state string, reachable bool) *Journal {
+		m := on(state)
+		m.Traces.Mark = text
+		j, err := Load(t.Context(), dir, api, reachable)
+		must(t, err)
+		must(t, j.Adopt([]snapshot.Machine{m}))
+		return j
+	}
+	if load(t.TempDir(), "second", false).Entries()["cp1"].Open() {
+		t.Error("the mark outlives the install that it was left in")
+	}
+	j := load(t.TempDir(), "first", false)
+	if !j.Entries()["cp1"].Restores("file") {
+		t.Fatal("another workstation does not see the restore")
+	}
+
+	// A workstation crashes with a change unsent, and this one finishes. The machine was left out, and keeps its mark.
+	must(t, j.Void(t.Context(), "file"))
+	crashed := t.TempDir()
+	must(t, load(crashed, "first", true).Write(entry))
+	must(t, j.Close("cp1"))
+	must(t, j.Sync(t.Context()))
+	if load(crashed, "first", true).Entries()["cp1"].Open() {
+		t.Error("a restore that is over is open again")
 	}
 }

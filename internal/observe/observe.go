@@ -146,6 +146,9 @@ func (o *Observer) machines(ctx context.Context, nodes []*spec.Node, traces bool
 				if traces && m.Access == snapshot.Configured {
 					conn.ReadTraces(ctx, &m)
 				}
+				if m.ControlPlane && m.Access == snapshot.Configured {
+					conn.ReadMark(ctx, &m)
+				}
 				o.ReadAPIServer(ctx, &m)
 				machines[i] = m
 				return nil

@@ -27,6 +27,8 @@ type Input struct {
 	Accepted finding.Accepted
 	// Backup is the file to restore etcd from.
 	Backup *snapshot.Backup
+	// Held is the data that it would overwrite, by control plane, where that could be read.
+	Held map[string]*snapshot.Backup
 }
 
 // Plan is what a command would do.

@@ -1,9 +1,9 @@
 package plan
 
 import (
-	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/gate"
@@ -20,7 +20,9 @@ const ActionRestore Action = "restore"
 const (
 	StepRestoreGate    Step = "restore-gate"
 	StepSaveMember     Step = "save-member"
+	StepMark           Step = "mark-restore"
 	StepRecover        Step = "recover-etcd"
+	StepVerifyRestore  Step = "verify-restore"
 	StepVoidJournal    Step = "void-journal"
 	StepRejoin         Step = "rejoin-etcd"
 	StepRestartKubelet Step = "restart-kubelet"
@@ -32,8 +34,11 @@ const (
 const (
 	phaseGate = iota
 	phaseSave
-	// phaseRecheck is because saving takes long enough for a quorum to come back.
+	// phaseInstall may refuse, and so comes before any wipe.
+	phaseInstall
+	// phaseRecheck is because those two take long enough for a quorum to come back.
 	phaseRecheck
+	phaseMark
 	phaseClear
 	phaseRecover
 	phaseJoin
@@ -49,6 +54,8 @@ type Restoration struct {
 	Backup *snapshot.Backup `json:"snapshot"`
 	// Phases holds, for each in turn, the steps of each node.
 	Phases [phases]map[string][]Step `json:"-"`
+	// began is that of the open restore of this file, if there is one.
+	began time.Time
 }
 
 func (r *Restoration) add(n *Node, phase int, steps ...Step) {
@@ -67,6 +74,18 @@ func Restore(in Input) *Plan {
 	for _, node := range in.Desired.Cluster.Nodes {
 		p.addToRestore(node)
 	}
+	listed := false
+	for _, n := range p.plan.Nodes {
+		if n.Entry.Backup != nil {
+			listed = listed || n.Entry.Backup.Listed
+			if r.began.IsZero() {
+				r.began = n.Entry.Backup.Began
+			}
+		}
+	}
+	if r.began.IsZero() {
+		r.began = in.Snapshot.Taken.UTC()
+	}
 	first, recovered := p.chooseRecovery()
 	if !recovered {
 		p.report(gate.Backup(in.Backup, in.Desired.Secrets.Certs.K8s.Crt)...)
@@ -84,8 +103,9 @@ func Restore(in Input) *Plan {
 		case n.Action == ActionSkip:
 		case recovered && n.Seen.Access == snapshot.Maintenance:
 			p.skip(n, finding.NodeNotInstalled.Warnf("the machine is blank, and is left out").Fixf("talward apply %s, after the restore", n.Name))
-		case recovered && !n.Entry.Open():
-			// It is done, or was out of reach when etcd was recovered.
+		case recovered && !n.Entry.Open() && (listed || n.Desired.ControlPlane):
+			// It is done, or was out of reach when etcd was recovered. A worker carries no mark, so
+			// until the list is in the cluster, only the workstation that began knows of it.
 		default:
 			p.restore(n, first, recovered)
 		}
@@ -97,8 +117,12 @@ func Restore(in Input) *Plan {
 		}
 		p.checkSurvivors()
 	}
-	p.report(finding.Restored.Notef("the cluster goes back to revision %d, with %d keys; pods that watch Kubernetes keep what they knew of later ones", in.Backup.Revision, in.Backup.Keys).
-		Fixf("afterwards, restart the CNI, kube-proxy and the operators, and run talward plan"))
+	age := "of unknown age"
+	if written := in.Backup.Written; !written.IsZero() {
+		age = gate.Span(written, in.Snapshot.Taken) + " old (" + written.Format(time.RFC3339) + ")"
+	}
+	p.report(finding.Restored.Notef("the cluster goes back to a snapshot that is %s, at revision %d, with %d keys; pods that watch Kubernetes keep what they knew of later revisions",
+		age, in.Backup.Revision, in.Backup.Keys).Fixf("afterwards, restart the CNI, kube-proxy and the operators, and run talward plan"))
 
 	plan := p.finish()
 	plan.Batches = []Batch{}
@@ -150,7 +174,11 @@ func (p *planner) chooseRecovery() (first *Node, recovered bool) {
 		switch {
 		case !n.Desired.ControlPlane:
 		case n.Action == ActionSkip:
-			if called && entry.Operation == journal.Restore {
+			named := slices.ContainsFunc(p.plan.Nodes, func(other *Node) bool {
+				theirs := p.Journal[other.Name]
+				return theirs.Open() && theirs.Backup != nil && theirs.Backup.Recovers == n.Name
+			})
+			if called && entry.Operation == journal.Restore || named {
 				p.report(finding.RestoreOpen.Errorf("a snapshot has gone to %s, which may be running a cluster from it, so no other node may get one", n.Name).
 					Fixf("bring %s back and run the same command again, or make sure that it is off and stays off until its disk is wiped", n.Name))
 			}
@@ -181,7 +209,9 @@ func (p *planner) restore(n, first *Node, recovered bool) {
 		if live, _, ok := p.readConfigs(n); ok && p.matchesFile(n, live) {
 			p.checkBoot(n, true)
 			p.work(n, ActionRestore, journal.Restore, recipe{})
-			r.add(n, phaseClear, StepVerifyBoot)
+			r.add(n, phaseInstall, StepVerifyBoot)
+			_, refusal := gate.Rejoin(n.Seen)
+			p.report(slices.DeleteFunc(refusal, func(finding.Finding) bool { return n == first })...)
 		}
 	}
 	if n.Action == ActionSkip {
@@ -189,13 +219,18 @@ func (p *planner) restore(n, first *Node, recovered bool) {
 	}
 	if opens == phaseSave {
 		r.add(n, phaseSave, StepOpen)
+		r.add(n, phaseMark, StepMark)
 	}
 	if n.Loss.Wipes() {
 		r.add(n, phaseSave, StepSaveMember)
 	}
 	entry := &n.Entry
-	entry.Operation, entry.Backup, n.Risk = journal.Restore, cmp.Or(entry.Backup, &journal.Backup{Digest: p.Backup.Digest}), gate.Risk{}
-	entry.Backup.Path = p.Backup.Path
+	file := journal.Backup{Digest: p.Backup.Digest}
+	if entry.Backup != nil {
+		file = *entry.Backup
+	}
+	file.Path, file.Began, file.Listed = p.Backup.Path, r.began, file.Listed && recovered
+	entry.Operation, entry.Backup, n.Risk = journal.Restore, &file, gate.Risk{}
 	// A kubelet that outlives the old cluster waits for revisions that the new one has yet to reach.
 	if started := n.Seen.Programs[machineconfig.Kubelet].Started; !entry.Touched && !n.Loss.Wipes() && started != "" {
 		entry.Restarts = map[string]string{machineconfig.Kubelet: started}
@@ -205,7 +240,7 @@ func (p *planner) restore(n, first *Node, recovered bool) {
 	closes := phaseClose
 	if n == first {
 		closes = phaseEnd
-		r.add(n, phaseRecover, StepRecover, StepVoidJournal)
+		r.add(n, phaseRecover, StepRecover, StepVerifyRestore, StepVoidJournal)
 	} else if n.Desired.ControlPlane {
 		r.add(n, phaseJoin, StepRejoin)
 	}
@@ -224,7 +259,7 @@ func holdsOldData(n *Node) bool {
 	case n.Entry.ResetSent && !gate.Wiped(n.Seen, n.Entry.Wipe):
 		return true
 	case data == snapshot.Unknown:
-		return !n.Entry.Touched
+		return !n.Entry.Touched || len(n.Entry.Wipe) > 0 && !n.Entry.ResetSent
 	default:
 		return data == snapshot.Yes
 	}
@@ -241,9 +276,10 @@ func (p *planner) installForRestore(n, first *Node) {
 		p.report(finding.Restored.Warnf("the node gets only stage 1 of its install").On(n.Name).Fixf("talward apply %s, after the restore", n.Name))
 	}
 	n.SecondStage, n.Entry.Stages, n.Entry.Bootstrap, n.Changes = nil, nil, false, []Change{}
+	n.FirstStage = journal.ForRestore(n.FirstStage)
 	needCluster := []Step{StepBootstrapGate, StepJoinGate, StepOpen, StepSnapshot, StepLeaveEtcd, StepMetadata}
 	install := n.Steps[:slices.Index(n.Steps, StepVerifyBoot)+1]
-	p.plan.Restore.add(n, phaseClear, slices.DeleteFunc(install, func(step Step) bool { return slices.Contains(needCluster, step) })...)
+	p.plan.Restore.add(n, phaseInstall, slices.DeleteFunc(install, func(step Step) bool { return slices.Contains(needCluster, step) })...)
 }
 
 func (p *planner) wipeForRestore(n *Node) {
@@ -251,10 +287,7 @@ func (p *planner) wipeForRestore(n *Node) {
 	if !ok {
 		return
 	}
-	volume := "EPHEMERAL"
-	if len(gate.Partitions(n.Seen, "ETCD")) > 0 {
-		volume = "ETCD"
-	}
+	volume := gate.EtcdVolume(n.Seen)
 	if !n.Entry.ResetSent || gate.Wiped(n.Seen, n.Entry.Wipe) {
 		n.Entry = journal.Entry{Wipe: gate.Partitions(n.Seen, volume)}
 	}
@@ -268,7 +301,7 @@ func (p *planner) wipeForRestore(n *Node) {
 	}
 	n.Loss.Volumes, n.Wipes, n.Cost = []string{volume}, []string{volume}, CostWipe
 	p.report(gate.Ownership(n.Name, p.Snapshot.Kubernetes.Nodes[n.NodeName], n.Seen)...)
-	p.report(gate.RestoreLoss(p.Backup, n.Target(p.Snapshot, n.Seen, Moment{})))
+	p.report(gate.RestoreLoss(p.Backup, p.Held[n.Name], n.Target(p.Snapshot, n.Seen, Moment{})))
 	p.work(n, ActionRestore, journal.Restore, recipe{})
 	p.plan.Restore.add(n, phaseClear, StepWipe, StepAwaitWipe)
 }
@@ -291,7 +324,12 @@ func (p *planner) checkSurvivors() {
 func (p *planner) keepOffRestore() {
 	for _, name := range slices.Sorted(maps.Keys(p.Journal)) {
 		if entry := p.Journal[name]; p.operation != journal.Restore && entry.Operation == journal.Restore && entry.Touched && entry.Backup != nil {
-			p.report(finding.RestoreOpen.Errorf("a restore of etcd from %q is unfinished", entry.Backup.Path).Fixf("run talward etcd restore with that file again"))
+			f := finding.RestoreOpen.Errorf("a restore of etcd from %q (sha256 %.12s) is unfinished", entry.Backup.Path, entry.Backup.Digest)
+			if p.plan.Findings.Has(finding.RestoreOpen) {
+				f.Message += ", and going on without it would start an empty cluster"
+				p.plan.Findings = slices.DeleteFunc(p.plan.Findings, func(f finding.Finding) bool { return f.Code == finding.RestoreOpen })
+			}
+			p.report(f.Fixf("finish it, from any workstation that has that file: %s", entry.Command()))
 			return
 		}
 	}

@@ -51,6 +51,16 @@ func TestARestoreMeetsEachStateOfTheControlPlanes(t *testing.T) {
 			s.powerOff("cp1")
 			s.Accepted = finding.Accepted{{Code: finding.RestoreUnproven}}
 		}, "cp2 recovers, restore-open"},
+		{"only the others say so", func(s *scene) {
+			open(s, "cp2", journal.Entry{})
+			s.Journal["cp2"].Backup.Recovers = "cp1"
+			s.powerOff("cp1")
+			s.Accepted = finding.Accepted{{Code: finding.RestoreUnproven}}
+		}, "cp2 recovers, restore-open"},
+		{"marked, unreadable and not yet wiped", func(s *scene) {
+			s.machine("cp2").Traces.EtcdData = snapshot.Unknown
+			open(s, "cp2", journal.Entry{Wipe: map[string]string{"EPHEMERAL": "older"}})
+		}, "cp1 recovers, cp2 wipes [EPHEMERAL], local-data"},
 		{"the call went to another, with another file", func(s *scene) {
 			s.Backup.Digest = "other"
 			open(s, "cp3", journal.Entry{Bootstrap: true})
@@ -84,9 +94,15 @@ func TestARestoreMeetsEachStateOfTheControlPlanes(t *testing.T) {
 				}
 			}
 		}
-		unchecked := false
+		unchecked, wiped := false, false
 		for _, phase := range p.Restore.Phases {
+			for _, steps := range phase {
+				wiped = wiped || slices.Contains(steps, plan.StepWipe)
+			}
 			for name, steps := range phase {
+				if wiped && (slices.Contains(steps, plan.StepVerifyBoot) || slices.Contains(steps, plan.StepMark)) {
+					t.Errorf("%s: %s may refuse after a wipe, in %v", c.name, name, steps)
+				}
 				if unchecked && slices.Contains(steps, plan.StepWipe) {
 					t.Errorf("%s: %s is wiped on a gate from before the saving", c.name, name)
 				}

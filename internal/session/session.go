@@ -65,6 +65,9 @@ func (s *Session) ReadJournal(ctx context.Context) (err error) {
 		s.journal, err = journal.Load(ctx, s.Dir, s.Observer.Kube, s.Snapshot.Kubernetes.Reachable)
 	}
 	if err == nil {
+		err = s.journal.Adopt(s.Snapshot.ControlPlanes())
+	}
+	if err == nil {
 		s.Journal = s.journal.Entries()
 	}
 	return err

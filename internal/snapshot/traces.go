@@ -9,6 +9,8 @@ type Traces struct {
 	Joined Answer
 	// ControlPlanes are the hostnames of those that cluster discovery lists.
 	ControlPlanes []string
+	// Mark is what a restore of etcd has left in a control plane's META, and MarkProblem why that is unknown.
+	Mark, MarkProblem string
 	// CephMon says that it has a mon's data. It is asked before a wipe without Kubernetes.
 	CephMon Answer
 }
