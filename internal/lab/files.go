@@ -121,16 +121,35 @@ func (s *machineService) List(request *machineapi.ListRequest, stream machineapi
 	if content, isFile := files[root]; isFile {
 		return stream.Send(&machineapi.FileInfo{Name: root, RelativeName: path.Base(root), Size: int64(len(content))})
 	}
-	entries, exists := children(files, root)
-	if !exists {
+	if _, exists := children(files, root); !exists {
 		return fmt.Errorf("lstat %s: no such file or directory", root)
 	}
-	entries["."] = true
-	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		full := path.Join(root, name)
-		if err := stream.Send(&machineapi.FileInfo{Name: full, RelativeName: name, IsDir: entries[name], Size: int64(len(files[full]))}); err != nil {
+	var send func(relative string, isDir bool) error
+	send = func(relative string, isDir bool) error {
+		full := path.Join(root, relative)
+		err := stream.Send(&machineapi.FileInfo{Name: full, RelativeName: relative, IsDir: isDir, Size: int64(len(files[full]))})
+		depth := strings.Count(relative, "/") + 1
+		if err != nil || relative != "." && (!request.GetRecurse() || depth == int(request.GetRecursionDepth())) {
 			return err
 		}
+		entries, _ := children(files, full)
+		for _, name := range slices.Sorted(maps.Keys(entries)) {
+			if err := send(path.Join(relative, name), entries[name]); err != nil {
+				return err
+			}
+		}
+		return nil
 	}
-	return nil
+	return send(".", true)
+}
+
+func (h kubeletHost) Write(folder string) {
+	h.lab.locked(func() {
+		if p := h.holder(path.Clean(folder)); p != nil {
+			if p.files == nil {
+				p.files = map[string]string{}
+			}
+			p.files[path.Join(folder, "data")] = "written by a pod\n"
+		}
+	})
 }

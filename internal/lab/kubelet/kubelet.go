@@ -50,6 +50,8 @@ type Host interface {
 	Crashes(*corev1.Pod) bool
 	// Started is told each pod that starts.
 	Started(*corev1.Pod)
+	// Write is told each folder of the host that a pod writes to.
+	Write(folder string)
 	// Failed is told each failure to join, as the real kubelet logs it.
 	Failed(caller, message string, err error)
 	// SawNode is told the Node whenever it changes, with a client that has the
@@ -110,6 +112,7 @@ func (k *Kubelet) Run(ctx context.Context) {
 	running.Go(func() { k.followNode(ctx) })
 	running.Go(func() { k.followPods(ctx) })
 	running.Go(func() { k.keepLease(ctx) })
+	running.Go(func() { k.evictUnderPressure(ctx) })
 	k.keepStatus(ctx)
 }
 

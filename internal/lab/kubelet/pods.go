@@ -50,6 +50,9 @@ func (k *Kubelet) syncPod(ctx context.Context, pod *corev1.Pod) error {
 		return nil
 	}
 
+	if err := k.writeVolumes(ctx, pod); err != nil {
+		return err
+	}
 	k.Host.Started(pod)
 	now := metav1.Now()
 	pod.Status.Phase, pod.Status.StartTime, pod.Status.Conditions, pod.Status.ContainerStatuses = corev1.PodRunning, &now, nil, nil
@@ -66,13 +69,30 @@ func (k *Kubelet) syncPod(ctx context.Context, pod *corev1.Pod) error {
 	return err
 }
 
-const systemCritical = 2_000_000_000
-
-// admits is the eviction manager's rule for a new pod.
-func admits(pod *corev1.Pod, pressures []corev1.NodeConditionType) bool {
-	if len(pressures) == 0 || pod.Spec.Priority != nil && *pod.Spec.Priority >= systemCritical {
-		return true
+// writeVolumes has a pod put a file in each folder of the host that it has mounted for writing.
+func (k *Kubelet) writeVolumes(ctx context.Context, pod *corev1.Pod) error {
+	for _, volume := range pod.Spec.Volumes {
+		writes := slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool {
+			return slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume.Name && !m.ReadOnly })
+		})
+		if writes && volume.HostPath != nil {
+			k.Host.Write(volume.HostPath.Path)
+		}
+		if !writes || volume.PersistentVolumeClaim == nil {
+			continue
+		}
+		claim, err := k.client.CoreV1().PersistentVolumeClaims(pod.Namespace).Get(ctx, volume.PersistentVolumeClaim.ClaimName, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		switch bound, err := k.client.CoreV1().PersistentVolumes().Get(ctx, claim.Spec.VolumeName, metav1.GetOptions{}); {
+		case err != nil:
+			return err
+		case bound.Spec.HostPath != nil:
+			k.Host.Write(bound.Spec.HostPath.Path)
+		case bound.Spec.Local != nil:
+			k.Host.Write(bound.Spec.Local.Path)
+		}
 	}
-	tolerant := slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return t.Key == "" || t.Key == corev1.TaintNodeMemoryPressure })
-	return len(pressures) == 1 && pressures[0] == corev1.NodeMemoryPressure && (pod.Status.QOSClass != corev1.PodQOSBestEffort || tolerant)
+	return nil
 }

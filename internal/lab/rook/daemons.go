@@ -33,9 +33,11 @@ func (s *objects) deployment(app, kind string, d daemon, more map[string]string)
 			Template: corev1.PodTemplateSpec{
 				ObjectMeta: metav1.ObjectMeta{Labels: labels},
 				Spec: corev1.PodSpec{
-					NodeSelector: map[string]string{corev1.LabelHostname: d.node},
-					Tolerations:  s.cluster.Spec.Placement.All.Tolerations,
-					Containers:   []corev1.Container{{Name: kind, Image: image}},
+					// Rook's example cluster and its chart set this, so a full disk evicts no daemon.
+					PriorityClassName: "system-node-critical",
+					NodeSelector:      map[string]string{corev1.LabelHostname: d.node},
+					Tolerations:       s.cluster.Spec.Placement.All.Tolerations,
+					Containers:        []corev1.Container{{Name: kind, Image: image}},
 				},
 			},
 		},
