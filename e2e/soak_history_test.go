@@ -41,6 +41,11 @@ const (
 	apiRestart incident = "API server restart"
 	// intruder is a second talward, which comes while the first is at work.
 	intruder incident = "second talward"
+	// A colleague lifts a cordon by hand, or applies the file as it was before an edit.
+	uncordon    incident = "uncordon"
+	oldCheckout incident = "old checkout"
+	// cutOff takes the run's network for longer than its Lease, in which the colleague applies.
+	cutOff incident = "lost network"
 )
 
 // mishap is what goes wrong during a command: an incident or a crash at a boundary, or a fate at a write.
@@ -131,6 +136,7 @@ func (d dice) nodes() []string {
 func newHistory(seed uint64) history {
 	d := dice{Rand: rand.New(rand.NewPCG(seed, 0))}
 	d.focus = pick(d, soakNodes...)
+	colleague := dice{Rand: rand.New(rand.NewPCG(seed, 1))}
 	h := history{seed: seed}
 	var last []string
 	for range 3 + d.IntN(3) {
@@ -138,6 +144,9 @@ func newHistory(seed uint64) history {
 			h.moves = append(h.moves, move{incident: pick(d, powerCut, powerCut, powerBack, fullDisk, fullDisk, handReset, handReset, slowNode), nodes: []string{d.node()}})
 		}
 		m := move{station: pick(d, 0, 0, 0, 0, 1), mishap: d.mishap()}
+		if colleague.oneIn(4) {
+			m.mishap = mishap{at: 2 + colleague.IntN(9), incident: pick(colleague, uncordon, cutOff)}
+		}
 		switch roll := d.IntN(12); {
 		case roll < 4:
 			changes := d.edits()
@@ -157,6 +166,9 @@ func newHistory(seed uint64) history {
 			m.command = slices.Clone(last)
 		}
 		h.moves, last = append(h.moves, m), m.command
+		if m.command[0] == "apply" && colleague.oneIn(3) {
+			h.moves = append(h.moves, move{incident: oldCheckout, nodes: []string{"the cluster"}})
+		}
 	}
 	return h
 }

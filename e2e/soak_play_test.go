@@ -23,6 +23,11 @@ type player struct {
 	// background holds the ends of incidents that pass by themselves.
 	background sync.WaitGroup
 
+	// checkout is the cluster file as it was when the history began.
+	checkout string
+	// stale is a run that has lost its Lease to another, and is the only one that is alive.
+	stale atomic.Bool
+
 	accountsMu sync.Mutex
 	accounts   map[string]*account
 }
@@ -45,6 +50,9 @@ func newPlayer(r *rig, counts *tally) *player {
 		p.accounts[node] = &account{}
 	}
 	r.onCall = func(node, method string) {
+		if p.stale.Load() && slices.Contains(irreversible, method) {
+			r.Errorf("%s got %s from a run that had lost its Lease", node, method)
+		}
 		if method != "Reset" {
 			return
 		}
@@ -91,7 +99,7 @@ func (p *player) say(format string, args ...any) {
 const movePatience = "20s"
 
 func (p *player) play(h history) {
-	p.log = syncBuffer{}
+	p.log, p.checkout = syncBuffer{}, p.file()
 	for _, m := range h.moves {
 		p.say("== %s", m)
 		switch {
@@ -188,7 +196,13 @@ func (p *player) befall(what incident, node string) bool {
 	case apiRestart:
 		p.do("stop-kubernetes", node)
 		shortly("start-kubernetes")
-	case intruder:
+	case uncordon:
+		// A node that is being replaced may have no Node.
+		_, err := p.try("kubectl", "uncordon", node)
+		return err == nil
+	case oldCheckout:
+		p.applyOldCheckout()
+	case intruder, cutOff:
 		return false
 	}
 	return true
@@ -224,6 +238,7 @@ func (p *player) run(station int, m mishap, patience string, command []string) *
 		}
 		return outcome
 	}, append(slices.Clone(command), "--timeout", patience)...)
+	p.stale.Store(false)
 	p.counts.add("runs of talward")
 	p.say("workstation %d: talward %s ended with %d\n%s%s", station+1, strings.Join(command, " "), run.code, run.stdout, run.stderr)
 	if wipes(command) && run.passedStep(command[1], string(plan.StepClose)) {
@@ -239,6 +254,8 @@ func (p *player) strike(m mishap, at point, station int) fate {
 	switch {
 	case m.incident == intruder:
 		p.intrude(at, 1-station)
+	case m.incident == cutOff:
+		p.cutOff(1 - station)
 	case takesMember && node != at.node && strings.HasPrefix(at.node, "cp") && slices.Contains(unguarded, plan.Step(at.step)):
 		return goOn
 	case m.incident != "" && !p.befall(m.incident, node):
