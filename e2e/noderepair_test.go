@@ -44,12 +44,13 @@ func (w *world) holdLock() {
   spec: {holderIdentity: a dead pod, leaseDurationSeconds: 3600, renewTime: "` + time.Now().UTC().Format("2006-01-02T15:04:05.000000Z") + `"}}`)
 }
 
-// holdDrain puts a pod on w1 that its budget does not let go.
+// holdDrain puts a pod on w1 that its budget does not let go. It has an owner, and one that makes no other.
 func (w *world) holdDrain() {
 	w.Helper()
 	w.create(`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: db}, spec: {minAvailable: 1, selector: {matchLabels: {run: db}}}}
 ---
-{apiVersion: v1, kind: Pod, metadata: {name: db, labels: {run: db}}, spec: {nodeName: w1, containers: [{name: db, image: app}]}}`)
+{apiVersion: v1, kind: Pod, metadata: {name: db, labels: {run: db}, ownerReferences: [{apiVersion: v1, kind: Namespace, name: default, controller: true,
+  uid: ` + w.kubectl("get", "namespace", "default", "-o", "jsonpath={.metadata.uid}") + `}]}, spec: {nodeName: w1, containers: [{name: db, image: app}]}}`)
 	w.kubectl("wait", "pod/db", "--for", "condition=Ready", "--timeout", "2m")
 }
 

@@ -147,7 +147,7 @@ gates: {conditions: [{apiVersion: v1, kind: ConfigMap, namespace: default, name:
 	w.kubectl("run", "stuck", "--image", "app", "--overrides", `{"spec":{"terminationGracePeriodSeconds":1}}`)
 	w.kubectl("wait", "pod/stuck", "--for", "condition=Ready", "--timeout", "2m")
 	w.do("stick-pods", "w1")
-	w.repairs("w1", "--talosconfig", w.path("talosconfig"))
+	w.repairs("w1", "--talosconfig", w.path("talosconfig"), "--accept", "unmanaged-pods")
 	hooks, err := os.ReadFile(w.path("hooks"))
 	w.must(err)
 	w.equal("the hooks", string(hooks), "beforeDisrupt repair w1\nbeforeDisrupt repair w1\nafterDisrupt\n")

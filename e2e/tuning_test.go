@@ -38,7 +38,7 @@ func TestHugePagesAndCPUsAreVerified(t *testing.T) {
 	before = tune(pages("8Gi"))
 	w.talward(cli.ExitFailure, "apply", "--yes").says("error[hugepages-short] w1: NUMA node 1 has 1536 of the 2048 2Mi pages requested", "fix: talward reboot")
 	w.equal("the kubelet's restarts", w.since(before, kubeletRestarts), map[string]int{})
-	w.talward(0, "reboot", "w1", "--yes")
+	w.talward(0, "reboot", "w1", "--yes", "--accept", "unmanaged-pods")
 	w.equal("the capacity", w.kubectl("get", "node", "w1", "-o", "jsonpath={.status.capacity.hugepages-2Mi}"), "8Gi")
 
 	tune(pages("8Gi") + `, reservedCPUs: "0"`)

@@ -165,7 +165,7 @@ func (a *app) changeOnce(ctx context.Context, options *changeOptions, names []st
 	}
 	defer run.End()
 
-	p := s.Plan(planner)
+	p := s.Plan(ctx, planner)
 	if err := pools.addTo(ctx, p); err != nil {
 		return err
 	}
@@ -181,7 +181,7 @@ func (a *app) changeOnce(ctx context.Context, options *changeOptions, names []st
 		if err := s.Read(ctx); err != nil {
 			return nil, err
 		}
-		return s.Plan(plan.Apply), nil
+		return s.Plan(ctx, plan.Apply), nil
 	})
 	return a.conclude(ctx, run, p, a.runPools(ctx, pools, p, results))
 }

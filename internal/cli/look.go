@@ -164,7 +164,7 @@ func (o *liveOptions) plan(ctx context.Context, desired *render.Desired, offline
 		if err := s.Read(ctx); err != nil {
 			return nil, err
 		}
-		p = s.Plan(plan.Apply)
+		p = s.Plan(ctx, plan.Apply)
 	}
 	return p, pools.addTo(ctx, p)
 }

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/gate"
 	"github.com/talward/talward/internal/kube"
 	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/snapshot"
@@ -56,7 +58,9 @@ func (o *operation) drain(ctx context.Context) error {
 	o.announce("draining")
 	o.drained = true
 	kubernetes := o.Observer.Kubernetes(ctx, o.nodeName)
-	conditions := kube.Conditions{KubeletRuns: !kubernetes.Reachable || alive(kubernetes.Nodes[o.nodeName]), Wipe: o.node.Loss.Wipes()}
+	conditions := kube.Conditions{
+		KubeletRuns: !kubernetes.Reachable || alive(kubernetes.Nodes[o.nodeName]), Wipe: o.node.Loss.Wipes(), SparesUnmanaged: !o.node.Accepted.Has(finding.UnmanagedPods),
+	}
 	if conditions.Wipe {
 		// A Node stays Ready for most of a minute after its kubelet has died.
 		conditions.KubeletRuns = conditions.KubeletRuns && o.expected.Programs[machineconfig.Kubelet].Healthy
@@ -77,12 +81,22 @@ func (o *operation) drain(ctx context.Context) error {
 		if pods, err = o.eviction.Advance(ctx); len(pods) == 0 {
 			return "", err
 		}
-		if unmanaged := slices.DeleteFunc(slices.Clone(pods), func(p kube.Pod) bool { return !p.Unmanaged || len(p.Budgets) > 0 }); len(unmanaged) > 0 {
-			o.notice(finding.UnmanagedPods.Warnf("evicting what no controller will bring back: %s", listPods(unmanaged)))
+		var unmanaged []string
+		for _, pod := range pods {
+			if pod.Unmanaged {
+				unmanaged = append(unmanaged, pod.Namespace+"/"+pod.Name)
+			}
 		}
+		judged := o.node.Accepted.Apply(gate.Unmanaged(unmanaged))
+		if judged.HasErrors() {
+			return "", finding.Refuse(judged...)
+		}
+		o.notice(judged...)
 		return listPods(pods), nil
 	})
-	if !wait.TimedOut(err) || len(pods) == 0 {
+	if err == nil && conditions.KubeletRuns {
+		return o.awaitDetach(ctx)
+	} else if !wait.TimedOut(err) || len(pods) == 0 {
 		return err
 	}
 
@@ -99,6 +113,31 @@ func (o *operation) drain(ctx context.Context) error {
 		return nil
 	}
 	return finding.Refuse(blocked)
+}
+
+// detachPatience is how long a wipe waits for volumes. What ails the node may have stopped its CSI driver too.
+const detachPatience = 2 * time.Minute
+
+// awaitDetach lets the volumes of the evicted pods go. Only this node can unmount them, and once it
+// is down their pods wait six minutes for Kubernetes to detach them by force.
+func (o *operation) awaitDetach(ctx context.Context) error {
+	start := time.Now()
+	var attached []string
+	err := o.withKubernetes(ctx, func(ctx context.Context) (pending string, err error) {
+		if attached, err = o.Observer.Kube.Attached(ctx, o.nodeName); len(attached) == 0 || o.node.Loss.Wipes() && time.Since(start) > detachPatience {
+			return "", err
+		}
+		return "volume " + attached[0] + " to detach", nil
+	})
+	if len(attached) == 0 || err != nil && !wait.TimedOut(err) {
+		return err
+	}
+	f := finding.DrainBlocked.Errorf("these volumes are still attached, and their pods may not start elsewhere until the node is back: %s", strings.Join(attached, ", ")).
+		Fixf("see why with kubectl get volumeattachments, and in the log of their CSI driver on this node")
+	if o.node.Loss.Wipes() {
+		f.Severity = finding.Warning
+	}
+	return o.refuseUnlessAccepted(f)
 }
 
 // alive reports whether a node's kubelet can confirm that a pod has ended.

@@ -101,7 +101,7 @@ func (o *operation) cluster(ctx context.Context, controlPlanes, storage bool) *s
 	}
 	o.Observer.ReadStorage(ctx, seen)
 	if o.node.Loss.Wipes() {
-		o.Observer.ReadClaims(ctx, seen, o.node.NodeName)
+		o.Observer.ReadClaims(ctx, seen, o.spec, o.node.NodeName)
 	}
 	if !controlPlanes && !wholePool && seen.HasStorage() {
 		seen.Kubernetes = o.Observer.Kubernetes(ctx, "")

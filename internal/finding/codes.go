@@ -129,7 +129,7 @@ var (
 
 // Carrying a plan out.
 var (
-	DrainBlocked  = define("drain-blocked", ForGood, "Pods did not leave the node in time. Accepting reboots it once the time is up.")
+	DrainBlocked  = define("drain-blocked", ForGood, "Pods did not leave the node in time, or their volumes did not detach. Accepting reboots it once the time is up.")
 	UnmanagedPods = define("unmanaged-pods", ForGood, "A drain would evict pods that no controller will bring back.")
 	NoCNI         = define("no-cni", Never, "A node is not Ready only because the cluster has no CNI yet.")
 	TryRolledBack = define("try-rolled-back", Never, "A change cut the node off, and Talos undid it.")

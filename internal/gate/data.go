@@ -26,22 +26,16 @@ var onOwnDisks = []string{
 	"topolvm.io", "topolvm.cybozu.com", "local.csi.openebs.io", "zfs.csi.openebs.io", "directpv-min-io", "linstor.csi.linbit.com",
 }
 
-// plumbing are the folders that pods fill again by themselves, or that another gate answers for.
-var plumbing = []string{
-	"/dev", "/sys", "/proc", "/run", "/var/run", "/tmp", "/etc", "/lib", "/usr", "/system", "/boot", "/opt/cni", "/var/log",
-	"/var/lib/kubelet", "/var/lib/containerd", "/var/lib/cni", "/var/lib/calico", "/var/lib/cilium", "/var/lib/iscsi",
-	"/var/lib/rook", "/var/lib/longhorn",
-}
-
 // LocalData refuses to destroy the only copy of a claim's data, and returns the
 // short names of such claims for EmptiedClaims. Ask before the drain: only its pod
-// ties a hostPath volume without an affinity to a node.
+// shows that a hostPath volume without an affinity has its newest data on this node.
 func LocalData(seen *snapshot.Cluster, t Target) (findings finding.List, claims []string) {
 	if !t.Loss.Wipes() {
 		return nil, nil
 	}
+	findings = lockedData(t)
 	if problem := claimsProblem(seen, t); problem != "" {
-		return finding.List{claimsUnknown(t, problem)}, nil
+		return append(findings, claimsUnknown(t, problem)), nil
 	}
 
 	var lines, ways []string
@@ -72,8 +66,7 @@ func LocalData(seen *snapshot.Cluster, t Target) (findings finding.List, claims 
 		findings.Add(finding.LocalData.Errorf("%s the only copy of:%s", loses, indented(lines)).
 			Fixf("stop what writes there, and save or move the data:%s\nThen, or if it is not needed, pass --accept %s", indented(slices.Compact(ways)), finding.LocalData))
 	}
-	findings.Add(unplacedData(seen.Claims, t)...)
-	findings.Add(unclaimedData(seen.Claims, t)...)
+	findings.Add(hostPathData(seen.Claims, t)...)
 	return findings.On(t.Name), claims
 }
 
@@ -145,62 +138,6 @@ func saveClaim(claim snapshot.Claim, t Target) string {
 	}
 	// This needs neither a kubelet nor room on the node.
 	return fmt.Sprintf("talosctl --nodes %s copy %s - > %s", t.Machine.Address, shell.Word(claim.Path), shell.Word(claim.Volume+".tar.gz"))
-}
-
-// unplacedData only warns: as an error, one such volume would hold up every node's repair.
-func unplacedData(claims snapshot.Claims, t Target) finding.List {
-	var lines []string
-	for _, claim := range claims.Unplaced {
-		if t.losesPath(claim.Path) {
-			lines = append(lines, describeLoss(claim)+t.fate(claim.Path))
-		}
-	}
-	if len(lines) == 0 {
-		return nil
-	}
-	return finding.List{finding.HostPathData.Warnf("these hostPath volumes name no node, and the cluster loses what their pods once wrote on this one:%s", indented(lines)).
-		Fixf("look for their folders with talosctl list, and save them with talosctl copy")}
-}
-
-// unclaimedData notes what is lost beside the claims.
-func unclaimedData(claims snapshot.Claims, t Target) (findings finding.List) {
-	var lost, kept, named []string
-	add := func(folder, owner string) {
-		switch line := folder + " (" + owner + ")"; {
-		case slices.Contains(named, folder):
-		case t.destroysPath(folder):
-			lost = append(lost, line)
-		case t.losesPath(folder):
-			kept = append(kept, line)
-		}
-		named = append(named, folder)
-	}
-	for _, host := range claims.HostPaths {
-		// Agents mount the likes of / and /var to look around, and provisioners the parent of their claims.
-		isParent := func(folder string) bool { return isBelow(folder, host.Path) }
-		if !isBelow(host.Path, plumbing...) && !slices.ContainsFunc(plumbing, isParent) && ClaimAt(claims, host.Path) == "" {
-			add(host.Path, "pod "+host.Pod)
-		}
-	}
-	for _, claim := range claims.Volumes {
-		if claim.Name == "" && claim.Path != "" {
-			add(claim.Path, "volume "+claim.Volume)
-		}
-	}
-	list := func(lines []string) string {
-		const shown = 5
-		if len(lines) > shown {
-			lines = append(lines[:shown], fmt.Sprintf("and %d more", len(lines)-shown))
-		}
-		return strings.Join(lines, ", ")
-	}
-	if len(lost) > 0 {
-		findings.Add(finding.HostPathData.Notef("these belong to no claim, and are lost: %s", list(lost)).Fixf("save any that is more than a cache with talosctl copy"))
-	}
-	if len(kept) > 0 {
-		findings.Add(finding.HostPathData.Notef("these belong to no claim, and stay on the machine's disks, which leave the cluster unwiped: %s", list(kept)))
-	}
-	return findings
 }
 
 // ClaimAt returns the claim that a path of the node is in, as namespace/name. For

@@ -214,16 +214,6 @@ func TestClaimAt(t *testing.T) {
 	}
 }
 
-func TestAVolumeThatNamesNoNodeIsAWarning(t *testing.T) {
-	seen := claimed()
-	seen.Claims.Unplaced = []snapshot.Claim{{Name: "db/idle", Path: "/var/idle"}, {Name: "db/spared", Path: "/var/mnt/disk/x"}}
-	findings, claims := LocalData(seen, dataNode(lossOfVar))
-	wantText(t, findings, "warning[host-path-data] w1", "db/idle (0 B at /var/idle")
-	if len(findings) != 1 || len(claims) > 0 || strings.Contains(findings[0].Message, "spared") {
-		t.Errorf("got %v, %v", findings, claims)
-	}
-}
-
 func TestAnOSDsClaimIsLeftToCephsGate(t *testing.T) {
 	seen := claimed(snapshot.Claim{Name: "ceph/set1", Path: "/dev/sdc"}, snapshot.Claim{Name: "db/data", Path: "/dev/sdc1"})
 	seen.Ceph.Clusters = []snapshot.CephCluster{{Pools: []snapshot.CephPool{{Size: 3}}, OSDs: []snapshot.CephDaemon{{Node: "w1", Claim: "ceph/set1"}}}}

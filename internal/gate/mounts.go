@@ -56,7 +56,7 @@ func (t Target) losesVolume(id string) bool {
 	for range len(t.Machine.Volumes) + 1 {
 		volume, known := t.Machine.Volumes[id]
 		switch {
-		case t.Loss.Takes(id):
+		case t.Loss.Takes(id) || slices.Contains(t.Loss.Locked, id):
 			return true
 		case !known && id != ephemeralVolume:
 			id = ephemeralVolume

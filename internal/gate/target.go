@@ -26,6 +26,8 @@ type Loss struct {
 	Volumes []string
 	// Disks are wiped whole.
 	Disks []snapshot.Disk
+	// Locked are the volumes that no key opens once STATE is wiped.
+	Locked []string
 	// Leaves says that the Node is deleted, so that the cluster loses what is on the
 	// machine's other disks too. Returns says that another machine will take its name.
 	Leaves, Returns bool

@@ -149,8 +149,9 @@ func (s *Sweeper) withoutNamesakes(ctx context.Context, servers []*hcloud.Server
 // remove deletes an orphan. One that may run pods loses its Node first, which makes
 // Karpenter drain it; a later round then finds only the server.
 func (s *Sweeper) remove(ctx context.Context, server *hcloud.Server) error {
+	// A Node that the cache lacks would lose its pods undrained.
 	var nodes corev1.NodeList
-	if err := s.Kube.List(ctx, &nodes); err != nil {
+	if err := s.Live.List(ctx, &nodes); err != nil {
 		return fmt.Errorf("listing Nodes: %w", err)
 	}
 	for _, node := range nodes.Items {

@@ -48,12 +48,13 @@ func (c *Client) ReadClaims(ctx context.Context, nodeName string) snapshot.Claim
 	for i := range pods.Items {
 		pod := &pods.Items[i]
 		for _, volume := range pod.Spec.Volumes {
-			switch {
-			case volume.PersistentVolumeClaim != nil:
+			if volume.PersistentVolumeClaim != nil {
 				used[pod.Namespace+"/"+volume.PersistentVolumeClaim.ClaimName] = true
-			case volume.HostPath != nil && isFolder(volume.HostPath) && writesTo(pod, volume.Name):
-				claims.HostPaths = append(claims.HostPaths, snapshot.HostPath{Pod: pod.Namespace + "/" + pod.Name, Path: path.Clean(volume.HostPath.Path)})
 			}
+		}
+		claims.HostPaths = append(claims.HostPaths, hostPaths(pod.Namespace+"/"+pod.Name, pod.Spec)...)
+		if !belongsToNode(pod) && !isRooks(pod.Labels) {
+			claims.Wandering = append(claims.Wandering, hostPaths("pod "+pod.Namespace+"/"+pod.Name, pod.Spec)...)
 		}
 	}
 	for i := range volumes.Items {
@@ -66,6 +67,46 @@ func (c *Client) ReadClaims(ctx context.Context, nodeName string) snapshot.Claim
 	}
 	slices.SortStableFunc(claims.Volumes, func(a, b snapshot.Claim) int { return cmp.Compare(a.Name, b.Name) })
 	return claims
+}
+
+// ReadWandering adds the hostPath volumes of the cluster's workloads. A full disk has evicted
+// their pods by the time that a node is repaired.
+func (c *Client) ReadWandering(ctx context.Context, claims *snapshot.Claims) {
+	var all []snapshot.HostPath
+	add := func(kind string, workload metav1.ObjectMeta, template corev1.PodTemplateSpec) {
+		if !isRooks(template.Labels) {
+			all = append(all, hostPaths(kind+" "+workload.Namespace+"/"+workload.Name, template.Spec)...)
+		}
+	}
+	deployments, err := c.AppsV1().Deployments("").List(ctx, metav1.ListOptions{})
+	if err != nil {
+		claims.Problem = Reason(err)
+		return
+	}
+	sets, err := c.AppsV1().StatefulSets("").List(ctx, metav1.ListOptions{})
+	if err != nil {
+		claims.Problem = Reason(err)
+		return
+	}
+	for _, deployment := range deployments.Items {
+		add("Deployment", deployment.ObjectMeta, deployment.Spec.Template)
+	}
+	for _, set := range sets.Items {
+		add("StatefulSet", set.ObjectMeta, set.Spec.Template)
+	}
+	claims.Wandering = append(all, claims.Wandering...)
+}
+
+// isRooks is for the daemons whose data Ceph's gate answers for, wherever dataDirHostPath is.
+func isRooks(labels map[string]string) bool { return labels["rook_cluster"] != "" }
+
+func hostPaths(owner string, pod corev1.PodSpec) (paths []snapshot.HostPath) {
+	for _, volume := range pod.Volumes {
+		if volume.HostPath != nil && isFolder(volume.HostPath) && writesTo(pod, volume.Name) {
+			paths = append(paths, snapshot.HostPath{Pod: owner, Path: path.Clean(volume.HostPath.Path)})
+		}
+	}
+	return paths
 }
 
 func describeClaim(volume *corev1.PersistentVolume) snapshot.Claim {
@@ -132,8 +173,8 @@ func isFolder(source *corev1.HostPathVolumeSource) bool {
 	return source.Type == nil || slices.Contains([]corev1.HostPathType{corev1.HostPathUnset, corev1.HostPathDirectory, corev1.HostPathDirectoryOrCreate}, *source.Type)
 }
 
-func writesTo(pod *corev1.Pod, volume string) bool {
-	return slices.ContainsFunc(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers), func(container corev1.Container) bool {
+func writesTo(pod corev1.PodSpec, volume string) bool {
+	return slices.ContainsFunc(slices.Concat(pod.InitContainers, pod.Containers), func(container corev1.Container) bool {
 		return slices.ContainsFunc(container.VolumeMounts, func(mount corev1.VolumeMount) bool { return mount.Name == volume && !mount.ReadOnly })
 	})
 }

@@ -122,6 +122,7 @@ func TestReadClaims(t *testing.T) {
 		Node:      "w1",
 		Volumes:   []snapshot.Claim{{Name: "db/old", Volume: "pv-1", Released: true, Size: 2 << 30, Path: "/opt/x", Provisioner: "rancher.io/local-path"}},
 		HostPaths: []snapshot.HostPath{{Pod: "db/pg", Path: "/var/init"}, {Pod: "db/pg", Path: "/var/rw"}},
+		Wandering: []snapshot.HostPath{{Pod: "pod db/pg", Path: "/var/init"}, {Pod: "pod db/pg", Path: "/var/rw"}},
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)

@@ -16,6 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
+
+	"github.com/talward/talward/internal/snapshot"
 )
 
 const (
@@ -51,6 +53,8 @@ type Conditions struct {
 	// Wipe says that the node may be broken, and is about to lose its pods for good.
 	// Only a pod that still serves, or is within its grace period, is waited for.
 	Wipe bool
+	// SparesUnmanaged has the drain evict nothing while there is a pod that no controller would bring back.
+	SparesUnmanaged bool
 }
 
 // Pod is a pod that a drain has yet to see leave.
@@ -89,27 +93,21 @@ func (c *Client) NewDrain(node string, conditions Conditions) *Drain {
 	return &Drain{client: c, node: node, Conditions: conditions, start: time.Now(), ending: map[types.UID]time.Time{}}
 }
 
-// stays reports whether a drain leaves a pod alone. One without a controller or with an
-// emptyDir goes: the reboot that follows would end it too, with less grace.
+// stays reports whether a drain leaves a pod alone. One with an emptyDir goes.
 func (d *Drain) stays(pod corev1.Pod) bool {
 	_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
-	owner := metav1.GetControllerOf(&pod)
-	finished := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-	daemon := owner != nil && owner.APIVersion == "apps/v1" && owner.Kind == "DaemonSet" && !finished
+	daemon := belongsToNode(&pod) && !isFinished(&pod)
 	unconfirmed := !d.KubeletRuns && pod.DeletionTimestamp != nil && time.Since(pod.DeletionTimestamp.Time) > deadKubeletGrace
 	return static || daemon || unconfirmed
 }
 
 // returns reports whether a cordon does not keep a pod away. Its successors would come as often as they were evicted.
 func returns(pod corev1.Pod) bool {
-	tolerates := slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
-		return (t.Key == corev1.TaintNodeUnschedulable || t.Key == "" && t.Operator == corev1.TolerationOpExists) && (t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule)
-	})
 	// The scheduler's binding makes nobody the owner of that field.
 	pinned := slices.ContainsFunc(pod.ManagedFields, func(owner metav1.ManagedFieldsEntry) bool {
 		return owner.FieldsV1 != nil && bytes.Contains(owner.FieldsV1.GetRawBytes(), []byte(`"f:nodeName"`))
 	})
-	return tolerates || pinned
+	return pinned || tolerates(&pod, snapshot.Taint{Key: corev1.TaintNodeUnschedulable, Effect: string(corev1.TaintEffectNoSchedule)})
 }
 
 // list returns the pods that have to go: those of the first look, and any later one that the cordon should have kept away.
@@ -148,11 +146,13 @@ func (d *Drain) Advance(ctx context.Context) ([]Pod, error) {
 	if len(pods) == 0 {
 		return nil, nil
 	}
-	if time.Since(d.asked) >= evictionRetry {
-		d.evictAll(ctx, pods)
-	}
-	if pods = slices.DeleteFunc(pods, d.isLost); len(pods) == 0 {
-		return nil, nil
+	if !d.SparesUnmanaged || !slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return isUnmanaged(&pod) }) {
+		if time.Since(d.asked) >= evictionRetry {
+			d.evictAll(ctx, pods)
+		}
+		if pods = slices.DeleteFunc(pods, d.isLost); len(pods) == 0 {
+			return nil, nil
+		}
 	}
 	budgets, err := d.client.PolicyV1().PodDisruptionBudgets("").List(ctx, metav1.ListOptions{})
 	if err != nil {
@@ -218,7 +218,7 @@ func (d *Drain) isLost(pod corev1.Pod) bool {
 func describePod(pod *corev1.Pod, budgets []policyv1.PodDisruptionBudget) Pod {
 	described := Pod{
 		Namespace: pod.Namespace, Name: pod.Name, Terminating: pod.DeletionTimestamp != nil,
-		Unmanaged: metav1.GetControllerOf(pod) == nil && pod.Status.Phase == corev1.PodRunning,
+		Unmanaged: isUnmanaged(pod),
 	}
 	for _, budget := range budgets {
 		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)

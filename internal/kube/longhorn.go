@@ -25,7 +25,7 @@ type longhornVolume struct {
 	}
 	Status struct {
 		State, Robustness, LastBackupAt string
-		KubernetesStatus                struct{ Namespace, PVCName string }
+		KubernetesStatus                struct{ Namespace, PVCName, LastPVCRefAt string }
 	}
 }
 
@@ -125,7 +125,8 @@ func (v longhornVolume) describe(replicas []snapshot.Replica) snapshot.LonghornV
 		Attached:   slices.Contains([]string{"attached", "attaching", "detaching"}, v.Status.State),
 		Robustness: v.Status.Robustness, LastBackup: v.Status.LastBackupAt,
 	}
-	if claim := v.Status.KubernetesStatus; claim.PVCName != "" {
+	// A released or restored volume keeps the name of its last claim, which another may have by now.
+	if claim := v.Status.KubernetesStatus; claim.PVCName != "" && claim.LastPVCRefAt == "" {
 		volume.Claim = claim.Namespace + "/" + claim.PVCName
 	}
 	return volume

@@ -15,7 +15,7 @@ items:
 - metadata: {namespace: lh, name: v}
   spec: {size: "1024", numberOfReplicas: 3}
   status: {state: attached, robustness: degraded, lastBackupAt: then, kubernetesStatus: {namespace: app, pvcName: files}}
-- {metadata: {namespace: lh, name: idle}, status: {state: detached}}
+- {metadata: {namespace: lh, name: idle}, status: {state: detached, kubernetesStatus: {namespace: app, pvcName: files, lastPVCRefAt: then}}}
 - {metadata: {name: going, deletionTimestamp: "2026-01-01T00:00:00Z"}}`,
 		longhornAPI + "/replicas": `
 items:

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/talward/talward/internal/gate"
 	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/spec"
@@ -72,17 +73,35 @@ func (o *Observer) answers(ctx context.Context, node *spec.Node) bool {
 	})
 }
 
-// ReadClaims adds the data that lives on one Node's disks.
-func (o *Observer) ReadClaims(ctx context.Context, seen *snapshot.Cluster, nodeName string) {
-	if seen.Kubernetes.Reachable {
-		seen.Claims = o.Kube.ReadClaims(ctx, nodeName)
+// ReadClaims adds the data that lives on one node's disks. Where Kubernetes does not show that, it asks the machine.
+func (o *Observer) ReadClaims(ctx context.Context, seen *snapshot.Cluster, node *spec.Node, nodeName string) {
+	if !seen.Kubernetes.Reachable {
+		return
 	}
+	claims := &seen.Claims
+	if *claims = o.Kube.ReadClaims(ctx, nodeName); claims.Problem == "" {
+		o.Kube.ReadWandering(ctx, claims)
+	}
+	paths := gate.DoubtfulPaths(*claims)
+	if len(paths) == 0 {
+		return
+	}
+	claims.Filled = map[string]snapshot.Answer{}
+	_ = o.Visit(ctx, node, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) error {
+		// Until /var is mounted, every folder in it looks empty.
+		if m.Settled() && m.Volumes["EPHEMERAL"].Ready() {
+			for _, name := range paths {
+				claims.Filled[name] = conn.HoldsData(ctx, name)
+			}
+		}
+		return nil
+	})
 }
 
 // ReadForWipe adds what the plan of a wipe needs to know about one node.
 func (o *Observer) ReadForWipe(ctx context.Context, seen *snapshot.Cluster, node string) {
 	m := seen.Machine(node)
-	o.ReadClaims(ctx, seen, cmp.Or(m.NodeName, o.nodeName(node)))
+	o.ReadClaims(ctx, seen, o.Node(node), cmp.Or(m.NodeName, o.nodeName(node)))
 	if live, err := machineconfig.Parse(m.Active.Bytes); err == nil && m.Access == snapshot.Configured && seen.Kubernetes.Reachable {
 		seen.Kubernetes.KnowsToken = o.Kube.KnowsToken(ctx, live.Get("cluster.token").Text())
 	}

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/metadata"
 )
@@ -29,8 +28,7 @@ func (p *planner) drift(n *Node, live *machineconfig.Config) (changes []Change) 
 	show := func(value string) string { return strconv.Quote(p.Desired.Redactor.Values.Scrub(value)) }
 	for _, edit := range n.Metadata.Edits(node) {
 		if edit.Effect == "NoExecute" && !edit.Remove && live != nil {
-			p.report(finding.TaintEvicts.Warnf("the taint %s evicts at once every pod that does not tolerate it, whatever its disruption budget says", edit.ID()).
-				On(n.Name).At(edit.Source).Fixf("to move the pods gently, use NoSchedule first and drain the node"))
+			n.Evicts = append(n.Evicts, edit)
 		}
 		if edit.Had && !edit.Remove && edit.Old == edit.Value && edit.Effect == "" && !edit.ByTalos && !slices.Contains(node.TalosLabels, edit.Key) {
 			n.Adopts = true

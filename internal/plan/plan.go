@@ -202,6 +202,11 @@ type Node struct {
 	// Predecessor is the machine that a replacement removes.
 	Predecessor *journal.Predecessor `json:"-"`
 
+	// Unmounts are the folders at which the new config takes a volume away.
+	Unmounts []string `json:"-"`
+	// Evicts are the NoExecute taints that the Node gets.
+	Evicts []metadata.Edit `json:"-"`
+
 	// PoolNodes names the pool's Nodes, if its maxUnavailable can hold this one back.
 	PoolNodes []string `json:"-"`
 	// Settles says that the steps include what an interrupted apply has left to do.

@@ -245,6 +245,7 @@ func rebooted(n *Node) bool {
 // finish orders the work and settles the findings.
 func (p *planner) finish() *Plan {
 	p.keepOffRestore()
+	p.findUnmounts()
 	p.gateDisruptions()
 	if p.plan.Batches = batches(p.plan.Nodes); p.operation == journal.Apply {
 		p.syncManifestsLast()

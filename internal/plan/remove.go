@@ -102,6 +102,7 @@ func (p *planner) remove(n *Node, options Removal) {
 	switch {
 	case live:
 		p.chooseWipes(n, options)
+		n.Loss.Locked = p.live[n.Name].LockedToState()
 	case n.Entry.WipeIsProven() && len(newDisks(n, options)) == 0:
 	case isOldAndBlank && (resetSent || len(options.WipeDisks)+len(n.Entry.Disks) > 0):
 		r.finishesWipe = true

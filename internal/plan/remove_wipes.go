@@ -34,6 +34,10 @@ func (p *planner) chooseWipes(n *Node, options Removal) {
 			n.Entry.Disks = append(n.Entry.Disks, journal.DiskOf(d, journal.LosesPartitions))
 		}
 	}
+	// Without a cluster, no workload has run.
+	if !p.isUnjoined(n) {
+		p.report(gate.OnWipedDisk(m, n.Loss.Disks)...)
+	}
 	for _, name := range options.WipeDisks {
 		// A reset gives no answer, and a blank disk no sign. Maintenance mode does better, if it is reached.
 		if d, added := p.wipeNamed(n, name); added && (!disk.IsBlank(d) || !n.ComesBack || n.Accepted.Has(finding.NotWiped)) {

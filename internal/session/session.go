@@ -7,9 +7,11 @@ import (
 	"slices"
 
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/gate"
 	"github.com/talward/talward/internal/journal"
 	"github.com/talward/talward/internal/observe"
 	"github.com/talward/talward/internal/plan"
+	"github.com/talward/talward/internal/snapshot"
 )
 
 // Session is one piece of work's view of a cluster.
@@ -73,9 +75,32 @@ func (s *Session) ReadJournal(ctx context.Context) (err error) {
 	return err
 }
 
-// Plan plans from what was last read.
-func (s *Session) Plan(planner func(plan.Input) *plan.Plan) *plan.Plan {
+// Plan plans from what was last read, and then reads and judges the pods that the plan disturbs.
+func (s *Session) Plan(ctx context.Context, planner func(plan.Input) *plan.Plan) *plan.Plan {
 	p := planner(s.Input)
+	if emptied := p.Emptied(s.Snapshot.Kubernetes); len(emptied) > 0 {
+		var names []string
+		for _, n := range emptied {
+			names = append(names, n.NodeName)
+		}
+		p.Findings.Add(plan.JudgeTenants(emptied, s.Observer.Kube.ReadTenants(ctx, names))...)
+	}
+	for _, n := range p.Nodes {
+		for _, taint := range n.Evicts {
+			evicted, err := s.Observer.Kube.Intolerant(ctx, n.NodeName, snapshot.Taint{Key: taint.Key, Value: taint.Value, Effect: taint.Effect})
+			p.Findings.Add(n.JudgeTaint(taint, evicted, err)...)
+		}
+		if len(n.Unmounts) == 0 {
+			continue
+		}
+		claims := snapshot.Claims{Problem: s.Snapshot.Kubernetes.Problem}
+		if s.Snapshot.Kubernetes.Reachable {
+			claims = s.Observer.Kube.ReadClaims(ctx, n.NodeName)
+		} else if !gate.HasEtcd(s.Snapshot) {
+			continue
+		}
+		p.Findings.Add(n.JudgeUnmounts(claims, s.Snapshot.Longhorn)...)
+	}
 	p.Findings = slices.Concat(p.Findings, s.Offline).Merged()
 	return p
 }

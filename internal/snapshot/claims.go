@@ -11,6 +11,19 @@ type Claims struct {
 	Unplaced []Claim
 	// HostPaths are the folders that the node's pods can write to without a claim.
 	HostPaths []HostPath
+	// Wandering are those of Deployments, StatefulSets and the node's other pods that no DaemonSet
+	// runs. Their data is wherever a pod has once run, as is that of Unplaced.
+	Wandering []HostPath
+	// Filled says, for the paths of those two, whether the node has a file there.
+	Filled map[string]Answer
+}
+
+// Tenants is what a drain would destroy, by Node.
+type Tenants struct {
+	// Problem says why the rest is unknown.
+	Problem string
+	// Unmanaged are the pods that no controller would bring back, and Scratch those with an emptyDir, as namespace/name.
+	Unmanaged, Scratch map[string][]string
 }
 
 // Claim is a PersistentVolume on a node's disks.
@@ -30,7 +43,7 @@ type Claim struct {
 
 // HostPath is a writable hostPath volume.
 type HostPath struct {
-	// Pod is namespace/name.
+	// Pod is namespace/name. In Wandering it may be a workload's, and has the kind in front.
 	Pod, Path string
 }
 
@@ -45,7 +58,7 @@ type Longhorn struct {
 // LonghornVolume is a replicated volume.
 type LonghornVolume struct {
 	Namespace, Name string
-	// Claim is namespace/name, or empty for a volume that never had one.
+	// Claim is namespace/name, or empty for a volume that has none now.
 	Claim string
 	Size  uint64
 	// Attached is true too while it attaches or detaches.

@@ -60,21 +60,33 @@ func (c *Conn) HoldsMon(ctx context.Context) snapshot.Answer {
 	return c.holds(ctx, "/var/lib/rook", "mon-*")
 }
 
+// HoldsData reports whether there is anything but folders at or below a path.
+func (c *Conn) HoldsData(ctx context.Context, name string) snapshot.Answer {
+	return c.finds(ctx, &machineapi.ListRequest{Root: name, Recurse: true}, func(file *machineapi.FileInfo) bool { return !file.GetIsDir() })
+}
+
 // holds reports whether a folder has a file whose name matches a pattern.
 func (c *Conn) holds(ctx context.Context, folder, pattern string) snapshot.Answer {
+	return c.finds(ctx, &machineapi.ListRequest{Root: folder}, func(file *machineapi.FileInfo) bool {
+		matches, _ := path.Match(pattern, path.Base(file.GetRelativeName()))
+		return matches && file.GetRelativeName() != "."
+	})
+}
+
+// finds ends the listing at the first file that is wanted.
+func (c *Conn) finds(ctx context.Context, request *machineapi.ListRequest, wanted func(*machineapi.FileInfo) bool) snapshot.Answer {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	stream, err := c.client.LS(ctx, &machineapi.ListRequest{Root: folder})
+	stream, err := c.client.LS(ctx, request)
 	for err == nil {
 		var file *machineapi.FileInfo
 		switch file, err = stream.Recv(); {
 		case err != nil:
 		case file.GetError() != "":
-			err = errors.New(file.GetError())
-		case file.GetRelativeName() != ".":
-			if matches, _ := path.Match(pattern, path.Base(file.GetRelativeName())); matches {
-				return snapshot.Yes
-			}
+			// This is about one file, which may have gone while the others were listed.
+			return snapshot.Unknown
+		case wanted(file):
+			return snapshot.Yes
 		}
 	}
 	if errors.Is(err, io.EOF) || strings.Contains(err.Error(), "no such file or directory") {

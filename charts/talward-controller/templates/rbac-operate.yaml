@@ -11,10 +11,11 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [get, list]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
+  - {apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list]}
   # The storage gates. One that is denied its facts is shut, even where that storage is not installed.
   - {apiGroups: [""], resources: [persistentvolumes], verbs: [list]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [rook-ceph-pdbstatemap, rook-ceph-mon-endpoints], verbs: [get]}
-  - {apiGroups: [apps], resources: [deployments], verbs: [list]}
+  - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [list]}
   - {apiGroups: [ceph.rook.io], resources: [cephclusters, cephblockpools, cephfilesystems, cephobjectstores, cephobjectzones], verbs: [list]}
   - {apiGroups: [longhorn.io], resources: [volumes, replicas, nodes], verbs: [list]}
   - {apiGroups: [kustomize.toolkit.fluxcd.io], resources: [kustomizations], verbs: [list]}

@@ -110,7 +110,7 @@ func (w *worker) apply(ctx context.Context, j job, progress func(string)) (resul
 			return failed(err)
 		}
 	}
-	p := s.Plan(plan.Apply)
+	p := s.Plan(ctx, plan.Apply)
 	if node := p.Node(name); node.Action == plan.ActionReboot {
 		p.Findings.Add(finding.Failed.Errorf("the change takes a reboot, which a profile never does").Fixf("talward reboot %s", name))
 	}

@@ -163,7 +163,7 @@ func (a *attempt) carryOut(ctx context.Context, s *session.Session, run *session
 	if a.repair.Spec.Again && !ours {
 		planner = plan.RepairAgain
 	}
-	p := s.Plan(planner)
+	p := s.Plan(ctx, planner)
 	n := p.Nodes[0]
 	// Once the node is touched, going on is safer than stopping.
 	if wipes(n) && (!ours || !entry.Touched) {

@@ -1,0 +1,127 @@
+package gate
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/shell"
+	"github.com/talward/talward/internal/snapshot"
+)
+
+// plumbing are the folders that pods fill again by themselves, or that another gate answers for.
+var plumbing = []string{
+	"/dev", "/sys", "/proc", "/run", "/var/run", "/tmp", "/etc", "/lib", "/usr", "/system", "/boot", "/opt/cni", "/var/log",
+	"/var/lib/kubelet", "/var/lib/containerd", "/var/lib/cni", "/var/lib/calico", "/var/lib/cilium", "/var/lib/iscsi",
+	"/var/lib/rook", "/var/lib/longhorn",
+}
+
+// isPlumbing also covers the likes of / and /var, which agents mount to look around.
+func isPlumbing(name string) bool {
+	return isBelow(name, plumbing...) || slices.ContainsFunc(plumbing, func(folder string) bool { return isBelow(folder, name) })
+}
+
+// isData reports whether a pod's hostPath may hold what no claim stands for. Provisioners mount the parent of their claims.
+func isData(claims snapshot.Claims, name string) bool {
+	return !isPlumbing(name) && ClaimAt(claims, name) == ""
+}
+
+// doubtful returns the folders that have data on any node where a pod of theirs has once run, each with its owner.
+func doubtful(claims snapshot.Claims) (folders []snapshot.HostPath) {
+	add := func(owner, name string) {
+		if !slices.ContainsFunc(folders, func(known snapshot.HostPath) bool { return known.Path == name }) {
+			folders = append(folders, snapshot.HostPath{Pod: owner, Path: name})
+		}
+	}
+	for _, claim := range claims.Unplaced {
+		if !isPlumbing(claim.Path) {
+			add("claim "+claim.Name, claim.Path)
+		}
+	}
+	for _, host := range claims.Wandering {
+		if isData(claims, host.Path) {
+			add(host.Pod, host.Path)
+		}
+	}
+	return folders
+}
+
+// DoubtfulPaths returns the paths of which only the machine can say whether it has data there.
+func DoubtfulPaths(claims snapshot.Claims) (paths []string) {
+	for _, folder := range doubtful(claims) {
+		paths = append(paths, folder.Path)
+	}
+	return paths
+}
+
+// hostPathData goes by what the machine shows. One that is dead shows nothing, and is not wiped either.
+func hostPathData(claims snapshot.Claims, t Target) (findings finding.List) {
+	var lost, ways, unseen, named []string
+	for _, folder := range doubtful(claims) {
+		line := folder.Path + " (" + folder.Pod + ")"
+		switch filled := claims.Filled[folder.Path]; {
+		case filled == snapshot.No || !t.losesPath(folder.Path):
+			continue
+		case filled == snapshot.Yes:
+			lost = append(lost, line+t.fate(folder.Path))
+		case t.Machine.Access == snapshot.Configured:
+			lost = append(lost, line+", which Talos does not list")
+		default:
+			unseen, named = append(unseen, line), append(named, folder.Path)
+			continue
+		}
+		named = append(named, folder.Path)
+		ways = append(ways, fmt.Sprintf("talosctl --nodes %s copy %s - > %s", t.Machine.Address, shell.Word(folder.Path), shell.Word(strings.ReplaceAll(folder.Path[1:], "/", "-")+".tar.gz")))
+	}
+	if len(lost) > 0 {
+		findings.Add(finding.LocalData.Errorf("the node has data in hostPath volumes, which their pods do not take with them:%s", indented(lost)).
+			Fixf("stop what writes there, and save the data:%s\nThen, or if it is not needed, pass --accept %s", indented(ways), finding.LocalData))
+	}
+	if len(unseen) > 0 {
+		findings.Add(finding.HostPathData.Warnf("the machine does not show whether pods have left data in these hostPath volumes:%s", indented(unseen)).
+			Fixf("keep its disks until you know that the data is elsewhere"))
+	}
+	return append(findings, unclaimedData(claims, t, named)...)
+}
+
+// unclaimedData notes what else is lost, beside the folders that are named already.
+func unclaimedData(claims snapshot.Claims, t Target, named []string) (findings finding.List) {
+	var lost, kept []string
+	add := func(folder, owner string) {
+		switch line := folder + " (" + owner + ")"; {
+		case slices.Contains(named, folder):
+		case t.destroysPath(folder):
+			lost = append(lost, line)
+		case t.losesPath(folder):
+			kept = append(kept, line)
+		}
+		named = append(named, folder)
+	}
+	for _, host := range claims.HostPaths {
+		if isData(claims, host.Path) && claims.Filled[host.Path] != snapshot.No {
+			add(host.Path, "pod "+host.Pod)
+		}
+	}
+	for _, claim := range claims.Volumes {
+		if claim.Name == "" && claim.Path != "" {
+			add(claim.Path, "volume "+claim.Volume)
+		}
+	}
+	if len(lost) > 0 {
+		findings.Add(finding.HostPathData.Notef("these belong to no claim, and are lost: %s", few(lost)).Fixf("save any that is more than a cache with talosctl copy"))
+	}
+	if len(kept) > 0 {
+		findings.Add(finding.HostPathData.Notef("these belong to no claim, and stay on the machine's disks, which leave the cluster unwiped: %s", few(kept)))
+	}
+	return findings
+}
+
+// few lists the first of many.
+func few(items []string) string {
+	const shown = 5
+	if len(items) > shown {
+		items = append(items[:shown:shown], fmt.Sprintf("and %d more", len(items)-shown))
+	}
+	return strings.Join(items, ", ")
+}

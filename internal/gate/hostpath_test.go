@@ -1,0 +1,90 @@
+package gate
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/snapshot"
+)
+
+func TestTheMachineSaysWhetherAHostPathHoldsData(t *testing.T) {
+	for name, c := range map[string]struct {
+		path   string
+		filled snapshot.Answer
+		dead   bool
+		want   string
+	}{
+		"it has files":         {path: "/var/shop", filled: snapshot.Yes, want: "error[local-data] w1"},
+		"it has none":          {path: "/var/shop", filled: snapshot.No},
+		"the listing fails":    {path: "/var/shop", want: "which Talos does not list"},
+		"on a disk that stays": {path: "/var/mnt/disk/shop", filled: snapshot.Yes},
+		"logs":                 {path: "/var/log/pods", filled: snapshot.Yes},
+		"all of /var":          {path: "/var", filled: snapshot.Yes},
+		"the machine is dead":  {path: "/var/shop", dead: true, want: "warning[host-path-data] w1"},
+	} {
+		for kind, claims := range map[string]snapshot.Claims{
+			"a claim":      {Unplaced: []snapshot.Claim{{Name: "shop/data", Path: c.path}}},
+			"a Deployment": {Wandering: []snapshot.HostPath{{Pod: "Deployment shop/minio", Path: c.path}}},
+		} {
+			t.Run(name+" of "+kind, func(t *testing.T) {
+				seen, target := claimed(), dataNode(lossOfVar)
+				seen.Claims, seen.Claims.Node, seen.Claims.Filled = claims, "w1", map[string]snapshot.Answer{c.path: c.filled}
+				if c.dead {
+					target.Machine, target.Loss = snapshot.Machine{Access: snapshot.Unreachable}, Loss{Leaves: true}
+				}
+				findings, emptied := LocalData(seen, target)
+				// Its pod may be running on newer data elsewhere, so nobody is told to delete the claim.
+				if len(emptied) > 0 || (len(findings) == 0) != (c.want == "") {
+					t.Fatalf("got %v and %v", findings, emptied)
+				} else if c.want != "" {
+					wantText(t, findings, c.want, c.path)
+				}
+			})
+		}
+	}
+}
+
+func TestAVolumeThatIsLockedToStateGoesWithIt(t *testing.T) {
+	loss := Loss{Leaves: true, Volumes: []string{"STATE", "EPHEMERAL"}, Locked: []string{"u-disk", "u-missing"}}
+	findings, _ := LocalData(claimed(), dataNode(loss))
+	wantText(t, findings, "error[local-data] w1", "lockToState", "u-disk (0 B on /dev/sdb)")
+	if fate := dataNode(loss).fate("/var/mnt/disk/pg"); fate != "" {
+		t.Errorf("a claim on it is said to be one%s", fate)
+	}
+	loss.Disks = []snapshot.Disk{{Path: "/dev/sdb"}}
+	if findings, _ := LocalData(claimed(), dataNode(loss)); len(findings) > 0 {
+		t.Errorf("with its disk named for the wipe, got %v", findings)
+	}
+}
+
+func TestVolumesOnASystemDiskThatIsWipedWholeAreNamed(t *testing.T) {
+	wantText(t, OnWipedDisk(dataNode(Loss{}).Machine, []snapshot.Disk{{Path: "/dev/sda"}}), "error[local-data] w1", "r-raw (0 B on /dev/sda7)", "u-part")
+	if got := OnWipedDisk(dataNode(Loss{}).Machine, nil); len(got) > 0 {
+		t.Errorf("with no such disk, got %v", got)
+	}
+}
+
+func TestAVolumeIsNotUnmountedFromUnderItsUsers(t *testing.T) {
+	folders := Mounted(dataNode(Loss{}).Machine, []string{"/var/mnt/disk", "/var/mnt/missing"})
+	if !slices.Equal(folders, []string{"/var/mnt/disk"}) {
+		t.Fatalf("%v count as mounted", folders)
+	}
+	replica := snapshot.Longhorn{Volumes: []snapshot.LonghornVolume{{Name: "v", Replicas: []snapshot.Replica{{Node: "w1", Path: "/var/mnt/disk"}}}}}
+	for name, c := range map[string]struct {
+		claims   snapshot.Claims
+		longhorn snapshot.Longhorn
+		want     finding.Code
+	}{
+		"a claim":        {claims: snapshot.Claims{Volumes: []snapshot.Claim{{Name: "db/pg", Path: "/var/mnt/disk/pg"}}}, want: finding.LocalData},
+		"a pod":          {claims: snapshot.Claims{HostPaths: []snapshot.HostPath{{Pod: "db/pg", Path: "/var/mnt/disk"}}}, want: finding.LocalData},
+		"a replica":      {snapshot.Claims{Node: "w1"}, replica, finding.LocalData},
+		"unknown":        {claims: snapshot.Claims{Problem: "forbidden"}, want: finding.LocalData},
+		"another node's": {claims: snapshot.Claims{Node: "w2"}, longhorn: replica},
+		"another folder": {claims: snapshot.Claims{Volumes: []snapshot.Claim{{Name: "db/pg", Path: "/var/mnt/disk2"}}}},
+	} {
+		if got := Unmount(c.claims, c.longhorn, folders); onlyError(got) != c.want {
+			t.Errorf("%s: got %v", name, got)
+		}
+	}
+}
