@@ -93,6 +93,13 @@ func TestTheLockAndTheJournalSpanWorkstations(t *testing.T) {
 	w.refused(finding.Locked, "reboot", "w1", "--yes")
 	w.refused(finding.Locked, "reboot", "w1", "--yes", "-f", elsewhere).says("holds Lease kube-system/talward")
 
+	// Another CI job has the same hostname and path, and a cached copy of .talward/.
+	w.must(os.Rename(w.path(".talward"), w.path("job1")))
+	w.must(os.CopyFS(w.path(".talward"), os.DirFS(w.path("job1"))))
+	w.refused(finding.Locked, "reboot", "w1", "--yes").says("holds Lease kube-system/talward")
+	w.must(os.RemoveAll(w.path(".talward")))
+	w.must(os.Rename(w.path("job1"), w.path(".talward")))
+
 	// After kill -9 the Lease keeps others out, and this workstation resumes at once.
 	w.must(first.Process.Kill())
 	_ = first.Wait()
