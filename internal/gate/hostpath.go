@@ -47,14 +47,6 @@ func doubtful(claims snapshot.Claims) (folders []snapshot.HostPath) {
 	return folders
 }
 
-// DoubtfulPaths returns the paths of which only the machine can say whether it has data there.
-func DoubtfulPaths(claims snapshot.Claims) (paths []string) {
-	for _, folder := range doubtful(claims) {
-		paths = append(paths, folder.Path)
-	}
-	return paths
-}
-
 // hostPathData goes by what the machine shows. One that is dead shows nothing, and is not wiped either.
 func hostPathData(claims snapshot.Claims, t Target) (findings finding.List) {
 	var lost, ways, unseen, named []string

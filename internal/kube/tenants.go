@@ -62,7 +62,7 @@ func (c *Client) ReadTenants(ctx context.Context, nodes []string) snapshot.Tenan
 	return seen
 }
 
-func tolerates(pod *corev1.Pod, taint snapshot.Taint) bool {
+func podTolerates(pod *corev1.Pod, taint snapshot.Taint) bool {
 	return slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
 		return (t.Key == "" || t.Key == taint.Key) && (t.Effect == "" || string(t.Effect) == taint.Effect) && (t.Operator == corev1.TolerationOpExists || t.Value == taint.Value)
 	})
@@ -71,7 +71,7 @@ func tolerates(pod *corev1.Pod, taint snapshot.Taint) bool {
 // Intolerant returns the pods of a Node that a NoExecute taint would delete at once.
 func (c *Client) Intolerant(ctx context.Context, node string, taint snapshot.Taint) (pods []string, err error) {
 	err = c.eachPod(ctx, fields.OneTermEqualSelector("spec.nodeName", node), func(pod *corev1.Pod) {
-		if _, static := pod.Annotations[corev1.MirrorPodAnnotationKey]; !static && !isFinished(pod) && pod.DeletionTimestamp == nil && !tolerates(pod, taint) {
+		if _, static := pod.Annotations[corev1.MirrorPodAnnotationKey]; !static && !isFinished(pod) && pod.DeletionTimestamp == nil && !podTolerates(pod, taint) {
 			pods = append(pods, pod.Namespace+"/"+pod.Name)
 		}
 	})

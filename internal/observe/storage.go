@@ -6,7 +6,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/talward/talward/internal/gate"
 	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/spec"
@@ -82,15 +81,20 @@ func (o *Observer) ReadClaims(ctx context.Context, seen *snapshot.Cluster, node 
 	if *claims = o.Kube.ReadClaims(ctx, nodeName); claims.Problem == "" {
 		o.Kube.ReadWandering(ctx, claims)
 	}
-	paths := gate.DoubtfulPaths(*claims)
-	if len(paths) == 0 {
+	claims.Filled = map[string]snapshot.Answer{}
+	for _, claim := range claims.Unplaced {
+		claims.Filled[claim.Path] = snapshot.Unknown
+	}
+	for _, host := range claims.Wandering {
+		claims.Filled[host.Path] = snapshot.Unknown
+	}
+	if len(claims.Filled) == 0 {
 		return
 	}
-	claims.Filled = map[string]snapshot.Answer{}
 	_ = o.Visit(ctx, node, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) error {
 		// Until /var is mounted, every folder in it looks empty.
 		if m.Settled() && m.Volumes["EPHEMERAL"].Ready() {
-			for _, name := range paths {
+			for name := range claims.Filled {
 				claims.Filled[name] = conn.HoldsData(ctx, name)
 			}
 		}
