@@ -16,8 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
-
-	"github.com/talward/talward/internal/snapshot"
 )
 
 const (
@@ -107,7 +105,7 @@ func returns(pod corev1.Pod) bool {
 	pinned := slices.ContainsFunc(pod.ManagedFields, func(owner metav1.ManagedFieldsEntry) bool {
 		return owner.FieldsV1 != nil && bytes.Contains(owner.FieldsV1.GetRawBytes(), []byte(`"f:nodeName"`))
 	})
-	return pinned || podTolerates(&pod, snapshot.Taint{Key: corev1.TaintNodeUnschedulable, Effect: string(corev1.TaintEffectNoSchedule)})
+	return pinned || podTolerates(&pod, corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})
 }
 
 // list returns the pods that have to go: those of the first look, and any later one that the cordon should have kept away.

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/pager"
+	"k8s.io/klog/v2"
 
 	"github.com/talward/talward/internal/snapshot"
 )
@@ -62,16 +63,15 @@ func (c *Client) ReadTenants(ctx context.Context, nodes []string) snapshot.Tenan
 	return seen
 }
 
-func podTolerates(pod *corev1.Pod, taint snapshot.Taint) bool {
-	return slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
-		return (t.Key == "" || t.Key == taint.Key) && (t.Effect == "" || string(t.Effect) == taint.Effect) && (t.Operator == corev1.TolerationOpExists || t.Value == taint.Value)
-	})
+func podTolerates(pod *corev1.Pod, taint corev1.Taint) bool {
+	return slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return t.ToleratesTaint(klog.Background(), &taint, false) })
 }
 
 // Intolerant returns the pods of a Node that a NoExecute taint would delete at once.
 func (c *Client) Intolerant(ctx context.Context, node string, taint snapshot.Taint) (pods []string, err error) {
+	evicting := corev1.Taint{Key: taint.Key, Value: taint.Value, Effect: corev1.TaintEffect(taint.Effect)}
 	err = c.eachPod(ctx, fields.OneTermEqualSelector("spec.nodeName", node), func(pod *corev1.Pod) {
-		if _, static := pod.Annotations[corev1.MirrorPodAnnotationKey]; !static && !isFinished(pod) && pod.DeletionTimestamp == nil && !podTolerates(pod, taint) {
+		if _, static := pod.Annotations[corev1.MirrorPodAnnotationKey]; !static && !isFinished(pod) && pod.DeletionTimestamp == nil && !podTolerates(pod, evicting) {
 			pods = append(pods, pod.Namespace+"/"+pod.Name)
 		}
 	})
