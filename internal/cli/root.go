@@ -66,6 +66,9 @@ func init() {
 
 // Main is Run for the process itself.
 func Main() int {
+	if code, ran := guardCrashes(); ran {
+		return code
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second Ctrl-C ends the program at once.
 	context.AfterFunc(ctx, stop)
@@ -80,7 +83,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	command, err := root.ExecuteContextC(ctx)
+	command, err := a.execute(ctx, root)
 	if a.out == nil && err != nil {
 		// The command line itself is wrong.
 		a.makeViews()
