@@ -10,6 +10,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/safefile"
 	"github.com/talward/talward/internal/secrets"
 	"github.com/talward/talward/internal/spec"
 )
@@ -55,7 +56,7 @@ func (a *app) accessCommand(name, short, details string, issue func(*spec.Cluste
 		Use:   name,
 		Short: short,
 		Long: short + ", with a new certificate made from the secrets.\n" + details +
-			"\n\nIt contacts no machine. The output is a credential: save it with\n  (umask 077; talward " + name + " > " + name + ")",
+			"\n\nIt contacts no machine. The output is a credential: a file that it is redirected\nto gets mode 0600, and Git is told to ignore it.",
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			if lifetime <= 0 {
@@ -66,6 +67,9 @@ func (a *app) accessCommand(name, short, details string, issue func(*spec.Cluste
 				return findings
 			}
 			text, err := issue(cluster, bundle, lifetime)
+			if err == nil {
+				err = safefile.Protect(command.Context(), a.stdout)
+			}
 			if err == nil {
 				_, err = a.stdout.Write(text)
 			}

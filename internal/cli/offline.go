@@ -66,6 +66,9 @@ Write OUT/pools/POOL.yaml for each Cluster API or Hetzner pool. A Kairos pool's 
 is kept out of that file, in OUT/pools/POOL.secret.yaml. A Hetzner pool's worker config is
 not written at all: apply puts it into the cluster.
 
+Git is told to ignore the files. It overwrites only what it wrote itself, and removes
+its own files for nodes and pools that have left the cluster file.
+
 It writes whatever Talos itself would accept, and does not look for hazards as check
 does. If any config is invalid it writes none. It contacts no machine.`,
 		RunE: func(command *cobra.Command, names []string) error {
@@ -81,17 +84,20 @@ does. If any config is invalid it writes none. It contacts no machine.`,
 			if err != nil {
 				return err
 			}
-			written, err := desired.Write(out, selected)
+			written, removed, err := desired.Write(command.Context(), out, selected)
 			if err != nil {
 				return err
 			}
 			for _, path := range written {
 				if filepath.Dir(path) != filepath.Clean(out) && strings.HasSuffix(path, render.SecretSuffix) {
 					findings.Add(finding.JoinSecretWritten.Notef("%s holds a token with which any machine can join the cluster", path).
-						Fixf("apply it with the pool's other objects, and keep it out of Git"))
+						Fixf("apply it with the pool's other objects"))
 				}
 			}
 			a.showWritten(written, about(findings, selected))
+			for _, path := range removed {
+				a.log.Line("removed %s, which the cluster file no longer gives", path)
+			}
 			return nil
 		},
 	}

@@ -130,7 +130,7 @@ func store(ctx context.Context, dir string, files []File) ([]string, error) {
 			private = append(private, file.Path)
 		}
 	}
-	return scaffold.Write(dir, stored, private)
+	return scaffold.Write(ctx, dir, stored, private)
 }
 
 // verify renders what was written, as every later command will, and compares.

@@ -72,7 +72,7 @@ func Init(ctx context.Context, o Options) ([]string, error) {
 	if !encrypted {
 		ignored = []string{secrets.DefaultFile}
 	}
-	return Write(dir, files, ignored)
+	return Write(ctx, dir, files, ignored)
 }
 
 func exists(path string) error {
@@ -116,8 +116,22 @@ func (o Options) newSecrets(ctx context.Context) ([]byte, error) {
 
 // Write creates a project's files, all or none, and has Git ignore those with
 // secrets in clear as well as what talward's commands make.
-func Write(dir string, files []safefile.File, unencrypted []string) ([]string, error) {
-	err := safefile.CreateAll(dir, files)
+func Write(ctx context.Context, dir string, files []safefile.File, unencrypted []string) ([]string, error) {
+	var patterns, fresh []string
+	for _, name := range unencrypted {
+		patterns = append(patterns, safefile.Pattern(name))
+		if slices.ContainsFunc(files, func(file safefile.File) bool { return file.Path == name }) {
+			fresh = append(fresh, filepath.FromSlash(name))
+		}
+	}
+	patterns = append(patterns, RenderFolder+"/", "talosconfig", "kubeconfig", "*.snapshot", ".talward/", safefile.TempPattern)
+	changed := false
+	err := safefile.CreateAll(dir, files, func() (err error) {
+		if err = safefile.RequireUntracked(ctx, dir, fresh...); err == nil {
+			changed, err = safefile.AddPatterns(dir, patterns...)
+		}
+		return err
+	})
 	if taken, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(err, fs.ErrExist) {
 		return nil, exists(taken.Path)
 	} else if err != nil {
@@ -127,33 +141,8 @@ func Write(dir string, files []safefile.File, unencrypted []string) ([]string, e
 	for _, file := range files {
 		written = append(written, filepath.Join(dir, file.Path))
 	}
-	path := filepath.Join(dir, ".gitignore")
-	changed, err := ignore(path, append(unencrypted, RenderFolder+"/", "talosconfig", "kubeconfig", ".talward/"))
 	if changed {
-		written = append(written, path)
+		written = append(written, filepath.Join(dir, safefile.IgnoreFile))
 	}
-	return written, err
-}
-
-// ignore appends the patterns that a .gitignore lacks.
-func ignore(path string, patterns []string) (changed bool, err error) {
-	text, err := os.ReadFile(path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return false, err
-	}
-	have := strings.Fields(string(text))
-	patterns = slices.DeleteFunc(patterns, func(pattern string) bool { return slices.Contains(have, pattern) })
-	if len(patterns) == 0 {
-		return false, nil
-	}
-	addition := "# talward: secrets in clear, and this workstation's journal\n" + strings.Join(patterns, "\n") + "\n"
-	if len(text) > 0 {
-		addition = "\n" + addition
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, safefile.Public)
-	if err != nil {
-		return false, err
-	}
-	_, err = file.WriteString(addition)
-	return true, errors.Join(err, file.Close())
+	return written, nil
 }
