@@ -53,18 +53,19 @@ cluster:
 {apiVersion: v1alpha1, kind: KubeInlineManifestConfig, name: a, manifest: "{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {a: hush-manifest-GEN}}"}
 `
 	// These have harmless names, and are secret because they are encrypted.
-	sealedPatch    = "machine: {env: {FROM_PATCH: hush-patch-GEN}}\n"
+	sealedPatch    = "machine: {env: {FROM_PATCH: hush-patch-GEN}, kubelet: {extraConfig: {staticPodURLHeader: {X-Signature: [hush-header-GEN]}}}}\n"
 	sealedData     = "word: hush-data-GEN\n"
 	sealedTemplate = "machine:\n  env:\n    FROM_TEMPLATE: hush-template-GEN-{{ .Node.Name }}\n"
-	dataTemplate   = "machine:\n  env:\n    FROM_DATA: is-{{ .Data.word }}\n    ENCODED: {{ .Data.word | b64enc }}\n"
-	sealedTop      = "data: [data.yaml]\npatches: [open.yaml, layout.yaml, sealed.yaml, sealed.tpl, data.tpl, {machine: {env: {FROM_FILE: hush-cluster-GEN}}}]"
+	dataTemplate   = "machine:\n  env:\n    FROM_DATA: is-{{ .Data.word }}\n    ENCODED: {{ .Data.word | b64enc }}\n" +
+		"    BASIC: {{ printf \"abc%s\" .Data.word | b64enc }}\n    LOUD: {{ upper .Data.word }}\n    OPEN: {{ .Node.Name }}-open-GEN\n"
+	sealedTop = "data: [data.yaml]\npatches: [open.yaml, layout.yaml, sealed.yaml, sealed.tpl, data.tpl, {machine: {env: {FROM_FILE: hush-cluster-GEN}}}]"
 )
 
 // quotable is what a node or a program could quote of the config that cp1 has.
 var quotable = []string{
 	"http://me:hush/proxy-GEN@127.0.0.1:1", "me:hush-bare-GEN@127.0.0.1:1", `hush "quoted" GEN`, "hush-registry-GEN", "hush-disk-GEN",
 	"hushGENAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA=", "hush-extension-GEN", "hush-extension-file-GEN", "user: me\npin: hush-file-GEN\n",
-	"hush-patch-GEN", "hush-data-GEN", "hush-template-GEN-cp1", "hush-cluster-GEN",
+	"hush-patch-GEN", "hush-data-GEN", "hush-template-GEN-cp1", "hush-cluster-GEN", "HUSH-DATA-GEN",
 }
 
 var formats = []string{"text", "json", "markdown"}
@@ -142,7 +143,7 @@ func (w *planted) inEachFormat(want int, args ...string) (text output) {
 }
 
 func TestPlantedSecretsReachNoOutput(t *testing.T) {
-	testenv.Require(t, "sops")
+	testenv.Require(t, "sops", "git")
 	// The worker's second port is for a try that fails.
 	w := &planted{temp: t.TempDir(), world: newWorld(t, shape{controlPlanes: 1, workers: 1, talos: "v1.14.0", wired: func(subnet string) lab.Machines {
 		return lab.Machines{
@@ -161,6 +162,9 @@ func TestPlantedSecretsReachNoOutput(t *testing.T) {
 	}
 	w.secrets = append(w.secrets, "hush", "HUSH", base64.StdEncoding.EncodeToString([]byte("hush-d")))
 
+	w.program("git", "init", "-q")
+	// The test itself has written these.
+	w.put(".git/info/exclude", "/secrets.yaml\n/talosconfig\n/kubeconfig\n/*.yaml\n/*.tpl\n/said\n/token\n")
 	w.brokenFiles()
 	w.joinData()
 
@@ -182,7 +186,7 @@ func TestPlantedSecretsReachNoOutput(t *testing.T) {
 	w.plant(legacyPatch)
 	w.exec(0, "discover", w.address("cp1"), "-o", "json")
 	w.exec(0, "apply", "--yes")
-	if config := w.activeConfig("cp1"); strings.Count(config, "hush") != 15 {
+	if config := w.activeConfig("cp1"); strings.Count(config, "hush") != 16 {
 		t.Fatalf("cp1 has %d of the planted values", strings.Count(config, "hush"))
 	}
 	w.inEachFormat(0, "explain", "cp1").says("FROM_FILE: (redacted)", "passphrase: (redacted)")
@@ -191,7 +195,8 @@ func TestPlantedSecretsReachNoOutput(t *testing.T) {
 	// Each value changes, and one is only on a node.
 	w.talosctl("cp1", "patch", "mc", "-p", "{apiVersion: v1alpha1, kind: ExtensionServiceConfig, name: byhand, environment: [A=hush-by-hand]}", "-p", "machine: {env: {BY_HAND: hush-by-hand}}")
 	w.plant(legacyPatch)
-	w.inEachFormat(cli.ExitChanges, "plan").says("password: (redacted) -> (redacted)", "BY_HAND: (redacted)", "privateKey")
+	w.inEachFormat(cli.ExitChanges, "plan").says("password: (redacted) -> (redacted)", "BY_HAND: (redacted)", "privateKey",
+		"LOUD: (redacted) -> (redacted)", "OPEN: cp1-open-1 -> cp1-open-2")
 	w.exec(0, "status", "-o", "json")
 
 	quoted := w.fill(fmt.Sprintf("%q, %s, and %s", quotable, quotable, w.bundle.TrustdInfo.Token))
@@ -212,6 +217,7 @@ func TestPlantedSecretsReachNoOutput(t *testing.T) {
 	w.exec(0, "image", "-o", "json")
 	w.exec(0, "etcd", "snapshot", "saved", "-o", "json")
 	w.exec(cli.ExitRefused, "etcd", "restore", "saved", "--dry-run")
+	w.equal("what Git would stage", w.program("git", "status", "--porcelain"), "")
 	w.exec(0, "import", "live", "--talosconfig", "talosconfig", "--out", "imported")
 
 	// A try fails, with an encrypted value in what is tried.
@@ -233,7 +239,7 @@ func TestPlantedSecretsReachNoOutput(t *testing.T) {
 	w.save("patches: [sealed.tpl, {machine: {env: {FROM_PATCH: public}}}]", false)
 	w.exec(cli.ExitRefused, "plan").says("FROM_PATCH: (redacted) -> public")
 	w.save("", false)
-	w.inEachFormat(cli.ExitRefused, "plan").says("FROM_DATA: (redacted)", "error[identity-change]")
+	w.inEachFormat(cli.ExitRefused, "plan").says("FROM_DATA: (redacted)", "X-Signature[0]: (redacted)", "error[identity-change]")
 
 	w.equal("whether both journals were read during an operation", sawEntry.Load(), true)
 	for _, pattern := range []string{filepath.Join(w.temp, "*"), w.path(".talward-*"), w.path("*/.talward-*"), w.path(".talward/*/.talward-*")} {

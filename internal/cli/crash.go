@@ -24,7 +24,9 @@ func (a *app) execute(ctx context.Context, root *cobra.Command) (command *cobra.
 				Fixf("report this as a bug; an operation that was under way resumes when you run the command again")
 		}
 	}()
-	return root.ExecuteContextC(ctx)
+	command, err = root.ExecuteContextC(ctx)
+	a.rememberPublic(command)
+	return command, err
 }
 
 // guardCrashes deals with what execute cannot catch: a panic in another goroutine, and

@@ -67,6 +67,7 @@ func (a *app) loadWith(ctx context.Context, pools func(*spec.Cluster) *spec.Pool
 		}
 	}
 	desired, rendering := render.WithPools(ctx, cluster, pools(cluster), bundle, &a.redactor)
+	a.recallPublic(desired)
 	return desired, append(findings, rendering...)
 }
 

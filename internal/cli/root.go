@@ -53,6 +53,8 @@ type app struct {
 	format string
 
 	redactor machineconfig.Redactor
+	// publicPath is the project's publicFile, once that is loaded.
+	publicPath string
 	// out is for results, in the chosen format. log is for people, as text.
 	out, log *view.View
 	// earlier holds the findings of a command's plans that are carried out already.

@@ -38,7 +38,9 @@ func Node(node *render.Node, field string, redactor *machineconfig.Redactor) ([]
 	for _, document := range node.Config.Documents() {
 		for leaf := range document.Root().Leaves() {
 			spellings := []string{leaf.Field(), leaf.Setting(), document.ID.Kind, document.ID.String() + "." + leaf.Path.String()}
-			names = append(names, leaf.Field())
+			if _, path := redactor.Name(leaf); path == leaf.Path.String() {
+				names = append(names, leaf.Field())
+			}
 			switch {
 			case document.ID != machineconfig.Legacy && len(leaf.Path) == 1 && leaf.Path[0].Key == "apiVersion":
 			case field == "" || slices.ContainsFunc(spellings, func(name string) bool { return machineconfig.Within(name, field) }):
@@ -82,10 +84,9 @@ func describe(node *spec.Node, leaf machineconfig.Value, redactor *machineconfig
 			history[i].Value = history[0].Value
 		}
 	}
-	return Field{
-		Document: redactor.Values.Scrub(leaf.Document.ID.String()), Field: redactor.Values.Scrub(leaf.Path.String()),
-		Setting: history[0], Overrode: history[1:],
-	}
+	field := Field{Setting: history[0], Overrode: history[1:]}
+	field.Document, field.Field = redactor.Name(leaf)
+	return field
 }
 
 // layerValues returns what the node, the pool and the cluster each say about a

@@ -1,36 +1,38 @@
 package importer
 
 import (
-	"bytes"
+	"context"
 	"path/filepath"
 	"slices"
 	"strings"
-	"text/template"
 
 	"go.yaml.in/yaml/v4"
 
 	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/render"
+	"github.com/talward/talward/internal/render/tpl"
 	"github.com/talward/talward/internal/suggest"
 	"github.com/talward/talward/internal/yamlfile"
 )
 
-// Evaluate fills a Go template in. It has talward's functions only, so it can read
-// neither the environment nor the network.
-func Evaluate(source finding.Source, text string, scope any) (string, error) {
+// Evaluate fills a Go template in. It has talward's functions and limits, so it can read
+// neither the environment nor the network. secret says that the result is made from a value
+// of the scope that the project's redactor knows.
+func (p *Project) Evaluate(source finding.Source, text string, scope any) (result string, secret bool, err error) {
 	if !strings.Contains(text, "{{") {
-		return text, nil
+		return text, false, nil
 	}
-	parsed, err := template.New("template").Option("missingkey=error").Funcs(render.TemplateFunctions()).Parse(text)
-	var output bytes.Buffer
+	var output *tpl.Output
+	parsed, err := tpl.Parse([]byte(text))
 	if err == nil {
-		err = parsed.Execute(&output, scope)
+		output, err = parsed.Run(context.Background(), tpl.NewScope(scope, p.Redactor.Values.Holds))
 	}
 	if err != nil {
-		return "", finding.TemplateFailed.Errorf("the template cannot be evaluated: %v", strings.TrimPrefix(err.Error(), "template: ")).At(source).
+		return "", false, finding.TemplateFailed.Errorf("the template cannot be evaluated: %v", err).At(source).
 			Fixf("write its result out in the source; templates that read the environment or give random values are not run")
 	}
-	return output.String(), nil
+	secrets := output.Secrets()
+	p.Redactor.Values.AddFrom(source.File, secrets...)
+	return string(output.Text), len(secrets) > 0, nil
 }
 
 // Relocate returns the path in the new project for a file of the source.

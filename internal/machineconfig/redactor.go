@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/siderolabs/talos/pkg/machinery/config/config"
 	"go.yaml.in/yaml/v4"
@@ -19,6 +20,11 @@ type Redactor struct {
 	Values redact.Set
 	// Files are the patches that are kept encrypted.
 	Files map[string]bool
+
+	concealed concealed
+	project   *project
+	// learnt holds the documents of nodes that have been searched for free text.
+	learnt sync.Map
 }
 
 var (
@@ -92,6 +98,7 @@ func (r *Redactor) Learn(c *Config) {
 			}
 		}
 	}
+	r.learnOrphans(c)
 }
 
 // Hides reports whether a leaf must not be shown.
@@ -99,10 +106,14 @@ func (r *Redactor) Hides(v Value) bool {
 	if v.Text() == "" {
 		return false
 	}
-	if isSecretField(v) || v.Document.secretValues()[v.Text()] || r.Values.Holds(v.Text()) {
+	if isSecretField(v) {
 		return true
 	}
-	return len(r.Files) > 0 && r.Files[v.Source().File]
+	secrecy := r.secrecyOf(v)
+	if secrecy != Derived && v.hasPlainType() {
+		return false
+	}
+	return secrecy != Public || v.Document.secretValues()[v.Text()] || r.Values.Holds(v.Text())
 }
 
 // Show returns a leaf as it may be printed, on one line.
@@ -123,31 +134,6 @@ func (r *Redactor) Show(v Value) string {
 	default:
 		return text
 	}
-}
-
-// Settings that describe the machine, and leave no room for a credential.
-var structural = append([]string{
-	"machine.sysctls", "machine.sysfs", "machine.install", "machine.network", "machine.nodeLabels", "machine.nodeTaints", "machine.certSANs",
-	"machine.kernel", "machine.kubelet.image", "machine.kubelet.extraConfig", "machine.kubelet.extraMounts", "machine.files", "machine.features",
-	"cluster.network", "cluster.apiServer.certSANs", "cluster.apiServer.admissionControl", "VolumeConfig", "UserVolumeConfig", "HostnameConfig",
-}, connectivity...)
-
-// ShowOrphan is Show for a value that is only on a node. Nothing is left to tell
-// whether it came from an encrypted file, so free text is not shown.
-func (r *Redactor) ShowOrphan(v Value) string {
-	if v.Text() != "" && isString(v.Node) && !withinAny(v.Setting(), structural...) {
-		return redact.Mask
-	}
-	return r.Show(v)
-}
-
-// ShowReplaced is Show for a node's value that the file gives another. In a project
-// with encrypted files, it may have come from one.
-func (r *Redactor) ShowReplaced(v Value) string {
-	if len(r.Files) > 0 && !strings.HasSuffix(v.Setting(), ".image") {
-		return r.ShowOrphan(v)
-	}
-	return r.Show(v)
 }
 
 // Tree returns a copy of a value with its secrets masked.

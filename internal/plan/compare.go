@@ -70,10 +70,8 @@ func (p *planner) describe(d machineconfig.Difference, effect machineconfig.Effe
 
 func describe(redactor *machineconfig.Redactor, d machineconfig.Difference, effect machineconfig.Effect) Change {
 	value := d.Value()
-	change := Change{
-		Document: redactor.Values.Scrub(value.Document.ID.String()), Field: redactor.Values.Scrub(value.Path.String()),
-		Op: OpChange, Cost: CostNothing, Source: d.New.Source(),
-	}
+	change := Change{Op: OpChange, Cost: CostNothing, Source: d.New.Source()}
+	change.Document, change.Field = redactor.Name(value)
 	switch {
 	case effect.Reboot:
 		change.Cost = CostReboot
@@ -89,11 +87,8 @@ func describe(redactor *machineconfig.Redactor, d machineconfig.Difference, effe
 		change.Op, change.Old = OpRemove, redactor.ShowOrphan(d.Old)
 	case redactor.Hides(d.Old) || redactor.Hides(d.New):
 		change.Old, change.New = redact.Mask, redact.Mask
-	case value.Path[len(value.Path)-1].Index >= 0:
-		// Two items in one place of a list may have nothing to do with each other.
-		change.Old, change.New = redactor.ShowOrphan(d.Old), redactor.Show(d.New)
 	default:
-		change.Old, change.New = redactor.ShowReplaced(d.Old), redactor.Show(d.New)
+		change.Old, change.New = redactor.ShowOrphan(d.Old), redactor.Show(d.New)
 	}
 	if len(value.Path) == 0 {
 		change.Old, change.New = "", ""

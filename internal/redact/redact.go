@@ -1,14 +1,15 @@
 // Package redact keeps known secret values out of text.
 //
-// It is the second line of defence: code that formats a config hides values by
-// their field. This catches a secret that comes back inside an error message or
-// that a template has put somewhere harmless-looking.
+// It is the second line of defence: code that formats a config shows only the values
+// that are known to be public. This catches a secret that comes back inside an error
+// message, a log or a hook's output.
 package redact
 
 import (
 	"cmp"
 	"encoding/base64"
 	"encoding/json"
+	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
@@ -32,9 +33,14 @@ var (
 // Set is a growing set of secret values. It is safe for concurrent use, and a
 // nil Set knows no values.
 type Set struct {
-	mu       sync.Mutex
-	values   map[string]bool
-	replacer *strings.Replacer
+	mu     sync.Mutex
+	values map[string]bool
+	// byFile has the values of each file, in lower case.
+	byFile map[string]map[string]bool
+	// suspects may be secrets: they are masked in text, and make no other value a secret.
+	suspects map[string]bool
+	// certain replaces the values, and all the suspects too. Each is made when it is needed.
+	certain, all *strings.Replacer
 }
 
 // Add records secrets. Each line of one counts as a secret too.
@@ -49,7 +55,7 @@ func (s *Set) Add(values ...string) {
 	}
 	add := func(value string) {
 		if value != "" && !s.values[value] {
-			s.values[value], s.replacer = true, nil
+			s.values[value], s.certain, s.all = true, nil, nil
 		}
 	}
 	for _, value := range values {
@@ -65,25 +71,50 @@ func (s *Set) Add(values ...string) {
 	}
 }
 
-// Holds reports whether a value is a secret or has one inside.
-func (s *Set) Holds(value string) bool {
-	if s.Scrub(value) != value {
-		return true
-	}
-	if s == nil {
-		return false
-	}
+// AddSuspect records text of which nobody knows whether it is a secret.
+func (s *Set) AddSuspect(value string) {
+	// Anything shorter is likely to be a word of some message.
+	const shortest = 2 * minLength
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.values[value]
+	if s.suspects == nil {
+		s.suspects = map[string]bool{}
+	}
+	if len(value) >= shortest && !s.suspects[value] {
+		s.suspects[value], s.all = true, nil
+	}
+}
+
+// Holds reports whether a value is a secret or has one inside.
+func (s *Set) Holds(value string) bool {
+	if s == nil {
+		return scrubCredentials(value) != value
+	}
+	s.mu.Lock()
+	if s.certain == nil {
+		s.certain = masking(s.values)
+	}
+	whole, replacer := s.values[value], s.certain
+	s.mu.Unlock()
+	return whole || scrubCredentials(replacer.Replace(value)) != value
 }
 
 // Scrub masks known secrets, and anything shaped like credentials in a URL or
 // in a name=value pair.
 func (s *Set) Scrub(text string) string {
-	if s != nil {
-		text = s.compiled().Replace(text)
+	if s == nil {
+		return scrubCredentials(text)
 	}
+	s.mu.Lock()
+	if s.all == nil {
+		s.all = masking(s.values, s.suspects)
+	}
+	replacer := s.all
+	s.mu.Unlock()
+	return scrubCredentials(replacer.Replace(text))
+}
+
+func scrubCredentials(text string) string {
 	if strings.Contains(text, "@") {
 		text = urlCredentials.ReplaceAllString(text, "${1}"+Mask+"@")
 	}
@@ -93,28 +124,25 @@ func (s *Set) Scrub(text string) string {
 	return text
 }
 
-func (s *Set) compiled() *strings.Replacer {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.replacer == nil {
-		var long []string
-		for value := range s.values {
+func masking(sets ...map[string]bool) *strings.Replacer {
+	var long []string
+	for _, set := range sets {
+		for value := range set {
 			if len(value) >= minLength {
 				long = append(long, spellings(value)...)
 			}
 		}
-		// Longest first, so that no tail of a secret survives its own prefix.
-		slices.SortFunc(long, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-		pairs := make([]string, 0, 2*len(long))
-		for _, value := range long {
-			pairs = append(pairs, value, Mask)
-		}
-		s.replacer = strings.NewReplacer(pairs...)
 	}
-	return s.replacer
+	// Longest first, so that no tail of a secret survives its own prefix.
+	slices.SortFunc(long, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	pairs := make([]string, 0, 2*len(long))
+	for _, value := range long {
+		pairs = append(pairs, value, Mask)
+	}
+	return strings.NewReplacer(pairs...)
 }
 
-// spellings returns a value as messages quote it, and as a template may encode it.
+// spellings returns a value as messages quote it, and as a program may encode it.
 func spellings(value string) []string {
 	const longestRespelt = 1 << 10
 	all := []string{value}
@@ -125,7 +153,7 @@ func spellings(value string) []string {
 	inJSON, _ := json.Marshal(value)
 	for _, other := range []string{
 		quoted[1 : len(quoted)-1], string(inJSON[1 : len(inJSON)-1]), strings.Join(strings.Fields(value), " "),
-		base64.StdEncoding.EncodeToString([]byte(value)),
+		base64.StdEncoding.EncodeToString([]byte(value)), url.QueryEscape(value),
 	} {
 		if len(other) >= minLength && !slices.Contains(all, other) {
 			all = append(all, other)

@@ -27,6 +27,10 @@ type library struct {
 	entries  map[spec.Patch][]source
 	files    map[string]source
 	data     map[spec.DataSource]*yaml.Node
+	// decrypted has the values that are encrypted in the cluster file or a data file.
+	decrypted map[string]bool
+	// run runs a template, and ends with the context that the files were loaded under.
+	run func(*patchTemplate, scoped) (*machineconfig.Patch, error)
 }
 
 // source is a patch, or a template that gives one for each node.
@@ -38,14 +42,25 @@ type source struct {
 }
 
 func newLibrary(desired *Desired) *library {
-	return &library{
+	l := &library{
 		cluster: desired.Cluster, redactor: desired.Redactor, inputs: desired.inputs,
-		entries: map[spec.Patch][]source{}, files: map[string]source{}, data: map[spec.DataSource]*yaml.Node{},
+		entries: map[spec.Patch][]source{}, files: map[string]source{}, data: map[spec.DataSource]*yaml.Node{}, decrypted: map[string]bool{},
+	}
+	l.noteDecrypted(l.cluster.Decrypted)
+	return l
+}
+
+func (l *library) noteDecrypted(values []string) {
+	for _, value := range values {
+		if value != "" {
+			l.decrypted[value] = true
+		}
 	}
 }
 
 // load reads the files of some nodes. After an error, none of them can be rendered.
 func (l *library) load(ctx context.Context, nodes []*spec.Node) (findings finding.List) {
+	l.run = func(t *patchTemplate, scope scoped) (*machineconfig.Patch, error) { return t.patchFor(ctx, scope) }
 	report := func(err error, entry finding.Source) {
 		for _, f := range finding.From(err, finding.FileUnreadable) {
 			// A file that cannot be read is best found by the line that names it.
@@ -76,6 +91,7 @@ func (l *library) load(ctx context.Context, nodes []*spec.Node) (findings findin
 
 func (l *library) loadEntry(ctx context.Context, entry spec.Patch) ([]source, error) {
 	if entry.Path == "" {
+		l.concealInline(entry)
 		patch, err := inlinePatch(entry)
 		return []source{{patch: patch}}, err
 	}
@@ -97,6 +113,26 @@ func inlinePatch(entry spec.Patch) (*machineconfig.Patch, error) {
 		return machineconfig.NewPatch(entry.Source.File, []*yaml.Node{entry.Inline})
 	}
 	return machineconfig.ParsePatch(entry.Source.File, []byte(entry.Text), func(line int) int { return entry.Source.Line + line })
+}
+
+// concealInline tells the redactor what is encrypted of a patch in the cluster file. One
+// that is written as text is a single value there.
+func (l *library) concealInline(entry spec.Patch) {
+	whole := l.decryptedInCluster(entry.Text)
+	if !whole && firstSecret(entry.Inline, l.decryptedInCluster) == nil {
+		return
+	}
+	documents := []*yaml.Node{entry.Inline}
+	if whole {
+		documents, _ = yamlfile.Parse("", []byte(entry.Text))
+		l.redactor.Values.Add(yamlfile.Secrets([]byte(entry.Text))...)
+	}
+	l.redactor.Conceal(entry.Source.File, documents, func(node *yaml.Node) machineconfig.Secrecy {
+		if whole || l.decryptedInCluster(node.Value) {
+			return machineconfig.Encrypted
+		}
+		return machineconfig.Public
+	})
 }
 
 // PatchExtensions are the files that a folder of patches contributes.
@@ -171,7 +207,7 @@ func (l *library) read(ctx context.Context, path string) (yamlfile.File, error) 
 			l.redactor.Files = map[string]bool{}
 		}
 		l.redactor.Files[path] = true
-		l.redactor.Values.Add(file.Secrets...)
+		l.redactor.Values.AddFrom(path, file.Secrets...)
 	}
 	return file, err
 }
@@ -182,7 +218,7 @@ func (l *library) loadFile(ctx context.Context, path string) (source, error) {
 		return source{}, err
 	}
 	if strings.EqualFold(filepath.Ext(path), ".tpl") {
-		template, err := newPatchTemplate(file, &l.redactor.Values)
+		template, err := newPatchTemplate(file, l.redactor)
 		return source{template: template, path: path}, err
 	}
 	documents, err := yamlfile.Parse(path, file.Text)
@@ -201,6 +237,7 @@ func (l *library) loadData(ctx context.Context, entry spec.DataSource) (*yaml.No
 	if err != nil {
 		return nil, err
 	}
+	l.noteDecrypted(file.Secrets)
 	tree, err := yamlfile.ParseOne(file.Path, file.Text)
 	if tree != nil && !yamlfile.IsMap(tree) {
 		return nil, finding.InvalidValue.Errorf("a data file must be a mapping").At(finding.Source{File: file.Path, Line: tree.Line})
@@ -211,16 +248,17 @@ func (l *library) loadData(ctx context.Context, entry spec.DataSource) (*yaml.No
 // patchesFor returns a node's patches in order.
 func (l *library) patchesFor(node *spec.Node, installer schematic.Installer) ([]*machineconfig.Patch, error) {
 	var patches []*machineconfig.Patch
-	var scope *Scope
+	var scope scoped
 	for _, entry := range node.Patches {
 		for _, source := range l.entries[entry] {
 			patch := source.patch
 			if source.template != nil {
-				if scope == nil {
-					scope = l.scopeFor(node, installer)
+				if scope.Scope == nil {
+					full := l.scopeFor(node, installer)
+					scope = l.forTemplates(full, full)
 				}
 				var err error
-				if patch, err = source.template.patchFor(scope); err != nil {
+				if patch, err = l.run(source.template, scope); err != nil {
 					return nil, err
 				}
 			}

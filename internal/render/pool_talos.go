@@ -3,7 +3,6 @@ package render
 import (
 	"encoding/base64"
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/siderolabs/crypto/x509"
@@ -172,7 +171,7 @@ func (l *library) poolTemplate(pool *spec.ClusterAPIPool, template *patchTemplat
 		return nil, err
 	}
 	// Equal output gives the same patch.
-	public, err := template.patchFor(l.scopeForPool(pool.Worker, false))
+	public, err := l.run(template, l.scopeForPool(pool.Worker, false))
 	if public == whole {
 		return public, nil
 	}
@@ -182,13 +181,9 @@ func (l *library) poolTemplate(pool *spec.ClusterAPIPool, template *patchTemplat
 	return nil, leak(pool.Name, "the template "+template.file+" uses data that is encrypted", entry)
 }
 
-func (s *poolScope) hasName(value string) bool {
-	return slices.Contains([]string{s.Cluster.Name, s.Cluster.Endpoint, s.Pool.Name, s.Node.Role}, value)
-}
-
 // sharedTemplate runs a template for all the machines of a pool.
 func (l *library) sharedTemplate(worker *spec.Node, template *patchTemplate) (*machineconfig.Patch, error) {
-	patch, err := template.patchFor(l.scopeForPool(worker, true))
+	patch, err := l.run(template, l.scopeForPool(worker, true))
 	if f, ok := errors.AsType[finding.Finding](err); ok && strings.Contains(f.Message, "in type render.anyMachine") {
 		return nil, finding.TemplateFailed.Errorf("the machines of pool %s share one config, so .Node has only Role, TalosVersion and Labels", worker.Pool).
 			At(f.Source).Fixf("move the patch to the pools that list nodes")
@@ -196,14 +191,14 @@ func (l *library) sharedTemplate(worker *spec.Node, template *patchTemplate) (*m
 	return patch, err
 }
 
-func (l *library) scopeForPool(worker *spec.Node, withSecrets bool) *poolScope {
+func (l *library) scopeForPool(worker *spec.Node, withSecrets bool) scoped {
 	full := l.scopeFor(worker, schematic.Installer{})
 	scope := &poolScope{
 		Cluster: full.Cluster, Pool: full.Pool, Data: full.Data,
 		Node: anyMachine{Role: full.Node.Role, TalosVersion: full.Node.TalosVersion, Labels: full.Node.Labels},
 	}
 	if withSecrets {
-		return scope
+		return l.forTemplates(scope, full)
 	}
 	scope.Data = map[string]any{}
 	for _, source := range worker.Data {
@@ -215,7 +210,7 @@ func (l *library) scopeForPool(worker *spec.Node, withSecrets bool) *poolScope {
 		}
 		MergeData(scope.Data, tree)
 	}
-	return scope
+	return l.forTemplates(scope, full)
 }
 
 // withoutSecrets returns a mapping less every value and list that has a secret.

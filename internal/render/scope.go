@@ -2,10 +2,10 @@ package render
 
 import (
 	"fmt"
-	"slices"
 
 	"go.yaml.in/yaml/v4"
 
+	"github.com/talward/talward/internal/render/tpl"
 	"github.com/talward/talward/internal/schematic"
 	"github.com/talward/talward/internal/spec"
 	"github.com/talward/talward/internal/yamlfile"
@@ -20,9 +20,17 @@ type Scope struct {
 	Data map[string]any
 }
 
-// hasName reports whether a value is one by which findings and commands name things.
-func (s *Scope) hasName(value string) bool {
-	return slices.Contains([]string{s.Cluster.Name, s.Cluster.Endpoint, s.Pool.Name, s.Node.Name, s.Node.Address, s.Node.Role}, value)
+// forTemplates wraps a node's or a pool's scope, which has some or all of the given one's values.
+func (l *library) forTemplates(value any, full *Scope) scoped {
+	var isSecret func(string) bool
+	if len(l.decrypted) > 0 {
+		// Names are keys of the cluster file, which are never encrypted.
+		isSecret = func(text string) bool { return l.decrypted[text] && text != full.Node.Name && text != full.Pool.Name }
+	}
+	return scoped{
+		Scope: tpl.NewScope(value, isSecret),
+		names: []string{full.Cluster.Name, full.Cluster.Endpoint, full.Pool.Name, full.Node.Name, full.Node.Address, full.Node.Role},
+	}
 }
 
 // ClusterScope is .Cluster in a template.

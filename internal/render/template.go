@@ -2,135 +2,66 @@ package render
 
 import (
 	"bytes"
+	"context"
 	"errors"
-	"fmt"
-	"maps"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
-	"text/template"
-	"text/template/parse"
+	"sync/atomic"
 
-	"github.com/Masterminds/sprig/v3"
 	"go.yaml.in/yaml/v4"
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/redact"
+	"github.com/talward/talward/internal/render/tpl"
 	"github.com/talward/talward/internal/yamlfile"
 )
-
-// TemplateFunctions returns sprig without the functions whose result differs
-// from one run to the next, or that reach outside the project.
-var TemplateFunctions = sync.OnceValue(func() template.FuncMap {
-	functions := sprig.HermeticTxtFuncMap()
-	for name := range functions {
-		if strings.HasPrefix(name, "gen") || strings.HasPrefix(name, "rand") ||
-			slices.Contains([]string{"ago", "bcrypt", "htpasswd", "encryptAES", "shuffle"}, name) {
-			delete(functions, name)
-		}
-	}
-	functions["keys"] = func(dicts ...map[string]any) (keys []string) {
-		for _, dict := range dicts {
-			keys = append(keys, slices.Sorted(maps.Keys(dict))...)
-		}
-		return keys
-	}
-	functions["values"] = func(dict map[string]any) (values []any) {
-		for _, key := range slices.Sorted(maps.Keys(dict)) {
-			values = append(values, dict[key])
-		}
-		return values
-	}
-	functions["toYaml"] = func(value any) (string, error) {
-		text, err := yaml.Marshal(value)
-		return strings.TrimSuffix(string(text), "\n"), err
-	}
-	functions["required"] = func(message string, value any) (any, error) {
-		if value == nil || value == "" {
-			return nil, errors.New(message)
-		}
-		return value, nil
-	}
-	return functions
-})
 
 // patchTemplate is a .tpl patch.
 type patchTemplate struct {
 	file     string
-	template *template.Template
-	// secrets is set for an encrypted template, whose values show only once it has run.
-	secrets *redact.Set
+	template *tpl.Template
+	// encrypted is set for an encrypted template, whose values show only once it has run.
+	encrypted bool
+	redactor  *machineconfig.Redactor
 	// patches holds one patch for each output, for like nodes to share.
 	patches sync.Map
+	// overruns counts the runs that went past a limit, and overrun is the last one's error.
+	overruns atomic.Int32
+	overrun  atomic.Pointer[finding.Finding]
 }
 
-// A line of output that comes from the template's own text starts with a mark
-// that holds its line, so that findings point into the template even after loops
-// and conditions. Files cannot contain the mark's character.
-const lineMark = "\x00"
+// maxOverruns keeps a runaway from running again for each of a thousand nodes.
+const maxOverruns = 3
 
-func newPatchTemplate(file yamlfile.File, secrets *redact.Set) (*patchTemplate, error) {
-	t := &patchTemplate{file: file.Path}
-	if file.Encrypted {
-		t.secrets = secrets
-	}
+func newPatchTemplate(file yamlfile.File, redactor *machineconfig.Redactor) (*patchTemplate, error) {
+	t := &patchTemplate{file: file.Path, encrypted: file.Encrypted, redactor: redactor}
 	var err error
-	t.template, err = template.New("patch").Option("missingkey=error").Funcs(TemplateFunctions()).Parse(string(file.Text))
-	if err != nil {
+	if t.template, err = tpl.Parse(file.Text); err != nil {
 		return nil, t.failure(err)
-	}
-	for _, defined := range t.template.Templates() {
-		markLines(defined.Root, file.Text)
 	}
 	return t, nil
 }
 
-func markLines(list *parse.ListNode, source []byte) {
-	if list == nil {
-		return
-	}
-	for _, node := range list.Nodes {
-		var branch *parse.BranchNode
-		switch node := node.(type) {
-		case *parse.IfNode:
-			branch = &node.BranchNode
-		case *parse.RangeNode:
-			branch = &node.BranchNode
-		case *parse.WithNode:
-			branch = &node.BranchNode
-		case *parse.TextNode:
-			number := 1 + bytes.Count(source[:node.Pos], []byte("\n"))
-			var marked []byte
-			for line := range bytes.Lines(node.Text) {
-				marked = append(fmt.Appendf(marked, "%s%d%s", lineMark, number, lineMark), line...)
-				number++
-			}
-			node.Text = marked
-		}
-		if branch != nil {
-			markLines(branch.List, source)
-			markLines(branch.ElseList, source)
-		}
-	}
-}
-
-var (
-	markPattern   = regexp.MustCompile(lineMark + `(\d+)` + lineMark)
-	templateError = regexp.MustCompile(`(?s)^template: patch:(\d+)(?::\d+)?: (?:executing "[^"]*" )?(.*)`)
-	templateQuote = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|<.*>`)
-)
+var templateQuote = regexp.MustCompile(`(?s)"(?:[^"\\]|\\.)*"|<.*>|(error calling \w+: |iterate over ).*`)
 
 func (t *patchTemplate) failure(err error) error {
-	source, message := finding.Source{File: t.file}, err.Error()
-	if match := templateError.FindStringSubmatch(message); match != nil {
-		source.Line, _ = strconv.Atoi(match[1])
-		message = match[2]
+	cause, ok := errors.AsType[*tpl.Error](err)
+	if !ok {
+		return finding.Interrupted.Errorf("interrupted")
 	}
-	if t.secrets != nil {
-		message = templateQuote.ReplaceAllString(message, redact.Mask)
+	source, message := finding.Source{File: t.file, Line: cause.Line}, cause.Message
+	if cause.Limit {
+		overrun := finding.TemplateFailed.Errorf("the template is past a limit: %s", message).At(source).
+			Fixf("look for a loop or a count that is larger than you meant, or a template that calls itself")
+		t.overrun.Store(&overrun)
+		t.overruns.Add(1)
+		return overrun
+	}
+	if t.encrypted {
+		message = templateQuote.ReplaceAllString(message, "${1}"+redact.Mask)
 	}
 	failure := finding.TemplateFailed.Errorf("the template fails: %s", message).At(source)
 	if strings.Contains(message, "no entry for key") {
@@ -139,49 +70,66 @@ func (t *patchTemplate) failure(err error) error {
 	return failure
 }
 
-// limitedBuffer stops a template that writes without end.
-type limitedBuffer struct{ text []byte }
-
-func (b *limitedBuffer) Write(data []byte) (int, error) {
-	if len(b.text)+len(data) > yamlfile.MaxSize {
-		return 0, fmt.Errorf("its output is past the limit of %d MiB", yamlfile.MaxSize>>20)
-	}
-	b.text = append(b.text, data...)
-	return len(data), nil
+// scoped is the scope of a node or of a pool.
+type scoped struct {
+	*tpl.Scope
+	// names are the values by which findings and commands name things.
+	names []string
 }
 
-// scoped is the scope of a node or of a pool.
-type scoped interface{ hasName(value string) bool }
-
-func (t *patchTemplate) patchFor(scope scoped) (*machineconfig.Patch, error) {
-	var output limitedBuffer
-	if err := t.template.Execute(&output, scope); err != nil {
+func (t *patchTemplate) patchFor(ctx context.Context, scope scoped) (*machineconfig.Patch, error) {
+	if t.overruns.Load() >= maxOverruns {
+		return nil, *t.overrun.Load()
+	}
+	output, err := t.template.Run(ctx, scope.Scope)
+	if err != nil {
 		return nil, t.failure(err)
 	}
-	if cached, ok := t.patches.Load(string(output.text)); ok {
-		return cached.(*machineconfig.Patch), nil
+	if before, _, found := bytes.Cut(output.Text, []byte("<no value>")); found {
+		return nil, finding.TemplateFailed.Errorf("the template prints a value that is not set").
+			At(finding.Source{File: t.file, Line: output.Line(1 + bytes.Count(before, []byte("\n")))})
+	}
+	// The parser and Talos quote what they refuse, so this comes first.
+	if t.encrypted {
+		t.addSecrets(scope, yamlfile.Secrets(output.Text))
+	}
+	if output.Tied() {
+		t.conceal(scope, output)
 	}
 
-	lines, current := []int{1}, 1
-	for line := range bytes.Lines(output.text) {
-		if match := markPattern.FindSubmatch(line); match != nil {
-			current, _ = strconv.Atoi(string(match[1]))
-		}
-		lines = append(lines, current)
+	key := output.Key()
+	if cached, ok := t.patches.Load(key); ok {
+		return cached.(*machineconfig.Patch), nil
 	}
-	text := markPattern.ReplaceAll(output.text, nil)
-	fileLine := func(line int) int { return lines[min(line, len(lines)-1)] }
-	if before, _, found := bytes.Cut(text, []byte("<no value>")); found {
-		return nil, finding.TemplateFailed.Errorf("the template prints a value that is not set").
-			At(finding.Source{File: t.file, Line: fileLine(1 + bytes.Count(before, []byte("\n")))})
-	}
-	if t.secrets != nil {
-		t.secrets.Add(slices.DeleteFunc(yamlfile.Secrets(text), scope.hasName)...)
-	}
-	patch, err := machineconfig.ParsePatch(t.file, text, fileLine)
+	patch, err := machineconfig.ParsePatch(t.file, output.Text, output.Line)
 	if err != nil {
 		return nil, err
 	}
-	shared, _ := t.patches.LoadOrStore(string(output.text), patch)
+	shared, _ := t.patches.LoadOrStore(key, patch)
 	return shared.(*machineconfig.Patch), nil
+}
+
+// conceal tells the redactor of each key and value that the template made from encrypted data.
+func (t *patchTemplate) conceal(scope scoped, output *tpl.Output) {
+	secrets := output.Secrets()
+	// Text that does not parse is reported by ParsePatch.
+	documents, _ := yamlfile.Parse(t.file, output.Text)
+	ties := output.Ties(documents)
+	values := t.redactor.Conceal(t.file, documents, func(node *yaml.Node) machineconfig.Secrecy {
+		if ties[node] == tpl.Unrelated {
+			return machineconfig.Public
+		}
+		return machineconfig.Derived
+	})
+	for _, node := range values {
+		// The words that a secret only chose would be masked in every other place too.
+		if ties[node] == tpl.Made && node.ShortTag() != "!!bool" {
+			secrets = append(secrets, node.Value)
+		}
+	}
+	t.addSecrets(scope, secrets)
+}
+
+func (t *patchTemplate) addSecrets(scope scoped, secrets []string) {
+	t.redactor.Values.AddFrom(t.file, slices.DeleteFunc(secrets, func(secret string) bool { return slices.Contains(scope.names, secret) })...)
 }

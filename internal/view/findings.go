@@ -14,7 +14,7 @@ func (v *View) clean(findings finding.List) finding.List {
 	cleaned := findings.Merged()
 	for i := range cleaned {
 		f := &cleaned[i]
-		f.Message, f.Fix = v.Secrets.Scrub(f.Message), v.Secrets.Scrub(f.Fix)
+		f.Message, f.Fix = v.Secrets.ScrubAbout(f.Source.File, f.Message), v.Secrets.ScrubAbout(f.Source.File, f.Fix)
 		if v.File != "" {
 			f.Fix = ownCommand.ReplaceAllStringFunc(f.Fix, func(command string) string { return command + " -f " + Command(v.File) })
 		}

@@ -140,9 +140,10 @@ func Secrets(text []byte) (secrets []string) {
 func appendEncrypted(secrets []string, plain, sealed *yaml.Node) []string {
 	switch plain.Kind {
 	case yaml.MappingNode:
+		isObject := Get(plain, "apiVersion") != nil && Get(plain, "kind") != nil
 		for key, value := range Entries(plain) {
 			// These are words of the format, which would be masked in every message.
-			if key.Value != "apiVersion" && key.Value != "kind" && key.Value != "$patch" {
+			if isHeader := key.Value == "apiVersion" || key.Value == "kind"; (!isObject || !isHeader) && key.Value != "$patch" {
 				secrets = appendEncrypted(secrets, value, Get(sealed, key.Value))
 			}
 		}

@@ -8,7 +8,6 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/importer"
 	"github.com/talward/talward/internal/metadata"
 	"github.com/talward/talward/internal/schematic"
 	"github.com/talward/talward/internal/spec"
@@ -110,7 +109,7 @@ func (r *reader) setImage(n *node) error {
 	}
 	// The marks stay in, since the result goes into a patch.
 	registry = yamlfile.Text(yamlfile.Get(factory, "registryURL"))
-	own, err := importer.Evaluate(r.at(pattern), pattern.Value, struct {
+	own, _, err := r.project.Evaluate(r.at(pattern), pattern.Value, struct {
 		RegistryURL, ID, Version, Mode string
 		Secureboot                     bool
 	}{cmp.Or(registry, schematic.DefaultFactory), installer.Schematic, r.talos.Value, cmp.Or(platform, schematic.DefaultPlatform), secureBoot})

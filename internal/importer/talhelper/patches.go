@@ -118,8 +118,8 @@ func (r *reader) evaluator(n *node, start *machineconfig.Config) func(string, fi
 		if err != nil {
 			return "", finding.TemplateFailed.Errorf("the config that this template reads is not valid").At(source)
 		}
-		output, err := importer.Evaluate(source, text, provider.RawV1Alpha1())
-		if values := &r.project.Redactor.Values; err == nil && values.Scrub(text) == text && values.Scrub(output) != output {
+		output, secret, err := r.project.Evaluate(source, text, provider.RawV1Alpha1())
+		if secret && r.project.Redactor.Values.Scrub(text) == text {
 			return "", finding.NotImported.Errorf("this template puts a secret into a patch, which would then be in clear").At(source).
 				Fixf("take the value from a variable in talenv.sops.yaml instead")
 		}

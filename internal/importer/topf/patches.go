@@ -153,8 +153,8 @@ func (r *reader) filesIn(folder string, depth int) (paths []string, _ error) {
 func (r *reader) translates(ctx context.Context, path string, users []*node) bool {
 	file, err := r.read(ctx, path)
 	return err == nil && filepath.Ext(path) == ".tpl" && !slices.ContainsFunc(users, func(n *node) bool {
-		before, _ := importer.Evaluate(finding.Source{}, string(file.Text), n.old)
-		after, err := importer.Evaluate(finding.Source{}, r.translate(string(file.Text)), n.scope)
+		before, _, _ := r.project.Evaluate(finding.Source{}, string(file.Text), n.old)
+		after, _, err := r.project.Evaluate(finding.Source{}, r.translate(string(file.Text)), n.scope)
 		return err != nil || before != after
 	})
 }
@@ -167,12 +167,13 @@ func (r *reader) addPatch(ctx context.Context, n *node, root, path string, trans
 	source, result := finding.Source{File: path}, string(file.Text)
 	patch := importer.Patch{File: importer.Copy(file, importer.Relocate(root, path))}
 	if filepath.Ext(path) == ".tpl" {
-		if result, err = importer.Evaluate(source, result, n.old); err != nil {
+		var secret bool
+		if result, secret, err = r.project.Evaluate(source, result, n.old); err != nil {
 			return err
 		}
 		if patch.Text = []byte(r.translate(string(file.Text))); !translates {
 			patch = importer.Patch{Topic: strings.TrimSuffix(filepath.Base(path), ".tpl"), File: importer.File{Text: []byte(importer.Terminate(result))}}
-			if slices.ContainsFunc(r.config.Secrets, func(secret string) bool { return secret != "" && strings.Contains(result, secret) }) {
+			if secret && r.config.Encrypted {
 				patch.Seal = &r.config.Keys
 			}
 			r.report(finding.NotImported.Warnf("this template does not translate, so each node has its result instead").At(source))

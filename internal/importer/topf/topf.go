@@ -255,8 +255,11 @@ func (r *reader) setSchematic(ctx context.Context, n *node) error {
 	}
 	content := string(file.Text)
 	if filepath.Ext(name) == ".tpl" {
-		if content, err = importer.Evaluate(finding.Source{File: file.Path}, content, n.old); err != nil {
+		var secret bool
+		if content, secret, err = r.project.Evaluate(finding.Source{File: file.Path}, content, n.old); err != nil {
 			return err
+		} else if secret && r.config.Encrypted && !slices.Contains(r.project.SealedKeys, "image") {
+			r.project.SealedKeys, r.project.Seal = append(r.project.SealedKeys, "image"), r.config.Keys
 		}
 	}
 	document, err := yamlfile.ParseOne(file.Path, []byte(content))

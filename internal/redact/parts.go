@@ -1,0 +1,73 @@
+package redact
+
+import (
+	"regexp"
+	"strings"
+)
+
+// AddFrom is Add for the secrets of one of the user's files.
+func (s *Set) AddFrom(file string, values ...string) {
+	if s == nil {
+		return
+	}
+	s.Add(values...)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.byFile == nil {
+		s.byFile = map[string]map[string]bool{}
+	}
+	if s.byFile[file] == nil {
+		s.byFile[file] = map[string]bool{}
+	}
+	for _, value := range values {
+		s.byFile[file][strings.ToLower(value)] = true
+	}
+}
+
+var (
+	// word is a quotation, or else what stands between spaces and punctuation.
+	word = regexp.MustCompile(`"[^"\s]*"|[^\s"'(),;\[\]{}]*[^\s"'(),;\[\]{}.:?]`)
+	// prose is a word that talward's own sentence could have.
+	prose = regexp.MustCompile(`^([A-Z]?[a-z]{0,11}|\d{1,2})$`)
+)
+
+// ScrubAbout is Scrub for a message about a file. Such a message may quote a secret of that
+// file that is too short to look for everywhere, or a piece of one: a URL's host, one
+// argument of several, or what the YAML parser made of it.
+func (s *Set) ScrubAbout(file, text string) string {
+	if text = s.Scrub(text); s == nil {
+		return text
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	secrets := s.byFile[file]
+	if len(secrets) == 0 {
+		return text
+	}
+	isSecret := func(part string, quoted bool) bool {
+		lower := strings.ToLower(part)
+		if secrets[lower] {
+			return quoted || len(part) > 2
+		} else if len(part) < 4 || !quoted && prose.MatchString(part) {
+			return false
+		}
+		for secret := range secrets {
+			// A whole file has words of every kind in it.
+			if !strings.Contains(secret, "\n") && strings.Contains(secret, lower) {
+				return true
+			}
+		}
+		return false
+	}
+	return word.ReplaceAllStringFunc(text, func(found string) string {
+		part := strings.Trim(found, `"`)
+		if isSecret(part, part != found) && part != "" {
+			return strings.Replace(found, part, Mask, 1)
+		}
+		// The name of a field ends in keys, and that of a document in a value.
+		if at := strings.LastIndexAny(part, "./"); at > 0 && len(part)-at > 3 && secrets[strings.ToLower(part[at+1:])] {
+			return strings.Replace(found, part, part[:at+1]+Mask, 1)
+		}
+		return found
+	})
+}
