@@ -164,7 +164,7 @@ func TestPlantedSecretsReachNoOutput(t *testing.T) {
 
 	w.program("git", "init", "-q")
 	// The test itself has written these.
-	w.put(".git/info/exclude", "/secrets.yaml\n/talosconfig\n/kubeconfig\n/*.yaml\n/*.tpl\n/said\n/token\n")
+	w.put(".git/info/exclude", "/lab\n/talosconfig\n/kubeconfig\n/*.yaml\n/*.tpl\n/said\n/token\n")
 	w.brokenFiles()
 	w.joinData()
 

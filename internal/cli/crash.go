@@ -25,7 +25,7 @@ func (a *app) execute(ctx context.Context, root *cobra.Command) (command *cobra.
 		}
 	}()
 	command, err = root.ExecuteContextC(ctx)
-	a.rememberPublic(command)
+	a.rememberPublic(command, err)
 	return command, err
 }
 

@@ -26,7 +26,7 @@ type project struct {
 	public map[string]bool
 }
 
-// SetProject names the desired configs, the cluster file's values that are in none of them,
+// SetProject names the desired configs, the project's values that are in none of them,
 // and what PublicHashes returned in an earlier run.
 func (r *Redactor) SetProject(configs []*Config, texts, recalled []string) {
 	r.project = &project{configs: configs, texts: texts, recalled: map[string]bool{}}
@@ -112,13 +112,21 @@ func (r *Redactor) ShowOrphan(v Value) string {
 	return r.Show(v)
 }
 
-// ShowOrphanText is ShowOrphan for what a node has outside its config, and that would be
-// the given setting inside it.
-func (r *Redactor) ShowOrphanText(setting, text string) string {
-	if !r.isPublicText(setting, text) {
+// ShowOrphanText is ShowOrphan for what is outside a config, such as a Node's label.
+func (r *Redactor) ShowOrphanText(text string) string {
+	if !r.isPublicText("", text) {
 		return redact.Mask
 	}
 	return r.Values.Scrub(text)
+}
+
+// ShowOrphanSetting is ShowOrphanText where a number or an address is what it looks like,
+// as in a kernel argument.
+func (r *Redactor) ShowOrphanSetting(text string) string {
+	if isMeasure(text) {
+		return r.Values.Scrub(text)
+	}
+	return r.ShowOrphanText(text)
 }
 
 func (r *Redactor) isPublicOrphan(v Value) bool {

@@ -98,6 +98,12 @@ func (r *Redactor) Learn(c *Config) {
 			}
 		}
 	}
+	// One item may be several arguments, and a plan names each by itself.
+	for _, item := range c.Get("machine.install.extraKernelArgs").Items() {
+		if args := strings.Fields(item.Text()); len(args) > 1 && r.secrecyOf(item) != Public {
+			r.Values.Add(args...)
+		}
+	}
 	r.learnOrphans(c)
 }
 

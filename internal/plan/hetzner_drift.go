@@ -101,7 +101,9 @@ func configChanges(secret *unstructured.Unstructured, desired *machineconfig.Con
 	}
 	for _, difference := range differences {
 		change := describe(redactor, difference, machineconfig.Effect{})
-		change.Field = redactor.Values.Scrub(difference.Value().Field())
+		if difference.Value().Document.ID != machineconfig.Legacy {
+			change.Field = strings.TrimSuffix(change.Document+"."+change.Field, ".")
+		}
 		add(change, !userdata.IsJoinToken(difference.Value()))
 	}
 }

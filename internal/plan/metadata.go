@@ -38,7 +38,7 @@ func (p *planner) drift(n *Node, live *machineconfig.Config) (changes []Change) 
 		if edit.ByTalos && (live == nil || !edit.IsIn(live)) {
 			continue
 		}
-		change := Change{Document: NodeDocument, Field: "label " + edit.ID(), Op: OpChange, Cost: CostNothing, Source: edit.Source, Old: show(edit.Old), New: show(edit.Value)}
+		change := Change{Document: NodeDocument, Field: "label " + edit.ID(), Op: OpChange, Cost: CostNothing, Source: edit.Source, Old: show(p.Desired.Redactor.ShowOrphanText(edit.Old)), New: show(edit.Value)}
 		if edit.Effect != "" {
 			change.Field = "taint " + edit.ID()
 		}

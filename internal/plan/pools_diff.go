@@ -18,7 +18,9 @@ var (
 	rolling = regexp.MustCompile(`^spec\.(template\.spec\.(version|bootstrap|infrastructureRef|failureDomain)|rollout\.after)($|\.)`)
 	// confidential are the fields of the providers' templates that hold credentials or whole files.
 	confidential = regexp.MustCompile(`(?i)(token|passwd|password|certificateKey|content|contents|data|dataBase64|additionalConfig|Commands\[\d+\])$`)
-	plainKey     = regexp.MustCompile(`^[\w-]+$`)
+	// reference matches the fields that name another object.
+	reference = regexp.MustCompile(`Ref\.(name|kind|apiGroup|group)$`)
+	plainKey  = regexp.MustCompile(`^[\w-]+$`)
 )
 
 // objectChanges compares two versions of an object.
@@ -43,18 +45,21 @@ func contentChanges(old, successor *unstructured.Unstructured, redactor *machine
 }
 
 func fieldChanges(kind string, from, to map[string]any, redactor *machineconfig.Redactor) (changes []Change) {
-	flatten := func(object map[string]any) map[string]leaf {
-		f := flattener{leaves: map[string]leaf{}, redactor: redactor, secret: kind == "Secret"}
+	flatten := func(object map[string]any, live bool) map[string]leaf {
+		f := flattener{leaves: map[string]leaf{}, redactor: redactor, secret: kind == "Secret", live: live}
 		f.add("", object)
 		return f.leaves
 	}
-	before, after := flatten(from), flatten(to)
+	before, after := flatten(from, true), flatten(to, false)
 	all := maps.Clone(before)
 	maps.Copy(all, after)
 	for _, field := range slices.Sorted(maps.Keys(all)) {
 		old, had := before[field]
 		now, has := after[field]
 		change := Change{Field: redactor.Values.Scrub(field), Op: OpChange, Old: old.shown, New: now.shown, Cost: CostInPlace}
+		if had && now.shown == redact.Mask {
+			change.Old = redact.Mask
+		}
 		switch {
 		case !had:
 			change.Op = OpAdd
@@ -75,6 +80,8 @@ type flattener struct {
 	leaves   map[string]leaf
 	redactor *machineconfig.Redactor
 	secret   bool
+	// live says that the object is the cluster's, where anybody may have written anything.
+	live bool
 }
 
 func (f flattener) add(path string, value any) {
@@ -110,12 +117,21 @@ func (f flattener) show(path, text string) string {
 	switch {
 	case f.secret && !ownMetadata, confidential.MatchString(path) && !strings.Contains(path, "metadata."), f.redactor.Values.Holds(text):
 		return redact.Mask
+	case f.live && !f.isPublic(path, text):
+		return redact.Mask
 	case strings.Contains(text, "\n"):
 		return fmt.Sprintf("(%d lines)", strings.Count(strings.TrimSuffix(text, "\n"), "\n")+1)
 	case text == "" || text != strings.TrimSpace(text):
 		return fmt.Sprintf("%q", text)
 	}
 	return text
+}
+
+func (f flattener) isPublic(path, text string) bool {
+	if strings.Contains(path, "metadata.") {
+		return f.redactor.ShowOrphanText(text) == text
+	}
+	return reference.MatchString(path) || f.redactor.ShowOrphanSetting(text) == text
 }
 
 // addPatch opens up a Talos patch, which a template holds as one string. Its fields go by
@@ -136,7 +152,11 @@ func (f flattener) addPatch(path, patch string) {
 			for n := 2; f.leaves[field] != (leaf{}); n++ {
 				field = fmt.Sprintf("%s (%d)", value.Field(), n)
 			}
-			f.leaves[field] = leaf{value.Text(), f.redactor.Show(value)}
+			show := f.redactor.Show
+			if f.live {
+				show = f.redactor.ShowOrphan
+			}
+			f.leaves[field] = leaf{value.Text(), show(value)}
 		}
 	}
 }

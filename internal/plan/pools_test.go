@@ -58,8 +58,10 @@ func settledPool(t *testing.T) *snapshot.Pool {
 }
 
 func planPool(seen *snapshot.Pool) *Plan {
-	p := &Plan{}
-	p.AddPools(PoolInput{Pools: []*snapshot.Pool{seen}, All: true, Redactor: &machineconfig.Redactor{}})
+	p, redactor := &Plan{}, &machineconfig.Redactor{}
+	// The labels' value was applied from here.
+	redactor.SetProject(nil, nil, []string{machineconfig.Hash([]byte("a"))})
+	p.AddPools(PoolInput{Pools: []*snapshot.Pool{seen}, All: true, Redactor: redactor})
 	return p
 }
 
@@ -73,6 +75,7 @@ func TestPoolChanges(t *testing.T) {
 	}{
 		"what controllers record": {live: []string{"note: a", `note: a, machinedeployment.clusters.x-k8s.io/revision: "2"`}, action: ActionNone},
 		"a label":                 {after: []string{"tier: a", "tier: b"}, action: ActionApply, change: "spec.template.metadata.labels.tier a b in-place"},
+		"text written by hand":    {live: []string{"tier: a", "tier: hush"}, action: ActionApply, change: "spec.template.metadata.labels.tier (redacted) a in-place"},
 		"a label named version":   {after: []string{"tier: a", "tier: a, version: b"}, action: ActionApply, change: "spec.template.metadata.labels.version  b in-place"},
 		"the count":               {after: []string{"replicas: 3", "replicas: 5"}, action: ActionApply, change: "spec.replicas 3 5 in-place"},
 		"the version":             {after: []string{"v1.34.3", "v1.35.0"}, action: ActionRoll, rolls: 3, change: "spec.template.spec.version v1.34.3 v1.35.0 roll"},
