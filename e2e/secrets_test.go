@@ -53,7 +53,8 @@ cluster:
 {apiVersion: v1alpha1, kind: KubeInlineManifestConfig, name: a, manifest: "{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {a: hush-manifest-GEN}}"}
 `
 	// These have harmless names, and are secret because they are encrypted.
-	sealedPatch    = "machine: {env: {FROM_PATCH: hush-patch-GEN}, kubelet: {extraConfig: {staticPodURLHeader: {X-Signature: [hush-header-GEN]}}}}\n"
+	sealedPatch    = "machine: {env: {FROM_PATCH: hush-patch-GEN}}\n"
+	sealedKubelet  = "machine: {env: {FROM_PATCH: hush-patch-GEN}, kubelet: {extraConfig: {staticPodURLHeader: {X-Signature: [hush-header-GEN]}}}}\n"
 	sealedData     = "word: hush-data-GEN\n"
 	sealedTemplate = "machine:\n  env:\n    FROM_TEMPLATE: hush-template-GEN-{{ .Node.Name }}\n"
 	dataTemplate   = "machine:\n  env:\n    FROM_DATA: is-{{ .Data.word }}\n    ENCODED: {{ .Data.word | b64enc }}\n" +
@@ -96,7 +97,11 @@ func (w *planted) plant(layout string) {
 	for name, text := range map[string]string{"open.yaml": openPatch, "layout.yaml": layout, "data.tpl": dataTemplate} {
 		w.put(name, text)
 	}
-	for name, text := range map[string]string{"sealed.yaml": sealedPatch, "data.yaml": sealedData, "sealed.tpl": sealedTemplate} {
+	sealed := sealedPatch
+	if layout == legacyPatch {
+		sealed = sealedKubelet
+	}
+	for name, text := range map[string]string{"sealed.yaml": sealed, "data.yaml": sealedData, "sealed.tpl": sealedTemplate} {
 		w.put(name, text)
 		w.seal(name)
 	}

@@ -26,7 +26,8 @@ func (s *Set) AddFrom(file string, values ...string) {
 
 var (
 	// word is a quotation, or else what stands between spaces and punctuation.
-	word = regexp.MustCompile(`"[^"\s]*"|[^\s"'(),;\[\]{}]*[^\s"'(),;\[\]{}.:?]`)
+	word    = regexp.MustCompile(`"[^"\s]*"|[^\s"'(),;\[\]{}]*[^\s"'(),;\[\]{}.:?]`)
+	segment = regexp.MustCompile(`[^./=:"]+`)
 	// prose is a word that talward's own sentence could have.
 	prose = regexp.MustCompile(`^([A-Z]?[a-z]{0,11}|\d{1,2})$`)
 )
@@ -64,10 +65,12 @@ func (s *Set) ScrubAbout(file, text string) string {
 		if isSecret(part, part != found) && part != "" {
 			return strings.Replace(found, part, Mask, 1)
 		}
-		// The name of a field ends in keys, and that of a document in a value.
-		if at := strings.LastIndexAny(part, "./"); at > 0 && len(part)-at > 3 && secrets[strings.ToLower(part[at+1:])] {
-			return strings.Replace(found, part, part[:at+1]+Mask, 1)
-		}
-		return found
+		// A field's name, a flag and a taint are each put together from keys and values.
+		return segment.ReplaceAllStringFunc(found, func(part string) string {
+			if len(part) > 2 && secrets[strings.ToLower(part)] {
+				return Mask
+			}
+			return part
+		})
 	})
 }

@@ -36,3 +36,22 @@ func TestWhatIsMaskedByItsShape(t *testing.T) {
 		}
 	}
 }
+
+func TestAMessageAboutAFileHasNoPieceOfItsSecrets(t *testing.T) {
+	var set Set
+	set.AddFrom("a.yaml", "https://Hush.example.com/with/it", "pw1", "x")
+	for text, want := range map[string]string{
+		"hush.example.com does not resolve.": "(redacted) does not resolve.",
+		`there is no key "hush"`:             `there is no key "(redacted)"`,
+		`it cannot be "x", or PW1`:           `it cannot be "(redacted)", or (redacted)`,
+		"the flag pin=pw1 is in env.pw1":     "the flag pin=(redacted) is in env.(redacted)",
+		"an example with x in it":            "an example with x in it",
+	} {
+		if got := set.ScrubAbout("a.yaml", text); got != want {
+			t.Errorf("%q comes out as %q", text, got)
+		}
+		if got := set.ScrubAbout("b.yaml", text); got != text {
+			t.Errorf("about another file, %q comes out as %q", text, got)
+		}
+	}
+}
