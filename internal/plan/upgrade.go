@@ -129,7 +129,7 @@ func (p *planner) imageChanges(n *Node) (changes []Change) {
 	running, _ := gate.Schematic(n.Seen)
 	for _, arg := range running.Customization.KernelArgs {
 		if !slices.Contains(spec.Values(image.KernelArgs), arg) {
-			add("kernel argument", arg, "", finding.Source{})
+			add("kernel argument", p.Desired.Redactor.ShowOrphanSetting(arg), "", finding.Source{})
 		}
 	}
 	return changes
