@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -89,6 +90,9 @@ func (t *patchTemplate) patchFor(ctx context.Context, scope scoped) (*machinecon
 		return nil, finding.TemplateFailed.Errorf("the template prints a value that is not set").
 			At(finding.Source{File: t.file, Line: output.Line(1 + bytes.Count(before, []byte("\n")))})
 	}
+	if hasTooManyValues(output.Text) {
+		return nil, t.failure(&tpl.Error{Limit: true, Message: fmt.Sprintf("its output has more than %d keys and values", maxValues)})
+	}
 	// The parser and Talos quote what they refuse, so this comes first.
 	if t.encrypted {
 		t.addSecrets(scope, yamlfile.Secrets(output.Text))
@@ -107,6 +111,22 @@ func (t *patchTemplate) patchFor(ctx context.Context, scope scoped) (*machinecon
 	}
 	shared, _ := t.patches.LoadOrStore(key, patch)
 	return shared.(*machineconfig.Patch), nil
+}
+
+// maxValues is far below the limit for a file: one line of a template can give any number, and
+// the time that Talos's decoder takes grows with their square.
+const maxValues = 20_000
+
+func hasTooManyValues(text []byte) bool {
+	// Without aliases, each takes a byte at least.
+	if len(text) <= maxValues && !bytes.Contains(text, []byte("&")) {
+		return false
+	}
+	nodes, _ := yamlfile.Parse("", text)
+	for i := 0; i < len(nodes) && len(nodes) <= maxValues; i++ {
+		nodes = append(nodes, nodes[i].Content...)
+	}
+	return len(nodes) > maxValues
 }
 
 // conceal tells the redactor of each key and value that the template made from encrypted data.

@@ -17,7 +17,7 @@ import (
 )
 
 // recordFile is hidden and no YAML, so that nothing takes it for a config or a patch.
-const recordFile = ".talward-rendered"
+const recordFile = ".rendered-by-talward"
 
 // record lists what render has written to a folder.
 type record struct {
