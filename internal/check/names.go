@@ -17,7 +17,7 @@ func (c *checker) sharedNames(subjects []Subject) {
 		of         func(Subject) (string, machineconfig.Value)
 	}{
 		{"name", "they would fight over one Node, and a control plane that joins removes the etcd member of its name", func(s Subject) (string, machineconfig.Value) {
-			if override := flag(s, "hostname-override"); override.Exists() {
+			if override := s.Config.NameOverride(); override.Exists() {
 				return s.Config.NodeName(), override
 			}
 			return s.Config.NodeName(), s.Config.Get("machine.network.hostname")

@@ -102,6 +102,10 @@ func (e *exam) strays() {
 	known := map[string]bool{}
 	for _, p := range e.patients {
 		known[p.NodeName] = true
+		// The open operation deletes these.
+		for _, former := range p.Entry.Former {
+			known[former.Name] = true
+		}
 	}
 	for _, claim := range cmp.Or(e.Karpenter, &Karpenter{}).Claims {
 		known[claim.Name] = true
@@ -117,7 +121,13 @@ func (e *exam) strays() {
 			continue
 		}
 		f := finding.NotInFile.Warnf("the Node is not in the file, and is not Ready").Fixf("talward remove %s", shell.Operand(name))
-		if node.Ready {
+		if i := slices.IndexFunc(e.patients, func(p *patient) bool {
+			return p.Machine.NodeName != "" && len(node.InternalIPs) > 0 && gate.IsNodeOf(node, p.Machine)
+		}); i >= 0 {
+			p := e.patients[i]
+			f = finding.NotInFile.Warnf("the Node is left from before the machine of %s was renamed to %s, and local volumes stay tied to it", p.Name, p.NodeName).
+				Fixf("to get those back, give that machine the hostname %s again; or else: kubectl delete node %s", name, shell.Operand(name))
+		} else if node.Ready {
 			f = finding.NotInFile.Warnf("the Node, at %s, is not in the file", cmp.Or(strings.Join(node.InternalIPs, " and "), "an unknown address")).
 				Fixf("add it to a pool, or take it out of the cluster with talward remove %s", shell.Operand(name))
 		}

@@ -69,6 +69,7 @@ var steps = map[plan.Step]struct {
 	plan.StepAdvertisePages: {"", (*operation).advertisePages},
 	plan.StepAwaitStorage:   {"", (*operation).awaitStorage},
 	plan.StepDeleteNode:     {"deleting the Node", (*operation).deleteNode},
+	plan.StepRetireNode:     {"deleting the former Node", (*operation).retireNode},
 	plan.StepRemoved:        {"", (*operation).removed},
 	plan.StepAwaitMachine:   {"", (*operation).awaitMachine},
 }

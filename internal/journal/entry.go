@@ -76,6 +76,9 @@ type Entry struct {
 	Programs  bool `json:"programs,omitempty"`
 	Manifests bool `json:"manifests,omitempty"`
 
+	// Former are the Nodes that the machine was before a rename, which are to be deleted.
+	Former []FormerNode `json:"former,omitempty"`
+
 	// Untaint names the taints, as key:Effect, that the node's old config registered it with.
 	Untaint []string `json:"untaint,omitempty"`
 
@@ -122,6 +125,13 @@ type Installation struct {
 	// says that it was seen to succeed.
 	BootID    string `json:"bootID,omitempty"`
 	Installed bool   `json:"installed,omitempty"`
+}
+
+// FormerNode is a Node that a rename leaves behind.
+type FormerNode struct {
+	Name string `json:"name"`
+	// Cordoned says that someone else had cordoned it.
+	Cordoned bool `json:"cordoned,omitempty"`
 }
 
 // Metadata is what a Node loses when it is deleted and registers again.
@@ -196,12 +206,12 @@ func (e Entry) Binds(m snapshot.Machine) bool {
 // Rest returns the apply that stays open when another command has finished on the node:
 // what only a run with the cluster file's configs can do. It is not open if there is none.
 func (e Entry) Rest() Entry {
-	if !e.Programs && !e.Manifests && len(e.Untaint) == 0 {
+	if !e.Programs && !e.Manifests && len(e.Untaint)+len(e.Former) == 0 {
 		return Entry{}
 	}
 	return Entry{
 		Node: e.Node, NodeName: e.NodeName, Operation: Apply, Started: e.Started, Updated: e.Updated, UUID: e.UUID, MACs: e.MACs, MayLackCNI: e.MayLackCNI, Touched: true,
-		Programs: e.Programs, Manifests: e.Manifests, Untaint: e.Untaint,
+		Programs: e.Programs, Manifests: e.Manifests, Untaint: e.Untaint, Former: e.Former,
 	}
 }
 

@@ -250,9 +250,10 @@ func (b *boot) takeEffect() {
 	hostname := network.NewHostnameStatus(network.NamespaceName, network.HostnameID)
 	hostname.TypedSpec().Hostname = b.hostname()
 	b.publish(hostname)
+	b.publishHostnames()
 	if b.effective.complete() {
 		name := k8s.NewNodename(k8s.NamespaceName, k8s.NodenameID)
-		*name.TypedSpec() = k8s.NodenameSpec{Nodename: b.nodeName(), SkipNodeRegistration: b.effective.skipRegistration}
+		*name.TypedSpec() = k8s.NodenameSpec{Nodename: b.ownNodeName(), SkipNodeRegistration: b.effective.skipRegistration}
 		b.publish(name)
 		b.publishManifests()
 	}

@@ -49,6 +49,8 @@ type Hardware struct {
 	// Links are the network ports. If none is wired, the first has a cable into
 	// the default network.
 	Links []Link `yaml:"links"`
+	// DHCPHostname comes with each lease of a port.
+	DHCPHostname string `yaml:"dhcpHostname"`
 	// Firmware is "uefi", or "bios" for a machine that boots with GRUB.
 	Firmware string `yaml:"firmware"`
 	// Media is "iso" for media that halt when Talos is installed, as a released ISO does.
@@ -171,18 +173,19 @@ func hardwareFor(node *spec.Node, machines Machines) (Hardware, error) {
 	own, shared := machines.Machines[node.Name], machines.Defaults
 	id, serial, mac := identity(node.Name)
 	h := Hardware{
-		Talos:      cmp.Or(own.Talos, shared.Talos, node.TalosVersion.String()),
-		UUID:       cmp.Or(own.UUID, shared.UUID, node.Machine.UUID.Value, id),
-		Serial:     cmp.Or(own.Serial, shared.Serial, node.Machine.Serial.Value, serial),
-		CPUs:       cmp.Or(own.CPUs, shared.CPUs, 16),
-		Memory:     cmp.Or(own.Memory, shared.Memory, 64*humanize.GiByte),
-		NUMANodes:  cmp.Or(own.NUMANodes, shared.NUMANodes, 2),
-		DiskOrder:  cmp.Or(own.DiskOrder, shared.DiskOrder),
-		Firmware:   cmp.Or(own.Firmware, shared.Firmware, uefi),
-		Media:      cmp.Or(own.Media, shared.Media, networkMedia),
-		Installer:  cmp.Or(own.Installer, shared.Installer),
-		Platform:   cmp.Or(own.Platform, shared.Platform, node.Image.Platform.Value, metal),
-		SecureBoot: cmp.Or(own.SecureBoot, shared.SecureBoot, &node.Image.SecureBoot.Value),
+		Talos:        cmp.Or(own.Talos, shared.Talos, node.TalosVersion.String()),
+		UUID:         cmp.Or(own.UUID, shared.UUID, node.Machine.UUID.Value, id),
+		Serial:       cmp.Or(own.Serial, shared.Serial, node.Machine.Serial.Value, serial),
+		CPUs:         cmp.Or(own.CPUs, shared.CPUs, 16),
+		Memory:       cmp.Or(own.Memory, shared.Memory, 64*humanize.GiByte),
+		NUMANodes:    cmp.Or(own.NUMANodes, shared.NUMANodes, 2),
+		DiskOrder:    cmp.Or(own.DiskOrder, shared.DiskOrder),
+		Firmware:     cmp.Or(own.Firmware, shared.Firmware, uefi),
+		Media:        cmp.Or(own.Media, shared.Media, networkMedia),
+		Installer:    cmp.Or(own.Installer, shared.Installer),
+		Platform:     cmp.Or(own.Platform, shared.Platform, node.Image.Platform.Value, metal),
+		SecureBoot:   cmp.Or(own.SecureBoot, shared.SecureBoot, &node.Image.SecureBoot.Value),
+		DHCPHostname: own.DHCPHostname,
 		Timings: Timings{
 			// talosctl reboot --wait misses a machine that is back within a second.
 			Boot:        cmp.Or(own.Timings.Boot, shared.Timings.Boot, time.Second),

@@ -70,7 +70,7 @@ func (b *boot) syncKubelet() {
 	if chosen := b.stack.choose(c.network.kubeletSubnets); len(chosen) > 0 {
 		b.nodeIP = chosen[0]
 	}
-	unchanged := b.kubelet != nil && b.kubelet.from.programs["kubelet"] == c.programs["kubelet"] && b.kubelet.Address == b.nodeIP.String()
+	unchanged := b.kubelet != nil && b.kubelet.from.programs["kubelet"] == c.programs["kubelet"] && b.kubelet.Address == b.nodeIP.String() && b.kubelet.Name == b.nodeName()
 	if unchanged || b.unrendered == c || !b.nodeIP.IsValid() {
 		return
 	}
@@ -84,6 +84,7 @@ func (b *boot) syncKubelet() {
 	*spec.TypedSpec() = k8s.KubeletSpecSpec{Image: c.images["kubelet"], ExpectedNodename: b.nodeName(), Config: c.kubeletConfig}
 	b.publish(spec)
 	b.dropCheckpoint(rendered)
+	b.dropMisnamedCertificate()
 	b.startKubelet(c)
 }
 

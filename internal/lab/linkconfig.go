@@ -164,7 +164,7 @@ func (s *stack) addDocument(document linkDocument) {
 	l := s.claim(document.Name)
 	switch document.Kind {
 	case "DHCPv4Config":
-		l.dhcp = &dhcpClient{metric: document.RouteMetric, ignoreRoutes: document.IgnoreRoutes}
+		l.dhcp = &dhcpClient{metric: document.RouteMetric, ignoreRoutes: document.IgnoreRoutes, ignoreHostname: document.IgnoreHostname}
 		return
 	case "DHCPv6Config":
 		return

@@ -57,8 +57,9 @@ type link struct {
 }
 
 type dhcpClient struct {
-	metric       uint32
-	ignoreRoutes bool
+	ignoreHostname bool
+	metric         uint32
+	ignoreRoutes   bool
 }
 
 type address struct {

@@ -86,11 +86,12 @@ type linkDocument struct {
 		Metric      uint32       `yaml:"metric"`
 		Table       string       `yaml:"table"`
 	} `yaml:"routes"`
-	Links        []string `yaml:"links"`
-	Parent       string   `yaml:"parent"`
-	VLANID       uint16   `yaml:"vlanID"`
-	RouteMetric  uint32   `yaml:"routeMetric"`
-	IgnoreRoutes bool     `yaml:"ignoreRoutes"`
+	Links          []string `yaml:"links"`
+	Parent         string   `yaml:"parent"`
+	VLANID         uint16   `yaml:"vlanID"`
+	RouteMetric    uint32   `yaml:"routeMetric"`
+	IgnoreRoutes   bool     `yaml:"ignoreRoutes"`
+	IgnoreHostname bool     `yaml:"ignoreHostname"`
 }
 
 type linkAlias struct {

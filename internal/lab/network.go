@@ -13,21 +13,6 @@ import (
 	"github.com/talward/talward/internal/yamlfile"
 )
 
-func (b *boot) hostname() string {
-	if b.effective != nil && b.effective.hostname != "" {
-		return b.effective.hostname
-	}
-	if b.server != nil {
-		return b.server.Name
-	}
-	return "talos-" + b.hardware.UUID[:min(3, len(b.hardware.UUID))] + "-" + strings.ReplaceAll(b.hardware.Links[0].MAC, ":", "")[9:]
-}
-
-func (b *boot) nodeName() string {
-	short, _, _ := strings.Cut(b.hostname(), ".")
-	return strings.ToLower(short)
-}
-
 func (b *boot) osImage() string { return "Talos (" + b.release.version.String() + ")" }
 
 // connectivity is what a boot's network lets through.

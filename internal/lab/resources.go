@@ -34,7 +34,7 @@ var served = []meta.ResourceWithRD{
 	&network.AddressStatus{}, &network.HostnameStatus{}, &network.LinkStatus{}, &network.ResolverStatus{}, &network.RouteStatus{},
 	&network.TimeServerStatus{}, &runtime.ExtensionStatus{}, &runtime.KernelParamStatus{},
 	&runtime.MachineStatus{}, &runtime.PlatformMetadata{}, &runtime.SecurityState{}, &runtime.Version{}, &v1alpha1.Service{},
-	&network.AddressSpec{}, &network.PlatformConfig{},
+	&network.AddressSpec{}, &network.PlatformConfig{}, &network.HostnameSpec{}, &network.NodeAddress{}, &cluster.Identity{},
 	&runtime.Diagnostic{}, &runtime.KernelCmdline{}, &runtime.MetaKey{}, &k8s.Manifest{}, &time.Status{},
 }
 

@@ -17,6 +17,7 @@ import (
 type settings struct {
 	controlPlane, startsEtcd bool
 	hostname                 string
+	registersFQDN            bool
 	clusterName, clusterID   string
 	endpoint                 string
 
@@ -67,6 +68,7 @@ func (c *machineConfig) readSettings() error {
 		serviceAccountKey: append(decoded("cluster.serviceAccount.key"), text("KubeServiceAccountConfig", "issuer.privateKey")...),
 		kubeletArgs:       either("machine.kubelet.extraArgs", "KubeletConfig", "extraArgs"),
 		skipRegistration:  yamlfile.Text(either("machine.kubelet.skipNodeRegistration", "KubeNodeConfig", "skipNodeRegistration")) == "true",
+		registersFQDN:     yamlfile.Text(either("machine.kubelet.registerWithFQDN", "KubeNodeConfig", "registerWithFQDN")) == "true",
 		discovers:         text("", "cluster.discovery.enabled") == "true" || c.get("DiscoveryServiceConfig", "") != nil,
 		kubePrism:         text("", "machine.features.kubePrism.enabled") == "true" || c.get("KubePrismConfig", "") != nil,
 		installsCNI:       text("", "cluster.network.cni.name") != "none",

@@ -12,19 +12,6 @@ func (c *Config) IsControlPlane() bool {
 	return role == "controlplane" || role == "init"
 }
 
-// NodeName returns the name under which the kubelet registers, or "" when the
-// hostname is not in the config.
-func (c *Config) NodeName() string {
-	name := c.Get("machine.network.hostname").Text()
-	if override := c.Get("machine.kubelet.extraArgs").Get("hostname-override").Text(); override != "" {
-		return strings.ToLower(override)
-	}
-	if !c.Get("machine.kubelet.registerWithFQDN").Bool() {
-		name, _, _ = strings.Cut(name, ".")
-	}
-	return strings.ToLower(name)
-}
-
 // InstallsCNI reports whether a control plane's config has Talos install a CNI.
 func (c *Config) InstallsCNI() bool {
 	if c.Document(ID{Kind: "KubeNetworkConfig"}) != nil {

@@ -93,6 +93,8 @@ type link struct {
 	// leaseOptional says that the link runs DHCP as one of many, in case it is the one plugged in.
 	leaseOptional bool
 	ignoresRoutes bool
+	// ignoresName4 and ignoresName6 say that those DHCP clients take no hostname.
+	ignoresName4, ignoresName6 bool
 	// contacts are the hosts that the link must reach to work, such as WireGuard peers.
 	contacts []string
 }

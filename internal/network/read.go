@@ -121,8 +121,9 @@ func (m *model) readDocuments() {
 		l.declare(root)
 		if root.Document.ID.Kind == "DHCPv4Config" {
 			l.dhcp4, l.leaseOptional, l.ignoresRoutes = true, false, root.Get("ignoreRoutes").Bool()
+			l.ignoresName4 = root.Get("ignoreHostname").Bool()
 		} else {
-			l.dhcp6 = true
+			l.dhcp6, l.ignoresName6 = true, root.Get("ignoreHostname").Bool()
 		}
 		m.parts = append(m.parts, part{Value: root, label: labelOf(root), links: []*link{l}, endsDHCP: true})
 	}

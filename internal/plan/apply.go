@@ -83,12 +83,18 @@ func (p *planner) update(n, first *Node) {
 	}
 	effect := p.compare(n, live)
 	p.guard(n, live)
+	renames := p.guardName(n, live)
 	p.checkHardware(n, live)
 	p.checkOSDs(n)
 
 	r := recipe{
 		bootstrap: n == first, restartsAPIServer: slices.Contains(n.Restarts, machineconfig.APIServer),
 		restarts: len(n.Restarts) > 0 || len(n.Entry.Restarts) > 0 && n.Entry.BootID == n.Seen.BootID,
+	}
+	// The kubelet would drop its pods at once, and etcd takes its member's name only as it starts.
+	if renames || renameLacksReboot(n) {
+		effect.Reboot, n.Cost, n.Restarts = true, CostReboot, nil
+		r.restarts, r.restartsAPIServer = false, false
 	}
 	// A reboot that was given up before it was requested stays given up.
 	stillDue := n.Entry.Operation == journal.Reboot && n.Entry.Touched && !rebooted(n)
@@ -113,6 +119,8 @@ func (p *planner) update(n, first *Node) {
 	n.Changes = append(p.upgrade(n, &r), n.Changes...)
 	uncounted := p.tune(n, live, &r)
 	n.Changes = append(n.Changes, uncounted...)
+	// A tried network can bring the new name with it.
+	r.drains = r.drains || renames && r.try
 	p.checkBoot(n, r.reboot || r.bootstrap || n.Entry.Operation == journal.Install)
 	switch {
 	case r.upgrade:
@@ -134,6 +142,7 @@ func (p *planner) update(n, first *Node) {
 	default:
 		p.noteHealth(n)
 	}
+	p.finishRename(n, renames)
 }
 
 // health returns what a configured machine is waiting for, or "".

@@ -1,12 +1,10 @@
 package plan
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/talward/talward/internal/check"
 	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/gate"
 	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/yamlfile"
 )
@@ -19,14 +17,6 @@ func (p *planner) guard(n *Node, live *machineconfig.Config) {
 			live.Get("machine.type").Text(), n.Role).On(n.Name).At(n.Desired.Source).
 			Fixf("check the node's address; to change its role, take it out with talward remove under its old role, and apply again"))
 		return
-	}
-	if name := desired.NodeName(); name != "" && n.Seen.NodeName != "" && name != n.Seen.NodeName {
-		// With Kubernetes down it is unknown whether the node has joined.
-		if _, joined := p.Snapshot.Kubernetes.Nodes[n.Seen.NodeName]; joined || !p.Snapshot.Kubernetes.Reachable && gate.HasEtcd(p.Snapshot) {
-			p.report(finding.NodeRenamed.Errorf("the machine at %s has joined as %s; as %s it would be a new Node, and lose its local volumes",
-				n.Address, n.Seen.NodeName, name).On(n.Name).At(cmp.Or(desired.Get("machine.network.hostname").Source(), n.Desired.Source)).
-				Fixf("check the node's address, or name the node %s in the cluster file", n.Seen.NodeName))
-		}
 	}
 	if len(n.Changes) == 0 {
 		return

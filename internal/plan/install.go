@@ -63,6 +63,22 @@ func (p *planner) install(n, first *Node) {
 	}
 }
 
+// checkReinstall asks before a system disk is wiped what would refuse the install after it.
+func (p *planner) checkReinstall(n *Node) {
+	if !n.WipesSystemDisk || n.Desired.Config == nil {
+		return
+	}
+	blank := n.Seen
+	blank.Access, blank.SystemDisk, blank.Volumes, blank.Disks = snapshot.Maintenance, "", nil, slices.Clone(blank.Disks)
+	for i, d := range blank.Disks {
+		if _, wiped := disk.At(n.Loss.Disks, d.Path); wiped {
+			blank.Disks[i].Contents, blank.Disks[i].Unread = nil, false
+		}
+	}
+	_, problems := gate.InstallDisk(n.Desired.Config, blank)
+	p.report(append(problems, gate.Misfit(n.Desired, blank, true)...).Errors()...)
+}
+
 // resumeInstall plans for a node that an interrupted install left at its first
 // stage, and reports whether it is one. The rest still waits until it has joined.
 func (p *planner) resumeInstall(n, first *Node, live *machineconfig.Config) bool {

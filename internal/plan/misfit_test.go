@@ -67,3 +67,13 @@ func TestAnInstallerMustFitTheMachine(t *testing.T) {
 		}
 	}
 }
+
+func TestAReinstallIsJudgedBeforeItsWipe(t *testing.T) {
+	s := upgradeScene(t, quickBundle(t), "v1.13.9 v1.34.3", "v1.13.9 v1.34.3 install: {disk: {serial: data}}")
+	m := s.machine("w1")
+	m.SecureBoot, m.Disks[1].Contents = true, []snapshot.Volume{{Path: "/dev/sdb"}, {Path: "/dev/sdb1"}}
+	s.Nodes, _ = s.Desired.Cluster.Select([]string{"w1"}, nil)
+	p := plan.Removal{SameMachine: true}.Replace(s.Input)
+	expectRefusal(t, "the disk", refusals(p, finding.DiskNotEmpty), "an MBR")
+	expectRefusal(t, "the installer", refusals(p, finding.ImageMisfit), "not signed")
+}

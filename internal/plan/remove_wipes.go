@@ -44,6 +44,7 @@ func (p *planner) chooseWipes(n *Node, options Removal) {
 			n.DataDisks = append(n.DataDisks, d)
 		}
 	}
+	p.checkReinstall(n)
 	for _, wanted := range began.Disks {
 		if d, found := wanted.On(m); wanted.Name != "" && wanted.Goal != journal.Reached && found && !slices.ContainsFunc(n.Loss.Disks, func(named snapshot.Disk) bool { return named.Path == d.Path }) {
 			p.report(finding.NotWiped.Errorf("this %s began with --wipe-disk %s, and without that it leaves the disk as it is", p.operation, wanted.Name).

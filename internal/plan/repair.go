@@ -164,7 +164,7 @@ func (p *planner) checkRejoin(n *Node, config *machineconfig.Config, leaves bool
 		after.Disks[i].Contents = slices.DeleteFunc(slices.Clone(d.Contents), func(v snapshot.Volume) bool { return n.Loss.Takes(v.PartitionLabel) })
 	}
 	if system, installed := disk.At(after.Disks, after.SystemDisk); installed {
-		p.report(slices.DeleteFunc(gate.Volumes(config, after, system), func(f finding.Finding) bool { return f.Code != finding.InstallDisk })...)
+		p.report(slices.DeleteFunc(gate.Volumes(config, after, system), func(f finding.Finding) bool { return f.Code != finding.InstallDisk && f.Code != finding.DiskNotEmpty })...)
 	}
 	differences := machineconfig.Diff(config, n.Desired.Config)
 	if i := slices.IndexFunc(differences, func(d machineconfig.Difference) bool { return d.Value().Document.ID.Kind == "VolumeConfig" }); i >= 0 {

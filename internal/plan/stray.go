@@ -62,6 +62,9 @@ func namesInFile(in Input) map[string]bool {
 	}
 	for _, node := range in.Desired.Nodes {
 		names[node.Config.NodeName()] = true
+		for _, former := range in.Journal[node.Name].Former {
+			names[former.Name] = true
+		}
 	}
 	return names
 }

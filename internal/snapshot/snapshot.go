@@ -136,6 +136,7 @@ type Machine struct {
 	Unregistered bool
 	// UnusedName is the name that an unregistered machine would have as a Node.
 	UnusedName string
+	Hostnames  Hostnames
 	// Unmet maps each condition that keeps Talos from being ready to its reason.
 	Unmet map[string]string
 	// Active is the config in use. Persistent is the one that the next boot

@@ -40,7 +40,7 @@ func (c *Conn) Read(ctx context.Context, m *snapshot.Machine) error {
 	if c.Maintenance {
 		m.Access = snapshot.Maintenance
 	} else {
-		readers = append(readers, c.readBootID, c.readConfigs, c.readVolumes, c.readSchematic, c.readWorkload, c.readKexec, c.readBootPartition)
+		readers = append(readers, c.readBootID, c.readConfigs, c.readVolumes, c.readSchematic, c.readWorkload, c.readHostnames, c.readKexec, c.readBootPartition)
 	}
 	// One after another, the calls would cost some twenty round trips.
 	failures := make([]error, len(readers))
@@ -52,7 +52,10 @@ func (c *Conn) Read(ctx context.Context, m *snapshot.Machine) error {
 	if !c.Maintenance && m.BootedFromDisk() == snapshot.No && m.HasSDBoot() {
 		m.Boot.Entry = c.hasBootEntry(ctx, m.EFIPartition())
 	}
-	return cmp.Or(failures...)
+	if err := cmp.Or(failures...); err != nil {
+		return err
+	}
+	return c.followOverride(ctx, m)
 }
 
 // reader fills in fields of the machine that no other reader touches.

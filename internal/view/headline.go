@@ -44,6 +44,7 @@ func headline(n *plan.Node) string {
 	add(has(plan.StepStage), "stage the config")
 	add(n.Action == plan.ActionUpgrade, "upgrade")
 	add(has(plan.StepAwaitReboot), "reboot")
+	add(has(plan.StepRetireNode), "delete its former Node")
 	add(has(plan.StepSyncManifests), "sync the bootstrap manifests")
 	add(has(plan.StepBootstrap), "bootstrap etcd")
 	add(has(plan.StepRecover), "recover etcd from the snapshot")

@@ -11,6 +11,8 @@ var anyValue = []string{
 	`linkstatuses \S+ BusPath`,
 	`kernelcmdlines cmdline Cmdline`,
 	`nodenames nodename Nodename`,
+	`hostnamespecs \S+ Hostname`,
+	`identities local NodeID`,
 	`EtcdMemberList Members \S+ Hostname`,
 	`staticpodstatuses \S+ ContainerStatuses \d ContainerID`,
 	`Read /proc/sys/kernel/random/boot_id`,
