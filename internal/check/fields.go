@@ -20,6 +20,9 @@ func (c *checker) ownFields(s Subject) {
 		if s.Live && o.IsIn(s.Config) || isImplied(s, o) {
 			continue
 		}
+		if setting == "machine.install.image" {
+			o.From = s.Image.Source
+		}
 		field := fmt.Sprintf("%s from %s:%d", o.Own.Field(), filepath.Base(o.From.File), o.From.Line)
 		installDisk := machineconfig.Within(setting, "machine.install.diskSelector") || setting == "machine.install.disk" || setting == "UnattendedInstallConfig.provisioning.diskSelector.match"
 		otherDisk, _, _ := s.Rendered.InstallDisk()
@@ -27,7 +30,7 @@ func (c *checker) ownFields(s Subject) {
 		switch {
 		case o.Fate == machineconfig.Dropped && (!installDisk || !namesDisk(otherDisk)):
 			f = finding.FieldDropped.Errorf("a patch takes %s out of the config, along with what it deletes or replaces", field).
-				Fixf("narrow the patch to the keys that it is meant for, or take the field out of the cluster file")
+				Fixf("narrow the patch to the keys that it is meant for")
 		case installDisk || machineconfig.Within(setting, "VolumeConfig.provisioning.diskSelector"):
 			f = overruledDisk(field)
 		default:
