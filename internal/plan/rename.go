@@ -79,6 +79,21 @@ func (p *planner) guardName(n *Node, live *machineconfig.Config) bool {
 	return true
 }
 
+// JudgeRename names the claims whose volumes stay tied to the Node that a rename deletes.
+func (n *Node) JudgeRename(claims snapshot.Claims) finding.List {
+	var names []string
+	for _, claim := range claims.Volumes {
+		if claim.Name != "" && !claim.Released {
+			names = append(names, claim.Name)
+		}
+	}
+	if len(names) == 0 || !slices.ContainsFunc(n.Entry.Former, func(f journal.FormerNode) bool { return f.Name == n.NodeName }) {
+		return nil
+	}
+	return n.Accepted.Apply(finding.List{finding.NodeRenamed.Errorf("the volumes of %s are tied to the Node %s, so their pods could not start again", strings.Join(names, ", "), n.NodeName).
+		On(n.Name).Fixf("move that data first, or keep the name")})
+}
+
 // renameLacksReboot reports whether a run stopped after a tried config had renamed the node.
 func renameLacksReboot(n *Node) bool {
 	return n.Entry.BootID == n.Seen.BootID && n.Seen.NodeName != "" &&

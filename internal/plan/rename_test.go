@@ -73,6 +73,8 @@ func TestANodeKeepsItsNameWhateverDecidesIt(t *testing.T) {
 		expectRefusal(t, name, refusals(p, finding.NodeRenamed)+refusals(p, finding.Failed)+refusals(p, finding.WrongMachine), c.want)
 		if retires := slices.Contains(p.Node("w1").Steps, plan.StepRetireNode); retires != (refusals(p, finding.NodeRenamed) != "") {
 			t.Errorf("%s: the steps are %v", name, p.Node("w1").Steps)
+		} else if named := p.Node("w1").JudgeRename(snapshot.Claims{Volumes: []snapshot.Claim{{Name: "db/data"}}}); named.HasErrors() != retires {
+			t.Errorf("%s: of its claim it says %v", name, named)
 		}
 	}
 }

@@ -90,6 +90,9 @@ func (s *Session) Plan(ctx context.Context, planner func(plan.Input) *plan.Plan)
 			evicted, err := s.Observer.Kube.Intolerant(ctx, n.NodeName, snapshot.Taint{Key: taint.Key, Value: taint.Value, Effect: taint.Effect})
 			p.Findings.Add(n.JudgeTaint(taint, evicted, err)...)
 		}
+		if slices.Contains(n.Steps, plan.StepRetireNode) && s.Snapshot.Kubernetes.Reachable {
+			p.Findings.Add(n.JudgeRename(s.Observer.Kube.ReadClaims(ctx, n.NodeName))...)
+		}
 		if len(n.Unmounts) == 0 {
 			continue
 		}
