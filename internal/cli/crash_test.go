@@ -23,7 +23,7 @@ var crashes = map[string]func(){
 	"fatal error": func() { new(sync.Mutex).Unlock() },
 	"stack overflow": func() {
 		debug.SetMaxStack(1 << 20)
-		recurse(0)
+		os.Exit(recurse(0))
 	},
 }
 

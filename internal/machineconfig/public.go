@@ -247,11 +247,12 @@ func (v Value) declared() (field, freeText bool) {
 		return false, true
 	}
 	for _, step := range v.Path {
-		if s == nil {
+		switch {
+		case s == nil:
 			return false, false
-		} else if step.Index >= 0 {
+		case step.Index >= 0:
 			s = s.item()
-		} else {
+		default:
 			field = s.fields != nil
 			s, _ = s.child(step.Key)
 		}
