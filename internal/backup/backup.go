@@ -51,7 +51,7 @@ const kept = 5
 
 // Keep saves a verified snapshot in a folder, and then drops the oldest there.
 func Keep(dir string, snapshot io.Reader) (path string, size int64, err error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := safefile.MkdirAll(dir, 0o700); err != nil {
 		return "", 0, err
 	}
 	path = filepath.Join(dir, "etcd-"+time.Now().UTC().Format("20060102T150405.000Z")+".db")

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/talward/talward/internal/safefile"
 	"github.com/talward/talward/internal/snapshot"
 )
 
@@ -32,7 +33,7 @@ func Take(ctx context.Context, path string, m snapshot.Machine, member Member) (
 
 // Scratch makes a folder for copies that are not kept, and returns the function that removes it.
 func Scratch(parent string) (dir string, remove func(), err error) {
-	if err := os.MkdirAll(parent, 0o700); err != nil {
+	if err := safefile.MkdirAll(parent, 0o700); err != nil {
 		return "", nil, err
 	}
 	dir, err = os.MkdirTemp(parent, ".talward-")

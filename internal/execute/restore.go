@@ -3,7 +3,6 @@ package execute
 import (
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"sync/atomic"
@@ -17,6 +16,7 @@ import (
 	"github.com/talward/talward/internal/gate"
 	"github.com/talward/talward/internal/journal"
 	"github.com/talward/talward/internal/plan"
+	"github.com/talward/talward/internal/safefile"
 	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/talos"
 	"github.com/talward/talward/internal/wait"
@@ -94,7 +94,7 @@ func (o *operation) saveMember(ctx context.Context) error {
 	}
 	o.announce("saving its etcd data")
 	dir := filepath.Join(o.Dir, "snapshots")
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := safefile.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
 	var saved *snapshot.Backup

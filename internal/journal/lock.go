@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -70,7 +69,7 @@ type Lock struct {
 // Acquire takes the lock, or returns a refusal that names its holder. The context
 // that it returns ends if the Lease is lost, which is for good.
 func Acquire(ctx context.Context, dir string, api Cluster) (*Lock, context.Context, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := safefile.MkdirAll(dir, 0o700); err != nil {
 		return nil, nil, fmt.Errorf("making the folder for the journal: %w", err)
 	}
 	if err := safefile.Create(filepath.Join(dir, ".gitignore"), []byte("*\n"), safefile.Public); err != nil && !errors.Is(err, fs.ErrExist) {
