@@ -107,6 +107,10 @@ func TestSweep(t *testing.T) {
 	sweep(removeUnjoined.name, "v1.13.9", func(r *rig) { r.chainSteps(removeUnjoined, "", counts) })
 	part("stages-steps", func(t *testing.T) { newRackedRig(t, "v1.13.9").chainSteps(installInStages, "", counts) })
 	part("stages-writes", func(t *testing.T) { newRackedRig(t, "v1.13.9").chainWrites(installInStages, "", counts) })
+	sweep(rename.name, "v1.13.9", func(r *rig) {
+		r.talward(0, "apply", "--yes")
+		chains(r, rename, firstWorker)
+	})
 	sweep(restoreEtcd.name, "v1.13.9", func(r *rig) {
 		r.talward(0, "apply", "--yes")
 		chains(r, restoreEtcd, "")

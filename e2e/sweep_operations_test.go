@@ -129,6 +129,15 @@ var (
 			each: map[string]effect{"cp1": {applies: 1}, "cp2": {boots: 1, wiped: []string{"EPHEMERAL"}}, "cp3": {applies: 1}},
 		}
 	}}
+	rename = scenario{name: "rename", prepare: func(r *rig, node string) operation {
+		r.settings[node].renamed = true
+		return operation{args: []string{"apply", "--accept", "node-renamed"}, nodes: []string{node}, effect: effect{applies: 2, boots: 2}, then: func() {
+			r.equal("the Nodes", r.kubectl("get", "nodes", node, "renamed", "--ignore-not-found", "-o", "name"), "node/renamed")
+			r.settings[node].renamed = false
+			r.save()
+			r.talward(0, "apply", "--yes", "--accept", "node-renamed")
+		}}
+	}}
 	retaint = scenario{name: "taint", prepare: func(r *rig, node string) operation {
 		r.settings[node].tainted = !r.settings[node].tainted
 		return operation{args: []string{"apply"}, nodes: []string{node}, effect: effect{applies: 1}}

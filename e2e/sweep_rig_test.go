@@ -56,7 +56,7 @@ type settings struct {
 	env, sysctl, maxPods, metric int
 	// tuning takes a drain for other reserved CPUs and more huge pages, and kernelArg another image.
 	tuning, kernelArg int
-	tainted           bool
+	tainted, renamed  bool
 }
 
 func quickMachine(talos string) lab.Hardware {
@@ -114,6 +114,9 @@ func (r *rig) entry(name string, s *settings) string {
 	if r.wired != nil {
 		text += fmt.Sprintf("install: {address: %s}, ", stagingLease(r.subnet, name))
 		network = rackPatch
+	}
+	if s.renamed {
+		network += ", {apiVersion: v1alpha1, kind: HostnameConfig, hostname: renamed}"
 	}
 	if s.tainted {
 		text += `taints: ["soak:PreferNoSchedule"], `

@@ -115,6 +115,8 @@ var probes = []probe{
 		&machineapi.LifecycleServiceUpgradeRequest{Containerd: systemImages, Source: &machineapi.InstallArtifactsSource{}}),
 	refusal("Logs of an unknown service", machineapi.MachineService_Logs_FullMethodName, &machineapi.LogsRequest{Namespace: constants.SystemContainerdNamespace, Id: "nosuch"}),
 	refusal("ServiceRestart of an unknown service", machineapi.MachineService_ServiceRestart_FullMethodName, &machineapi.ServiceRestartRequest{Id: "nosuch"}),
+	refusal("MetaWrite of too large a key", machineapi.MachineService_MetaWrite_FullMethodName, &machineapi.MetaWriteRequest{Key: 256}),
+	refusal("MetaDelete of too large a key", machineapi.MachineService_MetaDelete_FullMethodName, &machineapi.MetaDeleteRequest{Key: 256}),
 	refusal("BlockDeviceWipe of an unknown device", storage.StorageService_BlockDeviceWipe_FullMethodName,
 		&storage.BlockDeviceWipeRequest{Devices: []*storage.BlockDeviceWipeDescriptor{{Device: "nosuch"}}}),
 	dryRun("an unknown key", "version: v1alpha1\nmachine:\n  nosuch: 1\n"),
