@@ -26,7 +26,7 @@ func TestBlankMachinesBecomeAClusterAndChangesRollOut(t *testing.T) {
 	w.isTidy()
 	installed := w.lab.Ledger()
 	for name, record := range installed.Machines {
-		w.equal(name, record, lab.Record{Talos: "v1.12.6", Applies: 1, Boots: 2, InstalledOn: name + "-system", EphemeralOn: name + "-system", Wiped: []string{}, Destroyed: []lab.Loss{}})
+		w.equal(name, record, lab.Record{Talos: "v1.12.6", Platform: "metal", Applies: 1, Boots: 2, InstalledOn: name + "-system", EphemeralOn: name + "-system", Wiped: []string{}, Destroyed: []lab.Loss{}})
 	}
 	w.talward(0, "apply", "--yes").says("Nothing to do")
 	w.ledgerIs(installed)

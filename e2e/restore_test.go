@@ -197,7 +197,7 @@ func TestASoleControlPlaneWithAFullDiskIsRebuilt(t *testing.T) {
 	w.interruptAt("Bootstrap", restore...)
 	w.refused(finding.RestoreOpen, "apply", "--yes", "-f", w.otherWorkstation())
 	w.talosctl("cp1", "bootstrap")
-	w.eventually("the empty cluster", func() bool { return w.run(t.Context(), "status").code == 0 })
+	w.eventually("the empty cluster", func() bool { return w.lab.Ledger().Bootstraps == 3 })
 	w.refused(finding.EtcdAlive, restore...).says("not with the snapshot's data")
 	w.talward(0, append(restore, "-f", w.otherWorkstation())...)
 	w.equal("the ConfigMaps", w.notes(), "late")

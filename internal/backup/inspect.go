@@ -23,6 +23,7 @@ import (
 	"github.com/talward/talward/internal/journal"
 	"github.com/talward/talward/internal/safefile"
 	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/version"
 )
 
 const (
@@ -81,6 +82,7 @@ func read(b *snapshot.Backup) (err error) {
 			return errors.New("it has no keys")
 		}
 		if meta := tx.Bucket([]byte("meta")); meta != nil {
+			b.Storage = version.ParseEtcd(string(meta.Get([]byte("storageVersion")))).Minor
 			if compacted := meta.Get([]byte("scheduledCompactRev")); len(compacted) >= revisionSize {
 				b.Compacted = int64(binary.BigEndian.Uint64(compacted))
 			}

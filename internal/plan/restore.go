@@ -220,6 +220,7 @@ func (p *planner) restore(n, first *Node, recovered bool) {
 	if opens == phaseSave {
 		r.add(n, phaseSave, StepOpen)
 		r.add(n, phaseMark, StepMark)
+		p.guardRestoredEtcd(n)
 	}
 	if n.Loss.Wipes() {
 		r.add(n, phaseSave, StepSaveMember)

@@ -39,6 +39,7 @@ func TestARestoreMeetsEachStateOfTheControlPlanes(t *testing.T) {
 			s.Named, s.Accepted = []string{"cp2", "cp3"}, finding.Accepted{{Code: finding.LocalData}}
 		}, "cp1 recovers, cp2 wipes [EPHEMERAL], cp3 wipes [EPHEMERAL], restore-unproven"},
 		{"an empty snapshot", func(s *scene) { s.Backup.Keys = 0 }, "cp1 recovers, snapshot-damaged"},
+		{"a snapshot of a newer etcd", func(s *scene) { s.Backup.Storage = 7 }, "cp1 recovers, upgrade-path"},
 		{"one is off", func(s *scene) { s.powerOff("cp1") }, "cp2 recovers, restore-unproven"},
 		{"a worker is off", func(s *scene) { s.powerOff("w1") }, "cp1 recovers"},
 		{"wiped and still booting", func(s *scene) {

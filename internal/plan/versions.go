@@ -188,15 +188,32 @@ func (p *planner) checkOnOtherTalos(n *Node, live *machineconfig.Config) {
 	}
 }
 
-// guardJoiningEtcd judges the etcd with which a blank machine joins.
-func (p *planner) guardJoiningEtcd(n *Node) {
+// talosAfterInstall returns the Talos that a blank machine runs once it has its config.
+func talosAfterInstall(n *Node) version.Version {
 	talos, err := version.OfImage(n.Desired.Config.Get("machine.install.image").Text())
 	if n.Seen.SystemDisk != "" {
-		talos = n.Seen.TalosVersion
+		return n.Seen.TalosVersion
 	} else if err != nil {
-		talos = n.Desired.TalosVersion
+		return n.Desired.TalosVersion
 	}
-	if f, found := p.etcdObstacle(n, talos); found {
+	return talos
+}
+
+// guardJoiningEtcd judges the etcd with which a blank machine joins.
+func (p *planner) guardJoiningEtcd(n *Node) {
+	if f, found := p.etcdObstacle(n, talosAfterInstall(n)); found {
 		p.report(f)
+	}
+}
+
+// guardRestoredEtcd refuses a snapshot that a control plane's etcd would reject once the old data is gone.
+func (p *planner) guardRestoredEtcd(n *Node) {
+	etcd := p.etcdOf(n.Seen)
+	if n.Seen.Access == snapshot.Maintenance {
+		etcd = version.EtcdOn(talosAfterInstall(n), n.Desired.Config.Get(etcdImage).Text())
+	}
+	if etcd != 0 && etcd < p.Backup.Storage {
+		p.report(finding.UpgradePath.Errorf("the snapshot has the format of etcd %s, which the node's etcd %s cannot read", p.Backup.Storage, etcd).On(n.Name).
+			Fixf("use a snapshot from before the upgrade, or give the node the Talos that this one was taken under"))
 	}
 }

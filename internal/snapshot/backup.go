@@ -1,6 +1,10 @@
 package snapshot
 
-import "time"
+import (
+	"time"
+
+	"github.com/talward/talward/internal/version"
+)
 
 // Backup is what a file with etcd's database holds.
 type Backup struct {
@@ -20,6 +24,8 @@ type Backup struct {
 	Objects   map[string]Change `json:"-"`
 	Deleted   map[string]int64  `json:"-"`
 	Compacted int64             `json:"-"`
+	// Storage is the format of the data. etcd 3.5 does not note it.
+	Storage version.EtcdMinor `json:"-"`
 	// CA is the PEM bundle that Kubernetes gave its pods, if the file shows it.
 	CA string `json:"-"`
 	// Lease identifies the renewal of talward's Lease that the file holds, if any.
