@@ -168,6 +168,7 @@ func TestALostClusterIsRestoredFromASnapshot(t *testing.T) {
 	data, err = os.ReadFile(w.path("newest"))
 	w.must(err)
 	w.equal("whether the snapshot has the last write", strings.Contains(string(data), "written-last"), true)
+	w.talward(cli.ExitRefused, "etcd", "restore", w.path("newest"), "--dry-run").says("no newer than the snapshot")
 }
 
 func TestASoleControlPlaneWithAFullDiskIsRebuilt(t *testing.T) {

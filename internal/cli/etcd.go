@@ -89,7 +89,7 @@ func readForRestore(ctx context.Context, s *session.Session, file *snapshot.Back
 	long, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for _, plane := range s.Snapshot.ControlPlanes() {
-		if gate.EtcdData(plane) != snapshot.Yes || s.Journal[plane.Name].Bootstrap && plane.Etcd.Running {
+		if plane.Access != snapshot.Configured || gate.EtcdData(plane) == snapshot.No || s.Journal[plane.Name].Bootstrap && plane.Etcd.Running {
 			continue
 		}
 		// The plan says so of what cannot be read.

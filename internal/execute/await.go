@@ -23,7 +23,7 @@ func (o *operation) awaitFor(ctx context.Context, timeout time.Duration, check w
 	err := wait.Until(ctx, min(timeout, o.Timeout), o.waitingFor, func(ctx context.Context) (string, error) {
 		pending, err := check(ctx)
 		if doubt, _ = errors.AsType[*unproven](err); doubt != nil {
-			return doubt.awaited, nil
+			pending, err = doubt.awaited, nil
 		}
 		return pending, err
 	})

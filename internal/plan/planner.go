@@ -167,6 +167,8 @@ func (p *planner) work(n *Node, action Action, operation journal.Operation, r re
 			Programs: entry.Programs, Manifests: entry.Manifests, Untaint: entry.Untaint,
 		}
 		entry.MayLackCNI = registered && node.LacksCNI || !p.expectsCNI
+	case entry.Operation == journal.Restore && p.operation != journal.Restore:
+		p.report(finding.OperationOpen.Notef("this gives up an unfinished restore of etcd").On(n.Name))
 	case entry.Operation == journal.Repair && !r.wipe && gate.Wiped(n.Seen, entry.Wipe):
 		p.report(finding.OperationOpen.Notef("an interrupted repair has wiped the node, and this plan finishes it without another wipe").On(n.Name).
 			Fixf("if the node has broken since: talward repair %s --again", n.Name))
