@@ -132,7 +132,7 @@ var (
 	rename = scenario{name: "rename", prepare: func(r *rig, node string) operation {
 		r.settings[node].renamed = true
 		return operation{args: []string{"apply", "--accept", "node-renamed"}, nodes: []string{node}, effect: effect{applies: 2, boots: 2}, then: func() {
-			r.equal("the Nodes", r.kubectl("get", "nodes", node, "renamed", "--ignore-not-found", "-o", "name"), "node/renamed")
+			r.equal("the Nodes", r.kubectl("get", "nodes", node, "renamed", "--ignore-not-found", "-o", "name"), "node/renamed\n")
 			r.settings[node].renamed = false
 			r.save()
 			r.talward(0, "apply", "--yes", "--accept", "node-renamed")

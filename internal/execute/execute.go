@@ -143,5 +143,5 @@ func (x *Executor) Tidy(ctx context.Context, p *plan.Plan, complete bool) error 
 			}
 		}
 	}
-	return x.syncJournal(ctx)
+	return x.flushJournal(ctx)
 }

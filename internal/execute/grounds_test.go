@@ -188,3 +188,17 @@ func TestAnErrorIsNoProofOfDeath(t *testing.T) {
 		})
 	}
 }
+
+func TestTheEndOfAnOperationOutlastsRequestsThatFail(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b, ctx := newBench(t)
+		must(t, b.o.open(ctx))
+		b.fail("patch configmaps", errDown)
+		must(t, b.o.forget(ctx))
+		time.AfterFunc(2*time.Second, func() { b.fail("patch configmaps", nil) })
+		must(t, b.o.Tidy(ctx, b.o.plan, true))
+		if elsewhere, err := journal.LoadShared(ctx, b); err != nil || elsewhere.Entries()["w1"].Open() {
+			t.Errorf("to another workstation it is still open: %v", err)
+		}
+	})
+}

@@ -3,6 +3,7 @@ package execute
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/talward/talward/internal/event"
 	"github.com/talward/talward/internal/finding"
@@ -30,6 +31,23 @@ func (x *Executor) syncJournal(ctx context.Context) error {
 		})
 	}
 	return onlyRefusal(err)
+}
+
+// flushPatience is how long a run's last write to the journal is repeated.
+const flushPatience = 5 * time.Second
+
+// flushJournal is syncJournal for when no later write would make up for one that fails.
+// Other workstations would take a finished operation for an open one.
+func (x *Executor) flushJournal(ctx context.Context) error {
+	if err := x.syncJournal(ctx); err != nil || x.offline.Load() || !x.Lock.Held() {
+		return err
+	}
+	return onlyRefusal(wait.Until(ctx, flushPatience, nil, func(ctx context.Context) (string, error) {
+		if err := x.sendJournal(ctx); err == nil || isRefusal(err) || journal.Rejected(err) {
+			return "", err
+		}
+		return "Kubernetes to store the journal", nil
+	}))
 }
 
 // sendJournal ends the whole run if an entry is no longer its own.

@@ -101,12 +101,12 @@ func (j *Journal) Void(ctx context.Context, digest string) error {
 		}
 	}
 	j.mu.Lock()
+	defer j.mu.Unlock()
 	j.stored = nil
-	err = j.patch(ctx, drop)
-	j.mu.Unlock()
-	if err != nil {
+	if err := j.patch(ctx, drop); err != nil {
 		return err
 	}
+	j.stored.outdated = true
 	times := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q,%q:%q}}}`,
 		restoredAnnotation, time.Now().UTC().Format(time.RFC3339Nano), beganAnnotation, began.Format(time.RFC3339Nano))
 	_, err = configMaps.Patch(ctx, ConfigMapName, types.MergePatchType, times, metav1.PatchOptions{})

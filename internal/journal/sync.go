@@ -17,8 +17,10 @@ import (
 
 // stored is the cluster's copy as last seen, and what this run takes for its own there.
 type stored struct {
-	version string
-	entries map[string]string
+	// version is outdated after a write whose outcome is not known.
+	version  string
+	outdated bool
+	entries  map[string]string
 	// own holds the texts that each entry may have: the one that was read or last stored,
 	// and any that was sent since without an answer. An absent entry has the text "".
 	own map[string][]string
@@ -82,7 +84,7 @@ func (j *Journal) patch(ctx context.Context, changes map[string]*string) error {
 	outdated := func(err error) bool {
 		return apierrors.IsConflict(err) || apierrors.IsNotFound(err) || apierrors.IsAlreadyExists(err)
 	}
-	again := false
+	again := j.stored != nil && j.stored.outdated
 	return retry.OnError(retry.DefaultRetry, outdated, func() error {
 		if again {
 			now, err := configMaps.Get(ctx, ConfigMapName, metav1.GetOptions{})
@@ -103,6 +105,9 @@ func (j *Journal) patch(ctx context.Context, changes map[string]*string) error {
 		now, err := configMaps.Patch(ctx, ConfigMapName, types.MergePatchType, patch, metav1.PatchOptions{})
 		if err == nil {
 			j.sent(changes, now)
+		}
+		if j.stored != nil {
+			j.stored.outdated = err != nil
 		}
 		return err
 	})
