@@ -110,6 +110,8 @@ func TestAWipeProvesItsGroundsAtTheLastMoment(t *testing.T) {
 			must(b.T, b.CoordinationV1().Leases(journal.Namespace).Delete(b.Context(), journal.LeaseName, metav1.DeleteOptions{}))
 		}, finding.Locked},
 		"the Lease cannot be renewed": {func(b *bench) { b.fail("update leases", errDown) }, finding.NoLease},
+		"its renewal times out":       {func(b *bench) { b.fail("update leases", context.DeadlineExceeded) }, finding.NoLease},
+		"the journal's write does":    {func(b *bench) { b.fail("patch configmaps", context.DeadlineExceeded) }, finding.JournalLocal},
 		"the Lease expired, and nobody took it": {func(b *bench) {
 			b.fail("update leases", errDown)
 			time.Sleep(2 * journal.LeaseDuration)

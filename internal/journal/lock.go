@@ -18,7 +18,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/util/retry"
 	"k8s.io/utils/ptr"
 
 	"github.com/talward/talward/internal/finding"
@@ -127,7 +126,7 @@ func (l *Lock) renew(ctx context.Context, trustFor time.Duration) error {
 	attempt, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
 	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-	err := retry.OnError(retry.DefaultRetry, raced, func() error { return l.claim(attempt) })
+	err := wait.Retry(raced, func() error { return l.claim(attempt) })
 	if ctx.Err() == nil || isRefusal(err) {
 		l.attempted, l.outcome = start, err
 	}
@@ -179,10 +178,15 @@ func (l *Lock) claim(ctx context.Context) error {
 func (l *Lock) Release() {
 	l.stop(context.Canceled)
 	<-l.stopped
-	ctx, cancel := context.WithTimeout(context.Background(), apiTimeout)
+	// One that is left keeps the other workstations out, so a slow API server gets more time.
+	patience := apiTimeout
+	if l.Held() {
+		patience *= 3
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	leases := l.api.CoordinationV1().Leases(Namespace)
-	_ = retry.RetryOnConflict(retry.DefaultRetry, func() error {
+	_ = wait.RetryOnConflict(func() error {
 		lease, err := leases.Get(ctx, LeaseName, metav1.GetOptions{})
 		if err != nil || ptr.Deref(lease.Spec.HolderIdentity, "") != l.holder {
 			return err

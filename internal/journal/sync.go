@@ -10,9 +10,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/retry"
 
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/wait"
 )
 
 // stored is the cluster's copy as last seen, and what this run takes for its own there.
@@ -85,7 +85,7 @@ func (j *Journal) patch(ctx context.Context, changes map[string]*string) error {
 		return apierrors.IsConflict(err) || apierrors.IsNotFound(err) || apierrors.IsAlreadyExists(err)
 	}
 	again := j.stored != nil && j.stored.outdated
-	return retry.OnError(retry.DefaultRetry, outdated, func() error {
+	return wait.Retry(outdated, func() error {
 		if again {
 			now, err := configMaps.Get(ctx, ConfigMapName, metav1.GetOptions{})
 			if apierrors.IsNotFound(err) {

@@ -18,7 +18,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/util/csaupgrade"
-	"k8s.io/client-go/util/retry"
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/wait"
@@ -53,7 +52,7 @@ func (c *Client) SyncManifests(ctx context.Context, objects []*unstructured.Unst
 	var left []leftObject
 	for _, object := range inOrder(objects) {
 		var wrote bool
-		err := retry.OnError(retry.DefaultBackoff, isStale, func() (err error) {
+		err := wait.Retry(isStale, func() (err error) {
 			wrote, err = s.sync(ctx, object)
 			return err
 		})

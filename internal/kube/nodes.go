@@ -11,9 +11,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/util/retry"
 
 	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/wait"
 )
 
 // CordonAnnotation marks a cordon as talward's. It is written in the same
@@ -152,7 +152,7 @@ func (c *Client) DeleteNode(ctx context.Context, name string) (gone bool, err er
 
 // updateNode does nothing for a Node that does not exist.
 func (c *Client) updateNode(ctx context.Context, name string, change func(*corev1.Node) bool) error {
-	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
+	err := wait.RetryOnConflict(func() error {
 		node, err := c.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 		if err == nil && change(node) {
 			_, err = c.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{FieldManager: fieldManager})

@@ -8,13 +8,13 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/client-go/util/retry"
 
 	"github.com/talward/talward/internal/event"
 	"github.com/talward/talward/internal/execute"
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/plan"
 	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/wait"
 )
 
 // Run carries out the pools' plans in order, and returns a result for each with work.
@@ -96,7 +96,7 @@ func (c *client) apply(ctx context.Context, pool *plan.Pool, events event.Sink) 
 // write tries again when only a status or the autoscaler's count has moved under it.
 func (c *client) write(ctx context.Context, pool *plan.Pool, object snapshot.PoolObject) error {
 	var changed error
-	err := retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+	err := wait.RetryOnConflict(func() error {
 		live, err := c.get(ctx, object.Desired)
 		if err != nil {
 			return err

@@ -11,12 +11,12 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/util/retry"
 
 	"github.com/talward/talward/internal/capi"
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/manifest"
 	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/wait"
 )
 
 var core = schema.GroupVersion{Group: "cluster.x-k8s.io", Version: "v1beta2"}
@@ -182,7 +182,7 @@ func (c *client) readReferences(ctx context.Context, m *snapshot.Management, clu
 // try fills in an object as it is and as it would be.
 func (c *client) try(ctx context.Context, object *snapshot.PoolObject) error {
 	verb := ""
-	err := retry.RetryOnConflict(retry.DefaultBackoff, func() (err error) {
+	err := wait.RetryOnConflict(func() (err error) {
 		verb = "get"
 		if object.Live, err = c.get(ctx, object.Desired); err != nil {
 			return err

@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/talward/talward/api/v1alpha1"
@@ -24,6 +23,7 @@ import (
 	"github.com/talward/talward/internal/shell"
 	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/wait"
 )
 
 // worker changes one node as talward apply would: the same lock, plan, gates and journal.
@@ -156,7 +156,7 @@ func (w *worker) kubeletCPUs(ctx context.Context, name string) *snapshot.CPUSett
 
 // setUnfinished refuses to begin for a profile that has changed since the job was picked.
 func (w *worker) setUnfinished(ctx context.Context, j job, listed bool) error {
-	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+	return wait.RetryOnConflict(func() error {
 		var now v1alpha1.NodeProfile
 		if err := w.fresh.Get(ctx, client.ObjectKeyFromObject(j.resource), &now); err != nil {
 			return err

@@ -6,13 +6,13 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/talward/talward/api/v1alpha1"
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/wait"
 )
 
 // begin stores all that a later process needs, before the first act.
@@ -104,7 +104,7 @@ func (a *attempt) abandon(ctx context.Context) error {
 
 // setFinalizer adds it only to the very spec that was planned from.
 func (a *attempt) setFinalizer(ctx context.Context, present bool) error {
-	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+	return wait.RetryOnConflict(func() error {
 		now := &v1alpha1.NodeRepair{}
 		err := a.fresh.Get(ctx, client.ObjectKeyFromObject(a.repair), now)
 		switch gone := apierrors.IsNotFound(err) || err == nil && now.UID != a.repair.UID; {

@@ -13,10 +13,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/retry"
 
 	"github.com/talward/talward/api/v1alpha1"
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/wait"
 )
 
 const (
@@ -71,7 +71,7 @@ func (c *cluster) readRecords(ctx context.Context) (map[string]record, *corev1.C
 
 func (c *cluster) updateRecords(ctx context.Context, change func(map[string]record)) error {
 	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-	return retry.OnError(retry.DefaultRetry, raced, func() error {
+	return wait.Retry(raced, func() error {
 		records, stored, err := c.readRecords(ctx)
 		if err != nil {
 			return err
