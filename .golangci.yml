@@ -8,6 +8,7 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
+    - depguard
     - errorlint
     - gocritic
     - gosec
@@ -19,6 +20,11 @@ linters:
     - unconvert
     - usestdlibvars
   settings:
+    depguard:
+      rules:
+        retry:
+          files: ["!**/internal/wait/*.go", "!**/internal/lab/**"]
+          deny: [{pkg: k8s.io/client-go/util/retry, desc: it takes a call that timed out for a success; use wait.Retry}]
     gosec:
       # The rest flag what this program is for: running commands and opening
       # files that its user names.

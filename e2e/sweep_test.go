@@ -228,12 +228,13 @@ func lastLines(text string, count int) string {
 }
 
 // covers fails unless the faults have a crash ahead of each step of the plan, as often as the plan has it.
+// The nodes of a restore take a step side by side, so a crash ahead of one's may come after another's.
 func (r *rig) covers(planned *plan.Plan, faults []fault) {
 	r.Helper()
 	for _, n := range planned.Nodes {
 		left := slices.Clone(n.Steps)
 		for _, f := range faults {
-			if i := slices.Index(left, plan.Step(f.step)); i >= 0 && f.node == n.Name && f.write == "" {
+			if i := slices.Index(left, plan.Step(f.step)); i >= 0 && (f.node == n.Name || planned.Restore != nil) && f.write == "" {
 				left = slices.Delete(left, i, i+1)
 			}
 		}
