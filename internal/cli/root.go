@@ -113,7 +113,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	} else {
 		a.out.Findings(findings)
 	}
-	if errors.As(err, new(*finding.Refusal)) {
+	if finding.IsRefusal(err) {
 		return ExitRefused
 	}
 	return ExitFailure

@@ -21,7 +21,7 @@ import (
 func (o *operation) withKubernetes(ctx context.Context, call wait.Check) error {
 	return o.await(ctx, func(ctx context.Context) (string, error) {
 		pending, err := call(ctx)
-		if err == nil || isRefusal(err) {
+		if err == nil || finding.IsRefusal(err) {
 			return pending, err
 		}
 		if o.doesWithout(ctx, finding.KubernetesUnreachable) {
@@ -69,12 +69,12 @@ func (o *operation) drain(ctx context.Context) error {
 	var pods []kube.Pod
 	err := o.withKubernetes(ctx, func(ctx context.Context) (pending string, err error) {
 		// A run that was cut off must not evict from a node that another has put back in service.
-		if err := o.Lock.Confirm(ctx); isRefusal(err) {
+		if err := o.Lock.Confirm(ctx); finding.IsRefusal(err) {
 			return "", err
 		}
 		// Without the cordon, evicted pods come straight back, and the drain would fight whoever lifted it.
 		if len(pods) > 0 {
-			if err := o.staysCordoned(ctx); isRefusal(err) {
+			if err := o.staysCordoned(ctx); finding.IsRefusal(err) {
 				return "", err
 			}
 		}
@@ -173,7 +173,7 @@ func (o *operation) uncordon(ctx context.Context) error {
 	o.eviction = nil
 	return o.withKubernetes(ctx, func(ctx context.Context) (string, error) {
 		// The cordon may be another run's by now.
-		if err := o.Lock.Confirm(ctx); isRefusal(err) {
+		if err := o.Lock.Confirm(ctx); finding.IsRefusal(err) {
 			return "", err
 		}
 		return "", o.Observer.Kube.Uncordon(ctx, o.nodeName)

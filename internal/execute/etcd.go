@@ -108,7 +108,7 @@ func (o *operation) leaveEtcd(ctx context.Context) error {
 		}
 		pending, err := o.dropMember(ctx, seen, own[0], first && m.Etcd.Healthy() && m.Etcd.MemberID == own[0].ID)
 		switch {
-		case isRefusal(err):
+		case finding.IsRefusal(err):
 			return "", err
 		case err != nil && talos.Code(err) != codes.NotFound:
 			return "etcd to let the member go (" + talos.Reason(err) + ")", nil

@@ -55,7 +55,7 @@ func (o *operation) joinGate(ctx context.Context) error {
 func (o *operation) disruptionGate(ctx context.Context) error {
 	ask := func(ctx context.Context) (finding.List, error) {
 		leaseErr := o.Lock.Confirm(ctx)
-		if isRefusal(leaseErr) {
+		if finding.IsRefusal(leaseErr) {
 			return nil, leaseErr
 		}
 		seen := o.cluster(ctx, o.spec.ControlPlane, o.risk.Reboot)
@@ -65,7 +65,7 @@ func (o *operation) disruptionGate(ctx context.Context) error {
 	// Nodes of several failure domains take turns, and each turn that ends starts the wait anew.
 	turn := o.finished.Load()
 	err := o.pass(ctx, ask)
-	for isRefusal(err) && !o.drained && turn != o.finished.Load() {
+	for finding.IsRefusal(err) && !o.drained && turn != o.finished.Load() {
 		turn = o.finished.Load()
 		err = o.pass(ctx, ask)
 	}

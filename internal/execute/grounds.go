@@ -49,7 +49,7 @@ func (o *operation) grounds(ctx context.Context) error {
 	if err == nil {
 		err = o.staysSilent(ctx)
 	}
-	if err != nil && !isRefusal(err) && o.doesWithout(ctx, outages...) {
+	if err != nil && !finding.IsRefusal(err) && o.doesWithout(ctx, outages...) {
 		return nil
 	}
 	return err
@@ -57,7 +57,7 @@ func (o *operation) grounds(ctx context.Context) error {
 
 func (o *operation) holdsLock(ctx context.Context) error {
 	err := o.Lock.Confirm(ctx)
-	if err == nil || isRefusal(err) || o.node.Accepted.Has(finding.NoLease) {
+	if err == nil || finding.IsRefusal(err) || o.node.Accepted.Has(finding.NoLease) {
 		return onlyRefusal(err)
 	}
 	reason := o.reconnect(err)
@@ -107,7 +107,7 @@ func (o *operation) share(ctx context.Context) error {
 		return err
 	}
 	err := o.sendJournal(ctx)
-	if err == nil || isRefusal(err) || o.node.Accepted.Has(finding.JournalLocal) || o.doesWithout(ctx, outages...) {
+	if err == nil || finding.IsRefusal(err) || o.node.Accepted.Has(finding.JournalLocal) || o.doesWithout(ctx, outages...) {
 		return onlyRefusal(err)
 	}
 	f := finding.JournalLocal.Errorf("Kubernetes does not store the journal (%s), so another workstation would not learn of this wipe, and could do it again", o.reconnect(err)).

@@ -91,7 +91,7 @@ func (b *bench) addPod(tolerations ...corev1.Toleration) {
 func (b *bench) refusal(err error) finding.Code {
 	if b.Helper(); err == nil {
 		return ""
-	} else if !isRefusal(err) {
+	} else if !finding.IsRefusal(err) {
 		b.Fatalf("%v is no refusal", err)
 	}
 	return finding.From(err, "")[0].Code

@@ -15,7 +15,7 @@ import (
 // beforeHook is the user's last word, so its failure is a refusal.
 func (o *operation) beforeHook(ctx context.Context) error {
 	err := o.runHook(ctx, "beforeDisrupt", o.Cluster.Hooks.BeforeDisrupt)
-	if o.hooked = err == nil; !o.hooked && !isRefusal(err) {
+	if o.hooked = err == nil; !o.hooked && !finding.IsRefusal(err) {
 		return finding.Refuse(finding.From(err, finding.HookFailed)...)
 	}
 	return err
@@ -53,7 +53,7 @@ func (o *operation) hookAddress(ctx context.Context) string {
 func (o *operation) runHook(ctx context.Context, name string, args []spec.Text) error {
 	// A run that has lost the lock must not undo what the next one's hook has done.
 	if !o.offline.Load() {
-		if err := o.Lock.Confirm(ctx); isRefusal(err) {
+		if err := o.Lock.Confirm(ctx); finding.IsRefusal(err) {
 			return err
 		}
 	}

@@ -92,7 +92,7 @@ func (o *operation) finishWipe(ctx context.Context) error {
 	if err == nil {
 		// A hook may destroy the machine next.
 		return o.record(ctx)
-	} else if isRefusal(err) || refused == nil && !wait.TimedOut(err) {
+	} else if finding.IsRefusal(err) || refused == nil && !wait.TimedOut(err) {
 		return err
 	}
 	// Talos activates LVM volume groups in maintenance mode too, and only a reset wipes a disk that is held so.

@@ -14,7 +14,6 @@ import (
 	"github.com/talward/talward/internal/event"
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/journal"
 	"github.com/talward/talward/internal/plan"
 	"github.com/talward/talward/internal/safefile"
 	"github.com/talward/talward/internal/snapshot"
@@ -89,7 +88,8 @@ func (o *operation) recovering(seen *snapshot.Cluster) bool {
 // saveMember keeps what the wipe takes, under a name that no later snapshot pushes out.
 func (o *operation) saveMember(ctx context.Context) error {
 	working := o.node.Seen.Etcd.Leader != 0
-	if o.entry.Backup.Saved && !working {
+	// The run that sent the reset had saved it, and the data may be going just now.
+	if o.entry.ResetSent && !working {
 		return nil
 	}
 	o.announce("saving its etcd data")
@@ -122,10 +122,7 @@ func (o *operation) saveMember(ctx context.Context) error {
 	file := o.plan.Restore.Backup
 	o.announceFinding(finding.EtcdSnapshot.Notef("its etcd data, at revision %d where the file has %d, is saved in %s", saved.Revision, file.Revision, saved.Path))
 	if behind := gate.Behind(file, saved); working && len(behind) > 0 {
-		if err := o.refuseUnlessAccepted(behind[0]); err != nil {
-			return err
-		}
+		return o.refuseUnlessAccepted(behind[0])
 	}
-	o.entry = o.entry.WithBackup(func(b *journal.Backup) { b.Saved = true })
-	return o.record(ctx)
+	return nil
 }

@@ -60,7 +60,7 @@ func (o *operation) withMark(ctx context.Context, call func(context.Context, sna
 			return "Talos to show META (" + m.Traces.MarkProblem + ")", nil
 		}
 		switch err := call(ctx, m, conn); {
-		case err == nil || isRefusal(err):
+		case err == nil || finding.IsRefusal(err):
 			return "", err
 		case talos.Unanswered(err):
 			return "Talos to write to META", nil

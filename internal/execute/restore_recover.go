@@ -150,7 +150,7 @@ func (o *operation) commitRestore(ctx context.Context) error {
 
 func (o *operation) amendAll(change func(*journal.Backup)) error {
 	for _, other := range o.restoring {
-		other.entry = other.entry.WithBackup(change)
+		change(other.entry.Backup)
 		other.entry.Touched = true
 		if err := o.Journal.Write(other.entry); err != nil {
 			return err
@@ -182,7 +182,7 @@ func (o *operation) voidJournal(ctx context.Context) error {
 	}
 	return o.await(ctx, func(ctx context.Context) (string, error) {
 		err := o.Lock.Renew(ctx)
-		if isRefusal(err) {
+		if finding.IsRefusal(err) {
 			return "", err
 		} else if err == nil {
 			o.offline.Store(false)

@@ -18,7 +18,7 @@ func (o *operation) stop(ctx context.Context, step plan.Step, err error) {
 		err = context.Cause(ctx)
 	}
 	switch {
-	case isRefusal(err):
+	case finding.IsRefusal(err):
 		o.outcome = Refused
 	case ctx.Err() != nil:
 		o.outcome = Interrupted
@@ -30,7 +30,7 @@ func (o *operation) stop(ctx context.Context, step plan.Step, err error) {
 	o.findings.Add(finding.From(err, finding.Failed).On(o.node.Name)...)
 
 	// A run that has lost the lock unawares would undo another's work.
-	if o.opened && ctx.Err() == nil && (o.offline.Load() || !isRefusal(o.Lock.Confirm(ctx))) {
+	if o.opened && ctx.Err() == nil && (o.offline.Load() || !finding.IsRefusal(o.Lock.Confirm(ctx))) {
 		o.giveUp(ctx)
 	}
 }

@@ -2,7 +2,6 @@ package execute
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/talward/talward/internal/event"
@@ -43,7 +42,7 @@ func (x *Executor) flushJournal(ctx context.Context) error {
 		return err
 	}
 	return onlyRefusal(wait.Until(ctx, flushPatience, nil, func(ctx context.Context) (string, error) {
-		if err := x.sendJournal(ctx); err == nil || isRefusal(err) || journal.Rejected(err) {
+		if err := x.sendJournal(ctx); err == nil || finding.IsRefusal(err) || journal.Rejected(err) {
 			return "", err
 		}
 		return "Kubernetes to store the journal", nil
@@ -53,7 +52,7 @@ func (x *Executor) flushJournal(ctx context.Context) error {
 // sendJournal ends the whole run if an entry is no longer its own.
 func (x *Executor) sendJournal(ctx context.Context) error {
 	err := x.Journal.Sync(ctx)
-	if isRefusal(err) {
+	if finding.IsRefusal(err) {
 		x.Lock.Forfeit(err)
 	}
 	return err
@@ -66,7 +65,7 @@ func (x *Executor) awaitSync(ctx context.Context) error {
 		if err == nil {
 			err = x.sendJournal(ctx)
 		}
-		if err == nil || isRefusal(err) {
+		if err == nil || finding.IsRefusal(err) {
 			return "", err
 		}
 		return "Kubernetes to store the journal (" + x.reconnect(err) + ")", nil
@@ -80,10 +79,8 @@ func (x *Executor) reconnect(err error) string {
 	return kube.Reason(err)
 }
 
-func isRefusal(err error) bool { return errors.As(err, new(*finding.Refusal)) }
-
 func onlyRefusal(err error) error {
-	if isRefusal(err) {
+	if finding.IsRefusal(err) {
 		return err
 	}
 	return nil

@@ -232,6 +232,9 @@ type Refusal struct{ Findings List }
 // Refuse makes a Refusal.
 func Refuse(findings ...Finding) error { return &Refusal{Findings: findings} }
 
+// IsRefusal reports whether an error is or wraps a Refusal.
+func IsRefusal(err error) bool { return errors.As(err, new(*Refusal)) }
+
 func (r *Refusal) Error() string { return r.Findings.Error() }
 
 // From returns the findings that an error carries. Any other error becomes one

@@ -115,7 +115,7 @@ func (j *Journal) merge(ctx context.Context) error {
 	for node, r := range j.records {
 		// Another workstation has finished what this one crashed in.
 		finished := stored.Data[node] == "" && ((r.Shared || node == dueKey) && r.Operation != Restore || r.knownSince(j.restored))
-		if !r.Unsent || finished || r.Updated.Before(voidedBefore(stored)) {
+		if !r.Unsent || finished || r.Updated.Before(annotatedTime(stored, restoredAnnotation)) {
 			delete(j.records, node)
 		}
 	}
@@ -167,9 +167,12 @@ func (j *Journal) Leave(entry Entry) error {
 func (j *Journal) record(r record) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	// The writer goes on changing this, while other nodes' writes encode every record.
+	// The writer goes on changing these, while other nodes' writes encode every record.
 	if r.Upgrade != nil {
 		r.Upgrade = new(*r.Upgrade)
+	}
+	if r.Backup != nil {
+		r.Backup = new(*r.Backup)
 	}
 	r.Version, r.Unsent, r.Updated = Version, true, time.Now().UTC()
 	previous, known := j.records[r.Node]

@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"io/fs"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -71,7 +70,7 @@ func Acquire(ctx context.Context, dir string, api Cluster) (*Lock, context.Conte
 	if err := safefile.MkdirAll(dir, 0o700); err != nil {
 		return nil, nil, fmt.Errorf("making the folder for the journal: %w", err)
 	}
-	if err := safefile.Create(filepath.Join(dir, ".gitignore"), []byte("*\n"), safefile.Public); err != nil && !errors.Is(err, fs.ErrExist) {
+	if _, err := safefile.AddPatterns(dir, "*"); err != nil {
 		return nil, nil, err
 	}
 	l := &Lock{api: api, file: flock.New(filepath.Join(dir, "lock")), stopped: make(chan struct{})}
@@ -85,7 +84,7 @@ func Acquire(ctx context.Context, dir string, api Cluster) (*Lock, context.Conte
 		return nil, nil, errors.Join(err, l.file.Unlock())
 	}
 	ctx, l.stop = context.WithCancelCause(ctx)
-	if err := l.Renew(ctx); isRefusal(err) {
+	if err := l.Renew(ctx); finding.IsRefusal(err) {
 		_ = l.file.Unlock()
 		return nil, nil, err
 	}
@@ -97,8 +96,6 @@ func Acquire(ctx context.Context, dir string, api Cluster) (*Lock, context.Conte
 	}()
 	return l, ctx, nil
 }
-
-func isRefusal(err error) bool { return errors.As(err, new(*finding.Refusal)) }
 
 // Held reports whether this run has had the Lease.
 func (l *Lock) Held() bool { return l.held.Load() }
@@ -119,7 +116,7 @@ func (l *Lock) renew(ctx context.Context, trustFor time.Duration) error {
 	defer l.renewing.Unlock()
 	// Nodes that are worked on side by side share an attempt that began after they asked. An earlier
 	// one is aged by the wall clock, which also runs while a laptop sleeps.
-	if isRefusal(l.outcome) || l.attempted.After(asked) || l.outcome == nil && asked.Round(0).Sub(l.attempted).Abs() < trustFor {
+	if finding.IsRefusal(l.outcome) || l.attempted.After(asked) || l.outcome == nil && asked.Round(0).Sub(l.attempted).Abs() < trustFor {
 		return l.outcome
 	}
 	start := time.Now()
@@ -127,10 +124,10 @@ func (l *Lock) renew(ctx context.Context, trustFor time.Duration) error {
 	defer cancel()
 	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 	err := wait.Retry(raced, func() error { return l.claim(attempt) })
-	if ctx.Err() == nil || isRefusal(err) {
+	if ctx.Err() == nil || finding.IsRefusal(err) {
 		l.attempted, l.outcome = start, err
 	}
-	if isRefusal(err) {
+	if finding.IsRefusal(err) {
 		l.stop(err)
 	} else if err == nil && !l.held.Swap(true) {
 		l.forgetDead()

@@ -35,7 +35,7 @@ func TestTheLeaseExpiresByTheClustersClockAndItsLossIsNoticed(t *testing.T) {
 	second, _, err := Acquire(t.Context(), t.TempDir(), clocked{api.Clientset, api.now.Add(LeaseDuration)})
 	must(t, err)
 	second.Release()
-	if err := first.Renew(t.Context()); !isRefusal(err) || running.Err() == nil {
+	if err := first.Renew(t.Context()); !finding.IsRefusal(err) || running.Err() == nil {
 		t.Fatalf("the run that lost the Lease, which is free again, got %v", err)
 	}
 }

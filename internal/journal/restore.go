@@ -22,21 +22,12 @@ const Restore Operation = "restore"
 type Backup struct {
 	Path   string `json:"path"`
 	Digest string `json:"sha256"`
-	// Saved says that the node's own etcd data is on the workstation.
-	Saved bool `json:"saved,omitempty"`
 	// Began tells this restore from another of the same file. It is the same on every node.
 	Began time.Time `json:"began,omitzero"`
 	// Recovers names the node that the file may have gone to.
 	Recovers string `json:"recovers,omitempty"`
 	// Listed says that every node of the restore has its entry, so one without is done.
 	Listed bool `json:"listed,omitempty"`
-}
-
-// WithBackup returns the entry with a changed copy of its Backup, which records share.
-func (e Entry) WithBackup(change func(*Backup)) Entry {
-	e.Backup = new(*e.Backup)
-	change(e.Backup)
-	return e
 }
 
 // knownSince reports whether the entry is of a restore that began no later than the one which the
@@ -51,6 +42,7 @@ func (e Entry) Restores(digest string) bool {
 }
 
 // On the journal's ConfigMap, these are the times at which the last restore voided it, and began.
+// A change from before the first that a workstation has yet to send is about a cluster that is no more.
 const (
 	restoredAnnotation = "talward.dev/restored"
 	beganAnnotation    = "talward.dev/restore-began"
@@ -61,20 +53,12 @@ func annotatedTime(stored *corev1.ConfigMap, annotation string) time.Time {
 	return at
 }
 
-// voidedBefore returns the time before which a change that a workstation has yet to send
-// is about a cluster that is no more.
-func voidedBefore(stored *corev1.ConfigMap) time.Time {
-	return annotatedTime(stored, restoredAnnotation)
-}
-
 // Void drops every entry but those of the restore from the file with that digest: the
 // cluster's, this workstation's, and those that others have yet to send.
 func (j *Journal) Void(ctx context.Context, digest string) error {
 	ctx, cancel := context.WithTimeout(ctx, 3*apiTimeout)
 	defer cancel()
-	j.mu.Lock()
-	j.stored = nil
-	j.mu.Unlock()
+	j.disown()
 	// This puts the restore's entries in the place of the snapshot's, and makes the ConfigMap.
 	var began time.Time
 	for node, entry := range j.Entries() {
@@ -100,13 +84,9 @@ func (j *Journal) Void(ctx context.Context, digest string) error {
 			drop[node] = nil
 		}
 	}
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.stored = nil
-	if err := j.patch(ctx, drop); err != nil {
+	if err := j.overwrite(ctx, drop); err != nil {
 		return err
 	}
-	j.stored.outdated = true
 	times := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q,%q:%q}}}`,
 		restoredAnnotation, time.Now().UTC().Format(time.RFC3339Nano), beganAnnotation, began.Format(time.RFC3339Nano))
 	_, err = configMaps.Patch(ctx, ConfigMapName, types.MergePatchType, times, metav1.PatchOptions{})

@@ -71,6 +71,21 @@ func (j *Journal) Sync(ctx context.Context) error {
 	return j.save()
 }
 
+// disown lets the next write replace whatever the cluster's copy holds.
+func (j *Journal) disown() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.stored = nil
+}
+
+// overwrite changes entries of the cluster's copy, whoever wrote them.
+func (j *Journal) overwrite(ctx context.Context, changes map[string]*string) error {
+	j.disown()
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.patch(ctx, changes)
+}
+
 // Rejected reports whether Sync met a refusal that waiting will not cure.
 func Rejected(err error) bool {
 	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err)

@@ -2,7 +2,6 @@ package management
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -27,7 +26,7 @@ func (p *Pools) Run(ctx context.Context, plans []*plan.Pool, events event.Sink) 
 		results[i].Outcome, results[i].Findings = execute.Failed, at(err, plans[i].Seen.Source)
 		if ctx.Err() != nil {
 			results[i].Outcome, results[i].Findings = execute.Interrupted, finding.List{finding.Interrupted.Errorf("interrupted; the same command finishes pool %s", plans[i].Name)}
-		} else if errors.As(err, new(*finding.Refusal)) {
+		} else if finding.IsRefusal(err) {
 			results[i].Outcome = execute.Refused
 		}
 		events(event.Event{Node: plans[i].Name, Kind: event.Stopped, Text: string(results[i].Outcome)})

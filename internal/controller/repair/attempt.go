@@ -2,7 +2,6 @@ package repair
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -64,7 +63,7 @@ func (a *attempt) run(ctx context.Context) (time.Duration, error) {
 		return after, err
 	}
 	findings := finding.From(err, finding.Failed)
-	final := errors.As(err, new(*finding.Refusal)) || findings.Has(finding.TalosAccess) && !a.begun
+	final := finding.IsRefusal(err) || findings.Has(finding.TalosAccess) && !a.begun
 	if !final || findings.Has(finding.Locked) {
 		if a.stopped {
 			return time.Minute, nil
