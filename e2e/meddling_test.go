@@ -2,6 +2,9 @@ package e2e
 
 import (
 	"bytes"
+	"errors"
+	"io"
+	"net/http"
 	"os"
 	"strings"
 	"sync/atomic"
@@ -176,6 +179,29 @@ func TestEtcdIsLookedAtAgainBeforeEachAct(t *testing.T) {
 
 	// Another member dies after the gates.
 	w.meddled(cli.ExitRefused, "a verified snapshot", w.doing("cp3", "power-off"), "repair", "cp2", "--yes", "--timeout", "10s").says("error[etcd-quorum] cp2", "at step leave-etcd")
+	w.do("power-on", "cp3")
+	recovers()
+	w.isWhole()
+
+	// It dies while a reboot waits for its Lease (execute.gatesStayOpen).
+	var down, refused atomic.Bool
+	w.must(w.lab.InterceptKubernetes(func(request *http.Request, call func() error) error {
+		if down.Load() && strings.HasSuffix(request.URL.Path, "/leases/talward") {
+			refused.Store(true)
+			return errors.New("not today")
+		}
+		return call()
+	}))
+	fails := &cue{text: "step reboot", act: func() {
+		down.Store(true)
+		w.eventually("a renewal to fail", refused.Load)
+	}}
+	returns := &cue{text: "the Lease (", act: func() {
+		w.do("power-off", "cp3")
+		down.Store(false)
+	}}
+	w.runTo(t.Context(), io.MultiWriter(fails, returns), "reboot", "cp2", "--yes", "--verbose", "--timeout", "15s").says("error[etcd-quorum] cp2", "at step reboot")
+	w.equal("the boots of cp2", w.since(before, boots)["cp2"], 0)
 	w.do("power-on", "cp3")
 	recovers()
 	w.isWhole()

@@ -1,10 +1,15 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"os"
+	"os/exec"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/talward/talward/internal/cli"
 	"github.com/talward/talward/internal/finding"
@@ -39,7 +44,7 @@ func TestWhatOtherPeopleDoMeanwhileStopsAWipe(t *testing.T) {
 		uncordon()
 		w.eventually("the pod to come back", func() bool { return w.kubectl("get", "pods", "-o", "jsonpath={.items[*].spec.nodeName}") == node })
 		w.kubectl("cordon", node)
-	}, "remove").says("has got pod default/db-")
+	}, "remove").says("now runs pod default/db-")
 	uncordon()
 
 	t.Log("the journal entry is taken away")
@@ -56,6 +61,25 @@ func TestWhatOtherPeopleDoMeanwhileStopsAWipe(t *testing.T) {
 	w.ledgerIs(before)
 	w.equal("the cordoned nodes", w.cordoned(), "")
 	w.kubectl("-n", "kube-system", "patch", "configmap", "talward-journal", "--type", "merge", "-p", `{"data":null}`)
+
+	t.Log("a run is killed in its hook")
+	w.top = `hooks: {beforeDisrupt: [sh, -c, 'exec 3>alive; echo up >&3; exec sleep 600']}`
+	w.write()
+	w.must(syscall.Mkfifo(w.path("alive"), 0o600))
+	killed := exec.CommandContext(t.Context(), os.Args[0], "reboot", node, "--yes", "-f", w.path("cluster.yaml"))
+	killed.Env = append(os.Environ(), asTalward+"=1")
+	w.must(killed.Start())
+	alive, err := os.Open(w.path("alive"))
+	w.must(err)
+	defer alive.Close()
+	w.must(errors.Join(killed.Process.Kill(), alive.SetReadDeadline(time.Now().Add(time.Minute))))
+	_ = killed.Wait()
+	// The pipe ends with the last process of the hook.
+	_, err = io.ReadAll(alive)
+	w.must(err)
+	w.talward(0, "apply", "--yes")
+	w.ledgerIs(before)
+	w.isTidy()
 
 	t.Log("the machine dies, and another gets its address (execute.hookAddress)")
 	w.top = `hooks: {afterRemove: [sh, -c, 'printf "[%s]" "$TALWARD_ADDRESS" >destroyed']}`

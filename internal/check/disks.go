@@ -15,7 +15,7 @@ const lastStockInstaller version.Minor = 13
 func (c *checker) install(s Subject) {
 	disk, selector := s.Config.Get("machine.install.disk"), s.Config.Get("machine.install.diskSelector")
 	// ownFields has the case of a disk in the cluster file.
-	if disk.Text() != "" && selector.Exists() && disk.Source().File != c.cluster.Path && disk.Source() != (finding.Source{}) {
+	if disk.Text() != "" && selector.Exists() && disk.Text() != s.Install.Disk.Path.Value && disk.Source() != (finding.Source{}) {
 		c.report(s, disk, finding.Shadowed.Warnf("Talos installs to the disk that diskSelector matches, and ignores machine.install.disk (%s)", disk.Text()).
 			Fixf("name the disk once, as install.disk in the cluster file"))
 	}

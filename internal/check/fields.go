@@ -10,7 +10,8 @@ import (
 )
 
 // ownFields finds what the patches do to the cluster file's fields. A patch that names the
-// same setting wins, and that is said. One that loses a field by the way is refused.
+// same setting wins, and that is said. One that loses a field by the way is refused, and so is one
+// that picks another disk, since only a wipe undoes that.
 func (c *checker) ownFields(s Subject) {
 	if s.Rendered == nil {
 		return
@@ -49,7 +50,7 @@ func namesDisk(v machineconfig.Value) bool {
 }
 
 func overruledDisk(field string) finding.Finding {
-	return finding.Shadowed.Warnf("a patch picks another disk than %s", field).Fixf("name the disk once, under install in the cluster file")
+	return finding.FieldDropped.Errorf("a patch picks another disk than %s", field).Fixf("name the disk once, under install of that pool or node in the cluster file")
 }
 
 // isImplied reports whether a value is one that talward writes for every node, and that a

@@ -41,8 +41,8 @@ func TestNoPatchLosesAFieldUnsaid(t *testing.T) {
 	for _, c := range []struct{ talos, fields, patch, want string }{
 		{"v1.12", ownEphemeral, "{kind: VolumeConfig, name: EPHEMERAL, $patch: delete}", "error field-dropped 1"},
 		{"v1.12", ownEphemeral, "{kind: VolumeConfig, name: EPHEMERAL,\n provisioning: {$patch: delete}}", "error field-dropped 2"},
-		{"v1.12", ownEphemeral, "{kind: VolumeConfig, name: EPHEMERAL, provisioning: {diskSelector: {match: system_disk}}}", "warning shadowed 1"},
-		{"v1.12", "install: {disk: /dev/sda}", "machine: {install: {diskSelector: {serial: x}}}", "warning shadowed 1"},
+		{"v1.12", ownEphemeral, "{kind: VolumeConfig, name: EPHEMERAL, provisioning: {diskSelector: {match: system_disk}}}", "error field-dropped 1"},
+		{"v1.12", "install: {disk: /dev/sda}", "machine: {install: {diskSelector: {serial: x}}}", "error field-dropped 1"},
 		{"v1.12", "install: {disk: {serial: a}}", "machine: {install: {diskSelector: {model: x}}}", ""},
 		{"v1.14", "install: {disk: {serial: a}}", "{kind: UnattendedInstallConfig, $patch: delete}", "error field-dropped 1"},
 		{"v1.12", label, "machine:\n  nodeLabels:\n    $patch: delete", "error field-dropped 2"},

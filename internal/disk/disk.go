@@ -31,6 +31,11 @@ var DataVolumes = []string{"EPHEMERAL", "ETCD", "CRI", "KUBELET", "LOG"}
 
 var systemPartitions = append([]string{"EFI", "BIOS", "BOOT", "META", "STATE", "IMAGECACHE"}, DataVolumes...)
 
+// IsSystem reports whether a partition of a disk is one of Talos's own. Other systems have an EFI partition too.
+func IsSystem(d snapshot.Disk, v snapshot.Volume) bool {
+	return d.HasPartition("META") && slices.Contains(systemPartitions, v.PartitionLabel)
+}
+
 // Foreign names what an install would destroy, other than an earlier Talos, or "".
 func Foreign(d snapshot.Disk) string {
 	if hidden := Overlooked(d); hidden != "" {
@@ -38,8 +43,7 @@ func Foreign(d snapshot.Disk) string {
 	}
 	var found []string
 	for _, volume := range d.Contents {
-		// Other systems have an EFI partition too.
-		if isEmptyFrame(d, volume) || d.HasPartition("META") && slices.Contains(systemPartitions, volume.PartitionLabel) {
+		if isEmptyFrame(d, volume) || IsSystem(d, volume) {
 			continue
 		}
 		found = append(found, describeVolume(volume))

@@ -47,8 +47,7 @@ func (o *operation) pass(ctx context.Context, ask func(context.Context) (finding
 			if !shut.Code.Acceptable() {
 				return "", finding.Refuse(findings.Errors()...)
 			}
-			reason, _, _ := strings.Cut(shut.Message, "\n")
-			pending = "gate " + string(shut.Code) + ": " + reason
+			pending = awaitedGate(shut)
 		}
 		return pending, nil
 	})
@@ -59,6 +58,11 @@ func (o *operation) pass(ctx context.Context, ask func(context.Context) (finding
 		o.notice(findings...)
 	}
 	return err
+}
+
+func awaitedGate(shut finding.Finding) string {
+	reason, _, _ := strings.Cut(shut.Message, "\n")
+	return "gate " + string(shut.Code) + ": " + reason
 }
 
 // visitor gets a machine that is known to be the planned one, and a connection

@@ -2,6 +2,7 @@ package execute
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,7 +22,7 @@ import (
 func (o *operation) withKubernetes(ctx context.Context, call wait.Check) error {
 	return o.await(ctx, func(ctx context.Context) (string, error) {
 		pending, err := call(ctx)
-		if err == nil || finding.IsRefusal(err) {
+		if err == nil || finding.IsRefusal(err) || errors.As(err, new(*unproven)) {
 			return pending, err
 		}
 		if o.doesWithout(ctx, finding.KubernetesUnreachable) {

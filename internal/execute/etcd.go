@@ -93,7 +93,7 @@ func (o *operation) leaveEtcd(ctx context.Context) error {
 			return "", nil
 		}
 		if shut = o.node.Accepted.Apply(gate.Departure(seen, o.node.Name)).Errors(); len(shut) > 0 {
-			return "gate " + string(shut[0].Code) + ": " + shut[0].Message, nil
+			return awaitedGate(shut[0]), nil
 		}
 		if len(own) == 0 {
 			return "another member to list etcd's members", nil
@@ -143,7 +143,8 @@ func (o *operation) beforeLeaving(m snapshot.Machine) (pending string, over bool
 	if o.entry.Wipe["ETCD"] != "" {
 		holder = "ETCD"
 	}
-	return "", !slices.Contains(left, holder), nil
+	// A node that has lost the partition has none to wipe, and is a member all the same.
+	return "", o.entry.Wipe[holder] != "" && !slices.Contains(left, holder), nil
 }
 
 // dropMember lets a healthy member leave by itself, which also stops it cleanly.

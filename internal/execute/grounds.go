@@ -65,6 +65,30 @@ func (o *operation) holdsLock(ctx context.Context) error {
 		Fixf("run the same command again once Kubernetes takes writes; or make sure that nobody else is working on the cluster")}
 }
 
+// locked is holdsLock for where there may be no Kubernetes to keep a Lease.
+func (o *operation) locked(ctx context.Context) error {
+	if o.offline.Load() {
+		return nil
+	}
+	err := o.holdsLock(ctx)
+	if err != nil && !finding.IsRefusal(err) && (!o.hasCluster() || o.doesWithout(ctx, outages...)) {
+		return nil
+	}
+	return err
+}
+
+// gatesStayOpen asks the gates once more. What kept Kubernetes from answering may have been the
+// death of a control plane. A member that has left etcd is past what they protect.
+func (o *operation) gatesStayOpen(ctx context.Context) error {
+	if !o.risk.Reboot || o.risk.LeavesEtcd {
+		return nil
+	}
+	if shut := o.node.Accepted.Apply(o.claim(o.cluster(ctx, o.spec.ControlPlane, true), true)).Errors(); len(shut) > 0 {
+		return &unproven{awaitedGate(shut[0]), shut[0]}
+	}
+	return nil
+}
+
 // staysCordoned refuses to go on with a node that someone has put back in service.
 func (o *operation) staysCordoned(ctx context.Context) error {
 	kubernetes := o.Observer.Kubernetes(ctx, o.nodeName)
@@ -89,7 +113,7 @@ func (o *operation) staysDrained(ctx context.Context) error {
 	case err != nil:
 		return o.unreadable("that the node is still empty", kube.Reason(err))
 	case len(arrived) > 0:
-		return finding.Refuse(finding.ConfigChanged.Errorf("the node was drained, and has got %s since", listPods(arrived)).Fixf("run the same command again"))
+		return finding.Refuse(finding.ConfigChanged.Errorf("the node was drained, and now runs %s", listPods(arrived)).Fixf("run the same command again"))
 	}
 	return nil
 }

@@ -3,6 +3,8 @@ package execute
 import (
 	"context"
 	"errors"
+	"os"
+	"path/filepath"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -25,6 +27,7 @@ import (
 	"github.com/talward/talward/internal/observe"
 	"github.com/talward/talward/internal/plan"
 	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/spec"
 )
 
 // bench is the repair of w1 on a fake Kubernetes, for a test with a fake clock.
@@ -203,4 +206,32 @@ func TestTheEndOfAnOperationOutlastsRequestsThatFail(t *testing.T) {
 			t.Errorf("to another workstation it is still open: %v", err)
 		}
 	})
+}
+
+func TestNoHookRunsWithoutTheLease(t *testing.T) {
+	b, ctx := newBench(t)
+	b.fail("update leases", errDown)
+	if b.o.Lock.Renew(ctx) == nil {
+		t.Fatal("the Lease was renewed")
+	}
+	dir := t.TempDir()
+	touch := []spec.Text{{Value: "touch"}, {Value: "ran"}}
+	b.o.Cluster, b.o.spec, b.o.Timeout = &spec.Cluster{Path: filepath.Join(dir, "cluster.yaml")}, &spec.Node{}, time.Millisecond
+	b.o.Cluster.Hooks.BeforeDisrupt, b.o.Cluster.Hooks.AfterDisrupt = touch, touch
+	if got := b.refusal(b.o.beforeHook(ctx)); got != finding.NoLease {
+		t.Errorf("beforeDisrupt gives %q", got)
+	}
+	b.o.hooked = true
+	b.o.giveUp(ctx)
+	if ran, _ := os.ReadDir(dir); len(ran) > 0 || !b.o.Journal.Entries()["w1"].Open() {
+		t.Errorf("a hook has left %v, or afterDisrupt is no longer due", ran)
+	}
+}
+
+func TestAMemberWithoutItsPartitionStillLeaves(t *testing.T) {
+	m := snapshot.Machine{Access: snapshot.Configured, Stage: snapshot.StageRunning, Volumes: map[string]snapshot.Provisioned{"STATE": {Phase: "ready", PartitionUUID: "state"}}}
+	o := &operation{node: &plan.Node{Seen: m}, entry: journal.Entry{Wipe: gate.Partitions(m, "STATE", "EPHEMERAL")}}
+	if pending, over, err := o.beforeLeaving(m); pending != "" || over || err != nil {
+		t.Errorf("got %q, %t, %v", pending, over, err)
+	}
 }

@@ -39,9 +39,9 @@ func (o *operation) hookAddress(ctx context.Context) string {
 	address := o.spec.Address
 	taken := slices.ContainsFunc(o.Cluster.Nodes, func(other *spec.Node) bool { return other.Name != o.node.Name && other.Address == address })
 	if !taken && (o.node.Loss.Leaves || o.entry.Operation == journal.Remove) {
-		m := o.Observer.Machine(ctx, o.spec)
-		silent := m.Access == snapshot.Unreachable && !m.Denied
-		taken = m.Squatter != "" || m.Address == address && !silent && (o.entry.UUID == "" && len(o.entry.MACs) == 0 || !o.isOld(m))
+		// A stranger that is silent just now has not given the address back.
+		o.addressTaken = o.addressTaken || o.isStranger(o.node.Seen) || o.isStranger(o.Observer.Machine(ctx, o.spec))
+		taken = o.addressTaken
 	}
 	if !taken {
 		return address
@@ -50,12 +50,16 @@ func (o *operation) hookAddress(ctx context.Context) string {
 	return ""
 }
 
+// isStranger reports whether what answers at the node's address is not known to be the old machine.
+func (o *operation) isStranger(m snapshot.Machine) bool {
+	silent := m.Access == snapshot.Unreachable && !m.Denied
+	return m.Squatter != "" || m.Address == o.spec.Address && !silent && (o.entry.UUID == "" && len(o.entry.MACs) == 0 || !o.isOld(m))
+}
+
 func (o *operation) runHook(ctx context.Context, name string, args []spec.Text) error {
 	// A run that has lost the lock must not undo what the next one's hook has done.
-	if !o.offline.Load() {
-		if err := o.Lock.Confirm(ctx); finding.IsRefusal(err) {
-			return err
-		}
+	if err := o.prove(ctx, o.locked); err != nil {
+		return err
 	}
 	operation := o.entry.Operation
 	if o.entry.Replaced != nil {

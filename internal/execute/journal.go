@@ -2,6 +2,7 @@ package execute
 
 import (
 	"context"
+	"errors"
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/gate"
@@ -125,10 +126,15 @@ func (o *operation) change(ctx context.Context, m snapshot.Machine, what string,
 
 // act is change for a call that cannot be undone: an install, a reboot or a reset.
 func (o *operation) act(ctx context.Context, m snapshot.Machine, what string, call func(context.Context) error) error {
-	if err := o.grounds(ctx); err != nil {
-		return err
+	err := o.grounds(ctx)
+	if err == nil && o.delayed {
+		err = o.gatesStayOpen(ctx)
 	}
-	return o.change(ctx, m, what, call)
+	if err == nil {
+		err = o.change(ctx, m, what, call)
+	}
+	o.delayed = errors.As(err, new(*unproven))
+	return err
 }
 
 func rejected(what string, err error) error {

@@ -47,6 +47,11 @@ type operation struct {
 	eviction      *kube.Drain
 	lastHeartbeat *time.Time
 
+	// delayed says that the act under way has had to wait for its grounds.
+	delayed bool
+	// addressTaken says that another machine has been seen at the node's address.
+	addressTaken bool
+
 	// marked says that this run may have copied the entry to the machine.
 	marked bool
 

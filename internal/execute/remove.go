@@ -96,6 +96,10 @@ func (o *operation) deleteNode(ctx context.Context) error {
 	}
 	gone := false
 	err := o.withKubernetes(ctx, func(ctx context.Context) (pending string, err error) {
+		// The call may be repeated for minutes.
+		if err := o.grounds(ctx); err != nil {
+			return "", err
+		}
 		if gone, err = o.Observer.Kube.DeleteNode(ctx, o.nodeName); !gone {
 			pending = "the Node to go, which a finalizer may hold"
 		}

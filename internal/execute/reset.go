@@ -54,7 +54,7 @@ func (o *operation) awaitReset(ctx context.Context) error {
 	if o.isOld(m) || err != nil && !wait.TimedOut(err) {
 		return err
 	}
-	if o.unseen = true; o.isTakenOver(m) {
+	if o.unseen, o.addressTaken = true, o.isTakenOver(m); o.addressTaken {
 		silent = finding.NotWiped.Errorf("the machine took the reset, and another has its address now, so no wipe is proven").
 			Fixf("make sure that it is off or wiped, since with its config it would rejoin; then pass --accept %s", finding.NotWiped)
 	}

@@ -42,7 +42,7 @@ func (o *operation) recoverEtcd(ctx context.Context) error {
 		}
 		// Every member is cleared by now. An API server that still answers does so from its cache, and not for long.
 		if shut = o.node.Accepted.Apply(gate.Restore(seen)).Errors(); len(shut) > 0 {
-			return "gate " + string(shut[0].Code) + ": " + shut[0].Message, nil
+			return awaitedGate(shut[0]), nil
 		}
 
 		ctx, cancel := context.WithTimeout(ctx, o.Timeout)

@@ -66,7 +66,12 @@ func (o *operation) giveUp(ctx context.Context) {
 		keep = o.forget
 		// An upgrade that fell back has had its reboot, in this run or an earlier one.
 		fellBack := o.entry.Upgrade != nil && o.entry.Upgrade.BootID != ""
-		if (o.hooked || fellBack) && len(o.Cluster.Hooks.AfterDisrupt) > 0 {
+		switch {
+		case !o.hooked && !fellBack || len(o.Cluster.Hooks.AfterDisrupt) == 0:
+		case o.locked(ctx) != nil:
+			// The hook is left to the next run, which may have begun already.
+			keep = o.record
+		default:
 			o.findings.Add(finding.From(o.afterHook(ctx), finding.HookFailed).On(o.node.Name)...)
 		}
 	}

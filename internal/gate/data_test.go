@@ -192,8 +192,9 @@ func TestFoldersWithoutAClaimGetOneNote(t *testing.T) {
 	} {
 		seen.Claims.HostPaths = append(seen.Claims.HostPaths, snapshot.HostPath{Pod: "a/p", Path: folder})
 	}
+	seen.Claims.Filled = map[string]snapshot.Answer{"/var/spare": snapshot.No}
 	findings, claims := LocalData(seen, dataNode(lossOfVar))
-	const want = "these belong to no claim, and are lost: /var/lib/app (pod a/p), /var/logbook (pod a/p), /var/spare (volume spare)"
+	const want = "these belong to no claim, and are lost: /var/lib/app (pod a/p), /var/logbook (pod a/p)"
 	if len(claims) > 0 || findings.Error() != want || findings[0].Severity != finding.Note {
 		t.Errorf("got %v and %v", findings, claims)
 	}

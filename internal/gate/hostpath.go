@@ -18,8 +18,17 @@ var plumbing = []string{
 }
 
 // isPlumbing also covers the likes of / and /var, which agents mount to look around.
-func isPlumbing(name string) bool {
-	return isBelow(name, plumbing...) || slices.ContainsFunc(plumbing, func(folder string) bool { return isBelow(folder, name) })
+func isPlumbing(name string) bool { return isBelow(name, plumbing...) || holdsPlumbing(name) }
+
+func holdsPlumbing(name string) bool {
+	return slices.ContainsFunc(plumbing, func(folder string) bool { return isBelow(folder, name) })
+}
+
+// isVolumesOwn reports whether the files at a PersistentVolume's path are its own. A volume is
+// declared to be data, so only what the system itself fills is exempt.
+func isVolumesOwn(name string) bool {
+	writable := isBelow(name, "/var") && !isInMemory(name) && !isBelow(name, "/var/log/pods", "/var/log/containers", "/var/log/audit")
+	return !isPlumbing(name) || writable && !holdsPlumbing(name)
 }
 
 // isData reports whether a pod's hostPath may hold what no claim stands for. Provisioners mount the parent of their claims.
@@ -34,9 +43,12 @@ func doubtful(claims snapshot.Claims) (folders []snapshot.HostPath) {
 			folders = append(folders, snapshot.HostPath{Pod: owner, Path: name})
 		}
 	}
-	for _, claim := range claims.Unplaced {
-		if !isPlumbing(claim.Path) {
-			add("claim "+claim.Name, claim.Path)
+	for _, claim := range claims.Doubtful() {
+		if owner := "claim " + claim.Name; isVolumesOwn(claim.Path) {
+			if claim.Name == "" {
+				owner = "volume " + claim.Volume
+			}
+			add(owner, claim.Path)
 		}
 	}
 	for _, host := range claims.Wandering {
@@ -71,8 +83,13 @@ func hostPathData(claims snapshot.Claims, t Target) (findings finding.List) {
 			Fixf("stop what writes there, and save the data:%s\nThen, or if it is not needed, pass --accept %s", indented(ways), finding.LocalData))
 	}
 	if len(unseen) > 0 {
-		findings.Add(finding.HostPathData.Warnf("the machine does not show whether pods have left data in these hostPath volumes:%s", indented(unseen)).
-			Fixf("keep its disks until you know that the data is elsewhere"))
+		f := finding.HostPathData.Warnf("the machine does not show whether pods have left data in these hostPath volumes:%s", indented(unseen)).
+			Fixf("keep its disks until you know that the data is elsewhere")
+		if t.Loss.Destroyed {
+			f = finding.LocalData.Errorf("the hook afterRemove may destroy the disks, and %s", f.Message).
+				Fixf("save the disks, or make sure that the data is elsewhere. Then pass --accept %s", finding.LocalData)
+		}
+		findings.Add(f)
 	}
 	return append(findings, unclaimedData(claims, t, named)...)
 }
@@ -96,7 +113,7 @@ func unclaimedData(claims snapshot.Claims, t Target, named []string) (findings f
 		}
 	}
 	for _, claim := range claims.Volumes {
-		if claim.Name == "" && claim.Path != "" {
+		if claim.Name == "" && claim.Path != "" && (claims.Filled[claim.Path] != snapshot.No || isBelow(claim.Path, "/dev")) {
 			add(claim.Path, "volume "+claim.Volume)
 		}
 	}

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/talward/talward/internal/finding"
@@ -45,6 +46,45 @@ func TestTheMachineSaysWhetherAHostPathHoldsData(t *testing.T) {
 	}
 }
 
+func TestAVolumeIsDataWhereverItIs(t *testing.T) {
+	for name, c := range map[string]struct {
+		claims snapshot.Claims
+		path   string
+		want   finding.Code
+	}{
+		"among the logs":         {snapshot.Claims{Unplaced: []snapshot.Claim{{Name: "a/loki", Path: "/var/log/loki"}}}, "/var/log/loki", finding.LocalData},
+		"among the CNI's files":  {snapshot.Claims{Unplaced: []snapshot.Claim{{Name: "a/db", Path: "/var/lib/cni/pv"}}}, "/var/lib/cni/pv", finding.LocalData},
+		"waiting for a claim":    {snapshot.Claims{Volumes: []snapshot.Claim{{Volume: "kept", Path: "/var/kept"}}}, "/var/kept", finding.LocalData},
+		"the same, and unplaced": {snapshot.Claims{Unplaced: []snapshot.Claim{{Volume: "kept", Path: "/var/kept"}}}, "/var/kept", finding.LocalData},
+		"the system's own":       {snapshot.Claims{Unplaced: []snapshot.Claim{{Name: "a/certs", Path: "/etc/ssl"}}}, "/etc/ssl", ""},
+	} {
+		for filled, want := range map[snapshot.Answer]finding.Code{snapshot.Yes: c.want, snapshot.No: ""} {
+			seen := claimed()
+			seen.Claims, seen.Claims.Node, seen.Claims.Filled = c.claims, "w1", map[string]snapshot.Answer{c.path: filled}
+			if got, _ := LocalData(seen, dataNode(lossOfVar)); onlyError(got) != want || want == "" && len(got) > 0 {
+				t.Errorf("%s, filled %v: got %v", name, filled, got)
+			}
+		}
+	}
+}
+
+func TestNoHookDestroysDisksThatMayHoldData(t *testing.T) {
+	seen, target := claimed(), dataNode(Loss{Leaves: true, Destroyed: true})
+	seen.Claims, target.Machine = snapshot.Claims{Node: "w1", Unplaced: []snapshot.Claim{{Name: "shop/data", Path: "/var/shop"}}}, snapshot.Machine{Access: snapshot.Unreachable}
+	findings, _ := LocalData(seen, target)
+	wantText(t, findings, "error[local-data] w1", "afterRemove", "/var/shop")
+}
+
+func TestASpareKeyCountsOnceItIsOnTheDisk(t *testing.T) {
+	m := snapshot.Machine{Volumes: map[string]snapshot.Provisioned{
+		"u-enrolled": {LockedToState: true, Keys: []string{"static", "tpm"}}, "u-opened": {}, "u-pending": {LockedToState: true, Keys: []string{"tpm"}},
+	}}
+	spare := map[string][]string{"u-enrolled": {"static"}, "u-opened": {"static"}, "u-pending": {"static"}, "u-none": nil}
+	if got := LockedToState(m, spare); !slices.Equal(got, []string{"u-none", "u-pending"}) {
+		t.Errorf("%v are locked", got)
+	}
+}
+
 func TestAVolumeThatIsLockedToStateGoesWithIt(t *testing.T) {
 	loss := Loss{Leaves: true, Volumes: []string{"STATE", "EPHEMERAL"}, Locked: []string{"u-disk", "u-missing"}}
 	findings, _ := LocalData(claimed(), dataNode(loss))
@@ -60,6 +100,10 @@ func TestAVolumeThatIsLockedToStateGoesWithIt(t *testing.T) {
 
 func TestVolumesOnASystemDiskThatIsWipedWholeAreNamed(t *testing.T) {
 	wantText(t, OnWipedDisk(dataNode(Loss{}).Machine, []snapshot.Disk{{Path: "/dev/sda"}}), "error[local-data] w1", "r-raw (0 B on /dev/sda7)", "u-part")
+	contents := []snapshot.Volume{{Path: "/dev/sdc"}, {Path: "/dev/sdc1", PartitionLabel: "META"}, {Path: "/dev/sdc2", PartitionLabel: "u-dropped"}}
+	if got := OnWipedDisk(snapshot.Machine{}, []snapshot.Disk{{Path: "/dev/sdc", Contents: contents}}); len(got) != 1 || !strings.HasSuffix(got[0].Message, ":\n  u-dropped (0 B on /dev/sdc2)") {
+		t.Errorf("with a partition that the config lacks, got %v", got)
+	}
 	if got := OnWipedDisk(dataNode(Loss{}).Machine, nil); len(got) > 0 {
 		t.Errorf("with no such disk, got %v", got)
 	}
@@ -76,8 +120,13 @@ func TestAVolumeIsNotUnmountedFromUnderItsUsers(t *testing.T) {
 		longhorn snapshot.Longhorn
 		want     finding.Code
 	}{
-		"a claim":        {claims: snapshot.Claims{Volumes: []snapshot.Claim{{Name: "db/pg", Path: "/var/mnt/disk/pg"}}}, want: finding.LocalData},
-		"a pod":          {claims: snapshot.Claims{HostPaths: []snapshot.HostPath{{Pod: "db/pg", Path: "/var/mnt/disk"}}}, want: finding.LocalData},
+		"a claim":                   {claims: snapshot.Claims{Volumes: []snapshot.Claim{{Name: "db/pg", Path: "/var/mnt/disk/pg"}}}, want: finding.LocalData},
+		"a pod":                     {claims: snapshot.Claims{HostPaths: []snapshot.HostPath{{Pod: "db/pg", Path: "/var/mnt/disk"}}}, want: finding.LocalData},
+		"a reader":                  {claims: snapshot.Claims{ReadOnly: []snapshot.HostPath{{Pod: "db/pg", Path: "/var/mnt/disk"}}}, want: finding.LocalData},
+		"a claim whose pod is away": {claims: snapshot.Claims{Unplaced: []snapshot.Claim{{Name: "db/pg", Path: "/var/mnt/disk"}}}, want: finding.LocalData},
+		"one that has no file here": {claims: snapshot.Claims{
+			Unplaced: []snapshot.Claim{{Name: "db/pg", Path: "/var/mnt/disk"}}, Filled: map[string]snapshot.Answer{"/var/mnt/disk": snapshot.No},
+		}},
 		"a replica":      {snapshot.Claims{Node: "w1"}, replica, finding.LocalData},
 		"unknown":        {claims: snapshot.Claims{Problem: "forbidden"}, want: finding.LocalData},
 		"another node's": {claims: snapshot.Claims{Node: "w2"}, longhorn: replica},

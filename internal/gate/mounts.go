@@ -15,7 +15,7 @@ func (t Target) losesPath(name string) bool { return t.Loss.Leaves || t.destroys
 
 // destroysPath reports whether that is wiped, and does not just leave with the machine.
 func (t Target) destroysPath(name string) bool {
-	t.Loss.Leaves = false
+	t.Loss.Leaves = t.Loss.Destroyed
 	name = path.Clean(name)
 	switch {
 	case !t.Loss.Wipes():

@@ -31,6 +31,8 @@ type Loss struct {
 	// Leaves says that the Node is deleted, so that the cluster loses what is on the
 	// machine's other disks too. Returns says that another machine will take its name.
 	Leaves, Returns bool
+	// Destroyed says that a hook may then destroy the machine.
+	Destroyed bool
 }
 
 // Wipes reports whether anything is lost.

@@ -3,14 +3,29 @@ package gate
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/talward/talward/internal/disk"
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/snapshot"
 )
+
+// LockedToState returns the volumes that nothing opens without STATE, given the kinds of their other
+// keys. A key that the config has got since the volume was opened is not on the disk yet.
+func LockedToState(m snapshot.Machine, spare map[string][]string) (ids []string) {
+	for _, id := range slices.Sorted(maps.Keys(spare)) {
+		volume := m.Volumes[id]
+		enrolled := func(kind string) bool { return !volume.LockedToState || slices.Contains(volume.Keys, kind) }
+		if !slices.ContainsFunc(spare[id], enrolled) {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
 
 // lockedData refuses to wipe the salt of a volume's keys, unless its disk is to be wiped as well.
 func lockedData(t Target) finding.List {
@@ -23,8 +38,8 @@ func lockedData(t Target) finding.List {
 	if len(lines) == 0 {
 		return nil
 	}
-	return finding.List{finding.LocalData.Errorf("every key of these encrypted volumes has lockToState, so once STATE is wiped nothing can open them again:%s", indented(lines)).On(t.Name).
-		Fixf("give each a key without lockToState, and run talward apply %[1]s and talward reboot %[1]s, since Talos adds keys as it opens a volume.\n"+
+	return finding.List{finding.LocalData.Errorf("every key that these encrypted volumes have on their disks has lockToState, so once STATE is wiped nothing can open them again:%s", indented(lines)).On(t.Name).
+		Fixf("keep each key, add one without lockToState in another slot, and run talward apply %[1]s; if the node's config has one already, talward reboot %[1]s.\n"+
 			"If the data is not needed, pass --wipe-disk, or --accept %[2]s", t.Name, finding.LocalData)}
 }
 
@@ -48,12 +63,12 @@ func Unmount(claims snapshot.Claims, longhorn snapshot.Longhorn, folders []strin
 			users = append(users, user+" at "+name)
 		}
 	}
-	for _, claim := range claims.Volumes {
-		if claim.Name != "" && !claim.Released {
+	for _, claim := range slices.Concat(claims.Volumes, claims.Unplaced) {
+		if claim.Name != "" && !claim.Released && claims.Filled[claim.Path] != snapshot.No {
 			add(claim.Path, "claim "+claim.Name)
 		}
 	}
-	for _, host := range claims.HostPaths {
+	for _, host := range slices.Concat(claims.HostPaths, claims.ReadOnly) {
 		add(host.Path, "pod "+host.Pod)
 	}
 	for _, volume := range longhorn.Volumes {
@@ -80,6 +95,15 @@ func OnWipedDisk(m snapshot.Machine, wiped []snapshot.Disk) finding.List {
 		forWorkloads := strings.HasPrefix(id, "u-") || strings.HasPrefix(id, "r-") || strings.HasPrefix(id, "e-")
 		if forWorkloads && volume.Location != "" && slices.ContainsFunc(wiped, func(d snapshot.Disk) bool { return d.Path == volume.Disk }) {
 			lines = append(lines, describeVolume(id, volume))
+		}
+	}
+	// The config may have dropped a volume, or never have had it.
+	for _, d := range wiped {
+		for _, v := range d.Contents {
+			named := slices.ContainsFunc(slices.Collect(maps.Values(m.Volumes)), func(volume snapshot.Provisioned) bool { return volume.Location == v.Path })
+			if v.Path != d.Path && !named && !disk.IsSystem(d, v) {
+				lines = append(lines, describeVolume(cmp.Or(v.PartitionLabel, v.Label, "a partition"), snapshot.Provisioned{Size: v.Size, Location: v.Path}))
+			}
 		}
 	}
 	if slices.Sort(lines); len(lines) == 0 {

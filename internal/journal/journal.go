@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -56,6 +57,16 @@ type record struct {
 	Shared bool `json:"shared,omitempty"`
 	// Closed stands for the removal of the entry.
 	Closed bool `json:"closed,omitempty"`
+	// Follows holds the times of the states that an unsent change was made on, from the one in
+	// the cluster's copy onwards. It is empty for a change that was made without sight of that copy.
+	Follows []time.Time `json:"follows,omitempty"`
+}
+
+// yieldsTo reports whether the cluster's entry replaces an unsent change. A run that is cut off
+// goes on writing after another has taken over, so the later time does not settle that.
+func (r record) yieldsTo(entry Entry) bool {
+	overtaken := len(r.Follows) > 0 && entry.Updated.After(r.Follows[0]) && !slices.ContainsFunc(r.Follows, entry.Updated.Equal) && !entry.Updated.Equal(r.Updated)
+	return overtaken || entry.Updated.After(r.Updated)
 }
 
 // Load reads the journal. The cluster's copy is the truth except for changes that
@@ -125,8 +136,11 @@ func (j *Journal) merge(ctx context.Context) error {
 			return finding.Failed.Errorf("the journal entry for %s is damaged: %v", node, err).
 				Fixf(`kubectl -n %s patch configmap %s --type merge -p '{"data":{%q:null}}'`, Namespace, ConfigMapName, node)
 		}
-		if local, ok := j.records[node]; !ok || entry.Updated.After(local.Updated) && (local.Operation != Restore || local.knownSince(j.restored)) {
+		if local, ok := j.records[node]; !ok || local.yieldsTo(entry) && (local.Operation != Restore || local.knownSince(j.restored)) {
 			j.records[node] = record{Entry: entry}
+		} else if len(local.Follows) == 0 {
+			local.Follows = []time.Time{entry.Updated}
+			j.records[node] = local
 		}
 	}
 	return nil
@@ -177,6 +191,9 @@ func (j *Journal) record(r record) error {
 	r.Version, r.Unsent, r.Updated = Version, true, time.Now().UTC()
 	previous, known := j.records[r.Node]
 	r.Shared = known && (previous.Shared || !previous.Unsent) && previous.Started.Equal(r.Started) && !r.Closed
+	if j.merged {
+		r.Follows = append(slices.Clone(previous.Follows), previous.Updated)
+	}
 	// An entry from a workstation whose clock is ahead must still be superseded.
 	if !r.Updated.After(previous.Updated) {
 		r.Updated = previous.Updated.Add(time.Millisecond)

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"errors"
 	"maps"
 	"os"
 	"path/filepath"
@@ -61,6 +62,32 @@ func TestTheJournalOutlivesAnOutage(t *testing.T) {
 	must(t, j.Close("c"))
 	must(t, j.Sync(t.Context()))
 	load(here, true, "d")
+}
+
+func TestARunThatWasCutOffDoesNotOverwriteItsSuccessor(t *testing.T) {
+	for name, last := range map[string]func(*Journal, Entry) error{
+		"it gives up":        func(j *Journal, e Entry) error { e.Failed = true; return j.Write(e) },
+		"it drops its entry": func(j *Journal, e Entry) error { return j.Close(e.Node) },
+	} {
+		for _, takenOver := range []bool{true, false} {
+			api, here := fake.NewClientset(), t.TempDir()
+			load := func(dir string) *Journal {
+				j, err := Load(t.Context(), dir, api, true)
+				must(t, err)
+				return j
+			}
+			first, entry := load(here), Entry{Node: "a", Operation: Remove}
+			must(t, errors.Join(first.Write(entry), first.Sync(t.Context())))
+			if second := load(t.TempDir()); takenOver {
+				must(t, errors.Join(second.Write(Entry{Node: "a", Operation: Remove, ResetSent: true}), second.Sync(t.Context())))
+			}
+			must(t, errors.Join(first.Write(entry), last(first, entry)))
+			got := load(here).Entries()["a"]
+			if own := got.Failed || !got.Open(); got.ResetSent != takenOver || own == takenOver {
+				t.Errorf("%s, taken over %t: its next run has %+v", name, takenOver, got)
+			}
+		}
+	}
 }
 
 func TestStoredEntriesKeepTheirMeaning(t *testing.T) {

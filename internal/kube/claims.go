@@ -53,6 +53,11 @@ func (c *Client) ReadClaims(ctx context.Context, nodeName string) snapshot.Claim
 			}
 		}
 		claims.HostPaths = append(claims.HostPaths, hostPaths(pod.Namespace+"/"+pod.Name, pod.Spec)...)
+		for _, volume := range pod.Spec.Volumes {
+			if volume.HostPath != nil && (!isFolder(volume.HostPath) || !writesTo(pod.Spec, volume.Name)) {
+				claims.ReadOnly = append(claims.ReadOnly, snapshot.HostPath{Pod: pod.Namespace + "/" + pod.Name, Path: path.Clean(volume.HostPath.Path)})
+			}
+		}
 		if !belongsToNode(pod) && !isRooks(pod.Labels) {
 			claims.Wandering = append(claims.Wandering, hostPaths("pod "+pod.Namespace+"/"+pod.Name, pod.Spec)...)
 		}
@@ -61,7 +66,7 @@ func (c *Client) ReadClaims(ctx context.Context, nodeName string) snapshot.Claim
 		volume := &volumes.Items[i]
 		if claim := describeClaim(volume); livesOn(volume, node, used[claim.Name]) {
 			claims.Volumes = append(claims.Volumes, claim)
-		} else if claim.Name != "" && isUnplaced(volume) {
+		} else if isUnplaced(volume) {
 			claims.Unplaced = append(claims.Unplaced, claim)
 		}
 	}

@@ -34,6 +34,8 @@ type Drain struct {
 	node   string
 	// met holds the pods that the drain has had to evict.
 	met map[types.UID]bool
+	// unready holds those that a wipe has left behind because they did not serve.
+	unready map[types.UID]bool
 	// For a wipe, start is when the drain began, and ending when each pod was first
 	// seen to terminate.
 	Conditions
@@ -88,7 +90,7 @@ func (p Pod) String() string {
 
 // NewDrain prepares to drain a node.
 func (c *Client) NewDrain(node string, conditions Conditions) *Drain {
-	return &Drain{client: c, node: node, Conditions: conditions, start: time.Now(), ending: map[types.UID]time.Time{}}
+	return &Drain{client: c, node: node, Conditions: conditions, start: time.Now(), unready: map[types.UID]bool{}, ending: map[types.UID]time.Time{}}
 }
 
 // stays reports whether a drain leaves a pod alone. One with an emptyDir goes.
@@ -117,12 +119,12 @@ func (d *Drain) list(ctx context.Context) ([]corev1.Pod, error) {
 	return slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool { return d.stays(pod) || d.met != nil && !d.met[pod.UID] && returns(pod) }), nil
 }
 
-// Arrivals returns the pods that have come to the node since the drain last looked.
+// Arrivals returns the pods that have come to the node since the drain last looked, or have begun to serve again.
 func (d *Drain) Arrivals(ctx context.Context) (arrived []Pod, _ error) {
 	pods, err := d.list(ctx)
-	for i := range pods {
-		if !d.met[pods[i].UID] {
-			arrived = append(arrived, describePod(&pods[i], nil))
+	for _, pod := range pods {
+		if !d.met[pod.UID] || d.unready[pod.UID] && pod.DeletionTimestamp == nil && isReady(&pod) {
+			arrived = append(arrived, describePod(&pod, nil))
 		}
 	}
 	return arrived, err
@@ -201,10 +203,8 @@ func (d *Drain) isLost(pod corev1.Pod) bool {
 	case !d.Wipe:
 		return false
 	case pod.DeletionTimestamp == nil:
-		ready := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-		})
-		return !ready && time.Since(d.start) > stuckAfter
+		d.unready[pod.UID] = !isReady(&pod) && time.Since(d.start) > stuckAfter
+		return d.unready[pod.UID]
 	case d.ending[pod.UID].IsZero():
 		d.ending[pod.UID] = time.Now()
 	}

@@ -14,6 +14,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/fake"
 	"k8s.io/client-go/rest"
 )
 
@@ -69,6 +70,24 @@ func TestADrainEvictsTheVeryPodAndSaysWhyItStays(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestAPodThatAWipeLeftBehindMayServeAgain(t *testing.T) {
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "db", UID: "db"}, Spec: corev1.PodSpec{NodeName: "w1"}}
+	api := fake.NewSimpleClientset(pod)
+	drain := (&Client{Interface: api}).NewDrain("w1", Conditions{KubeletRuns: true, Wipe: true})
+	// Its budget has just refused the eviction.
+	drain.start, drain.asked = time.Now().Add(-time.Hour), time.Now().Add(time.Hour)
+	if left, err := drain.Advance(t.Context()); err != nil || len(left) > 0 {
+		t.Fatalf("the drain waits for %v: %v", left, err)
+	}
+	for want, ready := range []corev1.ConditionStatus{corev1.ConditionFalse, corev1.ConditionTrue} {
+		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: ready}}
+		_, err := api.CoreV1().Pods("shop").UpdateStatus(t.Context(), pod, metav1.UpdateOptions{})
+		if arrived, listErr := drain.Arrivals(t.Context()); err != nil || listErr != nil || len(arrived) != want {
+			t.Errorf("with Ready %s, got %v, %v, %v", ready, arrived, err, listErr)
+		}
 	}
 }
 

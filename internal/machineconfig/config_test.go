@@ -147,7 +147,7 @@ func TestDiffAndEffect(t *testing.T) {
 			if d.Old.Text() == "" && d.New.Text() == "" && len(d.Value().Path) > 0 || strings.HasSuffix(d.Value().Field(), "permissions") {
 				continue
 			}
-			effect := to.EffectOf(d, c.talos)
+			effect := to.EffectOf(from, d, c.talos)
 			words := append([]string{d.Value().Field(), d.Old.Text() + "->" + d.New.Text()}, effect.Restarts...)
 			for word, set := range map[string]bool{"reboot": effect.Reboot, "reinstall": effect.Reinstall, "cutoff": effect.CanCutOff} {
 				if set {

@@ -88,8 +88,8 @@ var (
 )
 
 // EffectOf returns what a node on the given Talos does about a difference on
-// its way to the config.
-func (c *Config) EffectOf(d Difference, talos version.Minor) Effect {
+// its way from one config to this one.
+func (c *Config) EffectOf(from *Config, d Difference, talos version.Minor) Effect {
 	value := d.Value()
 	setting := value.Setting()
 	effect := Effect{
@@ -97,6 +97,10 @@ func (c *Config) EffectOf(d Difference, talos version.Minor) Effect {
 		NextBoot:  withinAny(setting, nextBoot...),
 		CanCutOff: withinAny(setting, connectivity...) || withinAny(setting, alsoCutOff...) || linkSysctls.MatchString(setting),
 		Reboot:    slices.Contains(readAtBoot, value.Document.ID.Kind),
+	}
+	// Talos enrols and removes keys as it opens a volume. Until then the config would name keys that the disk lacks.
+	if id := value.Document.ID; Within(setting, id.Kind+".encryption.keys") && from.Document(id) != nil && c.Document(id) != nil {
+		effect.Reboot = true
 	}
 	if value.Document.ID == Legacy {
 		effect.Reboot = !withinAny(setting, immediate...) && (talos <= version.Library || !withinAny(setting, immediateFrom114...))

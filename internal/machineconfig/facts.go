@@ -115,14 +115,6 @@ func (c *Config) EncryptionKeys() []EncryptionKey {
 	return keys
 }
 
-// DiskEncryption returns how STATE or EPHEMERAL is encrypted.
-func (c *Config) DiskEncryption(volume string) Value {
-	if value := c.Document(ID{Kind: "VolumeConfig", Name: volume}).Root().Get("encryption"); value.Exists() {
-		return value
-	}
-	return c.Get("machine.systemDiskEncryption").Get(strings.ToLower(volume))
-}
-
 // Disables reports whether the config turns the scheduler, the controller manager or kube-proxy off.
 func (c *Config) Disables(program string) bool {
 	key, kind := "scheduler", "KubeSchedulerConfig"

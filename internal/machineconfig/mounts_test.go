@@ -19,8 +19,8 @@ func TestMountsAndVolumesThatAreLockedToState(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got := fmt.Sprint(config.LockedToState()); got != "[u-locked]" {
-		t.Errorf("%s are locked", got)
+	if got := fmt.Sprint(config.SpareKeys()); got != "map[u-locked:[] u-spare:[nodeID]]" {
+		t.Errorf("the spare keys are %s", got)
 	}
 	if got := fmt.Sprint(slices.Sorted(slices.Values(config.Mounts()))); got != "[/var/lib/old /var/mnt/locked /var/mnt/spare]" {
 		t.Errorf("%s are mounted", got)

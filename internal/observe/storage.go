@@ -72,24 +72,28 @@ func (o *Observer) answers(ctx context.Context, node *spec.Node) bool {
 	})
 }
 
-// ReadClaims adds the data that lives on one node's disks. Where Kubernetes does not show that, it asks the machine.
+// ReadClaims adds the data that lives on one node's disks.
 func (o *Observer) ReadClaims(ctx context.Context, seen *snapshot.Cluster, node *spec.Node, nodeName string) {
-	if !seen.Kubernetes.Reachable {
-		return
+	if seen.Kubernetes.Reachable {
+		seen.Claims = o.Claims(ctx, node, nodeName)
 	}
-	claims := &seen.Claims
-	if *claims = o.Kube.ReadClaims(ctx, nodeName); claims.Problem == "" {
-		o.Kube.ReadWandering(ctx, claims)
+}
+
+// Claims asks the machine about the data that Kubernetes does not show.
+func (o *Observer) Claims(ctx context.Context, node *spec.Node, nodeName string) snapshot.Claims {
+	claims := o.Kube.ReadClaims(ctx, nodeName)
+	if claims.Problem == "" {
+		o.Kube.ReadWandering(ctx, &claims)
 	}
 	claims.Filled = map[string]snapshot.Answer{}
-	for _, claim := range claims.Unplaced {
+	for _, claim := range claims.Doubtful() {
 		claims.Filled[claim.Path] = snapshot.Unknown
 	}
 	for _, host := range claims.Wandering {
 		claims.Filled[host.Path] = snapshot.Unknown
 	}
 	if len(claims.Filled) == 0 {
-		return
+		return claims
 	}
 	_ = o.Visit(ctx, node, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) error {
 		// Until /var is mounted, every folder in it looks empty.
@@ -100,6 +104,7 @@ func (o *Observer) ReadClaims(ctx context.Context, seen *snapshot.Cluster, node 
 		}
 		return nil
 	})
+	return claims
 }
 
 // ReadForWipe adds what the plan of a wipe needs to know about one node.

@@ -11,7 +11,7 @@ import (
 // effect adds up what the node would do on its way from a config to the desired one.
 func (p *planner) effect(n *Node, from *machineconfig.Config) (total machineconfig.Effect) {
 	for _, difference := range machineconfig.Diff(from, n.Desired.Config) {
-		effect := n.Desired.Config.EffectOf(difference, n.Seen.TalosVersion.Minor)
+		effect := n.Desired.Config.EffectOf(from, difference, n.Seen.TalosVersion.Minor)
 		total.Reboot = total.Reboot || effect.Reboot
 		total.CanCutOff = total.CanCutOff || effect.CanCutOff
 		total.Restarts = append(total.Restarts, effect.Restarts...)
@@ -27,7 +27,7 @@ func (p *planner) compare(n *Node, live *machineconfig.Config) machineconfig.Eff
 	cost := CostReinstall
 	var later []machineconfig.Value
 	for _, difference := range machineconfig.Diff(live, n.Desired.Config) {
-		effect := n.Desired.Config.EffectOf(difference, talos)
+		effect := n.Desired.Config.EffectOf(live, difference, talos)
 		change := p.describe(difference, effect)
 		n.Changes, cost = append(n.Changes, change), higher(cost, change.Cost)
 		if effect.NextBoot {

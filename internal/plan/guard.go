@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/talward/talward/internal/check"
@@ -61,15 +62,25 @@ func (p *planner) guardIdentity(n *Node, live *machineconfig.Config) {
 			}
 		}
 	}
-	for _, volume := range []string{"STATE", "EPHEMERAL"} {
-		from, to := live.DiskEncryption(volume), desired.DiskEncryption(volume)
+	p.guardKeys(n, live)
+}
+
+// guardKeys refuses keys that would not open a volume which the machine has.
+func (p *planner) guardKeys(n *Node, live *machineconfig.Config) {
+	running, wanted := live.Encryption(), n.Desired.Config.Encryption()
+	for _, volume := range slices.Sorted(maps.Keys(wanted)) {
+		from, known := running[volume]
+		to := wanted[volume]
+		if always := volume == "STATE" || volume == "EPHEMERAL"; !always && (!known || n.Seen.Volumes[volume].Location == "") {
+			continue
+		}
 		// Talos opens a volume with any one key, and then enrols the others.
 		shared := slices.ContainsFunc(from.Get("keys").Items(), func(old machineconfig.Value) bool {
 			return slices.ContainsFunc(to.Get("keys").Items(), func(key machineconfig.Value) bool { return yamlfile.Equal(old.Node, key.Node) })
 		})
 		if (from.Get("keys").Exists() || to.Get("keys").Exists()) && !shared {
 			p.report(finding.IdentityChange.Errorf("the encryption of %s would change with no key in common, and the next boot could not open the partition", volume).
-				On(n.Name).At(to.Source()).Fixf("to change keys, add the new one beside the old and reboot first; turning encryption on or off takes a reset"))
+				On(n.Name).At(to.Source()).Fixf("to change keys, add the new one in another slot and apply that first; turning encryption on or off takes a wipe"))
 		}
 	}
 }

@@ -98,11 +98,11 @@ func (p *planner) remove(n *Node, options Removal) {
 	oldUUID := cmp.Or(n.Entry.UUID, node.SystemUUID)
 	isOldAndBlank := m.Access == snapshot.Maintenance && (oldUUID == "" || strings.EqualFold(oldUUID, m.Identity.UUID)) &&
 		m.Identity.Same(snapshot.Identity{UUID: m.Identity.UUID, MACs: n.Entry.MACs})
-	n.Loss.Leaves, n.Loss.Returns, n.Cost = true, replaces, CostWipe
+	n.Loss.Leaves, n.Loss.Returns, n.Loss.Destroyed, n.Cost = true, replaces, r.removeHook, CostWipe
 	switch {
 	case live:
 		p.chooseWipes(n, options)
-		n.Loss.Locked = p.live[n.Name].LockedToState()
+		n.Loss.Locked = gate.LockedToState(m, p.live[n.Name].SpareKeys())
 	case n.Entry.WipeIsProven() && len(newDisks(n, options)) == 0:
 	case isOldAndBlank && (resetSent || len(options.WipeDisks)+len(n.Entry.Disks) > 0):
 		r.finishesWipe = true
@@ -124,10 +124,15 @@ func (p *planner) remove(n *Node, options Removal) {
 		p.report(finding.NotWiped.Warnf("the machine does not answer (%s), so its disk is not wiped and keeps the cluster's secrets", m.Problem).
 			On(n.Name).Fixf("keep it off, or wipe it before it runs again: with its config it would rejoin"))
 	}
+	if replaces && (!options.SameMachine || n.WipesSystemDisk) {
+		p.guardSuccessorsEtcd(n)
+	}
 	if !unjoined {
 		p.noteRemoval(n, len(members) > 0)
 	}
 
+	// With no record of the old machine, a blank one may be anybody's, unless the user has named a disk of it.
+	provenOld := isOldAndBlank && (oldUUID != "" || len(n.Entry.MACs) > 0 || r.finishesWipe)
 	action := ActionRemove
 	if replaces {
 		action, n.Predecessor = ActionReplace, &journal.Predecessor{}
@@ -136,14 +141,14 @@ func (p *planner) remove(n *Node, options Removal) {
 		case resetSent:
 			n.Predecessor = &journal.Predecessor{UUID: n.Entry.UUID, MACs: n.Entry.MACs, Install: n.Entry.Install}
 		// A blank machine is the new one, unless the hook is about to destroy it.
-		case live || r.removeHook && isOldAndBlank:
+		case live || r.removeHook && provenOld:
 			n.Predecessor = journal.PredecessorOf(m)
 		}
 	}
 	p.work(n, action, p.operation, r)
 	if n.Entry.SameMachine = options.SameMachine; live {
 		n.Entry.Install = journal.PredecessorOf(m).Install
-	} else if !resetSent && !isOldAndBlank {
+	} else if !resetSent && !provenOld {
 		// The hooks are told which machine is going.
 		n.Entry.UUID, n.Entry.MACs = oldUUID, nil
 	}

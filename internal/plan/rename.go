@@ -87,10 +87,13 @@ func (n *Node) JudgeRename(claims snapshot.Claims) finding.List {
 			names = append(names, claim.Name)
 		}
 	}
+	if claims.Problem != "" {
+		names = append(names, "claims that cannot be read ("+claims.Problem+")")
+	}
 	if len(names) == 0 || !slices.ContainsFunc(n.Entry.Former, func(f journal.FormerNode) bool { return f.Name == n.NodeName }) {
 		return nil
 	}
-	return n.Accepted.Apply(finding.List{finding.NodeRenamed.Errorf("the volumes of %s are tied to the Node %s, so their pods could not start again", strings.Join(names, ", "), n.NodeName).
+	return n.Accepted.Apply(finding.List{finding.LocalData.Errorf("the volumes of %s are tied to the Node %s, so their pods could not start again", strings.Join(names, ", "), n.NodeName).
 		On(n.Name).Fixf("move that data first, or keep the name")})
 }
 
@@ -125,7 +128,7 @@ func (p *planner) finishRename(n *Node, renames bool) {
 	before(StepUncordon, StepRetireNode)
 	if renames && slices.Contains(n.Steps, StepTry) {
 		// By now the machine may be a new Node, which is in service.
-		before(StepStage, StepAwaitHealthy, StepCordon, StepDrain)
+		before(StepStage, StepAwaitHealthy, StepCordon, StepDrain, StepDisruptionGate)
 	}
 }
 

@@ -67,7 +67,7 @@ func newScene(desired *render.Desired) *scene {
 	for i, node := range desired.Nodes {
 		m := blankMachine(node.Node, node.Name)
 		m.Access, m.Stage, m.BootID, m.NodeName, m.Active.Bytes = snapshot.Configured, snapshot.StageRunning, "boot", node.Name, node.Bytes
-		m.SystemDisk, m.Disks[0].Contents = "/dev/sda", []snapshot.Volume{{Signature: "gpt"}, {PartitionLabel: "META", PartitionUUID: "meta"}}
+		m.SystemDisk, m.Disks[0].Contents = "/dev/sda", []snapshot.Volume{{Path: "/dev/sda", Signature: "gpt"}, {Path: "/dev/sda2", PartitionLabel: "META", PartitionUUID: "meta"}}
 		m.Volumes = map[string]snapshot.Provisioned{"STATE": partition("state"), "EPHEMERAL": partition("var")}
 		if node.ControlPlane {
 			m.Etcd, m.ServesAPI = snapshot.Etcd{Running: true, MemberID: uint64(i + 1), Leader: 1}, true
@@ -293,6 +293,9 @@ func TestWipingCommandsMeetEachStateOfANode(t *testing.T) {
 		}},
 		"a new machine in the place of a dead one": {func(s *scene) { s.blank("w1", "other") }, map[string]string{
 			"replace w1": "await-dead warning[not-wiped] old= uuid=w1",
+		}},
+		"a blank machine, and no record of the old one": {func(s *scene) { s.blank("w1", "other"); delete(s.Snapshot.Kubernetes.Nodes, "w1") }, map[string]string{
+			"replace w1": "hook-after-remove old= uuid=",
 		}},
 		"the old machine in maintenance mode, before it has found its system disk": {func(s *scene) {
 			s.removed("w1", journal.Predecessor{UUID: "w1", Install: "meta"})

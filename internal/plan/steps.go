@@ -162,6 +162,7 @@ func (r recipe) change() []Step {
 		when(r.restarts && !r.reboot && !r.bootstrap, StepAwaitRestarts),
 
 		when(r.risk().Reboot && !r.drains, r.takeDown()...),
+		when(r.detour && r.drains && r.reboot, StepDisruptionGate),
 		when(r.stage, StepStage),
 		// An installer takes minutes, in which another node may have failed.
 		when(r.upgrade && !r.legacy, StepUpgrade),

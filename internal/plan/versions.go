@@ -206,6 +206,11 @@ func (p *planner) guardJoiningEtcd(n *Node) {
 	}
 }
 
+// guardSuccessorsEtcd refuses before a removal what guardJoiningEtcd would refuse after it.
+func (p *planner) guardSuccessorsEtcd(n *Node) {
+	p.guardJoiningEtcd(&Node{Name: n.Name, Desired: n.Desired, Seen: snapshot.Machine{Access: snapshot.Maintenance}})
+}
+
 // guardRestoredEtcd refuses a snapshot that a control plane's etcd would reject once the old data is gone.
 func (p *planner) guardRestoredEtcd(n *Node) {
 	etcd := p.etcdOf(n.Seen)

@@ -7,6 +7,7 @@ import (
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/plan"
+	"github.com/talward/talward/internal/render"
 	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/version"
 )
@@ -106,5 +107,21 @@ func TestEtcdMustBeAbleToReadItsData(t *testing.T) {
 		if warned != (c.runs == "3.6.8") {
 			t.Errorf("%s: whether it asks for a later 3.6 first is %v", name, warned)
 		}
+	}
+}
+
+func TestNoControlPlaneIsRemovedForOneThatCouldNotJoin(t *testing.T) {
+	bundle := quickBundle(t)
+	at := func(talos string) *render.Desired {
+		return renderFile(t, bundle, strings.Replace(repairFile, "v1.12.6", talos, 1))
+	}
+	for talos, want := range map[string]string{"v1.13.9": "that the other control planes have", "v1.14.0": ""} {
+		s := changingScene(at("v1.14.0"), at(talos))
+		for _, plane := range []string{"cp1", "cp2", "cp3"} {
+			etcd := &s.machine(plane).Etcd
+			etcd.Version, etcd.Storage = version.ParseEtcd("3.7.1"), version.ParseEtcd("3.7.0")
+		}
+		s.Nodes = s.Nodes[:1]
+		expectRefusal(t, talos, refusals(plan.Removal{}.Replace(s.Input), finding.UpgradePath), want)
 	}
 }

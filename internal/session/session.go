@@ -98,7 +98,7 @@ func (s *Session) Plan(ctx context.Context, planner func(plan.Input) *plan.Plan)
 		}
 		claims := snapshot.Claims{Problem: s.Snapshot.Kubernetes.Problem}
 		if s.Snapshot.Kubernetes.Reachable {
-			claims = s.Observer.Kube.ReadClaims(ctx, n.NodeName)
+			claims = s.Observer.Claims(ctx, n.Desired.Node, n.NodeName)
 		} else if !gate.HasEtcd(s.Snapshot) {
 			continue
 		}

@@ -1,5 +1,7 @@
 package snapshot
 
+import "slices"
+
 // Claims is what Kubernetes keeps on one node's own disks.
 type Claims struct {
 	// Node is the Node that was read. It is empty when none was.
@@ -7,15 +9,23 @@ type Claims struct {
 	// Problem says why the rest is unknown.
 	Problem string
 	Volumes []Claim
-	// Unplaced are the claimed hostPath volumes that nothing ties to any node.
+	// Unplaced are the hostPath volumes that nothing ties to any node.
 	Unplaced []Claim
 	// HostPaths are the folders that the node's pods can write to without a claim.
 	HostPaths []HostPath
+	// ReadOnly are the other paths that they mount: single files, and folders that they only read.
+	ReadOnly []HostPath
 	// Wandering are those of Deployments, StatefulSets and the node's other pods that no DaemonSet
 	// runs. Their data is wherever a pod has once run, as is that of Unplaced.
 	Wandering []HostPath
-	// Filled says, for the paths of those two, whether the node has a file there.
+	// Filled says, for the paths of Wandering and Doubtful, whether the node has a file there.
 	Filled map[string]Answer
+}
+
+// Doubtful returns the volumes of which only the machine can say whether it has data: those that
+// are tied to no node, and its own that have no claim, as one has that waits to be bound again.
+func (c Claims) Doubtful() []Claim {
+	return slices.Concat(c.Unplaced, slices.DeleteFunc(slices.Clone(c.Volumes), func(claim Claim) bool { return claim.Name != "" || claim.Path == "" }))
 }
 
 // Tenants is what a drain would destroy, by Node.

@@ -51,6 +51,10 @@ type Provisioned struct {
 	// UUID is the filesystem's. A wipe changes it and PartitionUUID.
 	UUID, PartitionUUID string
 	Size                uint64
+	// LockedToState says that the key which opened the volume is salted from STATE.
+	LockedToState bool
+	// Keys are the kinds of key that Talos enrolled as it opened the volume. It is empty if one failed.
+	Keys []string
 	// MountPath is relative to the parent's, unless it starts with a slash.
 	MountPath string
 }

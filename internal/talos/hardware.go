@@ -82,7 +82,12 @@ func (c *Conn) readVolumes(ctx context.Context, m *snapshot.Machine) error {
 	m.Volumes = map[string]snapshot.Provisioned{}
 	for volume := range volumes.All() {
 		spec := volume.TypedSpec()
+		keys := spec.ConfiguredEncryptionKeys
+		if len(spec.EncryptionFailedSyncs) > 0 {
+			keys = nil
+		}
 		m.Volumes[volume.Metadata().ID()] = snapshot.Provisioned{
+			LockedToState: spec.EncryptionLockedToState, Keys: keys,
 			Type: spec.Type.String(), Phase: spec.Phase.String(), Problem: spec.ErrorMessage,
 			Location: spec.Location, Disk: cmp.Or(spec.ParentLocation, spec.Location), Parent: cmp.Or(spec.ParentID, spec.MountSpec.ParentID),
 			UUID: spec.UUID, PartitionUUID: spec.PartitionUUID, Size: spec.Size, MountPath: spec.MountSpec.TargetPath,

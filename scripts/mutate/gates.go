@@ -26,6 +26,7 @@ var guards = map[string]string{
 	"plan.gateDisruptions": "return",
 	"plan.guard":           "return",
 	"plan.guardIdentity":   "return",
+	"plan.guardKeys":       "return",
 	"plan.hazards":         "return",
 	"plan.heldByAnother":   "return finding.Finding{}, false",
 	"plan.keepOffRestore":  "return",
@@ -39,10 +40,11 @@ var guards = map[string]string{
 	"execute.checkDisks": "return nil",
 	"execute.stillGone":  "return nil",
 	// The grounds of any act that cannot be undone.
-	"execute.staysDrained": "return nil",
-	"execute.staysSilent":  "return nil",
-	"execute.share":        "return o.record(ctx)",
-	"execute.hookAddress":  "return o.spec.Address",
+	"execute.staysDrained":  "return nil",
+	"execute.staysSilent":   "return nil",
+	"execute.gatesStayOpen": "return nil",
+	"execute.share":         "return o.record(ctx)",
+	"execute.hookAddress":   "return o.spec.Address",
 	// The proofs that follow an install and a removal's reset, and what stands in for the gates without a cluster.
 	"execute.verifyBoot":   "return nil",
 	"execute.finishWipe":   "return nil",
