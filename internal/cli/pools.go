@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/talward/talward/internal/check"
 	"github.com/talward/talward/internal/execute"
@@ -11,6 +12,8 @@ import (
 	"github.com/talward/talward/internal/observe"
 	"github.com/talward/talward/internal/plan"
 	"github.com/talward/talward/internal/render"
+	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/spec"
 )
 
 // poolSession is a command's view of its Cluster API and Hetzner pools. The zero value has none.
@@ -18,7 +21,8 @@ type poolSession struct {
 	plan.PoolInput
 	management *management.Pools
 	// observer is the way to the cluster itself.
-	observer *observe.Observer
+	observer    *observe.Observer
+	dialTimeout time.Duration
 	// alone says that the command is for no node, so it contacts none and takes no lock.
 	alone bool
 	// cluster and offline stand in for the nodes' session then.
@@ -43,6 +47,7 @@ func (o *liveOptions) connectPools(desired *render.Desired, offline finding.List
 		management: management.Connect(desired.Pools),
 		alone:      len(nodes) == 0 && (count > 0 || desired.Secrets == nil),
 		cluster:    desired.Cluster.Name.Value, offline: about(offline, nil),
+		dialTimeout: min(o.timeout, observe.DefaultTimeout),
 	}
 	if count > 0 {
 		s.hazards = check.Pools(desired, o.pools...)
@@ -52,7 +57,7 @@ func (o *liveOptions) connectPools(desired *render.Desired, offline finding.List
 	}
 	// A file with no Hetzner pool may have had one.
 	if len(desired.HetznerPools) > 0 || s.All && desired.Secrets != nil {
-		if s.observer, err = observe.New(desired, min(o.timeout, observe.DefaultTimeout)); err != nil {
+		if s.observer, err = observe.New(desired, s.dialTimeout); err != nil {
 			return nil, err
 		}
 		s.management.AddHetzner(desired.HetznerPools, s.observer.Kube, desired.Cluster.Endpoint.Value)
@@ -78,7 +83,29 @@ func (s *poolSession) addTo(ctx context.Context, p *plan.Plan) error {
 	s.Karpenter = s.management.Karpenter()
 	p.Findings = slices.Concat(p.Findings, s.Accepted.Apply(s.hazards))
 	p.AddPools(s.PoolInput)
+	p.JudgePools(s.Accepted, func(pool *plan.Pool) snapshot.PoolNodes { return s.readNodes(ctx, pool) })
 	return context.Cause(ctx)
+}
+
+// readNodes reads the Nodes that a pool may lose, in the cluster that has them.
+func (s *poolSession) readNodes(ctx context.Context, pool *plan.Pool) snapshot.PoolNodes {
+	hasControlPlanes := slices.ContainsFunc(s.Desired.Cluster.Nodes, func(n *spec.Node) bool { return n.ControlPlane })
+	if pool.Supply == plan.ClusterAPI && (!hasControlPlanes || s.Desired.Secrets == nil) {
+		workload, err := s.management.Workload(ctx, pool.Seen, s.dialTimeout)
+		if err != nil {
+			return snapshot.PoolNodes{Problem: err.Error()}
+		}
+		defer workload.Close()
+		return workload.ReadPoolNodes(ctx, pool.Going.Nodes)
+	}
+	if s.observer == nil {
+		observer, err := observe.New(s.Desired, s.dialTimeout)
+		if err != nil {
+			return snapshot.PoolNodes{Problem: err.Error()}
+		}
+		s.observer = observer
+	}
+	return s.observer.Kube.ReadPoolNodes(ctx, pool.Going.Nodes)
 }
 
 // emptyPlan is the nodes' part of a plan for pools alone.

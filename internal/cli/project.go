@@ -129,6 +129,13 @@ func (c *acceptance) with(cluster *spec.Cluster) (finding.Accepted, error) {
 	for _, node := range cluster.Nodes {
 		nodes = append(nodes, node.Name)
 	}
+	// A pool that lists no nodes stands for its machines.
+	for _, pool := range cluster.ClusterAPIPools {
+		nodes = append(nodes, pool.Name)
+	}
+	for _, pool := range cluster.HetznerPools {
+		nodes = append(nodes, pool.Name)
+	}
 	for _, given := range c.codes {
 		text, node, forOne := strings.Cut(given, "=")
 		code, err := finding.ParseAccepted(text, finding.ForOneRun)

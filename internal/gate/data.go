@@ -48,8 +48,7 @@ func LocalData(seen *snapshot.Cluster, t Target) (findings finding.List, claims 
 	for _, volume := range seen.Longhorn.Volumes {
 		if replica, isLast := lastReplica(seen.Longhorn, volume, t); isLast {
 			claims = append(claims, longhornPrefix+cmp.Or(volume.Claim, volume.Name))
-			lines = append(lines, fmt.Sprintf("%s (%s at %s, the last Longhorn replica, last backup: %s)",
-				longhornName(volume), humanize.IBytes(volume.Size), replica.Path, cmp.Or(volume.LastBackup, "never"))+t.fate(replica.Path))
+			lines = append(lines, describeReplica(volume, replica)+t.fate(replica.Path))
 			ways = append(ways, evictReplicas(volume.Namespace, t))
 		}
 	}
@@ -122,6 +121,11 @@ func describeLoss(claim snapshot.Claim) string {
 		facts += ", released and kept as volume " + claim.Volume
 	}
 	return claim.Name + " (" + facts + ")"
+}
+
+func describeReplica(volume snapshot.LonghornVolume, last snapshot.Replica) string {
+	return fmt.Sprintf("%s (%s at %s, the last Longhorn replica, last backup: %s)",
+		longhornName(volume), humanize.IBytes(volume.Size), last.Path, cmp.Or(volume.LastBackup, "never"))
 }
 
 // fate follows the name of a path that leaves the cluster with its machine, and is not wiped.

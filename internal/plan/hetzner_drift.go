@@ -74,6 +74,11 @@ func (p *Pool) compareHetzner(desired *hetznerpool.Pool, redactor *machineconfig
 			p.Writes, p.Action = append(p.Writes, object), ActionApply
 		}
 	}
+	for _, claim := range claims {
+		if replaced[claim.Name] && claim.NodeName != "" {
+			p.Going.Nodes, p.Going.Count = append(p.Going.Nodes, claim.NodeName), p.Going.Count+1
+		}
+	}
 	p.Replicas, p.ReplicasAfter, p.Rolls = int64(len(claims)), int64(len(claims)), int64(len(replaced))
 	if p.Rolls > 0 {
 		p.Action = ActionRoll

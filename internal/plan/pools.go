@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/gate"
 	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/render"
 	"github.com/talward/talward/internal/snapshot"
@@ -61,6 +62,7 @@ type Pool struct {
 	Seen   *snapshot.Pool               `json:"-"`
 	Writes []snapshot.PoolObject        `json:"-"`
 	Prunes []*unstructured.Unstructured `json:"-"`
+	Going  gate.Going                   `json:"-"`
 }
 
 // HasWork reports whether anything is written or deleted.
@@ -155,6 +157,7 @@ func (p *Pool) compare(redactor *machineconfig.Redactor) {
 	default:
 		p.Action = ActionNone
 	}
+	p.Going = p.goingMachines()
 }
 
 func (p *Pool) checkPaused() finding.List {

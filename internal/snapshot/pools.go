@@ -45,6 +45,15 @@ type Pool struct {
 	Problems finding.List
 }
 
+// PoolNodes is what is on the Nodes whose machines a pool may delete.
+type PoolNodes struct {
+	// Problem says why Claims lacks some Nodes, and the rest was not read.
+	Problem  string
+	Claims   []Claims
+	Longhorn Longhorn
+	Tenants  Tenants
+}
+
 // PoolObject is one object of a pool.
 type PoolObject struct {
 	// Live is nil if the object does not exist. After is the server's answer to a

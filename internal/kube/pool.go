@@ -1,0 +1,20 @@
+package kube
+
+import (
+	"context"
+
+	"github.com/talward/talward/internal/snapshot"
+)
+
+// ReadPoolNodes returns what would be deleted with the Nodes' machines.
+func (c *Client) ReadPoolNodes(ctx context.Context, nodes []string) (seen snapshot.PoolNodes) {
+	for _, node := range nodes {
+		claims := c.ReadClaims(ctx, node)
+		if seen.Problem = claims.Problem; seen.Problem != "" {
+			return seen
+		}
+		seen.Claims = append(seen.Claims, claims)
+	}
+	seen.Longhorn, seen.Tenants = c.ReadLonghorn(ctx), c.ReadTenants(ctx, nodes)
+	return seen
+}
