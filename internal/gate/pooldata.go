@@ -34,7 +34,10 @@ func PoolData(pool string, seen snapshot.PoolNodes, all Going) (findings finding
 			}
 		}
 		for _, folder := range doubtful(claims) {
-			if line := fmt.Sprintf("%s (%s)", folder.Path, folder.Pod); !slices.Contains(unseen, line) {
+			// Only the pods that run on the Node were read.
+			if line := fmt.Sprintf("%s (%s)", folder.Path, folder.Pod); slices.Contains(claims.Wandering, folder) {
+				lines = append(lines, line+" on "+claims.Node)
+			} else if !slices.Contains(unseen, line) {
 				unseen = append(unseen, line)
 			}
 		}

@@ -60,7 +60,11 @@ func TestWhatAPoolsMachinesTakeWithThem(t *testing.T) {
 		code     finding.Code
 		says     string
 	}{
-		"a claim":               {seen: claim, code: finding.LocalData, says: "db/data (1.0 GiB at /var/db, made by hand) on a"},
+		"a claim": {seen: claim, code: finding.LocalData, says: "db/data (1.0 GiB at /var/db, made by hand) on a"},
+		"a pod's folder": {
+			seen: snapshot.PoolNodes{Claims: []snapshot.Claims{{Node: "a", Wandering: []snapshot.HostPath{{Pod: "pod db/pg", Path: "/var/db"}}}}},
+			code: finding.LocalData, says: "/var/db (pod db/pg) on a",
+		},
 		"accepted":              {seen: claim, accepted: finding.Accepted{{Code: finding.LocalData, Node: "gpu"}}},
 		"accepted for no pool":  {seen: claim, accepted: finding.Accepted{{Code: finding.LocalData}}, code: finding.LocalData},
 		"unread":                {seen: snapshot.PoolNodes{Problem: "denied"}, code: finding.LocalData, says: "pool gpu is not known: denied"},
