@@ -68,7 +68,7 @@ func (a *app) accessCommand(name, short, details string, issue func(*spec.Cluste
 			}
 			text, err := issue(cluster, bundle, lifetime)
 			if err == nil {
-				err = safefile.Protect(command.Context(), a.stdout)
+				err = safefile.Protect(command.Context(), a.stdout, a.log.Line)
 			}
 			if err == nil {
 				_, err = a.stdout.Write(text)

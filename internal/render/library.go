@@ -13,6 +13,7 @@ import (
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/safefile"
 	"github.com/talward/talward/internal/schematic"
 	"github.com/talward/talward/internal/spec"
 	"github.com/talward/talward/internal/yamlfile"
@@ -200,7 +201,7 @@ func PatchFiles(path string) ([]string, error) {
 }
 
 func (l *library) read(ctx context.Context, path string) (yamlfile.File, error) {
-	l.inputs[canonical(path)] = true
+	l.inputs[safefile.Canonical(path)] = true
 	file, err := yamlfile.Read(ctx, path)
 	if file.Encrypted {
 		if l.redactor.Files == nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/hetznerpool"
 	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/safefile"
 	"github.com/talward/talward/internal/schematic"
 	"github.com/talward/talward/internal/secrets"
 	"github.com/talward/talward/internal/spec"
@@ -76,7 +77,7 @@ func Render(ctx context.Context, cluster *spec.Cluster, bundle *secrets.Bundle, 
 func WithPools(ctx context.Context, cluster *spec.Cluster, pools *spec.PoolSet, bundle *secrets.Bundle, redactor *machineconfig.Redactor) (*Desired, finding.List) {
 	desired := &Desired{
 		Cluster: cluster, Secrets: bundle, Redactor: redactor, byName: map[string]*Node{},
-		inputs: map[string]bool{canonical(cluster.Path): true, canonical(secrets.Path(cluster)): true},
+		inputs: map[string]bool{safefile.Canonical(cluster.Path): true, safefile.Canonical(secrets.Path(cluster)): true},
 	}
 	r := &renderer{Desired: desired, bases: map[bool]*machineconfig.Config{}, library: newLibrary(desired)}
 	if err := r.generateBases(); err != nil {

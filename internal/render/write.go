@@ -14,6 +14,7 @@ import (
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/manifest"
 	"github.com/talward/talward/internal/safefile"
+	"github.com/talward/talward/internal/scaffold"
 	"github.com/talward/talward/internal/spec"
 )
 
@@ -53,7 +54,7 @@ func (d *Desired) Write(ctx context.Context, dir string, nodes []*spec.Node) (wr
 		}
 		written = append(written, filepath.Join(dir, out.name))
 	}
-	if err := prepareFolder(ctx, dir, outputs); err != nil {
+	if err := prepareFolder(ctx, record, outputs); err != nil {
 		return nil, nil, err
 	}
 
@@ -116,10 +117,13 @@ func (d *Desired) requireOurs(record *record, out output) error {
 			Fixf("move it away, or choose a folder of its own with --out")
 	}
 	// A node or a pool may share its name with the secrets, the cluster file or a patch.
-	if d.inputs[canonical(path)] {
+	if d.inputs[safefile.Canonical(path)] {
 		return refuse("holds secrets or is part of the project").Fixf("choose a folder of its own with --out")
 	} else if !info.Mode().IsRegular() {
 		return refuse("is a link or a folder")
+	}
+	if other := record.otherProject(out.name, d.Cluster.Path); other != "" {
+		return refuse("was rendered from " + other).Fixf("give each cluster file a folder of its own with --out")
 	}
 	old, err := os.ReadFile(path)
 	switch {
@@ -130,14 +134,23 @@ func (d *Desired) requireOurs(record *record, out output) error {
 		return nil
 	case record.has(out.name):
 		return refuse("has been edited since render wrote it")
-	case looksRendered(old, info, out):
+	// Anywhere else, such a file may be a copy that the user keeps.
+	case record.absent && isDefaultFolder(record.dir) && looksRendered(old, info, out):
 		return nil
 	}
 	return refuse("was not written by render")
 }
 
+func isDefaultFolder(dir string) bool {
+	return safefile.Canonical(dir) == safefile.Canonical(scaffold.RenderFolder)
+}
+
 // prepareFolder makes the folder, and puts the outputs out of Git's reach.
-func prepareFolder(ctx context.Context, dir string, outputs []output) error {
+func prepareFolder(ctx context.Context, record *record, outputs []output) error {
+	dir := record.dir
+	if _, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) || isDefaultFolder(dir) {
+		record.OwnFolder = true
+	}
 	names, secret := []string{recordFile}, []string{}
 	var ofPools []string
 	for _, out := range outputs {
@@ -154,7 +167,10 @@ func prepareFolder(ctx context.Context, dir string, outputs []output) error {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return err
 		}
-		return safefile.Ignore(dir, names...)
+		if record.OwnFolder {
+			return safefile.IgnoreOwn(dir, names...)
+		}
+		return safefile.Ignore(ctx, dir, names...)
 	}
 	err := ignore(dir, names)
 	if err == nil && len(ofPools) > 0 {
@@ -193,7 +209,7 @@ func (d *Desired) removeStale(record *record, project string, outputs []output) 
 			continue
 		}
 		path := filepath.Join(record.dir, name)
-		if old, err := os.ReadFile(path); err == nil && record.wrote(name, old) && !d.inputs[canonical(path)] {
+		if old, err := os.ReadFile(path); err == nil && record.wrote(name, old) && !d.inputs[safefile.Canonical(path)] {
 			if err := os.Remove(path); err != nil {
 				return removed, err
 			}
@@ -203,5 +219,3 @@ func (d *Desired) removeStale(record *record, project string, outputs []output) 
 	}
 	return removed, nil
 }
-
-func canonical(path string) string { return safefile.Canonical(path) }

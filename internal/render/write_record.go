@@ -21,8 +21,12 @@ const recordFile = ".rendered-by-talward"
 
 // record lists what render has written to a folder.
 type record struct {
-	dir   string
-	Files map[string]recorded `json:"files"`
+	dir string
+	// absent says that the folder had no record.
+	absent bool
+	// OwnFolder says that render made the folder, or that it is the default one.
+	OwnFolder bool                `json:"ownFolder,omitempty"`
+	Files     map[string]recorded `json:"files"`
 }
 
 type recorded struct {
@@ -35,7 +39,7 @@ func readRecord(dir string) (*record, error) {
 	r := &record{dir: dir}
 	path := filepath.Join(dir, recordFile)
 	text, err := os.ReadFile(path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if r.absent = errors.Is(err, fs.ErrNotExist); err != nil && !r.absent {
 		return nil, err
 	}
 	if err := json.Unmarshal(text, r); err != nil && len(text) > 0 {
@@ -56,11 +60,27 @@ func (r *record) save() error {
 }
 
 func (r *record) project(clusterFile string) string {
-	path := canonical(clusterFile)
-	if relative, err := filepath.Rel(canonical(r.dir), path); err == nil {
+	path := safefile.Canonical(clusterFile)
+	if relative, err := filepath.Rel(safefile.Canonical(r.dir), path); err == nil {
 		path = relative
 	}
 	return filepath.ToSlash(path)
+}
+
+// otherProject returns the cluster file that a file was rendered from, unless that is
+// clusterFile or is gone, as after a rename.
+func (r *record) otherProject(name, clusterFile string) string {
+	if !r.has(name) {
+		return ""
+	}
+	other := filepath.FromSlash(r.Files[filepath.ToSlash(name)].Project)
+	if !filepath.IsAbs(other) {
+		other = filepath.Join(safefile.Canonical(r.dir), other)
+	}
+	if _, err := os.Stat(other); errors.Is(err, fs.ErrNotExist) || safefile.Canonical(other) == safefile.Canonical(clusterFile) {
+		return ""
+	}
+	return other
 }
 
 func (r *record) add(project string, out output) {
@@ -98,8 +118,8 @@ func (r *record) namesOf(project string) (names []string) {
 	return names
 }
 
-// looksRendered recognises a file of render's that the list lacks, as in a copy of the
-// folder: it has the mode, the exact encoding and the cluster of the new one.
+// looksRendered recognises a file from a talward that kept no record:
+// it has the mode, the exact encoding and the cluster of the new one.
 func looksRendered(old []byte, info fs.FileInfo, out output) bool {
 	if info.Mode().Perm() != safefile.Private && runtime.GOOS != "windows" {
 		return false

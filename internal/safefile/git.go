@@ -1,7 +1,6 @@
 package safefile
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +14,6 @@ import (
 	"strings"
 
 	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/shell"
 )
 
 // IgnoreFile holds the patterns that Git skips. Those in a file's own folder overrule all others.
@@ -25,26 +23,84 @@ var (
 	globSpecial = regexp.MustCompile(`[\\*?\[ #!]`)
 	// One pattern stands for all of a series of dated files.
 	timestamp = regexp.MustCompile(`\d{8}T\d{6}(\.\d+)?Z`)
+	// Likewise for scratch folders, whose lines would outlive them.
+	scratch = regexp.MustCompile(`\.talward-\d+/`)
 )
 
 // Pattern returns the line of a .gitignore for a path below its folder.
 func Pattern(name string) string {
 	literal := globSpecial.ReplaceAllString(filepath.ToSlash(name), `\$0`)
+	literal = scratch.ReplaceAllString(literal, ".talward-*/")
 	return strings.NewReplacer("\n", "?", "\r", "?").Replace(timestamp.ReplaceAllString(literal, "*Z"))
 }
 
-// Ignore has Git skip files of a folder, and the temporary files that a crash may leave
-// there. It works whether the repository exists already or is made later.
-func Ignore(dir string, names ...string) error {
+// patternsFor returns the lines for files whose folder is at prefix, and for the temporary
+// files that a crash may leave.
+func patternsFor(prefix string, names []string) []string {
 	patterns := []string{TempPattern}
 	for _, name := range names {
-		patterns = append(patterns, "/"+Pattern(name))
+		patterns = append(patterns, "/"+Pattern(prefix+name))
 	}
+	return patterns
+}
+
+// IgnoreOwn has Git skip files of a folder that is talward's own, and the .gitignore that it
+// makes for them. It works whether the repository exists already or is made later.
+func IgnoreOwn(dir string, names ...string) error {
+	patterns := patternsFor("", names)
 	if _, err := os.Lstat(filepath.Join(dir, IgnoreFile)); errors.Is(err, fs.ErrNotExist) {
 		patterns = append(patterns, "/"+IgnoreFile)
 	}
 	_, err := AddPatterns(dir, patterns...)
 	return err
+}
+
+// Ignore has Git skip files of a folder that is the user's. The .gitignore there is the
+// last resort, since a stash or a checkout undoes an edit of it.
+func Ignore(ctx context.Context, dir string, names ...string) error {
+	if inWorkTree(dir) && exclude(ctx, dir, names) == nil && areIgnored(ctx, dir, names) {
+		return nil
+	} else if err := ctx.Err(); err != nil {
+		return err
+	}
+	_, err := AddPatterns(dir, patternsFor("", names)...)
+	return err
+}
+
+// exclude lists files in the repository's info/exclude.
+func exclude(ctx context.Context, dir string, names []string) error {
+	output, err := gitIn(ctx, dir, "rev-parse", "--git-path", "info/exclude", "--show-prefix").Output()
+	if err != nil {
+		return err
+	}
+	file, prefix, _ := strings.Cut(strings.TrimSuffix(string(output), "\n"), "\n")
+	if !filepath.IsAbs(file) {
+		file = filepath.Join(Canonical(dir), file)
+	}
+	if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
+		return err
+	}
+	_, err = appendPatterns(file, patternsFor(prefix, names))
+	return err
+}
+
+// areIgnored asks Git, since an exception in any .gitignore overrules info/exclude.
+func areIgnored(ctx context.Context, dir string, names []string) bool {
+	// Without "./", Git gives a leading colon a meaning.
+	paths := "./" + TempPattern + "\x00"
+	for _, name := range names {
+		paths += "./" + filepath.ToSlash(name) + "\x00"
+	}
+	check := gitIn(ctx, dir, "check-ignore", "--no-index", "--stdin", "-z")
+	check.Stdin = strings.NewReader(paths)
+	ignored, err := check.Output()
+	return err == nil && string(ignored) == paths
+}
+
+func gitIn(ctx context.Context, dir string, args ...string) *exec.Cmd {
+	command := exec.CommandContext(ctx, "git", append([]string{"-c", "core.fsmonitor=false"}, args...)...)
+	command.Dir = dir
+	return command
 }
 
 // AddPatterns appends to a folder's .gitignore what it does not cover yet.
@@ -54,6 +110,10 @@ func AddPatterns(dir string, patterns ...string) (changed bool, err error) {
 		return false, finding.FileExists.Errorf("Git does not read %s, which is a link or a folder, so it would not skip the secrets there", name).
 			Fixf("make it a plain file, or write to another folder")
 	}
+	return appendPatterns(name, patterns)
+}
+
+func appendPatterns(name string, patterns []string) (changed bool, err error) {
 	text, err := os.ReadFile(name)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return false, err
@@ -106,40 +166,16 @@ func (r rules) cover(pattern string) bool {
 	})
 }
 
-// RequireUntracked refuses names that Git tracks in a folder: it stages their changes
-// whatever a .gitignore says.
-func RequireUntracked(ctx context.Context, dir string, names ...string) error {
-	if !inWorkTree(dir) {
-		return nil
-	}
-	list := exec.CommandContext(ctx, "git", "-c", "core.fsmonitor=false", "ls-files", "-z")
-	list.Dir = dir
-	// Where git is absent or will not open the repository, it stages nothing either.
-	listed, _ := list.Output()
-	var tracked []string
-	for name := range bytes.SplitSeq(listed, []byte{0}) {
-		if slices.Contains(names, filepath.FromSlash(string(name))) {
-			tracked = append(tracked, string(name))
-		}
-	}
-	if len(tracked) == 0 {
-		return ctx.Err()
-	}
-	first := filepath.Join(dir, tracked[0])
-	return finding.FileExists.Errorf("Git tracks %s, so the secrets that talward would write to it would be in the next commit", first).At(finding.Source{File: first}).
-		Fixf("%s", shell.Command(append([]string{"git", "-C", dir, "rm", "--cached", "--"}, tracked...)...))
-}
-
-// hide keeps one secret file from Git. Folders that have nothing to do with a repository
+// hide runs ignore for one secret file. Folders that have nothing to do with a repository
 // or a project, such as one for backups, are left as they are.
-func hide(file string) error {
+func hide(file string, ignore func(dir string, names ...string) error) error {
 	dir := filepath.Dir(file)
 	switch {
 	case inWorkTree(dir):
-		return Ignore(dir, filepath.Base(file))
+		return ignore(dir, filepath.Base(file))
 	case inWorkingFolder(dir):
 		// There is no repository yet, so a failure here exposes nothing.
-		_ = Ignore(dir, filepath.Base(file))
+		_ = ignore(dir, filepath.Base(file))
 	}
 	return nil
 }
@@ -149,21 +185,23 @@ func hideUntracked(ctx context.Context, file string) error {
 	if err := RequireUntracked(ctx, filepath.Dir(file), filepath.Base(file)); err != nil {
 		return err
 	}
-	if err := hide(file); err != nil {
+	if err := hide(file, func(dir string, names ...string) error { return Ignore(ctx, dir, names...) }); err != nil {
 		return fmt.Errorf("keeping %s out of Git: %w", file, err)
 	}
 	return nil
 }
 
 func inWorkTree(dir string) bool {
-	if os.Getenv("GIT_WORK_TREE") != "" {
-		return true
-	}
+	return os.Getenv("GIT_WORK_TREE") != "" || workTree(dir) != ""
+}
+
+// workTree returns the nearest folder at or above dir that has a .git, if any does.
+func workTree(dir string) string {
 	for dir = Canonical(dir); ; dir = filepath.Dir(dir) {
 		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
-			return true
+			return dir
 		} else if dir == filepath.Dir(dir) {
-			return false
+			return ""
 		}
 	}
 }

@@ -30,10 +30,11 @@ type File struct {
 	Mode fs.FileMode
 }
 
-// Replace writes the file in one step, and survives a power cut.
+// Replace writes the file in one step, and survives a power cut. A private one belongs in a
+// folder that is talward's own.
 func Replace(path string, data []byte, mode fs.FileMode) error {
 	if mode == Private {
-		if err := hide(path); err != nil {
+		if err := hide(path, IgnoreOwn); err != nil {
 			return err
 		}
 	}
