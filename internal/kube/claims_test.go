@@ -122,6 +122,7 @@ func TestReadClaims(t *testing.T) {
 		Node:      "w1",
 		Volumes:   []snapshot.Claim{{Name: "db/old", Volume: "pv-1", Released: true, Size: 2 << 30, Path: "/opt/x", Provisioner: "rancher.io/local-path"}},
 		HostPaths: []snapshot.HostPath{{Pod: "db/pg", Path: "/var/init"}, {Pod: "db/pg", Path: "/var/rw"}},
+		ReadOnly:  []snapshot.HostPath{{Pod: "db/pg", Path: "/var/ro"}, {Pod: "db/pg", Path: "/var/unmounted"}, {Pod: "db/pg", Path: "/var/x.sock"}},
 		Wandering: []snapshot.HostPath{{Pod: "pod db/pg", Path: "/var/init"}, {Pod: "pod db/pg", Path: "/var/rw"}},
 	}
 	if !reflect.DeepEqual(got, want) {
@@ -142,7 +143,7 @@ func TestAHostPathVolumeThatNothingPlacesIsListed(t *testing.T) {
   {spec: {hostPath: {path: /var/b}, claimRef: {namespace: db, name: used}}},
   {spec: {hostPath: {path: /var/c}}},
   {metadata: {annotations: {local.path.provisioner/selected-node: w2}}, spec: {hostPath: {path: /var/d}, claimRef: {namespace: db, name: far}}}`)).ReadClaims(t.Context(), "w1")
-	if want := []snapshot.Claim{{Name: "db/idle", Path: "/var/a"}}; !reflect.DeepEqual(got.Unplaced, want) {
+	if want := []snapshot.Claim{{Name: "db/idle", Path: "/var/a"}, {Path: "/var/c"}}; !reflect.DeepEqual(got.Unplaced, want) {
 		t.Errorf("got %+v", got)
 	}
 }
