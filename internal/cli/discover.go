@@ -101,7 +101,7 @@ func (a *app) nodesAtHand(ctx context.Context, required bool) ([]*spec.Node, fin
 	cluster, findings := spec.Load(ctx, a.file)
 	switch {
 	case cluster != nil:
-		a.redactor.Values.Add(cluster.Decrypted...)
+		a.redactor.Values.AddFrom(cluster.Path, cluster.Decrypted...)
 		return cluster.Nodes, nil
 	case required:
 		return nil, findings

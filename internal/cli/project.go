@@ -19,7 +19,7 @@ import (
 func (a *app) loadCluster(ctx context.Context) (*spec.Cluster, finding.List) {
 	cluster, findings := spec.Load(ctx, a.file)
 	if cluster != nil {
-		a.redactor.Values.Add(cluster.Decrypted...)
+		a.redactor.Values.AddFrom(cluster.Path, cluster.Decrypted...)
 	}
 	return cluster, findings
 }

@@ -119,15 +119,36 @@ func (r *Redactor) secrecyOf(v Value) Secrecy {
 // Name returns the document and the path of a value as they may be printed.
 func (r *Redactor) Name(v Value) (document, path string) {
 	id, steps := v.Document.ID, append(Path{}, v.Path...)
-	if id.Name != "" && r.secrecyOf(v.Document.Root().Get("name")) == Derived {
+	scrub := func(text string, of Value) string {
+		// Tracing an origin is slow, and most names have no secret in them.
+		if r.Values.Scrub(text) == text {
+			return text
+		}
+		return r.secretsFor(of).Scrub(text)
+	}
+	if name := v.Document.Root().Get("name"); id.Name != "" && r.secrecyOf(name) == Derived {
 		id.Name = redact.Mask
+	} else {
+		id.Name = scrub(id.Name, name)
 	}
 	r.concealed.mu.RLock()
+	defer r.concealed.mu.RUnlock()
+	s := shapeOf(id.Kind)
 	for i, step := range steps {
-		if r.concealed.keys[step.Key] {
-			steps[i].Key = redact.Mask
+		if step.Index >= 0 {
+			s = s.item()
+			continue
 		}
+		child, allowed := s.child(step.Key)
+		switch {
+		case allowed && s != nil && s.fields != nil:
+			// The name of a field is Talos's own word.
+		case r.concealed.keys[step.Key]:
+			steps[i].Key = redact.Mask
+		default:
+			steps[i].Key = scrub(step.Key, v)
+		}
+		s = child
 	}
-	r.concealed.mu.RUnlock()
-	return r.Values.Scrub(id.String()), r.Values.Scrub(steps.String())
+	return id.String(), steps.String()
 }

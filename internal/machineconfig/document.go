@@ -67,6 +67,8 @@ type Document struct {
 	// was generated or read whole, and parent for one that edit added.
 	parent *Document
 	edit   *edit
+	// generated says that Talos's generator wrote the document.
+	generated bool
 	// results holds what each *edit makes of this document.
 	results sync.Map
 	// checked holds the findings on the document for each Talos release.

@@ -50,7 +50,12 @@ func Generate(base Base) (*Config, error) {
 		generated.add(fromTyped(document))
 	}
 	if base.Contract > version.Library {
-		return splitIntoDocuments(generated, base)
+		if generated, err = splitIntoDocuments(generated, base); err != nil {
+			return nil, err
+		}
+	}
+	for _, document := range generated.documents {
+		document.generated = true
 	}
 	return generated, nil
 }

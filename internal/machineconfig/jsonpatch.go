@@ -12,6 +12,12 @@ import (
 	"github.com/talward/talward/internal/yamlfile"
 )
 
+// Talos's patcher reads and writes the whole document for each operation, and a copy can double it.
+const (
+	maxOperations  = 500
+	maxPatchedSize = 4 << 20
+)
+
 // operation is one step of an RFC 6902 patch.
 type operation struct {
 	node  *yaml.Node
@@ -21,6 +27,17 @@ type operation struct {
 }
 
 func (o operation) text(key string) string { return yamlfile.Text(yamlfile.Get(o.node, key)) }
+
+// hasCopies reports whether a patch has copied or moved values in the document. Their
+// origin is then that patch, and not the file that they are from.
+func (d *Document) hasCopies() bool {
+	for ; d != nil && d.edit != nil; d = d.parent {
+		if slices.ContainsFunc(d.edit.operations, func(op operation) bool { return op.text("op") == "copy" || op.text("op") == "move" }) {
+			return true
+		}
+	}
+	return false
+}
 
 func (e *edit) parseOperations() error {
 	for _, node := range e.tree.Content {
@@ -116,6 +133,7 @@ func (e *edit) applyOperations(before *Document) (*Document, error) {
 		return nil, err
 	}
 	for _, op := range e.operations {
+		size := len(text)
 		if text, err = op.apply(text); err != nil {
 			reason := "the path does not exist, or has another type"
 			if op.text("op") == "test" {
@@ -123,6 +141,10 @@ func (e *edit) applyOperations(before *Document) (*Document, error) {
 			}
 			return nil, finding.PatchInvalid.Errorf("cannot %s %s in the v1alpha1 document: %s", op.text("op"), op.text("path"), reason).
 				At(e.at(op.node)).Fixf("write it as a strategic merge patch, which creates missing parents and can reach every document")
+		}
+		if len(text) > max(size, maxPatchedSize) {
+			return nil, finding.PatchInvalid.Errorf("this operation takes the v1alpha1 document past the limit of %d MiB", maxPatchedSize>>20).
+				At(e.at(op.node)).Fixf("look for a copy of a value into itself, or write large values as a strategic merge patch")
 		}
 	}
 	tree := treeOf(text)

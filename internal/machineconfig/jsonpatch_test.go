@@ -1,6 +1,11 @@
 package machineconfig
 
-import "testing"
+import (
+	"strings"
+	"testing"
+
+	"github.com/talward/talward/internal/finding"
+)
 
 func TestOperationsReadScalarsAsMergePatchesDo(t *testing.T) {
 	start := base(t, 13, false)
@@ -15,6 +20,25 @@ func TestOperationsReadScalarsAsMergePatchesDo(t *testing.T) {
 	} {
 		for _, d := range Diff(mustPatch(t, start, merge), mustPatch(t, start, operations)) {
 			t.Errorf("%s: %s is %q, not %q", operations, d.Value().Field(), d.New.Text(), d.Old.Text())
+		}
+	}
+}
+
+func TestOperationsPastALimitAreRefused(t *testing.T) {
+	const add = "- {op: add, path: /machine/certSANs/-, value: a}\n"
+	large := "- {op: add, path: /machine/env, value: {A: " + strings.Repeat("x", maxPatchedSize/2) + "}}\n"
+	for _, c := range []struct {
+		patch, want string
+		line        int
+	}{
+		{strings.Repeat(add, 2500), "500 RFC 6902 operations", 501},
+		{strings.Repeat(add, 500) + "---\n" + add, "500 RFC 6902 operations", 502},
+		{large + "- {op: copy, from: /machine/env/A, path: /machine/env/B}\n", "4 MiB", 2},
+	} {
+		_, err := patched(base(t, 13, false), c.patch)
+		got := finding.From(err, finding.PatchInvalid)
+		if len(got) != 1 || !strings.Contains(got[0].Message, c.want) || got[0].Source.File != "1.yaml" || got[0].Source.Line != c.line {
+			t.Errorf("past %s, it gives %v", c.want, got)
 		}
 	}
 }

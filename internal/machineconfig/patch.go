@@ -52,13 +52,18 @@ func (e *edit) at(node *yaml.Node) finding.Source {
 func NewPatch(file string, documents []*yaml.Node) (*Patch, error) {
 	patch := &Patch{}
 	bodies := map[ID]*yaml.Node{}
+	room := maxOperations
 	for _, tree := range documents {
 		e := &edit{id: idOf(tree), file: file, tree: tree}
 		var err error
 		switch {
 		case len(tree.Content) == 0 && tree.Kind != yaml.ScalarNode:
 			continue
+		case yamlfile.IsList(tree) && len(tree.Content) > room:
+			err = finding.PatchInvalid.Errorf("the patch is past the limit of %d RFC 6902 operations", maxOperations).
+				At(e.at(tree.Content[room])).Fixf("write it as a strategic merge patch")
 		case yamlfile.IsList(tree):
+			room -= len(tree.Content)
 			err = e.parseOperations()
 		case yamlfile.IsMap(tree):
 			err = e.parseMerge()

@@ -119,7 +119,20 @@ func (r *Redactor) Hides(v Value) bool {
 	if secrecy != Derived && v.hasPlainType() {
 		return false
 	}
-	return secrecy != Public || v.Document.secretValues()[v.Text()] || r.Values.Holds(v.Text())
+	return secrecy != Public || v.Document.secretValues()[v.Text()] || r.Values.Holds(v.Text()) && r.secretsFor(v).Holds(v.Text())
+}
+
+// secretsFor returns the secrets that a value or its keys may have been made of. Where its
+// origin is not certain, that is all of them.
+func (r *Redactor) secretsFor(v Value) *redact.Set {
+	origins := v.Origins()
+	if len(origins) == 0 || origins[0].implied || origins[0].Value.Text() != v.Text() || v.Document.hasCopies() {
+		return &r.Values
+	}
+	if origin := origins[0]; origin.Source.File != "" || origin.Value.Document.generated {
+		return r.Values.For(origin.Source.File)
+	}
+	return &r.Values
 }
 
 // Show returns a leaf as it may be printed, on one line.

@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"maps"
 	"regexp"
 	"strings"
 )
@@ -10,18 +11,47 @@ func (s *Set) AddFrom(file string, values ...string) {
 	if s == nil {
 		return
 	}
-	s.Add(values...)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.byFile == nil {
-		s.byFile = map[string]map[string]bool{}
+		s.byFile, s.words = map[string]map[string]bool{}, map[string]bool{}
 	}
 	if s.byFile[file] == nil {
 		s.byFile[file] = map[string]bool{}
 	}
 	for _, value := range values {
-		s.byFile[file][strings.ToLower(value)] = true
+		if !s.values[value] && len(value) < longerThanAWord {
+			s.words[value] = true
+		}
+		s.add(value)
+		if lower := strings.ToLower(value); !s.byFile[file][lower] {
+			s.byFile[file][lower], s.subsets = true, nil
+		}
 	}
+}
+
+// For returns the secrets to look for in text that is known to come from a file, or from
+// none. It lacks the short secrets of other files: there a word such as admin is a
+// coincidence, and masking it would give the secret away.
+func (s *Set) For(file string) *Set {
+	if s == nil {
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.subsets == nil {
+		s.subsets = map[string]*Set{}
+	}
+	if s.subsets[file] == nil {
+		values := maps.Clone(s.values)
+		for word := range s.words {
+			if !s.byFile[file][strings.ToLower(word)] {
+				delete(values, word)
+			}
+		}
+		s.subsets[file] = &Set{values: values}
+	}
+	return s.subsets[file]
 }
 
 var (

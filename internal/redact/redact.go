@@ -24,6 +24,9 @@ const Mask = "(redacted)"
 // text. Shorter secrets are hidden only where they are a whole value.
 const minLength = 6
 
+// longerThanAWord is the length from which a text is unlikely to turn up by chance.
+const longerThanAWord = 2 * minLength
+
 var (
 	// A password may have a slash in it, but a port with a path and a digest is none.
 	urlCredentials = regexp.MustCompile(`(://)(?:[^/\s]+|[^/\s:@\[]+:\d*[^\d/\s@][^\s@]*)@`)
@@ -37,6 +40,10 @@ type Set struct {
 	values map[string]bool
 	// byFile has the values of each file, in lower case.
 	byFile map[string]map[string]bool
+	// words are the short values that are known only as secrets of some file.
+	words map[string]bool
+	// subsets has the results of For.
+	subsets map[string]*Set
 	// suspects may be secrets: they are masked in text, and make no other value a secret.
 	suspects map[string]bool
 	// certain replaces the values, and all the suspects too. Each is made when it is needed.
@@ -50,37 +57,37 @@ func (s *Set) Add(values ...string) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	for _, value := range values {
+		if s.add(value); s.words[value] {
+			delete(s.words, value)
+			s.subsets = nil
+		}
+	}
+}
+
+func (s *Set) add(value string) {
+	if value == "" || s.values[value] {
+		return
+	}
 	if s.values == nil {
 		s.values = map[string]bool{}
 	}
-	add := func(value string) {
-		if value != "" && !s.values[value] {
-			s.values[value], s.certain, s.all = true, nil, nil
-		}
-	}
-	for _, value := range values {
-		if s.values[value] {
-			continue
-		}
-		add(value)
-		for line := range strings.Lines(value) {
-			if line = strings.TrimSpace(line); len(line) >= 4*minLength {
-				add(line)
-			}
+	s.values[value], s.certain, s.all, s.subsets = true, nil, nil, nil
+	for line := range strings.Lines(value) {
+		if line = strings.TrimSpace(line); len(line) >= 4*minLength {
+			s.values[line] = true
 		}
 	}
 }
 
 // AddSuspect records text of which nobody knows whether it is a secret.
 func (s *Set) AddSuspect(value string) {
-	// Anything shorter is likely to be a word of some message.
-	const shortest = 2 * minLength
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.suspects == nil {
 		s.suspects = map[string]bool{}
 	}
-	if len(value) >= shortest && !s.suspects[value] {
+	if len(value) >= longerThanAWord && !s.suspects[value] {
 		s.suspects[value], s.all = true, nil
 	}
 }

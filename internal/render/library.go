@@ -27,8 +27,9 @@ type library struct {
 	entries  map[spec.Patch][]source
 	files    map[string]source
 	data     map[spec.DataSource]*yaml.Node
-	// decrypted has the values that are encrypted in the cluster file or a data file.
-	decrypted map[string]bool
+	// decrypted has the values that are encrypted in the cluster file or a data file, each
+	// with the first file that has it.
+	decrypted map[string]string
 	// run runs a template, and ends with the context that the files were loaded under.
 	run func(*patchTemplate, scoped) (*machineconfig.Patch, error)
 }
@@ -44,19 +45,27 @@ type source struct {
 func newLibrary(desired *Desired) *library {
 	l := &library{
 		cluster: desired.Cluster, redactor: desired.Redactor, inputs: desired.inputs,
-		entries: map[spec.Patch][]source{}, files: map[string]source{}, data: map[spec.DataSource]*yaml.Node{}, decrypted: map[string]bool{},
+		entries: map[spec.Patch][]source{}, files: map[string]source{}, data: map[spec.DataSource]*yaml.Node{}, decrypted: map[string]string{},
 	}
-	l.noteDecrypted(l.cluster.Decrypted)
+	l.noteDecrypted(l.cluster.Path, l.cluster.Decrypted)
+	// Talos's generator writes these among its defaults, where nothing says which file they are from.
+	for _, value := range []string{l.cluster.Name.Value, l.cluster.Endpoint.Value} {
+		if l.decryptedInCluster(value) {
+			l.redactor.Values.Add(value)
+		}
+	}
 	return l
 }
 
-func (l *library) noteDecrypted(values []string) {
+func (l *library) noteDecrypted(file string, values []string) {
 	for _, value := range values {
-		if value != "" {
-			l.decrypted[value] = true
+		if value != "" && l.decrypted[value] == "" {
+			l.decrypted[value] = file
 		}
 	}
 }
+
+func (l *library) decryptedInCluster(value string) bool { return l.decrypted[value] == l.cluster.Path }
 
 // load reads the files of some nodes. After an error, none of them can be rendered.
 func (l *library) load(ctx context.Context, nodes []*spec.Node) (findings finding.List) {
@@ -125,7 +134,7 @@ func (l *library) concealInline(entry spec.Patch) {
 	documents := []*yaml.Node{entry.Inline}
 	if whole {
 		documents, _ = yamlfile.Parse("", []byte(entry.Text))
-		l.redactor.Values.Add(yamlfile.Secrets([]byte(entry.Text))...)
+		l.redactor.Values.AddFrom(entry.Source.File, yamlfile.Secrets([]byte(entry.Text))...)
 	}
 	l.redactor.Conceal(entry.Source.File, documents, func(node *yaml.Node) machineconfig.Secrecy {
 		if whole || l.decryptedInCluster(node.Value) {
@@ -237,7 +246,7 @@ func (l *library) loadData(ctx context.Context, entry spec.DataSource) (*yaml.No
 	if err != nil {
 		return nil, err
 	}
-	l.noteDecrypted(file.Secrets)
+	l.noteDecrypted(file.Path, file.Secrets)
 	tree, err := yamlfile.ParseOne(file.Path, file.Text)
 	if tree != nil && !yamlfile.IsMap(tree) {
 		return nil, finding.InvalidValue.Errorf("a data file must be a mapping").At(finding.Source{File: file.Path, Line: tree.Line})

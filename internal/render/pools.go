@@ -117,10 +117,6 @@ func (r *renderer) decryptedInFile(pool *spec.ClusterAPIPool) (findings finding.
 	return findings
 }
 
-func (l *library) decryptedInCluster(value string) bool {
-	return value != "" && slices.Contains(l.cluster.Decrypted, value)
-}
-
 // firstSecret returns the first value of a tree that is a secret, or nil.
 func firstSecret(node *yaml.Node, isSecret func(string) bool) *yaml.Node {
 	if node == nil || node.Kind == yaml.ScalarNode && isSecret(node.Value) {

@@ -25,7 +25,9 @@ func (l *library) forTemplates(value any, full *Scope) scoped {
 	var isSecret func(string) bool
 	if len(l.decrypted) > 0 {
 		// Names are keys of the cluster file, which are never encrypted.
-		isSecret = func(text string) bool { return l.decrypted[text] && text != full.Node.Name && text != full.Pool.Name }
+		isSecret = func(text string) bool {
+			return l.decrypted[text] != "" && text != full.Node.Name && text != full.Pool.Name
+		}
 	}
 	return scoped{
 		Scope: tpl.NewScope(value, isSecret),

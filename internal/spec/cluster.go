@@ -99,9 +99,9 @@ func Load(ctx context.Context, path string) (*Cluster, finding.List) {
 	} else if file.Encrypted {
 		// Without a cluster, no caller learns what to mask.
 		var secrets redact.Set
-		secrets.Add(file.Secrets...)
+		secrets.AddFrom(path, file.Secrets...)
 		for i, f := range findings {
-			findings[i].Message, findings[i].Fix = secrets.Scrub(f.Message), secrets.Scrub(f.Fix)
+			findings[i].Message, findings[i].Fix = secrets.ScrubAbout(path, f.Message), secrets.ScrubAbout(path, f.Fix)
 		}
 	}
 	return cluster, findings

@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
+	"regexp"
 	"slices"
 	"sort"
+	"strings"
 	"unicode"
 
 	"go.yaml.in/yaml/v4"
@@ -97,6 +99,9 @@ func (o *Output) Ties(documents []*yaml.Node) map[*yaml.Node]Tie {
 		// What quote, toYaml and nindent put first belongs to no earlier scalar.
 		start := s.end - len(bytes.TrimLeftFunc(part, unicode.IsSpace))
 		first := sort.SearchInts(starts, start+1) - 1
+		if first >= 0 && isComment(o.Text[starts[first]:s.end], start-starts[first], scalars[first]) {
+			continue
+		}
 		if next := first + 1; next < len(starts) && starts[next] < s.end && isPunctuation(o.Text[start:starts[next]]) {
 			first = next
 		}
@@ -108,6 +113,18 @@ func (o *Output) Ties(documents []*yaml.Node) map[*yaml.Node]Tie {
 	}
 	return ties
 }
+
+// isComment reports whether text, which starts with a scalar, is all comment from an offset on.
+func isComment(text []byte, from int, scalar *yaml.Node) bool {
+	// In quotes or in a block, a # starts no comment.
+	if strings.Contains(scalar.Value, "#") {
+		return false
+	}
+	line := max(bytes.LastIndexAny(bytes.TrimRight(text, "\r\n"), "\r\n\u0085\u2028\u2029"), 0)
+	return line < from && commentStart.Match(text[line:from])
+}
+
+var commentStart = regexp.MustCompile(`\s#`)
 
 func isPunctuation(text []byte) bool { return len(bytes.Trim(text, "-[{ \n")) == 0 }
 

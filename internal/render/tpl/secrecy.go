@@ -232,6 +232,27 @@ type operand struct {
 	flow
 	// literal is set for a string in quotes.
 	literal *parse.StringNode
+	// fresh is set for a mapping that nothing else refers to, at any depth.
+	fresh bool
+}
+
+// isFresh reports whether an argument is an empty dict or a deep copy, made on the spot.
+func isFresh(arg parse.Node) bool {
+	switch arg := arg.(type) {
+	case *parse.IdentifierNode:
+		return arg.Ident == "dict"
+	case *parse.PipeNode:
+		for i, command := range slices.Backward(arg.Cmds) {
+			function, ok := command.Args[0].(*parse.IdentifierNode)
+			if !ok || len(arg.Decl) > 0 {
+				return false
+			}
+			if function.Ident != checkKept {
+				return baseName(function.Ident) == "deepCopy" || i == 0 && len(command.Args) == 1 && isFresh(function)
+			}
+		}
+	}
+	return false
 }
 
 func (s *secrecy) pipe(pipe *parse.PipeNode, dot flow) flow {
@@ -240,7 +261,7 @@ func (s *secrecy) pipe(pipe *parse.PipeNode, dot flow) flow {
 		var args []operand
 		for _, arg := range command.Args[1:] {
 			literal, _ := arg.(*parse.StringNode)
-			args = append(args, operand{s.value(arg, dot), literal})
+			args = append(args, operand{s.value(arg, dot), literal, isFresh(arg)})
 		}
 		args = append(args, piped...)
 		var result flow
@@ -312,7 +333,13 @@ func (s *secrecy) call(name string, args []operand) flow {
 			return chosen.or(flow{tie: Chosen})
 		}
 	case "set", "merge", "mergeOverwrite":
-		if anyOf(args[1:]).computed().tie != Unrelated && !s.scope.spilled {
+		// A merge takes over the inner mappings of a source, and writes the next source into them.
+		written := args[:last]
+		if baseName(name) == "set" {
+			written = args[:1]
+		}
+		shared := slices.ContainsFunc(written, func(arg operand) bool { return !arg.fresh })
+		if shared && anyOf(args[1:]).computed().tie != Unrelated && !s.scope.spilled {
 			s.scope.spilled, s.changed = true, true
 		}
 	}
