@@ -19,11 +19,21 @@ func Address(image spec.Image) string {
 	}
 	// What follows the host belongs to the names of images.
 	host, _, _ := strings.Cut(cmp.Or(image.Factory.Value, schematic.DefaultFactory), "/")
-	name := (&url.URL{Host: host}).Hostname()
-	if ip, err := netip.ParseAddr(name); name == "localhost" || err == nil && ip.IsLoopback() {
+	if isLoopback(&url.URL{Host: host}) {
 		return "http://" + host
 	}
 	return "https://" + host
 }
 
 func isPublic(address string) bool { return address == "https://"+schematic.DefaultFactory }
+
+func isLoopback(address *url.URL) bool {
+	ip, err := netip.ParseAddr(address.Hostname())
+	return address.Hostname() == "localhost" || err == nil && ip.IsLoopback()
+}
+
+// isExposed reports whether what is sent to an address crosses the network in clear.
+func isExposed(address string) bool {
+	parsed, err := url.Parse(address)
+	return err == nil && parsed.Scheme == "http" && !isLoopback(parsed)
+}

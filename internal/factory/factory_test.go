@@ -159,3 +159,14 @@ func TestRegisterEndsWithItsContext(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestCredentialsNeedTLSExceptOnLoopback(t *testing.T) {
+	for address, want := range map[string]bool{
+		"http://factory.example.com": true, "HTTP://192.0.2.1:8080": true, "http://localhost.example.com": true,
+		"https://factory.example.com": false, "http://localhost:8080": false, "http://127.0.0.1:8080": false, "http://[::1]": false,
+	} {
+		if got := isExposed(address); got != want {
+			t.Errorf("%s: got %v", address, got)
+		}
+	}
+}

@@ -68,6 +68,10 @@ func Register(ctx context.Context, image spec.Image) error {
 	if !isPublic(r.address) {
 		r.authorization, r.secrets = credentials()
 	}
+	if r.authorization != "" && isExposed(r.address) {
+		return finding.InvalidValue.Errorf("the Image Factory's credentials would go to %s unencrypted", r.address).At(r.addressSource()).
+			Fixf("use https:// in image.factoryURL, or unset %s and %s if this factory needs none"+bypass, PasswordVariable, TokenVariable)
+	}
 	for attempt := 1; ; attempt++ {
 		status, body, err := r.post(ctx, text)
 		switch {

@@ -42,6 +42,8 @@ type Project struct {
 	// and Seal who may decrypt them.
 	SealedKeys []string
 	Seal       sops.Keys
+	// Private says that the cluster file has a secret in clear.
+	Private bool
 
 	Redactor *machineconfig.Redactor
 	Findings finding.List

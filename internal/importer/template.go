@@ -17,16 +17,18 @@ import (
 // Evaluate fills a Go template in. It has talward's functions and limits, so it can read
 // neither the environment nor the network. secret says that the result is made from a value
 // of the scope that the project's redactor knows.
-func (p *Project) Evaluate(source finding.Source, text string, scope any) (result string, secret bool, err error) {
+func (p *Project) Evaluate(ctx context.Context, source finding.Source, text string, scope any) (result string, secret bool, err error) {
 	if !strings.Contains(text, "{{") {
 		return text, false, nil
 	}
 	var output *tpl.Output
 	parsed, err := tpl.Parse([]byte(text))
 	if err == nil {
-		output, err = parsed.Run(context.Background(), tpl.NewScope(scope, p.Redactor.Values.Holds))
+		output, err = parsed.Run(ctx, tpl.NewScope(scope, p.Redactor.Values.Holds))
 	}
-	if err != nil {
+	if ctx.Err() != nil {
+		return "", false, ctx.Err()
+	} else if err != nil {
 		return "", false, finding.TemplateFailed.Errorf("the template cannot be evaluated: %v", err).At(source).
 			Fixf("write its result out in the source; templates that read the environment or give random values are not run")
 	}

@@ -104,7 +104,7 @@ func (p *Project) Write(ctx context.Context, file string) ([]string, error) {
 		}
 	}
 
-	files := append([]File{{Path: filepath.Base(file), Text: text}}, p.Files...)
+	files := append([]File{{Path: filepath.Base(file), Text: text, Private: p.Private}}, p.Files...)
 	for _, patch := range patches {
 		files = append(files, patch.File)
 	}

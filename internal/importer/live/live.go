@@ -71,7 +71,9 @@ func describe(p *importer.Project, m *machine) *importer.Node {
 		p.Findings.Add(finding.StagedConfig.Warnf("the node has a staged or tried config; the import is of the one that it runs now").On(n.Name))
 	}
 	n.Set(yamlfile.String(m.TalosVersion.String()), "talos", "version")
-	describeImage(n, m)
+	if withheld := describeImage(n, m); withheld {
+		p.Findings.Add(finding.NotImported.Notef("the node's schematic has a value that may be secret, so the cluster file has only its id").On(n.Name))
+	}
 
 	if selector := config.Get("machine.install.diskSelector"); selector.Exists() && len(selector.Node.Content) > 0 {
 		n.Set(selector.Node, "install", "disk")
@@ -85,7 +87,7 @@ func describe(p *importer.Project, m *machine) *importer.Node {
 		}
 	}
 	for key, value := range config.Get("machine.nodeAnnotations").Entries() {
-		if !p.Redactor.Hides(value) {
+		if !mayBeSecret(value, p.Redactor) {
 			n.Set(yamlfile.String(value.Text()), "annotations", key)
 		}
 	}
@@ -94,8 +96,8 @@ func describe(p *importer.Project, m *machine) *importer.Node {
 }
 
 // describeImage records what the node runs, which its config may not name: an
-// upgrade does not change machine.install.image.
-func describeImage(n *importer.Node, m *machine) {
+// upgrade does not change machine.install.image. withheld says that the schematic has a secret.
+func describeImage(n *importer.Node, m *machine) (withheld bool) {
 	name := schematic.NameOf(m.config.Get("machine.install.image").Text())
 	configured, fromFactory := schematic.ParseFactoryImage(name)
 	target, known := schematic.TargetOf(name)
@@ -106,17 +108,19 @@ func describeImage(n *importer.Node, m *machine) {
 	if name != "" && fits && !customised && (!fromFactory || m.Schematic == "") {
 		n.SetInstaller(name)
 		n.SetFactory("", platform, false)
-		return
+		return false
 	}
 	n.SetFactory(configured.Registry, platform, configured.SecureBoot || m.SecureBoot)
 	plain := n.Settings
-	if document, err := yamlfile.ParseOne("", []byte(m.SchematicText)); err == nil && !n.SetSchematic("", document).HasErrors() {
+	document, err := yamlfile.ParseOne("", []byte(m.SchematicText))
+	if withheld = err == nil && importer.HasSecret(document); err == nil && !withheld && !n.SetSchematic("", document).HasErrors() {
 		if installer, err := n.Installer(m.TalosVersion.String()); err == nil && installer.Schematic == m.Schematic {
-			return
+			return false
 		}
 	}
 	n.Settings = plain
 	n.SetSchematicID(m.Schematic)
+	return withheld
 }
 
 // chooseContract takes the contract whose generated configs are nearest to the
@@ -241,10 +245,18 @@ func newPatch(p *importer.Project, topic string, clears bool, documents []*yaml.
 	return patch, err
 }
 
+// mayBeSecret judges a value of a node's config, which does not say what was once encrypted.
+// A variable can be anything, so each one counts.
+func mayBeSecret(leaf machineconfig.Value, redactor *machineconfig.Redactor) bool {
+	keys := leaf.Path.Keys()
+	isVariable := leaf.Text() != "" && slices.ContainsFunc(keys[:max(len(keys)-1, 0)], func(key string) bool { return key == "env" || key == "variables" })
+	return isVariable || redactor.Hides(leaf) || importer.LooksSecret(leaf.Text(), keys...)
+}
+
 // topicOf says which file an amendment goes in.
 func topicOf(a machineconfig.Amendment, redactor *machineconfig.Redactor) string {
 	for leaf := range a.Value.Leaves() {
-		if redactor.Hides(leaf) {
+		if mayBeSecret(leaf, redactor) {
 			return secretTopic
 		}
 	}

@@ -34,3 +34,35 @@ func TestTheImportedImageIsTheOneThatTheNodeRuns(t *testing.T) {
 		}
 	}
 }
+
+func TestFreeTextGoesToThePrivatePatch(t *testing.T) {
+	for text, want := range map[string]bool{
+		"env: {LICENCE: abc}": true,
+		"nodeAnnotations: {notify: 'https://hooks.example.com/T0/x'}": true,
+		"install: {extraKernelArgs: [vpn.auth=abcdef]}":               true,
+		"sysctls: {vm.nr_hugepages: '1024'}":                          false,
+		"nodeLabels: {env: prod}":                                     false,
+		"kubelet: {extraArgs: {rotate-server-certificates: 'true'}}":  false,
+	} {
+		config, err := machineconfig.Parse([]byte("machine: {" + text + "}"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := topicOf(machineconfig.Amendment{Value: config.Documents()[0].Root()}, &machineconfig.Redactor{}); (got == secretTopic) != want {
+			t.Errorf("%s: got %s", text, got)
+		}
+	}
+}
+
+func TestASchematicWithASecretIsNamedByItsID(t *testing.T) {
+	config, err := machineconfig.Parse([]byte("machine: {}"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	m, n := &machine{config: config}, &importer.Node{}
+	m.Schematic, m.SchematicText = "abc", "customization: {extraKernelArgs: ['siderolink.api=https://example.com?jointoken=x']}"
+	withheld := describeImage(n, m)
+	if got, _ := importer.Marshal(n.Settings); !withheld || string(got) != "image:\n  schematic: abc\n" {
+		t.Errorf("%v: %s", withheld, got)
+	}
+}

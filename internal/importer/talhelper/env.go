@@ -174,6 +174,18 @@ func (e *environment) seal(text string) *sops.Keys {
 	return nil
 }
 
+// identifiers are the keys of the cluster file that say which cluster, machine or release is
+// meant. People call a domain SECRET_DOMAIN, and it is a name all the same.
+var identifiers = []string{"name", "endpoint", "address", "version", "disk", "factory", "installer"}
+
+// isSecret reports whether a text under a key uses a variable that is encrypted, or is secret
+// by its name, by that key or by its shape.
+func (e *environment) isSecret(text, key string) bool {
+	return slices.ContainsFunc(e.in(text), func(v *variable) bool {
+		return v.encrypted() || importer.LooksSecret(e.resolve(text), key) || !slices.Contains(identifiers, key) && importer.LooksSecret(v.value, v.name)
+	})
+}
+
 // template turns marks into actions of a .tpl patch.
 func (e *environment) template(text string) string {
 	return mark.ReplaceAllStringFunc(strings.ReplaceAll(text, "{{", `{{"{{"}}`), func(found string) string {

@@ -2,6 +2,7 @@ package talhelper
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"strings"
 
@@ -56,7 +57,7 @@ func (r *reader) setMetadata(n *node) {
 			switch {
 			case strings.Contains(value.Value, "{{"):
 				n.late = yamlfile.With(n.late, section[0], yamlfile.With(yamlfile.Get(n.late, section[0]), key.Value, value))
-			case mark.MatchString(key.Value) || r.env.seal(value.Value) != nil:
+			case mark.MatchString(key.Value) || r.env.isSecret(value.Value, key.Value):
 				left = yamlfile.With(left, key.Value, value)
 			case section[1] == "annotations" || metadata.IsPlain(key.Value):
 				n.Set(r.field(value, section[1]), section[1], key.Value)
@@ -72,12 +73,12 @@ func (r *reader) setMetadata(n *node) {
 	}
 }
 
-func (r *reader) setImage(n *node) error {
+func (r *reader) setImage(ctx context.Context, n *node) error {
 	if image := n.get("imageSchematic"); !yamlfile.IsNull(image) {
 		r.report(finding.NotImported.Warnf("imageSchematic describes boot media, which talward does not build").At(r.at(image)))
 	}
 	if url := r.text(n.get("talosImageURL")); url != "" {
-		if r.env.seal(n.get("talosImageURL").Value) != nil {
+		if r.env.isSecret(n.get("talosImageURL").Value, "installer") {
 			n.Set(r.field(n.get("talosImageURL"), "installer"), "image", "installer")
 		} else {
 			n.SetInstaller(url)
@@ -109,7 +110,7 @@ func (r *reader) setImage(n *node) error {
 	}
 	// The marks stay in, since the result goes into a patch.
 	registry = yamlfile.Text(yamlfile.Get(factory, "registryURL"))
-	own, _, err := r.project.Evaluate(r.at(pattern), pattern.Value, struct {
+	own, _, err := r.project.Evaluate(ctx, r.at(pattern), pattern.Value, struct {
 		RegistryURL, ID, Version, Mode string
 		Secureboot                     bool
 	}{cmp.Or(registry, schematic.DefaultFactory), installer.Schematic, r.talos.Value, cmp.Or(platform, schematic.DefaultPlatform), secureBoot})

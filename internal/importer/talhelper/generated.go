@@ -25,6 +25,8 @@ type generated struct {
 	topic     string
 	documents []*yaml.Node
 	seal      *sops.Keys
+	// guarded names an included file that has to stay private.
+	guarded string
 }
 
 func isGiven(node *yaml.Node) bool {
@@ -120,12 +122,12 @@ func (r *reader) generate(ctx context.Context, n *node) ([]generated, error) {
 		{"files", "machine.files", "content", n.get("machineFiles")},
 		{"inline-manifests", "cluster.inlineManifests", "contents", yamlfile.Get(r.root, "inlineManifests")},
 	} {
-		items, seal, err := r.withContents(ctx, list.items, list.key)
+		items, seal, guarded, err := r.withContents(ctx, list.items, list.key)
 		if err != nil {
 			return nil, err
 		}
-		if add(list.topic, put(nil, list.path, items)); seal != nil {
-			all[len(all)-1].seal = seal
+		if add(list.topic, put(nil, list.path, items)); seal != nil || guarded != "" {
+			all[len(all)-1].seal, all[len(all)-1].guarded = seal, guarded
 		}
 	}
 
@@ -190,17 +192,19 @@ func (r *reader) resolver(n *node) *yaml.Node {
 }
 
 // withContents reads the files that items name with an @. It returns the keys to
-// encrypt the result for, if any of those files was encrypted.
-func (r *reader) withContents(ctx context.Context, items *yaml.Node, key string) (_ *yaml.Node, seal *sops.Keys, _ error) {
+// encrypt the result for, if any of those files was encrypted, and one that is guarded.
+func (r *reader) withContents(ctx context.Context, items *yaml.Node, key string) (_ *yaml.Node, seal *sops.Keys, guarded string, _ error) {
 	filled := yamlfile.List()
 	for _, item := range yamlfile.Items(items) {
 		if path, isFile := r.path(yamlfile.Get(item, key)); isFile {
 			file, err := r.read(ctx, path)
 			if err != nil {
-				return nil, nil, err
+				return nil, nil, "", err
 			}
 			if file.Encrypted {
 				seal = &file.Keys
+			} else if r.guards.Has(path) {
+				guarded = path
 			}
 			// The node has the file byte for byte, line ends and all.
 			text := string(file.Raw)
@@ -212,12 +216,12 @@ func (r *reader) withContents(ctx context.Context, items *yaml.Node, key string)
 					text, err = r.env.substitute(text, finding.Source{File: path})
 				}
 				if err != nil {
-					return nil, nil, err
+					return nil, nil, "", err
 				}
 			}
 			item = yamlfile.With(item, key, yamlfile.String(text))
 		}
 		filled.Content = append(filled.Content, yamlfile.With(item, "skipEnvsubst", nil))
 	}
-	return filled, seal, nil
+	return filled, seal, guarded, nil
 }

@@ -42,11 +42,11 @@ func (r *reader) addPatches(ctx context.Context, n *node, start *machineconfig.C
 	if r.project.Findings.HasErrors() {
 		return nil
 	}
-	if err := r.addTemplatedMetadata(n, start); err != nil {
+	if err := r.addTemplatedMetadata(ctx, n, start); err != nil {
 		return err
 	}
 	for stage, entries := range []*yaml.Node{n.get("patches"), yamlfile.Get(r.root, "patches"), n.get("extraManifests")} {
-		evaluate := r.evaluator(n, start)
+		evaluate := r.evaluator(ctx, n, start)
 		for _, entry := range yamlfile.Items(entries) {
 			if err := r.addEntry(ctx, n, entry, stage == 2, evaluate); err != nil {
 				return err
@@ -72,6 +72,9 @@ func (r *reader) use(n *node, patch importer.Patch, marked string, source findin
 	if patch.Seal != nil && patch.Path == "" {
 		patch.Topic += ".sops.yaml"
 	}
+	if patch.Seal == nil && r.guards.Covers(source.File, patch.Text) {
+		r.project.KeepPrivate(&patch, source.File)
+	}
 	use, err := r.library.Use(patch, []byte(resolved), source)
 	n.Patches = append(n.Patches, use)
 	return err
@@ -90,7 +93,11 @@ func (r *reader) addGenerated(n *node, g generated) error {
 	if err != nil {
 		return err
 	}
-	err = r.use(n, importer.Patch{Topic: g.topic, File: importer.File{Seal: g.seal}}, string(text), finding.Source{File: r.file})
+	patch := importer.Patch{Topic: g.topic, File: importer.File{Seal: g.seal}}
+	if g.guarded != "" && g.seal == nil {
+		r.project.KeepPrivate(&patch, g.guarded)
+	}
+	err = r.use(n, patch, string(text), finding.Source{File: r.file})
 	if problem, ok := errors.AsType[finding.Finding](err); ok {
 		return problem.At(r.at(n.entry)).On(n.Name)
 	}
@@ -100,7 +107,7 @@ func (r *reader) addGenerated(n *node, g generated) error {
 
 // evaluator fills templates in as talhelper does: over the node's v1alpha1 config
 // as it stands before the patches that follow.
-func (r *reader) evaluator(n *node, start *machineconfig.Config) func(string, finding.Source) (string, error) {
+func (r *reader) evaluator(ctx context.Context, n *node, start *machineconfig.Config) func(string, finding.Source) (string, error) {
 	earlier := n.Patches
 	return func(text string, source finding.Source) (string, error) {
 		if !strings.Contains(text, "{{") {
@@ -118,7 +125,7 @@ func (r *reader) evaluator(n *node, start *machineconfig.Config) func(string, fi
 		if err != nil {
 			return "", finding.TemplateFailed.Errorf("the config that this template reads is not valid").At(source)
 		}
-		output, secret, err := r.project.Evaluate(source, text, provider.RawV1Alpha1())
+		output, secret, err := r.project.Evaluate(ctx, source, text, provider.RawV1Alpha1())
 		if secret && r.project.Redactor.Values.Scrub(text) == text {
 			return "", finding.NotImported.Errorf("this template puts a secret into a patch, which would then be in clear").At(source).
 				Fixf("take the value from a variable in talenv.sops.yaml instead")
@@ -129,8 +136,8 @@ func (r *reader) evaluator(n *node, start *machineconfig.Config) func(string, fi
 	}
 }
 
-func (r *reader) addTemplatedMetadata(n *node, start *machineconfig.Config) error {
-	evaluate := r.evaluator(n, start)
+func (r *reader) addTemplatedMetadata(ctx context.Context, n *node, start *machineconfig.Config) error {
+	evaluate := r.evaluator(ctx, n, start)
 	var document *yaml.Node
 	for section, entries := range yamlfile.Entries(n.late) {
 		values := yamlfile.Map()

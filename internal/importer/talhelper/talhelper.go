@@ -16,6 +16,7 @@ import (
 	"github.com/talward/talward/internal/importer"
 	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/secrets"
+	"github.com/talward/talward/internal/sops"
 	"github.com/talward/talward/internal/version"
 	"github.com/talward/talward/internal/yamlfile"
 )
@@ -40,9 +41,12 @@ type reader struct {
 	root      *yaml.Node
 	env       environment
 	library   importer.Library
+	guards    importer.Guards
 	files     map[string]yamlfile.File
 	project   *importer.Project
 	talos     *yaml.Node
+	// keys are those of the source's encrypted variables or bundle, if it has any.
+	keys *sops.Keys
 }
 
 // Read reads the project in a folder, or the one whose talconfig is named.
@@ -53,6 +57,7 @@ func Read(ctx context.Context, path string, redactor *machineconfig.Redactor) (*
 	} else {
 		r.file = cmp.Or(r.last("talconfig.yml", "talconfig.yaml"), filepath.Join(path, "talconfig.yaml"))
 	}
+	r.guards.Main = r.file
 	for _, step := range []func(context.Context) error{r.loadEnvironment, r.loadConfig, r.loadSecrets, r.readCluster, r.readNodes} {
 		if err := step(ctx); err != nil {
 			return nil, append(r.project.Findings, finding.From(err, finding.Failed)...)
@@ -87,6 +92,10 @@ func (r *reader) read(ctx context.Context, path string) (yamlfile.File, error) {
 	file, err := yamlfile.Read(ctx, path)
 	if err == nil {
 		r.files[path] = file
+		r.guards.Inspect(ctx, file)
+		if file.Encrypted && r.keys == nil {
+			r.keys = &file.Keys
+		}
 		r.project.Redactor.Values.Add(file.Secrets...)
 	}
 	return file, err
@@ -184,12 +193,19 @@ func (r *reader) loadSecrets(ctx context.Context) error {
 }
 
 // field returns a value for the cluster file, which has no templates. What was
-// encrypted stays so, by having SOPS encrypt that key of the file.
+// encrypted stays so, by having SOPS encrypt that key of the file. So is a secret variable
+// that was in clear, and without SOPS keys the whole file is private instead.
 func (r *reader) field(node *yaml.Node, key string) *yaml.Node {
 	return yamlfile.Clone(node, func(n *yaml.Node) {
-		if seal := r.env.seal(n.Value); seal != nil && !slices.Contains(r.project.SealedKeys, key) {
+		seal := r.env.seal(n.Value)
+		if seal == nil && (r.env.isSecret(n.Value, key) || r.guards.Has(r.file) && importer.LooksSecret(r.env.resolve(n.Value))) {
+			if seal = r.keys; seal == nil {
+				r.project.KeepClusterFilePrivate(key, r.at(n))
+			}
+		}
+		if seal != nil && !slices.Contains(r.project.SealedKeys, key) {
 			r.project.SealedKeys, r.project.Seal = append(r.project.SealedKeys, key), *seal
-			r.report(finding.NotImported.Notef("%s uses an encrypted variable, so SOPS encrypts that key in the cluster file; the rest can be edited as usual", key).At(r.at(n)))
+			r.report(finding.NotImported.Notef("%s uses an encrypted or secret value, so SOPS encrypts that key in the cluster file; the rest can be edited as usual", key).At(r.at(n)))
 		}
 		if n.Kind == yaml.ScalarNode && (n.ShortTag() == "!!str" || mark.MatchString(n.Value)) {
 			tidy := yamlfile.String(r.env.resolve(n.Value))
@@ -255,7 +271,7 @@ func (n *node) get(keys ...string) *yaml.Node { return yamlfile.Get(n.entry, key
 func (r *reader) readNodes(ctx context.Context) error {
 	var nodes []*node
 	for _, entry := range yamlfile.Items(yamlfile.Get(r.root, "nodes")) {
-		n, err := r.readNode(entry)
+		n, err := r.readNode(ctx, entry)
 		if err != nil {
 			return err
 		}
@@ -301,7 +317,7 @@ func (r *reader) isZero(node *yaml.Node) bool {
 	return yamlfile.IsNull(node) || node.Kind == yaml.ScalarNode && (node.Value == "" || r.text(node) == "false")
 }
 
-func (r *reader) readNode(entry *yaml.Node) (*node, error) {
+func (r *reader) readNode(ctx context.Context, entry *yaml.Node) (*node, error) {
 	for _, key := range []string{"hostname", "ipAddress"} {
 		if r.text(entry, key) == "" {
 			return nil, finding.MissingValue.Errorf("a node has no %s", key).At(r.at(entry))
@@ -333,5 +349,5 @@ func (r *reader) readNode(entry *yaml.Node) (*node, error) {
 	n.Set(r.talos, "talos", "version")
 	r.setDisk(n)
 	r.setMetadata(n)
-	return n, r.setImage(n)
+	return n, r.setImage(ctx, n)
 }

@@ -94,3 +94,36 @@ func FuzzImport(f *testing.F) {
 	f.Add(seed, "---\nexport NAME=\"a b\"\n- x\n")
 	f.Fuzz(importAny(f))
 }
+
+func TestSecretVariablesStayOutOfPublicFiles(t *testing.T) {
+	bundle, err := secrets.Generate(version.Library)
+	if err != nil {
+		t.Fatal(err)
+	}
+	text, err := bundle.Marshal()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for config, private := range map[string]bool{
+		strings.Replace(seed, "extraKernelArgs: [a]", `extraKernelArgs: ["jointoken=${JOIN}"]`, 1): true,
+		strings.Replace(seed, "extraKernelArgs: [a]", `extraKernelArgs: ["a=${MY_TOKEN}"]`, 1):     true,
+		seed + "    nodeAnnotations: {example.com/password: '${JOIN}'}\n":                          false,
+	} {
+		dir := t.TempDir()
+		testenv.WriteFiles(t, dir, map[string]string{"talconfig.yaml": config, "talenv.yaml": "NAME: demo\nJOIN: planted\nMY_TOKEN: planted\n", "talsecret.yaml": string(text)})
+		project, err := Read(t.Context(), dir, &machineconfig.Redactor{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		written, err := project.Write(t.Context(), filepath.Join(dir, "new", "cluster.yaml"))
+		if err != nil || project.Private != private {
+			t.Fatalf("private is %v: %v\n%s", project.Private, err, config)
+		}
+		for _, path := range written {
+			content, _ := os.ReadFile(path)
+			if info, err := os.Stat(path); err != nil || strings.Contains(string(content), "planted") && info.Mode().Perm() != 0o600 {
+				t.Errorf("%s: %v\n%s", path, err, content)
+			}
+		}
+	}
+}

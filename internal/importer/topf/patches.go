@@ -153,8 +153,8 @@ func (r *reader) filesIn(folder string, depth int) (paths []string, _ error) {
 func (r *reader) translates(ctx context.Context, path string, users []*node) bool {
 	file, err := r.read(ctx, path)
 	return err == nil && filepath.Ext(path) == ".tpl" && !slices.ContainsFunc(users, func(n *node) bool {
-		before, _, _ := r.project.Evaluate(finding.Source{}, string(file.Text), n.old)
-		after, _, err := r.project.Evaluate(finding.Source{}, r.translate(string(file.Text)), n.scope)
+		before, _, _ := r.project.Evaluate(ctx, finding.Source{}, string(file.Text), n.old)
+		after, _, err := r.project.Evaluate(ctx, finding.Source{}, r.translate(string(file.Text)), n.scope)
 		return err != nil || before != after
 	})
 }
@@ -168,16 +168,21 @@ func (r *reader) addPatch(ctx context.Context, n *node, root, path string, trans
 	patch := importer.Patch{File: importer.Copy(file, importer.Relocate(root, path))}
 	if filepath.Ext(path) == ".tpl" {
 		var secret bool
-		if result, secret, err = r.project.Evaluate(source, result, n.old); err != nil {
+		if result, secret, err = r.project.Evaluate(ctx, source, result, n.old); err != nil {
 			return err
 		}
 		if patch.Text = []byte(r.translate(string(file.Text))); !translates {
 			patch = importer.Patch{Topic: strings.TrimSuffix(filepath.Base(path), ".tpl"), File: importer.File{Text: []byte(importer.Terminate(result))}}
 			if secret && r.config.Encrypted {
 				patch.Seal = &r.config.Keys
+			} else if r.project.Private {
+				r.project.KeepPrivate(&patch, r.config.Path)
 			}
 			r.report(finding.NotImported.Warnf("this template does not translate, so each node has its result instead").At(source))
 		}
+	}
+	if patch.Seal == nil && r.guards.Covers(path, patch.Text) {
+		r.project.KeepPrivate(&patch, path)
 	}
 	use, err := r.library.Use(patch, []byte(result), source)
 	use.Own = strings.HasPrefix(importer.Relocate(root, path), "node/")

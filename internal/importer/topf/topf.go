@@ -34,6 +34,7 @@ type reader struct {
 	config  yamlfile.File
 	root    *yaml.Node
 	library importer.Library
+	guards  importer.Guards
 	files   map[string]yamlfile.File
 	project *importer.Project
 }
@@ -44,6 +45,7 @@ func Read(ctx context.Context, path string, redactor *machineconfig.Redactor) (*
 		path = filepath.Join(path, "topf.yaml")
 	}
 	r := &reader{dir: filepath.Dir(path), files: map[string]yamlfile.File{}, project: &importer.Project{From: "topf", Redactor: redactor}}
+	r.guards.Main = path
 	var err error
 	if r.config, err = r.read(ctx, path); err != nil {
 		return nil, err
@@ -92,6 +94,7 @@ func (r *reader) read(ctx context.Context, path string) (yamlfile.File, error) {
 		file.Text = []byte(importer.Terminate(file.AsSaved()))
 	}
 	r.files[path] = file
+	r.guards.Inspect(ctx, file)
 	r.project.Redactor.Values.Add(file.Secrets...)
 	number := 0
 	for line := range strings.Lines(string(file.Text)) {
@@ -107,6 +110,9 @@ func (r *reader) read(ctx context.Context, path string) (yamlfile.File, error) {
 func (r *reader) field(node *yaml.Node, key string) *yaml.Node {
 	if node == nil {
 		return nil
+	}
+	if r.guards.Has(r.config.Path) && importer.HasSecret(node) {
+		r.project.KeepClusterFilePrivate(key, r.at(node))
 	}
 	return yamlfile.Clone(node, func(n *yaml.Node) {
 		if slices.Contains(r.config.Secrets, n.Value) && n.Value != "" && !slices.Contains(r.project.SealedKeys, key) {
@@ -256,13 +262,16 @@ func (r *reader) setSchematic(ctx context.Context, n *node) error {
 	content := string(file.Text)
 	if filepath.Ext(name) == ".tpl" {
 		var secret bool
-		if content, secret, err = r.project.Evaluate(finding.Source{File: file.Path}, content, n.old); err != nil {
+		if content, secret, err = r.project.Evaluate(ctx, finding.Source{File: file.Path}, content, n.old); err != nil {
 			return err
 		} else if secret && r.config.Encrypted && !slices.Contains(r.project.SealedKeys, "image") {
 			r.project.SealedKeys, r.project.Seal = append(r.project.SealedKeys, "image"), r.config.Keys
 		}
 	}
 	document, err := yamlfile.ParseOne(file.Path, []byte(content))
+	if err == nil && r.guards.Has(file.Path) && importer.HasSecret(document) {
+		r.project.KeepClusterFilePrivate("image", finding.Source{File: file.Path})
+	}
 	r.report(n.SetSchematic(file.Path, document)...)
 	return err
 }
