@@ -93,7 +93,8 @@ func (r *reader) read(ctx context.Context, path string) (yamlfile.File, error) {
 	if err == nil {
 		r.files[path] = file
 		r.guards.Inspect(ctx, file)
-		if file.Encrypted && r.keys == nil {
+		// A file for key groups has none of these, and nothing can be encrypted anew for it.
+		if k := file.Keys; r.keys == nil && len(slices.Concat(k.Age, k.PGP, k.KMS, k.GCPKMS, k.AzureKV, k.Vault)) > 0 {
 			r.keys = &file.Keys
 		}
 		r.project.Redactor.Values.Add(file.Secrets...)
