@@ -14,6 +14,7 @@ import (
 	"github.com/talward/talward/internal/cli"
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/testenv"
+	"github.com/talward/talward/internal/wait"
 )
 
 func TestWhatOtherPeopleDoMeanwhileStopsAWipe(t *testing.T) {
@@ -31,6 +32,8 @@ func TestWhatOtherPeopleDoMeanwhileStopsAWipe(t *testing.T) {
 	t.Log("the Lease expires, and another run has come and gone")
 	stopped("keep-db", func() {
 		w.kubectl("-n", "kube-system", "delete", "lease", "talward")
+		// A run takes the word of a renewal for a second, and the Lease really lasts thirty.
+		wait.Sleep(w.Context(), time.Second)
 		w.talward(0, "apply", "--yes", "-f", w.otherWorkstation())
 	}, "repair").says("error[locked]")
 	w.talward(0, "apply", "--yes")

@@ -13,7 +13,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/render"
+	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/yamlfile"
 )
 
@@ -30,7 +30,7 @@ var (
 
 // LooksSecret reports whether a text is secret by the keys that it stands under, or by its shape.
 func LooksSecret(text string, keys ...string) bool {
-	if render.IsCredential(text, keys...) || webhook.MatchString(text) {
+	if machineconfig.IsCredential(text, keys...) || webhook.MatchString(text) {
 		return true
 	}
 	return !slices.ContainsFunc(keys, publicKey.MatchString) && !strings.HasPrefix(text, "/dev/") &&

@@ -51,13 +51,17 @@ func isSecretField(v Value) bool {
 	if len(keys) == 0 || v.Node.Kind != yaml.ScalarNode || v.Node.Value == "" || v.Node.ShortTag() == "!!bool" || isHeader(v.Document.ID, keys[0]) {
 		return false
 	}
+	isVariable := keys[len(keys)-1] == "value" && keys[max(len(keys)-2, 0)] == "env"
+	return isVariable || isSecretText(v.Node.Value, keys) || withinAny(v.Setting(), secretSections...)
+}
+
+// isSecretText judges a text by the last two of the keys that it stands under.
+func isSecretText(text string, keys []string) bool {
 	last, parent := keys[len(keys)-1], keys[max(len(keys)-2, 0)]
 	return secretKey.MatchString(last) && !slices.Contains(plainKeys, parent) ||
-		last == "value" && parent == "env" ||
 		// Go takes a proxy without a scheme too.
-		strings.HasSuffix(strings.ToLower(last), "proxy") && strings.Contains(v.Node.Value, "@") ||
-		withinAny(v.Setting(), secretSections...) ||
-		strings.Contains(v.Node.Value, "PRIVATE KEY")
+		strings.HasSuffix(strings.ToLower(last), "proxy") && strings.Contains(text, "@") ||
+		strings.Contains(text, "PRIVATE KEY")
 }
 
 // secretValues returns what is secret by its field, or because Talos redacts it.

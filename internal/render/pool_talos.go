@@ -3,10 +3,7 @@ package render
 import (
 	"encoding/base64"
 	"errors"
-	"regexp"
-	"slices"
 	"strings"
-	"sync"
 
 	"github.com/siderolabs/crypto/x509"
 	talossecrets "github.com/siderolabs/talos/pkg/machinery/config/generate/secrets"
@@ -89,9 +86,6 @@ func (r *renderer) talosBootstrap(in *capi.Input) finding.List {
 		if firstSecret(piece.Tree, isStandIn) != nil {
 			findings.Add(finding.PatchInvalid.Errorf("this patch copies a secret of the config, which for pool %s only the bootstrap provider has", pool.Name).At(piece.Source))
 		}
-		for _, field := range credentialsIn(piece.Tree, nil) {
-			findings.Add(leak(pool.Name, field+" holds a secret", piece.Source))
-		}
 		in.TalosPatches = append(in.TalosPatches, piece.Tree)
 	}
 	in.TalosConfig = config
@@ -99,54 +93,6 @@ func (r *renderer) talosBootstrap(in *capi.Input) finding.List {
 		r.PoolWorkers = append(r.PoolWorkers, &Node{Node: pool.Worker, Config: config})
 	}
 	return findings
-}
-
-// credentialsIn names the fields of a patch that hold a credential. Labels and taints are
-// on the Node for all to read, whatever they are called.
-func credentialsIn(node *yaml.Node, keys []string) (fields []string) {
-	for _, item := range yamlfile.Items(node) {
-		fields = append(fields, credentialsIn(item, keys)...)
-	}
-	for key, value := range yamlfile.Entries(node) {
-		if !slices.Contains([]string{"nodeLabels", "nodeTaints", "labels", "taints"}, key.Value) {
-			fields = append(fields, credentialsIn(value, append(slices.Clip(keys), key.Value))...)
-		}
-	}
-	if text := yamlfile.Text(node); !isStandIn(text) && IsCredential(text, keys...) {
-		fields = append(fields, strings.Join(keys, "."))
-	}
-	return slices.Compact(fields)
-}
-
-var (
-	assigned = regexp.MustCompile(`([\w.-]+) ?= ?["']?([^\s"',&?]+)`)
-	// A switch, a duration, a path or a variable is no secret, whatever its name says.
-	harmless = regexp.MustCompile(`^((?i:true|false|yes|no|on|off|enabled|disabled)|\d?|(\d+[hms])+|(/[a-z0-9._-]+)+/?|\$[{(].*|\$[A-Z_]+|\{\{.*)$`)
-
-	emptyDocument = sync.OnceValue(func() *machineconfig.Document {
-		config, _ := machineconfig.Parse([]byte("machine: {}"))
-		return config.Documents()[0]
-	})
-)
-
-// IsCredential reports whether a text under some keys is secret by its name, or has a
-// credential inside. Unlike what is masked in output, that is not every file's contents.
-func IsCredential(text string, keys ...string) bool {
-	if harmless.MatchString(text) {
-		return false
-	}
-	// The redactor is asked about the name alone, outside any section that it masks whole,
-	// and not about certificates.
-	value := machineconfig.Value{Document: emptyDocument(), Node: yamlfile.String(text)}
-	for _, key := range keys[max(len(keys)-2, 0):] {
-		if key == "env" || key == "crt" || key == "cert" || key == "cluster" {
-			key = "public"
-		}
-		value.Path = append(value.Path, machineconfig.Path{{Key: key, Index: -1}}...)
-	}
-	return new(machineconfig.Redactor).Hides(value) || slices.ContainsFunc(assigned.FindAllStringSubmatch(text, -1), func(pair []string) bool {
-		return IsCredential(pair[2], pair[1])
-	})
 }
 
 // poolFields returns the patch for the cluster file's own fields, which is empty when there are none.
