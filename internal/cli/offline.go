@@ -14,7 +14,6 @@ import (
 	"github.com/talward/talward/internal/explain"
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/render"
-	"github.com/talward/talward/internal/scaffold"
 	"github.com/talward/talward/internal/spec"
 )
 
@@ -102,7 +101,7 @@ does. If any config is invalid it writes none. It contacts no machine.`,
 		},
 	}
 	nodes.register(a, command)
-	command.Flags().StringVar(&out, "out", scaffold.RenderFolder, "the folder to write to")
+	command.Flags().StringVar(&out, "out", render.DefaultFolder, "the folder to write to")
 	_ = command.MarkFlagDirname("out")
 	return command
 }

@@ -14,9 +14,11 @@ import (
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/manifest"
 	"github.com/talward/talward/internal/safefile"
-	"github.com/talward/talward/internal/scaffold"
 	"github.com/talward/talward/internal/spec"
 )
+
+// DefaultFolder is where talward render writes unless told otherwise.
+const DefaultFolder = "rendered"
 
 // output is a file to write.
 type output struct {
@@ -142,7 +144,7 @@ func (d *Desired) requireOurs(record *record, out output) error {
 }
 
 func isDefaultFolder(dir string) bool {
-	return safefile.Canonical(dir) == safefile.Canonical(scaffold.RenderFolder)
+	return safefile.Canonical(dir) == safefile.Canonical(DefaultFolder)
 }
 
 // prepareFolder makes the folder, and puts the outputs out of Git's reach.

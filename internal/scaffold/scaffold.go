@@ -14,6 +14,7 @@ import (
 	"text/template"
 
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/render"
 	"github.com/talward/talward/internal/safefile"
 	"github.com/talward/talward/internal/secrets"
 	"github.com/talward/talward/internal/sops"
@@ -24,9 +25,6 @@ import (
 
 //go:embed cluster.yaml.tmpl
 var clusterTemplate string
-
-// RenderFolder is where talward render writes unless told otherwise.
-const RenderFolder = "rendered"
 
 // Options describe a new cluster.
 type Options struct {
@@ -124,7 +122,7 @@ func Write(ctx context.Context, dir string, files []safefile.File, unencrypted [
 			fresh = append(fresh, filepath.FromSlash(name))
 		}
 	}
-	patterns = append(patterns, RenderFolder+"/", "talosconfig", "kubeconfig", "*.snapshot", ".talward/", safefile.TempPattern)
+	patterns = append(patterns, render.DefaultFolder+"/", "talosconfig", "kubeconfig", "*.snapshot", ".talward/", safefile.TempPattern)
 	changed := false
 	err := safefile.CreateAll(dir, files, func() (err error) {
 		if err = safefile.RequireUntracked(ctx, dir, fresh...); err == nil {
