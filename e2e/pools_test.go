@@ -145,6 +145,20 @@ func TestClusterAPIPools(t *testing.T) {
 	w.talward(cli.ExitChanges, "plan").says("pool gpu: rolls 5 machines", "machine.nodeLabels.team: ml -> ai", "pool batch: rolls 0 machines")
 	w.talward(cli.ExitChanges, "plan", "-o", "markdown").says("+ machine.nodeLabels.team: ai  # rolls 5 machines")
 	w.equal("the machines that roll", w.plan(cli.ExitChanges).Pools[0].Rolls, int64(5))
+
+	t.Log("data on a machine that rolls, with the management cluster as its own workload cluster")
+	create(`{apiVersion: cluster.x-k8s.io/v1beta2, kind: Machine, status: {nodeRef: {name: gpu-1}},
+  metadata: {name: one, labels: {cluster.x-k8s.io/cluster-name: lab, cluster.x-k8s.io/deployment-name: lab-gpu}}}`)
+	refused(finding.LocalData).says("fleet/lab-kubeconfig")
+	kubectl("create", "secret", "generic", "lab-kubeconfig", "--from-file=value=kubeconfig")
+	w.meddled(cli.ExitRefused, afterPlan, func() {
+		create(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: db, annotations: {local.path.provisioner/selected-node: gpu-1}},
+  spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /var/db}, claimRef: {namespace: db, name: data}}}`)
+	}, "apply", "--yes").says("error[local-data] gpu", "db/data", "--accept local-data=gpu")
+	w.talward(0, "apply", "--dry-run", "--accept", "local-data=gpu")
+	kubectl("delete", "machine/one", "secret/lab-kubeconfig")
+
+	t.Log("a pool that changes after the plan")
 	stdout := &meddler{meddle: func() { kubectl("label", "machinedeployment", "lab-batch", "meddled=yes") }}
 	code := cli.Run(t.Context(), []string{"apply", "--yes", "-f", w.path("cluster.yaml")}, nil, stdout, io.Discard)
 	output{w: w, stdout: stdout.String()}.says("error[pool-changed]", "Refused: pool batch. Not started: pool gpu.")

@@ -83,8 +83,12 @@ func (s *poolSession) addTo(ctx context.Context, p *plan.Plan) error {
 	s.Karpenter = s.management.Karpenter()
 	p.Findings = slices.Concat(p.Findings, s.Accepted.Apply(s.hazards))
 	p.AddPools(s.PoolInput)
-	p.JudgePools(s.Accepted, func(pool *plan.Pool) snapshot.PoolNodes { return s.readNodes(ctx, pool) })
+	p.Findings = slices.Concat(p.Findings, s.judge(ctx, p)).Merged()
 	return context.Cause(ctx)
+}
+
+func (s *poolSession) judge(ctx context.Context, p *plan.Plan) finding.List {
+	return p.JudgePools(s.Accepted, func(pool *plan.Pool) snapshot.PoolNodes { return s.readNodes(ctx, pool) })
 }
 
 // readNodes reads the Nodes that a pool may lose, in the cluster that has them.
@@ -129,6 +133,10 @@ func (a *app) changePools(ctx context.Context, options *changeOptions, pools *po
 func (a *app) runPools(ctx context.Context, pools *poolSession, p *plan.Plan, nodes []execute.Result) []execute.Result {
 	if len(p.Pools) == 0 || slices.ContainsFunc(nodes, func(result execute.Result) bool { return result.Outcome != execute.Done }) {
 		return append(nodes, management.NotStarted(p.Pools)...)
+	}
+	// The nodes' drains may have moved pods to a pool since the plan.
+	if refused := pools.judge(ctx, p).Errors(); len(refused) > 0 && ctx.Err() == nil {
+		return append(nodes, management.Refused(p.Pools, refused)...)
 	}
 	var names []string
 	for _, pool := range p.Pools {

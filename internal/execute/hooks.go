@@ -40,7 +40,8 @@ func (o *operation) hookAddress(ctx context.Context) string {
 	taken := slices.ContainsFunc(o.Cluster.Nodes, func(other *spec.Node) bool { return other.Name != o.node.Name && other.Address == address })
 	if !taken && (o.node.Loss.Leaves || o.entry.Operation == journal.Remove) {
 		// A stranger that is silent just now has not given the address back.
-		o.addressTaken = o.addressTaken || o.isStranger(o.node.Seen) || o.isStranger(o.Observer.Machine(ctx, o.spec))
+		planned := address == o.node.Desired.Address && o.isStranger(o.node.Seen)
+		o.addressTaken = o.addressTaken || planned || o.isStranger(o.Observer.Machine(ctx, o.spec))
 		taken = o.addressTaken
 	}
 	if !taken {

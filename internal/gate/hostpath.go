@@ -38,9 +38,11 @@ func isData(claims snapshot.Claims, name string) bool {
 
 // doubtful returns the folders that have data on any node where a pod of theirs has once run, each with its owner.
 func doubtful(claims snapshot.Claims) (folders []snapshot.HostPath) {
-	add := func(owner, name string) {
-		if !slices.ContainsFunc(folders, func(known snapshot.HostPath) bool { return known.Path == name }) {
-			folders = append(folders, snapshot.HostPath{Pod: owner, Path: name})
+	add := func(folder snapshot.HostPath) {
+		if i := slices.IndexFunc(folders, func(known snapshot.HostPath) bool { return known.Path == folder.Path }); i < 0 {
+			folders = append(folders, folder)
+		} else if folders[i].Elsewhere {
+			folders[i] = folder
 		}
 	}
 	for _, claim := range claims.Doubtful() {
@@ -48,12 +50,12 @@ func doubtful(claims snapshot.Claims) (folders []snapshot.HostPath) {
 			if claim.Name == "" {
 				owner = "volume " + claim.Volume
 			}
-			add(owner, claim.Path)
+			add(snapshot.HostPath{Pod: owner, Path: claim.Path})
 		}
 	}
 	for _, host := range claims.Wandering {
 		if isData(claims, host.Path) {
-			add(host.Pod, host.Path)
+			add(host)
 		}
 	}
 	return folders
@@ -71,6 +73,8 @@ func hostPathData(claims snapshot.Claims, t Target) (findings finding.List) {
 			lost = append(lost, line+t.fate(folder.Path))
 		case t.Machine.Access == snapshot.Configured:
 			lost = append(lost, line+", which Talos does not list")
+		case folder.Elsewhere:
+			continue
 		default:
 			unseen, named = append(unseen, line), append(named, folder.Path)
 			continue

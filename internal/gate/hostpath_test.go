@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/snapshot"
 )
 
@@ -73,14 +74,20 @@ func TestNoHookDestroysDisksThatMayHoldData(t *testing.T) {
 	seen.Claims, target.Machine = snapshot.Claims{Node: "w1", Unplaced: []snapshot.Claim{{Name: "shop/data", Path: "/var/shop"}}}, snapshot.Machine{Access: snapshot.Unreachable}
 	findings, _ := LocalData(seen, target)
 	wantText(t, findings, "error[local-data] w1", "afterRemove", "/var/shop")
+	seen.Claims = snapshot.Claims{Node: "w1", Wandering: []snapshot.HostPath{{Pod: "Deployment shop/minio", Path: "/var/shop", Elsewhere: true}}}
+	if findings, _ := LocalData(seen, target); len(findings) > 0 {
+		t.Errorf("for a workload that cannot run there, got %v", findings)
+	}
 }
 
 func TestASpareKeyCountsOnceItIsOnTheDisk(t *testing.T) {
 	m := snapshot.Machine{Volumes: map[string]snapshot.Provisioned{
 		"u-enrolled": {LockedToState: true, Keys: []string{"static", "tpm"}}, "u-opened": {}, "u-pending": {LockedToState: true, Keys: []string{"tpm"}},
 	}}
-	spare := map[string][]string{"u-enrolled": {"static"}, "u-opened": {"static"}, "u-pending": {"static"}, "u-none": nil}
-	if got := LockedToState(m, spare); !slices.Equal(got, []string{"u-none", "u-pending"}) {
+	m.Volumes["u-alike"] = m.Volumes["u-pending"]
+	both := []machineconfig.Key{{Kind: "tpm", Locked: true}, {Kind: "static"}}
+	keys := map[string][]machineconfig.Key{"u-enrolled": both, "u-opened": both, "u-pending": both, "u-none": both[:1], "u-alike": {both[0], {Kind: "tpm"}}}
+	if got := LockedToState(m, keys); !slices.Equal(got, []string{"u-alike", "u-none", "u-pending"}) {
 		t.Errorf("%v are locked", got)
 	}
 }

@@ -34,10 +34,7 @@ func PoolData(pool string, seen snapshot.PoolNodes, all Going) (findings finding
 			}
 		}
 		for _, folder := range doubtful(claims) {
-			// Only the pods that run on the Node were read.
-			if line := fmt.Sprintf("%s (%s)", folder.Path, folder.Pod); slices.Contains(claims.Wandering, folder) {
-				lines = append(lines, line+" on "+claims.Node)
-			} else if !slices.Contains(unseen, line) {
+			if line := fmt.Sprintf("%s (%s)", folder.Path, folder.Pod); !folder.Elsewhere && !slices.Contains(unseen, line) {
 				unseen = append(unseen, line)
 			}
 		}
@@ -52,7 +49,8 @@ func PoolData(pool string, seen snapshot.PoolNodes, all Going) (findings finding
 			Fixf("try again once that can be read. If the machines hold nothing that you need, pass --accept %s", accept))
 	}
 	if len(unseen) > 0 {
-		findings.Add(finding.HostPathData.Warnf("whatever pods have left in these hostPath volumes is deleted with the machines of pool %s: %s", pool, few(unseen)))
+		findings.Add(finding.LocalData.Errorf("the machines of pool %s may have data in these hostPath volumes, which is deleted with them:%s", pool, indented(unseen)).
+			Fixf("move the data, and keep those pods off the pool with a nodeSelector. Or, if it is not needed, pass --accept %s", accept))
 	}
 	return findings.On(pool)
 }

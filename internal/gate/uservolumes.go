@@ -11,16 +11,20 @@ import (
 
 	"github.com/talward/talward/internal/disk"
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/snapshot"
 )
 
-// LockedToState returns the volumes that nothing opens without STATE, given the kinds of their other
-// keys. A key that the config has got since the volume was opened is not on the disk yet.
-func LockedToState(m snapshot.Machine, spare map[string][]string) (ids []string) {
-	for _, id := range slices.Sorted(maps.Keys(spare)) {
+// LockedToState returns the volumes that nothing is known to open without STATE. A key that the config has
+// got since the volume was opened is not on the disk yet, and Talos shows only the kinds of those that are.
+func LockedToState(m snapshot.Machine, keys map[string][]machineconfig.Key) (ids []string) {
+	for _, id := range slices.Sorted(maps.Keys(keys)) {
 		volume := m.Volumes[id]
-		enrolled := func(kind string) bool { return !volume.LockedToState || slices.Contains(volume.Keys, kind) }
-		if !slices.ContainsFunc(spare[id], enrolled) {
+		isSpare := func(key machineconfig.Key) bool {
+			enrolled := slices.Contains(volume.Keys, key.Kind) && !slices.Contains(keys[id], machineconfig.Key{Kind: key.Kind, Locked: true})
+			return !key.Locked && (enrolled || !volume.LockedToState)
+		}
+		if !slices.ContainsFunc(keys[id], isSpare) {
 			ids = append(ids, id)
 		}
 	}
@@ -38,8 +42,8 @@ func lockedData(t Target) finding.List {
 	if len(lines) == 0 {
 		return nil
 	}
-	return finding.List{finding.LocalData.Errorf("every key that these encrypted volumes have on their disks has lockToState, so once STATE is wiped nothing can open them again:%s", indented(lines)).On(t.Name).
-		Fixf("keep each key, add one without lockToState in another slot, and run talward apply %[1]s; if the node's config has one already, talward reboot %[1]s.\n"+
+	return finding.List{finding.LocalData.Errorf("every key that these encrypted volumes are known to have on their disks has lockToState, so once STATE is wiped nothing can open them again:%s", indented(lines)).On(t.Name).
+		Fixf("keep each key, add one of another kind without lockToState, and run talward apply %[1]s; if the node's config has one already, talward reboot %[1]s.\n"+
 			"If the data is not needed, pass --wipe-disk, or --accept %[2]s", t.Name, finding.LocalData)}
 }
 

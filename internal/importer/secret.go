@@ -3,8 +3,6 @@ package importer
 import (
 	"context"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"runtime"
 	"slices"
@@ -14,6 +12,7 @@ import (
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/safefile"
 	"github.com/talward/talward/internal/yamlfile"
 )
 
@@ -65,7 +64,7 @@ func mayHoldSecret(text string) bool {
 }
 
 // Guards knows which files of a source are guarded: in clear, and either ignored by Git or
-// not readable by everyone.
+// neither in Git nor readable by everyone.
 type Guards struct {
 	// Main is the source's own cluster file.
 	Main    string
@@ -77,7 +76,7 @@ func (g *Guards) Inspect(ctx context.Context, file yamlfile.File) {
 	if g.guarded == nil {
 		g.guarded = map[string]bool{}
 	}
-	g.guarded[file.Path] = !file.Encrypted && (isUnreadable(file.Path) || isIgnored(ctx, file.Path))
+	g.guarded[file.Path] = !file.Encrypted && (safefile.IsIgnored(ctx, file.Path) || isUnreadable(file.Path) && !safefile.IsTracked(ctx, file.Path))
 }
 
 // Has reports whether a file is guarded.
@@ -92,12 +91,6 @@ func (g *Guards) Covers(path string, text []byte) bool {
 func isUnreadable(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Mode().Perm()&0o004 == 0 && runtime.GOOS != "windows"
-}
-
-func isIgnored(ctx context.Context, path string) bool {
-	check := exec.CommandContext(ctx, "git", "-c", "core.fsmonitor=false", "check-ignore", "-q", "--", "./"+filepath.Base(path))
-	check.Dir = filepath.Dir(path)
-	return check.Run() == nil
 }
 
 // KeepPrivate keeps a patch from Git and from other users, and says so.

@@ -74,34 +74,6 @@ func (c *Client) ReadClaims(ctx context.Context, nodeName string) snapshot.Claim
 	return claims
 }
 
-// ReadWandering adds the hostPath volumes of the cluster's workloads. A full disk has evicted
-// their pods by the time that a node is repaired.
-func (c *Client) ReadWandering(ctx context.Context, claims *snapshot.Claims) {
-	var all []snapshot.HostPath
-	add := func(kind string, workload metav1.ObjectMeta, template corev1.PodTemplateSpec) {
-		if !isRooks(template.Labels) {
-			all = append(all, hostPaths(kind+" "+workload.Namespace+"/"+workload.Name, template.Spec)...)
-		}
-	}
-	deployments, err := c.AppsV1().Deployments("").List(ctx, metav1.ListOptions{})
-	if err != nil {
-		claims.Problem = Reason(err)
-		return
-	}
-	sets, err := c.AppsV1().StatefulSets("").List(ctx, metav1.ListOptions{})
-	if err != nil {
-		claims.Problem = Reason(err)
-		return
-	}
-	for _, deployment := range deployments.Items {
-		add("Deployment", deployment.ObjectMeta, deployment.Spec.Template)
-	}
-	for _, set := range sets.Items {
-		add("StatefulSet", set.ObjectMeta, set.Spec.Template)
-	}
-	claims.Wandering = append(all, claims.Wandering...)
-}
-
 // isRooks is for the daemons whose data Ceph's gate answers for, wherever dataDirHostPath is.
 func isRooks(labels map[string]string) bool { return labels["rook_cluster"] != "" }
 

@@ -15,6 +15,13 @@ func (c *Client) ReadPoolNodes(ctx context.Context, nodes []string) (seen snapsh
 		}
 		seen.Claims = append(seen.Claims, claims)
 	}
+	var each []*snapshot.Claims
+	for i := range seen.Claims {
+		each = append(each, &seen.Claims[i])
+	}
+	if c.ReadWandering(ctx, each...); len(each) > 0 {
+		seen.Problem = each[0].Problem
+	}
 	seen.Longhorn, seen.Tenants = c.ReadLonghorn(ctx), c.ReadTenants(ctx, nodes)
 	return seen
 }

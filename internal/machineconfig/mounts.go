@@ -2,7 +2,6 @@ package machineconfig
 
 import (
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/siderolabs/talos/pkg/machinery/constants"
@@ -23,18 +22,28 @@ func (c *Config) Mounts() (folders []string) {
 	return folders
 }
 
-// SpareKeys returns, by the id of each encrypted volume for workloads, the kinds of those of its
-// keys that are not salted from the STATE partition.
-func (c *Config) SpareKeys() map[string][]string {
-	spare := map[string][]string{}
+// Key is one of a volume's encryption keys.
+type Key struct {
+	// Kind is static, nodeID, kms or tpm.
+	Kind string
+	// Locked says that it is salted from the STATE partition.
+	Locked bool
+}
+
+// VolumeKeys returns the keys of each encrypted volume for workloads, by Talos's id.
+func (c *Config) VolumeKeys() map[string][]Key {
+	keys := map[string][]Key{}
 	for _, root := range c.OfKind("UserVolumeConfig", "RawVolumeConfig") {
 		id := volumeID(root.Document.ID)
 		for _, key := range root.Get("encryption", "keys").Items() {
-			kinds := slices.DeleteFunc([]string{"static", "nodeID", "kms", "tpm"}, func(kind string) bool { return !key.Get(kind).Exists() || key.Get("lockToState").Bool() })
-			spare[id] = append(spare[id], kinds...)
+			for _, kind := range []string{"static", "nodeID", "kms", "tpm"} {
+				if key.Get(kind).Exists() {
+					keys[id] = append(keys[id], Key{Kind: kind, Locked: key.Get("lockToState").Bool()})
+				}
+			}
 		}
 	}
-	return spare
+	return keys
 }
 
 // Encryption returns, by Talos's id, the encryption of each volume that the config can give one.

@@ -19,8 +19,8 @@ func TestMountsAndVolumesThatAreLockedToState(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got := fmt.Sprint(config.SpareKeys()); got != "map[u-locked:[] u-spare:[nodeID]]" {
-		t.Errorf("the spare keys are %s", got)
+	if got := fmt.Sprint(config.VolumeKeys()); got != "map[u-locked:[{tpm true}] u-spare:[{tpm true} {nodeID false}]]" {
+		t.Errorf("the keys are %s", got)
 	}
 	if got := fmt.Sprint(slices.Sorted(slices.Values(config.Mounts()))); got != "[/var/lib/old /var/mnt/locked /var/mnt/spare]" {
 		t.Errorf("%s are mounted", got)

@@ -60,6 +60,17 @@ func NotStarted(plans []*plan.Pool) (results []execute.Result) {
 	return results
 }
 
+// Refused is NotStarted for when findings on some of the pools stop the run.
+func Refused(plans []*plan.Pool, findings finding.List) []execute.Result {
+	results := NotStarted(plans)
+	for i := range results {
+		if own := slices.DeleteFunc(slices.Clone(findings), func(f finding.Finding) bool { return f.Node != results[i].Pool }); len(own) > 0 {
+			results[i].Outcome, results[i].Findings = execute.Refused, own
+		}
+	}
+	return results
+}
+
 func withWork(plans []*plan.Pool) []*plan.Pool {
 	return slices.DeleteFunc(slices.Clone(plans), func(pool *plan.Pool) bool { return !pool.HasWork() })
 }

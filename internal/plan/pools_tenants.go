@@ -56,8 +56,8 @@ func candidates(machines []*unstructured.Unstructured, count int) []*unstructure
 	return marked
 }
 
-// JudgePools adds what deleting the pools' machines destroys. It reads only for a pool that loses a Node.
-func (p *Plan) JudgePools(accepted finding.Accepted, read func(*Pool) snapshot.PoolNodes) {
+// JudgePools returns what deleting the pools' machines destroys. It reads only for a pool that loses a Node.
+func (p *Plan) JudgePools(accepted finding.Accepted, read func(*Pool) snapshot.PoolNodes) finding.List {
 	var all gate.Going
 	for _, pool := range p.Pools {
 		all.Nodes, all.Count = append(all.Nodes, pool.Going.Nodes...), all.Count+pool.Going.Count
@@ -70,7 +70,7 @@ func (p *Plan) JudgePools(accepted finding.Accepted, read func(*Pool) snapshot.P
 		}
 	}
 	// Consent to lose data has to name the pool.
-	p.Findings = slices.Concat(p.Findings, accepted.Within(nil).Apply(findings)).Merged()
+	return accepted.Within(nil).Apply(findings)
 }
 
 func (p *Pool) judgeTenants(tenants snapshot.Tenants) finding.List {

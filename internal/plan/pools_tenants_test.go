@@ -34,7 +34,7 @@ func TestWhichNodesAPoolLoses(t *testing.T) {
 			seen.Management.Machines, edits = append(seen.Management.Machines, object(t, text, edits...)), nil
 		}
 		p, read := planPool(seen), false
-		p.JudgePools(nil, func(*Pool) snapshot.PoolNodes { read = true; return snapshot.PoolNodes{} })
+		p.Findings = p.JudgePools(nil, func(*Pool) snapshot.PoolNodes { read = true; return snapshot.PoolNodes{} })
 		if got := fmt.Sprint(p.Pools[0].Going); got != test.want || read != (got != "{[] 0}") || len(p.Findings) > 0 {
 			t.Errorf("%s: got %s, want %s; read: %t; findings: %v", name, got, test.want, read, p.Findings)
 		}
@@ -63,7 +63,10 @@ func TestWhatAPoolsMachinesTakeWithThem(t *testing.T) {
 		"a claim": {seen: claim, code: finding.LocalData, says: "db/data (1.0 GiB at /var/db, made by hand) on a"},
 		"a pod's folder": {
 			seen: snapshot.PoolNodes{Claims: []snapshot.Claims{{Node: "a", Wandering: []snapshot.HostPath{{Pod: "pod db/pg", Path: "/var/db"}}}}},
-			code: finding.LocalData, says: "/var/db (pod db/pg) on a",
+			code: finding.LocalData, says: "/var/db (pod db/pg)",
+		},
+		"one of a workload that runs elsewhere": {
+			seen: snapshot.PoolNodes{Claims: []snapshot.Claims{{Node: "a", Wandering: []snapshot.HostPath{{Pod: "Deployment db/pg", Path: "/var/db", Elsewhere: true}}}}},
 		},
 		"accepted":              {seen: claim, accepted: finding.Accepted{{Code: finding.LocalData, Node: "gpu"}}},
 		"accepted for no pool":  {seen: claim, accepted: finding.Accepted{{Code: finding.LocalData}}, code: finding.LocalData},
@@ -76,7 +79,7 @@ func TestWhatAPoolsMachinesTakeWithThem(t *testing.T) {
 		"maybe the one replica": {seen: replicas("b"), spared: 1, code: finding.LocalData, says: "last backup: never) on b"},
 	} {
 		p := &Plan{Pools: []*Pool{{Name: "gpu", Going: gate.Going{Nodes: []string{"a", "b"}, Count: 2 - test.spared}}}}
-		p.JudgePools(test.accepted, func(*Pool) snapshot.PoolNodes { return test.seen })
+		p.Findings = p.JudgePools(test.accepted, func(*Pool) snapshot.PoolNodes { return test.seen })
 		refusals := p.Findings.Errors()
 		isRight := func(f finding.Finding) bool {
 			return f.Code == test.code && f.Node == "gpu" && strings.HasSuffix(f.Message, test.says)

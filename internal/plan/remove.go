@@ -102,7 +102,7 @@ func (p *planner) remove(n *Node, options Removal) {
 	switch {
 	case live:
 		p.chooseWipes(n, options)
-		n.Loss.Locked = gate.LockedToState(m, p.live[n.Name].SpareKeys())
+		n.Loss.Locked = gate.LockedToState(m, p.live[n.Name].VolumeKeys())
 	case n.Entry.WipeIsProven() && len(newDisks(n, options)) == 0:
 	case isOldAndBlank && (resetSent || len(options.WipeDisks)+len(n.Entry.Disks) > 0):
 		r.finishesWipe = true

@@ -55,14 +55,21 @@ func IgnoreOwn(dir string, names ...string) error {
 	return err
 }
 
-// Ignore has Git skip files of a folder that is the user's. The .gitignore there is the
-// last resort, since a stash or a checkout undoes an edit of it.
+// Ignore has Git skip files of a folder that is the user's. Its .gitignore moves with the
+// folder, and info/exclude outlasts a stash or a checkout, so both get the names.
 func Ignore(ctx context.Context, dir string, names ...string) error {
-	if inWorkTree(dir) && exclude(ctx, dir, names) == nil && areIgnored(ctx, dir, names) {
+	// git may be absent, or distrust the repository's owner.
+	excluded := inWorkTree(dir) && exclude(ctx, dir, names) == nil
+	_, lacking := os.Lstat(filepath.Join(dir, IgnoreFile))
+	switch root := workTree(dir); {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case root != "" && root != Canonical(dir):
+		return IgnoreOwn(dir, names...)
+	case excluded && lacking != nil:
 		return nil
-	} else if err := ctx.Err(); err != nil {
-		return err
 	}
+	// People add their own rules to the file at the root, so that one must not hide itself.
 	_, err := AddPatterns(dir, patternsFor("", names)...)
 	return err
 }
@@ -84,17 +91,10 @@ func exclude(ctx context.Context, dir string, names []string) error {
 	return err
 }
 
-// areIgnored asks Git, since an exception in any .gitignore overrules info/exclude.
-func areIgnored(ctx context.Context, dir string, names []string) bool {
+// IsIgnored reports whether Git skips a file.
+func IsIgnored(ctx context.Context, file string) bool {
 	// Without "./", Git gives a leading colon a meaning.
-	paths := "./" + TempPattern + "\x00"
-	for _, name := range names {
-		paths += "./" + filepath.ToSlash(name) + "\x00"
-	}
-	check := gitIn(ctx, dir, "check-ignore", "--no-index", "--stdin", "-z")
-	check.Stdin = strings.NewReader(paths)
-	ignored, err := check.Output()
-	return err == nil && string(ignored) == paths
+	return gitIn(ctx, filepath.Dir(file), "check-ignore", "-q", "--", "./"+filepath.Base(file)).Run() == nil
 }
 
 func gitIn(ctx context.Context, dir string, args ...string) *exec.Cmd {

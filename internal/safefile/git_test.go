@@ -33,7 +33,7 @@ func TestGitStagesNoPrivateFile(t *testing.T) {
 		want  string
 	}{
 		"no rules":               {nil, "a/mine"},
-		"an exception above":     {map[string]string{".gitignore": "!*\n"}, ".gitignore a/.gitignore a/mine"},
+		"an exception above":     {map[string]string{".gitignore": "!*\n"}, ".gitignore a/mine"},
 		"an exception beside it": {map[string]string{"a/.gitignore": "*\n!*"}, "a/.gitignore a/mine"},
 		"rules for other files":  {map[string]string{"a/.gitignore": "# etcd*\r\netcd.db/\r\n*/etcd.db\r\n etcd.db\r\n"}, "a/.gitignore a/mine"},
 	} {
@@ -110,7 +110,7 @@ func TestARedirectedStreamIsProtected(t *testing.T) {
 	}
 }
 
-func TestASecretStaysIgnoredAfterAStash(t *testing.T) {
+func TestASecretStaysIgnoredAfterAStashOrAMove(t *testing.T) {
 	root := t.TempDir()
 	git(t, root, "init", "-q")
 	git(t, root, "config", "user.name", "a")
@@ -128,8 +128,10 @@ func TestASecretStaysIgnoredAfterAStash(t *testing.T) {
 	if got := staged(t, root); got != "a/.gitignore a/tc" {
 		t.Errorf("Git stages %s", got)
 	}
-	if _, err := os.Lstat(filepath.Join(root, IgnoreFile)); err == nil {
-		t.Error("there is a .gitignore at the root")
+	git(t, root, "stash", "pop")
+	git(t, root, "mv", "a", "b")
+	if got := staged(t, root); got != "b/.gitignore b/tc" {
+		t.Errorf("with the folder renamed, Git stages %s", got)
 	}
 }
 

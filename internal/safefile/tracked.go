@@ -46,6 +46,12 @@ func RequireUntracked(ctx context.Context, dir string, names ...string) error {
 		Fixf("%s", shell.Command(append([]string{"git", "-C", dir, "rm", "--cached", "--"}, tracked...)...))
 }
 
+// IsTracked reports whether Git says that it tracks a file.
+func IsTracked(ctx context.Context, file string) bool {
+	tracks, _ := askGit(ctx, filepath.Dir(file))
+	return tracks(filepath.Base(file))
+}
+
 func askGit(ctx context.Context, dir string) (tracks func(name string) bool, err error) {
 	output, err := gitIn(ctx, dir, "ls-files", "-z").Output()
 	listed := strings.Split(string(output), "\x00")

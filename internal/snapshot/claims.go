@@ -15,8 +15,8 @@ type Claims struct {
 	HostPaths []HostPath
 	// ReadOnly are the other paths that they mount: single files, and folders that they only read.
 	ReadOnly []HostPath
-	// Wandering are those of Deployments, StatefulSets and the node's other pods that no DaemonSet
-	// runs. Their data is wherever a pod has once run, as is that of Unplaced.
+	// Wandering are those of Deployments, StatefulSets, CronJobs and the node's other pods that no
+	// DaemonSet runs. Their data is wherever a pod has once run, as is that of Unplaced.
 	Wandering []HostPath
 	// Filled says, for the paths of Wandering and Doubtful, whether the node has a file there.
 	Filled map[string]Answer
@@ -55,6 +55,8 @@ type Claim struct {
 type HostPath struct {
 	// Pod is namespace/name. In Wandering it may be a workload's, and has the kind in front.
 	Pod, Path string
+	// Elsewhere says that the workload's pods do not fit the Node as it is now.
+	Elsewhere bool
 }
 
 // Longhorn is empty in a cluster without it.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 
 	"go.yaml.in/yaml/v4"
@@ -95,7 +96,7 @@ func Load(ctx context.Context, path string) (*Cluster, finding.List) {
 	}
 	cluster, findings := Parse(path, file.Text)
 	if cluster != nil {
-		cluster.Decrypted = file.Secrets
+		cluster.Decrypted = withTaintParts(file.Secrets)
 	} else if file.Encrypted {
 		// Without a cluster, no caller learns what to mask.
 		var secrets redact.Set
@@ -180,4 +181,19 @@ func ParseImage(node *yaml.Node) (image Image, _ finding.List) {
 	}
 	d.value(node, reflect.ValueOf(&image).Elem(), place{path: "image", line: 1})
 	return image, d.findings
+}
+
+var taintText = regexp.MustCompile(`^([^=:]+)(?:=([^:]+))?:(NoSchedule|PreferNoSchedule|NoExecute)$`)
+
+// withTaintParts adds the pieces in which a taint that is one text goes into a config.
+func withTaintParts(secrets []string) []string {
+	all := slices.Clone(secrets)
+	for _, secret := range secrets {
+		if parts := taintText.FindStringSubmatch(secret); parts != nil && parts[2] != "" {
+			all = append(all, parts[1], parts[2], parts[2]+":"+parts[3])
+		} else if parts != nil {
+			all = append(all, parts[1])
+		}
+	}
+	return all
 }

@@ -16,6 +16,7 @@ rules:
   - {apiGroups: [""], resources: [persistentvolumes], verbs: [list]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [rook-ceph-pdbstatemap, rook-ceph-mon-endpoints], verbs: [get]}
   - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [list]}
+  - {apiGroups: [batch], resources: [cronjobs], verbs: [list]}
   - {apiGroups: [ceph.rook.io], resources: [cephclusters, cephblockpools, cephfilesystems, cephobjectstores, cephobjectzones], verbs: [list]}
   - {apiGroups: [longhorn.io], resources: [volumes, replicas, nodes], verbs: [list]}
   - {apiGroups: [kustomize.toolkit.fluxcd.io], resources: [kustomizations], verbs: [list]}

@@ -182,7 +182,8 @@ var identifiers = []string{"name", "endpoint", "address", "version", "disk", "fa
 // by its name, by that key or by its shape.
 func (e *environment) isSecret(text, key string) bool {
 	return slices.ContainsFunc(e.in(text), func(v *variable) bool {
-		return v.encrypted() || importer.LooksSecret(e.resolve(text), key) || !slices.Contains(identifiers, key) && importer.LooksSecret(v.value, v.name)
+		isName := slices.Contains(identifiers, key) || strings.HasSuffix(v.name, "DOMAIN") || strings.HasSuffix(v.name, "HOST")
+		return v.encrypted() || importer.LooksSecret(e.resolve(text), key) || !isName && importer.LooksSecret(v.value, v.name)
 	})
 }
 
