@@ -60,13 +60,13 @@ func IgnoreOwn(dir string, names ...string) error {
 func Ignore(ctx context.Context, dir string, names ...string) error {
 	// git may be absent, or distrust the repository's owner.
 	excluded := inWorkTree(dir) && exclude(ctx, dir, names) == nil
-	_, lacking := os.Lstat(filepath.Join(dir, IgnoreFile))
+	lacksRules := requireAbsent(filepath.Join(dir, IgnoreFile)) == nil
 	switch root := workTree(dir); {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case root != "" && root != Canonical(dir):
 		return IgnoreOwn(dir, names...)
-	case excluded && lacking != nil:
+	case excluded && lacksRules:
 		return nil
 	}
 	// People add their own rules to the file at the root, so that one must not hide itself.
