@@ -147,8 +147,10 @@ func TestClusterAPIPools(t *testing.T) {
 	w.equal("the machines that roll", w.plan(cli.ExitChanges).Pools[0].Rolls, int64(5))
 
 	t.Log("data on a machine that rolls, with the management cluster as its own workload cluster")
-	create(`{apiVersion: cluster.x-k8s.io/v1beta2, kind: Machine, status: {nodeRef: {name: gpu-1}},
-  metadata: {name: one, labels: {cluster.x-k8s.io/cluster-name: lab, cluster.x-k8s.io/deployment-name: lab-gpu}}}`)
+	create(`{apiVersion: cluster.x-k8s.io/v1beta2, kind: Machine,
+  metadata: {name: one, labels: {cluster.x-k8s.io/cluster-name: lab, cluster.x-k8s.io/deployment-name: lab-gpu}},
+  spec: {clusterName: lab, bootstrap: {dataSecretName: one}, infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: KubevirtMachine, name: one}}}`)
+	kubectl("patch", "machine", "one", "--subresource=status", "--type=merge", "-p", `{"status": {"nodeRef": {"name": "gpu-1"}}}`)
 	refused(finding.LocalData).says("fleet/lab-kubeconfig")
 	kubectl("create", "secret", "generic", "lab-kubeconfig", "--from-file=value=kubeconfig")
 	w.meddled(cli.ExitRefused, afterPlan, func() {
