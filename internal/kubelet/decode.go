@@ -84,17 +84,10 @@ func (j *judge) unknownKeys(t reflect.Type, value any, place at) (found bool) {
 			}
 			found = true
 			j.report(below, finding.KubeletInvalid.Errorf("the kubelet has no setting %s: %s", strings.Join(below, "."), ignoredUntilReboot).
-				Fixf("%s", respell(key, slices.Sorted(maps.Keys(fields)))))
+				Fixf("%s", suggest.Respell(key, slices.Sorted(maps.Keys(fields)))))
 		}
 	}
 	return found
-}
-
-func respell(word string, candidates []string) string {
-	if nearest := suggest.Nearest(word, candidates); nearest != "" {
-		return "write " + nearest
-	}
-	return "take it out"
 }
 
 // fieldsOf returns a struct's fields by their keys.

@@ -19,6 +19,7 @@ import (
 	kubeletapis "k8s.io/kubelet/pkg/apis"
 
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/suggest"
 	"github.com/talward/talward/internal/version"
 )
 
@@ -91,7 +92,7 @@ func (j *judge) applyFlags() {
 		case slices.Contains(talosFlags, written):
 			j.reportFlag(written, finding.KubeletInvalid.Errorf("the kubelet flag %s belongs to Talos: %s", flag, ignoredUntilReboot).Fixf("take it out"))
 		case !known:
-			j.reportFlag(written, refusal(respell(strings.TrimLeft(flag, "-"), slices.Sorted(maps.Keys(flagKeys))), "it has no flag %s", written))
+			j.reportFlag(written, refusal(suggest.Respell(strings.TrimLeft(flag, "-"), slices.Sorted(maps.Keys(flagKeys))), "it has no flag %s", written))
 		case removed && j.Kubernetes >= gone:
 			j.reportFlag(written, refusal("take it out", "the flag %s was removed in Kubernetes %s", flag, gone))
 		case flag == "node-labels":

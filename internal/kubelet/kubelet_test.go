@@ -12,6 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"github.com/talward/talward/internal/featuregate"
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/testenv"
 	"github.com/talward/talward/internal/version"
@@ -103,7 +104,7 @@ func TestEveryFlagAndGateOfTheRealKubeletIsKnown(t *testing.T) {
 	}
 	gates := regexp.MustCompile(`(?m)^ +(\w+)=true\|false`).FindAllStringSubmatch(string(help), -1)
 	for _, gate := range gates {
-		if stateOf(gate[1], kubernetes).state == gateGone {
+		if !slices.Contains(featuregate.Names(kubernetes), gate[1]) {
 			t.Errorf("the gate %s is unknown", gate[1])
 		}
 	}

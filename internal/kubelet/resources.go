@@ -13,6 +13,7 @@ import (
 	"k8s.io/utils/cpuset"
 	"k8s.io/utils/ptr"
 
+	"github.com/talward/talward/internal/featuregate"
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/version"
 )
@@ -122,8 +123,8 @@ var cpuOptions = map[string]struct{ since, open version.Minor }{
 	"distribute-cpus-across-numa":      {open: 33},
 	"strict-cpu-reservation":           {since: 32, open: 33},
 	"prefer-align-cpus-by-uncorecache": {since: 32, open: 34},
-	"distribute-cpus-across-cores":     {since: 31, open: newestGates + 1},
-	"align-by-socket":                  {open: newestGates + 1},
+	"distribute-cpus-across-cores":     {since: 31, open: featuregate.Newest + 1},
+	"align-by-socket":                  {open: featuregate.Newest + 1},
 }
 
 func (j *judge) checkCPUManager() {

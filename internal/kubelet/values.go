@@ -14,6 +14,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/talward/talward/internal/finding"
+
+	"github.com/talward/talward/internal/suggest"
 )
 
 const (
@@ -98,7 +100,7 @@ func (j *judge) checkChoices() {
 	}
 	for i, suite := range j.TLSCipherSuites {
 		if !slices.Contains(suites, suite) {
-			j.refuse(at{"tlsCipherSuites"}.item(i), respell(suite, suites), "there is no cipher suite %s", suite)
+			j.refuse(at{"tlsCipherSuites"}.item(i), suggest.Respell(suite, suites), "there is no cipher suite %s", suite)
 		}
 	}
 	for i, pattern := range j.AllowedUnsafeSysctls {

@@ -31,6 +31,14 @@ func Hint(word string, candidates []string) string {
 	return ""
 }
 
+// Respell is Nearest as a fix: "write x", or "take it out".
+func Respell(word string, candidates []string) string {
+	if nearest := Nearest(word, candidates); nearest != "" {
+		return "write " + nearest
+	}
+	return "take it out"
+}
+
 // distance is the Levenshtein distance.
 func distance(a, b string) int {
 	row := make([]int, len(b)+1)
