@@ -42,19 +42,29 @@ var rules = []func(*checker, Subject){
 	(*checker).ownMetadata,
 	(*checker).workerMetadata,
 	(*checker).kubelet,
+	(*checker).kubeletMounts,
 	(*checker).kernelParameters,
 	(*checker).addressing,
 	(*checker).macs,
 	(*checker).bonds,
+	(*checker).carriers,
 	(*checker).subnets,
+	(*checker).families,
+	(*checker).selections,
 	(*checker).firewall,
 	(*checker).files,
 	(*checker).install,
 	(*checker).installerTarget,
 	(*checker).volumes,
+	(*checker).expressions,
 	(*checker).podSecurity,
 	(*checker).components,
+	(*checker).flags,
 	(*checker).etcd,
+	(*checker).companions,
+	(*checker).manifests,
+	(*checker).defects,
+	(*checker).oldTalos,
 }
 
 // clusterRules judge the nodes together.
@@ -78,7 +88,8 @@ type checker struct {
 	// addresses holds the nodes' addresses that are not names.
 	addresses []nodeAddress
 	// planes are the control planes among them.
-	planes []nodeAddress
+	planes      []nodeAddress
+	flannelPort string
 	// These hold answers that are the same for many nodes.
 	kubelets map[kubeletKey][]kubelet.Problem
 	firstIn  map[netip.Prefix]int
@@ -86,7 +97,7 @@ type checker struct {
 
 // Run returns the hazards in the subjects' configs, one finding for each node.
 func Run(desired *render.Desired, subjects []Subject) finding.List {
-	c := &checker{cluster: desired.Cluster, redactor: desired.Redactor, kubelets: map[kubeletKey][]kubelet.Problem{}, firstIn: map[netip.Prefix]int{}}
+	c := &checker{cluster: desired.Cluster, redactor: desired.Redactor, kubelets: map[kubeletKey][]kubelet.Problem{}, firstIn: map[netip.Prefix]int{}, flannelPort: flannelPortOf(desired)}
 	for _, node := range c.cluster.Nodes {
 		if ip, err := netip.ParseAddr(node.Address); err == nil {
 			if c.addresses = append(c.addresses, nodeAddress{node, ip}); node.ControlPlane {
@@ -113,5 +124,5 @@ func (c *checker) report(s Subject, v machineconfig.Value, f finding.Finding) {
 // BreaksBoot reports whether a hazard can lie unnoticed on a running node and
 // then keep it from coming back.
 func BreaksBoot(code finding.Code) bool {
-	return code == finding.FileBreaksBoot || code == finding.KubeletInvalid || code == finding.ControlPlaneBroken
+	return code == finding.FileBreaksBoot || code == finding.KubeletInvalid || code == finding.ControlPlaneBroken || code == finding.TalosDefect
 }

@@ -24,7 +24,7 @@ const clusterFile = `apiVersion: talward.dev/v1alpha1
 kind: Cluster
 name: test
 endpoint: https://192.0.2.10:6443
-talos: {version: %[1]s.0, contract: %[1]s}
+talos: {version: %[1]s.9, contract: %[1]s}
 kubernetes: {version: v1.34.3}
 install: {disk: {serial: system}}
 patches: [@all]
@@ -47,25 +47,37 @@ func hazards(t *testing.T, talos, layer, patch string) finding.List {
 
 func rendered(t *testing.T, file, layer, patch string) *render.Desired {
 	t.Helper()
-	dir := t.TempDir()
-	name := "p.yaml"
-	if strings.Contains(patch, "{{") {
-		name += ".tpl"
+	desired, findings := renderedOrNot(t, file, layer, patch)
+	if findings.HasErrors() {
+		t.Fatalf("Talos should accept this: %v", findings)
 	}
-	file = strings.Replace(file, "@"+layer, name, 1)
-	file = strings.NewReplacer("@all", "", "@control", "", "@workers", "", "@w1", "").Replace(file)
-	patch = strings.ReplaceAll(patch, "{kind:", "{apiVersion: v1alpha1, kind:")
-	testenv.WriteFiles(t, dir, map[string]string{"cluster.yaml": file, name: patch})
+	return desired
+}
+
+// nextFile parts a text into several patch files.
+const nextFile = "\n===\n"
+
+func renderedOrNot(t *testing.T, file, layer, patch string) (*render.Desired, finding.List) {
+	t.Helper()
+	dir := t.TempDir()
+	files := map[string]string{}
+	var names []string
+	for i, text := range strings.Split(strings.ReplaceAll(patch, "{kind:", "{apiVersion: v1alpha1, kind:"), nextFile) {
+		name := strings.Repeat("p", i+1) + ".yaml"
+		if strings.Contains(text, "{{") {
+			name += ".tpl"
+		}
+		names, files[name] = append(names, name), text
+	}
+	file = strings.Replace(file, "@"+layer, strings.Join(names, ", "), 1)
+	files["cluster.yaml"] = strings.NewReplacer("@all", "", "@control", "", "@workers", "", "@w1", "").Replace(file)
+	testenv.WriteFiles(t, dir, files)
 	cluster, findings := spec.Load(t.Context(), filepath.Join(dir, "cluster.yaml"))
 	keys, err := bundle()
 	if cluster == nil || err != nil {
 		t.Fatal(findings, err)
 	}
-	desired, findings := render.Render(t.Context(), cluster, keys, &machineconfig.Redactor{})
-	if findings.HasErrors() {
-		t.Fatalf("Talos should accept this: %v", findings)
-	}
-	return desired
+	return render.Render(t.Context(), cluster, keys, &machineconfig.Redactor{})
 }
 
 func TestHazardsAndTheirHarmlessTwins(t *testing.T) {
@@ -75,7 +87,12 @@ func TestHazardsAndTheirHarmlessTwins(t *testing.T) {
 		rule   = "{kind: NetworkRuleConfig, name: r, portSelector: {ports: [%s], protocol: tcp}, ingress: [{subnet: %s}]}"
 		file   = "machine: {files: [{content: x, %s}]}"
 		volume = "{kind: UserVolumeConfig, name: data, provisioning: {diskSelector: {match: '%s'}, minSize: 1GiB}}"
+		vxlan  = "{kind: NetworkRuleConfig, name: vxlan, portSelector: {ports: [4789], protocol: udp}, ingress: [{subnet: 192.0.2.0/24}]}\n---\n"
+		bond   = "{kind: BondConfig, name: bond0, links: [eth0, eth1], bondMode: active-backup, mtu: 1500}\n---\n{kind: DHCPv4Config, name: bond0}\n---\n"
 		pages  = "devices.system.node.node0.hugepages.hugepages-"
+
+		authentication = "cluster: {apiServer: {extraArgs: {authentication-config: /etc/auth/a.yaml}, extraVolumes: [{hostPath: /var/auth, mountPath: /etc/auth}]}}\n" +
+			"machine: {files: [{path: /var/auth/a.yaml, op: create, content: '%s'}]}"
 	)
 	for _, c := range []struct {
 		talos, layer, patch string
@@ -118,8 +135,8 @@ func TestHazardsAndTheirHarmlessTwins(t *testing.T) {
 		{"", "w1", fmt.Sprintf(uplink, "192.0.2.31/24"), "error address-lost 1"},
 		{"", "w1", "{kind: LinkConfig, name: eth0, addresses: [{address: 192.0.2.21/24}]}", "warning dhcp-ended 1"},
 		{"", "w1", fmt.Sprintf(uplink, "192.0.2.22/24"), "error address-lost 1, error address-twice 1"},
-		{"", "w1", "{kind: LinkConfig, name: eth0, up: false, addresses: [{address: 192.0.2.21/24}]}", "error dhcp-ended 1"},
-		{"", "w1", "{kind: BondConfig, name: bond0, links: [eth0], bondMode: active-backup}\n---\n{kind: DHCPv4Config, name: eth0}", "error dhcp-ended 1"},
+		{"", "w1", "{kind: LinkConfig, name: eth0, up: false, addresses: [{address: 192.0.2.21/24}]}", "error dhcp-ended 1, warning wrong-link 1"},
+		{"", "w1", "{kind: BondConfig, name: bond0, links: [eth0], bondMode: active-backup}\n---\n{kind: DHCPv4Config, name: eth0}", "error dhcp-ended 1, warning wrong-link 3"},
 		{"", "control", "machine: {network: {interfaces: [{interface: eth0, vip: {ip: 192.0.2.10}}]}}", "error dhcp-ended 1"},
 		{"", "workers", "machine: {network: {interfaces: [{deviceSelector: {physical: true}, mtu: 9000}]}}", "error dhcp-ended 1"},
 		{"", "workers", "machine: {network: {interfaces: [{interface: eth1, mtu: 9000}]}}", "warning dhcp-ended 1"},
@@ -142,8 +159,16 @@ func TestHazardsAndTheirHarmlessTwins(t *testing.T) {
 		{"", "control", "cluster: {network: {serviceSubnets: [10.43.0.0/16]}}", "warning nodes-disagree 1"},
 		{"", "all", "cluster: {network: {podSubnets: [10.42.0.0/16], serviceSubnets: [10.43.0.0/16]}}", ""},
 
-		{"", "workers", block + fmt.Sprintf(rule, "10250", "192.0.2.0/24"), "error firewall-blocks 1"},
-		{"", "all", block + fmt.Sprintf(rule, "2379-2380, 6443, 10250, 50000-50001", "192.0.2.0/24"), ""},
+		{"", "workers", block + vxlan + fmt.Sprintf(rule, "10250", "192.0.2.0/24"), "error firewall-blocks 1"},
+		{"", "all", block + vxlan + fmt.Sprintf(rule, "2379-2380, 6443, 10250, 50000-50001", "192.0.2.0/24"), ""},
+		{"", "all", block + fmt.Sprintf(rule, "2379-2380, 6443, 10250, 50000-50001", "192.0.2.0/24"), "error firewall-blocks 1"},
+		{"", "all", block + "cluster: {network: {cni: {name: none}}}\n---\n" + fmt.Sprintf(rule, "2379-2380, 6443, 10250, 50000-50001", "192.0.2.0/24"), ""},
+		{"", "all", strings.Replace(vxlan, "192.0.2.0/24", "198.51.100.0/24", 1), "warning firewall-blocks 1"},
+		{"", "all", fmt.Sprintf(rule, "1024-65535", "192.0.2.0/24"), "warning firewall-blocks 1"},
+		{"", "all", fmt.Sprintf(rule, "1024-65535", "0.0.0.0/0"), ""},
+		{"v1.14", "all", fmt.Sprintf(rule, "1024-65535", "192.0.2.0/24"), ""},
+		{"", "all", fmt.Sprintf(rule, "30000-32767, 50000-50001", "192.0.2.0/24"), ""},
+		{"", "all", fmt.Sprintf(rule, "30000-32767", "192.0.2.0/24") + "\n---\nmachine: {sysctls: {net.ipv4.ip_local_port_range: 1024 65535}}", "warning firewall-blocks 1"},
 		{"", "control", fmt.Sprintf(rule, "50001", "192.0.2.0/28"), "warning firewall-blocks 1"},
 		{"", "control", fmt.Sprintf(rule, "2380", "192.0.2.0/28"), ""},
 
@@ -177,13 +202,57 @@ func TestHazardsAndTheirHarmlessTwins(t *testing.T) {
 		{"", "all", "cluster: {network: {podSubnets: [10.244.0.0/16, '2001:db8::/32']}}", "error subnet-unusable 1"},
 		{"", "all", fmt.Sprintf(file, "path: /etc/foo/bar.conf, op: overwrite"), "warning file-breaks-boot 1"},
 		{"", "control", "machine: {type: init}", "error init-type 1"},
+
+		{"", "control", "cluster: {etcd: {extraArgs: {log-level: info,\n listen-metrics-url: 'http://0.0.0.0:2381'}}}", "error control-plane-broken 2"},
+		{"v1.14", "control", "cluster: {etcd: {extraArgs: {discovery-proxy: a}}}", "error control-plane-broken 1"},
+		{"", "control", "cluster: {apiServer: {extraArgs: {feature-gates: ValidatingAdmissionPolicy=true}}}", "error control-plane-broken 1"},
+		{"", "all", "cluster: {apiServer: {image: 'kube-apiserver:v1.31.0', extraArgs: {cloud-provider: external}}}\nmachine: {kubelet: {image: 'kubelet:v1.31.0'}}", ""},
+		{"", "workers", "cluster: {apiServer: {extraArgs: {no-such-flag: a}}}", ""},
+		{"", "control", "cluster: {scheduler: {extraArgs: {port: '0'}}}\nmachine: {controlPlane: {scheduler: {disabled: true}}}", ""},
+		{"v1.14", "control", "{kind: KubeControllerManagerConfig,\n extraArgs: {node-monitor-period: 5}}", "error control-plane-broken 2"},
+		{"", "control", "cluster: {apiServer: {extraArgs: {authentication-config: /etc/auth/a.yaml}}}", "error control-plane-broken 1"},
+		{"", "control", fmt.Sprintf(authentication, "jwt: []"), ""},
+		{"", "control", fmt.Sprintf(authentication, "anonymous: {enabled: true}"), "error control-plane-broken 1"},
+
+		{"v1.14", "control", "{kind: KubeAPIServerConfig}\n---\n{kind: KubeAuthenticationConfig, $patch: delete}", "error control-plane-broken 1"},
+		{"v1.14", "control", "{kind: KubeAPIServerConfig}\n---\n{kind: KubeAuthorizerConfig, name: node, $patch: delete}", "error companion-missing 1"},
+		{"v1.14", "control", "{kind: KubeNodeConfig, taints: {node-role.kubernetes.io/control-plane: {$patch: delete}}}", ""},
+
+		{"", "w1", "{kind: UserVolumeConfig, name: d, volumeType: disk, provisioning: {diskSelector: {match: 'disk.rotational && !system_disk'}}}", "error selector-unusable 1"},
+		{"", "w1", `{kind: UserVolumeConfig, name: d, volumeType: disk, provisioning: {diskSelector: {match: 'disk.model != "system_disk"'}}}`, ""},
+		{"v1.14", "w1", `{kind: UserVolumeConfig, name: d, provisioning: {minSize: 1GiB, diskSelector: {match: 'disk.firmware_version == "1"'}}}`, ""},
+
+		{"", "w1", bond + "{kind: LinkConfig, name: eth1, mtu: 1500}", ""},
+		{"", "w1", bond + "{kind: LinkConfig, name: eth1, addresses: [{address: 198.51.100.1/24}]}", "error wrong-link 5"},
+		{"", "control", bond + "{kind: Layer2VIPConfig, name: 192.0.2.10, link: eth0}", "error wrong-link 5"},
+		{"", "control", bond + "{kind: Layer2VIPConfig, name: 192.0.2.10, link: bond0}", ""},
+		{"", "w1", bond + "{kind: DHCPv4Config, name: eth0}", "warning wrong-link 5"},
+		{"", "w1", bond + "{kind: VLANConfig, name: v7, vlanID: 7, parent: eth0}", "warning wrong-link 5"},
+		{"", "w1", bond + "{kind: VLANConfig, name: v7, vlanID: 7, parent: bond0, mtu: 9000}", "error wrong-link 5"},
+		{"", "w1", bond + "{kind: VLANConfig, name: v7, vlanID: 7, parent: bond0, mtu: 1200, addresses: [{address: '2001:db8::1/64'}]}", "error wrong-link 5"},
+		{"", "w1", bond + "{kind: VLANConfig, name: v7, vlanID: 7, parent: bond0, mtu: 1500, addresses: [{address: '2001:db8::1/64'}]}", ""},
+		{"", "w1", "machine: {network: {interfaces: [{interface: br0, dhcp: true, bridge: {interfaces: [eth0]}},\n{interface: eth0, vlans: [{vlanId: 7, mtu: 1000, addresses: ['2001:db8::1/64']}]}]}}", "error wrong-link 2"},
+		{"", "control", "machine: {network: {interfaces: [{interface: eth0, vip: {ip: 192.0.2.10}, vlans: [{vlanId: 7, addresses: ['{{ .Node.Address }}/24'], routes: [{gateway: 192.0.2.1}]}]}]}}", "warning wrong-link 1"},
+		{"", "all", "cluster: {network: {podSubnets: ['2001:db8::/56']}}", "error subnet-unusable 1"},
+		{"", "w1", "machine: {kubelet: {nodeIP: {validSubnets: [198.51.100.0/24]}}}\n---\n" + fmt.Sprintf(uplink, "192.0.2.21/24"), "error subnet-unusable 1"},
+		{"", "w1", "machine: {kubelet: {nodeIP: {validSubnets: [198.51.100.0/24]}}}", ""},
+
+		{"v1.14", "all", fmt.Sprintf(file, "path: /etc/cri/conf.d/20-customization.part, op: append"), "error file-breaks-boot 1"},
+		{"v1.14", "all", fmt.Sprintf(file, "path: /etc/cri/conf.d/20-customization.part, op: create"), ""},
+		{"v1.13", "all", fmt.Sprintf(file, "path: /etc/cri/conf.d/20-customization.part, op: overwrite"), ""},
+		{"", "all", "machine: {sysctls: {net.inet.ip.forwarding: '1'}}", "warning shadowed 1"},
+		{"", "all", "machine: {kubelet: {extraMounts: [{source: /var/a, destination: /var/a, type: bind, options: [rshared, rw]}]}}", "error kubelet-invalid 1"},
+		{"", "all", "machine: {kubelet: {extraMounts: [{source: /var/a, destination: /var/a, type: bind, options: [rbind, rw]}]}}", ""},
+		{"", "control", `cluster: {inlineManifests: [{name: a, contents: "# nothing\n---\napiVersion: v1\nkind: Namespace\n---\n"}]}`, ""},
+		{"", "control", `cluster: {inlineManifests: [{name: a, contents: "kind: Namespace\n---\nmetadata: {}"}]}`, "error manifest-invalid 1"},
+		{"v1.14", "control", `{kind: KubeInlineManifestConfig, name: a, manifest: "kind: a\n b: c"}`, "error manifest-invalid 1"},
 		{"v1.14", "all", "", ""},
 	} {
 		t.Run(c.want, func(t *testing.T) {
 			var got []string
 			findings := hazards(t, cmp.Or(c.talos, "v1.12"), c.layer, c.patch)
 			for _, f := range findings {
-				if filepath.Base(f.Source.File) != "p.yaml" || f.Fix == "" {
+				if !strings.HasPrefix(filepath.Base(f.Source.File), "p.yaml") || f.Fix == "" {
 					t.Errorf("%v should point at the patch and have a fix", f)
 				}
 				got = append(got, fmt.Sprint(f.Severity, " ", f.Code, " ", f.Source.Line))

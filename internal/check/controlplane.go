@@ -2,7 +2,6 @@ package check
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/machineconfig"
@@ -47,46 +46,13 @@ func repeats(items []machineconfig.Value, keyOf func(machineconfig.Value) machin
 	return again
 }
 
-// reservedFlags are those that Talos refuses only when it renders the component.
-var reservedFlags = []struct{ component, flags string }{
-	{"apiServer", `authorization-config client-ca-file encryption-provider-config etcd-cafile etcd-certfile etcd-keyfile etcd-servers
-		kubelet-client-certificate kubelet-client-key proxy-client-cert-file proxy-client-key-file requestheader-client-ca-file
-		service-account-key-file service-account-signing-key-file tls-cert-file tls-private-key-file`},
-	{"controllerManager", `authentication-kubeconfig authorization-kubeconfig cluster-signing-cert-file cluster-signing-key-file
-		root-ca-file service-account-private-key-file`},
-	{"scheduler", "authentication-kubeconfig authorization-kubeconfig config kubeconfig"},
-	{"proxy", "kubeconfig"},
-	{"etcd", `auto-tls cert-file client-cert-auth data-dir key-file listen-client-urls listen-peer-urls name peer-auto-tls
-		peer-cert-file peer-client-cert-auth peer-key-file peer-trusted-ca-file trusted-ca-file`},
-}
-
-// reservedOn returns the flags of a component that only some releases of Talos refuse.
-func reservedOn(talos version.Minor, component string) string {
-	switch {
-	case component == "etcd" && talos < 14:
-		return "experimental-compact-hash-check-enabled experimental-initial-corrupt-check experimental-watch-progress-notify-interval"
-	case component == "etcd":
-		return "feature-gates listen-client-http-urls tls-min-version watch-progress-notify-interval"
-	case component == "apiServer" && talos >= 14:
-		return "tls-min-version"
-	}
-	return ""
-}
-
 func (c *checker) components(s Subject) {
 	if !s.ControlPlane {
 		return
 	}
-	for _, reserved := range reservedFlags {
-		section := "cluster." + reserved.component
-		for flag, value := range s.Config.Get(section + ".extraArgs").Entries() {
-			if slices.Contains(strings.Fields(reserved.flags+" "+reservedOn(s.TalosVersion.Minor, reserved.component)), flag) {
-				c.report(s, value, finding.ControlPlaneBroken.Errorf("the flag %s of %s belongs to Talos, which accepts it now and would not start the component after a reboot", flag, reserved.component).
-					Fixf("take it out"))
-			}
-		}
-		for _, again := range repeats(s.Config.Get(section+".extraVolumes").Items(), func(v machineconfig.Value) machineconfig.Value { return v.Get("mountPath") }) {
-			c.report(s, again, finding.ListedTwice.Errorf("%s mounts %s twice, so the kubelet would refuse its pod", reserved.component, again.Text()).
+	for _, p := range programs {
+		for _, again := range repeats(s.Config.Get("cluster."+p.section+".extraVolumes").Items(), func(v machineconfig.Value) machineconfig.Value { return v.Get("mountPath") }) {
+			c.report(s, again, finding.ListedTwice.Errorf("%s mounts %s twice, so the kubelet would refuse its pod", p.section, again.Text()).
 				Fixf("take one out: the lists of all layers add up"))
 		}
 	}

@@ -8,12 +8,16 @@ import (
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/shell"
+	"github.com/talward/talward/internal/version"
 )
 
 const (
 	criCustomization = "/etc/cri/conf.d/20-customization.part"
 	staticManifests  = "/etc/kubernetes/manifests"
 )
+
+// lastWithCRICustomization is the last Talos that comes with that file.
+const lastWithCRICustomization version.Minor = 13
 
 // stockFiles are the files of Talos that people commonly change.
 var stockFiles = []string{
@@ -41,6 +45,8 @@ func (c *checker) files(s Subject) {
 		case op != "create" && ephemeral && !created[clean]:
 			c.report(s, file.Get("op"), finding.FileBreaksBoot.Warnf("op: %s needs %s to exist, so the boot fails on a new or wiped node", op, name).
 				Fixf("use op: create, which also replaces a file that is there"))
+		case op != "create" && name == criCustomization && s.TalosVersion.Minor > lastWithCRICustomization:
+			c.report(s, file.Get("op"), finding.FileBreaksBoot.Errorf("op: %s needs %s to exist, and Talos %s no longer has it: %s", op, name, s.TalosVersion.Minor, loops).Fixf("use op: create"))
 		case op != "create" && !ephemeral && !inRoot(clean):
 			c.report(s, file.Get("path"), finding.FileBreaksBoot.Errorf("op: %s needs %s to exist, and Talos has no such folder: %s", op, name, loops).
 				Fixf("create the file under /var"))

@@ -52,6 +52,9 @@ var kubeletSysctls = map[string]string{
 	"kernel/keys/root_maxkeys": "1000000", "kernel/keys/root_maxbytes": "25000000",
 }
 
+// sysctlRoots are the folders of /proc/sys.
+var sysctlRoots = []string{"abi", "crypto", "debug", "dev", "fs", "fscache", "kernel", "net", "sunrpc", "user", "vm", "xen"}
+
 func (c *checker) kernelParameters(s Subject) {
 	type pool struct {
 		parameter
@@ -61,6 +64,10 @@ func (c *checker) kernelParameters(s Subject) {
 	for _, p := range c.parameters(s, "machine.sysctls") {
 		if want, fixed := kubeletSysctls[p.file]; fixed && strings.TrimSpace(p.Text()) != want {
 			c.report(s, p.Value, finding.KubeletInvalid.Errorf("the kubelet insists on %s being %s, and would not start again", p.key, want).Fixf("take it out"))
+		}
+		if top, below, _ := strings.Cut(p.file, "/"); !slices.Contains(sysctlRoots, top) || top == "net" && strings.HasPrefix(below, "inet") {
+			c.report(s, p.Value, finding.Shadowed.Warnf("Linux has no /proc/sys/%s, so Talos fails to set %s again and again", p.file, p.key).
+				Fixf("take it out, or write the Linux name of the setting; a key below /sys goes in machine.sysfs"))
 		}
 		if p.file == "vm/nr_hugepages" {
 			pools = append(pools, pool{parameter: p, size: defaultHugePage(s)})

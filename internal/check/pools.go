@@ -20,12 +20,16 @@ var poolRules = []func(*checker, Subject){
 	(*checker).ownFields,
 	(*checker).workerMetadata,
 	(*checker).kubelet,
+	(*checker).kubeletMounts,
 	(*checker).kernelParameters,
 	(*checker).macs,
 	(*checker).bonds,
+	(*checker).carriers,
 	(*checker).firewall,
 	(*checker).files,
 	(*checker).volumes,
+	(*checker).expressions,
+	(*checker).defects,
 	(*checker).oneOfMany,
 }
 

@@ -50,6 +50,48 @@ func (c *checker) subnets(s Subject) {
 	}
 }
 
+// families finds pod and service subnets of different address families. In KubeNetworkConfig, Talos does.
+func (c *checker) families(s Subject) {
+	has := func(setting string, family func(netip.Addr) bool) bool {
+		return slices.ContainsFunc(s.Config.Get(setting).Items(), func(v machineconfig.Value) bool { return family(prefixOf(v).Addr()) })
+	}
+	for _, item := range s.Config.Get(serviceSubnets).Items() {
+		family := netip.Addr.Is4
+		if prefixOf(item).Addr().Is6() {
+			family = netip.Addr.Is6
+		}
+		if prefixOf(item).IsValid() && has(podSubnets, netip.Addr.IsValid) && !has(podSubnets, family) {
+			if item.Source() == (finding.Source{}) {
+				item = s.Config.Get(podSubnets)
+			}
+			c.report(s, item, finding.SubnetUnusable.Errorf("serviceSubnets has an address family that podSubnets lacks, so no pod could reach or back such a Service").
+				Fixf("give both lists the same families, in the same order"))
+		}
+	}
+}
+
+// selections finds subnets from which Talos is to pick the node's address, and that hold none.
+// Only a node without DHCP has all its addresses in its config.
+func (c *checker) selections(s Subject) {
+	n := networkOf(s.Config)
+	ip, _ := netip.ParseAddr(s.Address)
+	if n.dhcp4 || n.dhcp6 || len(n.documents) == 0 || !n.has(ip) || len(s.Config.OfKind("ExtensionServiceConfig", "SideroLinkConfig")) > 0 {
+		return
+	}
+	for _, use := range []struct{ setting, program string }{{"machine.kubelet.nodeIP.validSubnets", "the kubelet"}, {"cluster.etcd.advertisedSubnets", "etcd"}} {
+		list := s.Config.Get(use.setting)
+		// An entry that starts with ! only narrows the choice, and routers hand out IPv6 addresses.
+		wanted := slices.DeleteFunc(list.Items(), func(v machineconfig.Value) bool { return !prefixOf(v).IsValid() })
+		found := slices.ContainsFunc(wanted, func(v machineconfig.Value) bool {
+			return prefixOf(v).Addr().Is6() || slices.ContainsFunc(n.static, func(a staticAddress) bool { return prefixOf(v).Contains(a.prefix.Addr()) })
+		})
+		if len(wanted) > 0 && !found && (s.ControlPlane || use.program != "etcd") {
+			c.report(s, list, finding.SubnetUnusable.Errorf("%s holds none of the node's addresses, so %s would wait for one and never start", list.Field(), use.program).
+				Fixf("add the subnet of the node's address"))
+		}
+	}
+}
+
 // firstNodeIn returns the index of the first address in a subnet, or -1.
 func (c *checker) firstNodeIn(subnet netip.Prefix) int {
 	first, known := c.firstIn[subnet]

@@ -135,7 +135,7 @@ func (c *cluster) amend(node *render.Node) error {
 	if err != nil || len(machineconfig.Diff(node.Config, config)) == 0 {
 		return err
 	}
-	if problems := config.Validate(machineconfig.Target{Talos: node.TalosVersion.Minor}, c.redactor).Errors(); len(problems) > 0 {
+	if problems := config.Validate(machineconfig.Target{Talos: node.TalosVersion}, c.redactor).Errors(); len(problems) > 0 {
 		return problems.On(node.Name)
 	}
 	node.Config = config

@@ -75,6 +75,7 @@ func TestWhatTalosWouldRejectIsNamedWithItsLine(t *testing.T) {
 		"second hostname":   {12, 12, "machine:\n  network:\n    hostname: a\n", finding.ReplacedField, 3, "HostnameConfig"},
 		"old kubelet field": {14, 14, "machine:\n  kubelet:\n    extraConfig: {maxPods: 1}\n", finding.ReplacedField, 3, "kind: KubeletConfig\nconfig:\n    maxPods: 1"},
 		"old scheduling":    {14, 14, "cluster:\n  allowSchedulingOnControlPlanes: true\n", finding.ReplacedField, 2, "$patch: delete"},
+		"LVM selector":      {14, 14, doc + "LVMVolumeGroupConfig\nname: a\nprovisioning: {volumeSelector: {match: '!system_disk'}}\n", finding.PatchInvalid, 4, "on volume and disk"},
 		"new beside old":    {13, 14, doc + "KubeletConfig\nconfig: {}\n", finding.ReplacedField, 1, "kubelet:\n        $patch: delete"},
 		"1.14 key":          {14, 14, doc + "KubeletConfig\nextraArg: {}\n", finding.UnknownKey, 3, "extraArgs"},
 		"1.14 type":         {14, 14, doc + "KubePrismConfig\nport: many\n", finding.PatchInvalid, 3, "whole number"},
@@ -96,7 +97,7 @@ func TestWhatTalosWouldRejectIsNamedWithItsLine(t *testing.T) {
 		config, err := patched(base(t, c.contract, false), c.patch)
 		findings := finding.From(err, "")
 		if err == nil {
-			findings = config.Validate(Target{Talos: c.talos}, &Redactor{}).Errors()
+			findings = config.Validate(Target{Talos: LastKnown(c.talos)}, &Redactor{}).Errors()
 		}
 		if len(findings) != 1 {
 			t.Errorf("%s: got %+v", name, findings)
@@ -109,7 +110,7 @@ func TestWhatTalosWouldRejectIsNamedWithItsLine(t *testing.T) {
 	}
 	for contract := version.OldestContract; contract <= version.Newest; contract++ {
 		for _, controlPlane := range []bool{true, false} {
-			if findings := base(t, contract, controlPlane).Validate(Target{Talos: max(contract, 12)}, &Redactor{}); len(findings) > 0 {
+			if findings := base(t, contract, controlPlane).Validate(Target{Talos: LastKnown(max(contract, 12))}, &Redactor{}); len(findings) > 0 {
 				t.Errorf("the base of %s: %v", contract, findings)
 			}
 		}

@@ -3,6 +3,7 @@ package machineconfig
 import (
 	"cmp"
 	"encoding/base64"
+	"strconv"
 	"strings"
 )
 
@@ -18,6 +19,19 @@ func (c *Config) InstallsCNI() bool {
 		return c.Document(ID{Kind: "KubeFlannelCNIConfig"}) != nil
 	}
 	return c.Get("cluster.network.cni.name").Text() != "none"
+}
+
+// FlannelPort returns the UDP port of the VXLAN that a control plane's config has Talos install, or "".
+func (c *Config) FlannelPort() string {
+	flannel := c.Document(ID{Kind: "KubeFlannelCNIConfig"}).Root()
+	switch {
+	case flannel.Exists() && flannel.Get("backendType").Text() == "vxlan":
+		// Without a port, Flannel takes the kernel's.
+		return cmp.Or(flannel.Get("backendPort").Text(), "8472")
+	case c.Get("cluster.network").Exists() && cmp.Or(c.Get("cluster.network.cni.name").Text(), "flannel") == "flannel":
+		return strconv.Itoa(flannelPort)
+	}
+	return ""
 }
 
 // InstallDisk returns the value that picks the system disk, and a CEL expression

@@ -159,9 +159,7 @@ func (s *splitter) addControlPlane(base Base) {
 		s.add(ID{"KubeAdmissionControlConfig", plugin.Get("name").Text()}, "configuration", plugin.Get("configuration").Node)
 	}
 	s.add(ID{Kind: "KubeAuditPolicyConfig"})
-	probes := yamlfile.List(mapping("path", "/livez"), mapping("path", "/readyz"), mapping("path", "/healthz"))
-	s.add(ID{Kind: "KubeAuthenticationConfig"},
-		"configuration", mapping("anonymous", mapping("conditions", probes, "enabled", true), "jwt", yamlfile.List()))
+	s.add(ID{Kind: "KubeAuthenticationConfig"}, "configuration", defaultAuthentication())
 	s.add(ID{"KubeAuthorizerConfig", "node"}, "type", "Node")
 	s.add(ID{"KubeAuthorizerConfig", "rbac"}, "type", "RBAC")
 
@@ -177,8 +175,17 @@ func (s *splitter) addControlPlane(base Base) {
 	s.add(ID{Kind: "KubeControllerManagerConfig"})
 	s.add(ID{Kind: "KubeSchedulerConfig"}, "config", mapping())
 	s.add(ID{Kind: "KubeProxyConfig"}, "config", mapping())
-	s.add(ID{Kind: "KubeFlannelCNIConfig"}, "backendType", "vxlan", "backendPort", 4789)
+	s.add(ID{Kind: "KubeFlannelCNIConfig"}, "backendType", "vxlan", "backendPort", flannelPort)
 	s.add(ID{Kind: "KubeCoreDNSConfig"}, "enabled", true)
+}
+
+// flannelPort is the UDP port of the VXLAN that Talos sets Flannel up with.
+const flannelPort = 4789
+
+// defaultAuthentication lets in nobody anonymous but the kubelet's probes.
+func defaultAuthentication() *yaml.Node {
+	probes := yamlfile.List(mapping("path", "/livez"), mapping("path", "/readyz"), mapping("path", "/healthz"))
+	return mapping("anonymous", mapping("conditions", probes, "enabled", true), "jwt", yamlfile.List())
 }
 
 // without returns a copy of a tree that lacks the value at keys.

@@ -1,6 +1,7 @@
 package machineconfig
 
 import (
+	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
@@ -20,8 +21,9 @@ import (
 const listArgsSince version.Minor = 13
 
 // checkShape reports the kinds and keys that a Talos release cannot decode.
-func (d *Document) checkShape(talos version.Minor) finding.List {
-	if cached, ok := d.checked.Load(talos); ok {
+func (d *Document) checkShape(target Target) finding.List {
+	talos := target.Talos.Minor
+	if cached, ok := d.checked.Load(target); ok {
 		return cached.(finding.List)
 	}
 	var findings finding.List
@@ -33,12 +35,12 @@ func (d *Document) checkShape(talos version.Minor) finding.List {
 		findings.Add(tooNew(d.Root(), root.since, talos))
 	// What the library decoded whole needs a look only for an older Talos.
 	case d.raw != nil || talos < version.Library && d.ID.Kind != "HostnameConfig":
-		checkValue(d.Root(), root, talos, &findings)
+		checkValue(d.Root(), root, target, &findings)
 		if _, named := root.fields["name"]; named && d.typed == nil && d.ID.Name == "" {
 			findings.Add(finding.ConfigInvalid.Errorf("%s needs a name", d.ID.Kind).At(d.Root().Source()))
 		}
 	}
-	d.checked.Store(talos, findings)
+	d.checked.Store(target, findings)
 	return findings
 }
 
@@ -51,12 +53,13 @@ func unknownKind(root Value) finding.Finding {
 	return finding.UnknownKind.Notef("talward does not know the kind %s, and passes it through unchecked", kind).At(root.Get("kind").Source())
 }
 
-func tooNew(v Value, since, talos version.Minor) finding.Finding {
+func tooNew(v Value, since, talos fmt.Stringer) finding.Finding {
 	return finding.NeedsNewerTalos.Errorf("%s came with Talos %s, and a node on %s would refuse the whole config", v.Field(), since, talos).
 		At(v.Source()).Fixf("take it out until talos.version is %s or later", since)
 }
 
-func checkValue(v Value, s *shape, talos version.Minor, findings *finding.List) {
+func checkValue(v Value, s *shape, target Target, findings *finding.List) {
+	talos := target.Talos.Minor
 	if s == nil || !v.Exists() {
 		return
 	}
@@ -68,13 +71,15 @@ func checkValue(v Value, s *shape, talos version.Minor, findings *finding.List) 
 		return
 	}
 	for _, item := range v.Items() {
-		checkValue(item, s.item(), talos, findings)
+		checkValue(item, s.item(), target, findings)
 	}
 	for key, value := range v.Entries() {
 		switch child, known := s.child(key); {
 		case !known && talos > version.Newest:
 			findings.Add(finding.UnknownKind.Warnf("talward does not know %s, and passes it through unchecked%s", value.Field(), suggest.Hint(key, s.keys())).
 				At(value.Source()))
+		case !known && target.mayKnowMore() && !isSlip(v, key, s):
+			findings.Add(target.unverified(value.Field() + " is no field").At(value.Source()))
 		case !known:
 			fix := "use one of " + strings.Join(s.keys(), ", ")
 			if meant := suggest.Nearest(key, s.keys()); meant != "" {
@@ -90,9 +95,16 @@ func checkValue(v Value, s *shape, talos version.Minor, findings *finding.List) 
 			findings.Add(finding.NeedsNewerTalos.Errorf("%s is a list, which Talos takes from %s on", value.Field(), listArgsSince).
 				At(value.Source()).Fixf("write it as one string"))
 		default:
-			checkValue(value, child, talos, findings)
+			checkValue(value, child, target, findings)
 		}
 	}
+}
+
+// isSlip reports whether an unknown key is more likely a mistake than news: it is close to
+// one of its neighbours, or belongs at another depth of its document.
+func isSlip(parent Value, key string, s *shape) bool {
+	id := parent.Document.ID
+	return suggest.Nearest(key, s.keys()) != "" || shapeOf(id.Kind).has(key) || key == "enabled" && slices.Contains(onWhilePresent, id.Kind)
 }
 
 // mismatch returns what a value should have been, for the types that the
@@ -123,8 +135,11 @@ func (s *shape) mismatch(node *yaml.Node) string {
 	case s.scalar == "disks":
 		want = "a CEL condition on disk"
 		_, err = cel.ParseBooleanExpression(node.Value, celenv.DiskLocator())
+	case s.scalar == "volumes":
+		want = "a CEL condition on volume and disk"
+		_, err = cel.ParseBooleanExpression(node.Value, celenv.VolumeLocator())
 	}
-	if err == nil {
+	if err == nil || containsAny(err.Error(), newerOperands) {
 		return ""
 	}
 	return want

@@ -81,6 +81,8 @@ var moves = []move{
 	{"cluster.apiServer.certSANs", "KubeAPIServerConfig", "certExtraSANs"},
 	{"cluster.apiServer.auditPolicy", "KubeAuditPolicyConfig", "configuration"},
 	{"cluster.apiServer.admissionControl", "KubeAdmissionControlConfig", ""},
+	// Talos tests the wrong field for this kind, and so refuses the pair.
+	{"cluster.apiServer.admissionControl", "KubeAuthorizerConfig", ""},
 	{"cluster.apiServer.authorizationConfig", "KubeAuthorizerConfig", ""},
 	{"cluster.apiServer", "KubeAPIServerConfig", ""},
 

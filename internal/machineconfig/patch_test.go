@@ -309,7 +309,7 @@ func FuzzPatch(f *testing.F) {
 			return
 		}
 		var redactor Redactor
-		_ = config.Validate(Target{Talos: contract}, &redactor)
+		_ = config.Validate(Target{Talos: LastKnown(contract)}, &redactor)
 		for _, d := range Diff(start, config) {
 			if strings.Contains(redactor.Show(d.Value()), "\n") {
 				t.Fatalf("%s takes more than a line", d.Value().Field())

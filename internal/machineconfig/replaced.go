@@ -8,6 +8,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/version"
 	"github.com/talward/talward/internal/yamlfile"
 )
 
@@ -18,6 +19,7 @@ var mayCoexist = []string{"machine.env", "machine.sysctls", "machine.sysfs"}
 func (c *Config) replacedFields(redactor *Redactor) (findings finding.List) {
 	legacy := c.documents[0]
 	var reported []string
+	var newcomers []conflict
 	for _, m := range moves {
 		i := slices.IndexFunc(c.documents, func(d *Document) bool { return d.ID.Kind == m.kind })
 		if i < 0 || slices.Contains(mayCoexist, m.setting) || yamlfile.Get(legacy.Tree(), strings.Split(m.setting, ".")...) == nil {
@@ -40,6 +42,11 @@ func (c *Config) replacedFields(redactor *Redactor) (findings finding.List) {
 		if !unreported.Exists() && m.path == "" && !slices.ContainsFunc(reported, func(r string) bool { return Within(r, m.setting) || Within(m.setting, r) }) {
 			unreported, written = old, old
 		}
+		// The contract has no such document, so the patch takes a section's whole job over.
+		if isNew := c.generated().Document(document.Document.ID) == nil; isNew && (shapeOf(m.kind).newerThanLibrary() || m.kind == "ResolverConfig") && old.Exists() && !c.hasDocumentLayout() {
+			newcomers = append(newcomers, conflict{document, m.section()})
+			continue
+		}
 		if !unreported.Exists() {
 			continue
 		}
@@ -51,13 +58,51 @@ func (c *Config) replacedFields(redactor *Redactor) (findings finding.List) {
 		case slices.Contains(onWhilePresent, m.kind) && enabled.Exists() && !enabled.Bool():
 			findings.Add(writtenBeside(enabled, m.kind).Fixf("%s", switchOff(document.Document.ID)))
 		case m.path == "":
-			findings.Add(writtenBeside(written, m.kind).Fixf("%s", m.newSpelling(written, redactor)))
+			findings.Add(writtenBeside(written, m.kind).Fixf("%s", c.newSpelling(m, written, redactor)))
 		default:
-			findings.Add(writtenBeside(old, m.kind).Fixf("%s", m.newSpelling(old, redactor)))
+			findings.Add(writtenBeside(old, m.kind).Fixf("%s", c.newSpelling(m, old, redactor)))
 		}
+	}
+	if len(newcomers) > 0 {
+		findings.Add(c.handOver(newcomers, redactor))
 	}
 	findings.Add(c.reshapedFields(redactor)...)
 	return findings.Merged()
+}
+
+// hasDocumentLayout reports whether the contract generates 1.14's documents.
+func (c *Config) hasDocumentLayout() bool {
+	return c.generated().Document(ID{Kind: "KubeClusterConfig"}) != nil
+}
+
+// conflict is a document, and the v1alpha1 section that it replaces.
+type conflict struct {
+	document Value
+	section  string
+}
+
+// handOver is one finding for all conflicts, since their patches would overlap.
+func (c *Config) handOver(conflicts []conflict, redactor *Redactor) finding.Finding {
+	var kinds, sections []string
+	for _, conflict := range conflicts {
+		if kind := conflict.document.Document.ID.Kind; !slices.Contains(kinds, kind) {
+			kinds = append(kinds, kind)
+		}
+		if !withinAny(conflict.section, sections...) {
+			sections = append(sections, conflict.section)
+		}
+	}
+	documents := strings.Join(kinds, ", ")
+	f := finding.ReplacedField.Errorf("Talos refuses a config that has both %s and the older %s", documents, strings.Join(sections, ", ")).At(conflicts[0].document.Source())
+	h := newHandover(c, redactor, kinds...)
+	if patch := h.patch(); patch != "" {
+		return f.Fixf("add this patch as a new file, after these nodes' other patches. It moves what the older form holds and implies:\n%s", patch)
+	}
+	if h.stuck.isWritten() {
+		return f.Fixf("take %s out and keep the older form, since talward knows no place in the documents for %s", documents, h.stuck.Field())
+	}
+	return f.Fixf("take %s out and keep the older form, since %s would have to be copied into a patch; or set talos.contract to %s, which generates the documents",
+		documents, h.stuck.Field(), version.Library+1)
 }
 
 func writtenBeside(old Value, kind string) finding.Finding {
@@ -91,7 +136,7 @@ var respellings = map[string]string{
 	"machine.install.disk":                   "set install.disk in the cluster file, or provisioning.diskSelector.match in UnattendedInstallConfig",
 	"machine.install.diskSelector":           "set install.disk in the cluster file, or provisioning.diskSelector.match in UnattendedInstallConfig",
 	"machine.install.extraKernelArgs":        "move the arguments to image.kernelArgs in the cluster file",
-	"machine.kubelet.extraMounts":            "KubeletConfig has no extraMounts: use a UserVolumeConfig, or delete KubeletConfig with $patch: delete and keep machine.kubelet",
+	"machine.kubelet.extraMounts":            keepKubelet,
 	"cluster.allowSchedulingOnControlPlanes": allowScheduling,
 	"cluster.allowSchedulingOnMasters":       allowScheduling,
 	"cluster.network.cni":                    "for no CNI, write instead:\napiVersion: v1alpha1\nkind: KubeFlannelCNIConfig\n$patch: delete",
@@ -99,9 +144,14 @@ var respellings = map[string]string{
 	"cluster.coreDNS.disabled":               "write instead:\napiVersion: v1alpha1\nkind: KubeCoreDNSConfig\nenabled: false",
 }
 
+// keepKubelet repeats what the document has by default, and machine.kubelet has not.
+const keepKubelet = "KubeletConfig has no extraMounts. Use a UserVolumeConfig, or keep machine.kubelet and add this patch as a new file:\n" +
+	"apiVersion: v1alpha1\nkind: KubeletConfig\n$patch: delete\n---\n" +
+	"machine:\n    kubelet:\n        defaultRuntimeSeccompProfileEnabled: true\n        disableManifestsDirectory: true"
+
 const allowScheduling = "write instead:\napiVersion: v1alpha1\nkind: KubeNodeConfig\ntaints:\n    node-role.kubernetes.io/control-plane:\n        $patch: delete"
 
-func (m move) newSpelling(old Value, redactor *Redactor) string {
+func (c *Config) newSpelling(m move, old Value, redactor *Redactor) string {
 	for setting, advice := range respellings {
 		if Within(old.Setting(), setting) {
 			return advice
@@ -111,6 +161,11 @@ func (m move) newSpelling(old Value, redactor *Redactor) string {
 		return fmt.Sprintf("take %s out: the %s document turns it on", m.setting, m.kind)
 	}
 	if m.path == "" {
+		// Without the documents in view, none of their values hides the user's.
+		h := &handover{config: &Config{documents: c.documents[:1]}, redactor: redactor, kinds: map[string]bool{m.kind: true}}
+		if (h.convert(old) || h.convert(h.legacy(m.setting))) && h.documents != nil {
+			return "write instead:\n" + showAll(h.documents)
+		}
 		return fmt.Sprintf("take %s out, and set it in a %s document", m.setting, m.kind)
 	}
 	return "write instead:\n" + Spell(ID{Kind: m.kind}, redactor.Tree(old), strings.Split(m.path, ".")...)

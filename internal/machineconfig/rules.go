@@ -34,6 +34,10 @@ func (c *Config) checkNewerRules() finding.List {
 			r.kubernetes(document)
 		}
 	}
+	// foldedLegacy gives the section its endpoint back, so the library does not see this.
+	if section := c.documents[0].Root().Get("cluster", "controlPlane"); section.Exists() && !section.Get("endpoint").Exists() && c.Get("cluster.controlPlane.endpoint").Exists() {
+		r.reject(section, "has no endpoint", "delete the section whole:\n"+show(Deletion(Legacy, "cluster", "controlPlane")))
+	}
 	return r.findings
 }
 

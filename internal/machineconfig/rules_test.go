@@ -48,7 +48,7 @@ func TestRulesOfTalos114(t *testing.T) {
 		"VolumeConfig\nname: ETCD\nprovisioning: {maxSize: 9GiB}":                                                 "",
 		"VolumeConfig\nname: CRI\nprovisioning: {maxSize: 9GiB}\nmount: {secure: true}":                           "",
 	} {
-		findings := mustPatch(t, base(t, 14, true), "apiVersion: v1alpha1\nkind: "+patch).Validate(Target{Talos: 14}, &Redactor{})
+		findings := mustPatch(t, base(t, 14, true), "apiVersion: v1alpha1\nkind: "+patch).Validate(Target{Talos: LastKnown(14)}, &Redactor{})
 		if says == "" && len(findings) == 0 {
 			continue
 		}

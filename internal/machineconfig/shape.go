@@ -51,6 +51,15 @@ func (s *shape) item() *shape {
 	return s.each
 }
 
+// has reports whether the key is that of a field at any depth.
+func (s *shape) has(key string) bool {
+	if s == nil {
+		return false
+	}
+	_, here := s.fields[key]
+	return here || s.each.has(key) || slices.ContainsFunc(slices.Collect(maps.Values(s.fields)), func(child *shape) bool { return child.has(key) })
+}
+
 func (s *shape) keys() []string { return slices.Sorted(maps.Keys(s.fields)) }
 
 func (s *shape) newerThanLibrary() bool { return s != nil && s.since > version.Library }

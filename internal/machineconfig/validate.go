@@ -19,7 +19,9 @@ import (
 
 // Target is the Talos that a config is for.
 type Target struct {
-	Talos version.Minor
+	Talos version.Version
+	// NoDryRun says that no node judges the config before it depends on it, as in a pool.
+	NoDryRun bool
 	// Metal says that Talos must install itself, where a cloud boots a disk image.
 	Metal bool
 }
@@ -28,12 +30,13 @@ type Target struct {
 func (c *Config) Validate(target Target, redactor *Redactor) finding.List {
 	var findings finding.List
 	for _, document := range c.documents {
-		findings.Add(document.checkShape(target.Talos)...)
+		findings.Add(document.checkShape(target)...)
 		if root := shapeOf(document.ID.Kind); root != nil && root.controlPlaneOnly && !c.IsControlPlane() {
 			findings.Add(finding.ConfigWarning.Warnf("%s is for control planes, and Talos 1.14.0-rc.1 refuses it on a worker", document.ID.Kind).
 				At(document.Root().Source()).Fixf("move the patch to the control-plane pool"))
 		}
 	}
+	findings.Add(c.checkPatchLevel(target.Talos)...)
 	if !findings.HasErrors() {
 		findings.Add(c.replacedFields(redactor)...)
 	}
@@ -44,18 +47,24 @@ func (c *Config) Validate(target Target, redactor *Redactor) finding.List {
 		findings.Add(finding.ConfigInvalid.Errorf("%s has no provisioning.diskSelector.match", unattendedInstall).At(root.Source()).Fixf(setInstallDisk))
 	}
 
-	if target.Talos > version.Library {
+	if target.Talos.Minor > version.Library {
 		findings.Add(c.checkNewerRules()...)
 	}
 	warnings, problems := c.runValidator(target)
 	for _, problem := range problems {
-		f := finding.ConfigInvalid.Errorf("Talos rejects the config: %s", problem).At(c.blame(target, problem))
-		findings.Add(f.Fixf("%s", fixFor(problem)))
+		f := finding.ConfigInvalid.Errorf("Talos rejects the config: %s", problem).Fixf("%s", fixFor(problem))
+		switch {
+		case target.Talos.Minor > version.Library && containsAny(problem, newerOperands):
+			continue
+		case target.Talos.Minor > version.Library && target.mayKnowMore() && containsAny(problem, relaxedLater):
+			f = target.unverified(problem)
+		}
+		findings.Add(f.At(c.blame(target, problem)))
 	}
 	for _, warning := range warnings {
 		findings.Add(finding.ConfigWarning.Warnf("%s", warning).At(c.blame(target, warning)))
 	}
-	return append(findings, c.checkKubernetes(target.Talos)...)
+	return append(findings, c.checkKubernetes(target.Talos.Minor)...)
 }
 
 const setInstallDisk = "set install.disk in the cluster file, such as install: {disk: {serial: S4EWNX0R123456}}"
@@ -121,7 +130,7 @@ func (c *Config) runValidator(target Target) (warnings, problems []string) {
 		}
 		documents := []config.Document{legacy}
 		for _, document := range c.documents[1:] {
-			if volume, ok := document.forValidator().(*block.VolumeConfigV1Alpha1); ok && target.Talos > version.Library && slices.Contains(newerVolumes, volume.Name()) {
+			if volume, ok := document.forValidator().(*block.VolumeConfigV1Alpha1); ok && target.Talos.Minor > version.Library && slices.Contains(newerVolumes, volume.Name()) {
 				// The library refuses the name, and has the same rules for EPHEMERAL.
 				standIn := *volume
 				standIn.MetaName = constants.EphemeralPartitionLabel
@@ -136,7 +145,7 @@ func (c *Config) runValidator(target Target) (warnings, problems []string) {
 			return err
 		}
 		// From 1.14 a config may leave machine.install out.
-		install := target.Metal && (target.Talos <= version.Library || c.Get("machine.install").Exists())
+		install := target.Metal && (target.Talos.Minor <= version.Library || c.Get("machine.install").Exists())
 		viewWarnings, err := view.Validate(runtimeMode{install})
 		warnings = append(warnings, viewWarnings...)
 		return err

@@ -3,6 +3,8 @@ package machineconfig
 import (
 	"encoding/base64"
 	"slices"
+
+	"github.com/talward/talward/internal/yamlfile"
 )
 
 // KubeletSettings returns the kubelet's config as it was written, and its flags.
@@ -10,13 +12,20 @@ func (c *Config) KubeletSettings() (config map[string]any, flags map[string][]st
 	if value := c.Get("machine.kubelet.extraConfig"); value.Exists() {
 		err = value.Node.Decode(&config)
 	}
-	flags = map[string][]string{}
-	for flag, value := range c.Get("machine.kubelet.extraArgs").Entries() {
+	return config, c.Get("machine.kubelet.extraArgs").Flags(), err
+}
+
+// Flags reads an extraArgs, in which a flag has one value or a list of them.
+func (v Value) Flags() map[string][]string {
+	flags := map[string][]string{}
+	for flag, value := range v.Entries() {
 		for leaf := range value.Leaves() {
-			flags[flag] = append(flags[flag], leaf.Text())
+			if !yamlfile.IsList(leaf.Node) {
+				flags[flag] = append(flags[flag], leaf.Text())
+			}
 		}
 	}
-	return config, flags, err
+	return flags
 }
 
 // KubernetesCAs returns, as PEM, every CA that the kubelet accepts from the API server.

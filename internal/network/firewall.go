@@ -29,7 +29,7 @@ func (n Node) CheckFirewall(controlPlanes []snapshot.Machine, proxied bool) (fin
 		{proxied, 50000, "talward's only way to the node"},
 		{n.Config.IsControlPlane(), 2380, "etcd"},
 	} {
-		rules := filter(n.Config.OfKind("NetworkRuleConfig"), func(rule machineconfig.Value) bool { return Opens(rule, need.port) })
+		rules := filter(n.Config.OfKind("NetworkRuleConfig"), func(rule machineconfig.Value) bool { return Covers(rule, "tcp", need.port) })
 		// A port that no rule opens is found offline.
 		if !need.counts || len(rules) == 0 {
 			continue
@@ -66,14 +66,23 @@ func sourcesOf(m snapshot.Machine) (sources []netip.Addr) {
 	return filter(sources, func(ip netip.Addr) bool { return ip.IsValid() && !ip.IsLinkLocalUnicast() })
 }
 
-// Opens reports whether a NetworkRuleConfig is about a TCP port.
-func Opens(rule machineconfig.Value, port int) bool {
-	return rule.Get("portSelector", "protocol").Text() == "tcp" && slices.ContainsFunc(texts(rule.Get("portSelector", "ports")), func(ports string) bool {
-		from, to, _ := strings.Cut(ports, "-")
+// Ports is a range of ports, with both ends.
+type Ports struct{ Low, High int }
+
+// PortsOf returns the ports that a NetworkRuleConfig is about.
+func PortsOf(rule machineconfig.Value) (all []Ports) {
+	for _, text := range texts(rule.Get("portSelector", "ports")) {
+		from, to, _ := strings.Cut(text, "-")
 		low, _ := strconv.Atoi(from)
 		high, _ := strconv.Atoi(cmp.Or(to, from))
-		return low <= port && port <= high
-	})
+		all = append(all, Ports{low, high})
+	}
+	return all
+}
+
+// Covers reports whether a NetworkRuleConfig is about a port of a protocol, tcp or udp.
+func Covers(rule machineconfig.Value, protocol string, port int) bool {
+	return rule.Get("portSelector", "protocol").Text() == protocol && slices.ContainsFunc(PortsOf(rule), func(p Ports) bool { return p.Low <= port && port <= p.High })
 }
 
 // LetsIn reports whether a NetworkRuleConfig admits any of the addresses.

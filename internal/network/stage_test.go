@@ -144,7 +144,7 @@ func hash(t *testing.T, config *machineconfig.Config) string {
 // checkSecondStage holds the step from the first stage to the whole config to its promises.
 func checkSecondStage(t *testing.T, n network.Node, first *machineconfig.Config, talos version.Minor) {
 	t.Helper()
-	if findings := first.Validate(machineconfig.Target{Talos: talos, Metal: true}, &machineconfig.Redactor{}); findings.HasErrors() {
+	if findings := first.Validate(machineconfig.Target{Talos: machineconfig.LastKnown(talos), Metal: true}, &machineconfig.Redactor{}); findings.HasErrors() {
 		t.Errorf("Talos rejects the first stage: %v", findings)
 	}
 	text, _ := first.Bytes()

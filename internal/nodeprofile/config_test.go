@@ -76,7 +76,7 @@ func TestThePrintedPatchIsWhatManagedApplies(t *testing.T) {
 			if len(pages) != 2 || pages[0].Count != 1536 || pages[1].Count != 1536 || tuning.CPUs(config).Reserved != "0-1" {
 				t.Errorf("%s: got %v and %s", contract, pages, tuning.CPUs(config))
 			}
-			if problems := config.Validate(machineconfig.Target{Talos: contract}, &machineconfig.Redactor{}).Errors(); len(problems) > 0 {
+			if problems := config.Validate(machineconfig.Target{Talos: machineconfig.LastKnown(contract)}, &machineconfig.Redactor{}).Errors(); len(problems) > 0 {
 				t.Errorf("%s: %v", contract, problems)
 			}
 		}

@@ -281,8 +281,8 @@ func (p *planner) hold(n *Node) {
 // Talos takes the file's. It returns those nodes.
 func (p *planner) holdConfigs(upgrading []*Node) (waiting []string) {
 	for _, n := range upgrading {
-		target := machineconfig.Target{Talos: n.Seen.TalosVersion.Minor}
-		if p.course.holdsTalos || n.Action == ActionSkip || target.Talos >= n.Desired.TalosVersion.Minor || !n.Desired.Config.Validate(target, p.Desired.Redactor).HasErrors() {
+		target := machineconfig.Target{Talos: n.Seen.TalosVersion}
+		if p.course.holdsTalos || n.Action == ActionSkip || !target.Talos.Before(n.Desired.TalosVersion) || !n.Desired.Config.Validate(target, p.Desired.Redactor).HasErrors() {
 			continue
 		}
 		live, err := p.parse(n.Seen.Active.Bytes, n.Desired)

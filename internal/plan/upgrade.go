@@ -81,7 +81,7 @@ func (p *planner) upgrade(n *Node, r *recipe) []Change {
 		return nil
 	}
 	if n.keepsConfig {
-		p.report(want.Config.Validate(machineconfig.Target{Talos: want.TalosVersion.Minor}, p.Desired.Redactor).Errors().On(n.Name)...)
+		p.report(want.Config.Validate(machineconfig.Target{Talos: want.TalosVersion}, p.Desired.Redactor).Errors().On(n.Name)...)
 	}
 	r.upgrade, r.verifiesUpgrade, r.reboot = true, true, true
 	r.legacy, r.registers = legacy && !written, factory.Needed(want.Image)
@@ -187,9 +187,9 @@ func (p *planner) syncManifestsLast() {
 // checkMedia holds a blank machine's config against the Talos that it has booted.
 func (p *planner) checkMedia(n *Node) {
 	want, m := n.Desired, n.Seen
-	if m.TalosVersion.Minor < want.TalosVersion.Minor {
+	if m.TalosVersion.Before(want.TalosVersion) {
 		var reasons []string
-		for _, f := range want.Config.Validate(machineconfig.Target{Talos: m.TalosVersion.Minor}, p.Desired.Redactor).Errors() {
+		for _, f := range want.Config.Validate(machineconfig.Target{Talos: m.TalosVersion}, p.Desired.Redactor).Errors() {
 			reasons = append(reasons, f.Message)
 		}
 		if len(reasons) > 0 {

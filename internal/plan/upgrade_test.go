@@ -65,7 +65,7 @@ func (s *scene) course(t *testing.T) (phases []string) {
 				if talos {
 					run(m, n.Desired)
 				}
-				if findings := n.Desired.Config.Validate(machineconfig.Target{Talos: m.TalosVersion.Minor}, s.Desired.Redactor); len(n.Steps) > 0 && findings.HasErrors() {
+				if findings := n.Desired.Config.Validate(machineconfig.Target{Talos: m.TalosVersion}, s.Desired.Redactor); len(n.Steps) > 0 && findings.HasErrors() {
 					t.Errorf("in phase %q, Talos %s on %s gets a config that it refuses: %v", p.Phase, m.TalosVersion, n.Name, findings)
 				}
 			}

@@ -73,7 +73,7 @@ func (r *renderer) talosBootstrap(in *capi.Input) finding.List {
 			unreadable[i] = f.Fixf("say it with the v1alpha1 fields, which later releases read too, or move the patch to the pools that list nodes")
 		}
 	}
-	findings := config.Validate(machineconfig.Target{Talos: pool.Worker.TalosVersion.Minor}, r.Redactor)
+	findings := config.Validate(machineconfig.Target{Talos: pool.Worker.TalosVersion, NoDryRun: true}, r.Redactor)
 	if len(findings) > 0 {
 		// The validator quotes values.
 		r.Redactor.Learn(config)

@@ -162,7 +162,7 @@ func (r *renderer) node(node *spec.Node) (*Node, finding.List) {
 		return nil, append(findings, finding.ConfigInvalid.Errorf("the config cannot be encoded: %v", err))
 	}
 
-	problems := config.Validate(machineconfig.Target{Talos: node.TalosVersion.Minor, Metal: schematic.OnMetal(node.Image)}, r.Redactor)
+	problems := config.Validate(machineconfig.Target{Talos: node.TalosVersion, Metal: schematic.OnMetal(node.Image)}, r.Redactor)
 	if len(problems) > 0 {
 		// The validator quotes values.
 		r.Redactor.Learn(config)

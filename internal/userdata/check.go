@@ -44,7 +44,7 @@ func (c *Config) Check(cluster Cluster) finding.List {
 
 // validate returns what Talos, booted from a cloud image, and then its kubelet would reject.
 func (c *Config) validate(talos version.Minor, redactor *machineconfig.Redactor) finding.List {
-	findings := c.config.Validate(machineconfig.Target{Talos: talos}, redactor)
+	findings := c.config.Validate(machineconfig.Target{Talos: machineconfig.LastKnown(talos), NoDryRun: true}, redactor)
 	if !findings.HasErrors() {
 		for _, problem := range kubelet.Check(c.kubelet(talos)) {
 			findings.Add(problem.Finding)
