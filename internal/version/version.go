@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/Masterminds/semver/v3"
 )
 
 // Minor is the y of a 1.y release: Talos and Kubernetes have only major 1.
@@ -67,12 +69,12 @@ func OfImage(image string) (Version, error) {
 
 func (v Version) String() string { return fmt.Sprintf("%s.%d%s", v.Minor, v.Patch, v.Pre) }
 
-// Before reports whether a version is older than another. A pre-release comes before its release.
-func (v Version) Before(other Version) bool {
-	if v.Minor != other.Minor || v.Patch != other.Patch {
-		return v.Minor < other.Minor || v.Minor == other.Minor && v.Patch < other.Patch
-	}
-	return v.Pre != "" && (other.Pre == "" || v.Pre < other.Pre)
+// Before reports whether a version is older than another, by the rules of semantic
+// versioning: rc.2 comes before rc.10, and both before their release.
+func (v Version) Before(other Version) bool { return v.semantic().LessThan(other.semantic()) }
+
+func (v Version) semantic() *semver.Version {
+	return semver.New(1, uint64(v.Minor), uint64(v.Patch), strings.TrimPrefix(v.Pre, "-"), "")
 }
 
 // IsZero reports whether the version is unset.
