@@ -115,6 +115,7 @@ func (w *profiled) preprovisioned() {
 	w.kubectl("wait", "nodeprofile/verified", "--for=condition=Ready", "--timeout=2m")
 	w.equal("the marked nodes", w.kubectl("get", "nodes", "-l", "profile.talward.dev/verified=true", "-o", "name"), "node/w1\n")
 	w.equal("the columns", strings.Fields(w.kubectl("get", "nodeprofiles", "--no-headers"))[:6], []string{"verified", "Preprovisioned", "1", "1", "True", "Met"})
+	w.refused(finding.ProfileUndone, "plan", "w1").says("NodeProfile verified", "{size: 2Mi, count: 1536, numaNodes: [0, 1]}")
 
 	// The lab's kubelet would crash on its checkpoint at the second set.
 	for _, cpus := range []string{"0-1", "0-3"} {

@@ -9,5 +9,5 @@ var (
 	ProfileUnknown  = define("profile-unknown", Never, "The agent's report on a node is missing or old, or lacks the kubelet's settings.")
 	ProfileConflict = define("profile-conflict", Never, "Two NodeProfiles want different things of one node.")
 	ProfileReverted = define("profile-reverted", Never, "Something keeps undoing what a Managed NodeProfile sets on a node.")
-	ProfileUndone   = define("profile-undone", ForOneRun, "The cluster file would take away what a Managed NodeProfile has set, or the profiles cannot be read.")
+	ProfileUndone   = define("profile-undone", ForOneRun, "The cluster file would take away what a NodeProfile asks of a node, or the profiles cannot be read.")
 )

@@ -53,8 +53,9 @@ func Lessens(live, desired *machineconfig.Config) bool {
 		slices.ContainsFunc(tuning.Pages(live), func(r tuning.Request) bool { return countOf(after, r.PagePool) < r.Count })
 }
 
-// Undone refuses a change of config that takes from a node what a Managed profile has given
-// it. The controller would put it back, and each round would restart the kubelet.
+// Undone refuses a change of config that takes from a node what a profile asks of it. For a
+// Managed one the controller would put it back, and each round would restart the kubelet. For
+// any other, somebody has put it there by hand, and the pods that count on it would stay Pending.
 func Undone(resources []v1alpha1.NodeProfile, nodeLabels map[string]string, host snapshot.Topology, live, desired *machineconfig.Config) finding.List {
 	before, pools := tuning.Pages(live), tuning.Pages(desired)
 	if len(host.NUMANodes) == 0 {
@@ -64,10 +65,11 @@ func Undone(resources []v1alpha1.NodeProfile, nodeLabels map[string]string, host
 		}
 	}
 	var names []string
+	result := "the node would no longer meet it"
 	var cpus snapshot.CPUSettings
 	for i := range resources {
 		p := Read(&resources[i])
-		if !p.Managed || p.spec.OS == v1alpha1.OSOther || !p.Selects(nodeLabels) {
+		if p.spec.OS == v1alpha1.OSOther || !p.Selects(nodeLabels) {
 			continue
 		}
 		holds := func(config *machineconfig.Config) bool {
@@ -85,13 +87,15 @@ func Undone(resources []v1alpha1.NodeProfile, nodeLabels map[string]string, host
 			}
 		}
 		if undone {
-			names = append(names, p.Name)
+			if names = append(names, p.Name); p.Managed {
+				result = "the controller would then change the node back"
+			}
 		}
 	}
 	if len(names) == 0 {
 		return nil
 	}
-	return finding.List{finding.ProfileUndone.Errorf("this would undo the Managed NodeProfile %s, and the controller would then change the node back", strings.Join(names, " and ")).
+	return finding.List{finding.ProfileUndone.Errorf("this would undo the NodeProfile %s, and %s", strings.Join(names, " and "), result).
 		Fixf("take the node out of the profile, or give it or its pool these lines:\n%s", tuningLines(pools, cpus))}
 }
 

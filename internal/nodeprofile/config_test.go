@@ -122,7 +122,9 @@ func TestAChangeThatUndoesAProfile(t *testing.T) {
 		"smaller, but enough":  {managed + sixGi, both, []string{sized(0, 1536), sized(1, 1536)}, host(0, 0), ""},
 		"not applied yet":      {managed + sixGi + ", " + reserved, nil, nil, host(0, 0), ""},
 		"CPUs dropped":         {managed + reserved, []string{static}, nil, host(0, 0), "tuning:\n  reservedCPUs: \"0-1\""},
-		"only verified":        {sixGi, both, nil, host(0, 0), ""},
+		"only verified":        {sixGi, both, nil, host(0, 0), "- {size: 2Mi, count: 2048, numaNodes: [0, 1]}"},
+		"only verified, CPUs":  {reserved, []string{static}, nil, host(0, 0), "reservedCPUs"},
+		"only verified, unmet": {sixGi, nil, nil, host(0, 0), ""},
 		"for other nodes":      {managed + "nodeSelector: {matchLabels: {a: b}}, " + sixGi, both, nil, host(0, 0), ""},
 	} {
 		got := nodeprofile.Undone([]v1alpha1.NodeProfile{resource(t, "this", c.profile)}, nil, c.host, patched(t, base, c.live...), patched(t, base, c.desired...))

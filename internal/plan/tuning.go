@@ -51,6 +51,10 @@ func (p *planner) tune(n *Node, live *machineconfig.Config, r *recipe) []Change 
 
 	if resizes {
 		report(tuning.Fits(n.Pages, seen.Host)...)
+		// The diff shows what becomes of the pages that the sysctl has made.
+		if !tuning.SizesBySysctl(live) {
+			report(tuning.Provisioned(n.Pages, tuning.Pages(live), seen.Host)...)
+		}
 		report(tuning.Shrinks(n.Pages, seen.Host, seen.Requested)...)
 		if registered && seen.Requested == nil {
 			report(finding.HugePagesInUse.Errorf("the node's pods cannot be listed, so it is unknown how many huge pages they use"))

@@ -41,6 +41,9 @@ func TestTheStepsOfATuningChange(t *testing.T) {
 		counted   = "await-hugepages advertise-hugepages"
 		pinned    = "patches: [{machine: {kubelet: {extraConfig: {memoryManagerPolicy: Static, reservedMemory: [{numaNode: 0, limits: {memory: 484Mi}}]}}}}]"
 	)
+	having := func(pages snapshot.Pages) func(*scene) {
+		return func(s *scene) { s.machine("w1").Tuning.Host.Pages[snapshot.PagePool{Size: 2 << 20}] = pages }
+	}
 	shown := []plan.Step{
 		plan.StepDrain, plan.StepDropCheckpoint, plan.StepTry, plan.StepApply, plan.StepStage, plan.StepReboot,
 		plan.StepVerifyCPUs, plan.StepAwaitPages, plan.StepAdvertisePages,
@@ -65,6 +68,15 @@ func TestTheStepsOfATuningChange(t *testing.T) {
 		"pages that cannot be read": {to: pages, want: "apply", spoil: func(s *scene) {
 			s.machine("w1").Tuning.Problem, s.Accepted = "the kernel shows no NUMA nodes", finding.Accepted{{Code: finding.TopologyUnread}}
 		}},
+		"fewer pages than the kernel made": {to: pages, want: "huge-pages", spoil: having(snapshot.Pages{Total: 1024, Free: 1024})},
+		"as many as the kernel made":       {to: pages, want: "apply " + counted, spoil: having(snapshot.Pages{Total: 512, Free: 512})},
+		"fewer pages than the file had": {from: "tuning: {hugePages: [{size: 2Mi, count: 1024}]}", to: pages, want: "apply " + counted,
+			spoil: having(snapshot.Pages{Total: 1024, Free: 1024, Sized: true, Written: 1024})},
+		"fewer pages than the sysctl made": {from: `patches: [{machine: {sysctls: {vm.nr_hugepages: "1024"}}}]`, to: pages, want: "drain stage reboot " + counted,
+			spoil: having(snapshot.Pages{Total: 1024, Free: 1024})},
+		"back to the kernel's pages, which are in use": {from: pages, want: "apply " + counted,
+			spoil: having(snapshot.Pages{Total: 512, Free: 256, Sized: true, Written: 512, Before: 256})},
+		"pages dropped that are in use":          {from: pages, want: "hugepages-in-use", spoil: having(snapshot.Pages{Total: 512, Free: 256, Sized: true, Written: 512})},
 		"pages dropped, and the profiles unread": {from: pages, want: "profile-undone", spoil: func(s *scene) { s.Snapshot.Profiles.Problem = "timeout" }},
 		"pages added, and the profiles unread":   {to: pages, want: "apply " + counted, spoil: func(s *scene) { s.Snapshot.Profiles.Problem = "timeout" }},
 		"pages that a profile finds uncounted": {want: counted, spoil: func(s *scene) {

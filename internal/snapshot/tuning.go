@@ -67,6 +67,8 @@ type Pages struct {
 	// Sized says that Talos sizes the pool, and Written is what it last asked the kernel for.
 	Sized   bool
 	Written uint64
+	// Before is what the pool had when Talos first sized it, and gets again once the config does not.
+	Before uint64
 }
 
 // PageSizes are the sizes, in bytes, whose pools are read.

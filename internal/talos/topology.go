@@ -35,6 +35,7 @@ func (c *Conn) ReadTopology(ctx context.Context, cpus []int) (snapshot.Topology,
 		if pages, exists := host.Pages[pool]; isPool && exists {
 			pages.Sized = true
 			pages.Written, _ = strconv.ParseUint(strings.TrimSpace(parameter.TypedSpec().Current), 10, 64)
+			pages.Before, _ = strconv.ParseUint(strings.TrimSpace(parameter.TypedSpec().Default), 10, 64)
 			host.Pages[pool] = pages
 		}
 	}

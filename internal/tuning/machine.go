@@ -80,6 +80,9 @@ func Shrinks(pages []Request, host snapshot.Topology, requested map[uint64]uint6
 	after := hostTotals(host)
 	for _, r := range pages {
 		has := host.Pages[r.PagePool]
+		if r.Dropped {
+			r.Count = has.Before
+		}
 		after[r.Size] = after[r.Size] - has.Total*r.Size + r.Count*r.Size
 		if used := has.Total - min(has.Free, has.Total); r.Count < used {
 			findings.Add(finding.HugePagesInUse.Errorf("NUMA node %d would keep %d %s pages, and %d are in use", r.NUMANode, r.Count, snapshot.PageSize(r.Size), used).At(r.Source).Fixf(fix))
@@ -89,6 +92,22 @@ func Shrinks(pages []Request, host snapshot.Topology, requested map[uint64]uint6
 		if i := slices.IndexFunc(pages, func(r Request) bool { return r.Size == size }); i >= 0 && len(findings) == 0 && after[size] < before && after[size] < requested[size] {
 			findings.Add(finding.HugePagesInUse.Errorf("the node would keep %s of %s pages, and its pods have %s",
 				humanize.IBytes(after[size]), snapshot.PageSize(size), humanize.IBytes(requested[size])).At(pages[i].Source).Fixf(fix))
+		}
+	}
+	return findings
+}
+
+// Provisioned refuses to shrink a pool that something other than the config has sized, such as
+// a kernel argument. The diff shows only a new key, and memory that is given back is soon
+// too fragmented to be had again. sized is what the node's config sizes now.
+func Provisioned(pages, sized []Request, host snapshot.Topology) (findings finding.List) {
+	for _, r := range pages {
+		has := host.Pages[r.PagePool]
+		if r.Count < has.Total && !has.Sized && !slices.ContainsFunc(sized, func(old Request) bool { return old.PagePool == r.PagePool }) {
+			size := snapshot.PageSize(r.Size)
+			findings.Add(finding.HugePages.Errorf("NUMA node %d has %d %s pages that its config did not ask for, as from a kernel argument, and this would leave it %d",
+				r.NUMANode, has.Total, size, r.Count).At(r.Source).
+				Fixf("to keep them, ask for {size: %s, count: %d, numaNodes: [%d]}, or leave that pool out", size, has.Total, r.NUMANode))
 		}
 	}
 	return findings
