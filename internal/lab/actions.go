@@ -78,7 +78,7 @@ var Actions = map[string]Action{
 		m.lab.locked(func() { m.lab.cniInstalled = true })
 		return m.lab.settle(ctx)
 	}},
-	"install-rook": {"Give the cluster Rook-Ceph, with three mons and an OSD on each data disk.", installRook},
+	"install-rook": {"Give the cluster Rook-Ceph, with an OSD on each data disk and, from three of those, three mons.", installRook},
 	"purge-osd":    {"Remove from Ceph, by force, each OSD of the node that is down.", purgeOSD},
 }
 

@@ -3,7 +3,6 @@ package lab
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -52,35 +51,31 @@ func installRook(ctx context.Context, m *machine) error {
 }
 
 // disksForRook returns the first blank disk, by id, of each worker, or of each
-// node if there are fewer than three workers.
+// node if fewer than three workers have one.
 func (l *Lab) disksForRook() (disks map[string]string, onControlPlanes bool, err error) {
-	var nodes, workers []*boot
+	all, ofWorkers := map[string]string{}, map[string]string{}
 	for _, m := range l.machines {
 		if !m.boot.runsPods() {
 			continue
 		}
-		if nodes = append(nodes, m.boot); !m.boot.effective.controlPlane {
-			workers = append(workers, m.boot)
-		}
-	}
-	if onControlPlanes = len(workers) < 3; !onControlPlanes {
-		nodes = workers
-	}
-	disks = map[string]string{}
-	for _, b := range nodes {
-		for _, disk := range b.cephHost().Disks {
+		for _, disk := range m.boot.cephHost().Disks {
 			ids := slices.DeleteFunc(disk.Links, func(link string) bool { return !strings.Contains(link, "/by-id/") })
 			// The link with the WWID sorts last, and another machine's disk does not have it.
-			if disk.Blank && len(ids) > 0 {
-				disks[b.nodeName()] = ids[len(ids)-1]
+			if name := m.boot.nodeName(); disk.Blank && len(ids) > 0 {
+				if all[name] = ids[len(ids)-1]; !m.boot.effective.controlPlane {
+					ofWorkers[name] = all[name]
+				}
 				break
 			}
 		}
 	}
-	if len(disks) < 3 {
-		return nil, false, fmt.Errorf("it needs three running nodes with a blank disk each, and there are %d", len(disks))
+	switch {
+	case len(all) == 0:
+		return nil, false, errors.New("no running node has a blank disk")
+	case len(ofWorkers) >= 3:
+		return ofWorkers, false, nil
 	}
-	return disks, onControlPlanes, nil
+	return all, true, nil
 }
 
 func purgeOSD(ctx context.Context, m *machine) error {
@@ -88,7 +83,7 @@ func purgeOSD(ctx context.Context, m *machine) error {
 	if operator == nil {
 		return errors.New("the cluster has no Rook; install-rook adds it")
 	}
-	return operator.Purge(ctx, m.name)
+	return operator.Purge(ctx, under(m.lab, func() string { return m.osdHost }))
 }
 
 // cephLedger is nil without Rook.
@@ -146,7 +141,7 @@ func (l cephMachines) Format(node, path string) (id string, ok bool) {
 	defer l.mu.Unlock()
 	for _, m := range l.machines {
 		if d, _ := m.device(strings.TrimPrefix(path, "/dev/")); m.boot.runsPods() && m.boot.nodeName() == node && d != nil && d.isBlank() {
-			d.filesystem = newFilesystem(bluestore, "")
+			d.filesystem, m.osdHost = newFilesystem(bluestore, ""), node
 			m.boot.publishDisks()
 			return d.id, true
 		}

@@ -81,7 +81,7 @@ func (b *boot) defaultAddress() (lowest netip.Addr) {
 	if b.stack == nil {
 		return lowest
 	}
-	return append(b.stack.current(), lowest)[0]
+	return append(b.stack.own(), lowest)[0]
 }
 
 // hostname makes one up for a machine to which nothing gives any.

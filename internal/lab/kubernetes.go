@@ -47,7 +47,8 @@ func (b *boot) syncAPIDoors() {
 	if !b.effective.controlPlane {
 		return
 	}
-	addresses := b.stack.answering()
+	// The endpoint has a listener of its own, which follows the virtual IP.
+	addresses := slices.DeleteFunc(b.stack.answering(), func(a netip.Addr) bool { return apiAt(a) == b.lab.endpoint && b.lab.elections[a] != nil })
 	for _, address := range addresses {
 		if !slices.Contains(b.lab.apiHosts, address) {
 			b.lab.apiHosts = append(b.lab.apiHosts, address)
@@ -84,6 +85,13 @@ func (l *Lab) behindEndpoint() (string, context.Context) {
 	if !l.apiReady || !l.endpointServed() {
 		return "", nil
 	}
+	if holder, virtual := l.endpointHolder(); virtual {
+		if holder == nil {
+			return "", nil
+		} else if address, _ := holder.ownAPIServer(); address == "" {
+			return "", nil
+		}
+	}
 	return l.apiFront, l.endpointSpan.alive
 }
 
@@ -96,7 +104,7 @@ func (l *Lab) syncEndpoint() {
 }
 
 // startKubernetes opens the endpoint, which works like a load balancer in front
-// of the control planes, and runs Kubernetes whenever one of them does.
+// of the control planes unless they make it a virtual IP, and runs Kubernetes whenever one of them does.
 func (l *Lab) startKubernetes() error {
 	host := l.endpoint.Addr().String()
 	forward := func(address string, backend controlplane.Backend) (string, error) {
@@ -124,6 +132,11 @@ func (l *Lab) startKubernetes() error {
 	l.apiServer = free.Addr().String()
 	l.locked(func() { l.apiFront = l.apiServer })
 	l.running.Go(func() { l.runKubernetes(etcd) })
+	l.running.Go(func() {
+		for wait.Sleep(l.ctx, controllerTick) {
+			l.locked(func() { l.electVIPs(time.Now()) })
+		}
+	})
 	return free.Close()
 }
 

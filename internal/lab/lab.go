@@ -88,7 +88,9 @@ type Lab struct {
 	apiHosts []netip.Addr
 	// endpointSpan ends when nothing is left behind the endpoint.
 	endpointSpan *span
-	intercept    Interceptor
+	// elections has one for each virtual IP that a control plane has been given.
+	elections map[netip.Addr]*election
+	intercept Interceptor
 	// apiFront is where connections from outside the machines go: apiServer, or a tap
 	// that serves under kubeCA.
 	apiFront   string
@@ -120,7 +122,7 @@ func under[T any](l *Lab, read func() T) T {
 
 // Start powers on one blank machine for each node, and returns once all answer.
 func Start(ctx context.Context, options Options) (_ *Lab, err error) {
-	l := &Lab{log: slog.New(slog.DiscardHandler), factory: factory.New(), pinned: map[string]image{}}
+	l := &Lab{log: slog.New(slog.DiscardHandler), factory: factory.New(), pinned: map[string]image{}, elections: map[netip.Addr]*election{}}
 	if options.Log != nil {
 		l.log = slog.New(slog.NewTextHandler(options.Log, nil))
 	}

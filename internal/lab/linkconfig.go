@@ -32,6 +32,11 @@ func (s *stack) configure(c netConfig) {
 	for _, document := range c.documents {
 		s.addDocument(document)
 	}
+	for _, vip := range c.vips {
+		if l := s.find(vip.Link); l != nil {
+			l.addVIP(vip.Address)
+		}
+	}
 	for _, l := range s.links {
 		if l.port != nil && (!l.configured && len(c.documents) == 0 || l.port.platformDHCP && l.dhcp == nil) {
 			l.up, l.dhcp = true, &dhcpClient{}
@@ -141,7 +146,14 @@ func (s *stack) addDevice(device legacyDevice) {
 	}
 }
 
+func (l *link) addVIP(text string) {
+	if vip, err := netip.ParseAddr(text); err == nil {
+		l.vips = append(l.vips, vip)
+	}
+}
+
 func (l *link) addLegacy(device legacyDevice) {
+	l.addVIP(device.VIP.IP)
 	l.mtu = cmp.Or(device.MTU, l.mtu)
 	for _, text := range append([]string{device.CIDR}, device.Addresses...) {
 		if prefix, err := netip.ParsePrefix(text); err == nil {

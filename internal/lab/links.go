@@ -52,6 +52,8 @@ type link struct {
 
 	dhcp      *dhcpClient
 	addresses []address
+	// vips are the virtual IPs that the link gets if the node wins them.
+	vips []netip.Addr
 	// wanted are the routes that are asked for, which the kernel may refuse.
 	wanted []route
 }
@@ -68,6 +70,8 @@ type address struct {
 	metric uint32
 	// layer is where Talos has it from. It is zero for the loopback's own.
 	layer network.ConfigLayer
+	// virtual is for a virtual IP.
+	virtual bool
 }
 
 // coldStack is the network before Talos has touched it: every port is down.
@@ -83,8 +87,9 @@ func coldStack(where *site, ports []port) *stack {
 	return s
 }
 
-// under returns the stack that follows this one when a config takes effect.
-func (s *stack) under(c netConfig) *stack {
+// under returns the stack that follows this one when a config takes effect, with the
+// virtual IPs that the node has won.
+func (s *stack) under(c netConfig, won ...netip.Addr) *stack {
 	next := &stack{site: s.site, config: c, lastIndex: s.lastIndex}
 	for _, old := range s.links {
 		if old.name == loopback {
@@ -113,6 +118,7 @@ func (s *stack) under(c netConfig) *stack {
 		}
 	}
 	next.runDHCP()
+	next.takeVIPs(won)
 	next.addRoutes()
 	return next
 }

@@ -53,6 +53,8 @@ type machine struct {
 	failsAt map[string]string
 	// bootFails says that the next boot after an upgrade fails.
 	bootFails bool
+	// osdHost is the name of the Node under which it was last given an OSD.
+	osdHost string
 }
 
 func newMachine(l *Lab, node *spec.Node, machines Machines) (m *machine, err error) {

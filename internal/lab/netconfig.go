@@ -17,6 +17,7 @@ type netConfig struct {
 	devices   []legacyDevice
 	documents []linkDocument
 	aliases   []linkAlias
+	vips      []vipDocument
 
 	resolvers   []netip.Addr
 	timeServers []string
@@ -44,12 +45,15 @@ type legacyDevice struct {
 		RouteMetric uint32 `yaml:"routeMetric"`
 		IPv4        *bool  `yaml:"ipv4"`
 	} `yaml:"dhcpOptions"`
-	Ignore     bool           `yaml:"ignore"`
-	Dummy      bool           `yaml:"dummy"`
-	Wireguard  *struct{}      `yaml:"wireguard"`
-	Bond       *legacyGroup   `yaml:"bond"`
-	Bridge     *legacyGroup   `yaml:"bridge"`
-	VLANs      []legacyDevice `yaml:"vlans"`
+	Ignore    bool           `yaml:"ignore"`
+	Dummy     bool           `yaml:"dummy"`
+	Wireguard *struct{}      `yaml:"wireguard"`
+	Bond      *legacyGroup   `yaml:"bond"`
+	Bridge    *legacyGroup   `yaml:"bridge"`
+	VLANs     []legacyDevice `yaml:"vlans"`
+	VIP       struct {
+		IP string `yaml:"ip"`
+	} `yaml:"vip"`
 	BridgePort struct {
 		Master string `yaml:"master"`
 	} `yaml:"bridgePort"`
@@ -94,6 +98,12 @@ type linkDocument struct {
 	IgnoreHostname bool     `yaml:"ignoreHostname"`
 }
 
+// vipDocument is a Layer2VIPConfig, which does not end default DHCP.
+type vipDocument struct {
+	Address string `yaml:"name"`
+	Link    string `yaml:"link"`
+}
+
 type linkAlias struct {
 	Name     string `yaml:"name"`
 	Selector struct {
@@ -123,6 +133,9 @@ func (c *machineConfig) readNetwork() error {
 		} else if kindOf(document) == "LinkAliasConfig" {
 			n.aliases = append(n.aliases, linkAlias{})
 			decode(document, &n.aliases[len(n.aliases)-1])
+		} else if kindOf(document) == "Layer2VIPConfig" {
+			n.vips = append(n.vips, vipDocument{})
+			decode(document, &n.vips[len(n.vips)-1])
 		}
 	}
 

@@ -105,7 +105,9 @@ func (a address) scopeOn(l *link) nethelpers.Scope {
 // addressSpec says where an address is from. The id of a lease starts with its operator's.
 func addressSpec(l *link, a address) *network.AddressSpec {
 	id := network.LayeredID(a.layer, network.AddressID(l.name, a.Prefix))
-	if a.layer == network.ConfigOperator && l.name != loopback {
+	if a.virtual {
+		id = path.Join(network.OperatorVIP.String(), l.name, network.AddressID(l.name, a.Prefix))
+	} else if a.layer == network.ConfigOperator && l.name != loopback {
 		id = path.Join(network.OperatorDHCP4.String(), l.name, network.AddressID(l.name, a.Prefix))
 	}
 	spec := network.NewAddressSpec(network.ConfigNamespaceName, id)

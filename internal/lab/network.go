@@ -42,7 +42,7 @@ func (b *boot) syncNetwork() {
 	if b.effective != nil {
 		config = b.effective.network
 	}
-	b.stack = b.stack.under(config)
+	b.stack = b.stack.under(config, b.wonVIPs()...)
 	b.publishNetwork()
 
 	answering := b.stack.answering()

@@ -87,7 +87,7 @@ func onlyLoopback(addresses []netip.Addr) []netip.Addr {
 // the lowest of these stands in for any other.
 func (s *stack) choose(subnets []string) []netip.Addr {
 	if len(subnets) > 0 {
-		matches, _ := sideronet.FilterIPs(s.current(), subnets)
+		matches, _ := sideronet.FilterIPs(s.own(), subnets)
 		if len(matches) == 0 {
 			return nil
 		}
@@ -95,7 +95,7 @@ func (s *stack) choose(subnets []string) []netip.Addr {
 			return matches
 		}
 	}
-	all := onlyLoopback(s.current())
+	all := onlyLoopback(s.own())
 	return all[:min(1, len(all))]
 }
 

@@ -43,7 +43,8 @@ metadata: {name: rook-ceph}
 spec:
   cephVersion: {image: "` + image + `"}
   dataDirHostPath: /var/lib/rook
-  mon: {count: 3, allowMultiplePerNode: false}
+  mon: {count: %d, allowMultiplePerNode: false}
+  cephConfig: {global: {mon_warn_on_pool_no_redundancy: "%t"}}
   disruptionManagement: {managePodBudgets: true}
   healthCheck: {daemonHealth: {status: {interval: 3s}}}
   placement: {all: {tolerations: %s}}
@@ -54,7 +55,7 @@ const poolManifest = `
 apiVersion: ceph.rook.io/v1
 kind: CephBlockPool
 metadata: {name: replicapool}
-spec: {failureDomain: host, replicated: {size: 3}}
+spec: {failureDomain: host, replicated: {size: %d, requireSafeReplicaSize: %t}}
 `
 
 // Install creates Rook's objects, with an OSD on the given disk of each node. It
@@ -63,6 +64,12 @@ func Install(ctx context.Context, client kubernetes.Interface, disks map[string]
 	tolerations := "[]"
 	if onControlPlanes {
 		tolerations = "[{key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}]"
+	}
+	// Two mons would lose their quorum with either. A single copy takes what Rook's
+	// cluster-test.yaml has: consent to it, and no warning of it.
+	mons, copies := 3, min(len(disks), 3)
+	if copies < 3 {
+		mons = 1
 	}
 	var nodes []string
 	for _, node := range slices.Sorted(maps.Keys(disks)) {
@@ -74,8 +81,8 @@ func Install(ctx context.Context, client kubernetes.Interface, disks map[string]
 		{crds, fmt.Sprintf(crdManifest, "CephBlockPool", "cephblockpool", "[]")},
 		{"/api/v1/namespaces", "metadata: {name: " + namespace + "}"},
 		{"/api/v1/namespaces/" + namespace + "/serviceaccounts", "metadata: {name: " + purgeApp + "}"},
-		{poolsPath, poolManifest},
-		{clustersPath, fmt.Sprintf(clusterManifest, tolerations, strings.Join(nodes, ", "))},
+		{poolsPath, fmt.Sprintf(poolManifest, copies, copies > 1)},
+		{clustersPath, fmt.Sprintf(clusterManifest, mons, copies > 1, tolerations, strings.Join(nodes, ", "))},
 	} {
 		body, err := yaml.ToJSON([]byte(object.manifest))
 		if err != nil {

@@ -117,6 +117,9 @@ func (o *Operator) purge(ctx context.Context, id string, force bool) (done bool,
 
 // Purge removes by force every OSD of a node that is down.
 func (o *Operator) Purge(ctx context.Context, node string) error {
+	// The machine may have gone since Ceph last looked.
+	hosts := o.machines.Running()
+	o.change(func(c *ceph) { c.sense(hosts, time.Now()) })
 	c := o.state()
 	down := slices.DeleteFunc(c.osds, func(d osd) bool { return d.node != node || d.up })
 	if len(down) == 0 {
@@ -126,7 +129,8 @@ func (o *Operator) Purge(ctx context.Context, node string) error {
 		if done, err := o.purge(ctx, d.id, true); err != nil {
 			return err
 		} else if !done {
-			return fmt.Errorf("osd.%s cannot be purged while the mons have no quorum", d.id)
+			_, lost := c.monsByQuorum()
+			return fmt.Errorf("osd.%s cannot be purged while the mons have no quorum; bring back the node of mon %s", d.id, strings.Join(lost, " or "))
 		}
 	}
 	return nil
