@@ -1,6 +1,7 @@
 package talhelper
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -39,7 +40,12 @@ type variable struct {
 	file *yamlfile.File
 	// inTemplate says that a patch needs it as data.
 	inTemplate bool
+	// pipeline gives the value in a .tpl patch, if talward knows it without data. Such a
+	// variable has no name when it stands for an action of the source's template.
+	pipeline string
 }
+
+func (v *variable) spelt() string { return cmp.Or(v.pipeline, ".Data."+v.name) }
 
 func (v *variable) encrypted() bool { return v.file != nil && v.file.Encrypted }
 
@@ -101,13 +107,17 @@ func (e *environment) substitute(text string, source finding.Source) (marked str
 			err = finding.MissingValue.Errorf("the variable %s is not set, or is empty", name).At(source).
 				Fixf("set it in talenv.yaml or in the environment; write $$ for a dollar sign")
 		case v != nil && value == v.value:
-			if !slices.Contains(e.marked, v) {
-				e.marked = append(e.marked, v)
-			}
-			return fmt.Sprintf("TALWARDVARIABLE%dEND", slices.Index(e.marked, v))
+			return e.markOf(v)
 		}
 		return value
 	}), err
+}
+
+func (e *environment) markOf(v *variable) string {
+	if !slices.Contains(e.marked, v) {
+		e.marked = append(e.marked, v)
+	}
+	return fmt.Sprintf("TALWARDVARIABLE%dEND", slices.Index(e.marked, v))
 }
 
 // substituteText leaves comments alone, as talhelper does by dropping them.
@@ -191,8 +201,8 @@ func (e *environment) isSecret(text, key string) bool {
 func (e *environment) template(text string) string {
 	return mark.ReplaceAllStringFunc(strings.ReplaceAll(text, "{{", `{{"{{"}}`), func(found string) string {
 		v := e.behind(found)
-		v.inTemplate = true
-		return "{{ .Data." + v.name + " }}"
+		v.inTemplate = v.pipeline == ""
+		return "{{ " + v.spelt() + " }}"
 	})
 }
 
@@ -207,7 +217,7 @@ func (r *reader) writeData() error {
 		if v.inTemplate {
 			byFile[name] = append(byFile[name], v)
 		}
-		if v.file == nil {
+		if v.file == nil && v.name != "" {
 			r.report(finding.NotImported.Warnf("the variable %s came from the environment, and the project now has the value that it had", v.name))
 		}
 	}

@@ -110,15 +110,22 @@ func (r *reader) setImage(ctx context.Context, n *node) error {
 	}
 	// The marks stay in, since the result goes into a patch.
 	registry = yamlfile.Text(yamlfile.Get(factory, "registryURL"))
-	own, _, err := r.project.Evaluate(ctx, r.at(pattern), pattern.Value, struct {
+	scope := struct {
 		RegistryURL, ID, Version, Mode string
 		Secureboot                     bool
-	}{cmp.Or(registry, schematic.DefaultFactory), installer.Schematic, r.talos.Value, cmp.Or(platform, schematic.DefaultPlatform), secureBoot})
+	}{cmp.Or(registry, schematic.DefaultFactory), installer.Schematic, r.talos.Value, cmp.Or(platform, schematic.DefaultPlatform), secureBoot}
+	own, _, err := r.project.Evaluate(ctx, r.at(pattern), pattern.Value, scope)
 	if err != nil || r.env.resolve(own) == installer.Reference {
 		return err
 	}
+	// The registry and the platform stay as they are: it is the version and the schematic that move on.
+	own, _ = r.follow(ctx, n, pattern.Value, own, scope, installerURLSpelling)
 	n.entry = yamlfile.With(n.entry, "installImage", yamlfile.String(own))
-	r.report(finding.NotImported.Warnf("installerURLTmpl gives image names of another form than talward's, so a patch pins them").At(r.at(pattern)).
+	how := "a template patch makes them from talos.version and image"
+	if literal := mark.ReplaceAllString(own, ""); strings.Contains(literal, installer.Schematic) || strings.Contains(literal, strings.TrimPrefix(r.talos.Value, "v")) {
+		how = "a patch pins them"
+	}
+	r.report(finding.NotImported.Warnf("installerURLTmpl gives image names of another form than talward's, so %s", how).At(r.at(pattern)).
 		Fixf("once the usual names work with your factory, delete the installer-image patches"))
 	return nil
 }

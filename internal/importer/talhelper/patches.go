@@ -60,6 +60,10 @@ func (r *reader) addPatches(ctx context.Context, n *node, start *machineconfig.C
 // use adds a patch whose text has marks in it.
 func (r *reader) use(n *node, patch importer.Patch, marked string, source finding.Source) error {
 	resolved := r.env.resolve(marked)
+	// An encrypted patch has its values written in.
+	if patch.Seal != nil && slices.ContainsFunc(r.env.in(marked), func(v *variable) bool { return v.name == "" }) {
+		r.frozen(source)
+	}
 	switch {
 	case patch.Text != nil:
 	case patch.Seal != nil || resolved == marked:
@@ -130,9 +134,14 @@ func (r *reader) evaluator(ctx context.Context, n *node, start *machineconfig.Co
 			return "", finding.NotImported.Errorf("this template puts a secret into a patch, which would then be in clear").At(source).
 				Fixf("take the value from a variable in talenv.sops.yaml instead")
 		}
-		r.report(finding.NotImported.Notef("this template has been evaluated, and its result will not follow later changes").At(source).
-			Fixf("to keep it a template, move it to a .tpl patch, which sees .Cluster, .Pool, .Node and .Data"))
-		return output, err
+		if err != nil {
+			return "", err
+		}
+		output, whole := r.follow(ctx, n, text, output, provider.RawV1Alpha1(), r.configSpelling(n))
+		if !whole {
+			r.frozen(source)
+		}
+		return output, nil
 	}
 }
 
@@ -146,7 +155,16 @@ func (r *reader) addTemplatedMetadata(ctx context.Context, n *node, start *machi
 			if err != nil {
 				return err
 			}
-			values = yamlfile.With(values, key.Value, yamlfile.String(text))
+			entry := yamlfile.String(text)
+			if result := r.env.resolve(text); strings.ContainsAny(result, "\"\\\n") && slices.ContainsFunc(r.env.in(text), func(v *variable) bool { return v.name == "" }) {
+				// Between quotes, that result would be read as something else.
+				entry = yamlfile.String(result)
+				r.frozen(r.at(value))
+			} else if result != text {
+				// Without quotes, true would be no text.
+				entry.Style = yaml.DoubleQuotedStyle
+			}
+			values = yamlfile.With(values, key.Value, entry)
 		}
 		document = put(document, "machine."+section.Value, values)
 	}

@@ -226,7 +226,7 @@ func (r *reader) readCluster(context.Context) error {
 	p := r.project
 	p.Name, p.Endpoint = r.field(yamlfile.Get(r.root, "clusterName"), "name"), r.field(yamlfile.Get(r.root, "endpoint"), "endpoint")
 	var err error
-	if p.Kubernetes, _, err = r.version("kubernetesVersion"); err != nil {
+	if p.Kubernetes, _, err = r.version("kubernetesVersion", ".Cluster.KubernetesVersion"); err != nil {
 		return err
 	}
 	if r.text(r.root, "talosVersion") == "" {
@@ -235,7 +235,7 @@ func (r *reader) readCluster(context.Context) error {
 			At(r.at(r.root)).Fixf("set talosVersion to what the configs were made for, and import again"))
 	}
 	var talos version.Version
-	if r.talos, talos, err = r.version("talosVersion"); err != nil {
+	if r.talos, talos, err = r.version("talosVersion", ".Node.TalosVersion"); err != nil {
 		return err
 	}
 	if p.Contract = min(talos.Minor, version.Library); talos.Minor > p.Contract {
@@ -245,13 +245,15 @@ func (r *reader) readCluster(context.Context) error {
 	return nil
 }
 
-func (r *reader) version(key string) (*yaml.Node, version.Version, error) {
+// version reads a version, which a .tpl patch knows as inTemplates.
+func (r *reader) version(key, inTemplates string) (*yaml.Node, version.Version, error) {
 	name, value := yamlfile.Entry(r.root, key)
 	node := r.field(value, "version")
 	parsed, err := version.Parse(node.Value)
 	if err != nil {
 		return nil, parsed, finding.InvalidValue.Errorf("%s: %v", key, err).At(r.at(value))
 	}
+	r.followVersion(value.Value, parsed.String(), inTemplates)
 	return importer.Version(parsed, name, value), parsed, nil
 }
 
@@ -341,10 +343,10 @@ func (r *reader) readNode(ctx context.Context, entry *yaml.Node) (*node, error) 
 		n.Name = r.env.resolve(n.Name)
 	}
 	address := *n.get("ipAddress")
-	first, others, several := strings.Cut(address.Value, ",")
+	first, _, several := strings.Cut(address.Value, ",")
 	address.Value = strings.TrimSpace(first)
 	if n.Address = r.field(&address, "address"); several {
-		r.report(finding.NotImported.Warnf("a node has one address in talward, so %s is left out", strings.TrimSpace(r.env.resolve(others))).On(n.Name).At(r.at(&address)))
+		r.report(finding.NotImported.Warnf("a node has one address in talward, so all but the first of ipAddress are left out").On(n.Name).At(r.at(&address)))
 	}
 	n.Address.Value, _, _ = strings.Cut(n.Address.Value, ",")
 	n.Set(r.talos, "talos", "version")
