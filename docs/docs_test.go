@@ -58,14 +58,15 @@ accepting an error turns it into a warning. The second column says how that can 
 
 - **run**: with ` + "`--accept CODE`" + `, for one run.
 - **run or file**: with that flag, or for good with ` + "`accept: [CODE]`" + ` in the cluster file.
-- **no**: it cannot be accepted, or is never an error.
+- **silence**: in either way, but only to hide the code's warnings and notes. Accepting a **run or file** code hides those too.
+- **no**: it cannot be accepted.
 
 | Code | Accept | Meaning |
 |---|---|---|
 `
 
 func TestEveryFindingCodeIsListed(t *testing.T) {
-	ways := map[finding.Consent]string{finding.Never: "no", finding.ForOneRun: "run", finding.ForGood: "run or file"}
+	ways := map[finding.Consent]string{finding.Never: "no", finding.ForOneRun: "run", finding.ForGood: "run or file", finding.Advice: "silence"}
 	kinds := finding.Kinds()
 	slices.SortFunc(kinds, func(a, b finding.Kind) int { return cmp.Compare(a.Code, b.Code) })
 	page := []byte(findingsHead)

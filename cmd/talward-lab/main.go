@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
+	"github.com/talward/talward/internal/flagonce"
 	"github.com/talward/talward/internal/lab"
 	"github.com/talward/talward/internal/spec"
 )
@@ -32,10 +33,12 @@ func main() {
 		Long: `talward-lab simulates the machines, and only the machines: etcd, kube-apiserver, the
 controller manager and the scheduler are real, and so are gRPC and TLS. talosctl and
 kubectl work against it. It runs on Linux and never leaves the loopback network.`,
-		SilenceUsage: true,
+		SilenceUsage:      true,
+		PersistentPreRunE: func(command *cobra.Command, _ []string) error { return flagonce.Check(command) },
 	}
 	root.PersistentFlags().StringVar(&remote.Dir, "dir", ".lab", "the folder for the lab's data, keys and logs")
 	root.AddCommand(upCommand(&remote), doCommand(&remote), ledgerCommand(&remote))
+	flagonce.Watch(root)
 	if root.ExecuteContext(ctx) != nil {
 		os.Exit(1)
 	}

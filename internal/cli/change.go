@@ -23,7 +23,7 @@ import (
 // changeOptions are the flags of every command that changes machines.
 type changeOptions struct {
 	liveOptions
-	yes, dryRun, verbose bool
+	yes, dryRun bool
 	// backup is the file that etcd is restored from.
 	backup *snapshot.Backup
 	// wipes is for a command on one named node, and takesStrays for one that the file may lack.
@@ -45,7 +45,6 @@ func (o *changeOptions) registerFlags(command *cobra.Command) {
 	flags.DurationVar(&o.timeout, "timeout", session.DefaultWait, "how long each wait may take: a gate, a drain, a boot")
 	flags.BoolVarP(&o.yes, "yes", "y", false, "do not ask; required without a terminal")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "stop after showing the plan")
-	flags.BoolVar(&o.verbose, "verbose", false, "name each step as it begins")
 	flags.StringVar(&o.talosconfig, "talosconfig", "", "use this file's certificate for the Talos API, and not one made from the secrets")
 }
 
@@ -149,6 +148,8 @@ func (a *app) changeOnce(ctx context.Context, options *changeOptions, names []st
 	if stray {
 		s.Nodes, s.Offline = nil, nil
 	}
+	// underWay is nil while the run only waits for what an interrupted one left.
+	var underWay *plan.Plan
 	change.Progress = func(work func(event.Sink)) {
 		var nodeNames []string
 		for _, node := range s.Nodes {
@@ -156,7 +157,9 @@ func (a *app) changeOnce(ctx context.Context, options *changeOptions, names []st
 		}
 		progress := a.log.Progress(nodeNames)
 		defer progress.Stop()
-		progress.Verbose = options.verbose
+		if underWay != nil {
+			progress.Expect(underWay)
+		}
 		work(progress.Show)
 	}
 	run, ctx, err := s.Begin(ctx, change)
@@ -176,6 +179,7 @@ func (a *app) changeOnce(ctx context.Context, options *changeOptions, names []st
 		return err
 	}
 	results := a.runPhases(ctx, p, func(p *plan.Plan) []execute.Result {
+		underWay = p
 		return run.Execute(ctx, p)
 	}, func(ctx context.Context) (*plan.Plan, error) {
 		if err := s.Read(ctx); err != nil {
@@ -202,7 +206,7 @@ func (a *app) review(ctx context.Context, options *changeOptions, p *plan.Plan) 
 		return willRun, nil
 	case !view.IsTerminal(a.stdin):
 		return false, finding.Usage.Errorf("there is no terminal to ask on, so nothing was changed").
-			Fixf("%s", view.Command(slices.Concat([]string{"talward"}, a.args, []string{"--yes"})...))
+			Fixf("%s", a.again("--yes"))
 	}
 
 	_, _ = fmt.Fprint(a.stderr, "\nGo ahead? [y/N] ")

@@ -34,8 +34,10 @@ func (a *app) snapshotCommand() *cobra.Command {
 		Use:   "snapshot [FILE]",
 		Short: "Save a verified snapshot of etcd",
 		Long: `Take a snapshot from a healthy member, verify it, and write it with mode 0600. FILE
-defaults to a dated name, here or in the folder that is given. Without a quorum it takes,
-with a warning, the newest data that a member still has.
+defaults to a dated name, here or in the folder that is given, and missing folders are
+made. With - the snapshot goes to standard output, unless that is a terminal, and the
+result to standard error. Without a quorum it takes, with a warning, the newest data that
+a member still has.
 
 It changes nothing in the cluster, takes no lock, and never overwrites a file.`,
 		Args: cobra.MaximumNArgs(1),
@@ -65,6 +67,10 @@ wiping or restoring twice.
 ` + exitCodesHelp,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) (err error) {
+			if args[0] == toStdout {
+				return finding.Usage.Errorf("a restore reads its snapshot more than once, so it cannot take it from standard input").
+					Fixf("save the snapshot in a file, and name that")
+			}
 			file := finding.Source{File: args[0]}
 			options.backup, err = backup.Inspect(args[0])
 			if unreadable, ok := errors.AsType[*fs.PathError](err); ok {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -54,9 +55,9 @@ func (a *app) importCommand() *cobra.Command {
 				}
 				project, err := read(command.Context(), args[0], &a.redactor)
 				if err != nil {
-					return err
+					return folded(err)
 				}
-				return a.writeProject(command.Context(), project, out)
+				return a.writeProject(command, project, out)
 			},
 		})
 	}
@@ -77,7 +78,7 @@ talm, Terraform and plain talosctl.` + importHelp,
 			if err != nil {
 				return err
 			}
-			return a.writeProject(command.Context(), project, out)
+			return a.writeProject(command, project, out)
 		},
 	}
 	flags := fromNodes.Flags()
@@ -112,16 +113,22 @@ func requireEmpty(out string) error {
 	return nil
 }
 
-func (a *app) writeProject(ctx context.Context, project *importer.Project, out string) error {
+func (a *app) writeProject(command *cobra.Command, project *importer.Project, out string) error {
 	file := a.fileIn(out)
-	written, err := project.Write(ctx, file)
+	written, err := project.Write(command.Context(), file)
 	if err != nil {
-		return err
+		return folded(err)
 	}
-	if file != defaultFile {
-		a.out.File, a.log.File = file, file
-	}
-	a.showWritten(written, project.Findings)
-	a.log.Line("Imported %s. Next: %s, then %s", view.Count(len(project.Nodes), "node"), withFile("check", file), withFile("plan", file))
+	a.carryFlags(command, file)
+	a.showWritten(written, importer.Fold(project.Findings))
+	a.log.Line("Imported %s. Next: %s", view.Count(len(project.Nodes), "node"), a.log.Commands.Complete("talward check, then talward plan"))
 	return nil
+}
+
+// folded is importer.Fold for the findings of an import that failed.
+func folded(err error) error {
+	if findings, ok := errors.AsType[finding.List](err); ok {
+		return importer.Fold(findings)
+	}
+	return err
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/scaffold"
 	"github.com/talward/talward/internal/version"
-	"github.com/talward/talward/internal/view"
 )
 
 func (a *app) initCommand() *cobra.Command {
@@ -35,8 +34,9 @@ that is already there, and only adds lines to a .gitignore. It contacts no machi
 			if err != nil {
 				return err
 			}
+			a.carryFlags(command, options.File)
 			a.showWritten(written, nil)
-			a.log.Line("Back up the secrets: nothing can replace them.\nPut your machines in %s, then run: %s", options.File, withFile("check", options.File))
+			a.log.Line("Back up the secrets: nothing can replace them.\nPut your machines in %s, then run: %s", options.File, a.log.Commands.Complete("talward check"))
 			return nil
 		},
 	}
@@ -56,13 +56,6 @@ func (a *app) fileIn(folder string) string {
 		return a.file
 	}
 	return filepath.Join(folder, filepath.Base(a.file))
-}
-
-func withFile(command, file string) string {
-	if file == defaultFile {
-		return "talward " + command
-	}
-	return view.Command("talward", command, "-f", file)
 }
 
 // showWritten is the result of a command that writes files.

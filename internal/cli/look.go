@@ -13,7 +13,6 @@ import (
 	"github.com/talward/talward/internal/plan"
 	"github.com/talward/talward/internal/render"
 	"github.com/talward/talward/internal/session"
-	"github.com/talward/talward/internal/view"
 )
 
 // liveOptions are the flags of every command that reads machines.
@@ -187,10 +186,10 @@ func (a *app) refuse(findings finding.List) error {
 			}
 		}
 	}
-	args := append([]string{"talward"}, a.args...)
+	var args []string
 	for _, grant := range grants {
 		args = append(args, "--accept", grant.String())
 	}
-	a.log.Line("To take the risk and go ahead: %s", view.Command(args...))
+	a.log.Line("To take the risk and go ahead: %s", a.again(args...))
 	return exit(ExitRefused)
 }

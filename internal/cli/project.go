@@ -20,6 +20,7 @@ func (a *app) loadCluster(ctx context.Context) (*spec.Cluster, finding.List) {
 	cluster, findings := spec.Load(ctx, a.file)
 	if cluster != nil {
 		a.redactor.Values.AddFrom(cluster.Path, cluster.Decrypted...)
+		a.silence(cluster.Accepted...)
 	}
 	return cluster, findings
 }
@@ -115,7 +116,7 @@ func (c *acceptance) register(command *cobra.Command) {
 	command.Flags().StringSliceVar(&c.codes, "accept", nil, "go ahead in spite of findings with this `CODE`, or with CODE=NODE on that node alone")
 	var acceptable []cobra.Completion
 	for _, kind := range finding.Kinds() {
-		if kind.Code.Acceptable() {
+		if kind.Consent != finding.Never {
 			acceptable = append(acceptable, cobra.CompletionWithDesc(string(kind.Code), kind.Summary))
 		}
 	}

@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/flagonce"
 	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/version"
 	"github.com/talward/talward/internal/view"
@@ -49,8 +51,9 @@ type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 
-	file   string
-	format string
+	file    string
+	format  string
+	verbose bool
 
 	redactor machineconfig.Redactor
 	// publicPath is the project's publicFile, once that is loaded.
@@ -81,6 +84,7 @@ func Main() int {
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	a := &app{args: args, stdin: stdin, stdout: stdout, stderr: stderr}
 	root := a.root()
+	flagonce.Watch(root)
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)
@@ -92,6 +96,9 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		if _, explained := errors.AsType[finding.Finding](err); !explained {
 			err = finding.Usage.Errorf("%v", err).Fixf("%s --help", command.CommandPath())
 		}
+	}
+	if a.out != nil {
+		defer a.log.ExplainShortening(a.out, a.log)
 	}
 	if a.out != nil && a.out.Err() != nil {
 		a.log.Line("cannot write the output: %v", a.out.Err())
@@ -127,10 +134,7 @@ func (a *app) makeViews() {
 	}
 	a.out, a.log = view.New(a.stdout, view.Format(a.format)), view.New(a.stderr, view.Text)
 	for _, v := range []*view.View{a.out, a.log} {
-		v.Secrets = &a.redactor.Values
-		if a.file != defaultFile {
-			v.File = a.file
-		}
+		v.Secrets, v.Verbose = &a.redactor.Values, a.verbose
 	}
 }
 
@@ -154,16 +158,19 @@ refuses, it says why and hands over the fix.
 			if !slices.Contains(formats, a.format) {
 				return fmt.Errorf("-o is %q, and must be text, json or markdown", a.format)
 			}
-			if err := command.ValidateRequiredFlags(); err != nil {
+			if err := cmp.Or(flagonce.Check(command), checkPaths(command), command.ValidateRequiredFlags()); err != nil {
 				return err
 			}
 			a.makeViews()
+			a.carryFlags(command, a.file)
+			a.silenceByFlag(command.Flags())
 			return nil
 		},
 	}
 	flags := root.PersistentFlags()
 	flags.StringVarP(&a.file, "file", "f", defaultFile, "the cluster file")
 	flags.StringVarP(&a.format, "output", "o", string(view.Text), "the format of the result: text, json or markdown")
+	flags.BoolVar(&a.verbose, "verbose", false, "show lists and hashes in full, and name each step as it begins")
 	_ = root.MarkPersistentFlagFilename("file", "yaml", "yml")
 	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
 

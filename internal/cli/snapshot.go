@@ -18,19 +18,27 @@ import (
 	"github.com/talward/talward/internal/observe"
 	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/talos"
+	"github.com/talward/talward/internal/view"
 )
 
-func (a *app) snapshot(ctx context.Context, options *liveOptions, path string) error {
+func (a *app) snapshot(ctx context.Context, options *liveOptions, target string) error {
+	if target == toStdout {
+		// Not even a failure may be mixed into the stream.
+		a.out.Redirect(a.stderr)
+		if view.IsTerminal(a.stdout) {
+			return finding.Usage.Errorf("a snapshot is binary and holds the cluster's secrets, so it is not written to a terminal").
+				Fixf("pipe or redirect the output, or name a file")
+		}
+	}
 	desired, findings := a.load(ctx)
 	if desired == nil {
 		return findings
 	}
-	if stat, err := os.Stat(path); err == nil && stat.IsDir() {
-		path = filepath.Join(path, fmt.Sprintf("etcd-%s-%s.snapshot", filepath.Base(desired.Cluster.Name.Value), time.Now().UTC().Format("20060102T150405Z")))
+	path, cleanUp, err := snapshotPath(target, desired.Cluster.Name.Value, time.Now())
+	if err != nil {
+		return err
 	}
-	if _, err := os.Lstat(path); err == nil {
-		return finding.FileExists.Errorf("%s exists, and is not overwritten", path).Fixf("name another file, or none for a dated name")
-	}
+	defer cleanUp()
 	s, err := options.connect(desired, nil, nil, observe.DefaultTimeout)
 	if err != nil {
 		return err
@@ -43,6 +51,12 @@ func (a *app) snapshot(ctx context.Context, options *liveOptions, path string) e
 		return finding.Failed.Errorf("cannot write %s: %v", path, local.Err)
 	} else if err != nil {
 		return err
+	}
+	if target == toStdout {
+		if err := a.stream(ctx, path, cleanUp); err != nil {
+			return finding.Failed.Errorf("cannot write the snapshot to standard output: %v", err)
+		}
+		saved.Path = toStdout
 	}
 	findings = finding.List{}
 	if !from.Etcd.Healthy() {

@@ -147,6 +147,7 @@ func (o owners) identify(b *box) (mark, finding.List) {
 		best = marks[i]
 	}
 	var problem string
+	var others finding.Few
 	switch uuid := b.Identity.UUID; {
 	case best.key == "uuid":
 		return best, nil
@@ -155,17 +156,17 @@ func (o owners) identify(b *box) (mark, finding.List) {
 	case placeholderUUID(uuid):
 		problem = fmt.Sprintf("has the firmware's placeholder %q for a UUID", uuid)
 	default:
-		others := slices.DeleteFunc(slices.Clone(o[mark{"uuid", uuid}]), func(address string) bool { return address == b.Address })
-		problem = fmt.Sprintf("shares its UUID %s with the one at %s", uuid, others[0])
-		if len(others) > 1 {
-			problem += fmt.Sprintf(" and %d more", len(others)-1)
+		others = finding.FewOf(slices.DeleteFunc(slices.Clone(o[mark{"uuid", uuid}]), func(address string) bool { return address == b.Address }))
+		problem = fmt.Sprintf("shares its UUID %s with the one at %s", uuid, others)
+		if len(others.Items) > 1 {
+			problem = fmt.Sprintf("shares its UUID %s with those at %s", uuid, others)
 		}
 	}
 	if best.key == "" {
-		return best, finding.List{finding.IdentityUnusable.Warnf("the machine at %s %s, and has no serial or MAC of its own either", b.Address, problem).
+		return best, finding.List{finding.IdentityUnusable.Warnf("the machine at %s %s, and has no serial or MAC of its own either", b.Address, problem).Listing(others).
 			Fixf("give it a UUID or a MAC of its own, in its firmware or hypervisor")}
 	}
-	return best, finding.List{finding.IdentityUnusable.Warnf("the machine at %s %s", b.Address, problem).Fixf("name it with machine: %s", best)}
+	return best, finding.List{finding.IdentityUnusable.Warnf("the machine at %s %s", b.Address, problem).Listing(others).Fixf("name it with machine: %s", best)}
 }
 
 // String is the value of a node's machine key. Go's escapes are YAML's too.

@@ -3,7 +3,6 @@ package execute
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -93,7 +92,11 @@ func (o *operation) drain(ctx context.Context) error {
 			return "", finding.Refuse(judged...)
 		}
 		o.notice(judged...)
-		return listPods(pods), nil
+		left := listPods(pods)
+		if left.IsCut() {
+			return left.String() + " (kubectl get pods -A --field-selector spec.nodeName=" + o.nodeName + ")", nil
+		}
+		return left.String(), nil
 	})
 	if err == nil && conditions.KubeletRuns {
 		return o.awaitDetach(ctx)
@@ -145,8 +148,7 @@ func (o *operation) awaitDetach(ctx context.Context) error {
 func alive(node snapshot.Node) bool { return node.Ready || node.LacksCNI }
 
 // listPods sorts the pods so that those whose eviction is refused come first, and names a few.
-func listPods(pods []kube.Pod) string {
-	const most = 3
+func listPods(pods []kube.Pod) finding.Few {
 	held := func(p kube.Pod) int {
 		if p.Terminating {
 			return 0
@@ -158,13 +160,10 @@ func listPods(pods []kube.Pod) string {
 	}
 	slices.SortStableFunc(pods, func(a, b kube.Pod) int { return held(b) - held(a) })
 	var names []string
-	for _, pod := range pods[:min(len(pods), most)] {
+	for _, pod := range pods {
 		names = append(names, pod.String())
 	}
-	if len(pods) > most {
-		names = append(names, fmt.Sprintf("and %d more", len(pods)-most))
-	}
-	return strings.Join(names, "; ")
+	return finding.Few{Items: names, Separator: "; ", Shown: 3}
 }
 
 func (o *operation) uncordon(ctx context.Context) error {

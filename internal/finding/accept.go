@@ -18,6 +18,9 @@ const (
 	ForOneRun
 	// ForGood is for errors that the cluster file's accept list overrules too.
 	ForGood
+	// Advice is for warnings and notes about something that the user may have seen to, or
+	// may want. Accepting the code silences those, and overrules no error.
+	Advice
 )
 
 // Grant is the user's agreement to a code: on one node or, without Node, on all.
@@ -92,6 +95,25 @@ func (a Accepted) Apply(findings List) List {
 		}
 	}
 	return result
+}
+
+// Silence drops the warnings and notes whose code is accepted, on the nodes that it is
+// accepted for. An error that was accepted stays in sight, and so does whatever depends on the day.
+func (a Accepted) Silence(findings List) List {
+	var kept List
+	for _, f := range findings {
+		if kind, _ := f.Code.Kind(); f.Severity != Error && !f.Accepted && kind.Consent >= ForGood {
+			silent := func(node string) bool { return slices.Contains(a.For(node), Grant{Code: f.Code}) }
+			nodes := slices.DeleteFunc(slices.Clone(f.AllNodes()), silent)
+			if len(nodes) == 0 && silent(f.Node) {
+				continue
+			} else if len(nodes) > 0 {
+				f.Node, f.Nodes = nodes[0], nodes
+			}
+		}
+		kept = append(kept, f)
+	}
+	return kept
 }
 
 // DestroysData reports whether accepting the code loses data. That counts only for

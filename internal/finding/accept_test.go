@@ -1,6 +1,10 @@
 package finding
 
-import "testing"
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
 
 func TestAcceptedCountsForTheRightNodes(t *testing.T) {
 	for name, c := range map[string]struct {
@@ -22,5 +26,41 @@ func TestAcceptedCountsForTheRightNodes(t *testing.T) {
 		if got := c.accepted.Within(c.named).Apply(List{c.finding})[0].Accepted; got != c.want {
 			t.Errorf("%s: accepted is %v", name, got)
 		}
+	}
+}
+
+func TestOnlyAdviceIsSilenced(t *testing.T) {
+	both := GPUToleration.Warnf("").On("w1")
+	both.Nodes = []string{"w1", "w2"}
+	for name, c := range map[string]struct {
+		accepted Accepted
+		finding  Finding
+		want     string
+	}{
+		"advice":                     {Accepted{{Code: GPUToleration}}, both, "[]"},
+		"advice, on one node":        {Accepted{{GPUToleration, "w1"}}, both, "[warning [w2]]"},
+		"the cluster's, on one node": {Accepted{{Shadowed, "w1"}}, Shadowed.Notef(""), "[note []]"},
+		"an error with such a code":  {Accepted{{Code: Shadowed}}, Shadowed.Errorf(""), "[error []]"},
+		"a hazard's warning":         {Accepted{{Code: HugePages}}, HugePages.Warnf(""), "[]"},
+		"an accepted hazard":         {Accepted{{Code: HugePages}}, HugePages.Errorf(""), "[warning []]"},
+		"what depends on the day":    {Accepted{{Code: LocalData}}, LocalData.Notef(""), "[note []]"},
+	} {
+		var got []string
+		for _, f := range c.accepted.Silence(c.accepted.Apply(List{c.finding})) {
+			got = append(got, fmt.Sprint(f.Severity, " ", f.AllNodes()))
+		}
+		if fmt.Sprint(got) != c.want {
+			t.Errorf("%s: got %v", name, got)
+		}
+	}
+}
+
+func TestFindingsThatDifferInWhatIsCutStayApart(t *testing.T) {
+	lost := func(last string) Finding {
+		return LocalData.Notef("lost: %s", FewOf(strings.Fields("a b c d e f "+last)))
+	}
+	merged := List{lost("g").On("w1"), lost("h").On("w2")}.Merged()
+	if len(merged) != 2 || merged[1].Message != "lost: a, b, c, d, e and 2 more" || merged[1].Whole().Message != "lost: a, b, c, d, e, f, h" {
+		t.Errorf("got %#v", merged)
 	}
 }

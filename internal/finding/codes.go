@@ -33,7 +33,7 @@ func (c Code) Kind() (Kind, bool) {
 // Acceptable reports whether --accept can overrule the code.
 func (c Code) Acceptable() bool {
 	kind, _ := c.Kind()
-	return kind.Consent != Never
+	return kind.Consent == ForOneRun || kind.Consent == ForGood
 }
 
 // Reading files.
@@ -56,16 +56,16 @@ var (
 var (
 	TemplateFailed     = define("template-failed", Never, "A `.tpl` patch does not parse or run.")
 	PatchInvalid       = define("patch-invalid", Never, "Talos cannot decode a patch, or it does not fit the config.")
-	UnknownKind        = define("unknown-kind", Never, "A document or field is unknown to talward and passes through unchecked.")
+	UnknownKind        = define("unknown-kind", Advice, "A document or field is unknown to talward and passes through unchecked.")
 	NeedsNewerTalos    = define("needs-newer-talos", Never, "A document, field or contract is newer than the node's Talos.")
 	ReplacedField      = define("replaced-field", Never, "A v1alpha1 field stands beside the document that replaces it.")
 	ConfigInvalid      = define("config-invalid", Never, "Talos's validator rejects the rendered config.")
-	ConfigWarning      = define("config-warning", Never, "Talos's validator warns about the rendered config.")
+	ConfigWarning      = define("config-warning", Advice, "Talos's validator warns about the rendered config.")
 	KubernetesRange    = define("kubernetes-unsupported", Never, "The node's Talos does not accept this Kubernetes version.")
-	TalosVersionUnseen = define("talos-version-unknown", Never, "The Talos version is newer than talward's tables.")
+	TalosVersionUnseen = define("talos-version-unknown", Advice, "The Talos version is newer than talward's tables.")
 	RoleMismatch       = define("role-mismatch", Never, "A patch gives a node another role than its pool has.")
 	InitType           = define("init-type", ForOneRun, "`machine.type: init` starts a new etcd cluster whenever its data is empty.")
-	EvenControlPlanes  = define("even-control-planes", Never, "An even number of etcd members tolerates no more failures than one fewer.")
+	EvenControlPlanes  = define("even-control-planes", Advice, "An even number of etcd members tolerates no more failures than one fewer.")
 )
 
 // Hazards: what Talos accepts, and what then hurts.
@@ -73,10 +73,10 @@ var (
 	WorkerTaint        = define("worker-taint", ForGood, "A worker may not taint its own Node, and the refusal blocks its labels too.")
 	WorkerLabel        = define("worker-label", ForGood, "A worker may not set this label, and the refusal blocks its other labels.")
 	KubeletInvalid     = define("kubelet-invalid", ForGood, "Talos or the kubelet cannot use a kubelet setting or flag.")
-	KubeletFlagWins    = define("kubelet-flag-wins", Never, "A kubelet flag overrides the kubelet's config.")
-	ReservationDropped = define("reservation-dropped", Never, "`systemReserved` replaces all that Talos reserves by default.")
+	KubeletFlagWins    = define("kubelet-flag-wins", Advice, "A kubelet flag overrides the kubelet's config.")
+	ReservationDropped = define("reservation-dropped", Advice, "`systemReserved` replaces all that Talos reserves by default.")
 	HugePages          = define("huge-pages", ForGood, "A pool of huge pages is sized twice, or by a key or value that the kernel does not have.")
-	Shadowed           = define("shadowed", Never, "Another setting silently wins over this one, or Talos ignores it.")
+	Shadowed           = define("shadowed", Advice, "Another setting silently wins over this one, or Talos ignores it.")
 	DHCPEnded          = define("dhcp-ended", ForGood, "A link document ends DHCP on every link, and nothing else gives the node an address or a route.")
 	AddressLost        = define("address-lost", ForGood, "The config does not give the node the address at which the cluster file expects it.")
 	AddressTwice       = define("address-twice", ForGood, "Two nodes would have one address.")
@@ -85,11 +85,11 @@ var (
 	SubnetUnusable     = define("subnet-unusable", ForGood, "The pod or service subnet is malformed, or of a size that cannot be shared among the nodes.")
 	EmptyBond          = define("empty-bond", ForGood, "A bond has no members.")
 	SubnetOverlap      = define("subnet-overlap", ForGood, "The pod or service subnet overlaps the nodes, or the other subnet.")
-	NodesDisagree      = define("nodes-disagree", Never, "A setting that must be the same on every node is not.")
+	NodesDisagree      = define("nodes-disagree", Advice, "A setting that must be the same on every node is not.")
 	FirewallBlocks     = define("firewall-blocks", ForGood, "The ingress firewall closes a port that the cluster needs.")
 	FileBreaksBoot     = define("file-breaks-boot", ForGood, "An entry of `machine.files` fails when the node boots.")
-	FileMode           = define("file-mode", Never, "A file's permissions look like a decimal number that was meant as octal.")
-	VolumeNoRoom       = define("volume-no-room", Never, "A volume asks for room on the system disk, which EPHEMERAL fills.")
+	FileMode           = define("file-mode", Advice, "A file's permissions look like a decimal number that was meant as octal.")
+	VolumeNoRoom       = define("volume-no-room", Advice, "A volume asks for room on the system disk, which EPHEMERAL fills.")
 	InstallerImage     = define("installer-image", ForGood, "The installer image does not exist, or is not of `talos.version`.")
 	ListedTwice        = define("listed-twice", ForGood, "A list has an entry twice, which Kubernetes refuses. The lists of all layers add up.")
 	ControlPlaneBroken = define("control-plane-broken", ForGood, "A setting keeps a control-plane component from starting.")

@@ -5,5 +5,5 @@ var (
 	LabelRefused  = define("label-refused", ForGood, "Nothing would apply a label of the cluster file, or something else would overwrite it.")
 	TaintRefused  = define("taint-refused", ForGood, "A taint of the cluster file is in a domain of Kubernetes or Cluster API.")
 	TaintEvicts   = define("taint-evicts", ForOneRun, "A new NoExecute taint would evict pods at once, without regard to disruption budgets.")
-	GPUToleration = define("gpu-toleration", Never, "The GPU Operator or HAMi does not tolerate a taint of a GPU pool.")
+	GPUToleration = define("gpu-toleration", Advice, "The GPU Operator or HAMi does not tolerate a taint of a GPU pool.")
 )

@@ -50,21 +50,23 @@ type Finding struct {
 	Fix string `json:"fix"`
 	// Accepted marks an error that the user has turned into a warning.
 	Accepted bool `json:"accepted,omitempty"`
+	// Cut holds the lists that the message has only the start of.
+	Cut []Few `json:"-"`
 }
 
 // Errorf makes a finding that stops the work.
 func (c Code) Errorf(format string, args ...any) Finding {
-	return Finding{Code: c, Severity: Error, Message: fmt.Sprintf(format, args...)}
+	return Finding{Code: c, Severity: Error, Message: fmt.Sprintf(format, args...)}.Listing(args...)
 }
 
 // Warnf makes a finding that the user should read.
 func (c Code) Warnf(format string, args ...any) Finding {
-	return Finding{Code: c, Severity: Warning, Message: fmt.Sprintf(format, args...)}
+	return Finding{Code: c, Severity: Warning, Message: fmt.Sprintf(format, args...)}.Listing(args...)
 }
 
 // Notef makes a finding that only informs.
 func (c Code) Notef(format string, args ...any) Finding {
-	return Finding{Code: c, Severity: Note, Message: fmt.Sprintf(format, args...)}
+	return Finding{Code: c, Severity: Note, Message: fmt.Sprintf(format, args...)}.Listing(args...)
 }
 
 // At points the finding at a place in a file.
@@ -155,7 +157,7 @@ func (l List) Merged() List {
 	index := map[cause]int{}
 	seen := map[hit]bool{}
 	for _, f := range l {
-		key := cause{f.Code, f.Severity, f.Message, f.Fix, f.Source}
+		key := cause{f.Code, f.Severity, f.Whole().Message, f.Fix, f.Source}
 		at, known := index[key]
 		if !known {
 			at, index[key] = len(merged), len(merged)

@@ -3,7 +3,6 @@ package gate
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/journal"
@@ -85,10 +84,6 @@ func trace(cluster *snapshot.Cluster, m snapshot.Machine) string {
 	return ""
 }
 
-func summary(reasons []string) string {
-	const most = 5
-	if len(reasons) > most {
-		reasons = append(reasons[:most:most], fmt.Sprintf("and %d more", len(reasons)-most))
-	}
-	return strings.Join(reasons, "; ")
+func summary(reasons []string) finding.Few {
+	return finding.Few{Items: reasons, Separator: "; ", Shown: 5}
 }

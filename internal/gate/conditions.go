@@ -51,11 +51,11 @@ func judgeCondition(c spec.Condition, matched snapshot.Matched, node string) (fi
 		}
 	}
 	if len(unmet) > 0 {
-		message := fmt.Sprintf("%s is false for %s %s", strings.Join(strings.Fields(c.Expression.Value), " "), kind, firstObjects(unmet))
+		message := fmt.Sprintf("%s is false for %s %s", strings.Join(strings.Fields(c.Expression.Value), " "), kind, finding.FewOf(unmet))
 		if own := strings.TrimSpace(c.Message.Value); own != "" {
 			message = own + ": " + message
 		}
-		findings.Add(code.Errorf("%s", message).Fixf("wait until it holds, or see why it does not: %s", showObject(c, unmet[0])))
+		findings.Add(code.Errorf("%s", message).Listing(finding.FewOf(unmet)).Fixf("wait until it holds, or see why it does not: %s", showObject(c, unmet[0])))
 	}
 	if len(broken) > 0 {
 		why := reason.Error()
@@ -63,7 +63,7 @@ func judgeCondition(c spec.Condition, matched snapshot.Matched, node string) (fi
 		if kind == "Secret" && !errors.Is(reason, condition.ErrTooCostly) {
 			why = "the reason is not shown, as it may quote the Secret"
 		}
-		findings.Add(code.Errorf("the condition cannot be evaluated for %s %s: %s", kind, firstObjects(broken), why).
+		findings.Add(code.Errorf("the condition cannot be evaluated for %s %s: %s", kind, finding.FewOf(broken), why).
 			Fixf("guard a field that may be absent with has(), and compare the expression with the object: %s", showObject(c, broken[0])))
 	}
 	return findings
@@ -80,14 +80,6 @@ func conditionScope(c spec.Condition) (scope string) {
 		scope += " in namespace " + c.Namespace.Value
 	}
 	return scope
-}
-
-func firstObjects(names []string) string {
-	const shown = 5
-	if len(names) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
-	}
-	return strings.Join(names, ", ")
 }
 
 // kubectlGet names the group too, as kinds such as Cluster are in several.

@@ -166,10 +166,11 @@ func ClaimAt(claims snapshot.Claims, name string) string {
 			inside = append(inside, claim.Name)
 		}
 	}
-	if len(inside) > shown {
-		inside = append(inside[:shown], fmt.Sprintf("and %d more", len(inside)-shown))
+	few := finding.Few{Items: inside, Separator: ", ", Shown: shown}
+	if holder.Name == "" && few.IsCut() {
+		return few.String() + ", which kubectl get pv lists"
 	}
-	return cmp.Or(holder.Name, strings.Join(inside, ", "))
+	return cmp.Or(holder.Name, few.Whole())
 }
 
 // EmptiedClaims says what to do about the claims that LocalData named, once their

@@ -207,7 +207,7 @@ func TestClaimAt(t *testing.T) {
 	}}
 	for name, want := range map[string]string{
 		"/var/data/": "a/outer", "/var/data/x": "a/outer", "/var/data/in/x": "a/inner", "/var/database": "", "/var/spare": "",
-		"/var/ebs": "a/1, a/2", "/var": "a/outer, a/inner, a/1, and 1 more", "/var/system/overlays/opt-diff/local/x/db": "a/opt",
+		"/var/ebs": "a/1, a/2", "/var": "a/outer, a/inner, a/1, a/2", "/var/system/overlays/opt-diff/local/x/db": "a/opt",
 	} {
 		if got := ClaimAt(claims, name); got != want {
 			t.Errorf("%s: got %q, want %q", name, got, want)

@@ -122,19 +122,10 @@ func unclaimedData(claims snapshot.Claims, t Target, named []string) (findings f
 		}
 	}
 	if len(lost) > 0 {
-		findings.Add(finding.HostPathData.Notef("these belong to no claim, and are lost: %s", few(lost)).Fixf("save any that is more than a cache with talosctl copy"))
+		findings.Add(finding.HostPathData.Notef("these belong to no claim, and are lost: %s", finding.FewOf(lost)).Fixf("save any that is more than a cache with talosctl copy"))
 	}
 	if len(kept) > 0 {
-		findings.Add(finding.HostPathData.Notef("these belong to no claim, and stay on the machine's disks, which leave the cluster unwiped: %s", few(kept)))
+		findings.Add(finding.HostPathData.Notef("these belong to no claim, and stay on the machine's disks, which leave the cluster unwiped: %s", finding.FewOf(kept)))
 	}
 	return findings
-}
-
-// few lists the first of many.
-func few(items []string) string {
-	const shown = 5
-	if len(items) > shown {
-		items = append(items[:shown:shown], fmt.Sprintf("and %d more", len(items)-shown))
-	}
-	return strings.Join(items, ", ")
 }

@@ -2,7 +2,6 @@ package gate
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/snapshot"
@@ -18,11 +17,7 @@ func Pool(node *spec.Node, out []string) finding.List {
 	if len(out) < node.MaxUnavailable {
 		return nil
 	}
-	const most = 5
-	names := slices.Sorted(slices.Values(out))
-	if len(names) > most {
-		names = append(names[:most], "more")
-	}
-	return finding.List{finding.PoolDegraded.Errorf("pool %s may be without %d of its nodes, and it is already without %d: %s", node.Pool, node.MaxUnavailable, len(out), strings.Join(names, ", ")).
+	names := finding.FewOf(slices.Sorted(slices.Values(out)))
+	return finding.List{finding.PoolDegraded.Errorf("pool %s may be without %d of its nodes, and it is already without %d: %s", node.Pool, node.MaxUnavailable, len(out), names).
 		On(node.Name).Fixf("bring those back first, or raise the pool's maxUnavailable; talward doctor says what they lack")}
 }

@@ -88,7 +88,7 @@ func Unmount(claims snapshot.Claims, longhorn snapshot.Longhorn, folders []strin
 	if len(users) == 0 {
 		return nil
 	}
-	return finding.List{finding.LocalData.Errorf("the config no longer mounts %s. The data stays on the disk, but goes from under:%s", few(folders), indented(users)).
+	return finding.List{finding.LocalData.Errorf("the config no longer mounts %s. The data stays on the disk, but goes from under:%s", finding.FewOf(folders), indented(users)).
 		Fixf("put the volume back in the file; this checkout may be older than the node's config. Or move what uses it first")}
 }
 

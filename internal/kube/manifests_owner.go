@@ -97,20 +97,14 @@ func claim(ctx context.Context, resource dynamic.ResourceInterface, object, live
 	}
 	if len(editors) > 0 {
 		return nil, takenError{
-			what: fmt.Sprintf("edited by %s (%s)", some(editors), some(fields)),
+			what: fmt.Sprintf("edited by %s (%s)", distinct(editors), distinct(fields)),
 			fix:  "keep it up to date yourself; to give up the edit, " + byHand + " with `kubectl apply --server-side --force-conflicts --field-manager talos`",
 		}
 	}
 	return wanted, err
 }
 
-func some(items []string) string {
-	const most = 4
-	if items = sets.List(sets.New(items...)); len(items) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:most-1], ", "), len(items)-most+1)
-	}
-	return strings.Join(items, ", ")
-}
+func distinct(items []string) string { return strings.Join(sets.List(sets.New(items...)), ", ") }
 
 type leftObject struct {
 	name  string

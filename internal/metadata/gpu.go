@@ -41,15 +41,16 @@ func Tolerations(s spec.Settings, declared bool) finding.List {
 		others = append(others, taint.Key.Value+":"+taint.Effect.Value)
 		list = append(list, fmt.Sprintf("  - {key: %q, operator: Exists, effect: %s}", taint.Key.Value, taint.Effect.Value))
 	}
-	tolerations := "tolerations:\n" + strings.Join(list, "\n")
+	// talward does not see Helm's values, so only the user can say that this is done.
+	tolerations := fmt.Sprintf("and then add %s to accept in the cluster file:\ntolerations:\n%s", finding.GPUToleration, strings.Join(list, "\n"))
 	if len(others) > 0 {
 		return finding.List{finding.GPUToleration.Warnf("neither the GPU Operator nor HAMi tolerates %s, so the pool would show no GPUs", strings.Join(others, " or ")).At(source).
-			Fixf("set this under daemonsets and node-feature-discovery.worker in the GPU Operator's values (the second also needs its entry for control planes), or under devicePlugin in HAMi's:\n%s", tolerations)}
+			Fixf("set this under daemonsets and node-feature-discovery.worker in the GPU Operator's values (the second also needs its entry for control planes), or under devicePlugin in HAMi's, %s", tolerations)}
 	}
 	f := finding.GPUToleration.Warnf("HAMi's device plugin does not tolerate %s:NoSchedule; the GPU Operator does", gpuKey)
 	// HAMi runs only on Nodes with this label.
 	if !slices.ContainsFunc(Labels(s), func(l Label) bool { return l.Key == "gpu" && l.Value == "on" }) {
 		f.Severity = finding.Note
 	}
-	return finding.List{f.At(source).Fixf("if you use HAMi, set this under devicePlugin in its values:\n%s", tolerations)}
+	return finding.List{f.At(source).Fixf("if you use HAMi, set this under devicePlugin in its values, %s", tolerations)}
 }

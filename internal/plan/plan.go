@@ -191,6 +191,8 @@ type Node struct {
 	Adopts bool `json:"-"`
 	// Drained says that an earlier run of this operation took the node out of service.
 	Drained bool `json:"-"`
+	// Alone says that the cluster has no other Node.
+	Alone bool `json:"-"`
 
 	// Loss is what StepWipe destroys. DataDisks are those of its disks that the user
 	// named, and WipesSystemDisk says that the others go whole.

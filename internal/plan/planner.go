@@ -248,6 +248,7 @@ func rebooted(n *Node) bool {
 func (p *planner) finish() *Plan {
 	p.keepOffRestore()
 	p.findUnmounts()
+	p.markAlone()
 	p.gateDisruptions()
 	if p.plan.Batches = batches(p.plan.Nodes); p.operation == journal.Apply {
 		p.syncManifestsLast()

@@ -58,7 +58,7 @@ func (v *View) DiscoverySummary(report *discover.Report) {
 		for _, m := range report.Configured {
 			configured = append(configured, strings.TrimPrefix(cmp.Or(m.Hostname, m.Node)+" at "+m.Addresses[0], " at "))
 		}
-		summary += fmt.Sprintf(", and %d configured (%s)", len(configured), names(configured))
+		summary += fmt.Sprintf(", and %d configured (%s)", len(configured), v.names(configured))
 	}
 	v.printf("%s.\n", v.literal(summary))
 }

@@ -18,5 +18,9 @@ func (v *View) Backup(b *snapshot.Backup, node string, findings finding.List) {
 		return
 	}
 	v.Findings(findings)
-	v.printf("%s: %s, revision %d, %s, from %s\n", v.literal(b.Path), humanize.Bytes(uint64(b.Size)), b.Revision, Count(b.Keys, "key"), node)
+	where := b.Path
+	if where == "-" {
+		where = "standard output"
+	}
+	v.printf("%s: %s, revision %d, %s, from %s\n", v.literal(where), humanize.Bytes(uint64(b.Size)), b.Revision, Count(b.Keys, "key"), node)
 }

@@ -1,23 +1,26 @@
 package view
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/talward/talward/internal/finding"
 )
 
-var ownCommand = regexp.MustCompile(`\btalward (apply|check|doctor|etcd snapshot|etcd restore|explain|image|plan|reboot|remove|repair|replace|status)\b`)
+// shown returns the findings as they are counted and printed.
+func (v *View) shown(findings finding.List) finding.List {
+	return v.Accepted.Silence(findings).Merged()
+}
 
 // clean masks secrets, and makes talward's commands work as they are printed.
 func (v *View) clean(findings finding.List) finding.List {
-	cleaned := findings.Merged()
+	cleaned := v.shown(findings)
 	for i := range cleaned {
 		f := &cleaned[i]
-		f.Message, f.Fix = v.Secrets.ScrubAbout(f.Source.File, f.Message), v.Secrets.ScrubAbout(f.Source.File, f.Fix)
-		if v.File != "" {
-			f.Fix = ownCommand.ReplaceAllStringFunc(f.Fix, func(command string) string { return command + " -f " + Command(v.File) })
+		if v.showsAll() {
+			*f = f.Whole()
 		}
+		v.shortened = v.shortened || len(f.Cut) > 0
+		f.Message, f.Fix = v.Secrets.ScrubAbout(f.Source.File, f.Message), v.Commands.Complete(v.Secrets.ScrubAbout(f.Source.File, f.Fix))
 	}
 	return cleaned
 }
@@ -31,6 +34,20 @@ func (v *View) Findings(findings finding.List) {
 		}{findings})
 		return
 	}
+	v.list(findings)
+}
+
+// planFindings is Findings with the plan's short hashes. A fix keeps its own, to work as it is printed.
+func (v *View) planFindings(findings finding.List) {
+	findings = v.clean(findings)
+	for i := range findings {
+		findings[i].Message = v.shortHashes(findings[i].Message, "")
+	}
+	v.list(findings)
+}
+
+// list prints findings that are clean.
+func (v *View) list(findings finding.List) {
 	for _, f := range findings {
 		if v.format == Markdown {
 			v.markdownFinding(f)
@@ -45,13 +62,13 @@ func (v *View) Findings(findings finding.List) {
 
 var severityStyles = map[finding.Severity]style{finding.Error: red, finding.Warning: yellow, finding.Note: cyan}
 
-func subject(f finding.Finding) string {
+func (v *View) subject(f finding.Finding) string {
 	text := ""
 	if f.Accepted {
 		text = " (accepted)"
 	}
 	if f.Node != "" {
-		text += " " + names(f.AllNodes())
+		text += " " + v.names(f.AllNodes())
 	}
 	return text
 }
@@ -59,7 +76,7 @@ func subject(f finding.Finding) string {
 func (v *View) textFinding(f finding.Finding) string {
 	indent := func(text, by string) string { return strings.ReplaceAll(printable(text), "\n", "\n"+by) }
 	text := v.paint(severityStyles[f.Severity], string(f.Severity)+"["+string(f.Code)+"]") +
-		v.paint(bold, oneLine(subject(f))) + ": " + indent(f.Message, "    ") + "\n"
+		v.paint(bold, oneLine(v.subject(f))) + ": " + indent(f.Message, "    ") + "\n"
 	if f.Source.File != "" {
 		text += "  " + v.paint(faint, oneLine(f.Source.String())) + "\n"
 	}
@@ -70,7 +87,7 @@ func (v *View) textFinding(f finding.Finding) string {
 }
 
 func (v *View) markdownFinding(f finding.Finding) {
-	v.printf("- **%s** `%s`%s: %s", f.Severity, f.Code, escape(subject(f)), escape(f.Message))
+	v.printf("- **%s** `%s`%s: %s", f.Severity, f.Code, escape(v.subject(f)), escape(f.Message))
 	if f.Source.File != "" {
 		v.printf(" (%s)", escape(f.Source.String()))
 	}
@@ -90,7 +107,7 @@ func (v *View) Check(findings finding.List, nodes int) {
 		return
 	}
 	counts := map[finding.Severity]int{}
-	for _, f := range findings.Merged() {
+	for _, f := range v.shown(findings) {
 		counts[f.Severity]++
 	}
 	if nodes > 0 {

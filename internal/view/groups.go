@@ -18,7 +18,7 @@ type group struct {
 // before they are shown as one.
 const mostVariants = 10
 
-func groups(p *plan.Plan) []*group {
+func (v *View) groups(p *plan.Plan) []*group {
 	var exact []*group
 	byKey, byShape, shapes := map[string]*group{}, map[string][]*group{}, map[*group]string{}
 	for _, n := range p.Nodes {
@@ -35,7 +35,7 @@ func groups(p *plan.Plan) []*group {
 
 	var shown []*group
 	for _, g := range exact {
-		if variants := byShape[shapes[g]]; len(variants) <= mostVariants {
+		if variants := byShape[shapes[g]]; len(variants) <= mostVariants || v.showsAll() {
 			shown = append(shown, g)
 		} else if variants[0] == g {
 			shown = append(shown, merged(variants))
@@ -59,7 +59,7 @@ func withoutValues(n *plan.Node) *plan.Node {
 func merged(variants []*group) *group {
 	first := variants[0]
 	all := &group{Node: withoutValues(first.Node)}
-	all.headline = headline(all.Node) + "; -o json has what differs by node"
+	all.headline = headline(all.Node) + "; --verbose shows what differs by node"
 	for _, g := range variants {
 		all.names = append(all.names, g.names...)
 	}

@@ -14,7 +14,8 @@ func headline(n *plan.Node) string {
 			parts = append(parts, text)
 		}
 	}
-	has := func(step plan.Step) bool { return slices.Contains(n.Steps, step) }
+	steps := n.ExpectedSteps()
+	has := func(step plan.Step) bool { return slices.Contains(steps, step) }
 	add(n.Action == plan.ActionInstall && has(plan.StepLeaveEtcd), "clear its old etcd member")
 	add(n.Action == plan.ActionInstall && n.Disk == "", "install")
 	add(n.Action == plan.ActionInstall && n.Disk != "" && n.Seen.SystemDisk == "", "install on "+n.Disk)
@@ -56,6 +57,9 @@ func headline(n *plan.Node) string {
 	text := strings.Join(parts, ", ")
 	if n.SecondStage != nil {
 		return "stage 1: " + text
+	}
+	if n.Alone && has(plan.StepAwaitReboot) {
+		text += "; as it is the only node, its pods stop until it is back"
 	}
 	if n.Action == plan.ActionApply {
 		text += " (cost: " + costNames[n.Cost]

@@ -27,7 +27,7 @@ func (v *View) Images(images []factory.Image, findings finding.List) {
 		if i > 0 {
 			v.printf("\n")
 		}
-		machines := names(image.Nodes)
+		machines := v.names(image.Nodes)
 		if len(image.Nodes) == 0 {
 			machines = image.Arch + " servers"
 		}

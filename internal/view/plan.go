@@ -32,7 +32,7 @@ func (v *View) report(p *plan.Plan, results []execute.Result) {
 		for _, text := range []*string{&r.Nodes[i].Address, &r.Nodes[i].AnswersAt, &r.Nodes[i].Disk, &r.Nodes[i].EphemeralDisk} {
 			*text = v.Secrets.Scrub(*text)
 		}
-		r.Nodes[i].Wipes = nil
+		r.Nodes[i].Steps, r.Nodes[i].Wipes = n.ExpectedSteps(), nil
 		for _, wiped := range n.Wipes {
 			r.Nodes[i].Wipes = append(r.Nodes[i].Wipes, v.Secrets.Scrub(wiped))
 		}
@@ -55,10 +55,10 @@ func (v *View) Plan(p *plan.Plan) {
 	}
 	if v.format == Markdown {
 		v.printf("### talward plan for %s\n\n**%s**\n\n", escape(v.Secrets.Scrub(p.Cluster)), escape(summary(p)))
-		v.Findings(p.Findings)
+		v.planFindings(p.Findings)
 	}
-	for _, g := range groups(p) {
-		if g.headline = v.Secrets.Scrub(g.headline); v.format == Markdown {
+	for _, g := range v.groups(p) {
+		if g.headline = v.shortHashes(v.Secrets.Scrub(g.headline), ""); v.format == Markdown {
 			v.markdownGroup(g)
 		} else {
 			v.textGroup(g)
@@ -66,18 +66,18 @@ func (v *View) Plan(p *plan.Plan) {
 	}
 	v.pools(p.Pools)
 	if v.format == Text {
-		v.Findings(p.Findings)
+		v.planFindings(p.Findings)
 	}
 	if len(p.Batches) > 1 || len(p.Batches) == 1 && len(p.Batches[0].Nodes) > 1 {
-		v.printf("Order: %s\n", v.literal(order(p.Batches)))
+		v.printf("Order: %s\n", v.literal(v.order(p.Batches)))
 	}
 	for _, phase := range p.Then {
 		if v.format == Markdown {
 			v.printf("\n")
 		}
-		v.printf("Then: %s\n", v.literal(v.Secrets.Scrub(phase.What)+", on "+names(phase.Nodes)))
+		v.printf("Then: %s\n", v.literal(v.shortHashes(v.Secrets.Scrub(phase.What), "")+", on "+v.names(phase.Nodes)))
 	}
-	if v.format == Text {
+	if v.ExplainShortening(v); v.format == Text {
 		v.printf("%s\n", v.paint(bold, oneLine(summary(p))))
 	}
 }
@@ -85,8 +85,8 @@ func (v *View) Plan(p *plan.Plan) {
 var opSigns = map[plan.Op]cell{plan.OpAdd: {"+", green}, plan.OpRemove: {"-", red}, plan.OpChange: {"~", yellow}}
 
 func (v *View) textGroup(g *group) {
-	v.printf("%s: %s\n", v.paint(bold, oneLine(names(g.names))), oneLine(g.headline))
-	for changes := range byDocument(g.Changes) {
+	v.printf("%s: %s\n", v.paint(bold, oneLine(v.names(g.names))), oneLine(g.headline))
+	for changes := range byDocument(v.shortChanges(g.Changes)) {
 		v.printf("  %s\n", v.paint(cyan, oneLine(changes[0].Document)))
 		var rows [][]cell
 		for _, c := range changes {
@@ -124,9 +124,9 @@ func costNote(c plan.Change) string {
 }
 
 func (v *View) markdownGroup(g *group) {
-	v.printf("**%s**: %s\n\n", escape(names(g.names)), escape(g.headline))
+	v.printf("**%s**: %s\n\n", escape(v.names(g.names)), escape(g.headline))
 	var diff strings.Builder
-	for changes := range byDocument(g.Changes) {
+	for changes := range byDocument(v.shortChanges(g.Changes)) {
 		fmt.Fprintf(&diff, "@@ %s @@\n", oneLine(changes[0].Document))
 		for _, c := range changes {
 			comment := strings.TrimSpace(costNote(c) + " " + c.Source.String())
@@ -172,10 +172,10 @@ func byDocument(changes []plan.Change) func(func([]plan.Change) bool) {
 	}
 }
 
-func order(batches []plan.Batch) string {
+func (v *View) order(batches []plan.Batch) string {
 	parts := make([]string, len(batches))
 	for i, batch := range batches {
-		switch parts[i] = names(batch.Nodes); {
+		switch parts[i] = v.names(batch.Nodes); {
 		case batch.Stage == 2:
 			parts[i] = "stage 2 of " + parts[i]
 		case len(batch.Nodes) == 1:

@@ -81,7 +81,7 @@ func poolObject(changes []plan.Change) (string, []plan.Change) {
 
 func (v *View) textPool(pool *plan.Pool) {
 	v.printf("%s: %s\n", v.paint(bold, "pool "+oneLine(pool.Name)), poolHeadline(pool))
-	for changes := range byDocument(pool.Changes) {
+	for changes := range byDocument(v.shortChanges(pool.Changes)) {
 		heading, changes := poolObject(changes)
 		v.printf("  %s\n", v.paint(cyan, oneLine(heading)))
 		var rows [][]cell
@@ -101,7 +101,7 @@ func (v *View) textPool(pool *plan.Pool) {
 func (v *View) markdownPool(pool *plan.Pool) {
 	v.printf("**pool %s**: %s\n\n", escape(pool.Name), poolHeadline(pool))
 	var diff strings.Builder
-	for changes := range byDocument(pool.Changes) {
+	for changes := range byDocument(v.shortChanges(pool.Changes)) {
 		heading, changes := poolObject(changes)
 		fmt.Fprintf(&diff, "@@ %s @@\n", oneLine(heading))
 		for _, c := range changes {
@@ -156,7 +156,7 @@ func (v *View) poolsCarryOn(pools []*plan.Pool, results []execute.Result) {
 		if done && (pool.Rolls > 0 || pool.Replicas != pool.ReplicasAfter) && !said[pool.Supply] {
 			said[pool.Supply] = true
 			manager := map[plan.Supply]string{plan.ClusterAPI: snapshot.ClusterAPI, plan.Hetzner: snapshot.Karpenter}[pool.Supply]
-			v.printf("%s makes and removes the machines in its own time; talward status shows how far it is.\n", manager)
+			v.printf("%s makes and removes the machines in its own time; %s shows how far it is.\n", manager, v.literal(v.Commands.Complete("talward status")))
 		}
 	}
 }

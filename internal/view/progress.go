@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -12,14 +13,12 @@ import (
 
 	"github.com/talward/talward/internal/event"
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/plan"
 )
 
 // Progress shows events as they come. On a terminal each busy node has one line
 // that is redrawn; anywhere else each event is a line.
 type Progress struct {
-	// Verbose gives each step of the plan a line, under its name in the plan's JSON.
-	Verbose bool
-
 	view *View
 	// size returns the terminal's columns and rows. It is nil without one.
 	size  func() (width, height int)
@@ -28,6 +27,7 @@ type Progress struct {
 	mu    sync.Mutex
 	start time.Time
 	busy  []*activity
+	tally tally
 	drawn int
 	frame int
 	stop  func()
@@ -76,6 +76,13 @@ func (v *View) Progress(nodes []string) *Progress {
 	return p
 }
 
+// Expect says which plan the events that follow are of, so that finished nodes can be counted.
+func (p *Progress) Expect(work *plan.Plan) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.tally = tallyOf(work)
+}
+
 // Stop ends the display.
 func (p *Progress) Stop() { p.stop() }
 
@@ -84,15 +91,20 @@ func (p *Progress) Show(e event.Event) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	v := p.view
-	text := oneLine(v.Secrets.Scrub(e.Text))
-	if e.Kind == event.Waiting {
+	text := oneLine(v.shortHashes(v.Secrets.Scrub(e.Text), ""))
+	if e.Kind == event.Waiting && text != "" {
 		text = "waiting for " + text
+	} else if e.Kind == event.Done {
+		text += p.tally.finish(e.Node)
 	}
 	if e.Kind == event.Found {
 		p.redraw(v.textFinding(v.clean(finding.List{e.Finding})[0]))
 		return
 	}
-	if p.Verbose && e.Step != "" {
+	if p.tally.passesOver(e.Node, plan.Step(e.Step)) {
+		return
+	}
+	if v.Verbose && e.Step != "" {
 		p.redraw(p.line(e.Node, strings.TrimSuffix("step "+e.Step+", phase "+v.Secrets.Scrub(e.Phase), ", phase ")))
 	}
 	if p.size == nil {
@@ -109,7 +121,7 @@ func (p *Progress) Show(e event.Event) {
 	finished := ""
 	switch e.Kind {
 	case event.Started:
-		p.busy[i].step, p.busy[i].waiting = text, ""
+		p.busy[i].step, p.busy[i].waiting = cmp.Or(text, label(plan.Step(e.Step)), p.busy[i].step), ""
 	case event.Waiting:
 		p.busy[i].waiting = text
 	default:
@@ -145,14 +157,22 @@ func (p *Progress) redraw(permanent string) {
 	out.WriteString(permanent)
 	// A line that wraps or scrolls away could not be taken back.
 	width, height := p.size()
-	shown := p.busy[:min(len(p.busy), max(height-3, 1))]
+	shown := p.busy[:min(len(p.busy), max(height-4, 1))]
+	fit := func(text string) string {
+		line := []rune(text)
+		return string(line[:min(len(line), max(width-3, 0))])
+	}
 	for _, a := range shown {
-		doing := strings.Trim(a.step+": "+a.waiting, ": ")
-		line := []rune(fmt.Sprintf("%-*s  %3.0fs  %s", p.width, oneLine(a.node), time.Since(a.since).Seconds(), doing))
-		fmt.Fprintf(&out, "%s %s\n", p.view.paint(cyan, string(spinner[p.frame%len(spinner)])), string(line[:min(len(line), max(width-3, 0))]))
+		doing := cmp.Or(strings.Trim(a.step+": "+a.waiting, ": "), "working")
+		line := fmt.Sprintf("%-*s  %3.0fs  %s", p.width, oneLine(a.node), time.Since(a.since).Seconds(), doing)
+		fmt.Fprintf(&out, "%s %s\n", p.view.paint(cyan, string(spinner[p.frame%len(spinner)])), fit(line))
 	}
 	if p.drawn = len(shown); len(p.busy) > len(shown) {
-		fmt.Fprintf(&out, "  and %d more\n", len(p.busy)-len(shown))
+		fmt.Fprintf(&out, "  %s\n", fit(fmt.Sprintf("and %d more at work; --verbose logs the steps of all", len(p.busy)-len(shown))))
+		p.drawn++
+	}
+	if count := p.tally.String(); count != "" && len(shown) > 0 {
+		fmt.Fprintf(&out, "  %s\n", p.view.paint(faint, fit(count)))
 		p.drawn++
 	}
 	p.view.printf("%s", out.String())

@@ -38,7 +38,7 @@ func (v *View) Results(p *plan.Plan, results []execute.Result) {
 		{execute.Unfinished, "Unfinished"},
 	} {
 		if nodes := byOutcome[kind.outcome]; len(nodes) > 0 {
-			parts = append(parts, kind.text+": "+names(nodes)+".")
+			parts = append(parts, kind.text+": "+v.names(nodes)+".")
 		}
 	}
 	v.printf("%s\n", v.paint(bold, v.literal(strings.Join(parts, " "))))

@@ -113,7 +113,7 @@ func TestAnEventIsOneLineOfProgress(t *testing.T) {
 	for _, odd := range testenv.OddTexts() {
 		out := printed(Text, func(v *View) {
 			p := v.Progress([]string{odd})
-			p.Verbose = true
+			v.Verbose = true
 			p.Show(event.Event{Node: odd, Kind: event.Started, Text: odd, Step: "step", Phase: odd})
 		})
 		if strings.ContainsFunc(out, drivesTerminal) || strings.Count(out, "\n") != 2 {

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/redact"
 	"github.com/talward/talward/internal/shell"
 )
@@ -35,15 +36,24 @@ type View struct {
 	color  bool
 	// Secrets are masked in every message.
 	Secrets *redact.Set
-	// File is the -f that printed commands need, if any.
-	File string
-	err  error
+	// Commands completes the talward commands that are printed.
+	Commands Commands
+	// Accepted silences warnings and notes.
+	Accepted finding.Accepted
+	// Verbose shows lists, hashes and groups of nodes in full, as JSON always does.
+	Verbose bool
+	// shortened says that something has been left out, and the reader has yet to be told how to see it.
+	shortened bool
+	err       error
 }
 
 // New returns a view that uses colour if out is a terminal and NO_COLOR is not set.
 func New(out io.Writer, format Format) *View {
 	return &View{out: out, format: format, color: format == Text && isLive(out) && os.Getenv("NO_COLOR") == ""}
 }
+
+// Redirect has the view write to another stream from now on.
+func (v *View) Redirect(out io.Writer) { v.out, v.color = out, New(out, v.format).color }
 
 // Err returns the first error met in writing.
 func (v *View) Err() error { return v.err }
@@ -151,15 +161,6 @@ func fenced(language, text string) string {
 
 // Command returns arguments as a shell would need them.
 func Command(args ...string) string { return shell.Command(args...) }
-
-// names lists nodes, and only counts those past the first few.
-func names(nodes []string) string {
-	const most = 6
-	if len(nodes) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(nodes[:most-1], ", "), len(nodes)-most+1)
-	}
-	return strings.Join(nodes, ", ")
-}
 
 // Count returns a number with its noun.
 func Count(n int, noun string) string {
