@@ -119,6 +119,8 @@ func (w *world) runExample(args []string) string {
 	// These print secrets by design, and every world is made with them.
 	case command.Name() == "kubeconfig", command.Name() == "talosconfig":
 		return ""
+	case flags.Changed("out"):
+		args[slices.Index(args, "--out")+1] = w.TempDir()
 	case flags.Lookup("out") != nil:
 		args = append(args, "--out", w.TempDir())
 	case flags.Lookup("dry-run") != nil:

@@ -19,7 +19,8 @@ import (
 const toStdout = "-"
 
 // snapshotPath returns the file to save a snapshot in, whose folder then exists. One for
-// standard output is verified in a temporary file first, which cleanUp removes.
+// standard output is verified in a temporary file first. cleanUp removes that, and any
+// new folder that has stayed empty.
 func snapshotPath(target, cluster string, now time.Time) (path string, cleanUp func(), _ error) {
 	dated := fmt.Sprintf("etcd-%s-%s.snapshot", filepath.Base(cluster), now.UTC().Format("20060102T150405Z"))
 	switch target {
@@ -40,13 +41,23 @@ func snapshotPath(target, cluster string, now time.Time) (path string, cleanUp f
 	if _, err := os.Lstat(path); err == nil {
 		return "", nil, finding.FileExists.Errorf("%s exists, and is not overwritten", path).Fixf("name another file, or none for a dated name")
 	}
+	var missing []string
+	for dir := filepath.Dir(path); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) {
+			missing = append(missing, dir)
+		}
+	}
 	if err := safefile.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		if local, ok := errors.AsType[*fs.PathError](err); ok {
 			err = local.Err
 		}
 		return "", nil, finding.Failed.Errorf("cannot make the folder %s: %v", filepath.Dir(path), err)
 	}
-	return path, func() {}, nil
+	return path, func() {
+		for _, dir := range missing {
+			_ = os.Remove(dir)
+		}
+	}, nil
 }
 
 // stream copies a private file to standard output.
