@@ -87,6 +87,7 @@ func TestDoctor(t *testing.T) {
 	w.do("break-etcd", "cp3")
 	w.diagnoses("memory-pressure cp1, pid-pressure cp1, clock-wrong cp2, etcd-member-down cp3, disk-pressure w1, service-failing w2").
 		says("/var/local/db (claim default/db)", "talward repair -f "+w.path("cluster.yaml")+" w1", "service kubelet", "Last event: ")
+	w.talward(0, "status", "w1").says("% full; the kubelet reports DiskPressure")
 	w.talward(1, "doctor", "w1", "-o", "markdown").says("- **error** `disk-pressure` w1")
 
 	w.do("reset-by-hand", "cp3")

@@ -92,6 +92,8 @@ func TestTheLockAndTheJournalSpanWorkstations(t *testing.T) {
 	first := start()
 	w.refused(finding.Locked, "reboot", "w1", "--yes")
 	w.refused(finding.Locked, "reboot", "w1", "--yes", "-f", elsewhere).says("holds Lease kube-system/talward")
+	w.talward(cli.ExitChanges, "plan", "-f", elsewhere).says("has been running `talward reboot "+node, "its reboot is under way")
+	w.talward(0, "status", "-f", elsewhere).says("reboot running")
 
 	// Another CI job has the same hostname and path, and a cached copy of .talward/.
 	w.must(os.Rename(w.path(".talward"), w.path("job1")))

@@ -140,6 +140,7 @@ func (a *app) changeOnce(ctx context.Context, options *changeOptions, names []st
 	}
 	defer s.Close()
 	change := session.Change{Timeout: options.timeout, DryRun: options.dryRun, Removes: options.removes}
+	change.Command = "talward " + view.Command(a.args...)
 	if options.wipes {
 		change.Read = func(ctx context.Context) error { return readForWipe(ctx, s, names[0], options.takesStrays) }
 	}

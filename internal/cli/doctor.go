@@ -9,7 +9,6 @@ import (
 
 	"github.com/talward/talward/internal/doctor"
 	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/journal"
 	"github.com/talward/talward/internal/observe"
 	"github.com/talward/talward/internal/plan"
 	"github.com/talward/talward/internal/snapshot"
@@ -21,9 +20,9 @@ func (a *app) doctorCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "doctor [NODE...]",
 		Short: "Say what is wrong with the nodes, and what to run",
-		Long: `Examine disks, memory, services, etcd, certificates and clocks, find out why a node has
-not joined, and look for what earlier runs left behind. Causes come first, and the
-symptoms that they explain are left out.
+		Long: `Examine disks, memory, services, etcd, certificates, clocks, Ceph and Longhorn, find out why
+a node has not joined, and look for what earlier runs left behind. Causes come first, and
+the symptoms that they explain are left out.
 
 It also says why an HCloudNodeClass is not ready, and where a server of Karpenter's is
 stuck. Such a server can be named as a node is.
@@ -64,7 +63,8 @@ Exit codes:
 					return err
 				}
 			}
-			vitals := s.Observer.Vitals(ctx, s.Snapshot, journal.LeaseName)
+			s.Observer.ReadStorage(ctx, s.Snapshot)
+			vitals := s.Observer.Vitals(ctx, s.Snapshot)
 			if err := s.ReadJournal(ctx); ctx.Err() != nil {
 				return context.Cause(ctx)
 			} else if err != nil {

@@ -92,11 +92,14 @@ It changes nothing. A node that does not answer is a row, and the exit code is s
 				return err
 			}
 			defer s.Close()
-			s.Snapshot = s.Observer.Cluster(ctx, s.Nodes)
+			s.Snapshot = s.Observer.WithSpace(ctx, s.Nodes)
 			if err := s.ReadJournal(ctx); ctx.Err() != nil {
 				return err
 			} else if err != nil {
 				s.Offline.Add(finding.From(err, finding.Failed)...)
+			}
+			if s.Running != nil {
+				s.Offline.Add(s.Running.Finding(s.Snapshot.Taken))
 			}
 			a.out.Status(desired.Cluster.Name.Value, plan.Statuses(s.Input), poolRows, append(s.Offline, unread...))
 			return nil

@@ -36,11 +36,22 @@ func Match(expression string, disks []snapshot.Disk, system string) ([]snapshot.
 
 // HoldsVolume reports whether a CEL selector of volumes matches one on the disk.
 func HoldsVolume(expression string, d snapshot.Disk) (bool, error) {
-	parsed, err := cel.ParseBooleanExpression(expression, celenv.VolumeLocator())
+	matches, err := volumeMatcher(expression)
 	if err != nil {
 		return false, err
 	}
 	for _, v := range d.Contents {
+		if ok, err := matches(d, v, d); ok || err != nil {
+			return ok, err
+		}
+	}
+	return false, nil
+}
+
+// volumeMatcher compiles a selector of volumes. bound is what it sees as the variable disk.
+func volumeMatcher(expression string) (func(d snapshot.Disk, v snapshot.Volume, bound snapshot.Disk) (bool, error), error) {
+	parsed, err := cel.ParseBooleanExpression(expression, celenv.VolumeLocator())
+	return func(d snapshot.Disk, v snapshot.Volume, bound snapshot.Disk) (bool, error) {
 		volume := &blockpb.DiscoveredVolumeSpec{
 			DevPath: v.Path, Name: v.Signature, Label: v.Label, PartitionLabel: v.PartitionLabel, Size: v.Size,
 			Uuid: v.UUID, PartitionUuid: v.PartitionUUID, Type: "disk",
@@ -48,11 +59,8 @@ func HoldsVolume(expression string, d snapshot.Disk) (bool, error) {
 		if v.Path != d.Path {
 			volume.Type, volume.ParentDevPath = "partition", d.Path
 		}
-		if ok, err := parsed.EvalBool(celenv.VolumeLocator(), map[string]any{"volume": volume, "disk": asTalosHasIt(d)}); ok || err != nil {
-			return ok, err
-		}
-	}
-	return false, nil
+		return parsed.EvalBool(celenv.VolumeLocator(), map[string]any{"volume": volume, "disk": asTalosHasIt(bound)})
+	}, err
 }
 
 func asTalosHasIt(d snapshot.Disk) *blockpb.DiskSpec {

@@ -17,7 +17,7 @@ func (e *exam) nobodyAnswers() bool {
 	first := e.patients[0]
 	var names []string
 	for _, p := range e.patients {
-		if p.Access != first.Access || p.Entry.Open() || len(p.Node.Identity) > 0 || gate.NeedsReinstall(p.Machine) {
+		if p.Access != first.Access || p.Entry.Open() || len(p.Node.Identity)+len(p.Misplaced) > 0 || gate.NeedsReinstall(p.Machine) {
 			return false
 		}
 		names = append(names, p.Name)
@@ -32,6 +32,7 @@ func (e *exam) nobodyAnswers() bool {
 			Fixf("check that the cluster file and its secrets are this cluster's")
 	case snapshot.Maintenance:
 		f = finding.NodeNotInstalled.Errorf("every machine is blank, in maintenance mode").Fixf("talward apply")
+		f = e.unlessUnderWay(f)
 	default:
 		return false
 	}
@@ -47,7 +48,8 @@ func (e *exam) nobodyAnswers() bool {
 func (e *exam) access(p *patient) {
 	switch {
 	case p.Entry.Open() && !p.Settled() && p.Access != snapshot.Foreign:
-		e.cause(p, e.openOperation(p))
+		e.report(p, e.openOperation(p))
+		p.explained = true
 	case p.Access == snapshot.Foreign:
 		e.cause(p, finding.NodeForeign.Errorf("the machine at %s belongs to another cluster: %s", p.Address, p.Problem).At(p.Source).
 			Fixf("correct the node's address; to use that machine, reset it from its own cluster, then talward apply %s", p.Name))
@@ -67,12 +69,18 @@ func (e *exam) access(p *patient) {
 	case p.Squatter != "":
 		e.report(p, finding.WrongMachine.Errorf("the node answers at %s, and another machine (%s) has its address", p.Address, p.Squatter).At(p.Source).
 			Fixf("give the node a free address; to put that machine in its place: talward replace %s", p.Name))
+	case p.Home != "" && p.Address != p.Home && !p.Entry.Open():
+		e.report(p, finding.NodeUnreachable.Warnf("the node answers at %s, and not at its address %s", p.Address, p.Home).At(p.Source).
+			Fixf("set address: %s, or give the node %s in a patch and run talward apply %s", p.Address, p.Home, p.Name))
 	}
 }
 
 func (e *exam) blank(p *patient) finding.Finding {
 	f := finding.NodeNotInstalled.Errorf("the machine is blank, in maintenance mode").Fixf("talward apply %s", p.Name)
-	if len(e.members) == 0 && gate.HasEtcd(e.Snapshot) {
+	switch {
+	case e.lacksQuorum() && p.ControlPlane && (p.keepsData() || e.beyondReturn()):
+		f.Fix = "see " + string(finding.EtcdNoQuorum) + ", whose fix covers this machine"
+	case e.lacksQuorum() || len(e.members) == 0 && gate.HasEtcd(e.Snapshot):
 		f.Fix = "once etcd has quorum again, " + f.Fix
 	}
 	if p.registered {
@@ -84,7 +92,7 @@ func (e *exam) blank(p *patient) finding.Finding {
 func (e *exam) unreachable(p *patient) finding.Finding {
 	now, served := e.Snapshot.Taken, p.TalosAPI
 	speaksTLS := !served.Until.IsZero()
-	const setClock = "check the time on its console and on this workstation, and that the node reaches its time servers (UDP port 123)"
+	const setClock = "check the time on its console and on this workstation, and that the node reaches its time servers (UDP port 123, and for NTS TCP port 4460)"
 	switch {
 	case speaksTLS && now.Before(served.From):
 		return finding.ClockWrong.Errorf("its Talos API has a certificate that starts only in %s, so its clock is ahead", span(served.From.Sub(now))).Fixf(setClock)

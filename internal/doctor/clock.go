@@ -25,8 +25,16 @@ func (e *exam) clock(p *patient) {
 		}
 	}
 	fix := fmt.Sprintf("let the node reach its time servers on UDP port 123; %s get timeservers names them", p.talosctl())
+	if p.NTS {
+		fix = fmt.Sprintf("let the node reach its time servers on TCP port 4460 and UDP port 123, with nothing in between that answers NTP itself; %s get timeservers names them\n"+
+			"or, for plain NTP, %s; then talward apply %s", p.talosctl(), p.PlainNTP, p.Name)
+	}
 	_, unsynced := p.Unmet["time"]
 	switch {
+	// Talos's call for the time uses plain NTP, whatever the node syncs by.
+	case unsynced && p.NTS && clock.Server != "" && off.Abs() < harmfulSkew:
+		e.cause(p, finding.ClockWrong.Errorf("its clock is not in sync, and etcd and the kubelet wait for that\n"+
+			"%s answers plain NTP, but this node syncs by NTS and has no fallback.", e.quote(clock.Server)).Fixf("%s", fix))
 	case off.Abs() >= harmfulSkew:
 		e.cause(p, finding.ClockWrong.Errorf("its clock is %s %s, so certificates look out of date to it or to others", offset(off), reference).Fixf("%s", fix))
 	case unsynced:

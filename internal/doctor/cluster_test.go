@@ -50,8 +50,8 @@ func TestEtcd(t *testing.T) {
 		},
 		{
 			name: "two are wiped", breaks: all(on("cp2", blank), on("cp3", blank), leaderless),
-			want: "error node-not-installed cp2, error node-not-installed cp3, error etcd-no-quorum",
-			says: []string{"fix: once etcd has quorum again, talward apply cp2", "fix: too many members are wiped"},
+			want: "error node-not-installed cp2+cp3, error etcd-no-quorum",
+			says: []string{"the quorum cannot come back", "talward etcd restore etcd.snapshot"}, omits: []string{"talward apply"},
 		},
 		{name: "one is off", breaks: on("cp3", off), want: "error node-unreachable cp3"},
 		{name: "one is blank", breaks: on("cp3", blank), want: "error stale-member cp3", says: []string{"member 00000000000000a3 (cp3)", "talward apply cp3"}},
@@ -99,7 +99,7 @@ func TestJoin(t *testing.T) {
 		}
 	}
 	noTokens := func(w *ward) { w.Vitals.Kubernetes.Tokens = map[string]bool{} }
-	endpointDown := func(w *ward) { w.Vitals.Kubernetes.EndpointDown = true }
+	endpointDown := func(w *ward) { w.Vitals.Kubernetes.Endpoint.Problem = "connection refused" }
 	noCNI := func(p *patient) { p.kube.Ready, p.kube.LacksCNI = false, true }
 	run(t, []diagnosis{
 		{name: "another token", breaks: on("w1", unregistered, joins(func(j *Join) { j.Token = "other" })), want: "error token-rejected w1", says: []string{"fix: talward apply w1"}},
@@ -108,7 +108,7 @@ func TestJoin(t *testing.T) {
 			want: "error token-rejected w1, warning token-rejected cp1+w2", says: []string{"get manifest"},
 		},
 		{name: "another CA", breaks: on("w1", unregistered, joins(func(j *Join) { j.CA = "other" })), want: "error wrong-ca w1"},
-		{name: "another endpoint", breaks: on("w1", unregistered, joins(func(j *Join) { j.Endpoint = "https://old:6443" })), want: "error endpoint-unreachable w1", says: []string{"https://old:6443"}},
+		{name: "another endpoint", breaks: on("w1", unregistered, joins(func(j *Join) { j.Endpoint = "https://old:6443" })), want: "error endpoint-unreachable w1", says: []string{"https://old:6443", "talward apply w1 --accept identity-change"}},
 		{name: "no route", breaks: logging(`Post "https://192.0.2.10:6443/apis": dial tcp 192.0.2.10:6443: i/o timeout`), want: "error endpoint-unreachable w1", says: []string{"i/o timeout"}},
 		{name: "rejected", breaks: logging("cannot create certificate signing request: Unauthorized"), want: "error token-rejected w1"},
 		{name: "untrusted", breaks: logging("tls: x509: certificate signed by unknown authority"), want: "error wrong-ca w1"},
@@ -142,10 +142,6 @@ func TestLeftovers(t *testing.T) {
 		{name: "an open reboot", breaks: on("w1", cordon, ours, open(journal.Reboot)), want: "warning operation-open w1", says: []string{"3 hours ago", "fix: talward reboot w1"}},
 		{name: "an open upgrade", breaks: on("w1", open(journal.Upgrade)), want: "warning operation-open w1", says: []string{"fix: talward apply w1"}},
 		{name: "an open install", breaks: on("w1", off, open(journal.Install)), want: "error operation-open w1", says: []string{"fix: talward apply w1"}},
-		{
-			name: "a run under way", breaks: all(on("w1", open(journal.Apply)), func(w *ward) { w.Vitals.Kubernetes.Holder = "laptop pid 7" }),
-			want: "warning operation-open w1", says: []string{"under way (laptop pid 7)"},
-		},
 		{name: "a reboot that stopped between nodes", breaks: all(on("w1", due), on("w2", due)), want: "warning operation-open w1+w2", says: []string{"fix: talward reboot w1 w2"}},
 		{name: "the same, when asked about one", breaks: all(on("w1", due), on("w2", due), asking("w2")), want: "warning operation-open w2", says: []string{"fix: talward reboot w1 w2"}},
 		{

@@ -16,8 +16,6 @@ import (
 )
 
 const (
-	// full is the percentage at which the kubelet evicts pods whatever fills the disk.
-	full         = 90
 	foldersShown = 5
 	// deepest keeps a list from naming the insides of some program's data.
 	deepest = 5
@@ -51,8 +49,8 @@ func (e *exam) disks(p *patient) {
 	pressure := p.conditions.DiskPressure
 	placed := false
 	for _, fs := range p.Filesystems {
-		user := strings.HasPrefix(fs.Path, "/var/mnt/")
-		if !fs.Filling() || user && fs.Used() < full {
+		user := fs.IsUserVolume()
+		if !fs.Short() {
 			continue
 		}
 		f := finding.DiskPressure.Warnf("%s is %d%% full, with %s of %s left", fs.Path, fs.Used(), humanize.IBytes(fs.Available), humanize.IBytes(fs.Size))
@@ -60,7 +58,7 @@ func (e *exam) disks(p *patient) {
 		if pressure && watched {
 			f.Message, placed = f.Message+", and the kubelet is evicting pods", true
 		}
-		if pressure && watched || !user && fs.Used() >= full {
+		if pressure && watched || !user && fs.Full() {
 			f.Severity = finding.Error
 		}
 		list, claimed := e.largest(p, fs)

@@ -17,6 +17,7 @@ import (
 	"github.com/talward/talward/internal/plan"
 	"github.com/talward/talward/internal/redact"
 	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/spec"
 )
 
 // Facts is all that a diagnosis goes by.
@@ -27,6 +28,9 @@ type Facts struct {
 	Nodes []Node
 	// Orphans are the open operations on nodes that the file no longer has.
 	Orphans []journal.Entry
+	// Running is the run that holds the lock, or nil.
+	Running  *journal.Run
+	CephGate spec.CephGate
 	// Karpenter is nil if it was not read.
 	Karpenter *Karpenter
 	// Join is how the file has a kubelet join.
@@ -42,7 +46,9 @@ type Facts struct {
 type Node struct {
 	// NodeName is the Node's, as far as the file tells.
 	Name, NodeName string
-	Source         finding.Source
+	// Home is its address in the file.
+	Home   string
+	Source finding.Source
 	// Asked says that the user wants to hear about the node.
 	Asked bool
 	// Join is from the config that the node runs.
@@ -55,6 +61,11 @@ type Node struct {
 	Due bool
 	// Identity is what speaks against the machine being the box that the file names.
 	Identity finding.List
+	// Misplaced says that the machine at its address is another node's.
+	Misplaced finding.List
+	// NTS says that the node gets its time that way, and PlainNTP how it could do without.
+	NTS      bool
+	PlainNTP string
 }
 
 // Join is what a kubelet needs to join.
@@ -90,6 +101,9 @@ type exam struct {
 // Diagnose returns the findings, causes first.
 func Diagnose(facts Facts) finding.List {
 	e := newExam(facts)
+	if e.Running != nil {
+		e.findings.Add(e.Running.Finding(e.Snapshot.Taken))
+	}
 	e.authorities()
 	if e.nobodyAnswers() {
 		return e.findings
@@ -105,6 +119,9 @@ func Diagnose(facts Facts) finding.List {
 		}
 	}
 	for _, p := range e.patients {
+		if len(p.Misplaced) > 0 {
+			continue
+		}
 		if p.Settled() {
 			e.staticPods(p)
 			e.join(p)
@@ -112,6 +129,7 @@ func Diagnose(facts Facts) finding.List {
 		}
 		e.leftovers(p)
 	}
+	e.storage()
 	e.unreached()
 	e.karpenter()
 	e.strays()
@@ -121,12 +139,21 @@ func Diagnose(facts Facts) finding.List {
 
 // machine runs the diagnoses that need nothing but the node itself.
 func (e *exam) machine(p *patient) {
+	// Whatever else was read is about another node, and any fix would hit the wrong machine.
+	if len(p.Misplaced) > 0 {
+		e.cause(p, p.Misplaced[0])
+		return
+	}
 	boot := e.Accepted.Apply(gate.OwnDisk(e.Snapshot, p.Machine, p.Entry.Backup))
 	if e.findings.Add(boot...); p.Access == snapshot.Maintenance && boot.HasErrors() {
 		p.explained = true
 		return
 	}
 	if e.access(p); !p.Settled() {
+		return
+	}
+	if p.Install.Error != "" {
+		e.cause(p, gate.FailingInstall(p.Machine, e.quote(p.Install.Error)))
 		return
 	}
 	// The fixes for anything else would reboot or repair the node, and are refused until it is installed again.
@@ -151,7 +178,7 @@ func newExam(facts Facts) *exam {
 			continue
 		}
 		p := &patient{Node: node, Machine: facts.Snapshot.Machines[i], MachineVitals: facts.Vitals.Machines[node.Name], Name: node.Name, NodeName: node.NodeName}
-		if p.Machine.NodeName != "" {
+		if p.Machine.NodeName != "" && len(node.Misplaced) == 0 {
 			p.NodeName = p.Machine.NodeName
 		}
 		p.kube, p.registered = facts.Snapshot.Kubernetes.Nodes[p.NodeName]

@@ -53,71 +53,19 @@ func (e *exam) findPlane(matches func(*patient) bool) *patient {
 	return nil
 }
 
-// quorum is for when no member gives the list.
-func (e *exam) quorum() {
-	survivor := e.findPlane(func(p *patient) bool { return p.Etcd.Running })
-	if survivor == nil {
-		survivor = e.findPlane(func(p *patient) bool { return p.Traces.EtcdData == snapshot.Yes })
-	}
-	switch {
-	case e.Snapshot.Kubernetes.Reachable:
-		// There is a quorum, among members that cannot be asked.
-		for _, p := range e.planes {
-			if p.Settled() && !p.explained {
-				e.down(p)
-			}
-		}
-		return
-	case e.findPlane(func(p *patient) bool { return p.Settled() }) == nil:
-		e.outage = e.outage || len(e.planes) > 0
-		return
-	case survivor == nil && len(gate.Bootstrap(e.Snapshot, true)) == 0:
-		e.outage = true
-		f := finding.NoCluster.Errorf("etcd has never been started, so there is no cluster yet").Fixf("talward apply")
-		if e.findings.Has(finding.NotBootedFromDisk) {
-			f.Fix = "once the control plane boots from its disk: " + f.Fix
-		}
-		e.findings.Add(f)
-		return
-	}
-
-	e.outage = true
-	f := finding.EtcdNoQuorum.Errorf("etcd has no quorum, so Kubernetes is down; pods that run keep running")
-	var missing []string
-	blanks := 0
-	for _, p := range e.planes {
-		f.Message += "\n" + p.Name + ": " + strings.ReplaceAll(e.memberState(p), "\n", "\n  ")
-		if p.Access == snapshot.Maintenance {
-			blanks++
-		} else if !p.Etcd.Running {
-			missing = append(missing, p.Name)
-		}
-	}
-	f.Fix = "let the control planes reach each other on port 2380"
-	if len(missing) > 0 {
-		f.Fix = "bring back etcd on " + strings.Join(missing, " or ") + ", and wipe no control plane meanwhile"
-	}
-	f.Fix += "\nfailing that, "
-	if len(missing) == 0 && len(e.planes)-blanks <= len(e.planes)/2 {
-		f.Fix = "too many members are wiped for a quorum to return: "
-	}
-	if survivor != nil {
-		f.Fix += "save the data with talward etcd snapshot etcd.snapshot, then talward etcd restore etcd.snapshot"
-	} else {
-		f.Fix += "restore a snapshot with talward etcd restore FILE"
-	}
-	e.findings.Add(f)
-}
-
 func (e *exam) memberState(p *patient) string {
 	service, known := p.service("etcd")
 	switch {
+	case p.keepsData():
+		return "in maintenance mode, with its data partition still there"
 	case p.Access == snapshot.Maintenance:
 		return "blank"
 	case p.Access != snapshot.Configured:
 		return string(p.Access)
 	case !p.Settled():
 		return p.Stage
+	case p.etcdData() == snapshot.No && len(e.members) == 0:
+		return "etcd has no data"
 	case !p.Etcd.Running && known:
 		return "etcd " + e.condition(p, service)
 	}
@@ -173,7 +121,7 @@ func (e *exam) member(member snapshot.Member) {
 		weight = "and as a learner keeps any other control plane from joining"
 	}
 	switch {
-	case p != nil && p.Entry.Open():
+	case p != nil && (p.Entry.Open() || len(p.Misplaced) > 0):
 	case p != nil && p.Access == snapshot.Maintenance:
 		e.report(p, finding.StaleMember.Errorf("the machine is blank, in maintenance mode, but %s was left behind, %s", label, weight).
 			Fixf("talward apply %s to have it rejoin, or talward remove %[1]s", p.Name))

@@ -23,6 +23,7 @@ func Gather(in plan.Input, vitals *snapshot.Vitals) Facts {
 	desired, certs := in.Desired, in.Desired.Secrets.Certs
 	facts := Facts{
 		Snapshot: in.Snapshot, Vitals: vitals, Accepted: in.Accepted, Secrets: &desired.Redactor.Values,
+		Running: in.Running, CephGate: desired.Cluster.Gates.Ceph,
 		Join: Join{
 			Endpoint: desired.Cluster.Endpoint.Value, Token: snapshot.TokenHash(desired.Secrets.Secrets.BootstrapToken),
 			CA: strings.TrimSpace(string(certs.K8s.Crt)),
@@ -44,7 +45,7 @@ func Gather(in plan.Input, vitals *snapshot.Vitals) Facts {
 		m, status := in.Snapshot.Machine(node.Name), statuses[node.Name]
 		short, _, _ := strings.Cut(strings.ToLower(node.Name), ".")
 		n := Node{
-			Name: node.Name, NodeName: short, Source: node.Source, Asked: slices.Contains(in.Nodes, node),
+			Name: node.Name, NodeName: short, Home: node.Address, Source: node.Source, Asked: slices.Contains(in.Nodes, node),
 			Drifted: status.Changes > 0, Pending: status.Pending, Due: slices.Contains(due, node.Name),
 		}
 		if rendered := desired.Node(node.Name); rendered != nil {
@@ -54,12 +55,12 @@ func Gather(in plan.Input, vitals *snapshot.Vitals) Facts {
 			n.Entry = entry
 		}
 		if m.Answers() {
-			n.Identity = gate.Identity(node, m)
+			n.Identity, n.Misplaced = gate.Identity(node, m), gate.Misplaced(desired, in.Snapshot, node)
 		}
 		if m.Access == snapshot.Configured {
 			if live, err := parser.Parse(m.Active.Bytes); err == nil {
 				desired.Redactor.Learn(live)
-				n.Join = joinOf(live)
+				n.Join, n.NTS, n.PlainNTP = joinOf(live), gate.UsesNTS(live, m), gate.PlainNTP(live)
 			}
 		}
 		facts.Nodes = append(facts.Nodes, n)

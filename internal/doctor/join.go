@@ -1,21 +1,24 @@
 package doctor
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/gate"
 	"github.com/talward/talward/internal/shell"
+	"github.com/talward/talward/internal/snapshot"
 )
 
 // What a kubelet logs when it cannot join.
 var (
 	unauthorized = regexp.MustCompile(`Unauthorized|asked for the client to provide credentials`)
-	untrusted    = regexp.MustCompile(`x509: certificate (signed by unknown authority|is valid for)`)
+	untrusted    = regexp.MustCompile(`x509: certificate signed by unknown authority`)
+	misnamed     = regexp.MustCompile(`x509: (certificate is valid for|certificate is not valid for any names|cannot validate certificate for)`)
 	outOfDate    = regexp.MustCompile(`x509: certificate has expired or is not yet valid`)
 	noRoute      = regexp.MustCompile(`https://.*(dial tcp|: EOF|connection reset|Client\.Timeout|handshake timeout)`)
-	anyCause     = regexp.MustCompile(unauthorized.String() + "|" + untrusted.String() + "|" + outOfDate.String() + "|" + noRoute.String())
+	anyCause     = regexp.MustCompile(unauthorized.String() + "|" + untrusted.String() + "|" + misnamed.String() + "|" + outOfDate.String() + "|" + noRoute.String())
 )
 
 // join says why a node is not a Ready Node.
@@ -46,26 +49,31 @@ func (e *exam) join(p *patient) {
 	}
 	// What the configs prove comes before what a log suggests.
 	line := lastLine(p.Logs["kubelet"], anyCause)
+	// An endpoint that the file has just replaced is no cause while the control planes have it too.
+	shared := e.findPlane(func(plane *patient) bool { return plane.Join.Endpoint == p.Join.Endpoint }) != nil
+	endpoint := e.quote(cmp.Or(p.Join.Endpoint, e.Join.Endpoint))
 	switch {
 	case p.Join.CA != "" && p.Join.CA != e.Join.CA:
 		e.cause(p, finding.WrongCA.Errorf("%s: its config has another Kubernetes CA than the cluster", state).Fixf("talward apply %s --accept identity-change", p.Name))
 	case badToken && p.KubeletClient.Until.IsZero():
 		e.cause(p, finding.TokenRejected.Errorf("%s: Kubernetes has no Secret bootstrap-token-ID that matches its cluster.token", state).Fixf("%s", e.tokenFix(p)))
-	case p.Join.Endpoint != "" && p.Join.Endpoint != e.Join.Endpoint && p.Drifted:
+	case p.Join.Endpoint != "" && p.Join.Endpoint != e.Join.Endpoint && p.Drifted && (!shared || noRoute.MatchString(line)):
 		e.cause(p, finding.EndpointUnreachable.Errorf("%s: its config has the endpoint %s, not the file's %s%s", state, e.quote(p.Join.Endpoint), e.Join.Endpoint, e.logged(line)).
-			Fixf("talward apply %s", p.Name))
+			Fixf("talward apply %s %s", p.Name, applyEndpoint))
+	case misnamed.MatchString(line):
+		e.cause(p, e.distrust(snapshot.OtherName, state+": the certificate at "+endpoint+" is for other names"+e.logged(line)))
 	case unauthorized.MatchString(line):
 		e.cause(p, finding.TokenRejected.Errorf("%s: the API server rejects the kubelet's credentials%s", state, e.logged(line)).
 			Fixf("%s service kubelet restart\nif that does not help, %s", p.talosctl(), e.wipe(p)))
 	case untrusted.MatchString(line):
 		e.cause(p, finding.WrongCA.Errorf("%s: the kubelet does not trust the server at the endpoint%s", state, e.logged(line)).
-			Fixf("see that %s leads to this cluster from the node, with nothing in between that ends TLS", e.Join.Endpoint))
+			Fixf("see that %s leads to this cluster from the node, with nothing in between that ends TLS", endpoint))
 	case outOfDate.MatchString(line):
 		e.cause(p, finding.ClockWrong.Errorf("%s: to the kubelet, the API server's certificate is out of date%s", state, e.logged(line)).
 			Fixf("compare the clocks of the node and the control planes with %s time", p.talosctl()))
-	case line != "" || e.Vitals.Kubernetes.EndpointDown && !p.ControlPlane:
+	case line != "" || e.Vitals.Kubernetes.Endpoint.Problem != "" && !p.ControlPlane && endpoint == e.Join.Endpoint:
 		e.cause(p, finding.EndpointUnreachable.Errorf("%s: the kubelet cannot reach Kubernetes%s", state, e.logged(line)).
-			Fixf("let the node reach %s: check its routes and name servers, any firewall, and the load balancer", e.Join.Endpoint))
+			Fixf("let the node reach %s: check its routes and name servers, any firewall, and the load balancer", endpoint))
 	default:
 		e.cause(p, e.unjoined(p, state))
 	}

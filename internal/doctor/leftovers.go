@@ -58,6 +58,9 @@ func (e *exam) openOperation(p *patient) finding.Finding {
 	entry.Node = p.Name
 	f := finding.OperationOpen.Warnf("the %s that began %s ago has not finished", entry.Operation, span(max(e.Snapshot.Taken.Sub(entry.Started), 0))).
 		Fixf("%s", entry.Command())
+	if e.Running.Wrote(entry) {
+		f.Message = fmt.Sprintf("its %s is under way, in the run of %s", entry.Operation, e.quote(e.Running.Who()))
+	}
 	switch {
 	case p.Access == snapshot.Unreachable:
 		f.Severity, f.Message = finding.Error, f.Message+", and the Talos API does not answer: "+p.Problem
@@ -65,6 +68,10 @@ func (e *exam) openOperation(p *patient) finding.Finding {
 		f.Severity, f.Message = finding.Error, f.Message+", and the machine is at stage "+p.Stage
 	case p.kube.Cordoned:
 		f.Message += ", and the Node is still cordoned"
+	}
+	if e.Running.Wrote(entry) {
+		// A machine goes down in the ordinary course of an operation.
+		f.Severity = finding.Note
 	}
 	return e.unlessUnderWay(f)
 }
@@ -88,8 +95,8 @@ func (e *exam) unreached() {
 }
 
 func (e *exam) unlessUnderWay(f finding.Finding) finding.Finding {
-	if holder := e.Vitals.Kubernetes.Holder; holder != "" {
-		f.Fix = fmt.Sprintf("a run is under way (%s); if it stops short, %s", e.quote(holder), f.Fix)
+	if e.Running != nil {
+		f.Fix = "wait for the run that is under way; if this is still so afterwards:\n" + f.Fix
 	}
 	return f
 }
@@ -101,7 +108,7 @@ func (e *exam) strays() {
 	}
 	known := map[string]bool{}
 	for _, p := range e.patients {
-		known[p.NodeName] = true
+		known[p.NodeName], known[p.Machine.NodeName] = true, true
 		// The open operation deletes these.
 		for _, former := range p.Entry.Former {
 			known[former.Name] = true
@@ -112,8 +119,8 @@ func (e *exam) strays() {
 	}
 	for _, entry := range e.Orphans {
 		known[entry.Node] = true
-		e.findings.Add(finding.OperationOpen.Warnf("the %s of %s has not finished, and the file no longer has that node", entry.Operation, entry.Node).
-			Fixf("%s", entry.CommandForStray(entry.Node)))
+		e.findings.Add(e.unlessUnderWay(finding.OperationOpen.Warnf("the %s of %s has not finished, and the file no longer has that node", entry.Operation, entry.Node).
+			Fixf("%s", entry.CommandForStray(entry.Node))))
 	}
 	for _, name := range slices.Sorted(maps.Keys(e.Snapshot.Kubernetes.Nodes)) {
 		node := e.Snapshot.Kubernetes.Nodes[name]

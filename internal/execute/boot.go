@@ -14,10 +14,13 @@ import (
 // verifyBoot proves that a new node runs from its own disk, before etcd or the next node builds on it.
 func (o *operation) verifyBoot(ctx context.Context) error {
 	var last snapshot.Machine
-	unknown := false
+	unknown, failing := false, installWatch{timeout: o.Timeout}
 	err := o.await(ctx, func(ctx context.Context) (string, error) {
 		unknown = false
 		return o.look(ctx, func(_ context.Context, m snapshot.Machine, _ *talos.Conn) (string, error) {
+			if m.Install.Error != "" {
+				return failing.see(m, time.Now())
+			}
 			if last = m; !m.Settled() || m.BootedFromDisk() == snapshot.Yes || gate.RunsFromMedium(m) {
 				return gate.Answering(m), nil
 			}

@@ -73,7 +73,7 @@ const leaveMaintenance = time.Minute
 func (o *operation) awaitInstall(ctx context.Context) error {
 	start, left := time.Now(), false
 	listen := sync.OnceFunc(func() { o.listenForFailure(ctx, "install") })
-	last, lastSeen := o.node.Seen, start
+	last, lastSeen, failing := o.node.Seen, start, installWatch{timeout: o.Timeout}
 	diagnose := func(f finding.Finding) finding.Finding {
 		return gate.StuckInstall(f, o.node.Network(o.node.Desired.Config, last.Network), last, o.installerSaid())
 	}
@@ -93,6 +93,8 @@ func (o *operation) awaitInstall(ctx context.Context) error {
 				}
 				f := diagnose(finding.Failed.Errorf("the install failed, and the machine is in maintenance mode again"))
 				return "", f.Fixf("its console has the installer's error; once that is mended: talward apply %s", o.node.Name)
+			case m.Install.Error != "":
+				return failing.see(m, time.Now())
 			// From 1.13 the API answers while the installer runs from the boot media.
 			case m.Settled() && m.SystemDisk == "":
 				return "the installer", nil
@@ -105,7 +107,7 @@ func (o *operation) awaitInstall(ctx context.Context) error {
 			return gate.Answering(m), nil
 		})
 		left = left || !blank
-		if pending != "" && !blank && o.expected.Access == snapshot.Maintenance {
+		if pending != "" && !blank && o.expected.Access == snapshot.Maintenance && last.Install.Error == "" {
 			pending = "the machine to install and boot"
 			if o.installerSaid() != "" {
 				pending = "the machine to come back from its install, which has failed"

@@ -120,7 +120,7 @@ var (
 	ConfigChanged         = define("config-changed", Never, "The machine, its config, its cordon or its pods changed after the plan was made.")
 	StagedConfig          = define("staged-config", ForOneRun, "The node holds a config that its next boot would load.")
 	UnconfirmedTry        = define("unconfirmed-try", ForOneRun, "The node runs a config in try mode that is not saved.")
-	OperationOpen         = define("operation-open", Never, "An earlier run was interrupted on this node.")
+	OperationOpen         = define("operation-open", Never, "An earlier run was interrupted on this node, or another is at work on it.")
 	NoEffect              = define("no-effect", Never, "Talos stores the change but does not act on it now.")
 	UpgradeNeeded         = define("upgrade-needed", Never, "The node runs, or will boot, another Talos than the file asks for, and this plan does not change that.")
 	KubernetesUpgrade     = define("kubernetes-upgrade", ForOneRun, "Kubernetes would go back, skip a minor version, or go up without every control plane.")

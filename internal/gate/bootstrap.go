@@ -24,10 +24,13 @@ func HasEtcd(cluster *snapshot.Cluster) bool {
 // While early, a machine that is still booting does not count against it.
 func Bootstrap(cluster *snapshot.Cluster, early bool) finding.List {
 	var signs, doubts, restoring []string
-	if cluster.Kubernetes.Reachable {
+	switch fault := cluster.Kubernetes.AtEndpoint; {
+	case cluster.Kubernetes.Reachable:
 		signs = append(signs, "Kubernetes answers")
-	} else if cluster.Kubernetes.Stranger {
+	case fault == snapshot.OtherCA:
 		doubts = append(doubts, "a server with another CA answers at the endpoint")
+	case fault == snapshot.OtherName || fault == snapshot.OutOfDate:
+		doubts = append(doubts, "a server with a certificate from this cluster's CA answers at the endpoint")
 	}
 	for _, m := range cluster.Machines {
 		switch m.Access {

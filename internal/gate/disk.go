@@ -38,21 +38,32 @@ func InstallDisk(config *machineconfig.Config, m snapshot.Machine) (snapshot.Dis
 		case !value.Exists() || includes(matches, system):
 			return system, nil
 		case slices.ContainsFunc(matches, disk.Usable):
-			return system, report(finding.InstalledElsewhere.Errorf("install.disk means %s, but Talos finds an install on %s and would stay there",
-				disk.Describe(matches[0]), disk.Describe(system)).
-				Fixf("to stay, set install: {disk: %s}; to move, boot the installation media, run %s, and boot them again",
-					disk.Selector(system, m.Disks), wipeCommand(m, system.Path)))
+			return system, report(installedElsewhere(disk.Describe(matches[0]), system, m))
+		}
+		if a, meant := bootArray(config, m); meant {
+			return system, report(installedElsewhere(a.document.Field(), system, m))
 		}
 		return system, report(finding.NoEffect.Warnf("Talos is already on %s and stays there, though install.disk does not match it", disk.Describe(system)).
 			Fixf("set install: {disk: %s}", disk.Selector(system, m.Disks)))
 	}
 
+	if a, meant := bootArray(config, m); meant {
+		findings := a.bootable(config, m)
+		if findings.HasErrors() {
+			return snapshot.Disk{}, findings
+		}
+		return a.described(), findings
+	}
 	if len(matches) != 1 {
 		problem := "matches no disk"
 		if len(matches) > 1 {
 			problem = fmt.Sprintf("matches %d disks, and Talos would overwrite the first", len(matches))
 		}
-		return snapshot.Disk{}, report(finding.InstallDisk.Errorf("install.disk %s. The machine has:%s", problem, disk.List(m.Disks)).Fixf("%s", suggestDisk(m)))
+		fix := suggestDisk(m)
+		if arrays := newArrays(config, m); len(arrays) > 0 {
+			fix = arrays[0].selectorFix() + "\nor " + fix
+		}
+		return snapshot.Disk{}, report(finding.InstallDisk.Errorf("install.disk %s. The machine has:%s", problem, disk.List(m.Disks)).Fixf("%s", fix))
 	}
 	switch target := matches[0]; {
 	case disk.IsBootMedia(target) || target.CDROM || target.ReadOnly:
@@ -65,6 +76,19 @@ func InstallDisk(config *machineconfig.Config, m snapshot.Machine) (snapshot.Dis
 		return target, report(bareName("install.disk", target).Fixf("install: {disk: %s}", disk.Selector(target, m.Disks)))
 	}
 	return matches[0], nil
+}
+
+// installedElsewhere has the disk wiped first: a released ISO halts while any disk has Talos. Talos
+// counts the disk as in use by its META, and looks for that only when it boots.
+func installedElsewhere(meant string, system snapshot.Disk, m snapshot.Machine) finding.Finding {
+	lost := ""
+	if foreign := disk.Foreign(system); foreign != "" {
+		lost = ", which destroys " + foreign + " too"
+	}
+	return finding.InstalledElsewhere.Errorf("install.disk means %s, but Talos finds an install on %s and would stay there", meant, disk.Describe(system)).
+		Fixf("to stay, set install: {disk: %s}\nto move, put the installation media in and wipe that disk%s:\n%s\n"+
+			"The media's boot menu does the same wipe with \"Reset Talos installation\", or with UEFI \"Reset system disk\".",
+			disk.Selector(system, m.Disks), lost, WipeFailedInstall(m, nil))
 }
 
 func matchInstallDisk(config *machineconfig.Config, m snapshot.Machine) (machineconfig.Value, []snapshot.Disk, error) {

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/talward/talward/internal/disk"
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/network"
+	"github.com/talward/talward/internal/shell"
 	"github.com/talward/talward/internal/snapshot"
 )
 
@@ -47,4 +49,17 @@ func StuckInstall(f finding.Finding, node network.Node, last snapshot.Machine, s
 	}
 	f.Message += "\nLikely cause: " + cause + "."
 	return f.Fixf("%s", next)
+}
+
+// FailingInstall reports an install for which Talos 1.14 shows an error, given as it may be printed.
+// The config is not saved until there is a system disk, so a power cycle drops it.
+func FailingInstall(m snapshot.Machine, said string) finding.Finding {
+	again := "power-cycle the machine, which brings it back to maintenance mode, and talward apply " + shell.Word(m.Name)
+	if !m.Install.Failed {
+		return finding.InstallDisk.Errorf("the install cannot begin. Talos says: %s\nThe machine has:%s", said, disk.List(m.Disks)).On(m.Name).
+			Fixf("correct install.disk or the array that it means; then %s", again)
+	}
+	return finding.Failed.Errorf("the install has failed. Talos says: %s", said).On(m.Name).
+		Fixf("Talos keeps trying, so if the cause is outside the config, mend it, and talward apply %s carries on; the console has the installer's own log.\n"+
+			"If it is in the config, correct that, %s", shell.Word(m.Name), again)
 }

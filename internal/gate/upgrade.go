@@ -143,6 +143,8 @@ func Upgrade(want *render.Node, m snapshot.Machine) (findings finding.List) {
 		findings.Add(f.At(want.Talos.Version.Source).Fixf("set talos.version to the last patch of %s in turn, and apply each", strings.Join(steps, ", then ")))
 	}
 
+	findings.Add(switchesToNTS(want, m)...)
+
 	runs := Extensions(m)
 	opaque := want.Image.Schematic.IsSet() || want.Image.Installer.IsSet()
 	switch dropped := Lacking(runs, spec.Values(want.Image.Extensions)); {

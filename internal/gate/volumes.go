@@ -3,6 +3,7 @@ package gate
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"slices"
 
 	"github.com/dustin/go-humanize"
@@ -25,7 +26,8 @@ func staleVolumes(config *machineconfig.Config, m snapshot.Machine, system snaps
 	for _, d := range m.Disks {
 		for _, partition := range d.Contents {
 			expression, looksFor := wanted[partition.PartitionLabel]
-			if !looksFor {
+			// The members of a mirror show its partitions as their own.
+			if !looksFor || m.SystemDisk != "" && slices.Contains(system.Beneath, path.Base(d.Path)) {
 				continue
 			}
 			if d.Path == system.Path {
@@ -34,8 +36,13 @@ func staleVolumes(config *machineconfig.Config, m snapshot.Machine, system snaps
 					continue
 				}
 			}
+			wipe := wipeCommand(m, partition.Path) + " --drop-partition"
+			if partition.PartitionLabel == "STATE" {
+				// Talos finds this one without a config, and then counts it as in use.
+				wipe += " --skip-volume-check"
+			}
 			findings.Add(finding.StaleVolume.Errorf("%s has the %s partition of an earlier Talos, and the node would use it, with all that is in it, in place of a new one",
-				disk.Describe(d), partition.PartitionLabel).On(m.Name).Fixf("if nothing on it is needed: %s --drop-partition", wipeCommand(m, partition.Path)))
+				disk.Describe(d), partition.PartitionLabel).On(m.Name).Fixf("if nothing on it is needed: %s", wipe))
 		}
 	}
 	return findings
@@ -47,6 +54,7 @@ const installedSize = 2300 << 20
 // Volumes refuses a config whose volumes Talos could not provision on the machine,
 // or would put on whichever of several disks comes first. Talos accepts it, and waits.
 func Volumes(config *machineconfig.Config, m snapshot.Machine, system snapshot.Disk) (findings finding.List) {
+	findings, m = arrayLosses(config, m, system), withBootArray(config, m)
 	disks := slices.DeleteFunc(slices.Clone(m.Disks), func(d snapshot.Disk) bool { return d.ReadOnly || d.CDROM })
 	if i := slices.IndexFunc(disks, func(d snapshot.Disk) bool { return d.Path == system.Path }); i >= 0 && m.SystemDisk == "" {
 		disks[i].Contents, disks[i].Unread = []snapshot.Volume{{PartitionLabel: "META", Size: installedSize}}, false
@@ -140,7 +148,7 @@ func volumeSetting(volume machineconfig.Volume, d snapshot.Disk, m snapshot.Mach
 // EphemeralDisk returns the disk that a new EPHEMERAL would go on, if that is not
 // the system disk.
 func EphemeralDisk(config *machineconfig.Config, m snapshot.Machine, system snapshot.Disk) (snapshot.Disk, bool) {
-	volume := config.Volumes()[0]
+	volume, m := config.Volumes()[0], withBootArray(config, m)
 	matches, _ := disk.Match(volume.Expression(), m.Disks, system.Path)
 	i := slices.IndexFunc(matches, func(d snapshot.Disk) bool { return !d.ReadOnly && !d.CDROM && takes(d, volume) })
 	if i < 0 || includes(matches, system) {

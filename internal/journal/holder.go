@@ -22,11 +22,7 @@ const mostDead = 16
 // those that held this very lock file, since they are dead if the file lock is ours. A copy of the
 // folder, such as a CI cache, is another file, and does not list a run that began after it was made.
 func (l *Lock) identify() error {
-	path, err := filepath.Abs(l.file.Path())
-	if err != nil {
-		return err
-	}
-	info, err := os.Stat(path)
+	file, err := fileMark(l.file.Path())
 	if err != nil {
 		return err
 	}
@@ -35,14 +31,27 @@ func (l *Lock) identify() error {
 		return err
 	}
 	host, _ := os.Hostname()
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s\x00%s\x00%s", host, path, fileID(info)))
-	file := fmt.Sprintf("-%x)", sum[:6])
 	l.holder = fmt.Sprintf("%s pid %d (%s%s", host, os.Getpid(), strings.ToLower(rand.Text()[:12]), file)
 	l.dead = slices.DeleteFunc(strings.Split(string(earlier), "\n"), func(holder string) bool { return !strings.HasSuffix(holder, file) })
 	if len(l.dead) > mostDead {
 		l.dead = slices.Delete(l.dead, 1, 2)
 	}
 	return l.saveHolders(append(slices.Clone(l.dead), l.holder))
+}
+
+// fileMark returns how the name of each run ends that has held a lock file.
+func fileMark(path string) (string, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return "", err
+	}
+	host, _ := os.Hostname()
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s\x00%s\x00%s", host, path, fileID(info)))
+	return fmt.Sprintf("-%x)", sum[:6]), nil
 }
 
 // forgetDead is for when the Lease names this run. A list that stays longer does no harm.

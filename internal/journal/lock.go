@@ -28,6 +28,7 @@ const (
 	// LeaseDuration is how long a run that died keeps other workstations out.
 	LeaseDuration = 30 * time.Second
 	renewEvery    = 5 * time.Second
+	lockFile      = "lock"
 )
 
 // Dir returns the local folder of one cluster, beside its file. It is named by a
@@ -52,6 +53,9 @@ type Lock struct {
 	// holder is this run's name in the Lease, and dead holds those of the runs that had the file lock before.
 	holder string
 	dead   []string
+	// run is what others are told of this one, for as long as announced is held.
+	run       Run
+	announced *flock.Flock
 	// held says that this run has had the Lease. From then on it must find it as it left it.
 	held atomic.Bool
 
@@ -67,25 +71,35 @@ type Lock struct {
 // Acquire takes the lock, or returns a refusal that names its holder. The context
 // that it returns ends if the Lease is lost, which is for good.
 func Acquire(ctx context.Context, dir string, api Cluster) (*Lock, context.Context, error) {
+	return AcquireFor(ctx, dir, api, "")
+}
+
+// AcquireFor is Acquire with the command that others are told of, in place of the program's name.
+func AcquireFor(ctx context.Context, dir string, api Cluster, command string) (*Lock, context.Context, error) {
 	if err := safefile.MkdirAll(dir, 0o700); err != nil {
 		return nil, nil, fmt.Errorf("making the folder for the journal: %w", err)
 	}
 	if _, err := safefile.AddPatterns(dir, "*"); err != nil {
 		return nil, nil, err
 	}
-	l := &Lock{api: api, file: flock.New(filepath.Join(dir, "lock")), stopped: make(chan struct{})}
+	l := &Lock{api: api, file: flock.New(filepath.Join(dir, lockFile)), stopped: make(chan struct{})}
 	if locked, err := l.file.TryLock(); err != nil {
 		return nil, nil, fmt.Errorf("locking %s: %w", l.file.Path(), err)
 	} else if !locked {
-		return nil, nil, finding.Refuse(finding.Locked.Errorf("another talward on this workstation is changing the cluster").
-			Fixf("wait for it to finish; the lock goes when that process does"))
+		f := finding.Locked.Errorf("another talward on this workstation is changing the cluster").Fixf("wait for it to finish; the lock goes when that process does")
+		if other, lives := localRun(dir); lives {
+			f.Message += ": " + other.Doing(time.Now())
+		}
+		return nil, nil, finding.Refuse(f)
 	}
 	if err := l.identify(); err != nil {
 		return nil, nil, errors.Join(err, l.file.Unlock())
 	}
+	l.run = newRun(l.holder, command)
+	l.announce(ctx)
 	ctx, l.stop = context.WithCancelCause(ctx)
 	if err := l.Renew(ctx); finding.IsRefusal(err) {
-		_ = l.file.Unlock()
+		l.unlock()
 		return nil, nil, err
 	}
 	go func() {
@@ -147,12 +161,12 @@ func (l *Lock) claim(ctx context.Context) error {
 
 	now := metav1.NewMicroTime(l.api.Now())
 	holder := ptr.Deref(lease.Spec.HolderIdentity, "")
-	if holder != "" && holder != l.holder && !slices.Contains(l.dead, holder) && lease.Spec.RenewTime != nil {
-		left := lease.Spec.RenewTime.Add(time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second).Sub(now.Time)
-		if left > 0 && !l.disregards(lease) {
-			return finding.Refuse(finding.Locked.Errorf("another talward is changing the cluster: %s holds Lease %s/%s", holder, Namespace, LeaseName).
-				Fixf("wait for it to finish; if it has died, the Lease expires in %s", left.Round(time.Second)))
+	if left := timeLeft(lease, now.Time); left > 0 && holder != l.holder && !slices.Contains(l.dead, holder) && !l.disregards(lease) {
+		f := finding.Locked.Errorf("another talward is changing the cluster: %s holds Lease %s/%s", holder, Namespace, LeaseName)
+		if other := runIn(lease); !other.Began.IsZero() {
+			f.Message += "\n" + other.Doing(time.Now())
 		}
+		return finding.Refuse(f.Fixf("wait for it to finish; if it has died, the Lease expires in %s", left.Round(time.Second)))
 	}
 	if holder != l.holder && l.Held() {
 		return finding.Refuse(finding.Locked.Errorf("this run has lost Lease %s/%s, as when Kubernetes is out of reach for %s, and another may have changed the cluster since",
@@ -160,6 +174,7 @@ func (l *Lock) claim(ctx context.Context) error {
 	}
 	if holder != l.holder {
 		lease.Spec.AcquireTime = &now
+		metav1.SetMetaDataAnnotation(&lease.ObjectMeta, runAnnotation, l.run.text())
 	}
 	lease.Spec.HolderIdentity, lease.Spec.RenewTime = &l.holder, &now
 	lease.Spec.LeaseDurationSeconds = new(int32(LeaseDuration / time.Second))
@@ -190,5 +205,10 @@ func (l *Lock) Release() {
 		}
 		return leases.Delete(ctx, LeaseName, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &lease.ResourceVersion}})
 	})
+	l.unlock()
+}
+
+func (l *Lock) unlock() {
+	_ = l.announced.Unlock()
 	_ = l.file.Unlock()
 }

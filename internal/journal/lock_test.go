@@ -58,7 +58,7 @@ func TestWithoutKubernetesTheFileLockHolds(t *testing.T) {
 func (l *Lock) die() {
 	l.stop(nil)
 	<-l.stopped
-	_ = l.file.Unlock()
+	l.unlock()
 }
 
 func TestOnlyTheVeryFolderTakesOverTheLeaseOfARunThatDied(t *testing.T) {

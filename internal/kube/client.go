@@ -62,7 +62,7 @@ type Options struct {
 
 // New returns a client for the endpoint that falls back to the control planes'
 // own addresses, given as host and port. The endpoint may be a shared address
-// that is moving, or one that the workstation cannot reach.
+// that is moving, one that the workstation cannot reach, or a new one that no node knows yet.
 func New(endpoint string, controlPlanes []string, credentials secrets.Credentials, dialTimeout time.Duration) (*Client, error) {
 	target, err := url.Parse(endpoint)
 	if err != nil {
@@ -78,9 +78,10 @@ func New(endpoint string, controlPlanes []string, credentials secrets.Credential
 		endpoint:   net.JoinHostPort(target.Hostname(), cmp.Or(target.Port(), "443")),
 		timeout:    dialTimeout,
 		apiServers: controlPlanes,
-		// Talos puts the endpoint's name in the certificate of every API server.
 		tls: &tls.Config{
 			RootCAs: roots, Certificates: []tls.Certificate{certificate}, ServerName: target.Hostname(), NextProtos: []string{"h2", "http/1.1"},
+			InsecureSkipVerify: true, //nolint:gosec // VerifyConnection does it.
+			VerifyConnection:   verifier(roots, target.Hostname(), inClusterName),
 		},
 	}
 	return c, c.connect(target, append([]string{c.endpoint}, controlPlanes...))
@@ -95,19 +96,7 @@ func (c *Client) connect(target *url.URL, addresses []string) (err error) {
 	if proxy, _ := http.ProxyFromEnvironment(&http.Request{URL: target}); proxy != nil {
 		c.transport.Proxy = http.ProxyURL(proxy)
 	} else {
-		var routes []race.Attempt[net.Conn]
-		for _, address := range addresses {
-			routes = append(routes, func(ctx context.Context) (net.Conn, error) { return c.dial(ctx, address) })
-		}
-		c.transport.DialTLSContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
-			conn, err := race.First(ctx, fallBackAfter, func(conn net.Conn) { _ = conn.Close() }, routes...)
-			if errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) {
-				// A load balancer without backends does this. Were it recognisable,
-				// client-go would try again for ten seconds.
-				err = fmt.Errorf("%s hangs up before the TLS handshake", c.endpoint)
-			}
-			return conn, err
-		}
+		c.transport.DialTLSContext = func(ctx context.Context, _, _ string) (net.Conn, error) { return c.dialAny(ctx, addresses) }
 	}
 	sender := c.keepDates(c.transport)
 	if c.authorize != nil {
@@ -125,6 +114,31 @@ func (c *Client) connect(target *url.URL, addresses []string) (err error) {
 	return err
 }
 
+func (c *Client) dialAny(ctx context.Context, addresses []string) (net.Conn, error) {
+	var routes []race.Attempt[net.Conn]
+	var distrust atomic.Pointer[error]
+	for _, address := range addresses {
+		routes = append(routes, func(ctx context.Context) (net.Conn, error) {
+			conn, err := c.dial(ctx, address)
+			if faultOf(err) != "" {
+				distrust.CompareAndSwap(nil, new(fmt.Errorf("at %s, %w", address, err)))
+			}
+			return conn, err
+		})
+	}
+	conn, err := race.First(ctx, fallBackAfter, func(conn net.Conn) { _ = conn.Close() }, routes...)
+	switch {
+	case err != nil && faultOf(err) == "" && distrust.Load() != nil:
+		// A server that answers says more than an endpoint that does not.
+		err = *distrust.Load()
+	case errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET):
+		// A load balancer without backends does this. Were it recognisable,
+		// client-go would try again for ten seconds.
+		err = fmt.Errorf("%s hangs up before the TLS handshake", c.endpoint)
+	}
+	return conn, err
+}
+
 func (c *Client) dial(ctx context.Context, address string) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
@@ -133,37 +147,6 @@ func (c *Client) dial(ctx context.Context, address string) (net.Conn, error) {
 
 // Close drops the connections.
 func (c *Client) Close() { c.transport.CloseIdleConnections() }
-
-// StrangerAtEndpoint reports whether a TLS server at the endpoint has a
-// certificate that this cluster's CA does not vouch for.
-func (c *Client) StrangerAtEndpoint(ctx context.Context) bool {
-	conn, err := c.dial(ctx, c.endpoint)
-	if err == nil {
-		_ = conn.Close()
-	}
-	return errors.As(err, new(*tls.CertificateVerificationError))
-}
-
-// probeTimeout is short, because a workstation may have no route to the port.
-const probeTimeout = 2 * time.Second
-
-// Serves reports whether the API server at one host and port says that it is ready.
-func (c *Client) Serves(ctx context.Context, address string) bool {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+address+"/readyz", nil)
-	if err != nil {
-		return false
-	}
-	direct := &http.Transport{TLSClientConfig: c.tls.Clone(), ForceAttemptHTTP2: true, DisableKeepAlives: true, Proxy: http.ProxyFromEnvironment}
-	defer direct.CloseIdleConnections()
-	response, err := c.roundTrip(direct, request)
-	if err != nil {
-		return false
-	}
-	defer response.Body.Close()
-	return response.StatusCode == http.StatusOK
-}
 
 // Reason returns an error's text without the request that met it.
 func Reason(err error) string {

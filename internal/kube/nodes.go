@@ -26,7 +26,7 @@ const fieldManager = "talward"
 func (c *Client) Read(ctx context.Context, name string) snapshot.Kubernetes {
 	nodes, err := c.nodes(ctx, name)
 	if err != nil {
-		return snapshot.Kubernetes{Problem: Reason(err)}
+		return snapshot.Kubernetes{Problem: Reason(err), Fault: faultOf(err)}
 	}
 	seen := snapshot.Kubernetes{Reachable: true, Nodes: make(map[string]snapshot.Node, len(nodes))}
 	for i := range nodes {
@@ -72,6 +72,9 @@ func describe(node *corev1.Node) snapshot.Node {
 		}
 	}
 	for _, condition := range node.Status.Conditions {
+		if strings.HasSuffix(string(condition.Type), "Pressure") && condition.Status == corev1.ConditionTrue {
+			seen.Pressures = append(seen.Pressures, string(condition.Type))
+		}
 		if condition.Type == corev1.NodeReady {
 			seen.Ready, seen.Reason = condition.Status == corev1.ConditionTrue, condition.Message
 			seen.Silent = condition.Status == corev1.ConditionUnknown

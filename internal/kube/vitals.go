@@ -5,19 +5,15 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/talward/talward/internal/snapshot"
 )
 
-// ReadVitals reads what a diagnosis needs, the holder of a Lease in kube-system
-// included. What fails is listed in Unread.
-func (c *Client) ReadVitals(ctx context.Context, lease string) snapshot.KubernetesVitals {
+// ReadVitals reads what a diagnosis needs. What fails is listed in Unread.
+func (c *Client) ReadVitals(ctx context.Context) snapshot.KubernetesVitals {
 	v := snapshot.KubernetesVitals{Unread: map[string]string{}}
 	note := func(what string, err error) {
 		if err != nil {
@@ -26,11 +22,10 @@ func (c *Client) ReadVitals(ctx context.Context, lease string) snapshot.Kubernet
 	}
 	note("the Nodes' conditions", c.readNodeVitals(ctx, &v))
 	note("the bootstrap tokens", c.readTokens(ctx, &v))
-	note("talward's Lease", c.readHolder(ctx, lease, &v))
-	// The client itself falls back to the control planes, and so hides a dead endpoint.
-	// A second try tells one from a slow one.
-	v.EndpointDown = !c.Serves(ctx, c.endpoint)
-	v.EndpointDown = v.EndpointDown && !c.Serves(ctx, c.endpoint)
+	// A second try tells a dead endpoint from one that is moving.
+	if v.Endpoint = c.ReadEndpoint(ctx); v.Endpoint.Problem != "" && v.Endpoint.Fault == "" {
+		v.Endpoint = c.ReadEndpoint(ctx)
+	}
 	return v
 }
 
@@ -75,27 +70,14 @@ func (c *Client) readTokens(ctx context.Context, v *snapshot.KubernetesVitals) e
 	return nil
 }
 
-func (c *Client) readHolder(ctx context.Context, name string, v *snapshot.KubernetesVitals) error {
-	lease, err := c.CoordinationV1().Leases(metav1.NamespaceSystem).Get(ctx, name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	if renewed := lease.Spec.RenewTime; renewed != nil && c.Now().Sub(renewed.Time) < time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0))*time.Second {
-		v.Holder = ptr.Deref(lease.Spec.HolderIdentity, "")
-	}
-	return nil
-}
-
 // Served returns the span of the certificate that the API server at a host and port
 // shows, valid or not.
 func (c *Client) Served(ctx context.Context, address string) snapshot.Validity {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	conn, err := c.dial(ctx, address)
-	if invalid, ok := errors.AsType[*tls.CertificateVerificationError](err); ok && len(invalid.UnverifiedCertificates) > 0 {
-		return snapshot.Validity{From: invalid.UnverifiedCertificates[0].NotBefore, Until: invalid.UnverifiedCertificates[0].NotAfter}
+	if refused, ok := errors.AsType[*untrusted](err); ok {
+		return snapshot.Validity{From: refused.leaf.NotBefore, Until: refused.leaf.NotAfter}
 	} else if err != nil {
 		return snapshot.Validity{}
 	}

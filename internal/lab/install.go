@@ -19,42 +19,33 @@ import (
 // install overwrites the first disk that matches, whatever is on it, and reboots. A failed
 // install reboots too, through the firmware. It reports whether this boot goes on instead.
 func (b *boot) install(ctx context.Context) (goesOn bool) {
-	var hangs, unattended bool
+	var unattended, selects bool
 	b.lab.locked(func() {
 		b.apiEnabled, unattended = b.release.ordinaryMaintenance, b.active.get("", "machine.install") == nil
-		// UnattendedInstallConfig waits for its disk, and without it 1.14 does not install.
-		if _, err := b.installDisk(b.active); err != nil && unattended {
-			b.stuck, hangs = "no install disk", true
-			return
+		selects = b.active.get("UnattendedInstallConfig", "provisioning") != nil
+		if !unattended {
+			b.setStage(runtime.MachineStageInstalling)
+		} else if !selects {
+			// With neither, 1.14 does not install.
+			b.stuck = "no install disk"
 		}
-		b.setStage(runtime.MachineStageInstalling)
 	})
-	for ended := false; !ended; {
-		if hangs || !b.waitWhile(ctx, b.pullInstaller) || !wait.Sleep(ctx, b.timings().Install) {
-			return false
-		}
+	if unattended {
+		return selects && b.installUnattended(ctx)
+	}
+	if b.waitWhile(ctx, b.pullInstaller) && wait.Sleep(ctx, b.timings().Install) {
 		b.lab.locked(func() {
-			switch err := b.installTasks(); {
-			case err == nil:
-				b.request(b.restartSequence(""))
-			case !unattended:
+			if err := b.installTasks(); err != nil {
 				b.fail("", "install", err)
-				b.request(b.restartSequence(""))
-			// 1.14's controller tries again, unless it finds the META that the installer has left.
-			case b.systemDisk() == nil:
-				b.say("the install failed", "error", err)
-				return
-			default:
-				b.say("the install failed", "error", err)
-				b.publishDisks()
-				b.setStage(runtime.MachineStageBooting)
-				goesOn = true
 			}
-			ended = true
+			b.request(b.restartSequence(""))
 		})
 	}
-	return goesOn
+	return false
 }
+
+// errInstallerExit is all that Talos learns of an installer that fails.
+var errInstallerExit = errors.New(`task "upgrade" failed: exit code 1`)
 
 // installTasks is Talos's install sequence up to its reboot.
 func (b *boot) installTasks() error {
@@ -63,7 +54,7 @@ func (b *boot) installTasks() error {
 	}
 	if err := b.runInstaller(); err != nil {
 		b.say("the installer failed", "error", err)
-		return errors.New(`error running phase 2 in install sequence: task 1/1: failed, task "upgrade" failed: exit code 1`)
+		return fmt.Errorf("error running phase 2 in install sequence: task 1/1: failed, %w", errInstallerExit)
 	}
 	if err := b.reach("install", "meta", "saveMeta", "volumeFinalize", "stopEverything", "kexec"); err != nil {
 		return err

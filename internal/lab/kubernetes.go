@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"net/netip"
+	"net/url"
 	"path/filepath"
 	"slices"
 	"time"
@@ -147,6 +148,14 @@ func (l *Lab) certificateHosts() []string {
 	hosts := []string{"kubernetes", "kubernetes.default", "kubernetes.default.svc", "localhost", "10.96.0.1", l.endpoint.Addr().String()}
 	for _, host := range l.apiHosts {
 		hosts = append(hosts, host.String())
+	}
+	for _, m := range l.machines {
+		if !m.boot.servesAPI() {
+			continue
+		}
+		if endpoint, err := url.Parse(m.boot.effective.endpoint); err == nil && !slices.Contains(hosts, endpoint.Hostname()) {
+			hosts = append(hosts, endpoint.Hostname())
+		}
 	}
 	return hosts
 }

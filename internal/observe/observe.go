@@ -100,6 +100,25 @@ func (o *Observer) Close() { o.Kube.Close() }
 
 // Cluster reads the given nodes, every control plane and Kubernetes, in parallel.
 func (o *Observer) Cluster(ctx context.Context, nodes []*spec.Node) *snapshot.Cluster {
+	return o.look(ctx, nodes, nil)
+}
+
+// WithSpace is Cluster, with how full each machine's volumes are.
+func (o *Observer) WithSpace(ctx context.Context, nodes []*spec.Node) *snapshot.Cluster {
+	return o.look(ctx, nodes, func(ctx context.Context, conn *talos.Conn, m *snapshot.Machine) {
+		// Talos asks every mount, and one of a dead file server never answers.
+		ctx, cancel := context.WithTimeout(ctx, o.timeout)
+		defer cancel()
+		m.Space = conn.ReadSpace(ctx)
+	})
+}
+
+// extra reads more of a configured machine.
+type extra func(context.Context, *talos.Conn, *snapshot.Machine)
+
+func readTraces(ctx context.Context, conn *talos.Conn, m *snapshot.Machine) { conn.ReadTraces(ctx, m) }
+
+func (o *Observer) look(ctx context.Context, nodes []*spec.Node, more extra) *snapshot.Cluster {
 	seen := &snapshot.Cluster{Taken: time.Now()}
 	var background sync.WaitGroup
 	background.Go(func() { seen.Kubernetes = o.Kubernetes(ctx, "") })
@@ -108,7 +127,7 @@ func (o *Observer) Cluster(ctx context.Context, nodes []*spec.Node) *snapshot.Cl
 		wanted[node] = true
 	}
 	nodes = slices.DeleteFunc(slices.Clone(o.nodes), func(n *spec.Node) bool { return !n.ControlPlane && !wanted[n] })
-	seen.Machines = o.machines(ctx, nodes, false)
+	seen.Machines = o.machines(ctx, nodes, more)
 	background.Wait()
 	o.findMoved(ctx, nodes, seen)
 	return seen
@@ -123,8 +142,8 @@ func (o *Observer) WithTraces(ctx context.Context, nodes []*spec.Node) *snapshot
 		return seen
 	}
 	var background sync.WaitGroup
-	background.Go(func() { seen.Kubernetes.Stranger = o.Kube.StrangerAtEndpoint(ctx) })
-	seen.Machines = o.machines(ctx, o.nodes, true)
+	background.Go(func() { seen.Kubernetes.AtEndpoint = o.Kube.FaultAtEndpoint(ctx) })
+	seen.Machines = o.machines(ctx, o.nodes, readTraces)
 	background.Wait()
 	return seen
 }
@@ -136,15 +155,15 @@ func (o *Observer) Kubernetes(ctx context.Context, name string) snapshot.Kuberne
 	return o.Kube.Read(ctx, name)
 }
 
-func (o *Observer) machines(ctx context.Context, nodes []*spec.Node, traces bool) []snapshot.Machine {
+func (o *Observer) machines(ctx context.Context, nodes []*spec.Node, more extra) []snapshot.Machine {
 	machines := make([]snapshot.Machine, len(nodes))
 	var group errgroup.Group
 	group.SetLimit(parallel)
 	for i, node := range nodes {
 		group.Go(func() error {
 			return o.Visit(ctx, node, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) error {
-				if traces && m.Access == snapshot.Configured {
-					conn.ReadTraces(ctx, &m)
+				if more != nil && m.Access == snapshot.Configured {
+					more(ctx, conn, &m)
 				}
 				if m.ControlPlane && m.Access == snapshot.Configured {
 					conn.ReadMark(ctx, &m)

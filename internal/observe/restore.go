@@ -15,7 +15,7 @@ const hangPatience = 2 * time.Second
 
 // WithData reads the nodes with what they hold in /var, whether or not etcd runs.
 func (o *Observer) WithData(ctx context.Context, nodes []*spec.Node) *snapshot.Cluster {
-	seen := &snapshot.Cluster{Taken: time.Now(), Machines: o.machines(ctx, nodes, true)}
+	seen := &snapshot.Cluster{Taken: time.Now(), Machines: o.machines(ctx, nodes, readTraces)}
 	mayLead := func(m snapshot.Machine) bool {
 		return m.Access != snapshot.Maintenance && (!m.Settled() || m.Etcd.Leader != 0 || m.Etcd.Running && m.Etcd.MemberID == 0)
 	}

@@ -11,9 +11,8 @@ import (
 	"github.com/talward/talward/internal/talos"
 )
 
-// Vitals reads the inner state of a snapshot's machines and of Kubernetes, in
-// parallel. lease names the Lease whose holder is wanted.
-func (o *Observer) Vitals(ctx context.Context, seen *snapshot.Cluster, lease string) *snapshot.Vitals {
+// Vitals reads the inner state of a snapshot's machines and of Kubernetes, in parallel.
+func (o *Observer) Vitals(ctx context.Context, seen *snapshot.Cluster) *snapshot.Vitals {
 	vitals := &snapshot.Vitals{Machines: map[string]snapshot.MachineVitals{}}
 	var group errgroup.Group
 	group.SetLimit(parallel)
@@ -21,7 +20,7 @@ func (o *Observer) Vitals(ctx context.Context, seen *snapshot.Cluster, lease str
 		group.Go(func() error {
 			ctx, cancel := context.WithTimeout(ctx, 4*o.timeout)
 			defer cancel()
-			vitals.Kubernetes = o.Kube.ReadVitals(ctx, lease)
+			vitals.Kubernetes = o.Kube.ReadVitals(ctx)
 			return nil
 		})
 	}
@@ -68,6 +67,10 @@ func (o *Observer) inside(ctx context.Context, m snapshot.Machine, kubernetes sn
 	}
 	if m.ControlPlane && !m.Proxied {
 		v.APIServer = o.Kube.Served(ctx, net.JoinHostPort(m.Address, o.apiPorts[m.Name]))
+	}
+	if m.ControlPlane && !m.Etcd.Running {
+		conn.ReadTraces(ctx, &m)
+		v.EtcdData = m.Traces.EtcdData
 	}
 	node := kubernetes.Nodes[m.NodeName]
 	ready := node.Ready && node.BootID == m.BootID

@@ -20,6 +20,8 @@ type Input struct {
 	Desired  *render.Desired
 	Snapshot *snapshot.Cluster
 	Journal  map[string]journal.Entry
+	// Running is someone else's run, which only a command that takes no lock can meet.
+	Running *journal.Run
 	// Nodes are those to plan for, and Named those that the user named one by one.
 	Nodes []*spec.Node
 	Named []string

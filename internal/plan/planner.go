@@ -141,6 +141,9 @@ func (p *planner) access(n *Node) finding.List {
 	case m.Access == snapshot.Configured && n.AnswersAt != "" && p.operation != journal.Apply && !removes:
 		return finding.List{elsewhere(n)}
 	}
+	if misplaced := p.misplaced(n); len(misplaced) > 0 && !removes {
+		return misplaced
+	}
 	problems := gate.Identity(n.Desired.Node, m)
 	for _, other := range p.Snapshot.Machines {
 		// Unlike a UUID, a port's address is not shared between boxes.
@@ -252,6 +255,7 @@ func (p *planner) finish() *Plan {
 	if p.plan.Batches = batches(p.plan.Nodes); p.operation == journal.Apply {
 		p.syncManifestsLast()
 	}
+	p.noteRun()
 	p.plan.Findings = p.Accepted.Apply(p.plan.Findings).Merged()
 	return p.plan
 }

@@ -1,6 +1,9 @@
 package plan
 
 import (
+	"fmt"
+	"strings"
+
 	"github.com/talward/talward/internal/gate"
 	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/snapshot"
@@ -25,7 +28,9 @@ type Status struct {
 	Pending Pending `json:"pending,omitempty"`
 	// Operation is the one that the journal has open on the node.
 	Operation string `json:"operation,omitempty"`
-	Problem   string `json:"problem,omitempty"`
+	// Running says that a live run is at work on that operation.
+	Running bool   `json:"running,omitempty"`
+	Problem string `json:"problem,omitempty"`
 }
 
 // Statuses sums up each node. It works for a node whose config did not render too.
@@ -37,7 +42,7 @@ func Statuses(in Input) []Status {
 		n := &Node{Name: node.Name, Desired: in.Desired.Node(node.Name), Seen: m}
 		row := Status{Name: node.Name, Pool: node.Pool, Role: node.Role(), Address: m.Address, Stage: m.Stage, Problem: m.Problem}
 		if entry := in.Journal[node.Name]; entry.Open() && entry.Binds(m) {
-			n.Entry, row.Operation = entry, string(entry.Operation)
+			n.Entry, row.Operation, row.Running = entry, string(entry.Operation), in.Running.Wrote(entry)
 		}
 		if m.Stage == "" {
 			row.Stage = string(m.Access)
@@ -67,9 +72,36 @@ func Statuses(in Input) []Status {
 			}
 		}
 		p.syncState(n, &row)
+		row.Problem = withCauses(in, n, row.Problem)
 		rows = append(rows, row)
 	}
 	return rows
+}
+
+// withCauses puts before a node's symptom what may be behind it. A node stays Ready with any of these.
+func withCauses(in Input, n *Node, symptom string) string {
+	m := n.Seen
+	if other := gate.Occupant(in.Desired, m); other != nil {
+		return fmt.Sprintf("the machine at this address is %s", other.Name)
+	}
+	var problems []string
+	if m.Install.Error != "" {
+		problems = append(problems, "the install is stuck: "+strings.Join(strings.Fields(m.Install.Error), " "))
+	}
+	for _, fs := range m.Space.Filesystems {
+		if fs.Short() {
+			problems = append(problems, fmt.Sprintf("%s is %d%% full", fs.Path, fs.Used()))
+		}
+	}
+	if node := in.Snapshot.Kubernetes.Nodes[n.NodeName]; len(node.Pressures) > 0 && !node.Silent {
+		problems = append(problems, "the kubelet reports "+strings.Join(node.Pressures, " and "))
+	}
+	if symptom != "" {
+		problems = append(problems, symptom)
+	} else if m.Space.Problem != "" {
+		problems = append(problems, "disk space is unknown: "+m.Space.Problem)
+	}
+	return strings.Join(problems, "; ")
 }
 
 func (p *planner) syncState(n *Node, row *Status) {

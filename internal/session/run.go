@@ -16,6 +16,8 @@ const DefaultWait = 15 * time.Minute
 
 // Change says how a session changes the cluster.
 type Change struct {
+	// Command is what others are told that the run does.
+	Command string
 	// Timeout bounds each wait.
 	Timeout time.Duration
 	// DryRun only looks: it takes no lock and waits for no node.
@@ -52,9 +54,10 @@ func (s *Session) Begin(ctx context.Context, change Change) (_ *Run, _ context.C
 		read = s.Read
 	}
 	if !change.DryRun {
-		if r.executor.Lock, ctx, err = journal.Acquire(ctx, s.Dir, s.Observer.Kube); err != nil {
+		if r.executor.Lock, ctx, err = journal.AcquireFor(ctx, s.Dir, s.Observer.Kube, change.Command); err != nil {
 			return nil, nil, err
 		}
+		s.locked = true
 	}
 	// The file lock stands in for a Lease that cannot be had, but not between pods.
 	if s.InCluster && !change.DryRun {

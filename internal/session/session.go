@@ -28,6 +28,8 @@ type Session struct {
 	InCluster bool
 
 	journal *journal.Journal
+	// locked says that the session has taken the lock, so that any run is its own.
+	locked bool
 }
 
 // Close drops the connections.
@@ -56,8 +58,25 @@ func (s *Session) ReadForWipe(ctx context.Context) error {
 	return nil
 }
 
-// ReadJournal loads the journal, once there is a snapshot.
-func (s *Session) ReadJournal(ctx context.Context) (err error) {
+// ReadJournal loads the journal, once there is a snapshot, and finds out whether another run is writing it.
+func (s *Session) ReadJournal(ctx context.Context) error {
+	// Asking only before or only after would take the entries of a run that begins or ends meanwhile for interrupted.
+	s.Running = s.otherRun(ctx)
+	err := s.loadJournal(ctx)
+	if s.Running == nil && len(s.Journal) > 0 {
+		s.Running = s.otherRun(ctx)
+	}
+	return err
+}
+
+func (s *Session) otherRun(ctx context.Context) *journal.Run {
+	if s.locked {
+		return nil
+	}
+	return journal.Running(ctx, s.Dir, s.Observer.Kube, s.Snapshot.Kubernetes.Reachable)
+}
+
+func (s *Session) loadJournal(ctx context.Context) (err error) {
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)

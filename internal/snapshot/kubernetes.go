@@ -4,13 +4,15 @@ package snapshot
 type Kubernetes struct {
 	Reachable bool
 	Problem   string
-	Nodes     map[string]Node
+	// Fault is set if the problem is one of trust.
+	Fault TLSFault
+	Nodes map[string]Node
 	// KnowsToken says whether a kubelet can join with the node's bootstrap token. It is
 	// read only for a wipe.
 	KnowsToken Answer
-	// Stranger says that a TLS server at the endpoint is not signed by this
-	// cluster's CA. It is read only when no control plane runs etcd.
-	Stranger bool
+	// AtEndpoint is what is wrong with a server that answers at the endpoint. It is read only
+	// when no control plane runs etcd.
+	AtEndpoint TLSFault
 }
 
 // Node is a Kubernetes Node.
@@ -20,6 +22,8 @@ type Node struct {
 	Reason string
 	// Silent says that Kubernetes has stopped hearing from the kubelet.
 	Silent bool
+	// Pressures are the conditions, such as DiskPressure, under which the kubelet evicts pods.
+	Pressures []string
 	// LacksCNI says that the pod network is the only reason.
 	LacksCNI       bool
 	BootID         string

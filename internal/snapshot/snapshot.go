@@ -149,6 +149,10 @@ type Machine struct {
 	// too when the workstation has no route to that port.
 	ServesAPI bool
 	Tuning    Tuning
+	// Space is read only for status.
+	Space Space
+	// Install is read only from a machine that has a config and no system disk yet.
+	Install Install
 	// Traces is read only when no control plane runs etcd.
 	Traces Traces
 }

@@ -3,6 +3,7 @@ package snapshot
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"strings"
 	"time"
 )
 
@@ -28,7 +29,9 @@ type MachineVitals struct {
 	// Logs holds the last lines of some services' logs. They may hold secrets.
 	Logs map[string][]string
 
-	Alarms []Alarm
+	// EtcdData says whether a control plane whose etcd does not run holds any.
+	EtcdData Answer
+	Alarms   []Alarm
 	// EtcdSize is the size of the database, of which a defragmentation leaves EtcdInUse.
 	EtcdSize, EtcdInUse uint64
 
@@ -63,6 +66,22 @@ func (f Filesystem) Used() int {
 // Filling reports whether the filesystem is within five points of where a kubelet
 // starts to evict pods, by default.
 func (f Filesystem) Filling() bool { return f.Used() >= 80 }
+
+// IsUserVolume reports whether the filesystem is one that Talos and the kubelet can do without.
+func (f Filesystem) IsUserVolume() bool { return strings.HasPrefix(f.Path, "/var/mnt/") }
+
+// Full reports whether the filesystem is where a kubelet evicts pods, whatever fills it.
+func (f Filesystem) Full() bool { return f.Used() >= 90 }
+
+// Short reports whether the filesystem has so little room that its owner should hear of it.
+func (f Filesystem) Short() bool { return f.Full() || f.Filling() && !f.IsUserVolume() }
+
+// Space is how full a machine's volumes are.
+type Space struct {
+	Filesystems []Filesystem
+	// Problem says why that is unknown.
+	Problem string
+}
 
 // Folder is a folder with the size of all that is in it.
 type Folder struct {
@@ -102,15 +121,11 @@ type Validity struct{ From, Until time.Time }
 
 // KubernetesVitals is what Kubernetes says beyond readiness.
 type KubernetesVitals struct {
-	Nodes map[string]NodeVitals
-	// EndpointDown says that the cluster's endpoint itself gives the workstation no
-	// ready API server.
-	EndpointDown bool
+	Nodes    map[string]NodeVitals
+	Endpoint Endpoint
 	// Tokens holds the TokenHash of each bootstrap token that is accepted. It is nil
 	// if they could not be listed.
 	Tokens map[string]bool
-	// Holder is the run that holds talward's Lease.
-	Holder string
 	Unread map[string]string
 }
 

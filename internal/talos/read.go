@@ -52,6 +52,9 @@ func (c *Conn) Read(ctx context.Context, m *snapshot.Machine) error {
 	if !c.Maintenance && m.BootedFromDisk() == snapshot.No && m.HasSDBoot() {
 		m.Boot.Entry = c.hasBootEntry(ctx, m.EFIPartition())
 	}
+	if !c.Maintenance && m.SystemDisk == "" {
+		m.Install = c.readInstall(ctx)
+	}
 	if err := cmp.Or(failures...); err != nil {
 		return err
 	}
@@ -96,24 +99,29 @@ func (c *Conn) readConfigs(ctx context.Context, m *snapshot.Machine) (err error)
 // readConfig takes the bytes as they are. The typed resource would fail on
 // anything newer than the library.
 func (c *Conn) readConfig(ctx context.Context, id resource.ID) (snapshot.Config, error) {
-	found, err := c.client.COSI.Get(ctx, resource.NewMetadata(config.NamespaceName, config.MachineConfigType, id, resource.VersionUndefined),
-		state.WithGetUnmarshalOptions(state.WithSkipProtobufUnmarshal()))
-	if err != nil {
-		return snapshot.Config{}, err
-	}
-	raw, ok := found.(*protobuf.Resource)
-	if !ok {
-		return snapshot.Config{}, fmt.Errorf("the machine config came as %T", found)
-	}
-	wire, err := raw.Marshal()
+	wire, updated, err := c.readRaw(ctx, resource.NewMetadata(config.NamespaceName, config.MachineConfigType, id, resource.VersionUndefined))
 	if err != nil {
 		return snapshot.Config{}, err
 	}
 	var spec configpb.MachineConfigSpec
-	if err := proto.Unmarshal(wire.GetSpec().GetProtoSpec(), &spec); err != nil {
+	if err := proto.Unmarshal(wire, &spec); err != nil {
 		return snapshot.Config{}, err
 	}
-	return snapshot.Config{Bytes: spec.GetYamlMarshalled(), Updated: found.Metadata().Updated()}, nil
+	return snapshot.Config{Bytes: spec.GetYamlMarshalled(), Updated: updated}, nil
+}
+
+// readRaw returns a resource's spec as protobuf.
+func (c *Conn) readRaw(ctx context.Context, pointer resource.Pointer) (spec []byte, updated time.Time, _ error) {
+	found, err := c.client.COSI.Get(ctx, pointer, state.WithGetUnmarshalOptions(state.WithSkipProtobufUnmarshal()))
+	if err != nil {
+		return nil, time.Time{}, err
+	}
+	raw, ok := found.(*protobuf.Resource)
+	if !ok {
+		return nil, time.Time{}, fmt.Errorf("%s came as %T", pointer.Type(), found)
+	}
+	wire, err := raw.Marshal()
+	return wire.GetSpec().GetProtoSpec(), found.Metadata().Updated(), err
 }
 
 func (c *Conn) readSchematic(ctx context.Context, m *snapshot.Machine) error {

@@ -42,7 +42,7 @@ func (c *Conn) ReadVitals(ctx context.Context, m snapshot.Machine, timeout time.
 	readers := map[string]func(context.Context, *snapshot.MachineVitals) error{
 		"memory": c.readMemoryUse, "services": c.readServiceStates, "the clock": c.readClock,
 		"Talos's diagnostics": c.readWarnings, "the kubelet's certificate": c.readKubeletValidity,
-		"disk space": func(reading context.Context, v *snapshot.MachineVitals) error { return c.readSpace(reading, ctx, v) },
+		"disk space": func(reading context.Context, v *snapshot.MachineVitals) error { return c.readDiskUse(reading, ctx, v) },
 	}
 	if m.Etcd.Leader != 0 && !m.Etcd.Learner {
 		readers["etcd's alarms"] = c.readAlarms
@@ -64,15 +64,29 @@ func (c *Conn) ReadVitals(ctx context.Context, m snapshot.Machine, timeout time.
 	return v
 }
 
-// readSpace walks the filesystems that are filling, for which it has a context of its own.
-func (c *Conn) readSpace(ctx, walking context.Context, v *snapshot.MachineVitals) error {
+// ReadSpace reads how full a configured machine's volumes are.
+func (c *Conn) ReadSpace(ctx context.Context) snapshot.Space {
+	found, _, err := c.readMounts(ctx)
+	if err != nil {
+		return snapshot.Space{Problem: Reason(err)}
+	}
+	return snapshot.Space{Filesystems: found}
+}
+
+func (c *Conn) readMounts(ctx context.Context) (found []snapshot.Filesystem, inside []string, err error) {
 	reply, err := c.client.Mounts(ctx)
 	var mounts []*machineapi.MountStat
 	for _, message := range reply.GetMessages() {
 		mounts = append(mounts, message.GetStats()...)
 	}
-	var others []string
-	v.Filesystems, others = filesystems(mounts)
+	found, inside = filesystems(mounts)
+	return found, inside, err
+}
+
+// readDiskUse walks the filesystems that are filling, for which it has a context of its own.
+func (c *Conn) readDiskUse(ctx, walking context.Context, v *snapshot.MachineVitals) error {
+	found, others, err := c.readMounts(ctx)
+	v.Filesystems = found
 	var group sync.WaitGroup
 	for i := range v.Filesystems {
 		if f := &v.Filesystems[i]; f.Filling() {

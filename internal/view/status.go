@@ -84,7 +84,9 @@ func syncState(n plan.Status) cell {
 	default:
 		state = cell{Count(n.Changes, "change"), yellow}
 	}
-	if n.Operation != "" {
+	if n.Running {
+		state = cell{state.text + ", " + n.Operation + " running", yellow}
+	} else if n.Operation != "" {
 		state = cell{state.text + ", " + n.Operation + " open", yellow}
 	}
 	return state
