@@ -57,7 +57,7 @@ func TestDoctorsWayOutOfALostQuorumWorks(t *testing.T) {
 	w.talosctl("cp2", "reset", "--graceful=false", "--reboot", "--wait=false", "--system-labels-to-wipe", "STATE")
 	w.diagnoses("node-not-installed cp2, etcd-no-quorum", "--timeout", "2s").says("cp2 needs only its config")
 	w.follows(w.fixOf(finding.EtcdNoQuorum, "--timeout", "2s"))
-	w.diagnoses("")
+	w.diagnoses("even-control-planes")
 
 	t.Log("one that has lost its data does not")
 	w.do("reset-by-hand", "cp2")
@@ -96,7 +96,7 @@ func TestAFailingInstallOf114IsToldAtOnce(t *testing.T) {
 
 func TestTheFixForAnInstallOnAnotherDiskWorks(t *testing.T) {
 	iso := quick
-	iso.Media, iso.Disks = "iso", []lab.Disk{{Serial: "cp1-system"}, {Serial: "old", Holds: lab.HoldsUsedTalos}}
+	iso.Media, iso.Disks = "iso", []lab.Disk{{Serial: "cp1-system"}, {Serial: "old", Holds: lab.HoldsTalos}}
 	w := newWorld(t, shape{controlPlanes: 1, talos: "v1.13.9", machines: lab.Machines{Defaults: iso}})
 	findings := w.plan(cli.ExitRefused).Findings
 	w.equal("the refusal", findings[0].Code, finding.InstalledElsewhere)

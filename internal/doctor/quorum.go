@@ -36,7 +36,8 @@ func (p *patient) etcdData() snapshot.Answer {
 
 // keepsData reports whether a machine in maintenance mode has only lost its config.
 func (p *patient) keepsData() bool {
-	return p.Access == snapshot.Maintenance && slices.ContainsFunc(p.Disks, func(d snapshot.Disk) bool { return d.HasPartition("EPHEMERAL") || d.HasPartition("ETCD") })
+	return p.Access == snapshot.Maintenance && p.SystemDisk != "" &&
+		slices.ContainsFunc(p.Disks, func(d snapshot.Disk) bool { return d.HasPartition("EPHEMERAL") || d.HasPartition("ETCD") })
 }
 
 func (p *patient) prospect() prospect {
@@ -125,7 +126,7 @@ func (e *exam) regainQuorum() string {
 	}
 	for _, p := range absent {
 		if p.keepsData() {
-			lines = append(lines, fmt.Sprintf("%s needs only its config for that, so install nothing over its disk:\n%s", p.Name, reconfigure(p)))
+			lines = append(lines, fmt.Sprintf("%s needs only its config for that, and this leaves its disk as it is:\n%s", p.Name, reconfigure(p)))
 		}
 	}
 	if e.beyondReturn() {

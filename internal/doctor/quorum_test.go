@@ -23,7 +23,7 @@ func TestWhenALostQuorumNeedsARestore(t *testing.T) {
 	}
 	unconfigured := func(p *patient) {
 		blank(p)
-		p.Disks = []snapshot.Disk{{Contents: []snapshot.Volume{{PartitionLabel: "EPHEMERAL"}}}}
+		p.SystemDisk, p.Disks = "/dev/sda", []snapshot.Disk{{Contents: []snapshot.Volume{{PartitionLabel: "EPHEMERAL"}}}}
 	}
 	const certain, fromCP1 = "the quorum cannot come back", "talward etcd snapshot etcd.snapshot\ntalward etcd restore etcd.snapshot --accept local-data=cp1"
 	run(t, []diagnosis{
