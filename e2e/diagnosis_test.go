@@ -64,7 +64,7 @@ func TestDoctorsWayOutOfALostQuorumWorks(t *testing.T) {
 	w.diagnoses("node-not-installed cp2, etcd-no-quorum", "--timeout", "2s").says("the quorum cannot come back")
 	w.follows(w.fixOf(finding.EtcdNoQuorum, "--timeout", "2s"))
 	w.kubectl("get", "configmap", "kept")
-	w.isWhole()
+	w.diagnoses("even-control-planes")
 }
 
 func TestAFailingInstallOf114IsToldAtOnce(t *testing.T) {

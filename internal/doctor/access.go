@@ -61,7 +61,7 @@ func (e *exam) access(p *patient) {
 		p.explained = true
 		// On a control plane, the member that is left behind is the greater news.
 		if !p.ControlPlane || !slices.ContainsFunc(e.members, p.named) {
-			e.report(p, e.blank(p))
+			e.report(p, e.unlessUnderWay(e.blank(p)))
 		}
 	case !p.Settled():
 		p.explained = true

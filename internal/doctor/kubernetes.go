@@ -36,7 +36,7 @@ func (e *exam) kubernetes() {
 		f.Message += "\netcd works, but no API server is ready."
 		f.Fix = e.podLog(p, machineconfig.APIServer)
 	}
-	e.findings.Add(f)
+	e.findings.Add(e.unlessUnderWay(f))
 }
 
 // formerEndpoint returns a control plane that has yet to get the file's endpoint, or nil.
@@ -50,7 +50,7 @@ func (e *exam) endpoint() {
 	if seen.Problem == "" {
 		return
 	}
-	message := "from this workstation, Kubernetes answers talward, but would not answer kubectl at " + e.Join.Endpoint + ": " + e.quote(seen.Problem)
+	message := "talward gets through to Kubernetes, but kubectl on this workstation would fail at " + e.Join.Endpoint + ": " + e.quote(seen.Problem)
 	f := finding.EndpointUnreachable.Warnf("%s", message).Fixf("check the endpoint's DNS name, load balancer or shared address: new workers join through it")
 	if seen.Fault != "" {
 		f.Fix = e.distrust(seen.Fault, message).Fix

@@ -19,7 +19,7 @@ var damagedData = regexp.MustCompile(`crc mismatch|failed to read WAL|failed to 
 type prospect int
 
 const (
-	// runs is a member that is up.
+	// runs is a member that is up, and says that it has no leader.
 	runs prospect = iota
 	// mayReturn is one whose data is, or may be, still there.
 	mayReturn
@@ -44,8 +44,11 @@ func (p *patient) prospect() prospect {
 	switch {
 	case len(p.Misplaced) > 0 && !p.Etcd.Running, p.keepsData():
 		return mayReturn
-	case p.Etcd.Running:
+	case p.Etcd.Running && p.Etcd.MemberID != 0 && p.Etcd.Leader == 0:
 		return runs
+	case p.Etcd.Running:
+		// It may be only starting, or slow to answer.
+		return mayReturn
 	case p.Access == snapshot.Maintenance, p.etcdData() == snapshot.No, lastLine(p.Logs["etcd"], damagedData) != "":
 		return gone
 	}
@@ -129,10 +132,14 @@ func (e *exam) regainQuorum() string {
 			lines = append(lines, fmt.Sprintf("%s needs only its config for that, and this leaves its disk as it is:\n%s", p.Name, reconfigure(p)))
 		}
 	}
-	if e.beyondReturn() {
-		lines = append(lines, fmt.Sprintf("that makes no quorum if %s had joined etcd, and then only a restore helps: talward doctor prints its commands", list(lost, "and")))
-	}
 	silent := slices.DeleteFunc(slices.Clone(absent), func(p *patient) bool { return p.Access != snapshot.Unreachable })
+	if e.beyondReturn() {
+		then := "\n" + e.restore()
+		if len(silent) > 0 {
+			then = " talward doctor prints its commands"
+		}
+		lines = append(lines, fmt.Sprintf("that makes no quorum if %s had joined etcd, and then only a restore helps:%s", list(lost, "and"), then))
+	}
 	if len(silent) > 0 && len(running)+len(absent)-len(silent) < needed {
 		lines = append(lines, fmt.Sprintf("only if %s cannot be brought back, and will stay off:\n%s", list(silent, "and"), e.restore()))
 	}

@@ -70,6 +70,11 @@ func TestWhenALostQuorumNeedsARestore(t *testing.T) {
 			says: []string{"bring back etcd on cp1 first", "no quorum if cp2 and cp3 had joined etcd"}, omits: []string{certain},
 		},
 		{
+			name:   "the first of a new cluster is slow to answer",
+			breaks: all(on("cp1", func(p *patient) { p.Etcd = snapshot.Etcd{Running: true, Problem: "timeout"} }), on("cp2", blank), on("cp3", blank), kubernetesDown),
+			want:   "error node-not-installed cp2+cp3, error etcd-no-quorum", says: []string{"if cp2 and cp3 had joined etcd, and then only a restore helps:\n" + fromCP1}, omits: []string{certain},
+		},
+		{
 			name: "one of five is not enough", controlPlanes: 5, breaks: all(on("cp2", off), on("cp3", off), on("cp4", off), on("cp5", blank), leaderless, asking("w1")),
 			want: "error node-unreachable cp2, error node-unreachable cp3, error node-unreachable cp4, error node-not-installed cp5, error etcd-no-quorum",
 			says: []string{"bring back etcd on 2 of cp2, cp3 and cp4", "once etcd has quorum again, talward apply cp5"},
