@@ -55,14 +55,12 @@ func TestDoctorsWayOutOfALostQuorumWorks(t *testing.T) {
 
 	t.Log("a member that has lost only its config comes back")
 	w.talosctl("cp2", "reset", "--graceful=false", "--reboot", "--wait=false", "--system-labels-to-wipe", "STATE")
-	w.diagnoses("node-not-installed cp2, etcd-no-quorum", "--timeout", "2s").says("cp2 needs only its config")
-	w.follows(w.fixOf(finding.EtcdNoQuorum, "--timeout", "2s"))
+	w.follows(w.diagnoses("node-not-installed cp2, etcd-no-quorum", "--timeout", "2s").says("cp2 needs only its config").stdout)
 	w.diagnoses("even-control-planes")
 
 	t.Log("one that has lost its data does not")
 	w.do("reset-by-hand", "cp2")
-	w.diagnoses("node-not-installed cp2, etcd-no-quorum", "--timeout", "2s").says("the quorum cannot come back")
-	w.follows(w.fixOf(finding.EtcdNoQuorum, "--timeout", "2s"))
+	w.follows(w.diagnoses("node-not-installed cp2, etcd-no-quorum", "--timeout", "2s").says("the quorum cannot come back").stdout)
 	w.kubectl("get", "configmap", "kept")
 	w.diagnoses("even-control-planes")
 }
