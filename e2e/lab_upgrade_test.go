@@ -121,7 +121,7 @@ func TestTheLabUpgradesTalosAndKubernetes(t *testing.T) {
 	// A kubelet ahead of the API servers breaks the rules, and a new image leaves kube-proxy's DaemonSet as it is.
 	patch := func(node, text string) { w.talosctl(node, "patch", "machineconfig", "--patch", text) }
 	patch("cp1", `{"cluster": {"apiServer": {"image": "registry.k8s.io/kube-apiserver:v1.35.2"}, "proxy": {"image": "registry.k8s.io/kube-proxy:v1.35.2"},
-		"inlineManifests": [{"name": "more", "contents": "{apiVersion: v1, kind: Namespace, metadata: {name: inline}}"}]}}`)
+		"inlineManifests": [{"name": "more", "contents": "apiVersion: v1\nkind: Namespace\nmetadata: {name: inline}"}]}}`)
 	w.eventually("the API server's image", func() bool {
 		return strings.Contains(w.talosctl("cp1", "get", "staticpodstatus", "-o", "yaml"), "kube-apiserver:v1.35.2")
 	})

@@ -10,8 +10,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
+	"github.com/talward/talward/internal/cli"
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/journal"
 	"github.com/talward/talward/internal/kube"
+	"github.com/talward/talward/internal/plan"
 	"github.com/talward/talward/internal/talos"
 	"github.com/talward/talward/internal/testenv"
 )
@@ -32,10 +35,11 @@ func TestSyncingManifestsLeavesWhatOthersHaveTaken(t *testing.T) {
 	conn, err := dialer.Dial(t.Context(), w.address("cp1"))
 	w.must(err)
 	defer conn.Close()
-	own, err := conn.Manifests(t.Context())
+	rendered, err := conn.Manifests(t.Context())
 	w.must(err)
+	own := plan.InSync(journal.Sync{All: true}, rendered)
 	w.has(kube.ProxyImage(own), "kube-proxy:v1.")
-	if _, findings, err := client.SyncManifests(t.Context(), own); err != nil || len(findings) > 0 {
+	if _, findings, err := client.SyncManifests(t.Context(), own, nil); err != nil || len(findings) > 0 {
 		t.Errorf("Talos's own manifests: %v, %v", findings, err)
 	}
 
@@ -82,10 +86,10 @@ func TestSyncingManifestsLeavesWhatOthersHaveTaken(t *testing.T) {
 		`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.example.com}, spec: {group: example.com,
   scope: Namespaced, names: {kind: Widget, plural: widgets}, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`,
 		"{apiVersion: v1, kind: Namespace, metadata: {name: fresh, namespace: stray}}")
-	changed, findings, err := client.SyncManifests(t.Context(), release("2"))
+	changed, findings, err := client.SyncManifests(t.Context(), release("2"), nil)
 	w.must(err)
-	w.equal("changed", strings.Join(changed, ", "), "Namespace fresh, CustomResourceDefinition widgets.example.com, ConfigMap default/plain, "+
-		"ConfigMap default/updated, Secret default/plain, DaemonSet default/daemons, Deployment default/scaled, Widget fresh/w")
+	w.equal("changed", fmt.Sprint(changed), "[Namespace fresh CustomResourceDefinition widgets.example.com ConfigMap default/plain "+
+		"ConfigMap default/updated Secret default/plain DaemonSet default/daemons Deployment default/scaled Widget fresh/w]")
 	if text := findings.Error(); len(findings) != 6 || findings.HasErrors() || strings.Contains(text, "hush") || strings.Contains(text, "aHVzaC1odXNo") {
 		t.Errorf("got %v", findings)
 	}
@@ -103,12 +107,76 @@ func TestSyncingManifestsLeavesWhatOthersHaveTaken(t *testing.T) {
 		"jsonpath={.items[0].status.updatedNumberScheduled} {.items[1].status.updatedReplicas}"), "1 2")
 
 	documents = append(documents, "{apiVersion: example.com/v2, kind: Widget, metadata: {name: unserved}}")
-	changed, again, err := client.SyncManifests(t.Context(), release("2"))
+	changed, again, err := client.SyncManifests(t.Context(), release("2"), nil)
 	if err != nil || len(changed) > 0 || len(again) != len(findings)+1 || !again.Has(finding.ManifestRefused) {
 		t.Errorf("a second sync changed %v: %v, %v", changed, again, err)
 	}
 
 	if seen := client.ReadDeprecated(t.Context()); seen.Read != 1 || len(seen.Problems) > 0 {
 		t.Errorf("got %+v", seen)
+	}
+}
+
+// inlineManifest is a patch. Each object is "APIVERSION KIND NAME", and then any more YAML.
+func inlineManifest(objects ...string) string {
+	var documents []string
+	for _, object := range objects {
+		words := append(strings.SplitN(object, " ", 4), "")
+		documents = append(documents, fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata: {name: %s}\n%s\n", words[0], words[1], words[2], words[3]))
+	}
+	return fmt.Sprintf("{cluster: {inlineManifests: [{name: app, contents: %q}]}}", strings.Join(documents, "---\n"))
+}
+
+func TestEditsOfTheBootstrapManifestsTakeEffect(t *testing.T) {
+	const claim = "v1 PersistentVolumeClaim data spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}"
+	const fixed = "v1 Secret fixed immutable: true\nstringData: {key: hush-one}"
+	// Talos 1.12 keeps no inventory of what it has created.
+	for _, release := range []string{"v1.12.6", "v1.13.9"} {
+		t.Run(release, func(t *testing.T) {
+			w := newWorld(t, shape{controlPlanes: 2, talos: release})
+			w.patch(inlineManifest("v1 ConfigMap edited data: {key: one}", "v1 ConfigMap dropped", "v1 ConfigMap adopted", "v1 ConfigMap written", "v1 Namespace kept", claim, fixed))
+			w.talward(0, "apply", "--yes")
+			w.eventually("Talos to create the objects", func() bool {
+				_, err := w.try("kubectl", "get", "configmap/written", "pvc/data", "secret/fixed")
+				return err == nil
+			})
+			w.kubectl("annotate", "configmap/adopted", "meta.helm.sh/release-name=app")
+			w.kubectl("patch", "configmap/written", "-p", `{"data": {"key": "mine"}}`)
+			system := func(args ...string) string {
+				return w.kubectl(append([]string{"-n", "kube-system", "get"}, args...)...)
+			}
+			oldToken := w.bundle.Secrets.BootstrapToken
+			joins := func(token string) bool {
+				review := fmt.Sprintf(`{"apiVersion": "authentication.k8s.io/v1", "kind": "TokenReview", "spec": {"token": %q}}`, token)
+				testenv.WriteFiles(t, w.dir, map[string]string{"review.json": review})
+				return w.kubectl("create", "-f", "review.json", "-o", "jsonpath={.status.authenticated}") == "true"
+			}
+			w.equal("whether the first token lets a node join", joins(oldToken), true)
+
+			const newToken = "abcdef.0123456789abcdef"
+			const cluster = "{cluster: {token: " + newToken + ", proxy: {mode: ipvs}, coreDNS: {image: 'example.com/coredns:1'}}}"
+			w.secrets = append(w.secrets, newToken, "hush-one", "hush-two")
+			w.patch(cluster, inlineManifest("v1 ConfigMap edited data: {key: two}", fixed))
+			shown := w.talward(cli.ExitChanges, "plan", "--accept", "identity-change").says("sync the bootstrap manifests",
+				"~ ConfigMap edited", "- ConfigMap dropped", "~ DaemonSet kube-system/kube-proxy", "~ Deployment kube-system/coredns", "- Secret kube-system/bootstrap-token-",
+				"managed by Helm", "kubectl-patch has written to it", "kubectl delete namespace/kept", "delete persistentvolumeclaim/data")
+			w.equal("the deletions in the plan", strings.Count(shown.stdout, "deleted; it came from"), 2)
+			w.talward(0, "apply", "--yes", "--accept", "identity-change")
+			w.equal("the ConfigMaps", w.kubectl("get", "configmap", "edited", "dropped", "adopted", "written", "--ignore-not-found", "-o", "jsonpath={.items[*].metadata.name} {.items[*].data.key}"),
+				"edited adopted written two mine")
+			w.equal("what holds data and is being deleted", w.kubectl("get", "namespace/kept", "pvc/data", "-o", "jsonpath={.items[*].metadata.deletionTimestamp}"), "")
+			w.has(system("daemonset/kube-proxy", "deployment/coredns", "-o", "jsonpath={..containers[0]}"), "--proxy-mode=ipvs", "example.com/coredns:1")
+			w.eventually("only the new token to let a node join", func() bool { return joins(newToken) && !joins(oldToken) })
+			w.isTidy()
+
+			// An edit that Kubernetes refuses is not done, and stays in the plan until it is.
+			w.patch(cluster, inlineManifest("v1 ConfigMap edited data: {key: two}", "v1 ConfigMap dropped", strings.Replace(fixed, "one", "two", 1)))
+			w.talward(cli.ExitFailure, "apply", "--yes").says("error[manifest-refused]", "delete secret/fixed")
+			w.talward(cli.ExitChanges, "plan").says("~ Secret fixed")
+			w.kubectl("delete", "secret/fixed")
+			w.talward(0, "apply", "--yes")
+			w.equal("what is made anew", w.kubectl("get", "configmap/dropped", "secret/fixed", "-o", "jsonpath={.items[0].metadata.name} {.items[1].data.key}"), "dropped aHVzaC10d28=")
+			w.isTidy()
+		})
 	}
 }

@@ -46,11 +46,11 @@ configFiles: [{mountPath: /etc/agent, content: hush-extension-file-GEN}]
 	legacyPatch = `machine:
   files: [{path: /var/x, op: create, content: "user: me\npin: hush-file-GEN\n"}]
 cluster:
-  inlineManifests: [{name: a, contents: "{apiVersion: v1, kind: Secret, metadata: {name: a, namespace: default}, stringData: {a: hush-manifest-GEN}}"}]
+  inlineManifests: [{name: a, contents: "apiVersion: v1\nkind: Secret\nmetadata: {name: a, namespace: default}\nstringData: {a: hush-manifest-GEN}"}]
 `
 	documentsPatch = `{apiVersion: v1alpha1, kind: EtcFileConfig, name: x.conf, contents: "user: me\npin: hush-file-GEN\n"}
 ---
-{apiVersion: v1alpha1, kind: KubeInlineManifestConfig, name: a, manifest: "{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {a: hush-manifest-GEN}}"}
+{apiVersion: v1alpha1, kind: KubeInlineManifestConfig, name: a, manifest: "apiVersion: v1\nkind: Secret\nmetadata: {name: a}\nstringData: {a: hush-manifest-GEN}"}
 `
 	// These have harmless names, and are secret because they are encrypted.
 	sealedPatch    = "machine: {env: {FROM_PATCH: hush-patch-GEN}}\n"

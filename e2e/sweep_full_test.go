@@ -115,6 +115,11 @@ func TestSweep(t *testing.T) {
 		r.talward(0, "apply", "--yes")
 		chains(r, restoreEtcd, "")
 	})
+	sweep(editManifests.name, "v1.13.9", func(r *rig) {
+		r.talward(0, "apply", "--yes")
+		chains(r, editManifests, "")
+		chains(r, triedCredentials, firstWorker)
+	})
 	// Its phases have the same few steps, some hundred times in all.
 	sweep("kubernetes", "v1.13.9", func(r *rig) {
 		r.talward(0, "apply", "--yes")

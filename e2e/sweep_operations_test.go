@@ -163,6 +163,29 @@ var (
 		r.settings[node].talos.Patch++
 		return operation{args: []string{"apply"}, nodes: []string{node}, effect: effect{applies: 1, boots: 1, upgrades: 1}, drains: true}
 	}}
+	// Each round edits one object, adds one and drops the round before's. The file has the patch for every node.
+	editManifests = scenario{name: "manifests", prepare: func(r *rig, _ string) operation {
+		round := func() {
+			r.manifests++
+			r.top = "patches: [" + inlineManifest(fmt.Sprintf("v1 ConfigMap edited data: {round: '%d'}", r.manifests), fmt.Sprint("v1 ConfigMap round-", r.manifests)) + "]"
+		}
+		if r.manifests == 0 {
+			round()
+			r.save()
+			r.talward(0, "apply", "--yes")
+		}
+		round()
+		return operation{args: []string{"apply"}, nodes: r.nodes, effect: effect{applies: 1}, then: func() {
+			r.equal("the ConfigMaps", r.kubectl("get", "configmap", "edited", fmt.Sprint("round-", r.manifests-1), fmt.Sprint("round-", r.manifests), "--ignore-not-found",
+				"-o", "jsonpath={.items[*].metadata.name} {.items[0].data.round}"), fmt.Sprintf("edited round-%[1]d %[1]d", r.manifests))
+		}}
+	}}
+	// The try makes the credentials active, so only the journal knows of the reboot that they need.
+	triedCredentials = scenario{name: "credentials", prepare: func(r *rig, node string) operation {
+		r.settings[node].metric++
+		r.settings[node].password++
+		return operation{args: []string{"apply", "--timeout", "40s"}, nodes: []string{node}, effect: effect{applies: 2, tries: 1, boots: 1}, drains: true}
+	}}
 	// Each component is a phase, and each phase a config for every control plane.
 	upgradeKubernetes = scenario{name: "kubernetes", prepare: func(r *rig, _ string) operation {
 		r.kubernetesVersion.Patch++

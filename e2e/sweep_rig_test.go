@@ -41,6 +41,8 @@ type rig struct {
 	hookLog string
 	// quorumLosses counts those that the test has caused, and restores the restores that it has asked for.
 	quorumLosses, restores int
+	// manifests counts the edits of the inline manifest.
+	manifests int
 
 	mu sync.Mutex
 	// running holds the processes that are alive. Writes are taken for the first one's.
@@ -54,6 +56,8 @@ type settings struct {
 	talos version.Version
 	// env takes a reboot, sysctl nothing, maxPods a restart of the kubelet, and metric a try.
 	env, sysctl, maxPods, metric int
+	// password takes a reboot that Talos does not insist on.
+	password int
 	// tuning takes a drain for other reserved CPUs and more huge pages, and kernelArg another image.
 	tuning, kernelArg int
 	tainted, renamed  bool
@@ -117,6 +121,9 @@ func (r *rig) entry(name string, s *settings) string {
 	}
 	if s.renamed {
 		network += ", {apiVersion: v1alpha1, kind: HostnameConfig, hostname: renamed}"
+	}
+	if s.password > 0 {
+		network += fmt.Sprintf(", {apiVersion: v1alpha1, kind: RegistryAuthConfig, name: example.com, username: me, password: password-%d}", s.password)
 	}
 	if s.tainted {
 		text += `taints: ["soak:PreferNoSchedule"], `

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/talward/talward/internal/cli"
@@ -117,7 +118,12 @@ func TestAnUpgradeThatGoesWrongStopsTheRollout(t *testing.T) {
 	before = w.lab.Ledger()
 	for _, stopped := range []string{"w1", "w2"} {
 		ctx, interrupt := context.WithCancel(t.Context())
+		var collect sync.Once
 		w.lab.Intercept(func(node, method string, call func() error) error {
+			// The first pull's image is gone by the time that the drain ends.
+			if node == stopped && method == "Pull" {
+				defer collect.Do(func() { w.do("collect-images", node) })
+			}
 			if node == stopped && method == "Reboot" {
 				interrupt()
 				return ctx.Err()
@@ -158,6 +164,8 @@ func TestTalosGoesBackOnlyWhenEtcdCan(t *testing.T) {
 	w.write()
 	enable := "talosctl --nodes " + w.address("cp1") + " etcd downgrade enable 3.6"
 	w.talward(cli.ExitChanges, "plan").says("warning[upgrade-needed]", enable)
+	w.talward(0, "apply", "--yes")
+	w.talward(cli.ExitChanges, "plan").says("1 on another Talos than the file's", "cluster.yaml:5", "set talos.version: v1.14.0")
 	w.refused(finding.UpgradePath, "apply", "--yes", "--accept", "talos-downgrade").says("format of 3.7", enable)
 	w.talosctl("cp1", "etcd", "downgrade", "enable", "3.6")
 	w.talward(0, "apply", "--yes", "--accept", "talos-downgrade")

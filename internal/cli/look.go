@@ -136,7 +136,7 @@ It sends nothing that changes a node or a pool, and takes no lock.
 			switch {
 			case p.Blocked():
 				return a.refuse(p.Findings)
-			case p.HasWork():
+			case p.Differs():
 				return exit(ExitChanges)
 			}
 			return nil

@@ -2,49 +2,183 @@ package execute
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"strings"
+	"time"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
+	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/gate"
+	"github.com/talward/talward/internal/journal"
 	"github.com/talward/talward/internal/kube"
+	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/observe"
+	"github.com/talward/talward/internal/plan"
 	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/talos"
+	"github.com/talward/talward/internal/wait"
 )
 
-// syncManifests updates what Talos only creates, such as kube-proxy and CoreDNS.
+// renderGrace is how long Talos has to render a manifest anew before it is taken that the
+// change makes no difference to that.
+const renderGrace = 10 * time.Second
+
+// syncManifests updates and deletes what Talos only creates, such as kube-proxy and CoreDNS.
 func (o *operation) syncManifests(ctx context.Context) error {
-	var objects []*unstructured.Unstructured
-	wanted := o.node.Desired.Config.Get("cluster.proxy.image").Text()
-	err := o.watch(ctx, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) (pending string, err error) {
-		if pending := gate.Answering(m); pending != "" {
-			return pending, nil
-		}
-		if objects, err = conn.Manifests(ctx); err != nil {
-			return "Talos's manifests (" + talos.Reason(err) + ")", nil
-		}
-		if image := kube.ProxyImage(objects); len(objects) == 0 || image != "" && wanted != "" && image != wanted {
-			return "Talos to render its manifests", nil
-		}
-		return "", nil
-	})
+	sync := o.entry.DueSync()
+	rendered, err := o.awaitRendering(ctx, sync)
 	if err != nil {
 		return err
 	}
-	err = o.withKubernetes(ctx, func(ctx context.Context) (string, error) {
-		changed, findings, err := o.Observer.Kube.SyncManifests(ctx, objects)
-		if len(changed) > 0 {
-			o.announce("updated " + strings.Join(changed, ", "))
+	objects := plan.InSync(sync, rendered)
+	if err := o.writeManifests(ctx, sync, objects); err != nil {
+		return err
+	}
+	// What takes the place of a dropped object must work before that goes.
+	if err := o.withKubernetes(ctx, func(ctx context.Context) (string, error) { return o.Observer.Kube.RolledOut(ctx, objects) }); err != nil {
+		return err
+	}
+	if _, changes := sync.Manifests[plan.ManifestKey(machineconfig.TokenManifest)]; changes {
+		if err := o.awaitToken(ctx); err != nil {
+			return err
 		}
-		if err == nil {
-			for _, f := range findings {
-				o.announceFinding(f)
-			}
+	}
+	return o.pruneManifests(ctx, sync.Dropped, rendered)
+}
+
+// awaitRendering returns the manifests of the new config. Talos renders them a moment after it takes that.
+func (o *operation) awaitRendering(ctx context.Context, sync journal.Sync) (rendered snapshot.Manifests, _ error) {
+	check := func(patient bool) wait.Check {
+		return func(ctx context.Context) (string, error) {
+			return o.look(ctx, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) (pending string, err error) {
+				if pending := gate.Answering(m); pending != "" {
+					return pending, nil
+				}
+				if rendered, err = conn.Manifests(ctx); err != nil {
+					return "Talos's manifests (" + talos.Reason(err) + ")", nil
+				}
+				return unrendered(o.node.Desired.Config, sync, rendered, patient), nil
+			})
 		}
+	}
+	err := o.awaitFor(ctx, renderGrace, check(true))
+	if wait.TimedOut(err) {
+		err = o.await(ctx, check(false))
+	}
+	return rendered, err
+}
+
+// unrendered says what Talos has yet to render. With patient, that includes what may rightly stay as it is.
+func unrendered(config *machineconfig.Config, sync journal.Sync, rendered snapshot.Manifests, patient bool) string {
+	const hint = " (talosctl logs controller-runtime says why if it cannot)"
+	image, wantedImage := kube.ProxyImage(rendered[machineconfig.ProxyManifest]), config.Get("cluster.proxy.image").Text()
+	if len(rendered) == 0 || image != "" && wantedImage != "" && image != wantedImage {
+		return "Talos to render its manifests"
+	}
+	wanted := config.Manifests()
+	for _, m := range wanted {
+		before, edited := sync.Manifests[plan.ManifestKey(m.ID)]
+		now, exists := rendered[m.ID]
+		pending := !exists || now.Digest() == before
+		switch objects, _ := m.Objects(); {
+		case !edited:
+			continue
+		case m.ID == machineconfig.TokenManifest:
+			pending = m.Input != "" && kube.BootstrapToken(now) != m.Input
+		case m.Origin == machineconfig.FromConfig:
+			pending = !exists || pending && now.Digest() != snapshot.Manifest(objects).Digest()
+		default:
+			pending = pending && patient || !exists && m.Origin == machineconfig.FromURL
+		}
+		if pending {
+			return "Talos to render " + m.Title + hint
+		}
+	}
+	for id := range rendered {
+		if _, edited := sync.Manifests[plan.ManifestKey(id)]; edited && !slices.ContainsFunc(wanted, func(m machineconfig.Manifest) bool { return m.ID == id }) {
+			return "Talos to drop an old manifest" + hint
+		}
+	}
+	return ""
+}
+
+func (o *operation) writeManifests(ctx context.Context, sync journal.Sync, objects snapshot.Manifest) error {
+	var findings finding.List
+	err := o.withKubernetes(ctx, func(ctx context.Context) (_ string, err error) {
+		var changed []snapshot.Ref
+		changed, findings, err = o.Observer.Kube.SyncManifests(ctx, objects, sync.Edited)
+		o.announceObjects("updated", changed)
 		return "", err
 	})
 	if err != nil {
 		return err
 	}
-	return o.withKubernetes(ctx, func(ctx context.Context) (string, error) { return o.Observer.Kube.RolledOut(ctx, objects) })
+	if o.announceWarnings(findings); findings.HasErrors() {
+		return findings.Errors()
+	}
+	return nil
+}
+
+// awaitToken keeps the old bootstrap token until the new one works.
+func (o *operation) awaitToken(ctx context.Context) error {
+	token := o.node.Desired.Config.Get("cluster.token").Text()
+	return o.withKubernetes(ctx, func(ctx context.Context) (string, error) {
+		switch o.Observer.Kube.KnowsToken(ctx, token) {
+		case snapshot.Unknown:
+			return "", errors.New("the bootstrap token cannot be read")
+		case snapshot.No:
+			return "Kubernetes to take the new bootstrap token", nil
+		}
+		return "", nil
+	})
+}
+
+// pruneManifests spares what any control plane still renders, since that would create it again. One
+// that is down has the old config yet, so its own apply deletes what it has brought back.
+func (o *operation) pruneManifests(ctx context.Context, dropped []snapshot.Ref, rendered snapshot.Manifests) error {
+	if len(dropped) == 0 {
+		return nil
+	}
+	return o.withKubernetes(ctx, func(ctx context.Context) (string, error) {
+		var wanted []snapshot.Ref
+		for _, node := range o.Cluster.ControlPlanes() {
+			manifests, err := rendered, error(nil)
+			if node.Name != o.node.Name {
+				manifests, err = o.Observer.Manifests(ctx, node)
+			}
+			if err != nil && !errors.Is(err, observe.ErrNotConfigured) {
+				return "the manifests of " + node.Name + " (" + talos.Reason(err) + ")", nil
+			}
+			for _, manifest := range manifests {
+				wanted = append(wanted, manifest.Names()...)
+			}
+		}
+		if err := o.locked(ctx); err != nil {
+			return "", err
+		}
+		pruned, findings, err := o.Observer.Kube.PruneManifests(ctx, dropped, wanted)
+		if o.announceObjects("deleted", pruned); err == nil {
+			o.announceWarnings(findings)
+		}
+		return "", err
+	})
+}
+
+func (o *operation) announceObjects(verb string, objects []snapshot.Ref) {
+	var names []string
+	for _, object := range objects {
+		names = append(names, object.String())
+	}
+	if len(names) > 0 {
+		o.announce(verb + " " + strings.Join(names, ", "))
+	}
+}
+
+// announceWarnings passes on those that the plan did not have.
+func (o *operation) announceWarnings(findings finding.List) {
+	for _, f := range findings {
+		if f.Severity != finding.Error && !slices.ContainsFunc(o.plan.Findings, func(known finding.Finding) bool { return known.Message == f.Message }) {
+			o.announceFinding(f)
+		}
+	}
 }

@@ -117,7 +117,7 @@ func (o *operation) removed(ctx context.Context) error {
 	e := o.entry
 	o.entry = journal.Entry{
 		Node: e.Node, NodeName: e.NodeName, Operation: journal.Replace, Started: e.Started, MayLackCNI: e.MayLackCNI,
-		Disrupts: e.Disrupts, Claims: e.Claims, Manifests: e.Manifests, SameMachine: e.SameMachine, Home: e.Home, ControlPlane: e.ControlPlane,
+		Disrupts: e.Disrupts, Claims: e.Claims, Manifests: e.Manifests, Sync: e.Sync, SameMachine: e.SameMachine, Home: e.Home, ControlPlane: e.ControlPlane,
 		Replaced: o.node.Predecessor,
 	}
 	return o.record(ctx)

@@ -44,7 +44,7 @@ func (o *operation) giveUp(ctx context.Context) {
 	undo := !o.entry.Touched || !o.node.Entry.Touched && o.at < position(plan.StepReboot)
 	// An upgrade has sent its config by now, but until an installer has run the node is fit for service.
 	if installs := max(position(plan.StepUpgrade), position(plan.StepUpgradeLegacy)); cordons && o.at <= installs && o.entry.Upgrade.BootID == "" {
-		owes := o.entry.Manifests || o.entry.Metadata != nil || len(o.entry.Untaint) > 0
+		owes := o.entry.Manifests || len(o.entry.Unbooted) > 0 || o.entry.Metadata != nil || len(o.entry.Untaint) > 0
 		undo, o.entry.Touched = true, o.entry.Touched && owes
 	}
 	if cordons && undo && o.nodeName != "" {

@@ -50,7 +50,7 @@ func (o *operation) patiently(ctx context.Context, visit visitor) error {
 	})
 }
 
-// pull comes before any change, so that a wrong image costs nothing.
+// pull comes before any change, so that a wrong image costs nothing, and again just before an installer runs.
 func (o *operation) pull(ctx context.Context) error {
 	for _, image := range o.node.Images {
 		o.announce("pulling " + image.Reference)

@@ -12,6 +12,6 @@ var (
 	RemovedAPI         = define("removed-api", Never, "Clients use an API that the next Kubernetes release does not serve.")
 	RemovedAPIsUnknown = define("removed-apis-unknown", Never, "An API server did not say which deprecated APIs are in use.")
 	RemovedFlag        = define("removed-flag", ForOneRun, "The config has a flag or feature gate that the next Kubernetes release does not start with.")
-	ManifestLeft       = define("manifest-left", Never, "An object of the bootstrap manifests was adopted, edited or deleted by someone else, and stays so.")
-	ManifestRefused    = define("manifest-refused", Never, "Kubernetes does not take an object of the bootstrap manifests.")
+	ManifestLeft       = define("manifest-left", Never, "An object of the bootstrap manifests stays as it is: someone else has adopted, edited or deleted it, or deleting it could destroy data.")
+	ManifestRefused    = define("manifest-refused", Never, "Talos cannot read a bootstrap manifest, or Kubernetes does not take one of its objects.")
 )

@@ -25,10 +25,10 @@ type installer struct {
 	patch finding.Source
 }
 
-// nextInstaller goes by the config for an install. An upgrade is handed the file's image.
+// nextInstaller goes by the config for an install. An upgrade is handed the node's Installer.
 func nextInstaller(want *render.Node, installs bool) installer {
 	next := installer{reference: want.Installer.Reference}
-	if named := want.Config.Get("machine.install.image"); installs && schematic.NameOf(named.Text()) != schematic.NameOf(next.reference) {
+	if named := want.Config.Get("machine.install.image"); want.Installer.FromPatch || installs && schematic.NameOf(named.Text()) != schematic.NameOf(next.reference) {
 		next.reference, next.patch = named.Text(), cmp.Or(named.Source(), want.Source)
 	}
 	if next.Target, next.known = schematic.TargetOf(next.reference); next.isFiles() {

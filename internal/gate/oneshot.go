@@ -2,6 +2,7 @@ package gate
 
 import (
 	"cmp"
+	"path"
 	"slices"
 
 	"github.com/dustin/go-humanize"
@@ -9,6 +10,7 @@ import (
 	"github.com/talward/talward/internal/disk"
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/shell"
 	"github.com/talward/talward/internal/snapshot"
 )
 
@@ -27,7 +29,7 @@ func OneShots(config *machineconfig.Config, m snapshot.Machine) (findings findin
 	}
 	for _, volume := range config.Volumes() {
 		have := m.Volumes[volume.ID]
-		if on, found := disk.At(m.Disks, have.Disk); found && volume.System && have.Ready() {
+		if on, found := disk.At(m.Disks, have.Disk); found && (volume.System || volume.Document.ID.Kind != "VolumeConfig") && have.Ready() {
 			findings.Add(misplaced(volume, have, on, m)...)
 		}
 	}
@@ -49,29 +51,43 @@ func MovesSystemDisk(config *machineconfig.Config, m snapshot.Machine) (snapshot
 const sizeSlack = 64 << 20
 
 func misplaced(volume machineconfig.Volume, have snapshot.Provisioned, on snapshot.Disk, m snapshot.Machine) finding.List {
-	const repair = "talward repair %s makes it anew, which wipes it"
+	anew := "talward repair " + m.Name + " makes it anew, which wipes it"
+	if !volume.System {
+		anew = "to make it anew, which wipes it: apply without the volume, run " + dropCommand(volume, have, m) + ", and put it back"
+	}
 	report := func(f finding.Finding, at machineconfig.Value) finding.List {
 		return finding.List{f.At(cmp.Or(at.Source(), volume.Source()))}
 	}
 	if matches, err := disk.Match(volume.Expression(), []snapshot.Disk{on}, m.SystemDisk); err == nil && len(matches) == 0 {
 		return report(finding.NoEffect.Warnf("%s is on %s, which is not the disk that the config gives it, and Talos does not move a partition", volume.ID, disk.Describe(on)).
-			Fixf(repair+"; to keep it there, set %s", m.Name, volumeSetting(volume, on, m)), volume.Selector)
+			Fixf("%s; to keep it there, set %s", anew, volumeSetting(volume, on, m)), volume.Selector)
+	}
+	if volume.Whole {
+		return nil
 	}
 	most, exact := volume.MaxSize(on.Size)
 	maxSize, size := volume.Get("provisioning", "maxSize"), humanize.IBytes(have.Size)
 	switch {
 	case have.Size > most+sizeSlack:
 		return report(finding.NoEffect.Warnf("%s has %s, above its maxSize of %s, and Talos does not shrink a partition", volume.ID, size, maxSize.Text()).
-			Fixf(repair, m.Name), maxSize)
+			Fixf("%s", anew), maxSize)
 	case have.Size+sizeSlack < volume.MinSize && have.Size > 0:
 		return report(finding.NoEffect.Warnf("%s has %s, below its minSize of %s, which Talos reads only when it makes the partition", volume.ID, size, humanize.IBytes(volume.MinSize)).
-			Fixf(repair, m.Name), volume.Get("provisioning", "minSize"))
+			Fixf("%s", anew), volume.Get("provisioning", "minSize"))
 	case exact && maxSize.Exists() && have.Size > 0 && have.Size+sizeSlack < most && disk.Room(on) > sizeSlack:
 		f := finding.NoEffect.Warnf("%s has %s, and its maxSize of %s counts only when it is made or grown", volume.ID, size, maxSize.Text())
 		if n := len(on.Contents); volume.Grows && n > 0 && on.Contents[n-1].Path == have.Location {
 			return report(f.Fixf("talward reboot %s grows it", m.Name), maxSize)
 		}
-		return report(f.Fixf(repair, m.Name), maxSize)
+		return report(f.Fixf("%s", anew), maxSize)
 	}
 	return nil
+}
+
+func dropCommand(volume machineconfig.Volume, have snapshot.Provisioned, m snapshot.Machine) string {
+	command := []string{"talosctl", "--nodes", m.Address, "wipe", "disk", path.Base(have.Location)}
+	if !volume.Whole {
+		command = append(command, "--drop-partition")
+	}
+	return shell.Command(command...)
 }

@@ -144,7 +144,7 @@ func Upgrade(want *render.Node, m snapshot.Machine) (findings finding.List) {
 	}
 
 	runs := Extensions(m)
-	opaque := want.Image.Schematic.IsSet() || want.Image.Installer.IsSet()
+	opaque := want.Image.Schematic.IsSet() || want.Image.Installer.IsSet() || want.Installer.FromPatch
 	switch dropped := Lacking(runs, spec.Values(want.Image.Extensions)); {
 	case len(dropped) == 0 || m.Schematic == want.Installer.Schematic:
 	case opaque:

@@ -75,6 +75,10 @@ type Entry struct {
 	// bootstrap manifests are to be synced afterwards.
 	Programs  bool `json:"programs,omitempty"`
 	Manifests bool `json:"manifests,omitempty"`
+	// Sync says more of that. Without it, all are synced and nothing is deleted.
+	Sync *Sync `json:"sync,omitempty"`
+	// Unbooted holds the hashes of configs that become active ahead of the reboot that they need.
+	Unbooted []string `json:"unbooted,omitempty"`
 
 	// Former are the Nodes that the machine was before a rename, which are to be deleted.
 	Former []FormerNode `json:"former,omitempty"`
@@ -211,7 +215,7 @@ func (e Entry) Rest() Entry {
 	}
 	return Entry{
 		Node: e.Node, NodeName: e.NodeName, Operation: Apply, Started: e.Started, Updated: e.Updated, UUID: e.UUID, MACs: e.MACs, MayLackCNI: e.MayLackCNI, Touched: true,
-		Programs: e.Programs, Manifests: e.Manifests, Untaint: e.Untaint, Former: e.Former,
+		Programs: e.Programs, Manifests: e.Manifests, Sync: e.Sync, Untaint: e.Untaint, Former: e.Former,
 	}
 }
 

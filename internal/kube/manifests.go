@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/util/csaupgrade"
 
 	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/wait"
 )
 
@@ -36,49 +37,96 @@ const definitionTimeout = 30 * time.Second
 
 var errNotServed = errors.New("the API server does not have that kind in that version")
 
-// SyncManifests brings the objects of Talos's bootstrap manifests up to date, and
-// returns the names of those that it changed. It deletes nothing. An object that
-// someone else has taken over, or that Kubernetes refuses, stays as it is and gets
-// a warning. After an error it can be called again.
-func (c *Client) SyncManifests(ctx context.Context, objects []*unstructured.Unstructured) (changed []string, findings finding.List, err error) {
-	s := &manifestSync{client: c, served: map[string][]metav1.APIResource{}}
-	inventory, err := c.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, inventoryName, metav1.GetOptions{})
-	if err == nil {
-		s.inventory = inventory.Data
-	} else if !apierrors.IsNotFound(err) {
-		return nil, nil, fmt.Errorf("reading Talos's inventory of manifests: %s", Reason(err))
-	}
+// SyncManifests brings the objects of Talos's bootstrap manifests up to date, and returns
+// those that it wrote. It deletes nothing. An object that someone else has taken over, or
+// that Kubernetes refuses, stays as it is and gets a warning. edited are those that the user
+// has asked for: one is made again if it was deleted, and its refusal is an error. After an
+// error it can be called again.
+func (c *Client) SyncManifests(ctx context.Context, objects []*unstructured.Unstructured, edited []snapshot.Ref) ([]snapshot.Ref, finding.List, error) {
+	s := c.newSync()
+	s.edited = edited
+	findings, err := s.syncAll(ctx, objects)
+	return s.written, findings, err
+}
 
-	var left []leftObject
-	for _, object := range inOrder(objects) {
-		var wrote bool
-		err := wait.Retry(isStale, func() (err error) {
-			wrote, err = s.sync(ctx, object)
-			return err
-		})
-		switch taken, isTaken := errors.AsType[takenError](err); {
-		case isTaken:
-			left = append(left, leftObject{nameOf(object), taken})
-		case isRefusal(err):
-			findings.Add(refused(object, err))
-		case err != nil:
-			return changed, append(findings, leftFindings(left)...), fmt.Errorf("syncing %s: %s", nameOf(object), reasonFor(object, err))
-		case wrote:
-			changed = append(changed, nameOf(object))
-			s.defined = s.defined || object.GetKind() == "CustomResourceDefinition"
-		}
+// PreviewManifests is a dry run of SyncManifests and PruneManifests.
+func (c *Client) PreviewManifests(ctx context.Context, objects []*unstructured.Unstructured, edited, dropped, wanted []snapshot.Ref) (snapshot.SyncPreview, finding.List, error) {
+	s := c.newSync()
+	s.edited, s.dryRun = edited, true
+	findings, err := s.syncAll(ctx, objects)
+	if err != nil {
+		return snapshot.SyncPreview{}, nil, err
 	}
-	return changed, append(findings, leftFindings(left)...), nil
+	var kept finding.List
+	s.outcome.Pruned, kept, err = s.prune(ctx, dropped, wanted)
+	return s.outcome, append(findings, kept...), err
 }
 
 type manifestSync struct {
 	client    *Client
+	edited    []snapshot.Ref
+	dryRun    bool
 	inventory map[string]string
 	// served has the resources of each API version that was asked for.
 	served map[string][]metav1.APIResource
 	// defined says that a definition was written, so that a kind may be yet to come.
 	defined bool
+
+	outcome snapshot.SyncPreview
+	// written has what was created or updated, in that order of time.
+	written []snapshot.Ref
 }
+
+func (c *Client) newSync() *manifestSync {
+	return &manifestSync{client: c, served: map[string][]metav1.APIResource{}}
+}
+
+func (s *manifestSync) syncAll(ctx context.Context, objects []*unstructured.Unstructured) (findings finding.List, _ error) {
+	inventory, err := s.client.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, inventoryName, metav1.GetOptions{})
+	if err == nil {
+		s.inventory = inventory.Data
+	} else if !apierrors.IsNotFound(err) {
+		return nil, fmt.Errorf("reading Talos's inventory of manifests: %s", Reason(err))
+	}
+
+	var left []leftObject
+	for _, object := range inOrder(objects) {
+		name := snapshot.NameOf(object)
+		var did write
+		err := wait.Retry(isStale, func() (err error) {
+			did, err = s.sync(ctx, object, name.In(s.edited))
+			return err
+		})
+		switch taken, isTaken := errors.AsType[takenError](err); {
+		case isTaken:
+			left, s.outcome.Left = append(left, leftObject{nameOf(object), taken}), append(s.outcome.Left, name)
+		// In a dry run, the namespace or the definition that an object needs is yet to come.
+		case isRefusal(err) && s.dryRun && !apierrors.IsInvalid(err):
+		case isRefusal(err):
+			findings.Add(refused(object, err, name.In(s.edited), s.dryRun))
+		case err != nil:
+			return append(findings, leftFindings(left)...), fmt.Errorf("syncing %s: %s", nameOf(object), reasonFor(object, err))
+		case did == created:
+			s.outcome.Created = append(s.outcome.Created, name)
+		case did == updated:
+			s.outcome.Updated = append(s.outcome.Updated, name)
+		}
+		if err == nil && did != unchanged {
+			s.written = append(s.written, snapshot.NameOf(object))
+			s.defined = s.defined || !s.dryRun && object.GetKind() == "CustomResourceDefinition"
+		}
+	}
+	return append(findings, leftFindings(left)...), nil
+}
+
+// write is what a sync does to an object.
+type write int
+
+const (
+	unchanged write = iota
+	created
+	updated
+)
 
 // inOrder returns copies, with what others depend on first. Of two objects with
 // one name the first counts, as it does for Talos.
@@ -105,45 +153,51 @@ func inventoryKey(object *unstructured.Unstructured) string {
 	return strings.Join([]string{object.GetNamespace(), strings.ReplaceAll(object.GetName(), ":", "__"), kind.Group, kind.Kind}, "_")
 }
 
-func nameOf(object *unstructured.Unstructured) string {
-	return object.GetKind() + " " + strings.TrimPrefix(object.GetNamespace()+"/"+object.GetName(), "/")
-}
+func nameOf(object *unstructured.Unstructured) string { return snapshot.NameOf(object).String() }
 
-func (s *manifestSync) sync(ctx context.Context, object *unstructured.Unstructured) (wrote bool, err error) {
+func (s *manifestSync) sync(ctx context.Context, object *unstructured.Unstructured, edited bool) (write, error) {
 	resource, err := s.resourceFor(ctx, object)
 	if err != nil {
-		return false, err
+		return unchanged, err
+	}
+	options := metav1.ApplyOptions{FieldManager: talosManager}
+	if s.dryRun {
+		options.DryRun = []string{metav1.DryRunAll}
 	}
 	live, err := resource.Get(ctx, object.GetName(), metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		if _, created := s.inventory[inventoryKey(object)]; created {
-			return false, takenError{what: "deleted since Talos created it", fix: "if it is not wanted, take it out of the machine config; otherwise " + byHand}
+		if _, listed := s.inventory[inventoryKey(object)]; listed && !edited {
+			return unchanged, takenError{what: "deleted since Talos created it", fix: "if it is not wanted, take it out of the machine config; otherwise " + byHand}
 		}
-		_, err = resource.Apply(ctx, object.GetName(), toApply(object, nil), metav1.ApplyOptions{FieldManager: talosManager})
-		return err == nil, err
+		_, err = resource.Apply(ctx, object.GetName(), toApply(object, nil), options)
+		return created, err
 	} else if err != nil {
-		return false, err
+		return unchanged, err
 	}
 
 	wanted, err := claim(ctx, resource, object, live)
 	if err != nil {
-		return false, err
+		return unchanged, err
 	}
 	// Talos 1.12 creates and talosctl 1.12 updates. An apply drops what a manifest
 	// no longer has only from the fields that an earlier apply has set.
 	patch, err := csaupgrade.UpgradeManagedFieldsPatch(live, talosManagers(live), talosManager)
 	if err != nil {
-		return false, err
+		return unchanged, err
 	}
-	if patch != nil {
+	if patch != nil && !s.dryRun {
 		if live, err = resource.Patch(ctx, object.GetName(), types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: talosManager}); err != nil {
-			return false, err
+			return unchanged, err
 		}
 	}
 	// With the version, force cannot undo an edit that came after the check.
 	wanted.SetResourceVersion(live.GetResourceVersion())
-	after, err := resource.Apply(ctx, object.GetName(), wanted, metav1.ApplyOptions{FieldManager: talosManager, Force: true})
-	return err == nil && !reflect.DeepEqual(content(live), content(after)), err
+	options.Force = true
+	after, err := resource.Apply(ctx, object.GetName(), wanted, options)
+	if err != nil || reflect.DeepEqual(content(live), content(after)) {
+		return unchanged, err
+	}
+	return updated, nil
 }
 
 // resourceFor also gives the object the namespace that Talos does.
@@ -255,14 +309,23 @@ func isRefusal(err error) bool {
 
 const byHand = "take Talos's version from `talosctl get manifests -o yaml` and apply it by hand"
 
-func refused(object *unstructured.Unstructured, err error) finding.Finding {
+// refused is an error where the user's own edit is not in effect. Talos goes on trying an
+// object whose kind or namespace is missing, and a dry run may not be the last word.
+func refused(object *unstructured.Unstructured, err error, edited, dryRun bool) finding.Finding {
+	f := finding.ManifestRefused.Warnf("Kubernetes does not take %s from the bootstrap manifests: %s", nameOf(object), reasonFor(object, err)).
+		Fixf("correct it in the config's inline or extra manifests")
 	if text := err.Error(); apierrors.IsInvalid(err) && (strings.Contains(text, "immutable") || strings.Contains(text, "cannot change") ||
 		strings.Contains(text, "may not change")) {
-		return finding.ManifestRefused.Warnf("%s stays as it is: the bootstrap manifests change what is immutable (%s)", nameOf(object), reasonFor(object, err)).
+		f = finding.ManifestRefused.Warnf("%s stays as it is: the bootstrap manifests change what is immutable (%s)", nameOf(object), reasonFor(object, err)).
 			Fixf("when it can be spared, delete it, then " + byHand)
+		if edited {
+			f = f.Fixf("take the change back, or have talward apply make the object anew; %s", deleteByHand(object))
+		}
 	}
-	return finding.ManifestRefused.Warnf("Kubernetes does not take %s from the bootstrap manifests: %s", nameOf(object), reasonFor(object, err)).
-		Fixf("correct it in the config's inline or extra manifests")
+	if edited && !dryRun && !errors.Is(err, errNotServed) && !apierrors.IsNotFound(err) {
+		f.Severity = finding.Error
+	}
+	return f
 }
 
 // reasonFor leaves out the values that the API server quotes.

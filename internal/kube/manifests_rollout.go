@@ -20,7 +20,7 @@ import (
 // still waiting for. Pods on Nodes that are down do not count, and neither does a
 // rollout that cannot go on until those Nodes are back.
 func (c *Client) RolledOut(ctx context.Context, objects []*unstructured.Unstructured) (pending string, err error) {
-	s := &manifestSync{client: c, served: map[string][]metav1.APIResource{}}
+	s := c.newSync()
 	for _, object := range inOrder(objects) {
 		if kind := object.GetKind(); object.GetAPIVersion() != "apps/v1" || kind != "DaemonSet" && kind != "Deployment" {
 			continue

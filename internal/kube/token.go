@@ -2,23 +2,20 @@ package kube
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/talward/talward/internal/snapshot"
 )
 
-const tokenSecretPrefix = "bootstrap-token-"
-
 // KnowsToken says whether a kubelet could join with a bootstrap token.
 func (c *Client) KnowsToken(ctx context.Context, token string) snapshot.Answer {
-	id, _, _ := strings.Cut(token, ".")
-	stored, err := c.CoreV1().Secrets(metav1.NamespaceSystem).Get(ctx, tokenSecretPrefix+id, metav1.GetOptions{})
+	stored, err := c.CoreV1().Secrets(metav1.NamespaceSystem).Get(ctx, snapshot.TokenSecret(token), metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
 		return snapshot.No
@@ -35,12 +32,22 @@ func (c *Client) KnowsToken(ctx context.Context, token string) snapshot.Answer {
 	return snapshot.Yes
 }
 
+// BootstrapToken returns the token of the manifest that Talos renders for it, or "".
+func BootstrapToken(manifest snapshot.Manifest) string {
+	var secret corev1.Secret
+	if len(manifest) == 0 || runtime.DefaultUnstructuredConverter.FromUnstructured(toApply(manifest[0], nil).Object, &secret) != nil {
+		return ""
+	}
+	token, _ := tokenIn(&secret)
+	return token
+}
+
 // tokenIn returns a Secret's token, and whether the API server lets a kubelet in with it.
 func tokenIn(secret *corev1.Secret) (token string, ok bool) {
 	id := string(secret.Data["token-id"])
 	expiry, err := time.Parse(time.RFC3339, string(secret.Data["expiration"]))
 	current := secret.DeletionTimestamp == nil && (len(secret.Data["expiration"]) == 0 || err == nil && time.Now().Before(expiry))
-	usable := secret.Type == corev1.SecretTypeBootstrapToken && secret.Name == tokenSecretPrefix+id && string(secret.Data["usage-bootstrap-authentication"]) == "true"
+	usable := secret.Type == corev1.SecretTypeBootstrapToken && secret.Name == snapshot.TokenSecret(id) && string(secret.Data["usage-bootstrap-authentication"]) == "true"
 	return id + "." + string(secret.Data["token-secret"]), current && usable
 }
 

@@ -42,6 +42,7 @@ var Actions = map[string]Action{
 	"shuffle-disks": {"Power-cycle the machine so that the kernel numbers its disks the other way round.", whileOff(func(m *machine) {
 		slices.Reverse(m.disks)
 	})},
+	"collect-images":           {"Delete the pulled images, as Talos does with an unused one after an hour.", fault(collectImages)},
 	"fill-disk":                {"Fill /var, so that the kubelet reports disk pressure.", fillDisk},
 	"kill-kubelet":             {"Corrupt the kubelet's state, so that it stays dead until that is wiped.", fault(killKubelet)},
 	"stick-pods":               {"Until the next boot, let no pod finish terminating.", untilNextBoot(func(b *boot) { b.podsStuck = true })},

@@ -1,7 +1,9 @@
 package lab
 
 import (
+	"bufio"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +13,7 @@ import (
 
 	"github.com/cosi-project/runtime/pkg/resource"
 	"github.com/siderolabs/talos/pkg/machinery/resources/k8s"
+	"go.yaml.in/yaml/v4"
 	kubeyaml "k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/talward/talward/internal/yamlfile"
@@ -29,7 +32,7 @@ spec:
   template:
     metadata: {labels: {tier: node, k8s-app: kube-proxy}}
     spec:
-      containers: [{name: kube-proxy, image: %q}]
+      containers: [{name: kube-proxy, image: %q, command: %s}]
       hostNetwork: true
       priorityClassName: system-cluster-critical
       serviceAccountName: kube-proxy
@@ -98,6 +101,16 @@ subjects:
 	return text
 }
 
+// proxyCommand has the mode as a flag, where a KubeProxyConfig has Talos write a file.
+func proxyCommand(mode string, extraArgs *yaml.Node) []byte {
+	command := []string{"/usr/local/bin/kube-proxy", "--proxy-mode=" + cmp.Or(mode, "nftables")}
+	for flag, value := range yamlfile.Entries(extraArgs) {
+		command = append(command, "--"+flag.Value+"="+value.Value)
+	}
+	text, _ := json.Marshal(command)
+	return text
+}
+
 // renderManifests returns the text of the bootstrap manifests, by id.
 func (c *machineConfig) renderManifests(r release) map[string]string {
 	either := func(legacy, kind, path string) string {
@@ -117,7 +130,8 @@ func (c *machineConfig) renderManifests(r release) map[string]string {
 		"11-talos-node-rbac-template":    nodesRoleManifest + bindingManifest("system:talos-nodes", "system:talos-nodes", nodes),
 	}
 	if enabled("cluster.proxy", "KubeProxyConfig") {
-		texts["10-kube-proxy"] = fmt.Sprintf(proxyManifest, cmp.Or(either("cluster.proxy.image", "KubeProxyConfig", "image"), "registry.k8s.io/kube-proxy:"+r.defaultKubernetes))
+		texts["10-kube-proxy"] = fmt.Sprintf(proxyManifest, cmp.Or(either("cluster.proxy.image", "KubeProxyConfig", "image"), "registry.k8s.io/kube-proxy:"+r.defaultKubernetes),
+			proxyCommand(either("cluster.proxy.mode", "KubeProxyConfig", "mode"), cmp.Or(c.get("KubeProxyConfig", "extraArgs"), c.get("", "cluster.proxy.extraArgs"))))
 	}
 	if enabled("cluster.coreDNS", "KubeCoreDNSConfig") {
 		domain := cmp.Or(either("cluster.network.dnsDomain", "KubeNetworkConfig", "dnsDomain"), "cluster.local")
@@ -127,6 +141,15 @@ func (c *machineConfig) renderManifests(r release) map[string]string {
 	if c.apiAccess().enabled {
 		texts["13-talos-service-account-crd"] = serviceAccountCRD
 	}
+	// The lab downloads nothing, so these are empty.
+	for priority, path := range map[string]string{"05-": "cluster.network.cni.urls", "30-": "cluster.externalCloudProvider.manifests", "99-": "cluster.extraManifests"} {
+		for _, url := range yamlfile.Items(c.get("", path)) {
+			texts[priority+url.Value] = ""
+		}
+	}
+	for _, external := range c.ofKind("KubeExternalManifestConfig") {
+		texts["99-"+yamlfile.Text(yamlfile.Get(external, "name"))] = ""
+	}
 	for _, inline := range append(c.ofKind("KubeInlineManifestConfig"), yamlfile.Items(c.get("", "cluster.inlineManifests"))...) {
 		texts["99-"+yamlfile.Text(yamlfile.Get(inline, "name"))] = yamlfile.Text(cmp.Or(yamlfile.Get(inline, "contents"), yamlfile.Get(inline, "manifest")))
 	}
@@ -134,11 +157,19 @@ func (c *machineConfig) renderManifests(r release) map[string]string {
 }
 
 func parseManifest(text string) (items []k8s.SingleManifest, _ error) {
-	for decoder := kubeyaml.NewYAMLToJSONDecoder(strings.NewReader(text)); ; {
-		var object map[string]any
-		if err := decoder.Decode(&object); errors.Is(err, io.EOF) {
+	for reader := kubeyaml.NewYAMLReader(bufio.NewReader(strings.NewReader(text))); ; {
+		document, err := reader.Read()
+		if errors.Is(err, io.EOF) {
 			return items, nil
-		} else if err != nil {
+		} else if err == nil {
+			// As in Talos, a document that starts with a brace is taken for JSON.
+			document, err = kubeyaml.ToJSON(document)
+		}
+		var object map[string]any
+		if err == nil {
+			err = json.Unmarshal(document, &object)
+		}
+		if err != nil {
 			return nil, err
 		}
 		objects := []any{object}

@@ -128,3 +128,10 @@ func (b *boot) pull(ctx context.Context, store imageStore, namespace, reference 
 	}
 	return found, err
 }
+
+func collectImages(b *boot) error {
+	if p := b.holder(imagesPath); p != nil {
+		clear(p.images)
+	}
+	return nil
+}

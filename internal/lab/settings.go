@@ -110,6 +110,12 @@ func (c *machineConfig) readSettings() error {
 		problems = append(problems, extra.Decode(&c.kubeletConfig))
 	}
 
+	// Each static pod carries the version of the secrets that Talos makes from these.
+	secrets := append(c.ofKind("KubeAPIServerCAConfig", "KubeAggregatorCAConfig", "KubeServiceAccountConfig"),
+		either("cluster.clusterName", "KubeClusterConfig", "clusterName"), either("cluster.network.dnsDomain", "KubeNetworkConfig", "dnsDomain"))
+	for _, key := range []string{"token", "ca", "acceptedCAs", "aggregatorCA", "serviceAccount", "aescbcEncryptionSecret", "secretboxEncryptionSecret"} {
+		secrets = append(secrets, c.get("", "cluster."+key))
+	}
 	for program, from := range map[string]struct {
 		section string
 		kinds   []string
@@ -128,6 +134,9 @@ func (c *machineConfig) readSettings() error {
 		"kube-controller-manager": {"cluster.controllerManager", []string{"KubeControllerManagerConfig"}, nil},
 		"kube-scheduler":          {"cluster.scheduler", []string{"KubeSchedulerConfig"}, nil},
 	} {
+		if program != "kubelet" {
+			from.also = append(from.also, secrets...)
+		}
 		c.images[program] = yamlfile.Text(either(from.section+".image", from.kinds[0], "image"))
 		c.programs[program] = fingerprint(append(append(from.also, c.get("", from.section)), c.ofKind(from.kinds...)...))
 	}

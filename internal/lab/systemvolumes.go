@@ -151,5 +151,11 @@ func (b *boot) checkBacking(c *machineConfig) error {
 				"migrating an existing system volume to or from a dedicated partition is not supported", config.Name, v.kind, wanted)
 		}
 	}
+	for id, v := range b.allVolumes() {
+		if separable[id] != "" && v.problem == nil && v.kind == block.VolumeTypePartition && !slices.ContainsFunc(c.volumes, func(config volumeConfig) bool { return config.id() == id }) {
+			return fmt.Errorf("the %q system volume is backed by a dedicated partition and its VolumeConfig cannot be removed; "+
+				"migrating a system volume off a dedicated partition is not supported", id)
+		}
+	}
 	return nil
 }

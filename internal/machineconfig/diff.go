@@ -22,7 +22,8 @@ func (d Difference) Value() Value {
 }
 
 // Diff compares two configs by meaning. The order of documents and keys does
-// not count, nor does a section that is empty on one side and absent on the other.
+// not count, nor does a section that is empty on one side and absent on the other,
+// except where that means something.
 func Diff(from, to *Config) []Difference {
 	var d differ
 	for _, document := range to.documents {
@@ -39,8 +40,9 @@ func Diff(from, to *Config) []Difference {
 type differ struct{ found []Difference }
 
 // Inside these, and inside list items, an empty mapping is a statement: "tpm: {}"
-// picks a kind of key. Values there also have no declared type to agree on.
-var freeForm = []string{"extraConfig", "config", "configuration", "baseRuntimeSpecOverrides", "overrides"}
+// picks a kind of key. Inside these an empty list is one too, since it takes the place
+// of a program's default. Values there also have no declared type to agree on.
+var freeForm = []string{"extraConfig", "config", "configuration", "baseRuntimeSpecOverrides", "overrides", "auditPolicy", "pod", "pods", "credentialProviderConfig"}
 
 func isFreeForm(path Path) bool {
 	return len(path) > 1 && slices.ContainsFunc(path[:len(path)-1], func(s Step) bool { return slices.Contains(freeForm, s.Key) })
@@ -49,8 +51,10 @@ func isFreeForm(path Path) bool {
 // counts reports whether a leaf says anything.
 func counts(v Value) bool {
 	switch {
-	case !v.Exists() || yamlfile.IsList(v.Node):
+	case !v.Exists():
 		return false
+	case yamlfile.IsList(v.Node):
+		return isTellingList(v)
 	case yamlfile.IsMap(v.Node):
 		return isFreeForm(v.Path) || slices.ContainsFunc(v.Path, func(s Step) bool { return s.Index >= 0 })
 	}

@@ -102,7 +102,7 @@ func newDocument(tree *yaml.Node) (*Document, error) {
 	id := idOf(tree)
 	known, whole := libraryPart(tree)
 	document := &Document{ID: id}
-	if !whole {
+	if !whole || hasTellingEmptyList(tree) {
 		document.raw = tree
 	}
 	if known == nil {

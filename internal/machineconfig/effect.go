@@ -22,13 +22,15 @@ const (
 
 // Effect is what a running node does about a difference.
 type Effect struct {
-	// Reboot says that the change needs one.
+	// Reboot says that the change needs one, whether or not Talos insists.
 	Reboot bool
 	// Reinstall says that Talos reads the value only when it installs or
 	// provisions a volume.
 	Reinstall bool
-	// NextBoot says that Talos takes the change now and acts on it when it next boots.
-	NextBoot bool
+	// Sync says that the change reaches Kubernetes only through a sync of the bootstrap
+	// manifests. Manifests has the ids of those of Talos's own that it alters.
+	Sync      bool
+	Manifests []string
 	// Restarts lists the programs that Talos restarts.
 	Restarts []string
 	// CanCutOff says that a mistake here can leave the node unreachable.
@@ -48,30 +50,6 @@ var immediate = []string{
 }
 
 var (
-	immediateFrom114 = []string{"machine.udev", "machine.baseRuntimeSpecOverrides"}
-	// Services read these documents only as they start.
-	readAtBoot = []string{"EnvironmentConfig", "SecurityProfileConfig"}
-	nextBoot   = []string{
-		"cluster.etcd", "machine.kernel.modules.parameters", "KernelModuleConfig.parameters", "VolumeConfig.mount", "VolumeConfig.encryption",
-	}
-	readAtInstall = []string{"machine.install", unattendedInstall, "VolumeConfig.provisioning", "VolumeConfig.filesystem"}
-
-	restarts = []struct {
-		program  string
-		settings []string
-	}{
-		{Kubelet, []string{
-			"machine.kubelet", "machine.network.hostname", "machine.features.kubePrism", "KubePrismConfig", "cluster.ca", "cluster.acceptedCAs",
-			"KubeAPIServerCAConfig", "cluster.token", "cluster.network.dnsDomain", "cluster.network.serviceSubnets", "cluster.externalCloudProvider.enabled",
-		}},
-		{APIServer, []string{
-			"cluster.apiServer", "cluster.controlPlane", "cluster.network.serviceSubnets", "KubeAPIServerConfig", "KubeAdmissionControlConfig",
-			"KubeAuthenticationConfig", "KubeAuthorizerConfig", "KubeEtcdEncryptionConfig", "KubeServiceAccountConfig",
-		}},
-		{ControllerManager, []string{"cluster.controllerManager", "cluster.network.podSubnets", "cluster.network.serviceSubnets"}},
-		{Scheduler, []string{"cluster.scheduler"}},
-	}
-
 	// LinkKinds are the documents that configure a link. Any one of them, or of
 	// the DHCP documents, ends default DHCP on every link.
 	LinkKinds = []string{"LinkConfig", "BondConfig", "BridgeConfig", "VLANConfig", "DummyLinkConfig", "WireguardConfig", "VRFConfig", "VethConfig"}
@@ -91,33 +69,42 @@ var (
 // its way from one config to this one.
 func (c *Config) EffectOf(from *Config, d Difference, talos version.Minor) Effect {
 	value := d.Value()
-	setting := value.Setting()
+	setting, ways := value.Setting(), waysOf(value.Document.ID.Kind, value.Path.Keys())
 	effect := Effect{
-		Reinstall: withinAny(setting, readAtInstall...),
-		NextBoot:  withinAny(setting, nextBoot...),
 		CanCutOff: withinAny(setting, connectivity...) || withinAny(setting, alsoCutOff...) || linkSysctls.MatchString(setting),
-		Reboot:    slices.Contains(readAtBoot, value.Document.ID.Kind),
+		// What talward does not know is judged as Talos 1.13 would.
+		Reboot: value.Document.ID == Legacy && !withinAny(setting, immediate...) && (talos <= version.Library || ways == nil),
 	}
-	// Talos enrols and removes keys as it opens a volume. Until then the config would name keys that the disk lacks.
-	if id := value.Document.ID; Within(setting, id.Kind+".encryption.keys") && from.Document(id) != nil && c.Document(id) != nil {
-		effect.Reboot = true
-	}
-	if value.Document.ID == Legacy {
-		effect.Reboot = !withinAny(setting, immediate...) && (talos <= version.Library || !withinAny(setting, immediateFrom114...))
-	}
-	for _, rule := range restarts {
-		if withinAny(setting, rule.settings...) && (rule.program == Kubelet || c.IsControlPlane()) {
-			effect.Restarts = append(effect.Restarts, rule.program)
+	for _, w := range ways {
+		if conditions[w.condition](transition{d, from, c, talos}) {
+			effect.add(w, c.IsControlPlane())
 		}
 	}
-	// The kubelet is told the taints to register with, and the endpoint unless
-	// KubePrism stands in between.
-	taints := talos > version.Library && Within(setting, "machine.nodeTaints") ||
-		talos < version.Library && c.IsControlPlane() && strings.HasPrefix(setting, "cluster.allowSchedulingOn")
-	if taints || setting == "cluster.controlPlane.endpoint" && !c.Get("machine.features.kubePrism.port").Exists() {
-		effect.Restarts = append(effect.Restarts, Kubelet)
-	}
 	return effect
+}
+
+func (e *Effect) add(w way, controlPlane bool) {
+	switch w.name {
+	case "boot":
+		e.Reboot = true
+	case "install":
+		e.Reinstall = true
+	case Kubelet:
+		e.Restarts = append(e.Restarts, Kubelet)
+	}
+	if !controlPlane {
+		return
+	}
+	switch w.name {
+	case APIServer, ControllerManager, Scheduler:
+		e.Restarts = append(e.Restarts, w.name)
+	case "static-pods":
+		e.Restarts = append(e.Restarts, APIServer, ControllerManager, Scheduler)
+	case "sync":
+		if e.Sync = true; w.manifest != "" {
+			e.Manifests = append(e.Manifests, w.manifest)
+		}
+	}
 }
 
 // RefusesImmediate reports whether Talos would refuse to go from one config to
@@ -156,8 +143,8 @@ func clearField(pointer reflect.Value, keys []string) {
 	}
 }
 
-// WithoutReboot returns as much of the way from one config to the other as needs
-// no reboot.
+// WithoutReboot returns as much of the way from one config to the other as Talos
+// takes without a reboot.
 func WithoutReboot(from, to *Config) (*Config, error) {
 	tree := from.Document(Legacy).Tree()
 	for _, setting := range immediate {

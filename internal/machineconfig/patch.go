@@ -311,7 +311,7 @@ func (e *edit) apply(before *Document) (*Document, error) {
 
 func (e *edit) merge(before *Document) (after *Document, err error) {
 	defer recoverInto(&err)
-	if e.typed == nil || before != nil && (before.raw != nil || before.hasOwnSelector()) {
+	if e.typed == nil || hasTellingEmptyList(e.tree) || before != nil && (before.raw != nil || before.hasOwnSelector()) {
 		tree, err := mergeDocument(e.id, before.Tree(), e.tree)
 		if err != nil {
 			return nil, err

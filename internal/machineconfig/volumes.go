@@ -34,6 +34,17 @@ var volumePrefixes = map[string]string{"VolumeConfig": "", "UserVolumeConfig": "
 // VolumeKinds are the documents that make or mount a volume on a local disk.
 var VolumeKinds = []string{"VolumeConfig", "UserVolumeConfig", "RawVolumeConfig", "SwapVolumeConfig", "ExistingVolumeConfig"}
 
+// SeparableVolumes are the folders of EPHEMERAL that can be partitions from Talos 1.14.
+var SeparableVolumes = newerVolumes
+
+// VolumeID returns the id of the volume that a document is about, or "".
+func (id ID) VolumeID() string {
+	if _, isVolume := volumePrefixes[id.Kind]; isVolume {
+		return volumeID(id)
+	}
+	return ""
+}
+
 // Volumes returns what the config provisions, EPHEMERAL first.
 func (c *Config) Volumes() []Volume {
 	all := []Volume{volumeOf(c.Document(ID{Kind: "VolumeConfig", Name: "EPHEMERAL"}).Root(), "EPHEMERAL", true)}
@@ -62,6 +73,12 @@ func volumeOf(root Value, id string, system bool) Volume {
 		v.MinSize = least.Value()
 	}
 	return v
+}
+
+// AsksForPartition reports whether the config says anything of the volume's disk or size.
+func (v Volume) AsksForPartition() bool {
+	p := v.Get("provisioning")
+	return v.Selector.Exists() || p.Get("grow").Exists() || !p.Get("minSize").isZero() || !p.Get("maxSize").isZero()
 }
 
 // Expression returns the CEL selector of the volume's disk.

@@ -157,7 +157,7 @@ func checkSecondStage(t *testing.T, n network.Node, first *machineconfig.Config,
 		t.Errorf("the second stage has %d differences, or needs a reboot", len(differences))
 	}
 	for _, d := range differences {
-		if effect := n.Config.EffectOf(sent, d, talos); effect.Reboot || effect.NextBoot || len(effect.Restarts) > 0 {
+		if effect := n.Config.EffectOf(sent, d, talos); effect.Reboot || effect.Sync || len(effect.Restarts) > 0 {
 			t.Errorf("%s: %+v", d.Value().Field(), effect)
 		}
 	}

@@ -104,7 +104,8 @@ func (p *planner) update(n, first *Node) {
 	case len(n.Changes) > 0 || n.Pending != "":
 		r.apply = true
 	}
-	if stillDue {
+	owed := owesBoot(n)
+	if stillDue || owed {
 		r.reboot, n.Cost = true, CostReboot
 	}
 	p.pullFirst(n, live, &r)
@@ -121,6 +122,9 @@ func (p *planner) update(n, first *Node) {
 	n.Changes = append(n.Changes, uncounted...)
 	// A tried network can bring the new name with it.
 	r.drains = r.drains || renames && r.try
+	if !renames {
+		applyBeforePull(n, live, &r)
+	}
 	p.checkBoot(n, r.reboot || r.bootstrap || n.Entry.Operation == journal.Install)
 	switch {
 	case r.upgrade:
@@ -142,6 +146,7 @@ func (p *planner) update(n, first *Node) {
 	default:
 		p.noteHealth(n)
 	}
+	p.noteUnbooted(n, live, r, owed)
 	p.finishRename(n, renames)
 }
 

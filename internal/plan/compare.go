@@ -9,32 +9,41 @@ import (
 )
 
 // effect adds up what the node would do on its way from a config to the desired one.
-func (p *planner) effect(n *Node, from *machineconfig.Config) (total machineconfig.Effect) {
-	for _, difference := range machineconfig.Diff(from, n.Desired.Config) {
-		effect := n.Desired.Config.EffectOf(from, difference, n.Seen.TalosVersion.Minor)
+func (p *planner) effect(n *Node, from *machineconfig.Config) machineconfig.Effect {
+	return effectBetween(n, from, n.Desired.Config)
+}
+
+func effectBetween(n *Node, from, to *machineconfig.Config) (total machineconfig.Effect) {
+	for _, difference := range machineconfig.Diff(from, to) {
+		effect := effectOf(n, from, to, difference)
 		total.Reboot = total.Reboot || effect.Reboot
 		total.CanCutOff = total.CanCutOff || effect.CanCutOff
+		total.Sync = total.Sync || effect.Sync
 		total.Restarts = append(total.Restarts, effect.Restarts...)
+		total.Manifests = append(total.Manifests, effect.Manifests...)
 	}
 	slices.Sort(total.Restarts)
 	total.Restarts = slices.Compact(total.Restarts)
 	return total
 }
 
+func effectOf(n *Node, from, to *machineconfig.Config, d machineconfig.Difference) machineconfig.Effect {
+	if isUnmade(n, d) {
+		return machineconfig.Effect{}
+	}
+	return to.EffectOf(from, d, n.Seen.TalosVersion.Minor)
+}
+
 // compare fills in a node's changes and their cost.
 func (p *planner) compare(n *Node, live *machineconfig.Config) machineconfig.Effect {
 	talos := n.Seen.TalosVersion.Minor
 	cost := CostReinstall
-	var later []machineconfig.Value
 	for _, difference := range machineconfig.Diff(live, n.Desired.Config) {
-		effect := n.Desired.Config.EffectOf(live, difference, talos)
-		change := p.describe(difference, effect)
+		change := p.describe(difference, effectOf(n, live, n.Desired.Config, difference))
 		n.Changes, cost = append(n.Changes, change), higher(cost, change.Cost)
-		if effect.NextBoot {
-			later = append(later, difference.Value())
-		}
 	}
 	total := p.effect(n, live)
+	p.compareManifests(n, live, total)
 	if len(n.Changes) > 0 {
 		n.Cost = cost
 	}
@@ -44,10 +53,6 @@ func (p *planner) compare(n *Node, live *machineconfig.Config) machineconfig.Eff
 	}
 	if !total.Reboot {
 		n.Restarts = total.Restarts
-		if len(later) > 0 {
-			p.report(finding.NoEffect.Notef("Talos acts on %s only when the node next boots", later[0].Field()).
-				On(n.Name).At(later[0].Source()).Fixf("once this is applied, reboot the node with talward reboot NODE"))
-		}
 	}
 
 	switch n.Pending {
@@ -77,6 +82,8 @@ func describe(redactor *machineconfig.Redactor, d machineconfig.Difference, effe
 		change.Cost = CostReboot
 	case slices.Contains(effect.Restarts, machineconfig.Kubelet):
 		change.Cost = CostKubeletRestart
+	case effect.Sync:
+		change.Cost = CostSync
 	case effect.Reinstall:
 		change.Cost = CostReinstall
 	}

@@ -292,6 +292,7 @@ func (p *planner) holdConfigs(upgrading []*Node) (waiting []string) {
 		// What the later phase would change or refuse must show before the first node is touched.
 		p.guardIdentity(n, live)
 		p.guardName(n, live)
+		p.guardBacking(n)
 		var fields []string
 		for _, difference := range machineconfig.Diff(live, n.Desired.Config) {
 			change := p.describe(difference, machineconfig.Effect{})

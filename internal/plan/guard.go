@@ -23,6 +23,7 @@ func (p *planner) guard(n *Node, live *machineconfig.Config) {
 		return
 	}
 	p.guardIdentity(n, live)
+	p.guardBacking(n)
 	if running := n.Seen.TalosVersion.Minor; running < n.Desired.TalosVersion.Minor {
 		// The config was validated for a Talos that the node does not run yet.
 		p.report(desired.Validate(machineconfig.Target{Talos: running}, p.Desired.Redactor).Errors().On(n.Name)...)

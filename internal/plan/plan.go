@@ -66,6 +66,17 @@ func (p *Plan) HasWork() bool {
 	return len(p.Batches) > 0 || slices.ContainsFunc(p.Pools, (*Pool).HasWork)
 }
 
+// Differs reports whether the cluster is not what the file says. That holds without work
+// too, for a node that stays on another Talos.
+func (p *Plan) Differs() bool { return p.HasWork() || p.Findings.Has(finding.UpgradeNeeded) }
+
+// OnOtherTalos reports whether a node stays on another Talos than the file's.
+func (p *Plan) OnOtherTalos(n *Node) bool {
+	return slices.ContainsFunc(p.Findings, func(f finding.Finding) bool {
+		return f.Code == finding.UpgradeNeeded && slices.Contains(f.AllNodes(), n.Name)
+	})
+}
+
 // Node returns the named node's part of the plan, or nil.
 func (p *Plan) Node(name string) *Node {
 	if i := slices.IndexFunc(p.Nodes, func(n *Node) bool { return n.Name == name }); i >= 0 {
@@ -111,6 +122,7 @@ const (
 	// node is installed again.
 	CostReinstall      Cost = "no-effect-until-reinstall"
 	CostNothing        Cost = "nothing"
+	CostSync           Cost = "manifest-sync"
 	CostKubeletRestart Cost = "kubelet-restart"
 	CostReboot         Cost = "reboot"
 	CostUpgrade        Cost = "upgrade"
@@ -118,7 +130,7 @@ const (
 	CostWipe           Cost = "wipe"
 )
 
-var costOrder = []Cost{CostReinstall, CostNothing, CostKubeletRestart, CostReboot, CostUpgrade, CostInstall, CostWipe}
+var costOrder = []Cost{CostReinstall, CostNothing, CostSync, CostKubeletRestart, CostReboot, CostUpgrade, CostInstall, CostWipe}
 
 func higher(a, b Cost) Cost {
 	if slices.Index(costOrder, b) > slices.Index(costOrder, a) {
@@ -217,6 +229,10 @@ type Node struct {
 	unavailable bool
 	// keepsConfig says that Desired has the config that the node runs, until it is upgraded.
 	keepsConfig bool
+	// manifestEdits are what a control plane's changes do to the bootstrap manifests. scrub
+	// masks secrets in their names, and is set on the node that syncs them.
+	manifestEdits []manifestEdit
+	scrub         func(string) string
 }
 
 // Stage is the second stage of an install.
@@ -250,5 +266,5 @@ type Change struct {
 
 // InConfig reports whether the change is one of the machine config.
 func (c Change) InConfig() bool {
-	return c.Document != NodeDocument && c.Document != TalosDocument && c.Document != KubeletDocument
+	return c.Document != NodeDocument && c.Document != TalosDocument && c.Document != KubeletDocument && c.Document != ManifestsDocument
 }

@@ -76,6 +76,7 @@ func (p *planner) add(node *spec.Node) *Node {
 	if entry := p.Journal[node.Name].Pending(); entry.Open() && entry.Binds(m) {
 		n.Entry = entry
 	}
+	p.followPatchedInstaller(n)
 	n.Drained = n.Entry.Disrupts && (n.Entry.Touched || p.Snapshot.Kubernetes.Nodes[n.NodeName].OurCordon)
 	if f, held := p.heldByAnother(n); held {
 		p.skip(n, f)
@@ -164,7 +165,7 @@ func (p *planner) work(n *Node, action Action, operation journal.Operation, r re
 	case !entry.Open():
 		*entry = journal.Entry{
 			Node: n.Name, Started: p.Snapshot.Taken.UTC(), Operation: operation, Wipe: entry.Wipe, Disks: entry.Disks,
-			Programs: entry.Programs, Manifests: entry.Manifests, Untaint: entry.Untaint,
+			Programs: entry.Programs, Manifests: entry.Manifests, Sync: entry.Sync, Untaint: entry.Untaint,
 		}
 		entry.MayLackCNI = registered && node.LacksCNI || !p.expectsCNI
 	case entry.Operation == journal.Restore && p.operation != journal.Restore:

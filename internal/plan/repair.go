@@ -190,7 +190,7 @@ func (p *planner) begin(n *Node, operation journal.Operation) {
 		n.Entry.Operation = operation
 	case open != operation || n.Entry.Replaced != nil:
 		p.report(finding.OperationOpen.Notef("this takes the place of an unfinished %s", open).On(n.Name))
-		rest := journal.Entry{Programs: n.Entry.Programs, Manifests: n.Entry.Manifests, Untaint: n.Entry.Untaint}
+		rest := journal.Entry{Programs: n.Entry.Programs, Manifests: n.Entry.Manifests, Sync: n.Entry.Sync, Untaint: n.Entry.Untaint}
 		n.Entry, n.Drained = rest, n.Drained && p.Snapshot.Kubernetes.Nodes[n.NodeName].OurCordon
 	}
 }

@@ -66,6 +66,7 @@ func Statuses(in Input) []Status {
 				row.Problem = "waiting for " + pending
 			}
 		}
+		p.followPatchedInstaller(n)
 		p.syncState(n, &row)
 		rows = append(rows, row)
 	}

@@ -164,8 +164,9 @@ func (r recipe) change() []Step {
 		when(r.risk().Reboot && !r.drains, r.takeDown()...),
 		when(r.detour && r.drains && r.reboot, StepDisruptionGate),
 		when(r.stage, StepStage),
+		// Talos collects an unused image after an hour, and a drain can take longer.
+		when(r.upgrade && !r.legacy, StepPull, StepUpgrade),
 		// An installer takes minutes, in which another node may have failed.
-		when(r.upgrade && !r.legacy, StepUpgrade),
 		when(r.upgrade && !r.legacy && !r.bootstrap, StepDisruptionGate),
 		when(r.legacy, StepUpgradeLegacy),
 		when(r.reboot && !r.legacy, StepReboot),
@@ -182,7 +183,7 @@ func (n *Node) Reinstall() []Step {
 	return slices.Concat(
 		[]Step{StepPull, StepDisruptionGate},
 		recipe{controlPlane: n.Desired.ControlPlane}.takeDown(),
-		[]Step{StepUpgrade, StepDisruptionGate, StepReboot, StepAwaitReboot, StepAwaitHealthy, StepUncordon, StepVerifyUpgrade},
+		[]Step{StepPull, StepUpgrade, StepDisruptionGate, StepReboot, StepAwaitReboot, StepAwaitHealthy, StepUncordon, StepVerifyUpgrade},
 	)
 }
 

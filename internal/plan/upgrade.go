@@ -90,11 +90,11 @@ func (p *planner) upgrade(n *Node, r *recipe) []Change {
 	n.Images = append(n.Images, Image{Reference: want.Installer.Reference, System: true})
 	for i, change := range n.Changes {
 		// By itself the config's installer has no effect, but here it only follows the upgrade.
-		if change.Cost == CostReinstall && strings.HasSuffix(change.Field, ".image") {
+		if followsUpgrade(n, change) {
 			n.Changes[i].Cost = CostNothing
 		}
 	}
-	return p.imageChanges(n)
+	return append(p.imageChanges(n), p.showInstaller(n)...)
 }
 
 func (p *planner) imageChanges(n *Node) (changes []Change) {
@@ -116,7 +116,7 @@ func (p *planner) imageChanges(n *Node) (changes []Change) {
 			add(gap.What, gap.Runs, gap.Wanted, image.Source)
 		}
 	}
-	if image.Schematic.IsSet() || image.Installer.IsSet() || n.Seen.Schematic == n.Desired.Installer.Schematic {
+	if image.Schematic.IsSet() || image.Installer.IsSet() || n.Desired.Installer.FromPatch || n.Seen.Schematic == n.Desired.Installer.Schematic {
 		return changes
 	}
 	runs, wanted := gate.Extensions(n.Seen), spec.Values(image.Extensions)
@@ -166,22 +166,6 @@ func noteUpgrade(n *Node, r *recipe) {
 	}
 	entry.Programs = entry.Programs || r.verifiesPrograms
 	r.verifiesPrograms, r.pulls = entry.Programs, len(n.Images) > 0
-}
-
-// syncManifestsLast gives the step to the last control plane of a phase that changes
-// the manifests, and to any that an earlier run had given it to.
-func (p *planner) syncManifestsLast() {
-	var planes []*Node
-	for _, batch := range p.plan.Batches {
-		if n := p.plan.Node(batch.Nodes[0]); n.Desired.ControlPlane && slices.Contains(n.Steps, StepAwaitHealthy) && n.SecondStage == nil {
-			planes = append(planes, n)
-		}
-	}
-	for i, n := range planes {
-		if n.Entry.Manifests = n.Entry.Manifests || i == len(planes)-1 && p.syncsManifests(); n.Entry.Manifests {
-			n.Steps = slices.Insert(n.Steps, slices.Index(n.Steps, StepUncordon)+1, StepSyncManifests)
-		}
-	}
 }
 
 // checkMedia holds a blank machine's config against the Talos that it has booted.

@@ -190,7 +190,7 @@ func (p *planner) checkOnOtherTalos(n *Node, live *machineconfig.Config) {
 
 // talosAfterInstall returns the Talos that a blank machine runs once it has its config.
 func talosAfterInstall(n *Node) version.Version {
-	talos, err := version.OfImage(n.Desired.Config.Get("machine.install.image").Text())
+	talos, err := version.OfImage(n.Desired.Config.Get(installImage).Text())
 	if n.Seen.SystemDisk != "" {
 		return n.Seen.TalosVersion
 	} else if err != nil {

@@ -92,6 +92,8 @@ type Installer struct {
 	Reference string
 	// Schematic is empty for an image that is not the factory's.
 	Schematic string
+	// FromPatch says that a patch names the image, and the cluster file does not describe it.
+	FromPatch bool
 }
 
 // OnMetal reports whether an image block is for machines that no cloud sets up.

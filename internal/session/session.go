@@ -86,6 +86,7 @@ func (s *Session) Plan(ctx context.Context, planner func(plan.Input) *plan.Plan)
 		p.Findings.Add(plan.JudgeTenants(emptied, s.Observer.Kube.ReadTenants(ctx, names))...)
 	}
 	for _, n := range p.Nodes {
+		p.Findings.Add(s.previewSync(ctx, n)...)
 		for _, taint := range n.Evicts {
 			evicted, err := s.Observer.Kube.Intolerant(ctx, n.NodeName, snapshot.Taint{Key: taint.Key, Value: taint.Value, Effect: taint.Effect})
 			p.Findings.Add(n.JudgeTaint(taint, evicted, err)...)

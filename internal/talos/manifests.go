@@ -9,18 +9,21 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/resources/k8s"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kubejson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/talward/talward/internal/snapshot"
 )
 
-// Manifests returns the objects that a control plane would bootstrap a cluster with:
+// Manifests returns what a control plane would bootstrap a cluster with:
 // Talos's own, and the config's inline and extra manifests. Some are Secrets.
 // Talos renders them a moment after it takes a config.
-func (c *Conn) Manifests(ctx context.Context) ([]*unstructured.Unstructured, error) {
+func (c *Conn) Manifests(ctx context.Context) (snapshot.Manifests, error) {
 	manifests, err := safe.StateListAll[*k8s.Manifest](ctx, c.client.COSI)
 	if err != nil {
 		return nil, err
 	}
-	var objects []*unstructured.Unstructured
+	all := snapshot.Manifests{}
 	for manifest := range manifests.All() {
+		var objects snapshot.Manifest
 		for _, item := range manifest.TypedSpec().Items {
 			// The way through JSON leaves only the types that Kubernetes's helpers take.
 			object := &unstructured.Unstructured{}
@@ -32,6 +35,7 @@ func (c *Conn) Manifests(ctx context.Context) ([]*unstructured.Unstructured, err
 				objects = append(objects, object)
 			}
 		}
+		all[manifest.Metadata().ID()] = objects
 	}
-	return objects, nil
+	return all, nil
 }

@@ -12,7 +12,7 @@ import (
 
 var costNames = map[plan.Cost]string{
 	plan.CostNothing: "nothing", plan.CostKubeletRestart: "kubelet restart", plan.CostReboot: "reboot",
-	plan.CostUpgrade: "upgrade", plan.CostInstall: "install", plan.CostWipe: "wipe", plan.CostReinstall: "no effect until reinstall",
+	plan.CostSync: "manifest sync", plan.CostUpgrade: "upgrade", plan.CostInstall: "install", plan.CostWipe: "wipe", plan.CostReinstall: "no effect until reinstall",
 }
 
 // report is the JSON of a plan, with its results once it has run.
@@ -24,7 +24,7 @@ type report struct {
 }
 
 func (v *View) report(p *plan.Plan, results []execute.Result) {
-	r := report{Plan: *p, Changes: p.HasWork(), Blocked: p.Blocked(), Results: results}
+	r := report{Plan: *p, Changes: p.Differs(), Blocked: p.Blocked(), Results: results}
 	r.Findings = v.clean(slices.Concat(p.Findings, resultFindings(results)))
 	r.Cluster, r.Nodes = v.Secrets.Scrub(p.Cluster), make([]*plan.Node, len(p.Nodes))
 	for i, n := range p.Nodes {
@@ -190,10 +190,15 @@ func order(batches []plan.Batch) string {
 
 func summary(p *plan.Plan) string {
 	counts := map[plan.Action]int{}
+	const onOtherTalos plan.Action = "other-talos"
 	for _, n := range p.Nodes {
-		counts[n.Action]++
+		if n.Action == plan.ActionNone && p.OnOtherTalos(n) {
+			counts[onOtherTalos]++
+		} else {
+			counts[n.Action]++
+		}
 	}
-	if !p.HasWork() && !p.Blocked() && counts[plan.ActionSkip] == 0 && !slices.ContainsFunc(p.Pools, isLeftOut) {
+	if !p.Differs() && !p.Blocked() && counts[plan.ActionSkip] == 0 && !slices.ContainsFunc(p.Pools, isLeftOut) {
 		if p.Findings.Has(finding.Removed) {
 			return "Nothing to do."
 		}
@@ -207,7 +212,7 @@ func summary(p *plan.Plan) string {
 		{plan.ActionInstall, "to install"}, {plan.ActionUpgrade, "to upgrade"}, {plan.ActionReboot, "to reboot"}, {plan.ActionApply, "to change in place"},
 		{plan.ActionRepair, "to repair"}, {plan.ActionReplace, "to replace"}, {plan.ActionRemove, "to remove"},
 		{plan.ActionRestore, "to restore"},
-		{plan.ActionFinish, "to finish"}, {plan.ActionNone, "up to date"}, {plan.ActionSkip, "left out"},
+		{plan.ActionFinish, "to finish"}, {onOtherTalos, "on another Talos than the file's"}, {plan.ActionNone, "up to date"}, {plan.ActionSkip, "left out"},
 	} {
 		if n := counts[kind.action]; n > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", n, kind.text))

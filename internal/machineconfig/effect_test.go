@@ -1,0 +1,158 @@
+package machineconfig
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/talward/talward/internal/version"
+)
+
+// The shapes are read from the library's types and from newer.txt, so a field that either gains fails here.
+func TestEveryFieldHasItsEffect(t *testing.T) {
+	var walk func(kind string, s *shape, keys []string)
+	walk = func(kind string, s *shape, keys []string) {
+		switch {
+		case len(keys) > 0 && (waysOf(kind, keys) != nil || len(keys) == 1 && isHeader(ID{Kind: kind}, keys[0])):
+		case s.fields != nil:
+			for _, key := range s.keys() {
+				walk(kind, s.fields[key], append(slices.Clip(keys), key))
+			}
+		default:
+			t.Errorf("effects.txt lacks %s %s", kind, strings.Join(keys, "."))
+		}
+	}
+	for kind := range shapes() {
+		if walk(kind, shapeOf(kind), nil); len(effectRows()[kind]) == 0 {
+			t.Errorf("effects.txt lacks %s", kind)
+		}
+	}
+
+	names := []string{"now", "service", Kubelet, APIServer, ControllerManager, Scheduler, "static-pods", "sync", "boot", "install", "ignored"}
+	manifests := base(t, 13, true).Manifests()
+	for kind, rows := range effectRows() {
+		seen := map[string]bool{}
+		for _, row := range rows {
+			field, s := strings.Join(row.keys, "."), shapeOf(kind)
+			for _, key := range row.keys {
+				s, _ = s.child(key)
+			}
+			// A row for a whole section would cover any field that a later Talos puts there.
+			if s == nil || seen[field] || kind == Legacy.Kind && slices.Contains([]string{"machine", "cluster", "machine.features", "machine.network", "cluster.network"}, field) {
+				t.Errorf("%s %s is no field, is listed twice, or is too wide", kind, field)
+			}
+			seen[field] = true
+			for _, w := range row.ways {
+				if !slices.Contains(names, w.name) || conditions[w.condition] == nil ||
+					w.manifest != "" && !slices.ContainsFunc(manifests, func(m Manifest) bool { return m.ID == w.manifest }) {
+					t.Errorf("%s %s has the unknown way %v", kind, field, w)
+				}
+			}
+		}
+	}
+}
+
+func TestWhatAChangeTakes(t *testing.T) {
+	doc := func(kind, rest string) string { return "{apiVersion: v1alpha1, kind: " + kind + ", " + rest + "}" }
+	auth := func(password string) string {
+		return doc("RegistryAuthConfig", "name: example.com, username: me, password: "+password)
+	}
+	modules := func(list string) string { return "machine: {kernel: {modules: [" + list + "]}}" }
+	volume := func(rest string) string {
+		return doc("UserVolumeConfig", "name: data, provisioning: {diskSelector: {match: '!system_disk'}, "+rest)
+	}
+	const legacyAuth = "machine: {registries: {config: {example.com: {auth: {username: me, password: a}}}}}"
+	const key = "encryption: {provider: luks2, keys: [{slot: 0, nodeID: {}}"
+	for _, c := range []struct {
+		talos          version.Minor
+		from, to, want string
+	}{
+		{12, auth("a"), auth("b"), "reboot"},
+		{13, "", legacyAuth, "reboot"},
+		{13, auth("a"), "", "reboot"},
+		{13, legacyAuth, auth("a"), "now"},
+		{14, auth("a"), auth("b"), "now"},
+		{13, "", "machine: {registries: {config: {example.com: {tls: {insecureSkipVerify: true}}}}}", "now"},
+
+		{13, modules("{name: a}"), modules("{name: a}, {name: b}"), "now"},
+		{13, modules("{name: a}, {name: b}"), modules("{name: b}, {name: a}"), "now"},
+		{13, modules("{name: a}, {name: b}"), modules("{name: b}"), "reboot"},
+		{13, modules("{name: a}"), modules("{name: b}"), "reboot"},
+		{13, modules("{name: a}"), modules("{name: a, parameters: [x=1]}"), "reboot"},
+		{14, doc("KernelModuleConfig", "name: a"), "", "reboot"},
+		{14, modules("{name: a, parameters: [x=1]}"), doc("KernelModuleConfig", "name: a, parameters: [x=1]"), "now"},
+
+		{13, "", "cluster: {etcd: {extraArgs: {quota-backend-bytes: '1'}}}", "reboot"},
+		{13, doc("EthernetConfig", "name: eth0, rings: {rx: 256}"), doc("EthernetConfig", "name: eth0, rings: {rx: 512}"), "now"},
+		{13, doc("EthernetConfig", "name: eth0, rings: {rx: 256}"), "", "reboot"},
+		{13, "", "machine: {features: {rbac: false}}", "reboot"},
+		{14, "", "machine: {features: {rbac: false}}", "now"},
+
+		{13, "", volume("maxSize: 1GiB}, " + key + "]}"), "now"},
+		{13, volume("maxSize: 1GiB}"), volume("maxSize: 2GiB}"), "reinstall"},
+		{13, volume("maxSize: 1GiB}"), volume("maxSize: 1GiB}, " + key + "]}"), "reinstall"},
+		{13, volume("maxSize: 1GiB}, " + key + "]}"), volume("maxSize: 1GiB}, " + key + ", {slot: 1, tpm: {}}]}"), "reboot"},
+		{13, "", doc("VolumeConfig", "name: EPHEMERAL, mount: {secure: false}"), "reboot"},
+
+		{13, "", "cluster: {proxy: {mode: ipvs}}", "sync 10-kube-proxy"},
+		{14, "", doc("KubeCoreDNSConfig", "image: example.com/dns:1"), "sync 11-core-dns"},
+		{13, "", "cluster: {inlineManifests: [{name: a, contents: b}]}", "sync"},
+		{13, "", "cluster: {token: abcdef.0123456789abcdef}", "kube-apiserver kube-controller-manager kube-scheduler kubelet sync 00-kubelet-bootstrapping-token"},
+
+		{13, "", doc("ResolverConfig", "searchDomains: {domains: []}"), "now"},
+		{13, doc("ResolverConfig", "searchDomains: {disableDefault: true}"), doc("ResolverConfig", "searchDomains: {disableDefault: true, domains: []}"), "now"},
+		{13, "", "machine: {kubelet: {extraConfig: {enforceNodeAllocatable: []}}}", "kubelet"},
+		{13, "", "machine: {kubelet: {clusterDNS: []}}", ""},
+	} {
+		start := base(t, c.talos, true)
+		from, to := mustPatch(t, start, c.from), mustPatch(t, start, c.to)
+		var words, manifests []string
+		for _, d := range Diff(from, to) {
+			effect := to.EffectOf(from, d, c.talos)
+			words, manifests = append(append(words, "now"), effect.Restarts...), append(manifests, effect.Manifests...)
+			for word, set := range map[string]bool{"reboot": effect.Reboot, "reinstall": effect.Reinstall, "sync": effect.Sync} {
+				if set {
+					words = append(words, word)
+				}
+			}
+		}
+		if words = slices.Compact(slices.Sorted(slices.Values(words))); len(words) > 1 {
+			words = slices.DeleteFunc(words, func(word string) bool { return word == "now" })
+		}
+		if got := strings.Join(append(words, slices.Compact(manifests)...), " "); got != c.want {
+			t.Errorf("on 1.%d, %s to %s: got %q, want %q", c.talos, c.from, c.to, got, c.want)
+		}
+	}
+}
+
+func TestClearedSearchDomainsReachTheNode(t *testing.T) {
+	const resolver = "{apiVersion: v1alpha1, kind: ResolverConfig, "
+	for _, contract := range []version.Minor{13, 14} {
+		config := mustPatch(t, mustPatch(t, base(t, contract, false), resolver+"searchDomains: {domains: []}}"), resolver+"nameservers: [{address: 192.0.2.53}]}")
+		live, err := Parse([]byte(text(t, config)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if !strings.Contains(text(t, live), "domains: []") || len(Diff(live, config)) > 0 {
+			t.Errorf("with the contract 1.%d the node has\n%s", contract, text(t, live))
+		}
+	}
+}
+
+func TestTheObjectsOfAnInlineManifest(t *testing.T) {
+	for text, want := range map[string]string{
+		"# nothing\n---\n\n---\nkind: A\n---\nkind: List\nitems: [{kind: B}, {kind: C}]\n": "[A B C] <nil>",
+		"kind: A\n---\ndata: hush\n": "[] its document 2 is not a Kubernetes object",
+		"kind: [hush\n":              "[] its document 1 is not YAML",
+	} {
+		objects, err := Manifest{Origin: FromConfig, Input: text}.Objects()
+		var kinds []string
+		for _, object := range objects {
+			kinds = append(kinds, object.GetKind())
+		}
+		if got := fmt.Sprint(kinds, " ", err); !strings.HasPrefix(got, want) || strings.Contains(got, "hush") {
+			t.Errorf("%q: got %s", text, got)
+		}
+	}
+}
