@@ -134,7 +134,8 @@ func TestEditsOfTheBootstrapManifestsTakeEffect(t *testing.T) {
 	for _, release := range []string{"v1.12.6", "v1.13.9"} {
 		t.Run(release, func(t *testing.T) {
 			w := newWorld(t, shape{controlPlanes: 2, talos: release})
-			w.patch(inlineManifest("v1 ConfigMap edited data: {key: one}", "v1 ConfigMap dropped", "v1 ConfigMap adopted", "v1 ConfigMap written", "v1 Namespace kept", claim, fixed))
+			w.patch(inlineManifest("v1 ConfigMap edited data: {key: one}", "v1 ConfigMap dropped data: {a: b}", "v1 ConfigMap adopted data: {a: b}",
+				"v1 ConfigMap written data: {a: b}", "v1 Namespace kept", claim, fixed))
 			w.talward(0, "apply", "--yes")
 			w.eventually("Talos to create the objects", func() bool {
 				_, err := w.try("kubectl", "get", "configmap/written", "pvc/data", "secret/fixed")

@@ -61,6 +61,8 @@ type boot struct {
 	faults
 
 	systemImages imageStore
+	// opened says of each volume whether it was opened as an encrypted one.
+	opened map[string]bool
 	// installing is held while LifecycleService runs an installer.
 	installing sync.Mutex
 	// wasReady says that the machine has been running and ready in this boot.
@@ -133,7 +135,7 @@ func (m *machine) newBoot(power context.Context) *boot {
 		machine: m, id: uuid.NewString(), systemImages: imageStore{}, started: time.Now(), power: power,
 		resources: newResources(), sequences: make(chan sequence, 1), configured: make(chan struct{}), bootstrap: make(chan struct{}),
 		listeners: map[netip.Addr]*listener{}, services: map[string]*service{}, staticPods: map[string]*staticPod{},
-		podStatuses: map[string]staticPod{}, apiDoors: doors{}, volumes: map[string]volume{},
+		podStatuses: map[string]staticPod{}, apiDoors: doors{}, volumes: map[string]volume{}, opened: map[string]bool{},
 	}
 	b.ctx, b.end = context.WithCancel(power)
 	m.lab.locked(func() {

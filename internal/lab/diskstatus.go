@@ -97,6 +97,9 @@ func (b *boot) volumeStatus(id string, v volume) *block.VolumeStatus {
 	if spec.MountLocation = spec.Location; found.signature != "talosmeta" {
 		spec.UUID = found.id
 	}
+	if spec.Location != "" && b.opensEncrypted(id) {
+		spec.EncryptionProvider = block.EncryptionProviderLUKS2
+	}
 	spec.Filesystem, _ = block.FilesystemTypeString(found.signature)
 	return status
 }

@@ -31,6 +31,18 @@ type volumeConfig struct {
 	Filesystem struct {
 		Type string `yaml:"type"`
 	} `yaml:"filesystem"`
+	Encryption struct {
+		Provider string `yaml:"provider"`
+	} `yaml:"encryption"`
+}
+
+// opensEncrypted says what the config did when this boot first had the volume. Talos looks only then.
+func (b *boot) opensEncrypted(id string) bool {
+	if _, opened := b.opened[id]; !opened && b.effective.complete() {
+		b.opened[id] = b.effective.get("", "machine.systemDiskEncryption."+strings.ToLower(id)) != nil ||
+			slices.ContainsFunc(b.effective.volumes, func(c volumeConfig) bool { return c.id() == id && c.Encryption.Provider != "" })
+	}
+	return b.opened[id]
 }
 
 func (c *machineConfig) readVolumes() error {
@@ -90,6 +102,7 @@ func (b *boot) provisionUserVolumes() {
 		if _, done := b.volumes[config.id()]; done {
 			continue
 		}
+		delete(b.opened, config.id())
 		v := volume{kind: block.VolumeTypeDirectory}
 		switch config.Type {
 		case "directory":

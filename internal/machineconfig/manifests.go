@@ -51,7 +51,7 @@ type Manifest struct {
 // Manifests leaves out those that are the same for every config.
 func (c *Config) Manifests() []Manifest {
 	token := c.Get("cluster.token")
-	all := []Manifest{{ID: TokenManifest, Value: token, Title: "the bootstrap token", Input: token.Text()}}
+	all := []Manifest{{ID: TokenManifest, Value: token, Title: "cluster.token", Input: token.Text()}}
 	own := func(enabled bool, title string, ids ...string) {
 		for _, id := range ids {
 			if enabled {

@@ -64,7 +64,7 @@ func TestAnEditOfTheManifestsIsSyncedOnceAndShown(t *testing.T) {
 		{from: three, only: []string{"w1"}},
 		{to: "{cluster: {proxy: {mode: ipvs}}}", want: "cp1, change DaemonSet kube-system/kube-proxy"},
 		{from: "{cluster: {proxy: {disabled: true}}}", to: "{cluster: {proxy: {disabled: true, mode: ipvs}}}"},
-		{to: "{cluster: {coreDNS: {image: 'example.com/dns:1'}}}", want: "cp1, change ConfigMap kube-system/coredns, change Deployment kube-system/coredns"},
+		{to: "{cluster: {coreDNS: {image: 'example.com/dns:1'}}}", want: "cp1, change Deployment kube-system/coredns"},
 		{to: "{cluster: {extraManifests: ['https://example.com/hush.yaml']}}", want: "cp1, add every object"},
 		{
 			from: "{cluster: {token: aaaaaa.0123456789abcdef}}", to: "{cluster: {token: bbbbbb.0123456789abcdef}}",
@@ -185,6 +185,35 @@ func TestAUserVolumeThatTalosWillNotResizeIsReportedInEveryPlan(t *testing.T) {
 		s.machine("w1").Volumes["u-data"] = snapshot.Provisioned{Type: "partition", Phase: "ready", Location: "/dev/sdb1", Disk: "/dev/sdb", Size: size}
 		if found := plan.Apply(s.Input).Findings; found.Has(finding.NoEffect) != reported || reported && !strings.Contains(found[0].Fix, "wipe disk sdb1 --drop-partition") {
 			t.Errorf("with %d bytes: %+v", size, found)
+		}
+	}
+}
+
+func TestAVolumeThatWouldNotOpenAgainIsReportedInEveryPlan(t *testing.T) {
+	bundle := quickBundle(t)
+	const volume = "v1.13.9 {apiVersion: v1alpha1, kind: UserVolumeConfig, name: data, provisioning: {diskSelector: {match: '!system_disk'}, minSize: 1GiB}"
+	const encrypted = ", encryption: {provider: luks2, keys: [{slot: 0, nodeID: {}}]}"
+	for _, c := range []struct {
+		more      string
+		encrypted snapshot.Answer
+		want      string
+	}{
+		{"", snapshot.No, ""},
+		{encrypted, snapshot.Yes, ""},
+		{encrypted, snapshot.No, "u-data is plain and the config has it encrypted"},
+		{"", snapshot.Yes, "u-data is encrypted and the config has it plain"},
+		{", filesystem: {type: ext4}", snapshot.No, "u-data is xfs and the config has it as ext4"},
+	} {
+		s := patchScene(t, bundle, volume+c.more+"}", volume+c.more+"}")
+		s.machine("w1").Volumes["u-data"] = snapshot.Provisioned{Type: "partition", Phase: "ready", Location: "/dev/sdb1", Disk: "/dev/sdb", Encrypted: c.encrypted, Filesystem: "xfs"}
+		got := ""
+		for _, f := range plan.Apply(s.Input).Findings {
+			if f.Code == finding.NoEffect {
+				got, _, _ = strings.Cut(f.Message, ";")
+			}
+		}
+		if got != c.want {
+			t.Errorf("got %q, want %q", got, c.want)
 		}
 	}
 }

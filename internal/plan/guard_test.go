@@ -28,7 +28,7 @@ func TestAVolumeKeepsAKeyThatOpensIt(t *testing.T) {
 	}{
 		"another key":         {old, other, "no key in common", true},
 		"no more lockToState": {locked, old, "no key in common", true},
-		"no more encryption":  {old, "", "no key in common", true},
+		"no more encryption":  {old, "", "no key in common", false},
 		"a second key":        {old, old + ", " + other, "", true},
 		"one key less":        {old + ", " + other, other, "", true},
 		"a new volume":        {"absent", old, "", false},

@@ -94,6 +94,10 @@ func (p *planner) compareManifests(n *Node, live *machineconfig.Config, effect m
 				edit.changed = append(edit.changed, name)
 			}
 		}
+		if domain := "cluster.network.dnsDomain"; m.ID == machineconfig.DNSManifest && live.Get(domain).Text() == n.Desired.Config.Get(domain).Text() {
+			// The Corefile has nothing else of the config's.
+			edit.changed = slices.DeleteFunc(edit.changed, func(name snapshot.Ref) bool { return name.Kind == "ConfigMap" })
+		}
 		if m.Origin == machineconfig.FromURL || edit.unlisted || len(edit.added)+len(edit.changed)+len(edit.dropped) > 0 {
 			n.manifestEdits = append(n.manifestEdits, edit)
 		}

@@ -51,6 +51,9 @@ type Provisioned struct {
 	// UUID is the filesystem's. A wipe changes it and PartitionUUID.
 	UUID, PartitionUUID string
 	Size                uint64
+	// Encrypted and Filesystem are as Talos found them when it opened the volume. The latter is empty for none.
+	Encrypted  Answer
+	Filesystem string
 	// LockedToState says that the key which opened the volume is salted from STATE.
 	LockedToState bool
 	// Keys are the kinds of key that Talos enrolled as it opened the volume. It is empty if one failed.

@@ -86,7 +86,15 @@ func (c *Conn) readVolumes(ctx context.Context, m *snapshot.Machine) error {
 		if len(spec.EncryptionFailedSyncs) > 0 {
 			keys = nil
 		}
+		encrypted, filesystem := snapshot.Yes, ""
+		if spec.EncryptionProvider == block.EncryptionProviderNone {
+			encrypted = snapshot.No
+		}
+		if spec.Filesystem != block.FilesystemTypeNone {
+			filesystem = spec.Filesystem.String()
+		}
 		m.Volumes[volume.Metadata().ID()] = snapshot.Provisioned{
+			Encrypted: encrypted, Filesystem: filesystem,
 			LockedToState: spec.EncryptionLockedToState, Keys: keys,
 			Type: spec.Type.String(), Phase: spec.Phase.String(), Problem: spec.ErrorMessage,
 			Location: spec.Location, Disk: cmp.Or(spec.ParentLocation, spec.Location), Parent: cmp.Or(spec.ParentID, spec.MountSpec.ParentID),
