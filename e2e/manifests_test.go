@@ -155,7 +155,7 @@ func TestEditsOfTheBootstrapManifestsTakeEffect(t *testing.T) {
 			w.equal("whether the first token lets a node join", joins(oldToken), true)
 
 			const newToken = "abcdef.0123456789abcdef"
-			const cluster = "{cluster: {token: " + newToken + ", proxy: {mode: ipvs}, coreDNS: {image: 'example.com/coredns:1'}}}"
+			cluster := "{cluster: {token: " + newToken + ", proxy: {mode: ipvs}, coreDNS: {image: 'example.com/coredns:1'}}}"
 			w.secrets = append(w.secrets, newToken, "hush-one", "hush-two")
 			w.patch(cluster, inlineManifest("v1 ConfigMap edited data: {key: two}", fixed))
 			shown := w.talward(cli.ExitChanges, "plan", "--accept", "identity-change").says("sync the bootstrap manifests",
@@ -170,6 +170,12 @@ func TestEditsOfTheBootstrapManifestsTakeEffect(t *testing.T) {
 			w.eventually("only the new token to let a node join", func() bool { return joins(newToken) && !joins(oldToken) })
 			w.isTidy()
 
+			if release != "v1.12.6" {
+				// Talos does not bring back what it has listed, and a setting is no reason to.
+				w.kubectl("-n", "kube-system", "delete", "daemonset/kube-proxy")
+				cluster = strings.Replace(cluster, "ipvs", "iptables", 1)
+			}
+
 			// An edit that Kubernetes refuses is not done, and stays in the plan until it is.
 			w.patch(cluster, inlineManifest("v1 ConfigMap edited data: {key: two}", "v1 ConfigMap dropped", strings.Replace(fixed, "one", "two", 1)))
 			w.talward(cli.ExitFailure, "apply", "--yes").says("error[manifest-refused]", "delete secret/fixed")
@@ -177,6 +183,7 @@ func TestEditsOfTheBootstrapManifestsTakeEffect(t *testing.T) {
 			w.kubectl("delete", "secret/fixed")
 			w.talward(0, "apply", "--yes")
 			w.equal("what is made anew", w.kubectl("get", "configmap/dropped", "secret/fixed", "-o", "jsonpath={.items[0].metadata.name} {.items[1].data.key}"), "dropped aHVzaC10d28=")
+			w.equal("whether kube-proxy is there", system("daemonset/kube-proxy", "--ignore-not-found") != "", release == "v1.12.6")
 			w.isTidy()
 		})
 	}

@@ -31,8 +31,12 @@ func (o *operation) syncManifests(ctx context.Context) error {
 		return err
 	}
 	objects := plan.InSync(sync, rendered)
-	if err := o.writeManifests(ctx, sync, objects); err != nil {
+	if written, err := o.writeManifests(ctx, sync, objects); err != nil {
 		return err
+	} else if !written {
+		o.node.Settles = false
+		o.announceFinding(finding.OperationOpen.Warnf("Kubernetes does not answer, so the bootstrap manifests are not synced").Fixf("once it does: talward apply"))
+		return nil
 	}
 	// What takes the place of a dropped object must work before that goes.
 	if err := o.withKubernetes(ctx, func(ctx context.Context) (string, error) { return o.Observer.Kube.RolledOut(ctx, objects) }); err != nil {
@@ -102,21 +106,23 @@ func unrendered(config *machineconfig.Config, sync journal.Sync, rendered snapsh
 	return ""
 }
 
-func (o *operation) writeManifests(ctx context.Context, sync journal.Sync, objects snapshot.Manifest) error {
+// writeManifests writes nothing where the user has accepted that Kubernetes is down.
+func (o *operation) writeManifests(ctx context.Context, sync journal.Sync, objects snapshot.Manifest) (written bool, _ error) {
 	var findings finding.List
 	err := o.withKubernetes(ctx, func(ctx context.Context) (_ string, err error) {
 		var changed []snapshot.Ref
 		changed, findings, err = o.Observer.Kube.SyncManifests(ctx, objects, sync.Edited)
 		o.announceObjects("updated", changed)
+		written = err == nil
 		return "", err
 	})
-	if err != nil {
-		return err
+	if !written {
+		return false, err
 	}
 	if o.announceWarnings(findings); findings.HasErrors() {
-		return findings.Errors()
+		return false, findings.Errors()
 	}
-	return nil
+	return true, nil
 }
 
 // awaitToken keeps the old bootstrap token until the new one works.

@@ -1,11 +1,15 @@
 package machineconfig
 
 import (
+	"cmp"
 	_ "embed"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/siderolabs/talos/pkg/machinery/constants"
 
 	"github.com/talward/talward/internal/version"
 )
@@ -84,7 +88,11 @@ var conditions = map[string]func(transition) bool{
 	// Talos 1.12 tells a control plane's kubelet to register with the taint.
 	"taint": func(t transition) bool { return t.talos < 13 && t.to.IsControlPlane() },
 	// With KubePrism in between, nothing on the node is told the endpoint.
-	"direct": func(t transition) bool { return !t.to.Get("machine.features.kubePrism.port").Exists() },
+	"direct": func(t transition) bool { return t.to.kubePrismPort() == "" },
+	"address": func(t transition) bool {
+		address := func(c *Config) string { return cmp.Or(c.kubePrismPort(), c.Get("cluster.controlPlane.endpoint").Text()) }
+		return address(t.from) != address(t.to)
+	},
 
 	// The credentials are in containerd's main config, and only 1.14 restarts CRI for that.
 	"credentials": func(t transition) bool {
@@ -128,6 +136,14 @@ func (t transition) reloadsModule() bool {
 		parameters, has := after[name]
 		return had && !has || old != parameters
 	})
+}
+
+// kubePrismPort is empty where KubePrism is off.
+func (c *Config) kubePrismPort() string {
+	if c.Document(ID{Kind: "KubePrismConfig"}) == nil && !c.Get("machine.features.kubePrism.enabled").Bool() {
+		return ""
+	}
+	return cmp.Or(c.Get("machine.features.kubePrism.port").Text(), strconv.Itoa(constants.DefaultKubePrismPort))
 }
 
 // kernelModules returns the parameters of each module, from either layout.

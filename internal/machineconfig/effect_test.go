@@ -97,6 +97,8 @@ func TestWhatAChangeTakes(t *testing.T) {
 
 		{13, "", "cluster: {proxy: {mode: ipvs}}", "sync 10-kube-proxy"},
 		{14, "", doc("KubeCoreDNSConfig", "image: example.com/dns:1"), "sync 11-core-dns"},
+		{13, "", "machine: {features: {kubePrism: {enabled: false}}}", "kubelet sync 11-kube-config-in-cluster 05-flannel"},
+		{13, "machine: {features: {kubePrism: {enabled: false}}}", "machine: {features: {kubePrism: {enabled: false, port: 1}}}", "kubelet"},
 		{13, "", "cluster: {inlineManifests: [{name: a, contents: b}]}", "sync"},
 		{13, "", "cluster: {token: abcdef.0123456789abcdef}", "kube-apiserver kube-controller-manager kube-scheduler kubelet sync 00-kubelet-bootstrapping-token"},
 

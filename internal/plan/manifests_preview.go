@@ -60,10 +60,22 @@ func (n *Node) LearnManifests(rendered snapshot.Manifests) (toSync snapshot.Mani
 	return InSync(*sync, next), wanted
 }
 
+// Requested returns the objects that are made again if someone has deleted them. A setting such
+// as kube-proxy's image is no request for that: a cluster may do without it on purpose.
+func (n *Node) Requested() []snapshot.Ref {
+	requested := n.Entry.Sync.Edited
+	for _, edit := range n.manifestEdits {
+		if edit.Origin == machineconfig.FromTalos && edit.ID != machineconfig.TokenManifest {
+			requested = without(requested, edit.changed)
+		}
+	}
+	return requested
+}
+
 // ShowPreview puts what a dry run has found in the place of what the configs suggest.
 func (n *Node) ShowPreview(preview snapshot.SyncPreview) {
 	// Nothing is deleted that the plan has not shown.
-	n.Entry.Sync.Dropped = preview.Pruned
+	n.Entry.Sync.Dropped, n.Entry.Sync.Edited = preview.Pruned, without(n.Entry.Sync.Edited, preview.Left)
 	n.showManifests(&preview)
 }
 

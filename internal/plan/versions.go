@@ -128,7 +128,7 @@ func (p *planner) etcdObstacle(n *Node, talos version.Version) (_ finding.Findin
 			Fixf("set %s to an image whose tag is its version", etcdImage)
 	case next > storage+1 && told:
 		f = finding.UpgradePath.Errorf("etcd goes up one minor version at a time, and the node would start %s on data in the format of %s", next, storage).
-			Fixf("bring every control plane to etcd %s first, with %s in a patch and talward reboot", storage+1, etcdImage)
+			Fixf("bring every control plane to etcd %s first, with %s in a patch", storage+1, etcdImage)
 	case next >= storage:
 		return f, false
 	default:

@@ -22,7 +22,7 @@ func (s *Session) previewSync(ctx context.Context, n *plan.Node) finding.List {
 	if !s.Snapshot.Kubernetes.Reachable {
 		return finding.List{n.UnseenManifests(s.Snapshot.Kubernetes.Problem)}
 	}
-	preview, findings, err := s.Observer.Kube.PreviewManifests(ctx, objects, n.Entry.Sync.Edited, n.Entry.Sync.Dropped, wanted)
+	preview, findings, err := s.Observer.Kube.PreviewManifests(ctx, objects, n.Requested(), n.Entry.Sync.Dropped, wanted)
 	if err != nil {
 		return finding.List{n.UnseenManifests(err.Error())}
 	}
