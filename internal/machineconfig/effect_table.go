@@ -90,7 +90,9 @@ var conditions = map[string]func(transition) bool{
 	// With KubePrism in between, nothing on the node is told the endpoint.
 	"direct": func(t transition) bool { return t.to.kubePrismPort() == "" },
 	"address": func(t transition) bool {
-		address := func(c *Config) string { return cmp.Or(c.kubePrismPort(), c.Get("cluster.controlPlane.endpoint").Text()) }
+		address := func(c *Config) string {
+			return cmp.Or(c.kubePrismPort(), c.Get("cluster.controlPlane.endpoint").Text())
+		}
 		return address(t.from) != address(t.to)
 	},
 
