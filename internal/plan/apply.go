@@ -124,6 +124,7 @@ func (p *planner) update(n, first *Node) {
 	r.drains = r.drains || renames && r.try
 	if !renames {
 		applyBeforePull(n, live, &r)
+		p.skipStageAfterTry(n, live, &r)
 	}
 	p.checkBoot(n, r.reboot || r.bootstrap || n.Entry.Operation == journal.Install)
 	switch {

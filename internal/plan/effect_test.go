@@ -136,7 +136,7 @@ func TestARebootIsStillDueForAConfigThatWasMadeActiveEarly(t *testing.T) {
 	}
 	for _, c := range []struct{ from, to, first, resumed string }{
 		{"v1.13.9", "v1.13.9 " + auth, "[drain stage reboot]", "[]"},
-		{"v1.13.9", "v1.13.9 " + auth + ", " + route, "[try drain stage reboot]", "[drain reboot]"},
+		{"v1.13.9", "v1.13.9 " + auth + ", " + route, "[try drain reboot]", "[drain reboot]"},
 		{"v1.14.0", "v1.14.0 " + auth, "[apply]", "[]"},
 		// The installer is pulled with the new credentials, and again after the drain.
 		{"v1.13.8", "v1.13.9 " + auth, "[apply pull drain pull upgrade reboot]", "[pull drain pull upgrade reboot]"},

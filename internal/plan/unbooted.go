@@ -41,3 +41,13 @@ func applyBeforePull(n *Node, live *machineconfig.Config, r *recipe) {
 		r.stage, r.apply = false, true
 	}
 }
+
+// skipStageAfterTry drops the staging where the try has the whole config, which is then saved already.
+func (p *planner) skipStageAfterTry(n *Node, live *machineconfig.Config, r *recipe) {
+	if !r.try || !r.stage || machineconfig.RefusesImmediate(live, n.Desired.Config, n.Seen.TalosVersion.Minor) {
+		return
+	}
+	if trial, err := p.parse(n.Trial, n.Desired); err == nil && len(machineconfig.Diff(trial, n.Desired.Config)) == 0 {
+		n.Trial, r.stage = n.Desired.Bytes, false
+	}
+}
