@@ -71,6 +71,7 @@ func Statuses(in Input) []Status {
 				row.Problem = "waiting for " + pending
 			}
 		}
+		p.followPatchedInstaller(n)
 		p.syncState(n, &row)
 		row.Problem = withCauses(in, n, row.Problem)
 		rows = append(rows, row)

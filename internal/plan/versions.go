@@ -128,7 +128,7 @@ func (p *planner) etcdObstacle(n *Node, talos version.Version) (_ finding.Findin
 			Fixf("set %s to an image whose tag is its version", etcdImage)
 	case next > storage+1 && told:
 		f = finding.UpgradePath.Errorf("etcd goes up one minor version at a time, and the node would start %s on data in the format of %s", next, storage).
-			Fixf("bring every control plane to etcd %s first, with %s in a patch and talward reboot", storage+1, etcdImage)
+			Fixf("bring every control plane to etcd %s first, with %s in a patch", storage+1, etcdImage)
 	case next >= storage:
 		return f, false
 	default:
@@ -190,7 +190,7 @@ func (p *planner) checkOnOtherTalos(n *Node, live *machineconfig.Config) {
 
 // talosAfterInstall returns the Talos that a blank machine runs once it has its config.
 func talosAfterInstall(n *Node) version.Version {
-	talos, err := version.OfImage(n.Desired.Config.Get("machine.install.image").Text())
+	talos, err := version.OfImage(n.Desired.Config.Get(installImage).Text())
 	if n.Seen.SystemDisk != "" {
 		return n.Seen.TalosVersion
 	} else if err != nil {
