@@ -244,8 +244,8 @@ func TestHazardsAndTheirHarmlessTwins(t *testing.T) {
 		{"", "all", "machine: {kubelet: {extraMounts: [{source: /var/a, destination: /var/a, type: bind, options: [rshared, rw]}]}}", "error kubelet-invalid 1"},
 		{"", "all", "machine: {kubelet: {extraMounts: [{source: /var/a, destination: /var/a, type: bind, options: [rbind, rw]}]}}", ""},
 		{"", "control", `cluster: {inlineManifests: [{name: a, contents: "# nothing\n---\napiVersion: v1\nkind: Namespace\n---\n"}]}`, ""},
-		{"", "control", `cluster: {inlineManifests: [{name: a, contents: "kind: Namespace\n---\nmetadata: {}"}]}`, "error manifest-invalid 1"},
-		{"v1.14", "control", `{kind: KubeInlineManifestConfig, name: a, manifest: "kind: a\n b: c"}`, "error manifest-invalid 1"},
+		{"", "control", `cluster: {inlineManifests: [{name: a, contents: "kind: Namespace\n---\nmetadata: {}"}]}`, "error manifest-refused 1"},
+		{"v1.14", "control", `{kind: KubeInlineManifestConfig, name: a, manifest: "kind: a\n b: c"}`, "error manifest-refused 1"},
 		{"v1.14", "all", "", ""},
 	} {
 		t.Run(c.want, func(t *testing.T) {

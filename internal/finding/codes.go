@@ -96,7 +96,6 @@ var (
 	CompanionMissing   = define("companion-missing", ForGood, "A document of Talos 1.14 lacks something that the v1alpha1 section it replaces had by default.")
 	SelectorUnusable   = define("selector-unusable", ForGood, "A CEL selector passes Talos's validation, and cannot match where Talos evaluates it.")
 	WrongLink          = define("wrong-link", ForGood, "An address, DHCP or a VLAN is on a link that cannot carry it.")
-	ManifestInvalid    = define("manifest-invalid", ForGood, "An inline manifest is not a list of Kubernetes objects.")
 	TalosDefect        = define("talos-defect", ForGood, "The node's release of Talos is known to mishandle a setting that its config has.")
 )
 

@@ -127,7 +127,7 @@ func mayPrune(live *unstructured.Unstructured) error {
 	case !slices.Contains(prunable[name.Group()], name.Kind):
 		kept.what = "deleting it could destroy data"
 	case len(editors) > 0:
-		kept.what = some(editors) + " has written to it"
+		kept.what = distinct(editors) + " has written to it"
 	case len(talosManagers(live)) == 0:
 		kept.what = "nothing shows that Talos created it"
 	default:

@@ -79,8 +79,7 @@ func (p *planner) compareManifests(n *Node, live *machineconfig.Config, effect m
 		}
 		names, contents, err := objectsOf(m)
 		if err != nil {
-			p.report(finding.ManifestRefused.Errorf("Talos cannot read %s: %v", p.Desired.Redactor.Values.Scrub(m.Title), err).On(n.Name).At(m.Value.Source()).
-				Fixf("correct the manifest; kubectl apply --dry-run=client says more"))
+			// That is among the hazards.
 			continue
 		}
 		// An old text that cannot be read has created nothing.
