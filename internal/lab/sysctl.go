@@ -38,6 +38,16 @@ var defaultSysctls = strings.Fields(`dev.tty.ldisc_autoload=0 dev.tty.legacy_tio
 	net.ipv6.conf.default.accept_ra=2 net.ipv6.conf.default.forwarding=1
 	user.max_user_namespaces=0 vm.overcommit_memory=1 vm.unprivileged_userfaultfd=0`)
 
+// kernelSysctls are what the kernel has before Talos writes anything, where that is not 0.
+var kernelSysctls = map[string]string{
+	"dev.tty.ldisc_autoload": "1", "fs.aio-max-nr": "65536", "fs.inotify.max_user_instances": "128", "fs.inotify.max_user_watches": "18744",
+	"fs.protected_hardlinks": "1", "fs.protected_symlinks": "1", "kernel.ctrl-alt-del": "1", "kernel.dmesg_restrict": "1",
+	"kernel.perf_event_paranoid": "3", "kernel.pid_max": "32768", "kernel.randomize_va_space": "2", "kernel.unprivileged_bpf_disabled": "2",
+	"net.bridge.bridge-nf-call-ip6tables": "1", "net.bridge.bridge-nf-call-iptables": "1", "net.ipv4.icmp_echo_ignore_broadcasts": "1",
+	"net.ipv4.icmp_ignore_bogus_error_responses": "1", "net.ipv4.ip_local_reserved_ports": "", "net.ipv4.tcp_keepalive_intvl": "75",
+	"net.ipv4.tcp_keepalive_time": "7200", "net.ipv6.conf.default.accept_ra": "1", "user.max_user_namespaces": "11028",
+}
+
 // sysctls returns Talos's own, with the config's over them.
 func (b *boot) sysctls() map[string]string {
 	values := map[string]string{}
@@ -59,6 +69,9 @@ func (b *boot) writeSysctls() {
 		if _, exists := b.stack.sysctlPath(key); exists {
 			status := runtime.NewKernelParamStatus(runtime.NamespaceName, sysctlPrefix+key)
 			*status.TypedSpec() = runtime.KernelParamStatusSpec{Current: value, Default: "0"}
+			if before, known := kernelSysctls[key]; known {
+				status.TypedSpec().Default = before
+			}
 			statuses = append(statuses, status)
 		}
 	}

@@ -24,6 +24,8 @@ var anyValue = []string{
 var anyNumbers = []string{
 	`(disks|discoveredvolumes) loop0 Size`,
 	`Memory Meminfo \S+`,
+	// The kernel sizes these by the memory.
+	`kernelparamstatuses proc.sys.(user.max_user_namespaces|fs.inotify.max_user_watches) Default`,
 	`Mounts Stats \S+ (Size|Available)`,
 	`SystemStat BootTime`,
 	`DiskUsage Size`,

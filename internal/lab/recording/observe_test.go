@@ -285,7 +285,7 @@ func (want expected) vitalsAre(t *testing.T, state string, s seen) {
 	if !s.Settled() || state == FailedInstall {
 		return
 	}
-	v := s.observer.Vitals(t.Context(), &snapshot.Cluster{Machines: []snapshot.Machine{s.Machine}}, "").Machines[s.Name]
+	v := s.observer.Vitals(t.Context(), &snapshot.Cluster{Machines: []snapshot.Machine{s.Machine}}).Machines[s.Name]
 	// That file has a private key, so no recording has it.
 	same(t, "what could not be read", slices.Collect(maps.Keys(v.Unread)), []string{"the kubelet's certificate"})
 	same(t, "memory is in bytes", v.Memory > 1<<30 && v.Memory < 1<<36 && v.MemoryAvailable > v.Memory/10 && v.MemoryAvailable < v.Memory, true)
