@@ -60,7 +60,9 @@ func TestDoctorsWayOutOfALostQuorumWorks(t *testing.T) {
 
 	t.Log("one that has lost its data does not")
 	w.do("reset-by-hand", "cp2")
-	w.eventually("cp1 to miss its leader", func() bool { return strings.Contains(w.talward(0, "status", "--timeout", "2s").stdout, "etcd has no leader") })
+	w.eventually("cp1 to miss its leader", func() bool {
+		return strings.Contains(w.talward(0, "status", "--timeout", "2s").stdout, "etcd has no leader")
+	})
 	w.follows(w.diagnoses("node-not-installed cp2, etcd-no-quorum", "--timeout", "2s").says("the quorum cannot come back").stdout)
 	w.kubectl("get", "configmap", "kept")
 	w.diagnoses("even-control-planes")

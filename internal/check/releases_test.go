@@ -40,8 +40,8 @@ func TestEachKnownDefectIsFoundOnlyOnItsReleases(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	untried := map[string]bool{}
-	for _, link := range regexp.MustCompile(`https://\S+`).FindAllString(string(table), -1) {
+	untried, links := map[string]bool{}, regexp.MustCompile(`https://\S+\d`)
+	for _, link := range links.FindAllString(string(table), -1) {
 		untried[link] = true
 	}
 	for _, c := range []struct{ on, fixed, trigger, twin string }{
@@ -67,7 +67,7 @@ func TestEachKnownDefectIsFoundOnlyOnItsReleases(t *testing.T) {
 			t.Errorf("%s on %s: %s: %+v", c.trigger, c.on, got, f)
 			continue
 		}
-		delete(untried, strings.TrimSuffix(f.Message[strings.Index(f.Message, "https://"):], ")"))
+		delete(untried, links.FindString(f.Message))
 		if f, got := verdicts(t, c.on, contract, "control", c.twin); got != "" {
 			t.Errorf("%s on %s: %v", c.twin, c.on, f)
 		}

@@ -19,7 +19,10 @@ import (
 var table string
 
 // The releases of Kubernetes that talward's tables of gates and flags cover.
-const Oldest, Newest version.Minor = 30, 37
+const (
+	Oldest version.Minor = 30
+	Newest version.Minor = 37
+)
 
 type state string
 

@@ -65,7 +65,8 @@ func switchesToNTS(want *render.Node, m snapshot.Machine) finding.List {
 		return nil
 	}
 	// Servers that only the old config names hide what the machine would use without them.
-	if live, err := machineconfig.Parse(m.Active.Bytes); !usesDefaultServer(m) && (err != nil || !timeSyncOf(live).ownServers) {
+	live, err := machineconfig.Parse(m.Active.Bytes)
+	if hidden := err == nil && timeSyncOf(live).ownServers; !usesDefaultServer(m) && !hidden {
 		return nil
 	}
 	return finding.List{finding.ClockWrong.Warnf("Talos %s asks its default time server, %s, by NTS and has no fallback. "+
