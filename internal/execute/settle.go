@@ -13,6 +13,8 @@ import (
 	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/plan"
 	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/talos"
 	"github.com/talward/talward/internal/wait"
 )
 
@@ -26,6 +28,11 @@ func (x *Executor) Settle(ctx context.Context, in plan.Input, removes bool) bool
 	waited := false
 	for _, node := range in.Nodes {
 		entry := entries[node.Name]
+		if in.Backup != nil && !entry.Touched && hidesEtcdData(in.Snapshot.Machine(node.Name)) {
+			waited = true
+			waiting.Go(func() { x.awaitEtcdFolder(ctx, node) })
+			continue
+		}
 		if !entry.Open() || !entry.Touched || in.Backup != nil && entry.Operation != journal.Restore || in.Accepted.For(node.Name).Has(finding.NodeUnreachable) {
 			continue
 		}
@@ -57,6 +64,29 @@ func (x *Executor) Settle(ctx context.Context, in plan.Input, removes bool) bool
 	}
 	waiting.Wait()
 	return waited
+}
+
+// etcdFolderTime is how long a restore gives a booting control plane to mount etcd's folder.
+const etcdFolderTime = time.Minute
+
+// hidesEtcdData reports whether a control plane is too early in its boot to show whether it
+// has etcd data. A restore would take it for one that has, and ask to wipe it once more.
+func hidesEtcdData(m snapshot.Machine) bool {
+	return m.ControlPlane && m.Access == snapshot.Configured && m.Stage == snapshot.StageBooting && gate.EtcdData(m) == snapshot.Unknown
+}
+
+// awaitEtcdFolder leaves a boot that is stuck to the plan.
+func (x *Executor) awaitEtcdFolder(ctx context.Context, node *spec.Node) {
+	report := func(pending string) { x.Events(event.Event{Node: node.Name, Kind: event.Waiting, Text: pending}) }
+	_ = wait.Until(ctx, min(x.Timeout, etcdFolderTime), report, func(ctx context.Context) (pending string, _ error) {
+		_ = x.Observer.Visit(ctx, node, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) error {
+			if conn.ReadTraces(ctx, &m); hidesEtcdData(m) {
+				pending = "Talos to mount etcd's folder"
+			}
+			return nil
+		})
+		return pending, nil
+	})
 }
 
 const (
