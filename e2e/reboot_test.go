@@ -52,9 +52,10 @@ func TestWithoutKubernetesARebootMustBeAccepted(t *testing.T) {
 		return err != nil
 	})
 	w.refused(finding.KubernetesUnreachable, "reboot", "w1", "--yes")
-	w.refused(finding.NoLease, "reboot", "cp1", "--yes", "--accept", "kubernetes-unreachable")
+	w.refused(finding.ControlPlaneBroken, "reboot", "cp1", "--yes", "--accept", "kubernetes-unreachable,no-lease")
+	w.refused(finding.NoLease, "reboot", "cp1", "--yes", "--accept", "kubernetes-unreachable,control-plane-broken")
 	before := w.lab.Ledger()
-	w.talward(0, "reboot", "cp1", "--yes", "--accept", "kubernetes-unreachable,no-lease")
+	w.talward(0, "reboot", "cp1", "--yes", "--accept", "kubernetes-unreachable,no-lease,control-plane-broken")
 	w.equal("the reboots", w.since(before, boots), map[string]int{"cp1": 1})
 
 	// Undoing what broke the API server needs no consent.
@@ -152,6 +153,7 @@ func TestChangesInPlaceCannotTakeTheControlPlaneDown(t *testing.T) {
 	before := w.lab.Ledger()
 	const crash = `{"cluster":{"apiServer":{"extraArgs":{"lab-crash":"now"}}}}`
 	w.patch(crash)
+	w.refused(finding.ControlPlaneBroken, "apply", "--yes")
 	// Interrupted while the old pod still looks healthy, and then run again.
 	ctx, interrupt := context.WithCancel(t.Context())
 	w.lab.Intercept(func(_, method string, call func() error) error {
@@ -160,8 +162,8 @@ func TestChangesInPlaceCannotTakeTheControlPlaneDown(t *testing.T) {
 		}
 		return call()
 	})
-	w.run(ctx, "apply", "--yes")
-	w.talward(cli.ExitFailure, "apply", "--yes", "--timeout", "5s").says("kube-apiserver")
+	w.run(ctx, "apply", "--yes", "--accept", "control-plane-broken")
+	w.talward(cli.ExitFailure, "apply", "--yes", "--accept", "control-plane-broken", "--timeout", "5s").says("kube-apiserver")
 	broken := slices.Collect(maps.Keys(w.since(before, applies)))
 	w.equal("the nodes that got the change", len(broken), 1)
 
