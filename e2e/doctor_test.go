@@ -97,6 +97,9 @@ func TestDoctor(t *testing.T) {
 
 	// Nothing that is down, and no broken patch, keeps it from looking.
 	w.do("power-off", "cp2")
+	w.eventually("cp1 to miss its leader", func() bool {
+		return strings.Contains(w.talward(0, "status", "cp1", "--timeout", "2s").stdout, "etcd has no leader")
+	})
 	w.patch("missing.yaml")
 	w.diagnoses("node-unreachable cp2, node-not-installed cp3, etcd-no-quorum, disk-pressure w1, file-unreadable", "w1", "--timeout", "2s").
 		says("bring back etcd on cp2, ", "Kubernetes does not answer")
