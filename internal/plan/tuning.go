@@ -145,6 +145,11 @@ func (p *planner) tuneCPUs(n *Node, live *machineconfig.Config, r *recipe) {
 	if !changes {
 		return
 	}
+	// An interrupted run may have sent the detour, and the kubelet may not have taken it yet.
+	if reported == nil && n.Entry.Open() && n.Entry.Touched && configured.Policy == "none" && configured.Reserved != "" && wanted.Policy == "static" && !r.try && n.Pending == "" {
+		n.Detour, r.drains, r.detour = n.Seen.Active.Bytes, !r.bootstrap, true
+		return
+	}
 	if !tuning.KeepsStaleCheckpoint(running, live, n.Desired.Config) {
 		// Running containers keep the CPUs that the old policy gave them.
 		pins := n.Desired.Tuning.ReservedCPUs.IsSet() || n.Desired.Tuning.CPUManagerPolicy.IsSet() || running.Policy == "static"
