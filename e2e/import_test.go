@@ -47,6 +47,7 @@ func TestAClusterMadeWithTalosctlIsImportedWithAnEmptyPlan(t *testing.T) {
 		}
 		return shared + named(node) + "---\n{apiVersion: v1alpha1, kind: DHCPv4Config, name: eth0}"
 	}, "cp1", "w1", "w2", "w3")
+	w.eventually("each node to label itself", func() bool { return len(strings.Fields(w.kubectl("get", "nodes", "-l", "rack", "-o", "name"))) == 4 })
 	w.talosctl("cp1", "patch", "mc", "-p", "cluster: {apiServer: {admissionControl: [{name: PodSecurity, configuration: {defaults: {enforce: privileged}}}]}}")
 
 	file := w.importLive()
