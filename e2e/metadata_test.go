@@ -18,10 +18,13 @@ func (w *world) node(name string) (node corev1.Node) {
 	return node
 }
 
+// taints returns a Node's taints, without those that follow its conditions after a moment.
 func (w *world) taints(node string) (taints []string) {
 	w.Helper()
 	for _, taint := range w.node(node).Spec.Taints {
-		taints = append(taints, taint.ToString())
+		if !strings.HasPrefix(taint.Key, "node.kubernetes.io/") {
+			taints = append(taints, taint.ToString())
+		}
 	}
 	return taints
 }

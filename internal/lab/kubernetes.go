@@ -126,11 +126,9 @@ func (l *Lab) startKubernetes() error {
 	if err != nil {
 		return err
 	}
-	free, err := listen(net.JoinHostPort(host, "0"))
-	if err != nil {
+	if l.apiServer, err = spareAddress(l.endpoint); err != nil {
 		return err
 	}
-	l.apiServer = free.Addr().String()
 	l.locked(func() { l.apiFront = l.apiServer })
 	l.running.Go(func() { l.runKubernetes(etcd) })
 	l.running.Go(func() {
@@ -138,7 +136,19 @@ func (l *Lab) startKubernetes() error {
 			l.locked(func() { l.electVIPs(time.Now()) })
 		}
 	})
-	return free.Close()
+	return nil
+}
+
+// spareAddress returns a free address beside the endpoint, for a program that binds it
+// later. Its port is below those that the kernel hands out, so nothing gets it meanwhile.
+func spareAddress(endpoint netip.AddrPort) (address string, err error) {
+	for port := 20000 + endpoint.Port()%10000; port < 32768; port++ {
+		var free net.Listener
+		if free, err = listen(netip.AddrPortFrom(endpoint.Addr(), port).String()); err == nil {
+			return free.Addr().String(), free.Close()
+		}
+	}
+	return "", err
 }
 
 // anyMember stands for each API server's talking to the etcd on its own node.

@@ -3,6 +3,7 @@
 package controlplane
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -189,7 +190,10 @@ func (c Config) run(ctx context.Context, name string, args []string) error {
 	// To the kernel, the parent is the thread.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	return fmt.Errorf("%s ended, see %s: %w", name, log.Name(), errors.Join(command.Run(), ctx.Err()))
+	ended := errors.Join(command.Run(), ctx.Err())
+	logged, _ := os.ReadFile(log.Name())
+	logged = bytes.TrimSpace(logged)
+	return fmt.Errorf("%s ended with %q, see %s: %w", name, logged[bytes.LastIndexByte(logged, '\n')+1:], log.Name(), ended)
 }
 
 // AddToken is what a control plane does once its config has another bootstrap token. The old one stays valid.
