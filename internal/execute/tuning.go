@@ -72,23 +72,19 @@ func (o *operation) advertisePages(ctx context.Context) error {
 // dropCheckpoint takes the kubelet through the policy none, on which Talos deletes the
 // CPU checkpoint that it would otherwise crash on.
 func (o *operation) dropCheckpoint(ctx context.Context) error {
-	started := o.expected.Programs[machineconfig.Kubelet].Started
-	resumed, began := bytes.Equal(o.expected.Active.Bytes, o.node.Detour), time.Now()
+	if !bytes.Equal(o.expected.Active.Bytes, o.node.Detour) {
+		o.entry.BeforeDetour = o.expected.Programs[machineconfig.Kubelet].Started
+	}
 	if err := o.save(ctx, o.node.Detour); err != nil {
 		return err
 	}
 	return o.watch(ctx, func(_ context.Context, m snapshot.Machine, _ *talos.Conn) (string, error) {
-		kubelet := m.Programs[machineconfig.Kubelet]
-		if restarted := kubelet.Started != started || resumed && time.Since(began) > detourPatience; !restarted || !kubelet.Healthy {
+		if kubelet := m.Programs[machineconfig.Kubelet]; kubelet.Started == o.entry.BeforeDetour || !kubelet.Healthy {
 			return "a healthy kubelet under the policy none", nil
 		}
 		return "", nil
 	})
 }
-
-// detourPatience is how long Talos gets to act on a detour that an interrupted run has sent.
-// If the kubelet does not restart in that time, it has done so before.
-const detourPatience = 10 * time.Second
 
 // configzPatience is how long a healthy kubelet may be out of reach before its settings
 // count as unknown.

@@ -55,6 +55,8 @@ type Entry struct {
 	// Restarts holds, for each program that the change restarts, a token of the
 	// process that ran before it.
 	Restarts map[string]string `json:"restarts,omitempty"`
+	// BeforeDetour is that token for the kubelet that ran when the CPU policy none was sent.
+	BeforeDetour string `json:"beforeDetour,omitempty"`
 	// Bootstrap says that this node was chosen to start etcd. No other may then.
 	Bootstrap bool `json:"bootstrap,omitempty"`
 	// Try is the hash of a config sent in try mode, and TryUntil its deadline.

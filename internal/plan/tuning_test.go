@@ -85,6 +85,10 @@ func TestTheStepsOfATuningChange(t *testing.T) {
 			s.Desired.Node("w1").Tuning.HugePages = []spec.HugePages{{Size: spec.Text{Block: set, Value: "2Mi"}, Count: spec.Int{Block: set, Value: 8}}}
 			s.machine("w1").Tuning.Host.Pages[snapshot.PagePool{Size: 2 << 20}] = snapshot.Pages{Total: 512}
 		}},
+		"another set, interrupted while the kubelet restarts": {from: `tuning: {reservedCPUs: "0-1", cpuManagerPolicy: none}`, to: four, want: detour, spoil: func(s *scene) {
+			s.machine("w1").Tuning.Kubelet = nil
+			s.Journal["w1"] = journal.Entry{Node: "w1", UUID: "w1", Operation: journal.Apply, Touched: true}
+		}},
 		"pages dropped, interrupted": {want: counted, spoil: func(s *scene) {
 			node := s.Snapshot.Kubernetes.Nodes["w1"]
 			node.HugePages = map[uint64]uint64{2 << 20: 1 << 30}
