@@ -25,6 +25,7 @@ func TestALiveRun(t *testing.T) {
 			name: "its node is down", breaks: all(underWay, on("w1", off, rebooting)), want: "warning locked, note operation-open w1",
 			says: []string{"its reboot is under way, in the run of ada on laptop pid 7, and the Talos API does not answer"}, omits: []string{"replace"},
 		},
+		{name: "its cordon", breaks: all(underWay, on("w1", func(p *patient) { p.kube.Cordoned, p.kube.OurCordon = true, true })), want: "warning locked"},
 		{name: "a machine waits its turn", breaks: all(underWay, on("w2", blank)), want: "error node-not-installed w2, warning locked", says: []string{"fix: wait for the run"}},
 		{name: "another node is", breaks: all(underWay, on("w1", rebooting), on("w2", off)), want: "error node-unreachable w2, warning locked, note operation-open w1"},
 		{

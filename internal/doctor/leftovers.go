@@ -39,6 +39,9 @@ func (e *exam) leftovers(p *patient) {
 	}
 	f := finding.LeftCordoned.Warnf("someone has cordoned the Node, so it gets no new pods; they may still be at work on it").Fixf("kubectl uncordon %s", shell.Operand(p.NodeName))
 	switch {
+	case p.kube.OurCordon && e.Running != nil:
+		// The run may have finished with the node between the reads of the Node and the journal.
+		return
 	case p.kube.OurCordon:
 		f = finding.LeftCordoned.Warnf("talward cordoned the Node, and no operation is open that would lift it").Fixf("kubectl uncordon %s", shell.Operand(p.NodeName))
 	case p.conditions.TalosCordon && p.explained:
@@ -50,7 +53,7 @@ func (e *exam) leftovers(p *patient) {
 	case p.conditions.CordonedBy != "":
 		f.Message = fmt.Sprintf("someone has cordoned the Node with %s, so it gets no new pods; they may still be at work on it", e.quote(p.conditions.CordonedBy))
 	}
-	e.report(p, f)
+	e.report(p, e.unlessUnderWay(f))
 }
 
 func (e *exam) openOperation(p *patient) finding.Finding {

@@ -63,8 +63,13 @@ func (p *planner) upgrade(n *Node, r *recipe) []Change {
 		if obstacle, found := p.etcdObstacle(n, want.TalosVersion); found {
 			back = obstacle.Fix
 		}
+		// The same command for every node makes one warning of them all.
+		apply := "talward apply"
+		if len(p.Nodes) < len(p.Desired.Cluster.Nodes) {
+			apply += " " + n.Name
+		}
 		p.report(finding.UpgradeNeeded.Warnf("the node runs Talos %s, which is newer than the file's %s, and stays on it", m.TalosVersion, want.TalosVersion).
-			On(n.Name).At(want.Talos.Version.Source).Fixf("set talos.version: %s; or %s: talward apply %s --accept %s", m.TalosVersion, back, n.Name, finding.TalosDowngrade))
+			On(n.Name).At(want.Talos.Version.Source).Fixf("set talos.version: %s; or %s: %s --accept %s", m.TalosVersion, back, apply, finding.TalosDowngrade))
 		return nil
 	case !p.needsUpgrade(n) && written:
 		p.report(finding.UpgradeNeeded.Warnf("an interrupted upgrade has written %s to the disk, and the next boot starts that", earlier.Image).

@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -106,6 +107,18 @@ func TestEtcdMustBeAbleToReadItsData(t *testing.T) {
 		}
 		if warned != (c.runs == "3.6.8") {
 			t.Errorf("%s: whether it asks for a later 3.6 first is %v", name, warned)
+		}
+	}
+}
+
+func TestNodesThatAreNewerThanTheFileShareOneWarning(t *testing.T) {
+	bundle := quickBundle(t)
+	for nodes, want := range map[int]string{4: "talward apply --accept talos-downgrade", 1: "talward apply cp1 --accept talos-downgrade"} {
+		s := changingScene(renderFile(t, bundle, strings.Replace(repairFile, "v1.12.6", "v1.12.7", 1)), renderFile(t, bundle, repairFile))
+		s.Nodes = s.Nodes[:nodes]
+		got := slices.DeleteFunc(plan.Apply(s.Input).Findings.Merged(), func(f finding.Finding) bool { return f.Code != finding.UpgradeNeeded })
+		if len(got) != 1 || len(got[0].AllNodes()) != nodes || got[0].Fix != "set talos.version: v1.12.7; or to go back: "+want {
+			t.Errorf("for %d nodes: %v", nodes, got)
 		}
 	}
 }

@@ -64,7 +64,7 @@ func headline(n *plan.Node) string {
 	if n.Action == plan.ActionApply {
 		text += " (cost: " + costNames[n.Cost]
 		if pods := slices.DeleteFunc(slices.Clone(n.Restarts), func(name string) bool { return name == "kubelet" }); len(pods) > 0 {
-			text += "; restarts " + strings.Join(pods, " and ")
+			text += "; restarts " + strings.Join(pods, ", ")
 		}
 		text += ")"
 	}
