@@ -85,8 +85,8 @@ var conditions = map[string]func(transition) bool{
 	"encrypted": func(t transition) bool { return t.keepsVolume() && t.staysEncrypted() },
 	"plain":     func(t transition) bool { return t.keepsVolume() && !t.staysEncrypted() },
 
-	// Talos 1.12 tells a control plane's kubelet to register with the taint.
-	"taint": func(t transition) bool { return t.talos < 13 && t.to.IsControlPlane() },
+	// Talos tells a control plane's kubelet to register with the taint.
+	"taint": func(t transition) bool { return t.to.IsControlPlane() },
 	// With KubePrism in between, nothing on the node is told the endpoint.
 	"direct": func(t transition) bool { return t.to.kubePrismPort() == "" },
 	"address": func(t transition) bool {
@@ -101,6 +101,16 @@ var conditions = map[string]func(transition) bool{
 		return t.talos < 14 && !maps.Equal(t.from.registryCredentials(), t.to.registryCredentials())
 	},
 	"module": transition.reloadsModule,
+
+	"roots":    transition.changesRoots,
+	"files":    transition.changesFiles,
+	"mode":     transition.changesOnlyMode,
+	"last":     transition.dropsLastUdevRule,
+	"choice":   transition.dropsChoice,
+	"latch":    transition.opensLatch,
+	"smaller":  transition.shrinks,
+	"outlived": transition.outlivesField,
+	"unset":    transition.unsetsLink,
 }
 
 func (t transition) keepsDocument() bool {

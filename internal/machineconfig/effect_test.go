@@ -36,6 +36,13 @@ func TestEveryFieldHasItsEffect(t *testing.T) {
 		for _, row := range rows {
 			field, s := strings.Join(row.keys, "."), shapeOf(kind)
 			for _, key := range row.keys {
+				if s != nil && s.list {
+					s = s.item()
+				}
+				// newer.txt leaves some sections open.
+				if s != nil && s.since > version.Library && s.fields == nil && s.each == nil && s.scalar == "" {
+					break
+				}
 				s, _ = s.child(key)
 			}
 			// A row for a whole section would cover any field that a later Talos puts there.
@@ -62,6 +69,30 @@ func TestWhatAChangeTakes(t *testing.T) {
 	volume := func(rest string) string {
 		return doc("UserVolumeConfig", "name: data, provisioning: {diskSelector: {match: '!system_disk'}, "+rest)
 	}
+	roots := func(name string, bodies ...string) string {
+		var text string
+		for _, body := range bodies {
+			text += `-----BEGIN CERTIFICATE-----\n` + body + `\n-----END CERTIFICATE-----\n`
+		}
+		return doc("TrustedRootsConfig", "name: "+name+`, certificates: "`+text+`"`)
+	}
+	file := func(path, content string) string {
+		return "machine: {files: [{op: create, path: " + path + ", content: " + content + "}]}"
+	}
+	etc := func(rest string) string { return doc("EtcFileConfig", "name: a.conf, "+rest) }
+	logical := func(size string) string {
+		return doc("LVMLogicalVolumeConfig", "name: a, type: linear, provisioning: {volumeGroup: b, maxSize: "+size+"}")
+	}
+	port := func(rest string) string { return doc("LinkConfig", "name: eth0, up: true, "+rest) }
+	device := func(rest string) string { return "machine: {network: {interfaces: [{" + rest + "}]}}" }
+	bond := func(rest string) string {
+		return doc("BondConfig", "name: bond0, links: [eth0], bondMode: active-backup, "+rest)
+	}
+	vlan := func(rest string) string { return doc("VLANConfig", "name: eth0.7, parent: eth0, vlanID: 7, "+rest) }
+	peers := func(list string) string { return doc("WireguardConfig", "name: wg0, privateKey: a, peers: ["+list+"]") }
+	const and = "\n---\n"
+	const cri = "/etc/cri/conf.d/20-customization.part"
+	const hugePages = "{kernel.mm.transparent_hugepage.enabled: never}"
 	const legacyAuth = "machine: {registries: {config: {example.com: {auth: {username: me, password: a}}}}}"
 	const key = "encryption: {provider: luks2, keys: [{slot: 0, nodeID: {}}"
 	for _, c := range []struct {
@@ -83,6 +114,61 @@ func TestWhatAChangeTakes(t *testing.T) {
 		{14, doc("KernelModuleConfig", "name: a"), "", "reboot"},
 		{14, modules("{name: a, parameters: [x=1]}"), doc("KernelModuleConfig", "name: a, parameters: [x=1]"), "now"},
 
+		{12, "", roots("a", "AAAA"), "reboot"},
+		{14, roots("a", "AAAA", "BBBB"), roots("a", "AAAA"), "reboot"},
+		{13, roots("a", "AAAA", "BBBB"), roots("b", "BBBB", "AAAA"), "now"},
+
+		{13, file(cri, "a"), file(cri, "b"), "reboot"},
+		{14, file(cri, "a"), file(cri, "b"), "now"},
+		{14, file(cri, "a"), doc("CRICustomizationConfig", "name: a, content: a"), "now"},
+		{14, file(cri, "a"), file("/var/a", "a"), "reboot"},
+		{14, etc("contents: a"), etc("contents: a, mode: 0o600"), "reboot"},
+		{14, etc("contents: a"), etc("contents: a, mode: 0o644"), "now"},
+		{14, etc("contents: a"), etc("contents: b, mode: 0o600"), "now"},
+		{14, "", etc("contents: a, mode: 0o600"), "now"},
+		{14, doc("UdevRulesConfig", "rules: [a]"), "", "reboot"},
+		{14, "machine: {udev: {rules: [a]}}", "", "reboot"},
+		{14, "machine: {udev: {rules: [a, b]}}", doc("UdevRulesConfig", "rules: [a]"), "now"},
+		{13, "", "machine: {token: abcdef.0123456789abcdef}", "reboot"},
+		{14, "", "machine: {token: abcdef.0123456789abcdef}", "now"},
+
+		{13, "", "machine: {sysfs: " + hugePages + "}", "now"},
+		{13, "machine: {sysfs: " + hugePages + "}", "", "reboot"},
+		{14, "machine: {sysfs: " + hugePages + "}", doc("SysfsConfig", "params: "+hugePages), "now"},
+		{14, doc("SysfsConfig", "params: {block/sda/queue/scheduler: bfq}"), "", "reboot"},
+		{13, "machine: {sysfs: {kernel.mm.transparent_hugepage.khugepaged.defrag: '0'}}", "", "now"},
+		{13, "machine: {sysctls: {vm.swappiness: '1'}}", "", "now"},
+		{13, "", "machine: {sysctls: {kernel.kexec_load_disabled: '1'}}", "now"},
+		{13, "machine: {sysctls: {kernel.kexec_load_disabled: '1'}}", "", "reboot"},
+
+		{13, port("mtu: 9000"), port("mtu: 1500"), "now"},
+		{13, port("mtu: 9000"), port(""), "reboot"},
+		{12, port("mtu: 9000"), "", "reboot"},
+		{13, port("mtu: 1500"), "", "now"},
+		{13, port("mtu: 9000"), bond(""), "now"},
+		{13, port("multicast: false"), port(""), "reboot"},
+		{13, port("multicast: true"), port(""), "now"},
+		{13, device("interface: eth0, mtu: 9000"), device("interface: eth0"), "reboot"},
+		{13, device("interface: eth0, mtu: 9000"), port("mtu: 9000"), "now"},
+		{13, device("deviceSelector: {physical: true}, mtu: 9000"), port("mtu: 9000"), "now"},
+		{13, device("interface: eth0, vlans: [{vlanId: 7, mtu: 1400}]"), vlan(""), "reboot"},
+		{13, port("mtu: 9000") + and + vlan("mtu: 9000"), port("mtu: 9000") + and + vlan(""), "now"},
+		{13, bond("mtu: 9000"), bond(""), "reboot"},
+		{13, bond("mtu: 9000"), "", "now"},
+		{13, bond("hardwareAddr: '02:00:00:00:00:01'"), bond(""), "reboot"},
+		{13, port("routes: [{gateway: 192.0.2.1, source: 192.0.2.9}]"), port("routes: [{gateway: 192.0.2.1}]"), "reboot"},
+		{13, port("routes: [{gateway: 192.0.2.1, source: 192.0.2.9}]"), port("routes: [{gateway: 192.0.2.2}]"), "now"},
+		{13, port("routes: [{gateway: 192.0.2.1, source: 192.0.2.9}]"), "", "now"},
+		{13, device("interface: eth0, routes: [{gateway: 192.0.2.1, source: 192.0.2.9}]"), device("interface: eth0, routes: [{gateway: 192.0.2.1}]"), "reboot"},
+		{13, peers("{publicKey: b, presharedKey: c}"), peers("{publicKey: b, allowedIPs: [192.0.2.0/24]}"), "reboot"},
+		{13, peers("{publicKey: b, presharedKey: c}"), peers("{publicKey: d}"), "now"},
+
+		{14, logical("1GiB"), logical("2GiB"), "now"},
+		{14, logical("1GiB"), logical("900MiB"), "reinstall"},
+		{14, logical("80%"), logical("50%"), "reinstall"},
+		{14, logical("1GiB"), "", "now"},
+
+		{13, "", "cluster: {allowSchedulingOnControlPlanes: true}", "kubelet"},
 		{13, "", "cluster: {etcd: {extraArgs: {quota-backend-bytes: '1'}}}", "reboot"},
 		{13, doc("EthernetConfig", "name: eth0, rings: {rx: 256}"), doc("EthernetConfig", "name: eth0, rings: {rx: 512}"), "now"},
 		{13, doc("EthernetConfig", "name: eth0, rings: {rx: 256}"), "", "reboot"},
