@@ -53,6 +53,7 @@ func (p *planner) compare(n *Node, live *machineconfig.Config) machineconfig.Eff
 	}
 	if !total.Reboot {
 		n.Restarts = total.Restarts
+		p.adviseRestarts(n, live)
 	}
 
 	switch n.Pending {

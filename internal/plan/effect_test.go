@@ -129,6 +129,7 @@ func TestARebootIsStillDueForAConfigThatWasMadeActiveEarly(t *testing.T) {
 	bundle := quickBundle(t)
 	const auth = "{apiVersion: v1alpha1, kind: RegistryAuthConfig, name: example.com, username: me, password: hunter2hunter2}"
 	const route = "{apiVersion: v1alpha1, kind: BlackholeRouteConfig, name: 198.51.100.0/24}"
+	const link = "{apiVersion: v1alpha1, kind: DummyLinkConfig, name: dummy0"
 	order := func(n *plan.Node) string {
 		return fmt.Sprint(slices.DeleteFunc(slices.Clone(n.Steps), func(step plan.Step) bool {
 			return !slices.Contains([]plan.Step{plan.StepTry, plan.StepApply, plan.StepStage, plan.StepPull, plan.StepDrain, plan.StepUpgrade, plan.StepReboot}, step)
@@ -138,6 +139,7 @@ func TestARebootIsStillDueForAConfigThatWasMadeActiveEarly(t *testing.T) {
 		{"v1.13.9", "v1.13.9 " + auth, "[drain stage reboot]", "[]"},
 		{"v1.13.9", "v1.13.9 " + auth + ", " + route, "[try drain reboot]", "[drain reboot]"},
 		{"v1.14.0", "v1.14.0 " + auth, "[apply]", "[]"},
+		{"v1.13.9 " + link + ", mtu: 9000}", "v1.13.9 " + link + "}", "[try drain reboot]", "[drain reboot]"},
 		// The installer is pulled with the new credentials, and again after the drain.
 		{"v1.13.8", "v1.13.9 " + auth, "[apply pull drain pull upgrade reboot]", "[pull drain pull upgrade reboot]"},
 	} {
@@ -147,7 +149,7 @@ func TestARebootIsStillDueForAConfigThatWasMadeActiveEarly(t *testing.T) {
 		if first, resumed := order(p.Node("w1")), order(plan.Apply(s.Input).Node("w1")); first != c.first || resumed != c.resumed {
 			t.Errorf("to %s: got %s and then %s; %v", c.to, first, resumed, p.Findings)
 		}
-		if s.machine("w1").BootID = "later"; c.from == c.to[:len(c.from)] && order(plan.Apply(s.Input).Node("w1")) != "[]" {
+		if s.machine("w1").BootID = "later"; c.from[:7] == c.to[:7] && order(plan.Apply(s.Input).Node("w1")) != "[]" {
 			t.Errorf("to %s: the node is rebooted twice", c.to)
 		}
 	}
@@ -268,6 +270,33 @@ func TestAnUpgradePullsTheInstallerThatThePlanShows(t *testing.T) {
 		s.stopAfterApply(p, "w1")
 		if resumed := plan.Apply(s.Input).Node("w1"); resumed.Entry.Operation != journal.Upgrade || resumed.Images[0].Reference != pulls {
 			t.Errorf("%s to %s resumes with %v", c.from, c.to, resumed.Images)
+		}
+	}
+}
+
+func TestAProgramThatKeepsItsOldSettingsIsNamed(t *testing.T) {
+	bundle := quickBundle(t)
+	const direct = "{machine: {features: {hostDNS: {forwardKubeDNSToHost: false}}}}"
+	const servers = "{apiVersion: v1alpha1, kind: ResolverConfig, nameservers: [{address: 192.0.2.53}]}"
+	const extension = "{apiVersion: v1alpha1, kind: ExtensionServiceConfig, name: agent, environment: [A=%d]}"
+	for _, c := range []struct{ from, to, want string }{
+		{"", direct, "rollout restart deployment coredns"},
+		{direct, "", "rollout restart deployment coredns"},
+		{direct, direct + ", " + servers, "rollout restart deployment coredns"},
+		{direct + ", {machine: {network: {nameservers: [192.0.2.53]}}}", direct + ", " + servers, ""},
+		{"", servers, ""},
+		{"", direct + ", {machine: {env: {A: b}}}", ""},
+		{"", fmt.Sprintf(extension, 1), "service ext-agent restart"},
+		{fmt.Sprintf(extension, 1), fmt.Sprintf(extension, 2), ""},
+	} {
+		got := ""
+		for _, f := range plan.Apply(patchScene(t, bundle, "v1.13.9 "+c.from, "v1.13.9 "+c.to).Input).Findings {
+			if f.Code == finding.NoEffect {
+				got = f.Fix
+			}
+		}
+		if !strings.HasSuffix(got, c.want) || c.want == "" && got != "" {
+			t.Errorf("%s to %s: got %q, want %q", c.from, c.to, got, c.want)
 		}
 	}
 }
