@@ -3,17 +3,10 @@ package execute
 import (
 	"bytes"
 	"context"
-	"maps"
-	"slices"
-	"strings"
-	"time"
 
-	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/machineconfig"
 	"github.com/talward/talward/internal/snapshot"
 	"github.com/talward/talward/internal/talos"
-	"github.com/talward/talward/internal/wait"
 )
 
 // validate spares a node its drain when Talos would not take the config.
@@ -58,65 +51,4 @@ func (o *operation) send(ctx context.Context, config []byte, call func(*talos.Co
 		}
 		return "Talos to store the config", o.change(ctx, m, "take the config", func(ctx context.Context) error { return call(conn, ctx, config) })
 	})
-}
-
-// How long a program has to restart before it is taken that it will not. The
-// kubelet asks Talos for its static pods every 20 seconds.
-const (
-	kubeletGrace   = 20 * time.Second
-	staticPodGrace = 90 * time.Second
-)
-
-// awaitRestarts keeps the old processes from passing the health check for the new.
-func (o *operation) awaitRestarts(ctx context.Context) error {
-	programs := slices.Sorted(maps.Keys(o.entry.Restarts))
-	grace := staticPodGrace
-	if slices.Equal(programs, []string{machineconfig.Kubelet}) {
-		grace = kubeletGrace
-	}
-	var unchanged []string
-	restarted := func(waitForAll bool) wait.Check {
-		return func(ctx context.Context) (string, error) {
-			return o.look(ctx, func(ctx context.Context, m snapshot.Machine, _ *talos.Conn) (string, error) {
-				unchanged = nil
-				for _, name := range programs {
-					switch now := m.Programs[name]; {
-					case o.node.Desired.Config.Disables(name):
-					// Talos has no status for static pods until the kubelet's serving
-					// certificate is approved. All that is left then is to give them time.
-					case now.Started == o.entry.Restarts[name]:
-						unchanged = append(unchanged, name)
-					case !now.Healthy:
-						return "the new " + name + " to be healthy", nil
-					case name == machineconfig.Kubelet && !o.hasReported(ctx, now.Since):
-						return "the new kubelet to reach Kubernetes", nil
-					}
-				}
-				if waitForAll && len(unchanged) > 0 {
-					return strings.Join(unchanged, " and ") + " to restart", nil
-				}
-				return "", nil
-			})
-		}
-	}
-	err := o.awaitFor(ctx, grace, restarted(true))
-	if wait.TimedOut(err) {
-		err = o.await(ctx, restarted(false))
-	}
-	if err == nil && len(unchanged) > 0 {
-		o.notice(finding.NoEffect.Warnf("%s was not seen to restart: either the change makes no difference to it, or Talos could not build its new settings",
-			strings.Join(unchanged, " and ")).Fixf("talosctl logs controller-runtime --nodes %s", o.spec.Address))
-	}
-	return err
-}
-
-// hasReported reports whether the kubelet has been heard from since it started. A
-// Node stays Ready for most of a minute without one. Where there is no Lease to
-// go by, the health check decides.
-func (o *operation) hasReported(ctx context.Context, started time.Time) bool {
-	heartbeat, err := o.Observer.Kube.Heartbeat(ctx, o.nodeName)
-	if err != nil {
-		return !o.hasCluster() || o.node.Accepted.Has(finding.KubernetesUnreachable)
-	}
-	return heartbeat.IsZero() || heartbeat.After(started)
 }

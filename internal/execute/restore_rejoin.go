@@ -53,7 +53,7 @@ func (o *operation) restartKubelet(ctx context.Context) error {
 			return "the kubelet to restart", nil
 		}
 		return "the kubelet to restart", o.change(ctx, m, "restart the kubelet", func(ctx context.Context) error {
-			err := conn.RestartKubelet(ctx)
+			err := conn.RestartService(ctx, machineconfig.Kubelet)
 			accepted = err == nil
 			return err
 		})

@@ -60,7 +60,7 @@ func (o *operation) advertisePages(ctx context.Context) error {
 		o.announce("restarting the kubelet, so that it counts the huge pages")
 		o.expected = m
 		return "the kubelet to restart", o.change(ctx, m, "restart the kubelet", func(ctx context.Context) error {
-			err := conn.RestartKubelet(ctx)
+			err := conn.RestartService(ctx, machineconfig.Kubelet)
 			if err == nil {
 				restarted = kubelet.Started
 			}

@@ -150,6 +150,32 @@ func TestOneShots(t *testing.T) {
 	}
 }
 
+func TestLogicalVolumesAndArraysAreHeldToTheirDocuments(t *testing.T) {
+	system := drive("nvme0n1", "system", 200<<30)
+	m := snapshot.Machine{Name: "a", SystemDisk: system.Path, Disks: []snapshot.Disk{system}, Arrays: snapshot.Arrays{
+		Layouts: map[string]string{"vg/data": "raid,raid1"}, Metadata: map[string]string{"md0": "1.0"},
+	}}
+	logical := func(name, kind string) string {
+		return volume("LVMLogicalVolumeConfig", name, "type: "+kind+", provisioning: {volumeGroup: vg, maxSize: 1GiB}")
+	}
+	for name, c := range map[string]struct{ document, problem, says string }{
+		"as made":          {document: logical("data", "raid1")},
+		"not made yet":     {document: logical("more", "linear")},
+		"another type":     {document: logical("data", "raid10"), says: "set type: raid1,"},
+		"smaller":          {document: logical("data", "raid1"), problem: "shrinking is not supported", says: "shrinking is not supported"},
+		"the same array":   {document: volume("RAIDArrayConfig", "md0", `metadata: "1.0"`)},
+		"another metadata": {document: volume("RAIDArrayConfig", "md0", `metadata: "1.2"`), says: `set metadata: "1.0"`},
+	} {
+		if m.Arrays.Problems = nil; c.problem != "" {
+			m.Arrays.Problems = map[string]string{"LVM's vg/data": c.problem}
+		}
+		findings := OneShots(parse(t, "diskSelector: {serial: system}", c.document), m)
+		if c.says == "" && len(findings) > 0 || c.says != "" && (codes(findings) != "no-effect" || !strings.Contains(findings[0].Message+findings[0].Fix, c.says)) {
+			t.Errorf("%s: got %+v, want %q", name, findings, c.says)
+		}
+	}
+}
+
 func TestAnArrayExcusesOnlyADiskThatIsMissing(t *testing.T) {
 	m := snapshot.Machine{Disks: []snapshot.Disk{drive("nvme0n1", "system", 1e11), drive("nvme1n1", "a", 1e12), drive("nvme2n1", "b", 1e12)}}
 	array := volume("RAIDArrayConfig", "md0", "level: raid1")

@@ -33,7 +33,7 @@ func OneShots(config *machineconfig.Config, m snapshot.Machine) (findings findin
 			findings.Add(misplaced(volume, have, on, m)...)
 		}
 	}
-	return append(findings, unopenable(config, m)...).On(m.Name)
+	return slices.Concat(findings, unopenable(config, m), unlikeArrays(config, m.Arrays)).On(m.Name)
 }
 
 // MovesSystemDisk returns the disk that install.disk means, if that is another

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/google/uuid"
 	"github.com/siderolabs/talos/pkg/machinery/api/common"
@@ -50,7 +51,7 @@ func (s *machineService) ServiceList(context.Context, *emptypb.Empty) (*machinea
 	list := &machineapi.ServiceList{}
 	for _, name := range slices.Sorted(maps.Keys(s.services)) {
 		service := s.services[name]
-		health := &machineapi.ServiceHealth{Healthy: service.healthy, Unknown: service.state != running && !service.crashing || name == dashboard, LastChange: timestamppb.New(service.changed)}
+		health := &machineapi.ServiceHealth{Healthy: service.healthy, Unknown: service.state != running && !service.crashing || !hasHealthCheck(name), LastChange: timestamppb.New(service.changed)}
 		if !health.Healthy && !health.Unknown {
 			health.LastMessage = healthFailures[name]
 		}
@@ -67,12 +68,16 @@ func (s *machineService) ServiceRestart(_ context.Context, request *machineapi.S
 	switch name := request.GetId(); {
 	case s.services[name] == nil:
 		return nil, fmt.Errorf("service %q not defined", name)
+	case strings.HasPrefix(name, "ext-"):
+		if s.services[name].state == running {
+			s.restartService(name)
+		}
 	case name != "kubelet":
 		return nil, fmt.Errorf("service %q doesn't support restart operation via API", name)
 	case s.kubelet != nil && s.up():
 		s.startKubelet(s.kubelet.from)
 	}
-	return &machineapi.ServiceRestartResponse{Messages: []*machineapi.ServiceRestart{{Resp: `Service "kubelet" restarted`}}}, nil
+	return &machineapi.ServiceRestartResponse{Messages: []*machineapi.ServiceRestart{{Resp: fmt.Sprintf("Service %q restarted", request.GetId())}}}, nil
 }
 
 func (s *machineService) Reboot(_ context.Context, request *machineapi.RebootRequest) (*machineapi.RebootResponse, error) {

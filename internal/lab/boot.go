@@ -31,6 +31,8 @@ type boot struct {
 	kexeced bool
 	// halted says why the boot ends before Talos reads a config, if it does.
 	halted string
+	// servicesFrom is the config that CRI and the extensions last saw.
+	servicesFrom *machineConfig
 	// machinedGone says that only apid is left of Talos's services.
 	machinedGone bool
 	// power ends when the machine loses power, and ctx with the boot.
@@ -336,6 +338,7 @@ func (b *boot) runControllers() {
 		b.lab.locked(func() {
 			b.syncListeners()
 			if b.services["kubelet"] != nil && b.up() {
+				b.syncRestarts()
 				b.syncKubelet()
 				b.syncStaticPods()
 				b.syncAPIDoors()

@@ -53,7 +53,7 @@ func (s *machineService) Logs(request *machineapi.LogsRequest, stream machineapi
 	log := cmp.Or(map[string]*serviceLog{"kubelet": &s.kubeletLog, "etcd": &s.etcdLog}[name], &serviceLog{})
 	lines, next := log.from(0)
 	// A log exists from the service's first start.
-	if len(lines) == 0 && !under(s.lab, func() bool { return s.services[name].isHealthy() || name == dashboard && s.services[name] != nil }) {
+	if len(lines) == 0 && !under(s.lab, func() bool { return s.services[name].isHealthy() || !hasHealthCheck(name) && s.services[name] != nil }) {
 		return fmt.Errorf("log %q was not registered", name)
 	}
 	if tail := int(request.GetTailLines()); tail >= 0 {

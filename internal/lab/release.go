@@ -26,6 +26,8 @@ type release struct {
 	lifecycle bool
 	// keepsInventory says that an object of the bootstrap manifests is created only once.
 	keepsInventory bool
+	// restartsCRI says that CRI is restarted when its settings change.
+	restartsCRI bool
 	// splitConfig says that the node reads the documents that replace v1alpha1's sections.
 	splitConfig bool
 	// separateVolumes says that ETCD, CRI, KUBELET and LOG can be partitions.
@@ -64,7 +66,7 @@ func releaseOf(text string) (release, error) {
 		r.preserveSkipsChecks, r.lifecycle = v.Patch >= 4, true
 		r.moreSysctls = []string{"kernel.ctrl-alt-del=0"}
 	case 14:
-		r.ordinaryMaintenance, r.splitConfig, r.separateVolumes = true, true, true
+		r.ordinaryMaintenance, r.splitConfig, r.separateVolumes, r.restartsCRI = true, true, true, true
 		r.oldestKubernetes, r.newestKubernetes = 32, 37
 		r.defaultKubernetes, r.defaultCoreDNS, r.keepsInventory = "v1.37.0", "v1.14.6", true
 		r.preserveSkipsChecks, r.lifecycle = true, true

@@ -79,7 +79,7 @@ func (b *boot) setService(name, state string, healthy bool) {
 		b.remove(resource)
 		return
 	}
-	*resource.TypedSpec() = v1alpha1.ServiceSpec{Running: true, Healthy: healthy, Unknown: name == dashboard}
+	*resource.TypedSpec() = v1alpha1.ServiceSpec{Running: true, Healthy: healthy, Unknown: !hasHealthCheck(name)}
 	b.publish(resource)
 }
 
@@ -100,13 +100,17 @@ func (b *boot) startEarly() {
 	}
 	for _, name := range []string{"auditd", dashboard} {
 		if !slices.Contains(strings.Fields(b.booted.cmdline()), "talos."+name+".disabled=1") {
-			b.setService(name, running, name != dashboard)
+			b.setService(name, running, hasHealthCheck(name))
 		}
 	}
 }
 
-// dashboard is the one service without a health check, so its health is never known.
 const dashboard = "dashboard"
+
+// hasHealthCheck is false for a service whose health is never known.
+func hasHealthCheck(service string) bool {
+	return service != dashboard && !strings.HasPrefix(service, "ext-")
+}
 
 func (b *boot) startServices() {
 	b.setService("apid", running, true)
@@ -144,7 +148,7 @@ func (b *boot) unmetConditions() (unmet []runtime.UnmetCondition) {
 	for _, name := range slices.Sorted(maps.Keys(b.services)) {
 		if s := b.services[name]; s.state != running {
 			problems = append(problems, name+" not running")
-		} else if !s.healthy && name != dashboard {
+		} else if !s.healthy && hasHealthCheck(name) {
 			problems = append(problems, name+" not healthy")
 		}
 	}

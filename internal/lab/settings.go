@@ -125,6 +125,7 @@ func (c *machineConfig) readSettings() error {
 			c.get("", "machine.features.kubePrism"), c.get("", "cluster.token"), c.get("", "cluster.externalCloudProvider.enabled"),
 			either("cluster.network.dnsDomain", "KubeNetworkConfig", "dnsDomain"), either("cluster.network.serviceSubnets", "KubeNetworkConfig", "serviceSubnets"),
 			c.get("KubeNodeConfig", "nodeIP"), c.get("KubeNodeConfig", "taints"), yamlfile.String(c.hostname), yamlfile.String(string(c.kubeCA.Certificate)),
+			yamlfile.String(c.taints[controlPlaneRole]),
 		}},
 		"kube-apiserver": {
 			"cluster.apiServer",

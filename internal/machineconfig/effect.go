@@ -18,7 +18,16 @@ const (
 	APIServer         = "kube-apiserver"
 	ControllerManager = "kube-controller-manager"
 	Scheduler         = "kube-scheduler"
+	CRI               = "cri"
 )
+
+// CoreDNS is restarted by talward.
+const CoreDNS = "coredns"
+
+const extensionPrefix = "ext-"
+
+// IsExtension reports whether a program is an extension's service.
+func IsExtension(program string) bool { return strings.HasPrefix(program, extensionPrefix) }
 
 // Effect is what a running node does about a difference.
 type Effect struct {
@@ -31,7 +40,7 @@ type Effect struct {
 	// manifests. Manifests has the ids of those of Talos's own that it alters.
 	Sync      bool
 	Manifests []string
-	// Restarts lists the programs that Talos restarts.
+	// Restarts lists the programs that have to restart.
 	Restarts []string
 	// CanCutOff says that a mistake here can leave the node unreachable.
 	CanCutOff bool
@@ -77,20 +86,22 @@ func (c *Config) EffectOf(from *Config, d Difference, talos version.Minor) Effec
 	}
 	for _, w := range ways {
 		if conditions[w.condition](transition{d, from, c, talos}) {
-			effect.add(w, c.IsControlPlane())
+			effect.add(w, value.Document.ID, c.IsControlPlane())
 		}
 	}
 	return effect
 }
 
-func (e *Effect) add(w way, controlPlane bool) {
+func (e *Effect) add(w way, document ID, controlPlane bool) {
 	switch w.name {
 	case "boot":
 		e.Reboot = true
 	case "install":
 		e.Reinstall = true
-	case Kubelet:
-		e.Restarts = append(e.Restarts, Kubelet)
+	case Kubelet, CRI, CoreDNS:
+		e.Restarts = append(e.Restarts, w.name)
+	case "extension":
+		e.Restarts = append(e.Restarts, extensionPrefix+document.Name)
 	}
 	if !controlPlane {
 		return

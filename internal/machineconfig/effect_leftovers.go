@@ -32,6 +32,26 @@ func (t transition) changesRoots() bool {
 	return !maps.Equal(roots(t.from), roots(t.to))
 }
 
+// changesUpstream reports whether a new pod gets other nameservers from the node. While
+// that is the host's DNS cache, the nameservers behind it do not show.
+func (t transition) changesUpstream() bool {
+	upstream := func(c *Config) (addresses []string) {
+		if c.Get("machine.features.hostDNS.forwardKubeDNSToHost").Bool() {
+			return []string{"the host"}
+		}
+		for _, server := range c.Get("machine.network.nameservers").Items() {
+			addresses = append(addresses, server.Text())
+		}
+		for _, root := range c.OfKind("ResolverConfig") {
+			for _, server := range root.Get("nameservers").Items() {
+				addresses = append(addresses, server.Get("address").Text())
+			}
+		}
+		return addresses
+	}
+	return !slices.Equal(upstream(t.from), upstream(t.to))
+}
+
 // changesFiles leaves out the customization of CRI, which 1.14 hands to a controller.
 func (t transition) changesFiles() bool {
 	files := func(c *Config) []Value {

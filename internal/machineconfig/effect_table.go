@@ -102,6 +102,11 @@ var conditions = map[string]func(transition) bool{
 	},
 	"module": transition.reloadsModule,
 
+	"cri-file": func(t transition) bool { return t.talos > 13 && !t.changesFiles() },
+	"upstream": transition.changesUpstream,
+	// Without a config, most services wait for one.
+	"configured": func(t transition) bool { return t.to.Document(t.Value().Document.ID) != nil },
+
 	"roots":    transition.changesRoots,
 	"files":    transition.changesFiles,
 	"mode":     transition.changesOnlyMode,

@@ -29,7 +29,7 @@ func TestEveryFieldHasItsEffect(t *testing.T) {
 		}
 	}
 
-	names := []string{"now", "service", Kubelet, APIServer, ControllerManager, Scheduler, "static-pods", "sync", "boot", "install", "ignored"}
+	names := []string{"now", "extension", CRI, CoreDNS, Kubelet, APIServer, ControllerManager, Scheduler, "static-pods", "sync", "boot", "install", "ignored"}
 	manifests := base(t, 13, true).Manifests()
 	for kind, rows := range effectRows() {
 		seen := map[string]bool{}
@@ -103,7 +103,7 @@ func TestWhatAChangeTakes(t *testing.T) {
 		{13, "", legacyAuth, "reboot"},
 		{13, auth("a"), "", "reboot"},
 		{13, legacyAuth, auth("a"), "now"},
-		{14, auth("a"), auth("b"), "now"},
+		{14, auth("a"), auth("b"), "cri"},
 		{13, "", "machine: {registries: {config: {example.com: {tls: {insecureSkipVerify: true}}}}}", "now"},
 
 		{13, modules("{name: a}"), modules("{name: a}, {name: b}"), "now"},
@@ -119,8 +119,8 @@ func TestWhatAChangeTakes(t *testing.T) {
 		{13, roots("a", "AAAA", "BBBB"), roots("b", "BBBB", "AAAA"), "now"},
 
 		{13, file(cri, "a"), file(cri, "b"), "reboot"},
-		{14, file(cri, "a"), file(cri, "b"), "now"},
-		{14, file(cri, "a"), doc("CRICustomizationConfig", "name: a, content: a"), "now"},
+		{14, file(cri, "a"), file(cri, "b"), "cri"},
+		{14, file(cri, "a"), doc("CRICustomizationConfig", "name: a, content: a"), "cri"},
 		{14, file(cri, "a"), file("/var/a", "a"), "reboot"},
 		{14, etc("contents: a"), etc("contents: a, mode: 0o600"), "reboot"},
 		{14, etc("contents: a"), etc("contents: a, mode: 0o644"), "now"},

@@ -52,8 +52,11 @@ func (p *planner) compare(n *Node, live *machineconfig.Config) machineconfig.Eff
 		p.report(finding.ConfigWarning.Notef("Talos insists on a reboot, because the node's config has an empty list or section that the new one leaves out").On(n.Name))
 	}
 	if !total.Reboot {
-		n.Restarts = total.Restarts
-		p.adviseRestarts(n, live)
+		// An extension's service that does not run has nothing to restart.
+		n.Restarts = slices.DeleteFunc(slices.Clone(total.Restarts), func(name string) bool {
+			_, runs := n.Seen.Programs[name]
+			return machineconfig.IsExtension(name) && !runs
+		})
 	}
 
 	switch n.Pending {

@@ -274,29 +274,30 @@ func TestAnUpgradePullsTheInstallerThatThePlanShows(t *testing.T) {
 	}
 }
 
-func TestAProgramThatKeepsItsOldSettingsIsNamed(t *testing.T) {
+func TestWhichProgramsHaveToRestart(t *testing.T) {
 	bundle := quickBundle(t)
 	const direct = "{machine: {features: {hostDNS: {forwardKubeDNSToHost: false}}}}"
 	const servers = "{apiVersion: v1alpha1, kind: ResolverConfig, nameservers: [{address: 192.0.2.53}]}"
-	const extension = "{apiVersion: v1alpha1, kind: ExtensionServiceConfig, name: agent, environment: [A=%d]}"
+	extension := func(name, value string) string {
+		return "{apiVersion: v1alpha1, kind: ExtensionServiceConfig, name: " + name + ", environment: [A=" + value + "]}"
+	}
 	for _, c := range []struct{ from, to, want string }{
-		{"", direct, "rollout restart deployment coredns"},
-		{direct, "", "rollout restart deployment coredns"},
-		{direct, direct + ", " + servers, "rollout restart deployment coredns"},
+		{"", direct, "coredns"},
+		{direct, "", "coredns"},
+		{direct, direct + ", " + servers, "coredns"},
 		{direct + ", {machine: {network: {nameservers: [192.0.2.53]}}}", direct + ", " + servers, ""},
 		{"", servers, ""},
 		{"", direct + ", {machine: {env: {A: b}}}", ""},
-		{"", fmt.Sprintf(extension, 1), "service ext-agent restart"},
-		{fmt.Sprintf(extension, 1), fmt.Sprintf(extension, 2), ""},
+		{"", extension("agent", "1"), "ext-agent"},
+		{extension("agent", "1"), extension("agent", "2"), "ext-agent"},
+		{extension("agent", "1"), "", ""},
+		{"", extension("waiting", "1"), ""},
 	} {
-		got := ""
-		for _, f := range plan.Apply(patchScene(t, bundle, "v1.13.9 "+c.from, "v1.13.9 "+c.to).Input).Findings {
-			if f.Code == finding.NoEffect {
-				got = f.Fix
-			}
-		}
-		if !strings.HasSuffix(got, c.want) || c.want == "" && got != "" {
-			t.Errorf("%s to %s: got %q, want %q", c.from, c.to, got, c.want)
+		s := patchScene(t, bundle, "v1.13.9 "+c.from, "v1.13.9 "+c.to)
+		s.machine("w1").Programs = map[string]snapshot.Program{"ext-agent": {Started: "once", Healthy: true}}
+		n := plan.Apply(s.Input).Node("w1")
+		if got := strings.Join(n.Restarts, " "); got != c.want || slices.Contains(n.Steps, plan.StepAwaitRestarts) != (got != "") {
+			t.Errorf("%s to %s: got %q in %v, want %q", c.from, c.to, got, n.Steps, c.want)
 		}
 	}
 }

@@ -123,6 +123,7 @@ type Machine struct {
 
 	// Volumes holds what Talos provisions, by id, such as EPHEMERAL.
 	Volumes   map[string]Provisioned
+	Arrays    Arrays
 	BootID    string
 	Schematic string
 	// SchematicText is the schematic itself, if the image carries it.

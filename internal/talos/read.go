@@ -55,6 +55,7 @@ func (c *Conn) Read(ctx context.Context, m *snapshot.Machine) error {
 	if !c.Maintenance && m.SystemDisk == "" {
 		m.Install = c.readInstall(ctx)
 	}
+	m.Arrays = c.readArrays(ctx, m.Active.Bytes)
 	if err := cmp.Or(failures...); err != nil {
 		return err
 	}
@@ -116,12 +117,17 @@ func (c *Conn) readRaw(ctx context.Context, pointer resource.Pointer) (spec []by
 	if err != nil {
 		return nil, time.Time{}, err
 	}
-	raw, ok := found.(*protobuf.Resource)
+	spec, err = specOf(found)
+	return spec, found.Metadata().Updated(), err
+}
+
+func specOf(r resource.Resource) ([]byte, error) {
+	raw, ok := r.(*protobuf.Resource)
 	if !ok {
-		return nil, time.Time{}, fmt.Errorf("%s came as %T", pointer.Type(), found)
+		return nil, fmt.Errorf("%s came as %T", r.Metadata().Type(), r)
 	}
 	wire, err := raw.Marshal()
-	return wire.GetSpec().GetProtoSpec(), found.Metadata().Updated(), err
+	return wire.GetSpec().GetProtoSpec(), err
 }
 
 func (c *Conn) readSchematic(ctx context.Context, m *snapshot.Machine) error {
@@ -190,8 +196,10 @@ func (c *Conn) readPrograms(ctx context.Context, m *snapshot.Machine) error {
 	}
 	for service := range services.All() {
 		if spec := service.TypedSpec(); spec.Running {
+			// An extension's service has no health check.
+			healthy := spec.Healthy || spec.Unknown && strings.HasPrefix(service.Metadata().ID(), "ext-")
 			m.Programs[service.Metadata().ID()] = snapshot.Program{
-				Started: service.Metadata().Created().Format(time.RFC3339Nano), Since: service.Metadata().Created(), Healthy: spec.Healthy,
+				Started: service.Metadata().Created().Format(time.RFC3339Nano), Since: service.Metadata().Created(), Healthy: healthy,
 			}
 		}
 	}

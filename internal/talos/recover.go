@@ -36,8 +36,8 @@ func (c *Conn) Recover(ctx context.Context, skipChecksum bool) error {
 	return c.client.Bootstrap(ctx, &machineapi.BootstrapRequest{RecoverEtcd: true, RecoverSkipHashCheck: skipChecksum})
 }
 
-// RestartKubelet leaves the node's containers running.
-func (c *Conn) RestartKubelet(ctx context.Context) error {
-	_, err := c.client.ServiceRestart(ctx, "kubelet")
+// RestartService restarts the kubelet, which leaves the node's containers running, or an extension's service.
+func (c *Conn) RestartService(ctx context.Context, name string) error {
+	_, err := c.client.ServiceRestart(ctx, name)
 	return err
 }
