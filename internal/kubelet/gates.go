@@ -56,6 +56,11 @@ func (j *judge) checkGates() {
 			j.report(at{"featureGates", gate}, f)
 		}
 	}
+	for _, unmet := range featuregate.UnmetNeeds(j.FeatureGates, j.Kubernetes) {
+		if j.Kubernetes <= featuregate.Newest {
+			j.refuse(at{"featureGates", unmet.Gate}, unmet.Fix, "%s", unmet.Reason)
+		}
+	}
 	j.needs("CustomCPUCFSQuotaPeriod", j.CPUCFSQuotaPeriod.Duration != defaultQuotaPeriod, at{"cpuCFSQuotaPeriod"})
 	j.needs("ImageMaximumGCAge", j.ImageMaximumGCAge.Duration != 0, at{"imageMaximumGCAge"})
 	j.needs("RotateKubeletServerCertificate", j.ServerTLSBootstrap, at{"serverTLSBootstrap"})

@@ -179,6 +179,7 @@ func TestGatesAndFlagsFollowTheKubernetesVersion(t *testing.T) {
 		{"featureGates: {UserNamespacesPodSecurityStandards: true}", 34, 35},
 		{"featureGates: {NodeSwap: false}", 33, 34},
 		{"crashLoopBackOff: {maxContainerRestartPeriod: 60s}", 35, 34},
+		{"featureGates: {UserNamespacesSupport: false}", 34, 35},
 		{"--cloud-config=/var/a", 33, 34},
 	} {
 		if refused(Check(parse(t, c.text, c.takes))) || !refused(Check(parse(t, c.text, c.rejected))) {
