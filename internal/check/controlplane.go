@@ -10,11 +10,15 @@ import (
 
 const apiServerDown = "the API server would not start"
 
+func admissionPlugins(config *machineconfig.Config) []machineconfig.Value {
+	return append(config.Get("cluster.apiServer.admissionControl").Items(), config.OfKind("KubeAdmissionControlConfig")...)
+}
+
 func (c *checker) podSecurity(s Subject) {
 	if !s.ControlPlane {
 		return
 	}
-	for _, plugin := range append(s.Config.Get("cluster.apiServer.admissionControl").Items(), s.Config.OfKind("KubeAdmissionControlConfig")...) {
+	for _, plugin := range admissionPlugins(s.Config) {
 		if plugin.Get("name").Text() != "PodSecurity" {
 			continue
 		}

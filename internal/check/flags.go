@@ -64,6 +64,12 @@ func (c *checker) flags(s Subject) {
 		}
 		settings := component.Settings{Program: p.program, Release: c.releaseOf(s, p.program, section), Talos: s.TalosVersion.Minor, Flags: flags}
 		settings.Mounts, settings.Files = mountsOf(s, section)
+		for _, plugin := range admissionPlugins(s.Config) {
+			settings.Configured = append(settings.Configured, plugin.Get("name").Text())
+		}
+		for _, subnet := range s.Config.Get(podSubnets).Items() {
+			settings.PodSubnets = append(settings.PodSubnets, prefixOf(subnet))
+		}
 		for _, problem := range component.Check(settings) {
 			// The rules rest on the flags that Talos adds, which talward knows only for the releases that it manages.
 			if s.TalosVersion.Minor < version.OldestManaged {

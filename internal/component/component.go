@@ -6,6 +6,7 @@ package component
 import (
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -62,6 +63,9 @@ type Settings struct {
 	Mounts []string
 	// Files holds what the config itself writes, by its path in the container.
 	Files map[string]string
+	// Configured are the admission plugins that the config has a configuration for.
+	Configured []string
+	PodSubnets []netip.Prefix
 }
 
 // Problem is a finding with the flag that causes it, as that is written.

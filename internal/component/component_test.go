@@ -24,6 +24,14 @@ func TestFlagsFollowTheRelease(t *testing.T) {
 		{APIServer, 34, "----event-ttl=1h", "error: write event-ttl"},
 		{APIServer, 38, "--a-flag-of-tomorrow=1", "warning: unless Kubernetes v1.38 takes it"},
 		{APIServer, 38, "--feature-gates=AGateOfTomorrow=true", "warning: unless"},
+		{APIServer, 30, "--runtime-config=resource.k8s.io/v1alpha2=true", ""},
+		{APIServer, 31, "--runtime-config=resource.k8s.io/v1alpha2=true", "error: take it out, or write one of its versions: v1alpha3"},
+		{APIServer, 38, "--runtime-config=tomorrow.k8s.io/v1=true", "warning: unless"},
+		{APIServer, 35, "--feature-gates=GangScheduling=true", "error: set GenericWorkload to true"},
+		{APIServer, 35, "--feature-gates=GangScheduling=true,GenericWorkload=true", ""},
+		{APIServer, 35, "--feature-gates=GangScheduling=true,AllAlpha=true", ""},
+		{Scheduler, 34, "--feature-gates=UserNamespacesSupport=false", ""},
+		{Scheduler, 35, "--feature-gates=UserNamespacesSupport=false", "error: set ProcMountType to false"},
 		{ControllerManager, 36, "--controllers=-route", ""},
 		{ControllerManager, 37, "--controllers=-route", "error: take it out"},
 		{Etcd, 5, "--feature-gates=LeaseCheckpoint=true", "error: take it out until"},
@@ -38,6 +46,14 @@ func TestFlagsFollowTheRelease(t *testing.T) {
 		}
 		if !strings.HasPrefix(got, c.want) || c.want == "" && got != "" {
 			t.Errorf("%s %d %s: got %q, want %q", c.program, c.release, c.flags, got, c.want)
+		}
+	}
+}
+
+func TestASpaceInAListThatTalosDoesNotTrim(t *testing.T) {
+	for flag, want := range map[string]int{"disable-admission-plugins": 1, "enable-admission-plugins": 0} {
+		if got := Check(Settings{Program: APIServer, Release: 34, Talos: 13, Flags: map[string][]string{flag: {"AlwaysPullImages, PodNodeSelector"}}}); len(got) != want {
+			t.Errorf("%s: %v", flag, got)
 		}
 	}
 }

@@ -16,17 +16,15 @@ import (
 // firstWithComponents is the Kubernetes from which a gate may be written kube:NAME.
 const firstWithComponents = 31
 
+// firstWithoutClouds is the Kubernetes from which no cloud provider is built in.
+const firstWithoutClouds = 31
+
 func (j *judge) checkKubernetes() {
-	j.gates(func(gate string, value bool) {
-		if j.Release >= firstWithComponents {
-			gate = strings.TrimPrefix(gate, "kube:")
-		}
-		// A program that emulates an older release has that one's gates.
-		if reason, fix := featuregate.Refusal(gate, value, version.Minor(j.Release)); reason != "" && !j.given("emulated-version") {
-			j.refuse("feature-gates", fix, "%s", reason)
-		}
-	})
+	j.checkGates()
+	j.checkSpaces()
+	j.checkForms()
 	if j.Program == APIServer {
+		j.checkAPIs()
 		j.checkAdmission()
 		j.checkAuthentication()
 		j.checkAuthorization()
@@ -34,6 +32,10 @@ func (j *judge) checkKubernetes() {
 		return
 	}
 	j.checkLease()
+	j.checkNodeMasks()
+	if name := j.text("cloud-provider"); j.Release >= firstWithoutClouds && name != "" && name != "external" {
+		j.refuse("cloud-provider", "write external, and run that cloud's own controller manager", "it no longer has the cloud provider %s", name)
+	}
 	for _, name := range j.items("controllers") {
 		if name != "*" {
 			j.has("controllers", controllerSection, "controller", strings.TrimPrefix(name, "-"))
@@ -41,11 +43,67 @@ func (j *judge) checkKubernetes() {
 	}
 }
 
+func (j *judge) checkGates() {
+	// A program that emulates an older release has that one's gates.
+	emulates, set := j.given("emulated-version"), map[string]bool{}
+	j.gates(func(gate string, value bool) {
+		if j.Release >= firstWithComponents {
+			gate = strings.TrimPrefix(gate, "kube:")
+		}
+		if reason, fix := featuregate.Refusal(gate, value, version.Minor(j.Release)); reason == "" {
+			set[gate] = value
+		} else if !emulates {
+			j.refuse("feature-gates", fix, "%s", reason)
+		}
+	})
+	for _, unmet := range featuregate.UnmetNeeds(set, version.Minor(j.Release)) {
+		if !emulates {
+			j.refuse("feature-gates", unmet.Fix, "%s", unmet.Reason)
+		}
+	}
+}
+
+// checkNodeMasks finds sizes of a node's pod subnet that do not go with each other, or with the cluster's families.
+func (j *judge) checkNodeMasks() {
+	const either, v4, v6 = "node-cidr-mask-size", "node-cidr-mask-size-ipv4", "node-cidr-mask-size-ipv6"
+	allocates, err := strconv.ParseBool(cmp.Or(j.text("allocate-node-cidrs"), "true"))
+	if err != nil || !allocates || len(j.PodSubnets) == 0 || j.given("cluster-cidr") ||
+		slices.ContainsFunc(j.items("controllers"), func(name string) bool { return name == "-nodeipam" || name == "-node-ipam-controller" }) {
+		return
+	}
+	set := func(flag string) bool { return j.given(flag) && j.text(flag) != "0" }
+	own, other := v4, v6
+	if j.PodSubnets[0].Addr().Is6() {
+		own, other = v6, v4
+	}
+	switch dual := len(j.PodSubnets) > 1; {
+	case dual && set(either):
+		j.refuse(either, "write "+v4+" and "+v6, "it refuses %s in a dual-stack cluster", either)
+	case set(either) && (set(v4) || set(v6)):
+		j.refuse(either, "keep only "+own, "it refuses %s together with the flag for one address family", either)
+	case set(either) && j.Talos >= firstWithNodeMasks && !j.given(own):
+		j.refuse(either, "write "+own, "it refuses %s together with %s, which Talos passes from %s on", either, own, firstWithNodeMasks)
+	case !dual && set(other):
+		j.refuse(other, "take it out", "it refuses %s, since podSubnets has no subnet of that family", other)
+	}
+}
+
+// firstWithNodeMasks is the Talos that passes a mask size for each family of the pod subnets.
+const firstWithNodeMasks version.Minor = 14
+
+// needConfig lists the admission plugins that do not start without a configuration.
+var needConfig = []string{"EventRateLimit", "ImagePolicyWebhook"}
+
 func (j *judge) checkAdmission() {
 	const enable, disable = "enable-admission-plugins", "disable-admission-plugins"
 	for _, flag := range []string{enable, disable} {
 		for _, plugin := range j.items(flag) {
 			j.has(flag, pluginSection, "admission plugin", plugin)
+		}
+	}
+	for _, plugin := range j.items(enable) {
+		if slices.Contains(needConfig, plugin) && !slices.Contains(j.Configured, plugin) && !j.given("admission-control-config-file") {
+			j.refuse(enable, "configure it under cluster.apiServer.admissionControl, or in a KubeAdmissionControlConfig", "the admission plugin %s has no configuration", plugin)
 		}
 	}
 	for _, plugin := range j.items(disable) {

@@ -21,6 +21,7 @@ const (
 	flagSection       = "flags"
 	pluginSection     = "admission-plugins"
 	controllerSection = "controllers"
+	apiSection        = "apis"
 	etcdGateSection   = "gates"
 )
 

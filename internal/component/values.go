@@ -87,9 +87,11 @@ var (
 	kubernetesChoices = map[string][]string{
 		"audit-log-format":           {"legacy", "json"},
 		"audit-log-mode":             {"batch", "blocking", "blocking-strict"},
+		"endpoint-reconciler-type":   {"", "lease", "master-count", "none"},
 		"leader-elect-resource-lock": {"leases"},
 		"logging-format":             {"text", "json"},
 		"storage-backend":            {"", "etcd3"},
+		"storage-media-type":         {"application/json", "application/yaml", "application/vnd.kubernetes.protobuf"},
 		"tls-min-version":            {"", "VersionTLS10", "VersionTLS11", "VersionTLS12", "VersionTLS13"},
 	}
 )
