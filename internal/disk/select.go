@@ -6,7 +6,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
+	"github.com/dustin/go-humanize"
+	celgo "github.com/google/cel-go/cel"
 	blockpb "github.com/siderolabs/talos/pkg/machinery/api/resource/definitions/block"
 	"github.com/siderolabs/talos/pkg/machinery/cel"
 	"github.com/siderolabs/talos/pkg/machinery/cel/celenv"
@@ -14,16 +17,31 @@ import (
 	"github.com/talward/talward/internal/snapshot"
 )
 
+// firmware is a field of Talos 1.14 that the library's disk lacks. CEL takes a dotted name for a variable before it looks for a field.
+const firmware = "disk.firmware_version"
+
+var diskLocator, volumeLocator = withFirmware(celenv.DiskLocator), withFirmware(celenv.VolumeLocator)
+
+func withFirmware(locator func() *celgo.Env) func() *celgo.Env {
+	return sync.OnceValue(func() *celgo.Env {
+		env, err := locator().Extend(celgo.Variable(firmware, celgo.StringType))
+		if err != nil {
+			panic(err)
+		}
+		return env
+	})
+}
+
 // Match returns the disks that a CEL selector matches, in Talos's order and by
 // Talos's own evaluator. system is the path of the system disk, or "".
 func Match(expression string, disks []snapshot.Disk, system string) ([]snapshot.Disk, error) {
-	parsed, err := cel.ParseBooleanExpression(expression, celenv.DiskLocator())
+	parsed, err := cel.ParseBooleanExpression(expression, diskLocator())
 	if err != nil {
 		return nil, err
 	}
 	var matches []snapshot.Disk
 	for _, d := range disks {
-		ok, err := parsed.EvalBool(celenv.DiskLocator(), map[string]any{"system_disk": d.Path == system, "disk": asTalosHasIt(d)})
+		ok, err := parsed.EvalBool(diskLocator(), map[string]any{"system_disk": d.Path == system, "disk": asTalosHasIt(d), firmware: d.Firmware})
 		if err != nil {
 			return nil, err
 		}
@@ -50,22 +68,22 @@ func HoldsVolume(expression string, d snapshot.Disk) (bool, error) {
 
 // volumeMatcher compiles a selector of volumes. bound is what it sees as the variable disk.
 func volumeMatcher(expression string) (func(d snapshot.Disk, v snapshot.Volume, bound snapshot.Disk) (bool, error), error) {
-	parsed, err := cel.ParseBooleanExpression(expression, celenv.VolumeLocator())
+	parsed, err := cel.ParseBooleanExpression(expression, volumeLocator())
 	return func(d snapshot.Disk, v snapshot.Volume, bound snapshot.Disk) (bool, error) {
 		volume := &blockpb.DiscoveredVolumeSpec{
 			DevPath: v.Path, Name: v.Signature, Label: v.Label, PartitionLabel: v.PartitionLabel, Size: v.Size,
-			Uuid: v.UUID, PartitionUuid: v.PartitionUUID, Type: "disk",
+			Uuid: v.UUID, PartitionUuid: v.PartitionUUID, Type: "disk", PrettySize: humanize.Bytes(v.Size),
 		}
 		if v.Path != d.Path {
 			volume.Type, volume.ParentDevPath = "partition", d.Path
 		}
-		return parsed.EvalBool(celenv.VolumeLocator(), map[string]any{"volume": volume, "disk": asTalosHasIt(bound)})
+		return parsed.EvalBool(volumeLocator(), map[string]any{"volume": volume, "disk": asTalosHasIt(bound), firmware: bound.Firmware})
 	}, err
 }
 
 func asTalosHasIt(d snapshot.Disk) *blockpb.DiskSpec {
 	return &blockpb.DiskSpec{
-		DevPath: d.Path, Size: d.Size, IoSize: d.IOSize, SectorSize: d.SectorSize,
+		DevPath: d.Path, Size: d.Size, PrettySize: humanize.Bytes(d.Size), IoSize: d.IOSize, SectorSize: d.SectorSize,
 		Model: d.Model, Serial: d.Serial, Wwid: d.WWID, Uuid: d.UUID, Modalias: d.Modalias,
 		BusPath: d.BusPath, Transport: d.Transport, SubSystem: d.SubSystem,
 		Rotational: d.Rotational, Readonly: d.ReadOnly, Cdrom: d.CDROM, Symlinks: d.Symlinks, SecondaryDisks: d.Beneath,

@@ -30,3 +30,15 @@ func TestASuggestedSelectorMeansItsDiskAlone(t *testing.T) {
 		}
 	}
 }
+
+func TestASelectorSeesTheFirmwareAndThePrettySize(t *testing.T) {
+	disks := []snapshot.Disk{{Path: "/dev/sda", Size: 1e12, Firmware: "1A"}, {Path: "/dev/sdb", Size: 2e12, Firmware: "2B"}}
+	for _, expression := range []string{`disk.firmware_version.startsWith("2") && !disk.rotational`, `disk.pretty_size == "2.0 TB"`} {
+		if matches, err := Match(expression, disks, ""); err != nil || len(matches) != 1 || matches[0].Path != "/dev/sdb" {
+			t.Errorf("%s matches %v: %v", expression, matches, err)
+		}
+		if members, err := Members(expression, disks, ""); err != nil || len(members) != 1 || members[0].Disk.Path != "/dev/sdb" {
+			t.Errorf("%s gives an array %v: %v", expression, members, err)
+		}
+	}
+}

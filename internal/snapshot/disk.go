@@ -11,6 +11,8 @@ type Disk struct {
 	Transport, SubSystem                         string
 	Rotational, ReadOnly, CDROM                  bool
 	Symlinks                                     []string
+	// Firmware is the drive's revision, which Talos tells from 1.14.
+	Firmware string
 	// Beneath names the disks that a device-mapper or RAID device is made of, such as sda.
 	Beneath []string
 	// Contents is what Talos recognised on the disk and on each partition. A partition of a

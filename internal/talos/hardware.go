@@ -3,10 +3,13 @@ package talos
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
 	"github.com/cosi-project/runtime/pkg/safe"
+	"github.com/cosi-project/runtime/pkg/state"
+	"github.com/siderolabs/protoenc"
 	"github.com/siderolabs/talos/pkg/machinery/resources/block"
 	"github.com/siderolabs/talos/pkg/machinery/resources/hardware"
 
@@ -32,8 +35,25 @@ func (c *Conn) readSystemDisk(ctx context.Context, m *snapshot.Machine) error {
 	return ignoreNotFound(err)
 }
 
+// newerDiskSpec is what Talos 1.14 adds to a disk's spec, and the library lacks.
+type newerDiskSpec struct {
+	FirmwareVersion string `protobuf:"19"`
+}
+
+func decodeDisk(wire []byte) (snapshot.Disk, error) {
+	var spec block.DiskSpec
+	var newer newerDiskSpec
+	err := errors.Join(protoenc.Unmarshal(wire, &spec), protoenc.Unmarshal(wire, &newer))
+	return snapshot.Disk{
+		Path: spec.DevPath, Size: spec.Size, IOSize: uint64(spec.IOSize), SectorSize: uint64(spec.SectorSize),
+		Model: spec.Model, Serial: spec.Serial, WWID: spec.WWID, UUID: spec.UUID, Firmware: newer.FirmwareVersion,
+		Modalias: spec.Modalias, BusPath: spec.BusPath, Transport: spec.Transport, SubSystem: spec.SubSystem,
+		Rotational: spec.Rotational, ReadOnly: spec.Readonly, CDROM: spec.CDROM, Symlinks: spec.Symlinks, Beneath: spec.SecondaryDisks,
+	}, err
+}
+
 func (c *Conn) readDisks(ctx context.Context, m *snapshot.Machine) error {
-	disks, err := safe.StateListAll[*block.Disk](ctx, c.client.COSI)
+	disks, err := c.client.COSI.List(ctx, block.NewDisk(block.NamespaceName, "").Metadata(), state.WithListUnmarshalOptions(state.WithSkipProtobufUnmarshal()))
 	if err != nil {
 		return err
 	}
@@ -45,13 +65,14 @@ func (c *Conn) readDisks(ctx context.Context, m *snapshot.Machine) error {
 	if err != nil {
 		return err
 	}
-	for found := range disks.All() {
-		spec := found.TypedSpec()
-		disk := snapshot.Disk{
-			Path: spec.DevPath, Size: spec.Size, IOSize: uint64(spec.IOSize), SectorSize: uint64(spec.SectorSize),
-			Model: spec.Model, Serial: spec.Serial, WWID: spec.WWID, UUID: spec.UUID,
-			Modalias: spec.Modalias, BusPath: spec.BusPath, Transport: spec.Transport, SubSystem: spec.SubSystem,
-			Rotational: spec.Rotational, ReadOnly: spec.Readonly, CDROM: spec.CDROM, Symlinks: spec.Symlinks, Beneath: spec.SecondaryDisks,
+	for _, found := range disks.Items {
+		wire, err := rawSpec(found)
+		if err != nil {
+			return err
+		}
+		disk, err := decodeDisk(wire)
+		if err != nil {
+			return err
 		}
 		for volume := range volumes.All() {
 			if v := volume.TypedSpec(); v.DevPath == disk.Path || v.ParentDevPath == disk.Path {

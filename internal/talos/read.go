@@ -116,12 +116,17 @@ func (c *Conn) readRaw(ctx context.Context, pointer resource.Pointer) (spec []by
 	if err != nil {
 		return nil, time.Time{}, err
 	}
+	spec, err = rawSpec(found)
+	return spec, found.Metadata().Updated(), err
+}
+
+func rawSpec(found resource.Resource) ([]byte, error) {
 	raw, ok := found.(*protobuf.Resource)
 	if !ok {
-		return nil, time.Time{}, fmt.Errorf("%s came as %T", pointer.Type(), found)
+		return nil, fmt.Errorf("%s came as %T", found.Metadata().Type(), found)
 	}
 	wire, err := raw.Marshal()
-	return wire.GetSpec().GetProtoSpec(), found.Metadata().Updated(), err
+	return wire.GetSpec().GetProtoSpec(), err
 }
 
 func (c *Conn) readSchematic(ctx context.Context, m *snapshot.Machine) error {
