@@ -67,6 +67,9 @@ func checkValue(v Value, s *shape, target Target, findings *finding.List) {
 		findings.Add(finding.PatchInvalid.Errorf("%s must be %s", v.Field(), want).At(v.Source()))
 		return
 	}
+	if err := s.selectorError(v.Text()); err != nil {
+		findings.Add(finding.PatchInvalid.Errorf("%s must be a CEL condition on %s: %v", v.Field(), operands[s.scalar], err).At(v.Source()).Fixf("%s", fixFor(err.Error())))
+	}
 	if s.fields == nil && s.each == nil {
 		return
 	}
@@ -132,15 +135,27 @@ func (s *shape) mismatch(node *yaml.Node) string {
 	case s.scalar == "cidr":
 		want = "an address with a prefix length"
 		_, err = netip.ParsePrefix(node.Value)
-	case s.scalar == "disks":
-		want = "a CEL condition on disk"
-		_, err = cel.ParseBooleanExpression(node.Value, celenv.DiskLocator())
-	case s.scalar == "volumes":
-		want = "a CEL condition on volume and disk"
-		_, err = cel.ParseBooleanExpression(node.Value, celenv.VolumeLocator())
 	}
-	if err == nil || containsAny(err.Error(), newerOperands) {
+	if err == nil {
 		return ""
 	}
 	return want
+}
+
+// operands names the variables of each type of selector.
+var operands = map[string]string{"disks": "disk", "volumes": "volume and disk"}
+
+// selectorError compiles a CEL selector in a document that the library is too old to check.
+func (s *shape) selectorError(text string) (err error) {
+	switch {
+	case !s.newerThanLibrary():
+	case s.scalar == "disks":
+		_, err = cel.ParseBooleanExpression(text, celenv.DiskLocator())
+	case s.scalar == "volumes":
+		_, err = cel.ParseBooleanExpression(text, celenv.VolumeLocator())
+	}
+	if err != nil && onlyNewerOperands(err.Error()) {
+		return nil
+	}
+	return err
 }

@@ -33,8 +33,16 @@ func (t Target) unverified(what string) finding.Finding {
 // relaxedLater holds parts of the validator's messages whose rule Talos dropped after 1.14.0-rc.1.
 var relaxedLater = []string{"mount spec is invalid for volumeType directory"}
 
-// newerOperands are the fields that Talos 1.14 gives to CEL selectors, and the library does not.
-var newerOperands = []string{"undefined field 'firmware_version'", "undefined field 'veth'"}
+// onlyNewerOperands reports whether all that the library has against a CEL selector are the
+// fields that Talos 1.14 adds: firmware_version to a disk, and veth to a link.
+func onlyNewerOperands(problem string) bool {
+	field := "undefined field 'firmware_version'"
+	if strings.Contains(problem, "link selector") {
+		field = "undefined field 'veth'"
+	}
+	newer := strings.Count(problem, field)
+	return newer > 0 && newer == strings.Count(problem, "ERROR: ")
+}
 
 func containsAny(text string, parts []string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })

@@ -54,7 +54,7 @@ func (c *Config) Validate(target Target, redactor *Redactor) finding.List {
 	for _, problem := range problems {
 		f := finding.ConfigInvalid.Errorf("Talos rejects the config: %s", problem).Fixf("%s", fixFor(problem))
 		switch {
-		case target.Talos.Minor > version.Library && containsAny(problem, newerOperands):
+		case target.Talos.Minor > version.Library && onlyNewerOperands(problem):
 			continue
 		case target.Talos.Minor > version.Library && target.mayKnowMore() && containsAny(problem, relaxedLater):
 			f = target.unverified(problem)
@@ -81,6 +81,12 @@ func fixFor(problem string) string {
 		return "remove the patch, since a node's key is its hostname; for an automatic name, add hostname: {$patch: delete} to it"
 	case strings.Contains(problem, "non-controlplane") || strings.Contains(problem, "only") && strings.Contains(problem, "control plane"):
 		return "move the patch to the control-plane pool"
+	case strings.Contains(problem, "'(int, uint)'") || strings.Contains(problem, "'(uint, int)'"):
+		return "sizes are unsigned, so put a u after the number, as in disk.size > 100u * GB"
+	case strings.Contains(problem, "'(bytes, string)'"):
+		return `turn the address into text, as in mac(link.permanent_addr) == "00:1a:2b:3c:4d:5e"`
+	case strings.Contains(problem, "undeclared reference to 'system_disk'"), strings.Contains(problem, "undeclared reference to 'glob'"):
+		return `a selector of volumes has neither system_disk nor glob; use fields, as in volume.partition_label.startsWith("r-") or disk.serial == "S4EWNX0R123456"`
 	}
 	return "correct the value or take it out"
 }
