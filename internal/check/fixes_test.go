@@ -115,6 +115,18 @@ func TestTheFixForANewDocumentKeepsWhatTheOldSectionDid(t *testing.T) {
 	}
 }
 
+func TestTheFixForANewDocumentNamesTheRoleThatItIsFor(t *testing.T) {
+	_, findings := renderedOrNot(t, strings.Replace(fmt.Sprintf(clusterFile, "v1.13"), "v1.13.9", "v1.14.0", 1), "all", "{kind: KubeNodeConfig}")
+	for _, f := range findings.Errors() {
+		if strings.Contains(f.Fix, "NoSchedule") != strings.Contains(f.Fix, "control planes only") {
+			t.Errorf("%v: %s", f.Nodes, f.Fix)
+		}
+	}
+	if !findings.HasErrors() {
+		t.Error("the document passes")
+	}
+}
+
 func TestTheFixForADeletedSectionRestoresWhatItImplied(t *testing.T) {
 	is, _ := follow(t, "v1.13", "control", "cluster: {apiServer: {$patch: delete}}\n---\n{kind: KubeAPIServerConfig}")
 	if config := is.Node("cp1").Config; len(config.OfKind("KubeAuthenticationConfig")) != 1 || len(config.OfKind("KubeAuthorizerConfig")) != 2 {

@@ -96,7 +96,12 @@ func (c *Config) handOver(conflicts []conflict, redactor *Redactor) finding.Find
 	f := finding.ReplacedField.Errorf("Talos refuses a config that has both %s and the older %s", documents, strings.Join(sections, ", ")).At(conflicts[0].document.Source())
 	h := newHandover(c, redactor, kinds...)
 	if patch := h.patch(); patch != "" {
-		return f.Fixf("add this patch as a new file, after these nodes' other patches. It moves what the older form holds and implies:\n%s", patch)
+		// The same document gets another patch on each role, and the control planes' would break a worker.
+		role := "workers"
+		if c.IsControlPlane() {
+			role = "control planes"
+		}
+		return f.Fixf("add this patch as a new file for these %s only, after their other patches. It moves what the older form holds and implies:\n%s", role, patch)
 	}
 	if h.stuck.isWritten() {
 		return f.Fixf("take %s out and keep the older form, since talward knows no place in the documents for %s", documents, h.stuck.Field())
