@@ -93,3 +93,14 @@
   at: [UserVolumeConfig, ExistingVolumeConfig]
   harm: may be unmounted when the kubelet restarts
   link: https://github.com/siderolabs/talos/pull/12819
+- releases: [{from: v1.14.0-rc.2, fixed: v1.14.0}]
+  at: [LinkConfig.routes, BondConfig.routes, BridgeConfig.routes, VLANConfig.routes, DummyLinkConfig.routes, WireguardConfig.routes]
+  when: object.value.exists(route, route.?destination.orValue('').contains(':') && !has(route.gateway))
+  harm: has an IPv6 route without a gateway, which Talos deletes and makes again ten times a second
+  link: https://github.com/siderolabs/talos/issues/14164
+- releases: [{from: v1.14.0-alpha.2, fixed: v1.14.0-rc.1}]
+  controlPlane: true
+  at: [cluster.apiServer.extraArgs.authentication-config]
+  harm: is a flag that Talos refuses when it renders the API server
+  outage: true
+  link: https://github.com/siderolabs/talos/issues/14030

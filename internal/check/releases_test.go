@@ -59,9 +59,11 @@ func TestEachKnownDefectIsFoundOnlyOnItsReleases(t *testing.T) {
 		{"v1.12.3", "v1.12.4", "{kind: SwapVolumeConfig, name: s, " + volume + "}}", "{kind: SwapVolumeConfig, name: s, " + volume + ", maxSize: 1GiB}}"},
 		{"v1.12.5", "v1.12.6", "{kind: VolumeConfig, name: IMAGECACHE, encryption: {provider: luks2, keys: [{slot: 0, nodeID: {}}]}}", "{kind: VolumeConfig, name: IMAGECACHE, " + volume + "}}"},
 		{"v1.13.7", "v1.13.8", "{kind: ImageVerificationConfig, rules: [{image: 'a/*', publicKey: {certificate: a}}]}", "{kind: ImageVerificationConfig, rules: [{image: 'a/*', skip: true}]}"},
+		{"v1.14.0-rc.2", "v1.14.0", fmt.Sprintf(route, "}, {destination: '2001:db8::/64'"), fmt.Sprintf(route, "}, {destination: 198.51.100.0/24")},
+		{"v1.14.0-beta.1", "v1.14.0-rc.1", "cluster: {apiServer: {extraArgs: {authentication-config: /system/a.yaml}}}", ""},
 		{"v1.12.4", "v1.12.5", "{kind: UserVolumeConfig, name: u, " + volume + "}}", ""},
 	} {
-		contract := c.on[:len("v1.12")]
+		contract := min(c.on[:len("v1.12")], "v1.13")
 		f, got := verdicts(t, c.on, contract, "control", c.trigger)
 		if !strings.HasSuffix(got, " talos-defect") || f.Code != finding.TalosDefect || !strings.Contains(f.Fix, c.fixed) {
 			t.Errorf("%s on %s: %s: %+v", c.trigger, c.on, got, f)
@@ -110,5 +112,24 @@ func TestAFieldThatIsNewerThanTheTablesReachesTheNode(t *testing.T) {
 	desired := rendered(t, fmt.Sprintf(clusterFile, "v1.14"), "w1", "{kind: BondConfig, name: b, links: [eth0], bondMode: active-backup, primary: eth0}")
 	if text := string(desired.Node("w1").Bytes); !strings.Contains(text, "primary: eth0") {
 		t.Errorf("the config lacks it:\n%s", text)
+	}
+}
+
+func TestASelectorMayUseOnlyTheFieldsThatTalos114Adds(t *testing.T) {
+	const (
+		volume = "{kind: UserVolumeConfig, name: u, provisioning: {diskSelector: {match: '%s'}, minSize: 1GiB}}"
+		group  = "{kind: LVMVolumeGroupConfig, name: g, provisioning: {volumeSelector: {match: '%s'}}}"
+	)
+	for patch, fix := range map[string]string{
+		fmt.Sprintf(volume, `disk.firmware_version == "a"`):                              "",
+		fmt.Sprintf(group, `disk.firmware_version == "a"`):                               "",
+		fmt.Sprintf(volume, `disk.firmware_version == "a" && disk.size > 10 * GB`):       "100u",
+		fmt.Sprintf(volume, `disk.veth == "a"`):                                          "correct",
+		fmt.Sprintf(group, `disk.firmware_version == "a" && !system_disk`):               "neither system_disk",
+		`{kind: LinkAliasConfig, name: a, selector: {match: link.veth.peer_name == ""}}`: "",
+	} {
+		if f, _ := verdicts(t, "v1.14.0", "v1.14", "workers", patch); (f == nil) != (fix == "") || f != nil && !strings.Contains(f.Fix, fix) {
+			t.Errorf("%s: %+v", patch, f)
+		}
 	}
 }
