@@ -2,101 +2,18 @@ package check
 
 import (
 	"cmp"
-	"net/netip"
 	"slices"
 	"strconv"
 
 	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/schematic"
 )
-
-// link is what a config says about one link, in a document or under machine.network.interfaces.
-type link struct {
-	name string
-	// addresses are static ones, and vips the shared addresses that it may hold.
-	addresses, vips []machineconfig.Value
-	dhcp            machineconfig.Value
-	// master is the bond or bridge that has the link, and parent the link that a VLAN is on.
-	master, parent machineconfig.Value
-	mtu            machineconfig.Value
-	down           bool
-}
-
-func linksOf(config *machineconfig.Config) (links []*link) {
-	named := func(name string) *link {
-		i := slices.IndexFunc(links, func(l *link) bool { return l.name == name })
-		if i < 0 || name == "" {
-			i, links = len(links), append(links, &link{name: name})
-		}
-		return links[i]
-	}
-	enslave := func(members machineconfig.Value, master machineconfig.Value) {
-		for _, member := range members.Items() {
-			named(member.Text()).master = master
-		}
-	}
-	for _, root := range config.OfKind(machineconfig.LinkKinds...) {
-		l := named(root.Document.ID.Name)
-		l.mtu, l.parent, l.down = root.Get("mtu"), root.Get("parent"), root.Get("up").Text() == "false"
-		for _, entry := range root.Get("addresses").Items() {
-			l.addresses = append(l.addresses, entry.Get("address"))
-		}
-		// The links of a VRF keep their addresses.
-		if root.Document.ID.Kind != "VRFConfig" {
-			enslave(root.Get("links"), root.Get("name"))
-		}
-	}
-	for _, client := range config.OfKind("DHCPv4Config", "DHCPv6Config") {
-		named(client.Document.ID.Name).dhcp = client
-	}
-	for _, vip := range config.OfKind("Layer2VIPConfig") {
-		l := named(vip.Get("link").Text())
-		l.vips = append(l.vips, vip.Get("name"))
-	}
-	for _, device := range config.Get("machine.network.interfaces").Items() {
-		name := device.Get("interface")
-		named(name.Text()).readLegacy(device)
-		enslave(device.Get("bond", "interfaces"), name)
-		enslave(device.Get("bridge", "interfaces"), name)
-		if master := device.Get("bridgePort", "master"); master.Exists() {
-			named(name.Text()).master = master
-		}
-		for _, vlan := range device.Get("vlans").Items() {
-			if name.Text() != "" {
-				l := named(name.Text() + "." + vlan.Get("vlanId").Text())
-				l.parent = name
-				l.readLegacy(vlan)
-			}
-		}
-	}
-	return slices.DeleteFunc(links, func(l *link) bool { return l.name == "" })
-}
-
-func (l *link) readLegacy(device machineconfig.Value) {
-	l.addresses, l.mtu = append(l.addresses, device.Get("addresses").Items()...), device.Get("mtu")
-	if device.Get("dhcp").Bool() {
-		l.dhcp = device.Get("dhcp")
-	}
-	if vip := device.Get("vip", "ip"); vip.Exists() {
-		l.vips = append(l.vips, vip)
-	}
-}
-
-// holds reports whether one of the link's static subnets has an address.
-func (l *link) holds(ip netip.Addr) bool {
-	return slices.ContainsFunc(l.addresses, func(v machineconfig.Value) bool { return prefixOf(v).Contains(ip) })
-}
-
-func prefixOf(v machineconfig.Value) netip.Prefix {
-	if ip, err := netip.ParseAddr(v.Text()); err == nil {
-		return netip.PrefixFrom(ip, ip.BitLen())
-	}
-	prefix, _ := netip.ParsePrefix(v.Text())
-	return prefix
-}
 
 // leastIPv6MTU is the MTU below which the kernel turns IPv6 off on a link.
 const leastIPv6MTU = 1280
+
+const ethernetMTU = 1500
 
 // carriers finds an address on a link that cannot carry it.
 func (c *checker) carriers(s Subject) {
@@ -118,14 +35,68 @@ func (c *checker) carriers(s Subject) {
 					Fixf("move the address to %s", l.master.Text()))
 			case l.down && use.Node != l.dhcp.Node:
 				c.report(s, use, finding.WrongLink.Warnf("%s is kept down, so it cannot carry %s", l.name, what).Fixf("take out up: false, or the address"))
+			case l.ignored && use.Node != l.dhcp.Node:
+				c.report(s, use, finding.WrongLink.Warnf("Talos ignores %s, so it does not get %s", l.name, what).Fixf("take out ignore: true, or the address"))
+			case !l.onAWire() && !slices.ContainsFunc(l.addresses, func(v machineconfig.Value) bool { return v.Node == use.Node }):
+				c.report(s, use, finding.WrongLink.Warnf("%s is on no Ethernet segment, which %s needs", l.name, what).Fixf("move it to the uplink"))
 			case mtu > 0 && mtu < leastIPv6MTU && prefixOf(use).Addr().Is6():
 				c.report(s, use, finding.WrongLink.Errorf("%s has an MTU of %d, and the kernel turns IPv6 off below %d, so it cannot carry %s", l.name, mtu, leastIPv6MTU, what).
 					Fixf("raise the MTU to %d or more", leastIPv6MTU))
 			}
 		}
 		c.sharedAddress(s, l, links)
-		if i := slices.IndexFunc(links, func(parent *link) bool { return parent.name == l.parent.Text() }); i >= 0 {
-			c.vlan(s, l, links[i])
+		c.gateways(s, l)
+		if l.rival.Exists() {
+			c.report(s, l.master, finding.WrongLink.Errorf("%s is a member of both %s and %s, and a link can be in only one", l.name, l.rival.Text(), l.master.Text()).
+				Fixf("take it out of one; to bridge a bond, make the bond the bridge's member"))
+		}
+		if l.parent.Exists() {
+			parent := &link{name: cmp.Or(l.parent.Text(), selected(l.parent))}
+			if i := slices.IndexFunc(links, func(other *link) bool { return other.name == parent.name }); i >= 0 {
+				parent = links[i]
+			}
+			c.vlan(s, l, parent)
+		}
+	}
+}
+
+// gateways finds an IPv4 route that the kernel refuses, on a link that has all its addresses from the config.
+func (c *checker) gateways(s Subject, l *link) {
+	if len(l.addresses) == 0 || l.dhcp.Exists() || l.ignored || !schematic.OnMetal(s.Image) {
+		return
+	}
+	for _, route := range l.routes {
+		gateway := prefixOf(route.Get("gateway"))
+		direct := slices.ContainsFunc(l.routes, func(other machineconfig.Value) bool {
+			via := prefixOf(other.Get("gateway")).Addr()
+			return (!via.IsValid() || via.IsUnspecified()) && (!other.Get(l.to).Exists() || prefixOf(other.Get(l.to)).Contains(gateway.Addr()))
+		})
+		if ip := gateway.Addr(); ip.Is4() && !ip.IsUnspecified() && !l.holds(ip) && !direct {
+			c.report(s, route.Get("gateway"), finding.WrongLink.Warnf("the gateway %s is outside every subnet of %s, so the kernel refuses the route", ip, l.name).
+				Fixf("correct the gateway or the address's prefix length, or add the route {%s: %s} with no gateway", l.to, gateway))
+		}
+	}
+}
+
+// workerVIPs finds a shared address that no control plane has. Talos accepts the document on a worker.
+func (c *checker) workerVIPs(subjects []Subject) {
+	held := map[string]bool{}
+	for _, s := range subjects {
+		if s.ControlPlane {
+			for _, vip := range networkOf(s.Config).virtual {
+				held[vip.Text()] = true
+			}
+		}
+	}
+	if !slices.ContainsFunc(subjects, func(s Subject) bool { return s.ControlPlane }) {
+		return
+	}
+	for _, s := range subjects {
+		for _, vip := range s.Config.OfKind("Layer2VIPConfig") {
+			if name := vip.Get("name"); !held[name.Text()] {
+				c.report(s, name, finding.WrongLink.Warnf("the holder of a shared address is elected in etcd, so a worker never carries %s", name.Text()).
+					Fixf("move the patch to the control-plane pool"))
+			}
 		}
 	}
 }
@@ -154,6 +125,10 @@ func (c *checker) vlan(s Subject, l, parent *link) {
 	case most > 0 && mtu > most:
 		c.report(s, l.mtu, finding.WrongLink.Errorf("the VLAN %s has an MTU of %d, and the kernel allows it no more than the %d of %s", l.name, mtu, most, parent.name).
 			Fixf("raise the MTU of %s, or lower this one", parent.name))
+	// DHCP and a cloud may raise the parent's, and a bridge or VLAN takes that of the links beneath it.
+	case most == 0 && mtu > ethernetMTU && !parent.dhcp.Exists() && schematic.OnMetal(s.Image) && slices.Contains([]string{"", "LinkConfig", "BondConfig"}, parent.kind):
+		c.report(s, l.mtu, finding.WrongLink.Warnf("the VLAN %s has an MTU of %d, and the kernel allows it no more than that of %s, which is %d by default", l.name, mtu, parent.name, ethernetMTU).
+			Fixf("set mtu: %d on %s too", mtu, parent.name))
 	}
 }
 

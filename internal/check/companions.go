@@ -2,6 +2,7 @@ package check
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/siderolabs/talos/pkg/machinery/constants"
 
@@ -51,5 +52,33 @@ func (c *checker) companions(s Subject) {
 	if node := document("KubeNodeConfig"); node.Exists() && c.cluster.Contract <= version.Library && !node.Get("labels", constants.LabelNodeRoleControlPlane).Exists() {
 		c.report(s, node, finding.CompanionMissing.Errorf("with KubeNodeConfig, Talos takes the label and the taint %s off a control plane unless the document has them, and workloads would land on it",
 			constants.LabelNodeRoleControlPlane).Fixf("add this patch as a new file for the control planes, without the taint if they are to run workloads:\n%s", s.Config.Companions("KubeNodeConfig", c.redactor)))
+	}
+}
+
+// essentialKinds are the documents of Talos 1.14 that a node cannot do without, unless it has the older setting.
+var essentialKinds = []struct {
+	kind, older, harm string
+	workers           bool
+}{
+	{"KubeNetworkConfig", "cluster.network", "start no kubelet", true},
+	{"KubeClusterConfig", "cluster.controlPlane", "start no kubelet", true},
+	{"KubeAPIServerCAConfig", "cluster.ca", "start no kubelet", true},
+	{"KubeAggregatorCAConfig", "cluster.aggregatorCA", "start no API server", false},
+	{"KubeServiceAccountConfig", "cluster.serviceAccount", "start no API server", false},
+	{"KubeEtcdEncryptionConfig", "cluster.secretboxEncryptionSecret", "refuse the config", false},
+}
+
+// essentials finds such a document that the contract generates, and a patch deletes.
+func (c *checker) essentials(s Subject) {
+	if c.cluster.Contract <= version.Library || s.Live {
+		return
+	}
+	legacy := s.Config.Document(machineconfig.Legacy).Root()
+	for _, e := range essentialKinds {
+		older := legacy.Get(strings.Split(e.older, ".")...).Exists() || e.kind == "KubeEtcdEncryptionConfig" && legacy.Get("cluster", "aescbcEncryptionSecret").Exists()
+		if at, deleted := s.Config.Deleted(machineconfig.ID{Kind: e.kind}); deleted && !older && (s.ControlPlane || e.workers) {
+			c.findings.Add(finding.CompanionMissing.Errorf("a patch deletes %s, and with neither that nor %s Talos would %s", e.kind, e.older, e.harm).
+				On(s.Name).At(at).Fixf("take the deletion out; to change the document, patch its keys"))
+		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/talward/talward/internal/machineconfig"
+	links "github.com/talward/talward/internal/network"
 )
 
 type staticAddress struct {
@@ -38,7 +39,7 @@ func networkOf(config *machineconfig.Config) (n network) {
 		kind, name := link.Document.ID.Kind, link.Document.ID.Name
 		n.documents = append(n.documents, link)
 		local, down := name == "lo" || kind == "DummyLinkConfig" || kind == "VethConfig", link.Get("up").Text() == "false"
-		idle[name] = idle[name] || local || down
+		idle[name] = idle[name] || local || down || kind == "WireguardConfig"
 		if kind == "BondConfig" || kind == "BridgeConfig" {
 			for _, member := range link.Get("links").Items() {
 				idle[member.Text()] = true
@@ -82,12 +83,13 @@ func networkOf(config *machineconfig.Config) (n network) {
 	return n
 }
 
+func prefixOf(v machineconfig.Value) netip.Prefix {
+	prefix, _ := links.ParsePrefix(v.Text())
+	return prefix
+}
+
 func (n *network) add(v machineconfig.Value, local, tunnel bool) {
-	prefix, err := netip.ParsePrefix(v.Text())
-	if ip, notBare := netip.ParseAddr(v.Text()); notBare == nil {
-		prefix, err = ip.Prefix(ip.BitLen())
-	}
-	if err == nil {
+	if prefix := prefixOf(v); prefix.IsValid() {
 		n.static = append(n.static, staticAddress{v, prefix, local || prefix.Addr().IsLinkLocalUnicast(), tunnel})
 	}
 }

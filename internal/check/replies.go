@@ -26,6 +26,7 @@ func (c *checker) droppedReplies(s Subject, rules []machineconfig.Value) {
 		return
 	}
 	first, last := localPorts(s)
+	own, _ := netip.ParseAddr(s.Address)
 	for _, rule := range rules {
 		covered := 0
 		for _, ports := range links.PortsOf(rule) {
@@ -33,7 +34,7 @@ func (c *checker) droppedReplies(s Subject, rules []machineconfig.Value) {
 		}
 		everyone := slices.ContainsFunc(rule.Get("ingress").Items(), func(source machineconfig.Value) bool {
 			subnet, _ := netip.ParsePrefix(source.Get("subnet").Text())
-			return subnet.Bits() == 0 && source.Get("except").Text() == ""
+			return subnet.Bits() == 0 && (!own.IsValid() || subnet.Addr().Is4() == own.Is4()) && source.Get("except").Text() == ""
 		})
 		if covered*fewPorts > last-first && !everyone {
 			c.report(s, rule.Get("portSelector"), finding.FirewallBlocks.Warnf("%s covers %d of the ports %d-%d, from which the node's own %s connections start, and would drop the replies from outside its subnets",

@@ -95,7 +95,7 @@ var (
 	ControlPlaneBroken = define("control-plane-broken", ForGood, "A setting keeps a control-plane component from starting.")
 	CompanionMissing   = define("companion-missing", ForGood, "A document of Talos 1.14 lacks something that the v1alpha1 section it replaces had by default.")
 	SelectorUnusable   = define("selector-unusable", ForGood, "A CEL selector passes Talos's validation, and cannot match where Talos evaluates it.")
-	WrongLink          = define("wrong-link", ForGood, "An address, DHCP or a VLAN is on a link that cannot carry it.")
+	WrongLink          = define("wrong-link", ForGood, "An address, DHCP, a route or a VLAN is on a link that cannot carry it.")
 	TalosDefect        = define("talos-defect", ForGood, "The node's release of Talos is known to mishandle a setting that its config has.")
 )
 

@@ -171,3 +171,13 @@ func likeness(a, b *yaml.Node) (count int) {
 	}
 	return count
 }
+
+// Deleted returns where a patch deletes a whole document, if the config then lacks it.
+func (c *Config) Deleted(id ID) (_ finding.Source, deleted bool) {
+	for _, e := range slices.Backward(c.applied) {
+		if e.id == id && isDelete(e.tree) {
+			return e.at(e.tree), c.Document(id) == nil
+		}
+	}
+	return finding.Source{}, false
+}

@@ -259,8 +259,8 @@ func parseAddr(text string) netip.Addr {
 	return ip.WithZone("").Unmap()
 }
 
-// parsePrefix takes a bare address too, as Talos does.
-func parsePrefix(text string) (netip.Prefix, bool) {
+// ParsePrefix takes a bare address too, as Talos does.
+func ParsePrefix(text string) (netip.Prefix, bool) {
 	if ip := parseAddr(text); ip.IsValid() {
 		return netip.PrefixFrom(ip, ip.BitLen()), true
 	}

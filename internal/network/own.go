@@ -49,7 +49,7 @@ func (s stage) keepWithin(subnets []string) {
 			l.usesDHCP() && slices.ContainsFunc(l.held(), func(p netip.Prefix) bool { return admits(subnets, p.Addr()) })
 	})
 	for _, text := range subnets {
-		subnet, ok := parsePrefix(text)
+		subnet, ok := ParsePrefix(text)
 		if !ok {
 			continue
 		}
@@ -100,7 +100,7 @@ func (m *model) certain() (certain []netip.Prefix) {
 func (m *model) ownAddressIsPinned() bool {
 	pinned := func(subnets []string) bool {
 		return len(subnets) > 0 && !slices.ContainsFunc(subnets, func(text string) bool {
-			subnet, ok := parsePrefix(text)
+			subnet, ok := ParsePrefix(text)
 			// A subnet much wider than a LAN can hold the lease as well.
 			return ok && (subnet.Bits() < 16 || !slices.ContainsFunc(m.certain(), func(c netip.Prefix) bool { return subnet.Contains(c.Addr()) }))
 		})
@@ -113,7 +113,7 @@ func (m *model) ownAddressIsPinned() bool {
 func admits(subnets []string, ip netip.Addr) (admitted bool) {
 	for _, text := range subnets {
 		text, negated := strings.CutPrefix(text, "!")
-		if subnet, ok := parsePrefix(text); ok && subnet.Contains(ip) {
+		if subnet, ok := ParsePrefix(text); ok && subnet.Contains(ip) {
 			admitted = !negated
 		}
 	}

@@ -273,7 +273,7 @@ func (l *link) enslave(member *link, at machineconfig.Value) {
 }
 
 func (l *link) addAddress(v machineconfig.Value) {
-	if prefix, ok := parsePrefix(v.Text()); ok {
+	if prefix, ok := ParsePrefix(v.Text()); ok {
 		l.addresses = append(l.addresses, address{prefix, v})
 	}
 }
@@ -285,7 +285,7 @@ func (l *link) addRoutes(v machineconfig.Value, destination string) {
 			metric: cmp.Or(number(item.Get("metric")), defaultMetric),
 			main:   slices.Contains([]string{"", "0", "unspec", "254", "main"}, item.Get("table").Text()),
 		}
-		to, ok := parsePrefix(item.Get(destination).Text())
+		to, ok := ParsePrefix(item.Get(destination).Text())
 		if !ok && item.Get(destination).Text() != "" {
 			continue
 		}
