@@ -53,7 +53,7 @@ func listStorage[Spec any](ctx context.Context, c *Conn, kind string) map[resour
 	specs := map[resource.ID]Spec{}
 	for _, item := range list.Items {
 		var spec Spec
-		if wire, err := specOf(item); err == nil && protoenc.Unmarshal(wire, &spec) == nil {
+		if wire, err := rawSpec(item); err == nil && protoenc.Unmarshal(wire, &spec) == nil {
 			specs[item.Metadata().ID()] = spec
 		}
 	}

@@ -117,14 +117,14 @@ func (c *Conn) readRaw(ctx context.Context, pointer resource.Pointer) (spec []by
 	if err != nil {
 		return nil, time.Time{}, err
 	}
-	spec, err = specOf(found)
+	spec, err = rawSpec(found)
 	return spec, found.Metadata().Updated(), err
 }
 
-func specOf(r resource.Resource) ([]byte, error) {
-	raw, ok := r.(*protobuf.Resource)
+func rawSpec(found resource.Resource) ([]byte, error) {
+	raw, ok := found.(*protobuf.Resource)
 	if !ok {
-		return nil, fmt.Errorf("%s came as %T", r.Metadata().Type(), r)
+		return nil, fmt.Errorf("%s came as %T", found.Metadata().Type(), found)
 	}
 	wire, err := raw.Marshal()
 	return wire.GetSpec().GetProtoSpec(), err
