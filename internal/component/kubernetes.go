@@ -2,6 +2,8 @@ package component
 
 import (
 	"cmp"
+	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,6 +25,7 @@ func (j *judge) checkKubernetes() {
 	j.checkGates()
 	j.checkSpaces()
 	j.checkForms()
+	j.checkEmulation()
 	if j.Program == APIServer {
 		j.checkAPIs()
 		j.checkAdmission()
@@ -32,6 +35,9 @@ func (j *judge) checkKubernetes() {
 		return
 	}
 	j.checkLease()
+	if port, _ := strconv.Atoi(j.text("secure-port")); port < 0 || port > math.MaxUint16 {
+		j.refuse("secure-port", "choose a value in that range", "the flag secure-port must be from 0 to %d", math.MaxUint16)
+	}
 	j.checkNodeMasks()
 	if name := j.text("cloud-provider"); j.Release >= firstWithoutClouds && name != "" && name != "external" {
 		j.refuse("cloud-provider", "write external, and run that cloud's own controller manager", "it no longer has the cloud provider %s", name)
@@ -59,6 +65,20 @@ func (j *judge) checkGates() {
 	for _, unmet := range featuregate.UnmetNeeds(set, version.Minor(j.Release)) {
 		if !emulates {
 			j.refuse("feature-gates", unmet.Fix, "%s", unmet.Reason)
+		}
+	}
+}
+
+// mostEmulated is how many releases back a program can go, and never beyond firstWithComponents.
+const mostEmulated = 3
+
+func (j *judge) checkEmulation() {
+	const flag = "emulated-version"
+	oldest := max(j.Release-mostEmulated, firstWithComponents)
+	for _, item := range j.items(flag) {
+		text, ours := strings.CutPrefix(strings.TrimPrefix(strings.TrimPrefix(item, "kube="), "v"), "1.")
+		if minor, err := strconv.Atoi(text); !ours || err != nil || minor < oldest || minor > j.Release {
+			j.refuse(flag, fmt.Sprintf("write a release from 1.%d to 1.%d, without a patch number", oldest, j.Release), "it cannot emulate %q", item)
 		}
 	}
 }

@@ -87,6 +87,7 @@ var (
 	kubernetesChoices = map[string][]string{
 		"audit-log-format":           {"legacy", "json"},
 		"audit-log-mode":             {"batch", "blocking", "blocking-strict"},
+		"audit-webhook-mode":         {"batch", "blocking", "blocking-strict"},
 		"endpoint-reconciler-type":   {"", "lease", "master-count", "none"},
 		"leader-elect-resource-lock": {"leases"},
 		"logging-format":             {"text", "json"},
@@ -107,6 +108,7 @@ func (j *judge) checkChoices() {
 			value = strings.ToLower(value)
 		}
 		switch allowed := choices[flag]; {
+		case flag == "audit-webhook-mode" && j.text("audit-webhook-config-file") == "":
 		case allowed != nil && !slices.Contains(allowed, value):
 			j.refuse(flag, "choose one of "+strings.TrimPrefix(strings.Join(allowed, ", "), ", "), "the flag %s cannot be %q", flag, value)
 		case flag == "cipher-suites" || flag == "tls-cipher-suites":
