@@ -20,7 +20,7 @@ import (
 )
 
 // library is every patch and data file that the nodes use, each read once.
-// Nothing changes it while nodes are rendered.
+// Only readFile changes it while nodes are rendered.
 type library struct {
 	cluster  *spec.Cluster
 	redactor *machineconfig.Redactor
@@ -31,6 +31,8 @@ type library struct {
 	// decrypted has the values that are encrypted in the cluster file or a data file, each
 	// with the first file that has it.
 	decrypted map[string]string
+	// included has the files that templates ask for.
+	included *included
 	// run runs a template, and ends with the context that the files were loaded under.
 	run func(*patchTemplate, scoped) (*machineconfig.Patch, error)
 }
@@ -71,6 +73,7 @@ func (l *library) decryptedInCluster(value string) bool { return l.decrypted[val
 // load reads the files of some nodes. After an error, none of them can be rendered.
 func (l *library) load(ctx context.Context, nodes []*spec.Node) (findings finding.List) {
 	l.run = func(t *patchTemplate, scope scoped) (*machineconfig.Patch, error) { return t.patchFor(ctx, scope) }
+	l.included = &included{library: l, read: func(path string) (yamlfile.File, error) { return yamlfile.Read(ctx, path) }, files: map[string]yamlfile.File{}}
 	report := func(err error, entry finding.Source) {
 		for _, f := range finding.From(err, finding.FileUnreadable) {
 			// A file that cannot be read is best found by the line that names it.

@@ -29,8 +29,10 @@ func (l *library) forTemplates(value any, full *Scope) scoped {
 			return l.decrypted[text] != "" && text != full.Node.Name && text != full.Pool.Name
 		}
 	}
+	scope := tpl.NewScope(value, isSecret)
+	scope.Files = l.included.text
 	return scoped{
-		Scope: tpl.NewScope(value, isSecret),
+		Scope: scope,
 		names: []string{full.Cluster.Name, full.Cluster.Endpoint, full.Pool.Name, full.Node.Name, full.Node.Address, full.Node.Role},
 	}
 }

@@ -13,6 +13,8 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
+const readFile = "readFile"
+
 // functions returns sprig without the functions whose result differs
 // from one run to the next, or that reach outside the project.
 var functions = sync.OnceValue(func() template.FuncMap {
@@ -45,6 +47,8 @@ var functions = sync.OnceValue(func() template.FuncMap {
 		}
 		return value, nil
 	}
+	// Each run puts its own in this one's place.
+	all[readFile] = func(string) (string, error) { return "", errors.New("no files can be read here") }
 	// These are built in. Only what is named here can be metered.
 	maps.Copy(all, template.FuncMap{
 		"print": fmt.Sprint, "printf": fmt.Sprintf, "println": fmt.Sprintln,

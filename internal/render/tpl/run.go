@@ -54,6 +54,9 @@ func (r *run) execute(scope *Scope) error {
 			metered[name] = r.wrap(name, function)
 		}
 	}
+	if r.used[readFile] && scope.Files != nil {
+		metered[readFile] = r.wrap(readFile, r.readFile)
+	}
 	root := template.New(rootName).Option("missingkey=error").Funcs(metered)
 	for name, tree := range r.trees {
 		if _, err := root.AddParseTree(name, tree); err != nil {
@@ -61,6 +64,17 @@ func (r *run) execute(scope *Scope) error {
 		}
 	}
 	return root.Execute(r, scope.value)
+}
+
+// readFile analyses the template anew when it meets a secret file. Nothing that is written so far depends on that.
+func (r *run) readFile(path string) (string, error) {
+	scope := r.output.scope
+	text, secret, err := scope.Files(path)
+	if secret && !scope.secretFiles[path] {
+		scope.secretFiles[path] = true
+		r.secrecy = r.analyse(scope)
+	}
+	return text, err
 }
 
 func (r *run) Write(data []byte) (int, error) {

@@ -18,11 +18,16 @@ type Scope struct {
 	// spilled says that a template has put a secret into a mapping, so that the holders no
 	// longer tell where they are.
 	spilled bool
+
+	// Files reads for readFile, and is nil where there is no project.
+	Files func(path string) (text string, secret bool, err error)
+	// secretFiles has the paths that it has called secret.
+	secretFiles map[string]bool
 }
 
 // NewScope makes a scope. isSecret picks out its secret values, and is nil if there are none.
 func NewScope(value any, isSecret func(string) bool) *Scope {
-	s := &Scope{value: value, isSecret: isSecret}
+	s := &Scope{value: value, isSecret: isSecret, secretFiles: map[string]bool{}}
 	if isSecret != nil {
 		s.public = map[string]bool{}
 		s.root = s.find(reflect.ValueOf(value))

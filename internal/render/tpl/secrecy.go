@@ -93,11 +93,14 @@ const maxPasses = 32
 
 func (t *Template) analyse(scope *Scope) *secrecy {
 	s := &secrecy{scope: scope}
-	if scope.root == nil {
+	if scope.root == nil && len(scope.secretFiles) == 0 {
 		return s
 	}
 	s.nodes, s.handled, s.variables = map[parse.Node]Tie{}, map[parse.Node]bool{}, map[*parse.VariableNode]*flow{}
-	s.dots = map[string]*flow{rootName: {holders: map[*holder]bool{scope.root: true}}}
+	s.dots = map[string]*flow{rootName: {}}
+	if scope.root != nil {
+		s.dots[rootName].holders = map[*holder]bool{scope.root: true}
+	}
 	for range maxPasses {
 		s.changed = false
 		for name, tree := range t.trees {
@@ -318,6 +321,10 @@ func (s *secrecy) call(name string, args []operand) flow {
 	switch last := len(args) - 1; baseName(name) {
 	case checkPrinted, checkKept, "default", "required", "coalesce", "or", "and", "deepCopy":
 		return anyOf(args)
+	case readFile:
+		if path := args[0].literal; path == nil && len(s.scope.secretFiles) > 0 || path != nil && s.scope.secretFiles[path.Text] {
+			return made
+		}
 	case "index", "get":
 		return s.lookUp(args[0].flow, args[1:])
 	case "dig":
