@@ -49,7 +49,6 @@ var (
 	SecretsMissing = define("secrets-missing", Never, "The secrets bundle is absent. talward never invents one.")
 	SecretsInvalid = define("secrets-invalid", Never, "The secrets bundle is incomplete or damaged.")
 	NotImported    = define("not-imported", Never, "An import could not carry something over as it was.")
-	NotBuilt       = define("not-built", Never, "Never reported: this release acts on every block of the cluster file.")
 )
 
 // Rendering.
@@ -128,7 +127,6 @@ var (
 	NoEffect              = define("no-effect", Never, "Talos stores the change but does not act on it now.")
 	UpgradeNeeded         = define("upgrade-needed", Never, "The node runs, or will boot, another Talos than the file asks for, and this plan does not change that.")
 	KubernetesUpgrade     = define("kubernetes-upgrade", ForOneRun, "Kubernetes would go back, skip a minor version, or go up without every control plane.")
-	GateNotBuilt          = define("gate-not-built", ForGood, "Never reported. A cluster file that accepts it still loads.")
 )
 
 // Carrying a plan out.

@@ -28,6 +28,12 @@ func parse(t *testing.T, text string) *Cluster {
 	return cluster
 }
 
+func TestAFileThatAcceptsARetiredCodeLoads(t *testing.T) {
+	if got := parse(t, head+"accept: [gate-not-built, unmanaged-pods]\n"+pools).Accepted; len(got) != 1 || got[0].Code != finding.UnmanagedPods {
+		t.Errorf("got %v", got)
+	}
+}
+
 func TestNarrowerLayersWinOrAddUp(t *testing.T) {
 	node := parse(t, head+`
 image: {extensions: [a, b], kernelArgs: [x]}

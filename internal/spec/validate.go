@@ -32,6 +32,10 @@ func (d *decoder) validate(c *Cluster) {
 	c.KubernetesVersion = d.version("kubernetes.version", c.Kubernetes.Version)
 	d.contract(c)
 	for _, code := range c.Accept {
+		// v1alpha1 allows this one, which names no finding.
+		if code.Value == "gate-not-built" {
+			continue
+		}
 		accepted, err := finding.ParseAccepted(code.Value, finding.ForGood)
 		for _, problem := range finding.From(err, finding.InvalidValue) {
 			d.findings.Add(problem.At(code.Source))

@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/talward/talward/internal/finding"
 )
@@ -63,13 +64,10 @@ func toUTF8(name string, data []byte) ([]byte, error) {
 	if len(data) > MaxSize {
 		return nil, finding.FileTooLarge.Errorf("the file is larger than the limit of %d MiB", MaxSize>>20).At(whole)
 	}
-	if order, wide := utf16Order(data); wide {
-		var err error
-		if data, err = unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(data); err != nil {
-			return nil, finding.FileUnreadable.Errorf("the file is not valid UTF-16: %v", err).At(whole)
-		}
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return nil, finding.FileUnreadable.Errorf("the file is not text: %v", err).At(whole)
 	}
-	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
 	if bytes.Contains(data, []byte("\r")) {
 		data = bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 	}
@@ -82,17 +80,4 @@ func toUTF8(name string, data []byte) ([]byte, error) {
 		}
 	}
 	return data, nil
-}
-
-// utf16Order recognises UTF-16 by its mark, or by the zero half of a first
-// ASCII character.
-func utf16Order(data []byte) (unicode.Endianness, bool) {
-	switch {
-	case len(data) < 2:
-	case data[0] == 0xFF && data[1] == 0xFE, data[0] != 0 && data[1] == 0:
-		return unicode.LittleEndian, true
-	case data[0] == 0xFE && data[1] == 0xFF, data[0] == 0 && data[1] != 0:
-		return unicode.BigEndian, true
-	}
-	return unicode.LittleEndian, false
 }

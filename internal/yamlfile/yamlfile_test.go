@@ -13,8 +13,8 @@ import (
 
 func TestEveryWayOfSavingGivesTheSameText(t *testing.T) {
 	const clean = "a: é\nb: |\n  x\n"
-	utf16 := func(order unicode.Endianness, bom unicode.BOMPolicy) string {
-		text, err := unicode.UTF16(order, bom).NewEncoder().String(strings.ReplaceAll(clean, "\n", "\r\n"))
+	utf16 := func(order unicode.Endianness) string {
+		text, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(clean, "\n", "\r\n"))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -25,9 +25,8 @@ func TestEveryWayOfSavingGivesTheSameText(t *testing.T) {
 		"CR":               strings.ReplaceAll(clean, "\n", "\r"),
 		"BOM":              "\uFEFF" + clean,
 		"no final newline": strings.TrimSuffix(clean, "\n"),
-		"UTF-16LE":         utf16(unicode.LittleEndian, unicode.UseBOM),
-		"UTF-16BE":         utf16(unicode.BigEndian, unicode.UseBOM),
-		"UTF-16, no mark":  utf16(unicode.LittleEndian, unicode.IgnoreBOM),
+		"UTF-16LE":         utf16(unicode.LittleEndian),
+		"UTF-16BE":         utf16(unicode.BigEndian),
 	} {
 		if got, err := Normalize("f", []byte(saved)); err != nil || string(got) != clean {
 			t.Errorf("%s: got %q, %v", name, got, err)
@@ -47,6 +46,7 @@ func TestBadFilesAreRefusedWithTheirLine(t *testing.T) {
 		says string
 	}{
 		"Latin-1":        {"a: 1\nb: caf\xe9\n", finding.FileUnreadable, 2, "UTF-8"},
+		"bare UTF-16":    {"a\x00:\x00 \x001\x00", finding.FileUnreadable, 1, "UTF-8"},
 		"duplicate key":  {"a: 1\nb: 2\na: 3\n", finding.Duplicate, 3, "line 1"},
 		"tab":            {"a:\n\tb: 1\n", finding.Syntax, 2, "tab"},
 		"unknown anchor": {"a: 1\npassword: *hunter2\n", finding.Syntax, 2, "quotes"},
