@@ -14,8 +14,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/model/spec"
 )
 
 var update = flag.Bool("update", false, "rewrite the generated files")
@@ -49,7 +49,7 @@ func TestTheSchemaIsCurrent(t *testing.T) {
 	generated(t, "cluster.schema.json", schema)
 }
 
-const findingsHead = `<!-- Made from internal/finding by make generate. Do not edit. -->
+const findingsHead = `<!-- Made from internal/base/finding by make generate. Do not edit. -->
 
 # Finding codes
 

@@ -6,11 +6,11 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/talward/talward/internal/base/finding"
 	"github.com/talward/talward/internal/cli"
-	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/lab"
+	"github.com/talward/talward/internal/lab/testenv"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/testenv"
 )
 
 func TestBlankMachinesBecomeAClusterAndChangesRollOut(t *testing.T) {

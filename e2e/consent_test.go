@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/talward/talward/internal/base/finding"
 	"github.com/talward/talward/internal/cli"
-	"github.com/talward/talward/internal/finding"
 )
 
 func TestWhatAChangeDestroysIsNamedAndNeedsConsent(t *testing.T) {

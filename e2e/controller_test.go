@@ -15,9 +15,9 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/talward/talward/internal/base/wait"
 	"github.com/talward/talward/internal/controller"
-	"github.com/talward/talward/internal/testenv"
-	"github.com/talward/talward/internal/wait"
+	"github.com/talward/talward/internal/lab/testenv"
 )
 
 // Each manager has a log of its own.

@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"github.com/talward/talward/internal/cli"
-	"github.com/talward/talward/internal/discover"
+	"github.com/talward/talward/internal/inspect/discover"
 	"github.com/talward/talward/internal/lab"
-	"github.com/talward/talward/internal/testenv"
+	"github.com/talward/talward/internal/lab/testenv"
 )
 
 func TestDiscoveredMachinesCanBePastedIntoAClusterFile(t *testing.T) {

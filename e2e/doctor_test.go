@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/testenv"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/lab/testenv"
 )
 
 // diagnoses waits until doctor's findings are exactly those wanted, as "code node",

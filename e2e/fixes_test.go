@@ -17,9 +17,9 @@ import (
 
 	"github.com/google/shlex"
 
+	"github.com/talward/talward/internal/base/finding"
 	"github.com/talward/talward/internal/cli"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/testenv"
+	"github.com/talward/talward/internal/lab/testenv"
 )
 
 // fixOf returns the fix that doctor gives for a finding.

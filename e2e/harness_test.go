@@ -18,16 +18,16 @@ import (
 	"testing"
 	"time"
 
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/wait"
 	"github.com/talward/talward/internal/cli"
-	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/karpenter"
 	"github.com/talward/talward/internal/lab"
 	"github.com/talward/talward/internal/lab/controlplane"
+	"github.com/talward/talward/internal/lab/testenv"
+	"github.com/talward/talward/internal/model/secrets"
+	"github.com/talward/talward/internal/model/spec"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/secrets"
-	"github.com/talward/talward/internal/spec"
-	"github.com/talward/talward/internal/testenv"
-	"github.com/talward/talward/internal/wait"
 )
 
 // asTalward makes the test binary talward itself, for tests that send it signals.

@@ -3,8 +3,8 @@ package e2e
 import (
 	"testing"
 
+	"github.com/talward/talward/internal/base/finding"
 	"github.com/talward/talward/internal/cli"
-	"github.com/talward/talward/internal/finding"
 )
 
 func TestALiveHazardHoldsUpOnlyWhatItWouldHarm(t *testing.T) {

@@ -12,15 +12,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 	karpenterapis "sigs.k8s.io/karpenter/pkg/apis"
 
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/version"
 	"github.com/talward/talward/internal/cli"
-	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/lab/management"
 	"github.com/talward/talward/internal/lab/pki"
+	"github.com/talward/talward/internal/lab/testenv"
+	"github.com/talward/talward/internal/model/secrets"
+	"github.com/talward/talward/internal/nodeconfig/userdata"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/secrets"
-	"github.com/talward/talward/internal/testenv"
-	"github.com/talward/talward/internal/userdata"
-	"github.com/talward/talward/internal/version"
 )
 
 const burstPool = `  burst:

@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/talward/talward/internal/cli"
-	"github.com/talward/talward/internal/testenv"
+	"github.com/talward/talward/internal/lab/testenv"
 )
 
 func TestImageRegistersEachSchematicOnce(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/talward/talward/internal/testenv"
+	"github.com/talward/talward/internal/lab/testenv"
 )
 
 // importLive imports the lab's cluster, checks that the first plan is empty and

@@ -19,9 +19,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/talward/talward/internal/base/wait"
 	"github.com/talward/talward/internal/lab/hcloud"
-	"github.com/talward/talward/internal/testenv"
-	"github.com/talward/talward/internal/wait"
+	"github.com/talward/talward/internal/lab/testenv"
 )
 
 // asKarpenter makes the test binary talward-karpenter.

@@ -17,8 +17,8 @@ import (
 	hcloudv1 "github.com/talward/talward/api/hetzner/v1"
 	"github.com/talward/talward/internal/cli"
 	"github.com/talward/talward/internal/lab/hcloud"
-	"github.com/talward/talward/internal/testenv"
-	"github.com/talward/talward/internal/userdata"
+	"github.com/talward/talward/internal/lab/testenv"
+	"github.com/talward/talward/internal/nodeconfig/userdata"
 )
 
 const cloudPool = `  cloud:

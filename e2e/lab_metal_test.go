@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/talward/talward/internal/lab"
-	"github.com/talward/talward/internal/testenv"
+	"github.com/talward/talward/internal/lab/testenv"
 )
 
 // at runs talosctl against one address, with no other node in between.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/talward/talward/internal/testenv"
+	"github.com/talward/talward/internal/lab/testenv"
 )
 
 // resetNode returns once the machine has settled in its next boot.

@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/talward/talward/internal/lab"
-	"github.com/talward/talward/internal/testenv"
+	"github.com/talward/talward/internal/lab/testenv"
 )
 
 // These tests hold the lab to Talos's behaviour, with the real talosctl and without talward.

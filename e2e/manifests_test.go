@@ -10,13 +10,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
+	"github.com/talward/talward/internal/base/finding"
 	"github.com/talward/talward/internal/cli"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/kube"
+	"github.com/talward/talward/internal/cluster/journal"
+	"github.com/talward/talward/internal/cluster/kube"
+	"github.com/talward/talward/internal/cluster/talos"
+	"github.com/talward/talward/internal/lab/testenv"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/talos"
-	"github.com/talward/talward/internal/testenv"
 )
 
 func TestSyncingManifestsLeavesWhatOthersHaveTaken(t *testing.T) {

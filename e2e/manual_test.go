@@ -13,7 +13,7 @@ import (
 
 	"github.com/talward/talward/internal/cli"
 	"github.com/talward/talward/internal/lab"
-	"github.com/talward/talward/internal/testenv"
+	"github.com/talward/talward/internal/lab/testenv"
 )
 
 // example is a fenced block of the manual. The words after its language say what it is.

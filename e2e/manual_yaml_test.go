@@ -16,10 +16,10 @@ import (
 
 	hetznerv1 "github.com/talward/talward/api/hetzner/v1"
 	"github.com/talward/talward/api/v1alpha1"
+	"github.com/talward/talward/internal/base/yamlfile"
 	"github.com/talward/talward/internal/cli"
 	"github.com/talward/talward/internal/lab"
-	"github.com/talward/talward/internal/testenv"
-	"github.com/talward/talward/internal/yamlfile"
+	"github.com/talward/talward/internal/lab/testenv"
 )
 
 // exampleCluster is what a part of a cluster file is put into.

@@ -8,8 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/talward/talward/internal/base/finding"
 	"github.com/talward/talward/internal/cli"
-	"github.com/talward/talward/internal/finding"
 )
 
 func (w *world) node(name string) (node corev1.Node) {

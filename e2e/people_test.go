@@ -11,10 +11,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/wait"
 	"github.com/talward/talward/internal/cli"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/testenv"
-	"github.com/talward/talward/internal/wait"
+	"github.com/talward/talward/internal/lab/testenv"
 )
 
 func TestWhatOtherPeopleDoMeanwhileStopsAWipe(t *testing.T) {

@@ -9,12 +9,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/talward/talward/internal/base/finding"
 	"github.com/talward/talward/internal/cli"
 	"github.com/talward/talward/internal/execute"
-	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/lab/management"
+	"github.com/talward/talward/internal/lab/testenv"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/testenv"
 )
 
 const hostedCluster = `apiVersion: talward.dev/v1alpha1

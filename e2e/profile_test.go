@@ -23,10 +23,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/talward/talward/api/v1alpha1"
-	"github.com/talward/talward/internal/agent"
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/wait"
+	"github.com/talward/talward/internal/controller/agent"
 	"github.com/talward/talward/internal/lab"
-	"github.com/talward/talward/internal/wait"
 )
 
 // profiled is a cluster with the chart, and an agent on each worker.

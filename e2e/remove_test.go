@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/talward/talward/internal/base/finding"
 	"github.com/talward/talward/internal/cli"
-	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/plan"
 )
 

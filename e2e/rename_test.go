@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
 	"github.com/talward/talward/internal/lab"
 )
 

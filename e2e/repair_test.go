@@ -12,11 +12,11 @@ import (
 	talossecrets "github.com/siderolabs/talos/pkg/machinery/config/generate/secrets"
 	"github.com/siderolabs/talos/pkg/machinery/role"
 
+	"github.com/talward/talward/internal/base/finding"
 	"github.com/talward/talward/internal/cli"
-	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/lab"
+	"github.com/talward/talward/internal/lab/testenv"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/testenv"
 )
 
 // wipedSince returns what resets have wiped, for each node where any has.

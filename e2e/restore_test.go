@@ -14,10 +14,10 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/talward/talward/internal/base/finding"
 	"github.com/talward/talward/internal/cli"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/testenv"
+	"github.com/talward/talward/internal/lab/testenv"
+	"github.com/talward/talward/internal/model/facts"
 )
 
 // interruptAt runs a command that is interrupted ahead of its first such call.
@@ -68,7 +68,7 @@ func TestALostClusterIsRestoredFromASnapshot(t *testing.T) {
 	w.equal("the cordoned nodes", w.cordoned(), "w1")
 	w.create(fmt.Sprintf(`{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: talward, namespace: kube-system},
   spec: {holderIdentity: other, leaseDurationSeconds: 3600, renewTime: %q}}`, time.Now().UTC().Format("2006-01-02T15:04:05.000000Z")))
-	var taken snapshot.Backup
+	var taken facts.Backup
 	w.must(json.Unmarshal([]byte(w.talward(0, "etcd", "snapshot", w.dir, "-o", "json").stdout), &taken))
 	stat, err := os.Stat(taken.Path)
 	w.must(err)

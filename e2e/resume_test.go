@@ -15,12 +15,12 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/wait"
 	"github.com/talward/talward/internal/cli"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/cluster/journal"
+	"github.com/talward/talward/internal/lab/testenv"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/testenv"
-	"github.com/talward/talward/internal/wait"
 )
 
 var changingCalls = []string{"ApplyConfiguration", "Bootstrap", "Reboot", "EtcdForfeitLeadership", "EtcdLeaveCluster", "EtcdRemoveMemberByID", "Reset"}

@@ -17,7 +17,7 @@ import (
 
 	"github.com/talward/talward/internal/cli"
 	"github.com/talward/talward/internal/lab"
-	"github.com/talward/talward/internal/testenv"
+	"github.com/talward/talward/internal/lab/testenv"
 )
 
 // Every planted value has "hush" in it, so that a part of one is found too. GEN counts its changes.

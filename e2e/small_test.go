@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/talward/talward/internal/backup"
 	"github.com/talward/talward/internal/cli"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/cluster/backup"
+	"github.com/talward/talward/internal/model/facts"
 )
 
 func TestASmallClusterWithRook(t *testing.T) {
@@ -20,7 +20,7 @@ func TestASmallClusterWithRook(t *testing.T) {
 		t.Errorf("the plan for the only node drains it:\n%s", o)
 	}
 
-	var streamed struct{ snapshot.Backup }
+	var streamed struct{ facts.Backup }
 	// The harness would take the snapshot for a leak.
 	var stdout, stderr bytes.Buffer
 	code := cli.Run(t.Context(), []string{"etcd", "snapshot", "-", "-o", "json", "-f", w.path("cluster.yaml")}, nil, &stdout, &stderr)

@@ -7,9 +7,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/testenv"
-	"github.com/talward/talward/internal/wait"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/wait"
+	"github.com/talward/talward/internal/lab/testenv"
 )
 
 // irreversible are the Talos calls that only the holder of the lock may make.

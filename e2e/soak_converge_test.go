@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
 )
 
 // maxRounds is how many commands a user runs before giving up on the cluster.

@@ -10,9 +10,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/talward/talward/internal/base/wait"
 	"github.com/talward/talward/internal/cli"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/wait"
 )
 
 // player plays histories on one rig, and keeps the accounts by which talward is judged.

@@ -19,10 +19,10 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/base/version"
+	"github.com/talward/talward/internal/cluster/journal"
 	"github.com/talward/talward/internal/lab"
-	"github.com/talward/talward/internal/testenv"
-	"github.com/talward/talward/internal/version"
+	"github.com/talward/talward/internal/lab/testenv"
 )
 
 // rig is a world of three control planes in which talward runs as processes that can

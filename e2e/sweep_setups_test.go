@@ -10,7 +10,7 @@ import (
 
 	"github.com/talward/talward/internal/lab"
 	"github.com/talward/talward/internal/lab/rook"
-	"github.com/talward/talward/internal/testenv"
+	"github.com/talward/talward/internal/lab/testenv"
 )
 
 // newCephRig is an installed cluster of three machines with Rook-Ceph and hooks.

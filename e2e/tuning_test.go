@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/talward/talward/internal/base/finding"
 	"github.com/talward/talward/internal/cli"
-	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/lab"
 )
 

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/talward/talward/internal/base/finding"
 	"github.com/talward/talward/internal/cli"
-	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/lab"
 )
 

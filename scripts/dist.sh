@@ -25,7 +25,7 @@ for platform in $platforms; do
 	for program in "${programs[@]}"; do
 		echo "dist: $program for $platform" >&2
 		CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath \
-			-ldflags "-s -w -X github.com/talward/talward/internal/version.release=$VERSION" \
+			-ldflags "-s -w -X github.com/talward/talward/internal/base/version.release=$VERSION" \
 			-o "dist.part/$program-$os-$arch$suffix" "./cmd/$program"
 	done
 done

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/talward/talward/internal/lab/recording"
-	"github.com/talward/talward/internal/testenv"
+	"github.com/talward/talward/internal/lab/testenv"
 )
 
 // The pod is on the host's network, so that the story needs no CNI.

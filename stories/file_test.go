@@ -6,7 +6,7 @@ import (
 	"strings"
 	"text/template"
 
-	"github.com/talward/talward/internal/testenv"
+	"github.com/talward/talward/internal/lab/testenv"
 )
 
 // clusterFile is what the stories edit in cluster.yaml.

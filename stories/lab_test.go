@@ -11,8 +11,8 @@ import (
 
 	"github.com/talward/talward/internal/lab"
 	"github.com/talward/talward/internal/lab/controlplane"
-	"github.com/talward/talward/internal/spec"
-	"github.com/talward/talward/internal/testenv"
+	"github.com/talward/talward/internal/lab/testenv"
+	"github.com/talward/talward/internal/model/spec"
 )
 
 type simulated struct {

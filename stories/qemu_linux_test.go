@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/talward/talward/internal/qemu"
+	"github.com/talward/talward/internal/lab/qemu"
 )
 
 var (

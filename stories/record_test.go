@@ -10,8 +10,8 @@ import (
 
 	clientconfig "github.com/siderolabs/talos/pkg/machinery/client/config"
 
+	"github.com/talward/talward/internal/base/wait"
 	"github.com/talward/talward/internal/lab/recording"
-	"github.com/talward/talward/internal/wait"
 )
 
 // Only a program that the machines have started reaches them, so the test runs itself as the recorder.

@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/talward/talward/internal/testenv"
-	"github.com/talward/talward/internal/wait"
+	"github.com/talward/talward/internal/base/wait"
+	"github.com/talward/talward/internal/lab/testenv"
 )
 
 // cluster is a project folder and its machines. It lasts for a chain.

@@ -5,7 +5,7 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
 
-	"github.com/talward/talward/internal/agent"
+	"github.com/talward/talward/internal/controller/agent"
 )
 
 func agentCommand(log logr.Logger) *cobra.Command {

@@ -14,8 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/talward/talward/internal/base/version"
 	"github.com/talward/talward/internal/controller"
-	"github.com/talward/talward/internal/version"
 )
 
 func main() {

@@ -16,9 +16,9 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
-	"github.com/talward/talward/internal/flagonce"
+	"github.com/talward/talward/internal/base/flagonce"
 	"github.com/talward/talward/internal/lab"
-	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/model/spec"
 )
 
 func main() {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/talward/talward/internal/testenv"
+	"github.com/talward/talward/internal/lab/testenv"
 )
 
 // ageKey is "agekey FILE". It writes a new age identity, has sops use it, and puts

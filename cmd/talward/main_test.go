@@ -8,7 +8,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/talward/talward/internal/testenv"
+	"github.com/talward/talward/internal/lab/testenv"
 )
 
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"talward": main}) }

@@ -9,10 +9,10 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/safefile"
-	"github.com/talward/talward/internal/secrets"
-	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/safefile"
+	"github.com/talward/talward/internal/model/secrets"
+	"github.com/talward/talward/internal/model/spec"
 )
 
 func (a *app) talosconfigCommand() *cobra.Command {

@@ -10,14 +10,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/talward/talward/internal/event"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/observe"
 	"github.com/talward/talward/internal/execute"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/observe"
+	"github.com/talward/talward/internal/execute/event"
+	"github.com/talward/talward/internal/model/facts"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/session"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/view"
+	"github.com/talward/talward/internal/report/view"
+	"github.com/talward/talward/internal/run/session"
 )
 
 // changeOptions are the flags of every command that changes machines.
@@ -25,7 +25,7 @@ type changeOptions struct {
 	liveOptions
 	yes, dryRun bool
 	// backup is the file that etcd is restored from.
-	backup *snapshot.Backup
+	backup *facts.Backup
 	// wipes is for a command on one named node, and takesStrays for one that the file may lack.
 	wipes, takesStrays bool
 	// removes is for a command that needs no answer from the machine.

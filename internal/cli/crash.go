@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/view"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/report/view"
 )
 
 // execute runs the command line. A panic becomes a finding, in which secrets are masked.

@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/talward/talward/internal/discover"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/observe"
-	"github.com/talward/talward/internal/spec"
-	"github.com/talward/talward/internal/view"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/observe"
+	"github.com/talward/talward/internal/inspect/discover"
+	"github.com/talward/talward/internal/model/spec"
+	"github.com/talward/talward/internal/report/view"
 )
 
 type discoverOptions struct {

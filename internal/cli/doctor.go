@@ -7,12 +7,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/talward/talward/internal/doctor"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/observe"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/observe"
+	"github.com/talward/talward/internal/inspect/doctor"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/model/spec"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/spec"
 )
 
 func (a *app) doctorCommand() *cobra.Command {
@@ -56,23 +56,23 @@ Exit codes:
 			if len(servers) > 0 && len(own)+len(options.pools) == 0 {
 				s.Nodes, s.Offline = nil, about(s.Offline, nil)
 			}
-			s.Snapshot = s.Observer.WithTraces(ctx, s.Nodes)
+			s.Facts = s.Observer.WithTraces(ctx, s.Nodes)
 			var karpenter *doctor.Karpenter
 			if len(own) == 0 || len(servers)+len(options.pools) > 0 {
 				if karpenter, err = readKarpenter(ctx, s.Observer, s.Input, servers, options.pools); err != nil {
 					return err
 				}
 			}
-			s.Observer.ReadStorage(ctx, s.Snapshot)
-			vitals := s.Observer.Vitals(ctx, s.Snapshot)
+			s.Observer.ReadStorage(ctx, s.Facts)
+			vitals := s.Observer.Vitals(ctx, s.Facts)
 			if err := s.ReadJournal(ctx); ctx.Err() != nil {
 				return context.Cause(ctx)
 			} else if err != nil {
 				s.Offline.Add(finding.From(err, finding.Failed)...)
 			}
-			facts := doctor.Gather(s.Input, vitals)
-			facts.Karpenter = karpenter
-			findings = slices.Concat(doctor.Diagnose(facts), s.Offline)
+			evidence := doctor.Gather(s.Input, vitals)
+			evidence.Karpenter = karpenter
+			findings = slices.Concat(doctor.Diagnose(evidence), s.Offline)
 			var examined []string
 			for _, node := range s.Nodes {
 				examined = append(examined, node.Name)
@@ -91,23 +91,23 @@ Exit codes:
 }
 
 // readKarpenter reads what was asked about of Karpenter, and adds the servers that have not
-// joined to the snapshot. The result is nil while Kubernetes does not answer.
+// joined to the facts. The result is nil while Kubernetes does not answer.
 func readKarpenter(ctx context.Context, observer *observe.Observer, in plan.Input, servers, pools []string) (*doctor.Karpenter, error) {
-	state := &snapshot.KarpenterState{}
-	if in.Snapshot.Kubernetes.Reachable {
+	state := &facts.KarpenterState{}
+	if in.Facts.Kubernetes.Reachable {
 		state = observer.Kube.ReadKarpenter(ctx)
 	}
 	for _, name := range servers {
-		if state.Problem == "" && !slices.ContainsFunc(state.Claims, func(claim snapshot.NodeClaim) bool { return claim.Name == name }) {
+		if state.Problem == "" && !slices.ContainsFunc(state.Claims, func(claim facts.NodeClaim) bool { return claim.Name == name }) {
 			_, err := in.Desired.Cluster.Select([]string{name}, nil)
 			return nil, err
 		}
 	}
-	if !in.Snapshot.Kubernetes.Reachable {
+	if !in.Facts.Kubernetes.Reachable {
 		return nil, nil
 	}
 	asked := doctor.Asked(state, in.Desired.Cluster, servers, pools)
-	observer.AddServers(ctx, in.Snapshot, asked.Unjoined(in.Snapshot.Kubernetes))
-	asked.Gather(in.Snapshot, in.Desired.Redactor)
+	observer.AddServers(ctx, in.Facts, asked.Unjoined(in.Facts.Kubernetes))
+	asked.Gather(in.Facts, in.Desired.Redactor)
 	return asked, nil
 }

@@ -8,13 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/talward/talward/internal/backup"
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/backup"
+	"github.com/talward/talward/internal/cluster/talos"
 	"github.com/talward/talward/internal/gate"
+	"github.com/talward/talward/internal/model/facts"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/session"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/talos"
+	"github.com/talward/talward/internal/run/session"
 )
 
 func (a *app) etcdCommand() *cobra.Command {
@@ -86,21 +86,21 @@ wiping or restoring twice.
 }
 
 // readForRestore reads every node, whichever were named, and the data that the restore would overwrite.
-func readForRestore(ctx context.Context, s *session.Session, file *snapshot.Backup, timeout time.Duration) error {
-	s.Nodes, s.Backup, s.Held = s.Desired.Cluster.Nodes, file, map[string]*snapshot.Backup{}
-	s.Snapshot = s.Observer.WithData(ctx, s.Nodes)
-	if err := s.ReadJournal(ctx); err != nil || gate.Restore(s.Snapshot).Has(finding.EtcdAlive) {
+func readForRestore(ctx context.Context, s *session.Session, file *facts.Backup, timeout time.Duration) error {
+	s.Nodes, s.Backup, s.Held = s.Desired.Cluster.Nodes, file, map[string]*facts.Backup{}
+	s.Facts = s.Observer.WithData(ctx, s.Nodes)
+	if err := s.ReadJournal(ctx); err != nil || gate.Restore(s.Facts).Has(finding.EtcdAlive) {
 		return err
 	}
 	long, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	for _, plane := range s.Snapshot.ControlPlanes() {
-		if plane.Access != snapshot.Configured || gate.EtcdData(plane) == snapshot.No || s.Journal[plane.Name].Bootstrap && plane.Etcd.Running {
+	for _, plane := range s.Facts.ControlPlanes() {
+		if plane.Access != facts.Configured || gate.EtcdData(plane) == facts.No || s.Journal[plane.Name].Bootstrap && plane.Etcd.Running {
 			continue
 		}
 		// The plan says so of what cannot be read.
-		_ = s.Observer.Visit(ctx, s.Observer.Node(plane.Name), func(_ context.Context, m snapshot.Machine, conn *talos.Conn) (err error) {
-			if m.Access == snapshot.Configured {
+		_ = s.Observer.Visit(ctx, s.Observer.Node(plane.Name), func(_ context.Context, m facts.Machine, conn *talos.Conn) (err error) {
+			if m.Access == facts.Configured {
 				s.Held[m.Name], err = backup.Peek(long, s.Dir, m, conn)
 			}
 			return err

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/view"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/report/view"
 )
 
 // pathFlags name a file or a folder.

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/talward/talward/internal/factory"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/factory"
+	"github.com/talward/talward/internal/model/spec"
 )
 
 func (a *app) imageCommand() *cobra.Command {

@@ -9,14 +9,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/observe"
 	"github.com/talward/talward/internal/importer"
 	"github.com/talward/talward/internal/importer/live"
 	"github.com/talward/talward/internal/importer/talhelper"
 	"github.com/talward/talward/internal/importer/topf"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/observe"
-	"github.com/talward/talward/internal/view"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
+	"github.com/talward/talward/internal/report/view"
 )
 
 const importHelp = `

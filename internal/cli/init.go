@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/scaffold"
-	"github.com/talward/talward/internal/version"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/version"
+	"github.com/talward/talward/internal/project/scaffold"
 )
 
 func (a *app) initCommand() *cobra.Command {

@@ -7,12 +7,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/observe"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/journal"
+	"github.com/talward/talward/internal/cluster/observe"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/render"
-	"github.com/talward/talward/internal/session"
+	"github.com/talward/talward/internal/project/render"
+	"github.com/talward/talward/internal/run/session"
 )
 
 // liveOptions are the flags of every command that reads machines.
@@ -91,14 +91,14 @@ It changes nothing. A node that does not answer is a row, and the exit code is s
 				return err
 			}
 			defer s.Close()
-			s.Snapshot = s.Observer.WithSpace(ctx, s.Nodes)
+			s.Facts = s.Observer.WithSpace(ctx, s.Nodes)
 			if err := s.ReadJournal(ctx); ctx.Err() != nil {
 				return err
 			} else if err != nil {
 				s.Offline.Add(finding.From(err, finding.Failed)...)
 			}
 			if s.Running != nil {
-				s.Offline.Add(s.Running.Finding(s.Snapshot.Taken))
+				s.Offline.Add(s.Running.Finding(s.Facts.Taken))
 			}
 			a.out.Status(desired.Cluster.Name.Value, plan.Statuses(s.Input), poolRows, append(s.Offline, unread...))
 			return nil

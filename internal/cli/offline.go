@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/talward/talward/internal/check"
-	"github.com/talward/talward/internal/explain"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/render"
-	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/inspect/explain"
+	"github.com/talward/talward/internal/model/spec"
+	"github.com/talward/talward/internal/project/check"
+	"github.com/talward/talward/internal/project/render"
 )
 
 func (a *app) checkCommand() *cobra.Command {

@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/talward/talward/internal/base/finding"
 	"github.com/talward/talward/internal/execute"
-	"github.com/talward/talward/internal/finding"
 	"github.com/talward/talward/internal/plan"
 )
 
 // runPhases carries out a plan, and then the phases that it announced. Each is planned
-// from a new snapshot and the same file, so the first answer covers them all.
+// from fresh facts and the same file, so the first answer covers them all.
 func (a *app) runPhases(ctx context.Context, p *plan.Plan, run func(*plan.Plan) []execute.Result, replan func(context.Context) (*plan.Plan, error)) []execute.Result {
 	var results []execute.Result
 	done := map[string]bool{}

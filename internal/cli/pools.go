@@ -5,15 +5,15 @@ import (
 	"slices"
 	"time"
 
-	"github.com/talward/talward/internal/check"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/observe"
 	"github.com/talward/talward/internal/execute"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/management"
-	"github.com/talward/talward/internal/observe"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/model/spec"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/render"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/project/check"
+	"github.com/talward/talward/internal/project/render"
+	"github.com/talward/talward/internal/run/management"
 )
 
 // poolSession is a command's view of its Cluster API and Hetzner pools. The zero value has none.
@@ -88,16 +88,16 @@ func (s *poolSession) addTo(ctx context.Context, p *plan.Plan) error {
 }
 
 func (s *poolSession) judge(ctx context.Context, p *plan.Plan) finding.List {
-	return p.JudgePools(s.Accepted, func(pool *plan.Pool) snapshot.PoolNodes { return s.readNodes(ctx, pool) })
+	return p.JudgePools(s.Accepted, func(pool *plan.Pool) facts.PoolNodes { return s.readNodes(ctx, pool) })
 }
 
 // readNodes reads the Nodes that a pool may lose, in the cluster that has them.
-func (s *poolSession) readNodes(ctx context.Context, pool *plan.Pool) snapshot.PoolNodes {
+func (s *poolSession) readNodes(ctx context.Context, pool *plan.Pool) facts.PoolNodes {
 	hasControlPlanes := slices.ContainsFunc(s.Desired.Cluster.Nodes, func(n *spec.Node) bool { return n.ControlPlane })
 	if pool.Supply == plan.ClusterAPI && (!hasControlPlanes || s.Desired.Secrets == nil) {
 		workload, err := s.management.Workload(ctx, pool.Seen, s.dialTimeout)
 		if err != nil {
-			return snapshot.PoolNodes{Problem: err.Error()}
+			return facts.PoolNodes{Problem: err.Error()}
 		}
 		defer workload.Close()
 		return workload.ReadPoolNodes(ctx, pool.Going.Nodes)
@@ -105,7 +105,7 @@ func (s *poolSession) readNodes(ctx context.Context, pool *plan.Pool) snapshot.P
 	if s.observer == nil {
 		observer, err := observe.New(s.Desired, s.dialTimeout)
 		if err != nil {
-			return snapshot.PoolNodes{Problem: err.Error()}
+			return facts.PoolNodes{Problem: err.Error()}
 		}
 		s.observer = observer
 	}

@@ -7,12 +7,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/render"
-	"github.com/talward/talward/internal/secrets"
-	"github.com/talward/talward/internal/spec"
-	"github.com/talward/talward/internal/suggest"
-	"github.com/talward/talward/internal/yamlfile"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/suggest"
+	"github.com/talward/talward/internal/base/yamlfile"
+	"github.com/talward/talward/internal/model/secrets"
+	"github.com/talward/talward/internal/model/spec"
+	"github.com/talward/talward/internal/project/render"
 )
 
 // loadCluster reads the cluster file. The cluster is nil when a finding is an error.

@@ -8,13 +8,13 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/manifest"
-	"github.com/talward/talward/internal/metadata"
-	"github.com/talward/talward/internal/render"
-	"github.com/talward/talward/internal/safefile"
-	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/base/safefile"
+	"github.com/talward/talward/internal/cluster/journal"
+	"github.com/talward/talward/internal/model/spec"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
+	"github.com/talward/talward/internal/nodeconfig/metadata"
+	"github.com/talward/talward/internal/project/manifest"
+	"github.com/talward/talward/internal/project/render"
 )
 
 // publicFile, beside the journal, has a hash of each value that a plain file gave when

@@ -7,15 +7,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/shell"
+	"github.com/talward/talward/internal/base/suggest"
+	"github.com/talward/talward/internal/cluster/observe"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/observe"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/model/spec"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/session"
-	"github.com/talward/talward/internal/shell"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/spec"
-	"github.com/talward/talward/internal/suggest"
+	"github.com/talward/talward/internal/run/session"
 )
 
 // wipeCommand makes a command that destroys data, and so takes exactly one node by name.
@@ -102,8 +102,8 @@ func readForWipe(ctx context.Context, s *session.Session, name string, takesStra
 		}
 		entry := s.Journal[stray.Name]
 		s.Observer.Include(observe.Stray{
-			Node: stray, NodeName: plan.StrayNodeName(s.Input, stray.Name), Box: snapshot.Identity{UUID: entry.UUID, MACs: entry.MACs},
-			Registered: slices.Collect(maps.Keys(s.Snapshot.Kubernetes.Nodes)),
+			Node: stray, NodeName: plan.StrayNodeName(s.Input, stray.Name), Box: facts.Identity{UUID: entry.UUID, MACs: entry.MACs},
+			Registered: slices.Collect(maps.Keys(s.Facts.Kubernetes.Nodes)),
 		})
 		s.Nodes, s.Named = []*spec.Node{stray}, []string{stray.Name}
 	}
@@ -111,13 +111,13 @@ func readForWipe(ctx context.Context, s *session.Session, name string, takesStra
 }
 
 func findStray(s *session.Session, name string, takesStrays bool) (*spec.Node, error) {
-	if owned := s.Accepted.Apply(gate.Ownership(name, s.Snapshot.Kubernetes.Nodes[name], snapshot.Machine{})); owned.HasErrors() {
+	if owned := s.Accepted.Apply(gate.Ownership(name, s.Facts.Kubernetes.Nodes[name], facts.Machine{})); owned.HasErrors() {
 		return nil, finding.Refuse(owned...)
 	}
-	members, _ := gate.Members(s.Snapshot)
+	members, _ := gate.Members(s.Facts)
 	strays := plan.Strays(s.Input)
 	goesByID := slices.ContainsFunc(strays, func(stray *spec.Node) bool { return stray.Name == name })
-	if i := slices.IndexFunc(members, func(m snapshot.Member) bool { return gate.MemberID(m) == name && m.Name != "" }); i >= 0 && !goesByID {
+	if i := slices.IndexFunc(members, func(m facts.Member) bool { return gate.MemberID(m) == name && m.Name != "" }); i >= 0 && !goesByID {
 		name = members[i].Name
 	}
 	var names []string
@@ -133,7 +133,7 @@ func findStray(s *session.Session, name string, takesStrays bool) (*spec.Node, e
 			return nil, finding.Usage.Errorf("that member is the one of node %s", name).Fixf("name the node")
 		}
 	}
-	if !s.Snapshot.Kubernetes.Reachable {
+	if !s.Facts.Kubernetes.Reachable {
 		return nil, finding.Usage.Errorf("%s has no node %q%s, and Kubernetes does not answer", s.Desired.Cluster.Path, name, suggest.Hint(name, names))
 	}
 	return nil, finding.Usage.Errorf("neither %s nor the cluster has a node %q%s", s.Desired.Cluster.Path, name, suggest.Hint(name, names))

@@ -17,11 +17,11 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/flagonce"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/version"
-	"github.com/talward/talward/internal/view"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/flagonce"
+	"github.com/talward/talward/internal/base/version"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
+	"github.com/talward/talward/internal/report/view"
 )
 
 // The exit codes.

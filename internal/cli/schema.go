@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/model/spec"
 )
 
 func (a *app) schemaCommand() *cobra.Command {

@@ -12,13 +12,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/talward/talward/internal/backup"
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/backup"
+	"github.com/talward/talward/internal/cluster/observe"
+	"github.com/talward/talward/internal/cluster/talos"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/observe"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/talos"
-	"github.com/talward/talward/internal/view"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/report/view"
 )
 
 func (a *app) snapshot(ctx context.Context, options *liveOptions, target string) error {
@@ -84,7 +84,7 @@ type snapshotTaker struct {
 }
 
 // best asks the healthy members in turn. Of the others it must read each, since only the data shows how far one has come.
-func (t *snapshotTaker) best(ctx context.Context, path string, planes []snapshot.Machine) (newest *snapshot.Backup, from snapshot.Machine, _ error) {
+func (t *snapshotTaker) best(ctx context.Context, path string, planes []facts.Machine) (newest *facts.Backup, from facts.Machine, _ error) {
 	for ; len(planes) > 0 && planes[0].Etcd.Healthy(); planes = planes[1:] {
 		if saved, m, err := t.take(ctx, path, planes[0]); saved != nil || err != nil {
 			return saved, m, err
@@ -116,9 +116,9 @@ func (t *snapshotTaker) best(ctx context.Context, path string, planes []snapshot
 }
 
 // take returns an error only for a failure of the workstation's own.
-func (t *snapshotTaker) take(ctx context.Context, path string, plane snapshot.Machine) (saved *snapshot.Backup, m snapshot.Machine, _ error) {
-	err := t.observer.Visit(ctx, t.observer.Node(plane.Name), func(_ context.Context, now snapshot.Machine, conn *talos.Conn) (err error) {
-		if m = now; m.Access != snapshot.Configured {
+func (t *snapshotTaker) take(ctx context.Context, path string, plane facts.Machine) (saved *facts.Backup, m facts.Machine, _ error) {
+	err := t.observer.Visit(ctx, t.observer.Node(plane.Name), func(_ context.Context, now facts.Machine, conn *talos.Conn) (err error) {
+		if m = now; m.Access != facts.Configured {
 			return fmt.Errorf("waiting for %s", gate.Answering(m))
 		}
 		// A large database takes longer than a visit allows for a call.
@@ -131,18 +131,18 @@ func (t *snapshotTaker) take(ctx context.Context, path string, plane snapshot.Ma
 		return saved, m, err
 	}
 	t.failed.Message += fmt.Sprintf("\n%s: %s", m.Name, talos.Reason(err))
-	if m.Access != snapshot.Maintenance && gate.EtcdData(plane) != snapshot.No {
+	if m.Access != facts.Maintenance && gate.EtcdData(plane) != facts.No {
 		t.unread = append(t.unread, m.Name)
 	}
 	return nil, m, nil
 }
 
 // bestFirst puts healthy members first, and among equals the one that has applied the most.
-func bestFirst(planes []snapshot.Machine) []snapshot.Machine {
-	rank := func(m snapshot.Machine) int {
+func bestFirst(planes []facts.Machine) []facts.Machine {
+	rank := func(m facts.Machine) int {
 		return slices.Index([]bool{m.Etcd.Healthy(), m.Etcd.Leader != 0 && !m.Etcd.Learner, m.Etcd.MemberID != 0, true}, true)
 	}
-	slices.SortStableFunc(planes, func(a, b snapshot.Machine) int {
+	slices.SortStableFunc(planes, func(a, b facts.Machine) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(b.Etcd.AppliedIndex, a.Etcd.AppliedIndex))
 	})
 	return planes

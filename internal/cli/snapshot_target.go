@@ -10,9 +10,9 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/talward/talward/internal/backup"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/safefile"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/safefile"
+	"github.com/talward/talward/internal/cluster/backup"
 )
 
 // toStdout stands for standard output in the place of a snapshot's file.

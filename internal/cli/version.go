@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/talward/talward/internal/version"
+	"github.com/talward/talward/internal/base/version"
 )
 
 func (a *app) versionCommand() *cobra.Command {

@@ -21,8 +21,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/component-helpers/auth/rbac/validation"
 
-	"github.com/talward/talward/internal/kube"
-	"github.com/talward/talward/internal/testenv"
+	"github.com/talward/talward/internal/cluster/kube"
+	"github.com/talward/talward/internal/lab/testenv"
 )
 
 func helm(t *testing.T, command string, args ...string) (string, error) {

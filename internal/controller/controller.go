@@ -23,7 +23,7 @@ import (
 	"github.com/talward/talward/api/v1alpha1"
 	"github.com/talward/talward/internal/controller/access"
 	"github.com/talward/talward/internal/controller/report"
-	"github.com/talward/talward/internal/session"
+	"github.com/talward/talward/internal/run/session"
 )
 
 // Options are the controller's flags.

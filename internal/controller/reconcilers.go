@@ -8,7 +8,7 @@ import (
 	"github.com/talward/talward/internal/controller/profile"
 	"github.com/talward/talward/internal/controller/repair"
 	"github.com/talward/talward/internal/controller/report"
-	"github.com/talward/talward/internal/live"
+	"github.com/talward/talward/internal/run/live"
 )
 
 // addReconcilers adds the reconciler of each resource.

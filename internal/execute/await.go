@@ -6,12 +6,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/talward/talward/internal/event"
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/wait"
+	"github.com/talward/talward/internal/cluster/talos"
+	"github.com/talward/talward/internal/execute/event"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/talos"
-	"github.com/talward/talward/internal/wait"
+	"github.com/talward/talward/internal/model/facts"
 )
 
 func (o *operation) await(ctx context.Context, check wait.Check) error {
@@ -67,11 +67,11 @@ func awaitedGate(shut finding.Finding) string {
 
 // visitor gets a machine that is known to be the planned one, and a connection
 // to it. It returns what is still awaited, or "".
-type visitor func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) (pending string, err error)
+type visitor func(ctx context.Context, m facts.Machine, conn *talos.Conn) (pending string, err error)
 
 // look reads the machine once over a new connection, and calls visit if it answers.
 func (o *operation) look(ctx context.Context, visit visitor) (pending string, err error) {
-	err = o.Observer.Visit(ctx, o.spec, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) error {
+	err = o.Observer.Visit(ctx, o.spec, func(ctx context.Context, m facts.Machine, conn *talos.Conn) error {
 		if conn == nil {
 			pending = gate.Answering(m)
 			return nil

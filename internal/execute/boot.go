@@ -4,24 +4,24 @@ import (
 	"context"
 	"time"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/wait"
+	"github.com/talward/talward/internal/cluster/talos"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/talos"
-	"github.com/talward/talward/internal/wait"
+	"github.com/talward/talward/internal/model/facts"
 )
 
 // verifyBoot proves that a new node runs from its own disk, before etcd or the next node builds on it.
 func (o *operation) verifyBoot(ctx context.Context) error {
-	var last snapshot.Machine
+	var last facts.Machine
 	unknown, failing := false, installWatch{timeout: o.Timeout}
 	err := o.await(ctx, func(ctx context.Context) (string, error) {
 		unknown = false
-		return o.look(ctx, func(_ context.Context, m snapshot.Machine, _ *talos.Conn) (string, error) {
+		return o.look(ctx, func(_ context.Context, m facts.Machine, _ *talos.Conn) (string, error) {
 			if m.Install.Error != "" {
 				return failing.see(m, time.Now())
 			}
-			if last = m; !m.Settled() || m.BootedFromDisk() == snapshot.Yes || gate.RunsFromMedium(m) {
+			if last = m; !m.Settled() || m.BootedFromDisk() == facts.Yes || gate.RunsFromMedium(m) {
 				return gate.Answering(m), nil
 			}
 			if unknown = true; o.node.Accepted.Has(finding.NotBootedFromDisk) {
@@ -74,7 +74,7 @@ func (o *operation) keepPodsOff(ctx context.Context) {
 // listenForFailure keeps what Talos says when a sequence fails, since the reboot that follows takes the logs with it.
 func (o *operation) listenForFailure(ctx context.Context, sequence string) {
 	go func() {
-		_ = o.Observer.Visit(ctx, o.spec, func(_ context.Context, _ snapshot.Machine, conn *talos.Conn) error {
+		_ = o.Observer.Visit(ctx, o.spec, func(_ context.Context, _ facts.Machine, conn *talos.Conn) error {
 			if conn != nil {
 				o.installerError.Store(new(conn.SequenceError(ctx, sequence)))
 			}

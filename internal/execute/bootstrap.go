@@ -6,8 +6,8 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/talos"
+	"github.com/talward/talward/internal/cluster/talos"
+	"github.com/talward/talward/internal/model/facts"
 )
 
 // bootstrapPatience is how long a bootstrap that was sent may leave no trace
@@ -26,7 +26,7 @@ func (o *operation) bootstrap(ctx context.Context) error {
 		if err := o.bootstrapGate(ctx); err != nil {
 			return "", err
 		}
-		return o.look(ctx, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) (string, error) {
+		return o.look(ctx, func(ctx context.Context, m facts.Machine, conn *talos.Conn) (string, error) {
 			if m.Etcd.Running {
 				return "", nil
 			}

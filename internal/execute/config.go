@@ -4,14 +4,14 @@ import (
 	"bytes"
 	"context"
 
+	"github.com/talward/talward/internal/cluster/talos"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/talos"
+	"github.com/talward/talward/internal/model/facts"
 )
 
 // validate spares a node its drain when Talos would not take the config.
 func (o *operation) validate(ctx context.Context) error {
-	return o.watch(ctx, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) (string, error) {
+	return o.watch(ctx, func(ctx context.Context, m facts.Machine, conn *talos.Conn) (string, error) {
 		if pending := gate.Answering(m); pending != "" {
 			return pending, nil
 		}
@@ -28,7 +28,7 @@ func (o *operation) validate(ctx context.Context) error {
 func (o *operation) apply(ctx context.Context) error { return o.save(ctx, o.node.Desired.Bytes) }
 
 func (o *operation) save(ctx context.Context, config []byte) error {
-	return o.send(ctx, config, (*talos.Conn).Apply, func(m snapshot.Machine) bool {
+	return o.send(ctx, config, (*talos.Conn).Apply, func(m facts.Machine) bool {
 		return bytes.Equal(m.Active.Bytes, config) && bytes.Equal(m.Persistent.Bytes, config)
 	})
 }
@@ -36,12 +36,12 @@ func (o *operation) save(ctx context.Context, config []byte) error {
 // stage and a reboot work on every Talos, where the REBOOT mode went with 1.14.
 func (o *operation) stage(ctx context.Context) error {
 	config := o.node.Desired.Bytes
-	return o.send(ctx, config, (*talos.Conn).Stage, func(m snapshot.Machine) bool { return bytes.Equal(m.Persistent.Bytes, config) })
+	return o.send(ctx, config, (*talos.Conn).Stage, func(m facts.Machine) bool { return bytes.Equal(m.Persistent.Bytes, config) })
 }
 
 // send gives the node a config until it shows that it has it.
-func (o *operation) send(ctx context.Context, config []byte, call func(*talos.Conn, context.Context, []byte) error, arrived func(snapshot.Machine) bool) error {
-	return o.watch(ctx, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) (string, error) {
+func (o *operation) send(ctx context.Context, config []byte, call func(*talos.Conn, context.Context, []byte) error, arrived func(facts.Machine) bool) error {
+	return o.watch(ctx, func(ctx context.Context, m facts.Machine, conn *talos.Conn) (string, error) {
 		if pending := gate.Answering(m); pending != "" {
 			return pending, nil
 		}

@@ -7,12 +7,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/wait"
+	"github.com/talward/talward/internal/cluster/kube"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/kube"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/wait"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 )
 
 // withKubernetes repeats a call while the API server fails, as it may for a moment
@@ -145,7 +145,7 @@ func (o *operation) awaitDetach(ctx context.Context) error {
 }
 
 // alive reports whether a node's kubelet can confirm that a pod has ended.
-func alive(node snapshot.Node) bool { return node.Ready || node.LacksCNI }
+func alive(node facts.Node) bool { return node.Ready || node.LacksCNI }
 
 // listPods sorts the pods so that those whose eviction is refused come first, and names a few.
 func listPods(pods []kube.Pod) finding.Few {

@@ -9,23 +9,23 @@ import (
 	"github.com/dustin/go-humanize"
 	"google.golang.org/grpc/codes"
 
-	"github.com/talward/talward/internal/backup"
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/wait"
+	"github.com/talward/talward/internal/cluster/backup"
+	"github.com/talward/talward/internal/cluster/talos"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/talos"
-	"github.com/talward/talward/internal/wait"
+	"github.com/talward/talward/internal/model/facts"
 )
 
 // withMember calls a healthy control plane other than the named one, the leader if it
 // can. It returns what is awaited when there is none.
-func (o *operation) withMember(ctx context.Context, seen *snapshot.Cluster, except string, call func(context.Context, *talos.Conn) error) (pending string, err error) {
-	peers := slices.DeleteFunc(seen.ControlPlanes(), func(m snapshot.Machine) bool { return m.Name == except || !m.Etcd.Healthy() })
+func (o *operation) withMember(ctx context.Context, seen *facts.Cluster, except string, call func(context.Context, *talos.Conn) error) (pending string, err error) {
+	peers := slices.DeleteFunc(seen.ControlPlanes(), func(m facts.Machine) bool { return m.Name == except || !m.Etcd.Healthy() })
 	if len(peers) == 0 {
 		return "a healthy etcd member", nil
 	}
-	peer := peers[max(0, slices.IndexFunc(peers, func(m snapshot.Machine) bool { return m.Etcd.Leader == m.Etcd.MemberID }))]
-	err = o.Observer.Visit(ctx, o.Observer.Node(peer.Name), func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) error {
+	peer := peers[max(0, slices.IndexFunc(peers, func(m facts.Machine) bool { return m.Etcd.Leader == m.Etcd.MemberID }))]
+	err = o.Observer.Visit(ctx, o.Observer.Node(peer.Name), func(ctx context.Context, m facts.Machine, conn *talos.Conn) error {
 		if conn == nil || m.Etcd.MemberID != peer.Etcd.MemberID {
 			pending = peer.Name + " to answer"
 			return nil
@@ -88,7 +88,7 @@ func (o *operation) leaveEtcd(ctx context.Context) error {
 			return pending, err
 		}
 		own := gate.MembersOf(seen, o.node.Name)
-		vouched := slices.ContainsFunc(seen.ControlPlanes(), func(peer snapshot.Machine) bool { return peer.Name != m.Name && len(peer.Etcd.Members) > 0 })
+		vouched := slices.ContainsFunc(seen.ControlPlanes(), func(peer facts.Machine) bool { return peer.Name != m.Name && len(peer.Etcd.Members) > 0 })
 		if vouched && len(own) == 0 {
 			return "", nil
 		}
@@ -125,8 +125,8 @@ func (o *operation) leaveEtcd(ctx context.Context) error {
 
 // beforeLeaving makes sure that the member to remove is the one that the plan meant.
 // over says that the node is past this step, and that its member is a new one.
-func (o *operation) beforeLeaving(m snapshot.Machine) (pending string, over bool, err error) {
-	if o.node.Seen.Access != snapshot.Configured {
+func (o *operation) beforeLeaving(m facts.Machine) (pending string, over bool, err error) {
+	if o.node.Seen.Access != facts.Configured {
 		return "", false, o.stillGone(m)
 	}
 	if pending := gate.Answering(m); pending != "" {
@@ -148,9 +148,9 @@ func (o *operation) beforeLeaving(m snapshot.Machine) (pending string, over bool
 }
 
 // dropMember lets a healthy member leave by itself, which also stops it cleanly.
-func (o *operation) dropMember(ctx context.Context, seen *snapshot.Cluster, member snapshot.Member, byItself bool) (pending string, err error) {
+func (o *operation) dropMember(ctx context.Context, seen *facts.Cluster, member facts.Member, byItself bool) (pending string, err error) {
 	if byItself {
-		return o.look(ctx, func(ctx context.Context, _ snapshot.Machine, conn *talos.Conn) (string, error) {
+		return o.look(ctx, func(ctx context.Context, _ facts.Machine, conn *talos.Conn) (string, error) {
 			return "", conn.LeaveEtcd(ctx)
 		})
 	}

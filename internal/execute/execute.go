@@ -12,12 +12,12 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/talward/talward/internal/event"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/observe"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/journal"
+	"github.com/talward/talward/internal/cluster/observe"
+	"github.com/talward/talward/internal/execute/event"
+	"github.com/talward/talward/internal/model/spec"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/spec"
 )
 
 // Executor runs plans on one cluster. The caller holds the lock.

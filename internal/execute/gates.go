@@ -5,12 +5,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/talward/talward/internal/event"
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/talos"
+	"github.com/talward/talward/internal/execute/event"
 	"github.com/talward/talward/internal/gate"
+	"github.com/talward/talward/internal/model/facts"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/talos"
 )
 
 func (o *operation) bootstrapGate(ctx context.Context) error {
@@ -25,9 +25,9 @@ func (o *operation) bootstrapGate(ctx context.Context) error {
 
 // bootstrapped reports whether this node has etcd data, as after a call whose
 // answer was lost.
-func (o *operation) bootstrapped(seen *snapshot.Cluster) bool {
+func (o *operation) bootstrapped(seen *facts.Cluster) bool {
 	m := seen.Machine(o.node.Name)
-	return m.Etcd.Running || m.Traces.EtcdData == snapshot.Yes
+	return m.Etcd.Running || m.Traces.EtcdData == facts.Yes
 }
 
 // unjoinedGate lets a machine be wiped without the gates of a cluster only while every node shows that there is none.
@@ -69,14 +69,14 @@ func (o *operation) disruptionGate(ctx context.Context) error {
 		turn = o.finished.Load()
 		err = o.pass(ctx, ask)
 	}
-	if err != nil || o.node.Seen.Access != snapshot.Configured && o.node.Loss.Leaves {
+	if err != nil || o.node.Seen.Access != facts.Configured && o.node.Loss.Leaves {
 		return err
 	}
 	// No pod should move for a plan that no longer holds. The reboot makes this check itself.
 	if next := o.at + 1; next < len(o.steps) && o.steps[next] == plan.StepReboot {
 		return nil
 	}
-	return o.watch(ctx, func(_ context.Context, m snapshot.Machine, _ *talos.Conn) (string, error) {
+	return o.watch(ctx, func(_ context.Context, m facts.Machine, _ *talos.Conn) (string, error) {
 		if changed := gate.Unchanged(o.expected, m); len(changed) > 0 {
 			return "", finding.Refuse(changed...)
 		}
@@ -85,8 +85,8 @@ func (o *operation) disruptionGate(ctx context.Context) error {
 }
 
 // cluster reads no more than the gates need, since a large pool asks them often.
-func (o *operation) cluster(ctx context.Context, controlPlanes, storage bool) *snapshot.Cluster {
-	seen := &snapshot.Cluster{Taken: time.Now()}
+func (o *operation) cluster(ctx context.Context, controlPlanes, storage bool) *facts.Cluster {
+	seen := &facts.Cluster{Taken: time.Now()}
 	wholePool := len(o.node.PoolNodes) > 0 && !o.drained
 	switch {
 	case controlPlanes:
@@ -111,7 +111,7 @@ func (o *operation) cluster(ctx context.Context, controlPlanes, storage bool) *s
 
 // claim asks the gates, and if they are open counts the node as out of service. Doing
 // both at once keeps two nodes from passing on the same facts.
-func (o *operation) claim(seen *snapshot.Cluster, leased bool) finding.List {
+func (o *operation) claim(seen *facts.Cluster, leased bool) finding.List {
 	o.outMu.Lock()
 	defer o.outMu.Unlock()
 	beside := slices.DeleteFunc(slices.Clone(o.out), func(name string) bool { return name == o.node.NodeName })

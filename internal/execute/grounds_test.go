@@ -19,15 +19,15 @@ import (
 	"k8s.io/client-go/rest"
 	k8stesting "k8s.io/client-go/testing"
 
-	"github.com/talward/talward/internal/event"
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/journal"
+	"github.com/talward/talward/internal/cluster/kube"
+	"github.com/talward/talward/internal/cluster/observe"
+	"github.com/talward/talward/internal/execute/event"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/kube"
-	"github.com/talward/talward/internal/observe"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/model/spec"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/spec"
 )
 
 // bench is the repair of w1 on a fake Kubernetes, for a test with a fake clock.
@@ -151,7 +151,7 @@ func TestAWipeProvesItsGroundsAtTheLastMoment(t *testing.T) {
 				time.Sleep(2 * time.Second)
 				wiped := false
 				err := b.o.prove(ctx, func(ctx context.Context) error {
-					return b.o.act(ctx, snapshot.Machine{}, "reset", func(context.Context) error { wiped = true; return nil })
+					return b.o.act(ctx, facts.Machine{}, "reset", func(context.Context) error { wiped = true; return nil })
 				})
 				if got := b.refusal(err); got != test.want || wiped != (got == "") || b.o.entry.Touched != wiped {
 					t.Errorf("wiped is %t, touched %t, and the error %v", wiped, b.o.entry.Touched, err)
@@ -229,7 +229,7 @@ func TestNoHookRunsWithoutTheLease(t *testing.T) {
 }
 
 func TestAMemberWithoutItsPartitionStillLeaves(t *testing.T) {
-	m := snapshot.Machine{Access: snapshot.Configured, Stage: snapshot.StageRunning, Volumes: map[string]snapshot.Provisioned{"STATE": {Phase: "ready", PartitionUUID: "state"}}}
+	m := facts.Machine{Access: facts.Configured, Stage: facts.StageRunning, Volumes: map[string]facts.Provisioned{"STATE": {Phase: "ready", PartitionUUID: "state"}}}
 	o := &operation{node: &plan.Node{Seen: m}, entry: journal.Entry{Wipe: gate.Partitions(m, "STATE", "EPHEMERAL")}}
 	if pending, over, err := o.beforeLeaving(m); pending != "" || over || err != nil {
 		t.Errorf("got %q, %t, %v", pending, over, err)

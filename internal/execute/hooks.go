@@ -5,11 +5,11 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/hook"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/hook"
+	"github.com/talward/talward/internal/cluster/journal"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/model/spec"
 )
 
 // beforeHook is the user's last word, so its failure is a refusal.
@@ -52,8 +52,8 @@ func (o *operation) hookAddress(ctx context.Context) string {
 }
 
 // isStranger reports whether what answers at the node's address is not known to be the old machine.
-func (o *operation) isStranger(m snapshot.Machine) bool {
-	silent := m.Access == snapshot.Unreachable && !m.Denied
+func (o *operation) isStranger(m facts.Machine) bool {
+	silent := m.Access == facts.Unreachable && !m.Denied
 	return m.Squatter != "" || m.Address == o.spec.Address && !silent && (o.entry.UUID == "" && len(o.entry.MACs) == 0 || !o.isOld(m))
 }
 

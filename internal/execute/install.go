@@ -7,12 +7,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/talward/talward/internal/disk"
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/wait"
+	"github.com/talward/talward/internal/cluster/talos"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/talos"
-	"github.com/talward/talward/internal/wait"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/disk"
 )
 
 // install sends the config until the machine takes it or is seen to leave maintenance
@@ -21,8 +21,8 @@ func (o *operation) install(ctx context.Context) error {
 	sent := false
 	return o.await(ctx, func(ctx context.Context) (string, error) {
 		blank, taken := false, false
-		pending, err := o.look(ctx, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) (string, error) {
-			if blank = m.Access == snapshot.Maintenance; blank {
+		pending, err := o.look(ctx, func(ctx context.Context, m facts.Machine, conn *talos.Conn) (string, error) {
+			if blank = m.Access == facts.Maintenance; blank {
 				if err := o.checkDisks(m); err != nil {
 					return "", err
 				}
@@ -44,13 +44,13 @@ func (o *operation) install(ctx context.Context) error {
 }
 
 // checkDisks asks again: a reboot since the plan may have renumbered them.
-func (o *operation) checkDisks(m snapshot.Machine) error {
+func (o *operation) checkDisks(m facts.Machine) error {
 	config := o.node.Desired.Config
 	system, problems := gate.Disks(config, m)
 	if problems = o.node.Accepted.Apply(problems); problems.HasErrors() {
 		return finding.Refuse(problems.Errors()...)
 	}
-	moved := func(setting string, planned, now snapshot.Disk) error {
+	moved := func(setting string, planned, now facts.Disk) error {
 		if disk.Same(planned, now) {
 			return nil
 		}
@@ -79,14 +79,14 @@ func (o *operation) awaitInstall(ctx context.Context) error {
 	}
 	err := o.await(ctx, func(ctx context.Context) (string, error) {
 		blank := false
-		pending, err := o.look(ctx, func(_ context.Context, m snapshot.Machine, _ *talos.Conn) (string, error) {
-			if last, lastSeen = m, time.Now(); m.Access == snapshot.Configured && m.SystemDisk == "" {
+		pending, err := o.look(ctx, func(_ context.Context, m facts.Machine, _ *talos.Conn) (string, error) {
+			if last, lastSeen = m, time.Now(); m.Access == facts.Configured && m.SystemDisk == "" {
 				listen()
 			}
-			switch blank = m.Access == snapshot.Maintenance; {
+			switch blank = m.Access == facts.Maintenance; {
 			case blank && (left || time.Since(start) > leaveMaintenance):
 				o.entry.Touched, last.Stage = false, "installing"
-				if m.SystemDisk != "" && o.node.Seen.SystemDisk == "" && m.BootedFromDisk() != snapshot.Yes {
+				if m.SystemDisk != "" && o.node.Seen.SystemDisk == "" && m.BootedFromDisk() != facts.Yes {
 					return "", finding.NotBootedFromDisk.Errorf("the install failed, and the machine is in maintenance mode again. "+
 						"It has left partitions on %s that Talos takes for an install, so no installer would run again", m.SystemDisk).
 						Fixf("its console has the installer's error; once that is mended:\n%s", gate.WipeFailedInstall(m, o.entry.Backup))
@@ -107,7 +107,7 @@ func (o *operation) awaitInstall(ctx context.Context) error {
 			return gate.Answering(m), nil
 		})
 		left = left || !blank
-		if pending != "" && !blank && o.expected.Access == snapshot.Maintenance && last.Install.Error == "" {
+		if pending != "" && !blank && o.expected.Access == facts.Maintenance && last.Install.Error == "" {
 			pending = "the machine to install and boot"
 			if o.installerSaid() != "" {
 				pending = "the machine to come back from its install, which has failed"
@@ -119,7 +119,7 @@ func (o *operation) awaitInstall(ctx context.Context) error {
 		return err
 	}
 	when := fmt.Sprintf("%s ago", time.Since(lastSeen).Round(time.Second))
-	if last.Access == snapshot.Maintenance {
+	if last.Access == facts.Maintenance {
 		when = "when it took the config"
 	}
 	return diagnose(finding.NodeUnhealthy.Errorf("the install has not finished after %s. Last stage seen: %s, at %s, %s.", o.Timeout, last.Stage, last.Address, when))

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/journal"
+	"github.com/talward/talward/internal/cluster/talos"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/model/facts"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/talos"
 )
 
 func (o *operation) open(ctx context.Context) error {
@@ -101,7 +101,7 @@ func (o *operation) forget(ctx context.Context) error {
 // change makes a call that alters the machine. It refuses a machine whose config
 // is not as this operation left it, and writes the journal first. A call that
 // gets no answer may have worked, so that is no error: the caller looks again.
-func (o *operation) change(ctx context.Context, m snapshot.Machine, what string, call func(context.Context) error) error {
+func (o *operation) change(ctx context.Context, m facts.Machine, what string, call func(context.Context) error) error {
 	if changed := gate.Unchanged(o.expected, m); len(changed) > 0 {
 		return finding.Refuse(changed...)
 	}
@@ -125,7 +125,7 @@ func (o *operation) change(ctx context.Context, m snapshot.Machine, what string,
 }
 
 // act is change for a call that cannot be undone: an install, a reboot or a reset.
-func (o *operation) act(ctx context.Context, m snapshot.Machine, what string, call func(context.Context) error) error {
+func (o *operation) act(ctx context.Context, m facts.Machine, what string, call func(context.Context) error) error {
 	err := o.grounds(ctx)
 	if err == nil && o.delayed {
 		err = o.gatesStayOpen(ctx)

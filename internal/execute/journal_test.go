@@ -13,13 +13,13 @@ import (
 	"k8s.io/client-go/rest"
 	k8stesting "k8s.io/client-go/testing"
 
-	"github.com/talward/talward/internal/event"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/kube"
-	"github.com/talward/talward/internal/observe"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/journal"
+	"github.com/talward/talward/internal/cluster/kube"
+	"github.com/talward/talward/internal/cluster/observe"
+	"github.com/talward/talward/internal/execute/event"
+	"github.com/talward/talward/internal/model/facts"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/snapshot"
 )
 
 func TestWithoutALocalJournalOnlyWhatTheClusterKnowsIsDone(t *testing.T) {
@@ -48,7 +48,7 @@ func TestWithoutALocalJournalOnlyWhatTheClusterKnowsIsDone(t *testing.T) {
 			x := &Executor{Observer: &observe.Observer{Kube: api}, Journal: j, Lock: lock, Timeout: test.timeout}
 			o := &operation{Executor: x, plan: &plan.Plan{}, node: &plan.Node{}, entry: journal.Entry{Node: "w1", Operation: journal.Repair}}
 			acted := false
-			err = o.change(ctx, snapshot.Machine{}, "reset", func(ctx context.Context) error {
+			err = o.change(ctx, facts.Machine{}, "reset", func(ctx context.Context) error {
 				next, err := journal.LoadShared(ctx, api)
 				if acted = true; err != nil || !next.Entries()["w1"].Touched {
 					t.Errorf("another process would not know of the act: %v", err)

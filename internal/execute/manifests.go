@@ -7,16 +7,16 @@ import (
 	"strings"
 	"time"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/wait"
+	"github.com/talward/talward/internal/cluster/journal"
+	"github.com/talward/talward/internal/cluster/kube"
+	"github.com/talward/talward/internal/cluster/observe"
+	"github.com/talward/talward/internal/cluster/talos"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/kube"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/observe"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/talos"
-	"github.com/talward/talward/internal/wait"
 )
 
 // renderGrace is how long Talos has to render a manifest anew before it is taken that the
@@ -51,10 +51,10 @@ func (o *operation) syncManifests(ctx context.Context) error {
 }
 
 // awaitRendering returns the manifests of the new config. Talos renders them a moment after it takes that.
-func (o *operation) awaitRendering(ctx context.Context, sync journal.Sync) (rendered snapshot.Manifests, _ error) {
+func (o *operation) awaitRendering(ctx context.Context, sync journal.Sync) (rendered facts.Manifests, _ error) {
 	check := func(patient bool) wait.Check {
 		return func(ctx context.Context) (string, error) {
-			return o.look(ctx, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) (pending string, err error) {
+			return o.look(ctx, func(ctx context.Context, m facts.Machine, conn *talos.Conn) (pending string, err error) {
 				if pending := gate.Answering(m); pending != "" {
 					return pending, nil
 				}
@@ -73,7 +73,7 @@ func (o *operation) awaitRendering(ctx context.Context, sync journal.Sync) (rend
 }
 
 // unrendered says what Talos has yet to render. With patient, that includes what may rightly stay as it is.
-func unrendered(config *machineconfig.Config, sync journal.Sync, rendered snapshot.Manifests, patient bool) string {
+func unrendered(config *machineconfig.Config, sync journal.Sync, rendered facts.Manifests, patient bool) string {
 	const hint = " (talosctl logs controller-runtime says why if it cannot)"
 	image, wantedImage := kube.ProxyImage(rendered[machineconfig.ProxyManifest]), config.Get("cluster.proxy.image").Text()
 	if len(rendered) == 0 || image != "" && wantedImage != "" && image != wantedImage {
@@ -90,7 +90,7 @@ func unrendered(config *machineconfig.Config, sync journal.Sync, rendered snapsh
 		case m.ID == machineconfig.TokenManifest:
 			pending = m.Input != "" && kube.BootstrapToken(now) != m.Input
 		case m.Origin == machineconfig.FromConfig:
-			pending = !exists || pending && now.Digest() != snapshot.Manifest(objects).Digest()
+			pending = !exists || pending && now.Digest() != facts.Manifest(objects).Digest()
 		default:
 			pending = pending && patient || !exists && m.Origin == machineconfig.FromURL
 		}
@@ -107,10 +107,10 @@ func unrendered(config *machineconfig.Config, sync journal.Sync, rendered snapsh
 }
 
 // writeManifests writes nothing where the user has accepted that Kubernetes is down.
-func (o *operation) writeManifests(ctx context.Context, sync journal.Sync, objects snapshot.Manifest) (written bool, _ error) {
+func (o *operation) writeManifests(ctx context.Context, sync journal.Sync, objects facts.Manifest) (written bool, _ error) {
 	var findings finding.List
 	err := o.withKubernetes(ctx, func(ctx context.Context) (_ string, err error) {
-		var changed []snapshot.Ref
+		var changed []facts.Ref
 		changed, findings, err = o.Observer.Kube.SyncManifests(ctx, objects, sync.Edited)
 		o.announceObjects("updated", changed)
 		written = err == nil
@@ -130,9 +130,9 @@ func (o *operation) awaitToken(ctx context.Context) error {
 	token := o.node.Desired.Config.Get("cluster.token").Text()
 	return o.withKubernetes(ctx, func(ctx context.Context) (string, error) {
 		switch o.Observer.Kube.KnowsToken(ctx, token) {
-		case snapshot.Unknown:
+		case facts.Unknown:
 			return "", errors.New("the bootstrap token cannot be read")
-		case snapshot.No:
+		case facts.No:
 			return "Kubernetes to take the new bootstrap token", nil
 		}
 		return "", nil
@@ -141,12 +141,12 @@ func (o *operation) awaitToken(ctx context.Context) error {
 
 // pruneManifests spares what any control plane still renders, since that would create it again. One
 // that is down has the old config yet, so its own apply deletes what it has brought back.
-func (o *operation) pruneManifests(ctx context.Context, dropped []snapshot.Ref, rendered snapshot.Manifests) error {
+func (o *operation) pruneManifests(ctx context.Context, dropped []facts.Ref, rendered facts.Manifests) error {
 	if len(dropped) == 0 {
 		return nil
 	}
 	return o.withKubernetes(ctx, func(ctx context.Context) (string, error) {
-		var wanted []snapshot.Ref
+		var wanted []facts.Ref
 		for _, node := range o.Cluster.ControlPlanes() {
 			manifests, err := rendered, error(nil)
 			if node.Name != o.node.Name {
@@ -170,7 +170,7 @@ func (o *operation) pruneManifests(ctx context.Context, dropped []snapshot.Ref, 
 	})
 }
 
-func (o *operation) announceObjects(verb string, objects []snapshot.Ref) {
+func (o *operation) announceObjects(verb string, objects []facts.Ref) {
 	var names []string
 	for _, object := range objects {
 		names = append(names, object.String())

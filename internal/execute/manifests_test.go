@@ -4,10 +4,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/cluster/journal"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/snapshot"
 )
 
 func TestASyncWaitsUntilTalosHasRenderedTheNewConfig(t *testing.T) {
@@ -19,7 +19,7 @@ func TestASyncWaitsUntilTalosHasRenderedTheNewConfig(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	manifest := func(text string) snapshot.Manifest {
+	manifest := func(text string) facts.Manifest {
 		objects, err := machineconfig.Manifest{Origin: machineconfig.FromConfig, Input: text}.Objects()
 		if err != nil {
 			t.Fatal(err)
@@ -27,12 +27,12 @@ func TestASyncWaitsUntilTalosHasRenderedTheNewConfig(t *testing.T) {
 		return objects
 	}
 	old := manifest("kind: Old")
-	token := func(secret string) snapshot.Manifest {
+	token := func(secret string) facts.Manifest {
 		return manifest("apiVersion: v1\nkind: Secret\nstringData: {token-id: abcdef, token-secret: " + secret + "}")
 	}
 	for _, c := range []struct {
 		id       string
-		rendered snapshot.Manifest
+		rendered facts.Manifest
 		// want is whether it waits at first, and whether it does so to the end.
 		want [2]bool
 	}{
@@ -48,7 +48,7 @@ func TestASyncWaitsUntilTalosHasRenderedTheNewConfig(t *testing.T) {
 		{machineconfig.TokenManifest, token("ffffffffffffffff"), [2]bool{true, true}},
 		{machineconfig.TokenManifest, token("0123456789abcdef"), [2]bool{}},
 	} {
-		sync, rendered := journal.Sync{Manifests: map[string]string{plan.ManifestKey(c.id): old.Digest()}}, snapshot.Manifests{"01-other": old}
+		sync, rendered := journal.Sync{Manifests: map[string]string{plan.ManifestKey(c.id): old.Digest()}}, facts.Manifests{"01-other": old}
 		if c.rendered != nil {
 			rendered[c.id] = c.rendered
 		}

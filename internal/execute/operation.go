@@ -6,14 +6,14 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/talward/talward/internal/event"
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/journal"
+	"github.com/talward/talward/internal/cluster/kube"
+	"github.com/talward/talward/internal/execute/event"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/kube"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/model/spec"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/spec"
 )
 
 // operation is one node's way through its steps.
@@ -32,7 +32,7 @@ type operation struct {
 	entry  journal.Entry
 	opened bool
 	// expected is the machine as this operation last left it.
-	expected snapshot.Machine
+	expected facts.Machine
 	// nodeName is the kubelet's, as last seen.
 	nodeName string
 	// alone says that the cluster has no other Node, and sawOthers that the gates have just seen some.
@@ -61,7 +61,7 @@ type operation struct {
 	wiped []string
 
 	// host is the machine's memory once its huge pages are there.
-	host snapshot.Topology
+	host facts.Topology
 	// reinstalls says that this run has gone back to the installer.
 	reinstalls bool
 	// installerError is why an install or a legacy upgrade failed, if Talos was heard to say so.
@@ -81,7 +81,7 @@ func newOperation(x *Executor, p *plan.Plan, node *plan.Node) *operation {
 		// A broken node may not know its name.
 		o.nodeName = node.NodeName
 	}
-	if node.Loss.Leaves && node.Seen.Access == snapshot.Configured && node.AnswersAt != "" {
+	if node.Loss.Leaves && node.Seen.Access == facts.Configured && node.AnswersAt != "" {
 		// Its successor may have the address in the file already.
 		o.spec = new(*o.spec)
 		o.spec.Address = node.Seen.Address

@@ -6,12 +6,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/wait"
+	"github.com/talward/talward/internal/cluster/talos"
 	"github.com/talward/talward/internal/gate"
+	"github.com/talward/talward/internal/model/facts"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/talos"
-	"github.com/talward/talward/internal/wait"
 )
 
 const handOverPatience = 15 * time.Second
@@ -21,7 +21,7 @@ const handOverPatience = 15 * time.Second
 func (o *operation) handOver(ctx context.Context) error {
 	announced := false
 	err := o.awaitFor(ctx, handOverPatience, func(ctx context.Context) (string, error) {
-		return o.look(ctx, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) (string, error) {
+		return o.look(ctx, func(ctx context.Context, m facts.Machine, conn *talos.Conn) (string, error) {
 			if !m.Etcd.Healthy() || m.Etcd.Leader != m.Etcd.MemberID || len(m.Etcd.Members) < 2 {
 				return "", nil
 			}
@@ -48,8 +48,8 @@ func (o *operation) handOver(ctx context.Context) error {
 func (o *operation) reboot(ctx context.Context) error {
 	accepted := false
 	return o.await(ctx, func(ctx context.Context) (string, error) {
-		pending, err := o.look(ctx, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) (string, error) {
-			if m.Access == snapshot.Configured && m.BootID != o.entry.BootID || m.Stage == "rebooting" {
+		pending, err := o.look(ctx, func(ctx context.Context, m facts.Machine, conn *talos.Conn) (string, error) {
+			if m.Access == facts.Configured && m.BootID != o.entry.BootID || m.Stage == "rebooting" {
 				return "", nil
 			}
 			if pending := gate.Answering(m); pending != "" {
@@ -78,9 +78,9 @@ func (o *operation) portOpens() sign {
 }
 
 func (o *operation) awaitReboot(ctx context.Context) error {
-	return o.watchFor(ctx, o.portOpens(), func(_ context.Context, m snapshot.Machine, _ *talos.Conn) (string, error) {
+	return o.watchFor(ctx, o.portOpens(), func(_ context.Context, m facts.Machine, _ *talos.Conn) (string, error) {
 		switch {
-		case m.Access == snapshot.Maintenance:
+		case m.Access == facts.Maintenance:
 			return "", finding.NodeUnhealthy.Errorf("the machine came back in maintenance mode").
 				Fixf("check that it boots from its disk and not from the installation media")
 		case m.BootID == o.entry.BootID:
@@ -108,7 +108,7 @@ func (o *operation) kubeletReports(ctx context.Context, every time.Duration) boo
 }
 
 func (o *operation) awaitHealthy(ctx context.Context) error {
-	return o.watchFor(ctx, o.kubeletReports, func(ctx context.Context, m snapshot.Machine, _ *talos.Conn) (string, error) {
+	return o.watchFor(ctx, o.kubeletReports, func(ctx context.Context, m facts.Machine, _ *talos.Conn) (string, error) {
 		optional := o.node.Accepted.Has(finding.KubernetesUnreachable)
 		if pending := gate.TalosHealth(m, !optional); pending != "" {
 			return pending, nil

@@ -5,12 +5,12 @@ import (
 	"context"
 	"time"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/kube"
-	"github.com/talward/talward/internal/shell"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/wait"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/shell"
+	"github.com/talward/talward/internal/base/wait"
+	"github.com/talward/talward/internal/cluster/journal"
+	"github.com/talward/talward/internal/cluster/kube"
+	"github.com/talward/talward/internal/model/facts"
 )
 
 // deadAfter is how long a kubelet, which reports every ten seconds, must be silent.
@@ -20,7 +20,7 @@ const deadAfter = 15 * time.Second
 // would go on running its pods, and register again.
 func (o *operation) awaitDead(ctx context.Context) error {
 	// Without Kubernetes, a blank machine at the node's address is all the proof that there can be.
-	if o.node.Accepted.Has(finding.NodeUnreachable) || o.node.Seen.Access == snapshot.Maintenance && o.doesWithout(ctx, finding.KubernetesUnreachable) {
+	if o.node.Accepted.Has(finding.NodeUnreachable) || o.node.Seen.Access == facts.Maintenance && o.doesWithout(ctx, finding.KubernetesUnreachable) {
 		return nil
 	}
 	var since time.Time
@@ -77,8 +77,8 @@ func notDead() error {
 }
 
 // stillGone refuses to go on with a plan for a dead or blank machine that is a node again.
-func (o *operation) stillGone(m snapshot.Machine) error {
-	if m.Access != snapshot.Configured {
+func (o *operation) stillGone(m facts.Machine) error {
+	if m.Access != facts.Configured {
 		return nil
 	}
 	return finding.Refuse(finding.ConfigChanged.Errorf("the machine answers with a config, which it did not when the plan was made").Fixf("run the same command again"))
@@ -86,7 +86,7 @@ func (o *operation) stillGone(m snapshot.Machine) error {
 
 // deleteNode comes after the reset, since a running kubelet would register again.
 func (o *operation) deleteNode(ctx context.Context) error {
-	if o.node.Seen.Access != snapshot.Configured {
+	if o.node.Seen.Access != facts.Configured {
 		if err := o.stillGone(o.Observer.Machine(ctx, o.spec)); err != nil {
 			return err
 		}
@@ -135,9 +135,9 @@ func (o *operation) awaitMachine(ctx context.Context) error {
 		switch m := o.Observer.Machine(ctx, node); {
 		case o.entry.Replaced.SucceededBy(m):
 			return "", nil
-		case m.Access == snapshot.Maintenance:
+		case m.Access == facts.Maintenance:
 			state = "; the old one is there, and --same-machine would install it again"
-		case m.Access == snapshot.Configured:
+		case m.Access == facts.Configured:
 			return "", finding.Refuse(finding.ConfigChanged.Errorf("the machine at %s has a config, so it may be the old one running again", m.Address).
 				Fixf("talward replace %[1]s wipes and removes it; if it is the new one, talward apply %[1]s keeps it", node.Name))
 		default:

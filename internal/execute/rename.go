@@ -4,18 +4,18 @@ import (
 	"context"
 	"strings"
 
+	"github.com/talward/talward/internal/cluster/journal"
+	"github.com/talward/talward/internal/cluster/kube"
+	"github.com/talward/talward/internal/cluster/talos"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/kube"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/talos"
+	"github.com/talward/talward/internal/model/facts"
 )
 
 // retireNode deletes each Node that the machine had under another name, once it is seen
 // to be a working Node under its new one. It never gives up on Kubernetes, since only
 // the journal knows those names.
 func (o *operation) retireNode(ctx context.Context) error {
-	return o.watch(ctx, func(ctx context.Context, m snapshot.Machine, _ *talos.Conn) (string, error) {
+	return o.watch(ctx, func(ctx context.Context, m facts.Machine, _ *talos.Conn) (string, error) {
 		if m.NodeName == "" && !m.Unregistered {
 			return "the kubelet to get its name", nil
 		}
@@ -31,7 +31,7 @@ func (o *operation) retireNode(ctx context.Context) error {
 	})
 }
 
-func (o *operation) retire(ctx context.Context, m snapshot.Machine, former journal.FormerNode) (pending string, _ error) {
+func (o *operation) retire(ctx context.Context, m facts.Machine, former journal.FormerNode) (pending string, _ error) {
 	kubernetes := o.Observer.Kubernetes(ctx, former.Name)
 	if !kubernetes.Reachable {
 		return "the Kubernetes API (" + kubernetes.Problem + ")", nil

@@ -6,18 +6,18 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/talward/talward/internal/disk"
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/wait"
+	"github.com/talward/talward/internal/cluster/journal"
+	"github.com/talward/talward/internal/cluster/talos"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/talos"
-	"github.com/talward/talward/internal/wait"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/disk"
 )
 
 // isOld reports whether what answers is the machine that is being removed.
-func (o *operation) isOld(m snapshot.Machine) bool {
-	return m.Answers() && m.Identity.Same(snapshot.Identity{UUID: o.entry.UUID, MACs: o.entry.MACs})
+func (o *operation) isOld(m facts.Machine) bool {
+	return m.Answers() && m.Identity.Same(facts.Identity{UUID: o.entry.UUID, MACs: o.entry.MACs})
 }
 
 // awaitReset waits for maintenance mode. Silence proves nothing: a server may spend minutes
@@ -28,14 +28,14 @@ func (o *operation) awaitReset(ctx context.Context) error {
 			"talward discover finds that, and the node's install.address names it. If it stays off, pass --accept %s", finding.NotWiped)
 	// There is nothing left on the node to protect.
 	o.eviction = nil
-	var m snapshot.Machine
+	var m facts.Machine
 	err := o.await(ctx, func(ctx context.Context) (string, error) {
 		switch m = o.Observer.Machine(ctx, o.spec); {
 		case !o.isOld(m) && (o.isTakenOver(m) || o.node.Accepted.Has(finding.NotWiped)):
 			return "", nil
 		case !o.isOld(m):
 			return "the machine to come back in maintenance mode", nil
-		case m.Access == snapshot.Maintenance:
+		case m.Access == facts.Maintenance:
 			return "", nil
 		case !m.Settled() || m.BootID == o.entry.BootID:
 			return "the machine to go down", nil
@@ -61,7 +61,7 @@ func (o *operation) awaitReset(ctx context.Context) error {
 	return o.refuseUnlessAccepted(silent)
 }
 
-func (o *operation) isTakenOver(m snapshot.Machine) bool {
+func (o *operation) isTakenOver(m facts.Machine) bool {
 	return m.Answers() && m.Address == o.spec.Address && !o.isOld(m)
 }
 
@@ -73,8 +73,8 @@ func (o *operation) finishWipe(ctx context.Context) error {
 	}
 	var refused error
 	err := o.await(ctx, func(ctx context.Context) (pending string, err error) {
-		err = o.Observer.Visit(ctx, o.spec, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) error {
-			if !o.isOld(m) || m.Access != snapshot.Maintenance {
+		err = o.Observer.Visit(ctx, o.spec, func(ctx context.Context, m facts.Machine, conn *talos.Conn) error {
+			if !o.isOld(m) || m.Access != facts.Maintenance {
 				pending = "the machine to answer in maintenance mode"
 				return nil
 			}
@@ -102,7 +102,7 @@ func (o *operation) finishWipe(ctx context.Context) error {
 }
 
 // finishDisk wipes one device at most, and then has the caller look again.
-func (o *operation) finishDisk(ctx context.Context, m snapshot.Machine, conn *talos.Conn, wanted *journal.Disk) (pending string, _ error) {
+func (o *operation) finishDisk(ctx context.Context, m facts.Machine, conn *talos.Conn, wanted *journal.Disk) (pending string, _ error) {
 	d, found := wanted.On(m)
 	if wanted.Goal == journal.Reached {
 		return "", nil
@@ -113,7 +113,7 @@ func (o *operation) finishDisk(ctx context.Context, m snapshot.Machine, conn *ta
 	switch remains := o.entry.Remains(d); wanted.Goal {
 	case journal.LosesPartitions:
 		// Maintenance mode proves that STATE has no config, and Talos keeps hold of that partition.
-		if remains = slices.DeleteFunc(remains, func(v snapshot.Volume) bool { return v.PartitionLabel == "STATE" }); len(remains) == 0 {
+		if remains = slices.DeleteFunc(remains, func(v facts.Volume) bool { return v.PartitionLabel == "STATE" }); len(remains) == 0 {
 			return "", nil
 		}
 		device, what = remains[0].Path, remains[0].PartitionLabel

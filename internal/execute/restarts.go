@@ -7,12 +7,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/wait"
+	"github.com/talward/talward/internal/cluster/talos"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/talos"
-	"github.com/talward/talward/internal/wait"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 )
 
 // How long a program has to restart before it is taken that it will not. The
@@ -47,7 +47,7 @@ func (o *operation) awaitRestarts(ctx context.Context) error {
 // first config, and not every one does.
 func (o *operation) restartExtension(ctx context.Context, name string) error {
 	began := time.Now()
-	return o.watch(ctx, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) (string, error) {
+	return o.watch(ctx, func(ctx context.Context, m facts.Machine, conn *talos.Conn) (string, error) {
 		switch pending := gate.Answering(m); {
 		case pending != "" || m.Programs[name].Started != o.entry.Restarts[name]:
 			return pending, nil
@@ -68,7 +68,7 @@ func (o *operation) awaitPrograms(ctx context.Context, programs []string) error 
 	var unchanged []string
 	restarted := func(waitForAll bool) wait.Check {
 		return func(ctx context.Context) (string, error) {
-			return o.look(ctx, func(ctx context.Context, m snapshot.Machine, _ *talos.Conn) (string, error) {
+			return o.look(ctx, func(ctx context.Context, m facts.Machine, _ *talos.Conn) (string, error) {
 				unchanged = nil
 				for _, name := range programs {
 					switch now := m.Programs[name]; {

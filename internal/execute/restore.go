@@ -10,15 +10,15 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/talward/talward/internal/backup"
-	"github.com/talward/talward/internal/event"
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/safefile"
+	"github.com/talward/talward/internal/base/wait"
+	"github.com/talward/talward/internal/cluster/backup"
+	"github.com/talward/talward/internal/cluster/talos"
+	"github.com/talward/talward/internal/execute/event"
 	"github.com/talward/talward/internal/gate"
+	"github.com/talward/talward/internal/model/facts"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/safefile"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/talos"
-	"github.com/talward/talward/internal/wait"
 )
 
 // restoreParallel is how many nodes are in one phase at once.
@@ -81,8 +81,8 @@ func (o *operation) restoreGate(ctx context.Context) error {
 }
 
 // recovering reports whether this node has been told to recover, and has data since.
-func (o *operation) recovering(seen *snapshot.Cluster) bool {
-	return o.entry.Bootstrap && gate.EtcdData(seen.Machine(o.node.Name)) == snapshot.Yes
+func (o *operation) recovering(seen *facts.Cluster) bool {
+	return o.entry.Bootstrap && gate.EtcdData(seen.Machine(o.node.Name)) == facts.Yes
 }
 
 // saveMember keeps what the wipe takes, under a name that no later snapshot pushes out.
@@ -97,12 +97,12 @@ func (o *operation) saveMember(ctx context.Context) error {
 	if err := safefile.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	var saved *snapshot.Backup
+	var saved *facts.Backup
 	err := o.awaitFor(ctx, snapshotPatience, func(ctx context.Context) (string, error) {
 		// A large database takes longer than a visit allows for a call.
 		ctx, cancel := context.WithTimeout(ctx, o.Timeout)
 		defer cancel()
-		return o.look(ctx, func(_ context.Context, m snapshot.Machine, conn *talos.Conn) (_ string, err error) {
+		return o.look(ctx, func(_ context.Context, m facts.Machine, conn *talos.Conn) (_ string, err error) {
 			working = working || m.Etcd.Leader != 0
 			path := filepath.Join(dir, fmt.Sprintf("before-restore-%s-%s.db", m.Name, time.Now().UTC().Format("20060102T150405.000Z")))
 			if saved, err = backup.Take(ctx, path, m, conn); err != nil {

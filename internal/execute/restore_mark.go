@@ -3,11 +3,11 @@ package execute
 import (
 	"context"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/journal"
+	"github.com/talward/talward/internal/cluster/talos"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/talos"
+	"github.com/talward/talward/internal/model/facts"
 )
 
 // markRestore leaves word on the machine before anything is cleared. To another workstation, a
@@ -27,7 +27,7 @@ func (o *operation) mark(ctx context.Context) error {
 	if err := o.record(ctx); err != nil {
 		return err
 	}
-	return o.withMark(ctx, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) error {
+	return o.withMark(ctx, func(ctx context.Context, m facts.Machine, conn *talos.Conn) error {
 		// There is no Lease to keep two restores apart.
 		if other, marked := journal.MarkOn(m); marked && !other.Backup.Began.Equal(o.entry.Backup.Began) && m.Traces.Mark != o.node.Seen.Traces.Mark {
 			return finding.Refuse(finding.Locked.Errorf("someone else has begun a restore from %q since the plan was made", other.Backup.Path).Fixf("let that one finish"))
@@ -47,12 +47,12 @@ func (o *operation) unmark(ctx context.Context) error {
 		return nil
 	}
 	return o.prove(ctx, func(ctx context.Context) error {
-		return o.withMark(ctx, func(ctx context.Context, _ snapshot.Machine, conn *talos.Conn) error { return conn.DeleteMark(ctx) })
+		return o.withMark(ctx, func(ctx context.Context, _ facts.Machine, conn *talos.Conn) error { return conn.DeleteMark(ctx) })
 	})
 }
 
-func (o *operation) withMark(ctx context.Context, call func(context.Context, snapshot.Machine, *talos.Conn) error) error {
-	pending, err := o.look(ctx, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) (string, error) {
+func (o *operation) withMark(ctx context.Context, call func(context.Context, facts.Machine, *talos.Conn) error) error {
+	pending, err := o.look(ctx, func(ctx context.Context, m facts.Machine, conn *talos.Conn) (string, error) {
 		if pending := gate.Answering(m); pending != "" {
 			return pending, nil
 		}

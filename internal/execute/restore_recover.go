@@ -11,13 +11,13 @@ import (
 
 	"google.golang.org/grpc/codes"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/wait"
+	"github.com/talward/talward/internal/cluster/journal"
+	"github.com/talward/talward/internal/cluster/kube"
+	"github.com/talward/talward/internal/cluster/talos"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/kube"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/talos"
-	"github.com/talward/talward/internal/wait"
+	"github.com/talward/talward/internal/model/facts"
 )
 
 // recoverEtcd ends once the node runs etcd. The call is repeated only to the same node,
@@ -47,7 +47,7 @@ func (o *operation) recoverEtcd(ctx context.Context) error {
 
 		ctx, cancel := context.WithTimeout(ctx, o.Timeout)
 		defer cancel()
-		return o.look(ctx, func(_ context.Context, m snapshot.Machine, conn *talos.Conn) (string, error) {
+		return o.look(ctx, func(_ context.Context, m facts.Machine, conn *talos.Conn) (string, error) {
 			// An earlier call may be reading the upload just now.
 			if !o.entry.Bootstrap || !conn.HasUpload(ctx) {
 				if pending, err := o.upload(ctx, conn); pending != "" || err != nil {
@@ -85,13 +85,13 @@ func (o *operation) recoverEtcd(ctx context.Context) error {
 }
 
 // allCleared waits until every control plane that answers shows an empty data folder.
-func (o *operation) allCleared(seen *snapshot.Cluster) (pending string, err error) {
+func (o *operation) allCleared(seen *facts.Cluster) (pending string, err error) {
 	for _, m := range seen.ControlPlanes() {
 		planned := len(o.plan.Node(m.Name).Steps) > 0
 		switch data := gate.EtcdData(m); {
-		case data == snapshot.Yes:
+		case data == facts.Yes:
 			return "", finding.Refuse(unplannedData(m.Name))
-		case data == snapshot.Unknown && (planned || m.Access == snapshot.Configured):
+		case data == facts.Unknown && (planned || m.Access == facts.Configured):
 			pending = m.Name + " to show that it has no etcd data"
 		}
 	}

@@ -3,19 +3,19 @@ package execute
 import (
 	"context"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/wait"
+	"github.com/talward/talward/internal/cluster/talos"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/talos"
-	"github.com/talward/talward/internal/wait"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 )
 
 // rejoin reboots a control plane whose etcd has given up. Talos tries to join for half an
 // hour, and its API cannot start that service again.
 func (o *operation) rejoin(ctx context.Context) error {
 	gaveUp := false
-	err := o.watch(ctx, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) (string, error) {
+	err := o.watch(ctx, func(ctx context.Context, m facts.Machine, conn *talos.Conn) (string, error) {
 		if pending := gate.Answering(m); pending != "" || m.Etcd.Running {
 			return pending, nil
 		}
@@ -42,7 +42,7 @@ func (o *operation) rejoin(ctx context.Context) error {
 // restartKubelet also waits to hear from the new one: the snapshot's Node is Ready whatever it does.
 func (o *operation) restartKubelet(ctx context.Context) error {
 	accepted := false
-	return o.forWorker(o.watch(ctx, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) (string, error) {
+	return o.forWorker(o.watch(ctx, func(ctx context.Context, m facts.Machine, conn *talos.Conn) (string, error) {
 		switch kubelet := m.Programs[machineconfig.Kubelet]; {
 		case kubelet.Started != o.entry.Restarts[machineconfig.Kubelet]:
 			if !kubelet.Healthy || !o.hasReported(ctx, kubelet.Since) {

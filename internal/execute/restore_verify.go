@@ -3,16 +3,16 @@ package execute
 import (
 	"context"
 
-	"github.com/talward/talward/internal/backup"
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/backup"
+	"github.com/talward/talward/internal/cluster/talos"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/talos"
+	"github.com/talward/talward/internal/model/facts"
 )
 
 // verifyRestore reads the member's data back. That etcd runs shows only that somebody has bootstrapped it.
 func (o *operation) verifyRestore(ctx context.Context) error {
-	return o.patiently(ctx, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) (string, error) {
+	return o.patiently(ctx, func(ctx context.Context, m facts.Machine, conn *talos.Conn) (string, error) {
 		if m.Etcd.MemberID == 0 {
 			return "etcd to answer", nil
 		}

@@ -6,16 +6,16 @@ import (
 	"sync"
 	"time"
 
-	"github.com/talward/talward/internal/event"
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/wait"
+	"github.com/talward/talward/internal/cluster/journal"
+	"github.com/talward/talward/internal/cluster/talos"
+	"github.com/talward/talward/internal/execute/event"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/model/spec"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/spec"
-	"github.com/talward/talward/internal/talos"
-	"github.com/talward/talward/internal/wait"
 )
 
 // Settle waits for those of the nodes that an interrupted run left on their way
@@ -28,7 +28,7 @@ func (x *Executor) Settle(ctx context.Context, in plan.Input, removes bool) bool
 	waited := false
 	for _, node := range in.Nodes {
 		entry := entries[node.Name]
-		if in.Backup != nil && !entry.Touched && hidesEtcdData(in.Snapshot.Machine(node.Name)) {
+		if in.Backup != nil && !entry.Touched && hidesEtcdData(in.Facts.Machine(node.Name)) {
 			waited = true
 			waiting.Go(func() { x.awaitEtcdFolder(ctx, node) })
 			continue
@@ -38,14 +38,14 @@ func (x *Executor) Settle(ctx context.Context, in plan.Input, removes bool) bool
 		}
 		x.Observer.AlsoAt(node.Name, entry.Address)
 		overdue := entry.Replaced == nil && (entry.Failed || time.Since(entry.Updated) > x.Timeout)
-		if removes && overdue && in.Snapshot.Machine(node.Name).Access == snapshot.Unreachable {
+		if removes && overdue && in.Facts.Machine(node.Name).Access == facts.Unreachable {
 			continue
 		}
 		var desired []byte
 		if rendered := in.Desired.Node(node.Name); rendered != nil {
 			desired = rendered.Bytes
 		}
-		if unsettled(entry, in.Snapshot.Machine(node.Name), desired) == "" {
+		if unsettled(entry, in.Facts.Machine(node.Name), desired) == "" {
 			continue
 		}
 		waited = true
@@ -71,15 +71,15 @@ const etcdFolderTime = time.Minute
 
 // hidesEtcdData reports whether a control plane is too early in its boot to show whether it
 // has etcd data. A restore would take it for one that has, and ask to wipe it once more.
-func hidesEtcdData(m snapshot.Machine) bool {
-	return m.ControlPlane && m.Access == snapshot.Configured && m.Stage == snapshot.StageBooting && gate.EtcdData(m) == snapshot.Unknown
+func hidesEtcdData(m facts.Machine) bool {
+	return m.ControlPlane && m.Access == facts.Configured && m.Stage == facts.StageBooting && gate.EtcdData(m) == facts.Unknown
 }
 
 // awaitEtcdFolder leaves a boot that is stuck to the plan.
 func (x *Executor) awaitEtcdFolder(ctx context.Context, node *spec.Node) {
 	report := func(pending string) { x.Events(event.Event{Node: node.Name, Kind: event.Waiting, Text: pending}) }
 	_ = wait.Until(ctx, min(x.Timeout, etcdFolderTime), report, func(ctx context.Context) (pending string, _ error) {
-		_ = x.Observer.Visit(ctx, node, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) error {
+		_ = x.Observer.Visit(ctx, node, func(ctx context.Context, m facts.Machine, conn *talos.Conn) error {
 			if conn.ReadTraces(ctx, &m); hidesEtcdData(m) {
 				pending = "Talos to mount etcd's folder"
 			}
@@ -97,13 +97,13 @@ const (
 )
 
 // unsettled returns what a machine with an open operation has yet to do, or "".
-func unsettled(entry journal.Entry, m snapshot.Machine, desired []byte) string {
-	lostItsAddress := m.Access == snapshot.Unreachable && m.Squatter != ""
-	if m.Access == snapshot.Maintenance || m.Access == snapshot.Foreign || lostItsAddress {
+func unsettled(entry journal.Entry, m facts.Machine, desired []byte) string {
+	lostItsAddress := m.Access == facts.Unreachable && m.Squatter != ""
+	if m.Access == facts.Maintenance || m.Access == facts.Foreign || lostItsAddress {
 		return ""
 	}
 	// A machine that is being removed may never answer again.
-	if m.Access == snapshot.Unreachable && (entry.Operation == journal.Remove || entry.Operation == journal.Replace) {
+	if m.Access == facts.Unreachable && (entry.Operation == journal.Remove || entry.Operation == journal.Replace) {
 		return ""
 	}
 	if !m.Settled() {

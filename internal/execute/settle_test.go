@@ -3,23 +3,23 @@ package execute
 import (
 	"testing"
 
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/model/facts"
 )
 
 func TestARestoreWaitsOnlyForAControlPlaneThatCannotShowItsDataYet(t *testing.T) {
 	for name, c := range map[string]struct {
-		change func(*snapshot.Machine)
+		change func(*facts.Machine)
 		waits  bool
 	}{
-		"early in its boot": {func(*snapshot.Machine) {}, true},
-		"empty":             {func(m *snapshot.Machine) { m.Traces.EtcdData = snapshot.No }, false},
-		"with data":         {func(m *snapshot.Machine) { m.Traces.EtcdData = snapshot.Yes }, false},
-		"running etcd":      {func(m *snapshot.Machine) { m.Etcd.Running = true }, false},
-		"past its boot":     {func(m *snapshot.Machine) { m.Stage = snapshot.StageRunning }, false},
-		"blank":             {func(m *snapshot.Machine) { m.Access = snapshot.Maintenance }, false},
-		"a worker":          {func(m *snapshot.Machine) { m.ControlPlane = false }, false},
+		"early in its boot": {func(*facts.Machine) {}, true},
+		"empty":             {func(m *facts.Machine) { m.Traces.EtcdData = facts.No }, false},
+		"with data":         {func(m *facts.Machine) { m.Traces.EtcdData = facts.Yes }, false},
+		"running etcd":      {func(m *facts.Machine) { m.Etcd.Running = true }, false},
+		"past its boot":     {func(m *facts.Machine) { m.Stage = facts.StageRunning }, false},
+		"blank":             {func(m *facts.Machine) { m.Access = facts.Maintenance }, false},
+		"a worker":          {func(m *facts.Machine) { m.ControlPlane = false }, false},
 	} {
-		m := snapshot.Machine{ControlPlane: true, Access: snapshot.Configured, Stage: snapshot.StageBooting}
+		m := facts.Machine{ControlPlane: true, Access: facts.Configured, Stage: facts.StageBooting}
 		if c.change(&m); hidesEtcdData(m) != c.waits {
 			t.Errorf("%s: waits is %t", name, !c.waits)
 		}

@@ -4,10 +4,10 @@ import (
 	"context"
 	"slices"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/wait"
+	"github.com/talward/talward/internal/cluster/journal"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/wait"
 )
 
 // stop explains why a step failed, and undoes the operation if the machine has

@@ -4,11 +4,11 @@ import (
 	"context"
 	"time"
 
-	"github.com/talward/talward/internal/event"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/kube"
-	"github.com/talward/talward/internal/wait"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/wait"
+	"github.com/talward/talward/internal/cluster/journal"
+	"github.com/talward/talward/internal/cluster/kube"
+	"github.com/talward/talward/internal/execute/event"
 )
 
 // syncJournal leaves the journal local while Kubernetes does not answer.

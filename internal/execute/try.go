@@ -7,13 +7,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/wait"
+	"github.com/talward/talward/internal/cluster/journal"
+	"github.com/talward/talward/internal/cluster/talos"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/talos"
-	"github.com/talward/talward/internal/wait"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 )
 
 // tryWindow is how long Talos runs a tried config before it rolls back. A switch
@@ -25,7 +25,7 @@ func (o *operation) tryWindow() time.Duration {
 // try sends the config once. A second try would take the first as the config to
 // roll back to, so a call that gets no answer is not repeated.
 func (o *operation) try(ctx context.Context) error {
-	return o.watch(ctx, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) (string, error) {
+	return o.watch(ctx, func(ctx context.Context, m facts.Machine, conn *talos.Conn) (string, error) {
 		if pending := gate.Answering(m); pending != "" {
 			return pending, nil
 		}
@@ -46,7 +46,7 @@ func (o *operation) try(ctx context.Context) error {
 }
 
 // working notes what works before a try. What is broken already does not count against it.
-func (o *operation) working(ctx context.Context, m snapshot.Machine) *journal.Working {
+func (o *operation) working(ctx context.Context, m facts.Machine) *journal.Working {
 	o.Observer.ReadAPIServer(ctx, &m)
 	w := &journal.Working{
 		Direct: !m.Proxied, Etcd: m.Etcd.Healthy(),
@@ -85,7 +85,7 @@ func (o *operation) confirm(ctx context.Context) error {
 	lost := []string{"the network to settle"}
 	err := o.awaitFor(ctx, patience, func(ctx context.Context) (string, error) {
 		answered := false
-		pending, err := o.look(ctx, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) (string, error) {
+		pending, err := o.look(ctx, func(ctx context.Context, m facts.Machine, conn *talos.Conn) (string, error) {
 			answered = true
 			if missing := o.lostByTrial(ctx, m, before); len(missing) > 0 {
 				since, heartbeat, lost = time.Time{}, time.Time{}, missing
@@ -134,7 +134,7 @@ func (o *operation) reportedSince(ctx context.Context, first *time.Time) bool {
 }
 
 // lostByTrial returns what should work under the tried config and does not.
-func (o *operation) lostByTrial(ctx context.Context, m snapshot.Machine, before *journal.Working) (lost []string) {
+func (o *operation) lostByTrial(ctx context.Context, m facts.Machine, before *journal.Working) (lost []string) {
 	if !bytes.Equal(m.Active.Bytes, o.node.Trial) {
 		return []string{"the node to run the tried config"}
 	}
@@ -163,7 +163,7 @@ func (o *operation) awaitRollback(ctx context.Context, window time.Duration, bef
 	// The timer is Talos's, so a shorter --timeout does not apply.
 	err := wait.Until(ctx, max(time.Until(o.entry.TryUntil), 0)+max(window, timerSlack), nil, func(ctx context.Context) (string, error) {
 		answers = false
-		return o.look(ctx, func(_ context.Context, m snapshot.Machine, _ *talos.Conn) (string, error) {
+		return o.look(ctx, func(_ context.Context, m facts.Machine, _ *talos.Conn) (string, error) {
 			// A try that does not show may still be on its way to the node.
 			if answers = true; bytes.Equal(m.Active.Bytes, o.node.Trial) || time.Now().Before(o.entry.TryUntil) {
 				return "the rollback", nil

@@ -5,18 +5,18 @@ import (
 	"context"
 	"time"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/wait"
+	"github.com/talward/talward/internal/cluster/talos"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/talos"
-	"github.com/talward/talward/internal/tuning"
-	"github.com/talward/talward/internal/wait"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
+	"github.com/talward/talward/internal/nodeconfig/tuning"
 )
 
 // awaitPages goes by the kernel's own count, since Talos's status repeats the request.
 func (o *operation) awaitPages(ctx context.Context) error {
-	return o.watch(ctx, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) (string, error) {
+	return o.watch(ctx, func(ctx context.Context, m facts.Machine, conn *talos.Conn) (string, error) {
 		if pending := gate.Answering(m); pending != "" {
 			return pending, nil
 		}
@@ -41,7 +41,7 @@ func (o *operation) awaitPages(ctx context.Context) error {
 // the Node has them already.
 func (o *operation) advertisePages(ctx context.Context) error {
 	restarted := ""
-	return o.watch(ctx, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) (string, error) {
+	return o.watch(ctx, func(ctx context.Context, m facts.Machine, conn *talos.Conn) (string, error) {
 		kubernetes, kubelet := o.Observer.Kubernetes(ctx, m.NodeName), m.Programs[machineconfig.Kubelet]
 		if m.Unregistered || !kubernetes.Reachable && o.node.Accepted.Has(finding.KubernetesUnreachable) {
 			return "", nil
@@ -78,7 +78,7 @@ func (o *operation) dropCheckpoint(ctx context.Context) error {
 	if err := o.save(ctx, o.node.Detour); err != nil {
 		return err
 	}
-	return o.watch(ctx, func(_ context.Context, m snapshot.Machine, _ *talos.Conn) (string, error) {
+	return o.watch(ctx, func(_ context.Context, m facts.Machine, _ *talos.Conn) (string, error) {
 		if kubelet := m.Programs[machineconfig.Kubelet]; kubelet.Started == o.entry.BeforeDetour || !kubelet.Healthy {
 			return "a healthy kubelet under the policy none", nil
 		}
@@ -93,9 +93,9 @@ const configzPatience = 20 * time.Second
 // verifyCPUs asks the running kubelet. The config only says what Talos was given.
 func (o *operation) verifyCPUs(ctx context.Context) error {
 	wanted := tuning.CPUs(o.node.Desired.Config)
-	var running *snapshot.CPUSettings
+	var running *facts.CPUSettings
 	silentSince := time.Now()
-	err := o.watch(ctx, func(ctx context.Context, m snapshot.Machine, _ *talos.Conn) (string, error) {
+	err := o.watch(ctx, func(ctx context.Context, m facts.Machine, _ *talos.Conn) (string, error) {
 		if !m.Programs[machineconfig.Kubelet].Healthy {
 			silentSince = time.Now()
 			return "a healthy kubelet", nil

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/model/facts"
 )
 
 const (
@@ -24,7 +24,7 @@ type installWatch struct {
 }
 
 // see returns nothing while the machine shows no error.
-func (w *installWatch) see(m snapshot.Machine, now time.Time) (pending string, _ error) {
+func (w *installWatch) see(m facts.Machine, now time.Time) (pending string, _ error) {
 	if m.Install.Error == "" {
 		return "", nil
 	}

@@ -6,14 +6,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/talward/talward/internal/factory"
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/version"
+	"github.com/talward/talward/internal/cluster/factory"
+	"github.com/talward/talward/internal/cluster/journal"
+	"github.com/talward/talward/internal/cluster/talos"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/model/facts"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/talos"
-	"github.com/talward/talward/internal/version"
 )
 
 // register tells the factory of each schematic once in a run.
@@ -45,7 +45,7 @@ func (o *operation) register(ctx context.Context) error {
 func (o *operation) patiently(ctx context.Context, visit visitor) error {
 	long, cancel := context.WithTimeout(ctx, o.Timeout)
 	defer cancel()
-	return o.watch(ctx, func(_ context.Context, m snapshot.Machine, conn *talos.Conn) (string, error) {
+	return o.watch(ctx, func(_ context.Context, m facts.Machine, conn *talos.Conn) (string, error) {
 		return visit(long, m, conn)
 	})
 }
@@ -54,7 +54,7 @@ func (o *operation) patiently(ctx context.Context, visit visitor) error {
 func (o *operation) pull(ctx context.Context) error {
 	for _, image := range o.node.Images {
 		o.announce("pulling " + image.Reference)
-		err := o.patiently(ctx, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) (string, error) {
+		err := o.patiently(ctx, func(ctx context.Context, m facts.Machine, conn *talos.Conn) (string, error) {
 			if pending := gate.Answering(m); pending != "" {
 				return pending, nil
 			}
@@ -82,7 +82,7 @@ func (o *operation) pull(ctx context.Context) error {
 // overwrite the running one, which is what the node falls back to.
 func (o *operation) upgrade(ctx context.Context) error {
 	installation := o.entry.Upgrade
-	return o.patiently(ctx, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) (string, error) {
+	return o.patiently(ctx, func(ctx context.Context, m facts.Machine, conn *talos.Conn) (string, error) {
 		if installation.BootID != "" && (installation.Installed || installation.BootID != m.BootID || !m.Settled()) {
 			return "", nil
 		}
@@ -155,7 +155,7 @@ func (o *operation) awaitInstaller(ctx context.Context, conn *talos.Conn) (strin
 func (o *operation) upgradeLegacy(ctx context.Context) error {
 	o.listenForFailure(ctx, "upgrade")
 	installation := o.entry.Upgrade
-	return o.patiently(ctx, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) (string, error) {
+	return o.patiently(ctx, func(ctx context.Context, m facts.Machine, conn *talos.Conn) (string, error) {
 		if installation.BootID != "" && (installation.BootID != m.BootID || !m.Settled()) {
 			return "", nil
 		}
@@ -186,7 +186,7 @@ func (o *operation) upgradeLegacy(ctx context.Context) error {
 // verifyUpgrade comes once the node is healthy, because until then Talos may fall back. A
 // request whose answer was lost may never have arrived, and in a new boot it can be made again.
 func (o *operation) verifyUpgrade(ctx context.Context) error {
-	return o.watch(ctx, func(_ context.Context, m snapshot.Machine, _ *talos.Conn) (string, error) {
+	return o.watch(ctx, func(_ context.Context, m facts.Machine, _ *talos.Conn) (string, error) {
 		gaps := gate.Gaps(o.node.Desired, m)
 		if pending := gate.Answering(m); pending != "" || len(gaps) == 0 {
 			return pending, nil
@@ -215,7 +215,7 @@ func (o *operation) verifyUpgrade(ctx context.Context) error {
 
 // verifyPrograms keeps a phase of a Kubernetes upgrade from ending on old processes.
 func (o *operation) verifyPrograms(ctx context.Context) error {
-	return o.watch(ctx, func(ctx context.Context, m snapshot.Machine, _ *talos.Conn) (string, error) {
+	return o.watch(ctx, func(ctx context.Context, m facts.Machine, _ *talos.Conn) (string, error) {
 		return gate.Runs(o.node.Desired.Config, m, o.Observer.Kubernetes(ctx, o.nodeName).Nodes[o.nodeName]), nil
 	})
 }

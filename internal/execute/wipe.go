@@ -5,11 +5,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/talward/talward/internal/disk"
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/talos"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/talos"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/disk"
 )
 
 // wipe asks until the machine is seen to act on it. The request goes over the
@@ -19,7 +19,7 @@ func (o *operation) wipe(ctx context.Context) error {
 	accepted := false
 	return o.await(ctx, func(ctx context.Context) (string, error) {
 		answered := false
-		pending, err := o.look(ctx, func(ctx context.Context, m snapshot.Machine, conn *talos.Conn) (string, error) {
+		pending, err := o.look(ctx, func(ctx context.Context, m facts.Machine, conn *talos.Conn) (string, error) {
 			answered = true
 			if o.entry.ResetSent && (!m.Settled() || o.reset && m.BootID != o.entry.BootID) {
 				return "", nil
@@ -63,13 +63,13 @@ func (o *operation) wipe(ctx context.Context) error {
 }
 
 // request names the data disks as the kernel numbers them now.
-func (o *operation) request(m snapshot.Machine, left []string) (talos.Wipe, error) {
+func (o *operation) request(m facts.Machine, left []string) (talos.Wipe, error) {
 	request := talos.Wipe{SystemDisk: o.node.WipesSystemDisk}
 	if !request.SystemDisk {
 		request.Volumes = slices.DeleteFunc(slices.Clone(o.node.Loss.Volumes), func(volume string) bool { return !slices.Contains(left, volume) })
 	}
 	for _, planned := range o.node.DataDisks {
-		same := slices.DeleteFunc(slices.Clone(m.Disks), func(d snapshot.Disk) bool {
+		same := slices.DeleteFunc(slices.Clone(m.Disks), func(d facts.Disk) bool {
 			return !disk.Same(d, planned) || m.BootID == o.node.Seen.BootID && d.Path != planned.Path
 		})
 		if len(same) != 1 {
@@ -83,10 +83,10 @@ func (o *operation) request(m snapshot.Machine, left []string) (talos.Wipe, erro
 
 // awaitWipe proves the wipe by the partitions' ids.
 func (o *operation) awaitWipe(ctx context.Context) error {
-	return o.watch(ctx, func(_ context.Context, m snapshot.Machine, _ *talos.Conn) (string, error) {
+	return o.watch(ctx, func(_ context.Context, m facts.Machine, _ *talos.Conn) (string, error) {
 		left, known := gate.Unwiped(m, o.entry.Wipe)
 		switch {
-		case m.Access == snapshot.Maintenance:
+		case m.Access == facts.Maintenance:
 			return "", finding.NodeUnhealthy.Errorf("the machine came back in maintenance mode").
 				Fixf("check that it boots from its disk and not from the installation media; if its config is gone: talward apply %s", m.Name)
 		case o.reset && m.BootID == o.entry.BootID:

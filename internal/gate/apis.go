@@ -6,15 +6,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/version"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/version"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 )
 
 // RemovedAPIs warns of APIs that are in use and that a Kubernetes release no longer
 // serves. It never refuses: Kubernetes's own controllers list every API that is served.
-func RemovedAPIs(seen snapshot.Deprecated, to version.Minor) (findings finding.List) {
+func RemovedAPIs(seen facts.Deprecated, to version.Minor) (findings finding.List) {
 	for _, api := range seen.APIs {
 		if api.Removed <= to {
 			findings.Add(finding.RemovedAPI.Warnf("a client has asked for %s in %s, which Kubernetes %s removes", api.Resource, path.Join(api.Group, api.Version), api.Removed).

@@ -4,24 +4,24 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/version"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/version"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 )
 
 func TestRemovedAPIs(t *testing.T) {
-	apis := []snapshot.DeprecatedAPI{{Group: "networking.k8s.io", Version: "v1beta1", Resource: "ipaddresses", Removed: 37}}
+	apis := []facts.DeprecatedAPI{{Group: "networking.k8s.io", Version: "v1beta1", Resource: "ipaddresses", Removed: 37}}
 	for _, c := range []struct {
-		seen snapshot.Deprecated
+		seen facts.Deprecated
 		to   version.Minor
 		code finding.Code
 		says string
 	}{
-		{snapshot.Deprecated{Read: 3, APIs: apis}, 36, "", ""},
-		{snapshot.Deprecated{Read: 3, APIs: apis}, 37, finding.RemovedAPI, "ipaddresses in networking.k8s.io/v1beta1"},
-		{snapshot.Deprecated{Read: 2, Problems: []string{"cp3: refused"}}, 37, finding.RemovedAPIsUnknown, "cp3: refused"},
-		{snapshot.Deprecated{}, 37, finding.RemovedAPIsUnknown, "not known"},
+		{facts.Deprecated{Read: 3, APIs: apis}, 36, "", ""},
+		{facts.Deprecated{Read: 3, APIs: apis}, 37, finding.RemovedAPI, "ipaddresses in networking.k8s.io/v1beta1"},
+		{facts.Deprecated{Read: 2, Problems: []string{"cp3: refused"}}, 37, finding.RemovedAPIsUnknown, "cp3: refused"},
+		{facts.Deprecated{}, 37, finding.RemovedAPIsUnknown, "not known"},
 	} {
 		got := RemovedAPIs(c.seen, c.to)
 		if c.code == "" && len(got) > 0 || c.code != "" && (len(got) != 1 || !got.Has(c.code) || got.HasErrors() || !strings.Contains(got[0].Message, c.says)) {

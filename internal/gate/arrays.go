@@ -6,13 +6,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 )
 
 // unlikeArrays compares logical volumes and RAID arrays with their documents.
-func unlikeArrays(config *machineconfig.Config, have snapshot.Arrays) (findings finding.List) {
+func unlikeArrays(config *machineconfig.Config, have facts.Arrays) (findings finding.List) {
 	const anew = "or copy its data to a new one under another name"
 	for _, volume := range config.OfKind("LVMLogicalVolumeConfig") {
 		name, wanted := volume.Get("provisioning", "volumeGroup").Text()+"/"+volume.Document.ID.Name, volume.Get("type")

@@ -4,15 +4,15 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/journal"
+	"github.com/talward/talward/internal/model/facts"
 )
 
 // HasEtcd reports whether a control plane runs etcd or holds its data.
-func HasEtcd(cluster *snapshot.Cluster) bool {
-	return slices.ContainsFunc(cluster.ControlPlanes(), func(m snapshot.Machine) bool {
-		return m.Etcd.Running || m.Traces.EtcdData == snapshot.Yes
+func HasEtcd(cluster *facts.Cluster) bool {
+	return slices.ContainsFunc(cluster.ControlPlanes(), func(m facts.Machine) bool {
+		return m.Etcd.Running || m.Traces.EtcdData == facts.Yes
 	})
 }
 
@@ -21,28 +21,28 @@ func HasEtcd(cluster *snapshot.Cluster) bool {
 // cluster beside the first.
 //
 // While early, a machine that is still booting does not count against it.
-func Bootstrap(cluster *snapshot.Cluster, early bool) finding.List {
+func Bootstrap(cluster *facts.Cluster, early bool) finding.List {
 	var signs, doubts, restoring []string
 	switch fault := cluster.Kubernetes.AtEndpoint; {
 	case cluster.Kubernetes.Reachable:
 		signs = append(signs, "Kubernetes answers")
-	case fault == snapshot.OtherCA:
+	case fault == facts.OtherCA:
 		doubts = append(doubts, "a server with another CA answers at the endpoint")
-	case fault == snapshot.OtherName || fault == snapshot.OutOfDate:
+	case fault == facts.OtherName || fault == facts.OutOfDate:
 		doubts = append(doubts, "a server with a certificate from this cluster's CA answers at the endpoint")
 	}
 	for _, m := range cluster.Machines {
 		switch m.Access {
-		case snapshot.Unreachable:
+		case facts.Unreachable:
 			doubts = append(doubts, m.Name+" does not answer")
-		case snapshot.Foreign:
+		case facts.Foreign:
 			signs = append(signs, m.Name+" is configured with other secrets")
-		case snapshot.Maintenance:
+		case facts.Maintenance:
 			// Wiping STATE alone leaves a machine in maintenance mode with its data.
-			if i := slices.IndexFunc(m.Disks, func(d snapshot.Disk) bool { return d.HasPartition("EPHEMERAL") || d.HasPartition("ETCD") }); i >= 0 {
+			if i := slices.IndexFunc(m.Disks, func(d facts.Disk) bool { return d.HasPartition("EPHEMERAL") || d.HasPartition("ETCD") }); i >= 0 {
 				doubts = append(doubts, fmt.Sprintf("%s has the data partition of an earlier Talos on %s", m.Name, m.Disks[i].Path))
 			}
-		case snapshot.Configured:
+		case facts.Configured:
 			if _, marked := journal.MarkOn(m); marked || journal.IsForRestore(m.Active.Bytes) {
 				restoring = append(restoring, m.Name)
 			}
@@ -50,7 +50,7 @@ func Bootstrap(cluster *snapshot.Cluster, early bool) finding.List {
 				signs = append(signs, sign)
 			} else if !early && m.Traces.MarkProblem != "" {
 				doubts = append(doubts, m.Name+" has not shown whether a restore is under way")
-			} else if !early && (m.Traces.Joined == snapshot.Unknown || m.ControlPlane && m.Traces.EtcdData == snapshot.Unknown) {
+			} else if !early && (m.Traces.Joined == facts.Unknown || m.ControlPlane && m.Traces.EtcdData == facts.Unknown) {
 				doubts = append(doubts, m.Name+" has not shown what is in /var")
 			}
 		}
@@ -72,15 +72,15 @@ func Bootstrap(cluster *snapshot.Cluster, early bool) finding.List {
 	return findings
 }
 
-func trace(cluster *snapshot.Cluster, m snapshot.Machine) string {
+func trace(cluster *facts.Cluster, m facts.Machine) string {
 	switch {
-	case m.Etcd.Running || m.Traces.EtcdData == snapshot.Yes:
+	case m.Etcd.Running || m.Traces.EtcdData == facts.Yes:
 		return m.Name + " holds etcd data"
-	case m.Traces.Joined == snapshot.Yes:
+	case m.Traces.Joined == facts.Yes:
 		return m.Name + " has joined a cluster before"
 	}
 	for _, peer := range m.Traces.ControlPlanes {
-		if !slices.ContainsFunc(cluster.Machines, func(o snapshot.Machine) bool { return sameHost(peer, o.Name) || sameHost(peer, o.NodeName) }) {
+		if !slices.ContainsFunc(cluster.Machines, func(o facts.Machine) bool { return sameHost(peer, o.Name) || sameHost(peer, o.NodeName) }) {
 			return fmt.Sprintf("%s sees a control plane %s that is not in the file", m.Name, peer)
 		}
 	}

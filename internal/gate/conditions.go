@@ -6,17 +6,17 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/talward/talward/internal/condition"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/shell"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/shell"
+	"github.com/talward/talward/internal/model/condition"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/model/spec"
 )
 
 // Conditions refuses while one of the user's own conditions is not known to hold.
-func Conditions(seen *snapshot.Cluster, file spec.Gates, t Target) (findings finding.List) {
+func Conditions(seen *facts.Cluster, file spec.Gates, t Target) (findings finding.List) {
 	for i, c := range file.Conditions {
-		matched := snapshot.Matched{Problem: cmp.Or(seen.Kubernetes.Problem, "it was not asked for")}
+		matched := facts.Matched{Problem: cmp.Or(seen.Kubernetes.Problem, "it was not asked for")}
 		if i < len(seen.Conditions) {
 			matched = seen.Conditions[i]
 		}
@@ -27,7 +27,7 @@ func Conditions(seen *snapshot.Cluster, file spec.Gates, t Target) (findings fin
 	return findings
 }
 
-func judgeCondition(c spec.Condition, matched snapshot.Matched, node string) (findings finding.List) {
+func judgeCondition(c spec.Condition, matched facts.Matched, node string) (findings finding.List) {
 	kind, code := c.Kind.Value, finding.ConditionUnmet
 	expression, err := condition.Compile(c.Expression.Value)
 	switch {

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/model/spec"
 )
 
 func oneCondition(apiVersion, kind, expression string) spec.Gates {
@@ -20,21 +20,21 @@ func oneCondition(apiVersion, kind, expression string) spec.Gates {
 }
 
 func TestConditions(t *testing.T) {
-	ready := func(counts ...any) snapshot.Conditions {
-		var matched snapshot.Matched
+	ready := func(counts ...any) facts.Conditions {
+		var matched facts.Matched
 		for i, count := range counts {
-			object := snapshot.Object{Name: fmt.Sprint("db/pg", i), Fields: map[string]any{"primary": "w2"}}
+			object := facts.Object{Name: fmt.Sprint("db/pg", i), Fields: map[string]any{"primary": "w2"}}
 			if count != nil {
 				object.Fields["ready"] = count
 			}
 			matched.Objects = append(matched.Objects, object)
 		}
-		return snapshot.Conditions{matched}
+		return facts.Conditions{matched}
 	}
 	const enough = "object.ready >=\n  2"
 	for _, c := range []struct {
 		expression string
-		seen       snapshot.Conditions
+		seen       facts.Conditions
 		want       []string
 	}{
 		{enough, ready(2, 3), nil},
@@ -48,10 +48,10 @@ func TestConditions(t *testing.T) {
 		{"object.ready", ready(1), []string{"must be true or false"}},
 		{"object.", ready(1), []string{"does not compile"}},
 		{enough, ready(), []string{"matches no StatefulSet with labels app=pg in namespace db"}},
-		{enough, snapshot.Conditions{{Problem: "forbidden"}}, []string{"StatefulSet cannot be read: forbidden"}},
+		{enough, facts.Conditions{{Problem: "forbidden"}}, []string{"StatefulSet cannot be read: forbidden"}},
 		{enough, nil, []string{"cannot be read"}},
 	} {
-		findings := Conditions(&snapshot.Cluster{Conditions: c.seen}, oneCondition("apps/v1", "StatefulSet", c.expression), Target{Name: "W1.example", NodeName: "w1"})
+		findings := Conditions(&facts.Cluster{Conditions: c.seen}, oneCondition("apps/v1", "StatefulSet", c.expression), Target{Name: "W1.example", NodeName: "w1"})
 		if (len(findings) == 0) != (c.want == nil) {
 			t.Errorf("%s over %v: got %v", c.expression, c.seen, findings)
 		}
@@ -65,7 +65,7 @@ func TestConditions(t *testing.T) {
 }
 
 func TestAConditionNeverQuotesASecret(t *testing.T) {
-	seen := &snapshot.Cluster{Conditions: snapshot.Conditions{{Objects: []snapshot.Object{
+	seen := &facts.Cluster{Conditions: facts.Conditions{{Objects: []facts.Object{
 		{Name: "db/login", Fields: map[string]any{"data": map[string]any{"password": "aHVudGVyMg"}}},
 	}}}}
 	const quoting = "object.data[object.data.password] == ''"

@@ -9,9 +9,9 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/shell"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/shell"
+	"github.com/talward/talward/internal/model/facts"
 )
 
 // The short name of lost data is its claim's, or one of these and its volume's.
@@ -29,7 +29,7 @@ var onOwnDisks = []string{
 // LocalData refuses to destroy the only copy of a claim's data, and returns the
 // short names of such claims for EmptiedClaims. Ask before the drain: only its pod
 // shows that a hostPath volume without an affinity has its newest data on this node.
-func LocalData(seen *snapshot.Cluster, t Target) (findings finding.List, claims []string) {
+func LocalData(seen *facts.Cluster, t Target) (findings finding.List, claims []string) {
 	if !t.Loss.Wipes() {
 		return nil, nil
 	}
@@ -69,7 +69,7 @@ func LocalData(seen *snapshot.Cluster, t Target) (findings finding.List, claims 
 	return findings.On(t.Name), claims
 }
 
-func claimsProblem(seen *snapshot.Cluster, t Target) string {
+func claimsProblem(seen *facts.Cluster, t Target) string {
 	switch {
 	case !seen.Kubernetes.Reachable:
 		return "Kubernetes does not answer (" + seen.Kubernetes.Problem + ")"
@@ -86,7 +86,7 @@ func claimsUnknown(t Target, problem string) finding.Finding {
 
 func (t Target) kubernetesName() string { return cmp.Or(t.NodeName, t.Name) }
 
-func (t Target) losesClaim(claim snapshot.Claim) bool {
+func (t Target) losesClaim(claim facts.Claim) bool {
 	if claim.Path != "" {
 		return t.losesPath(claim.Path)
 	}
@@ -95,15 +95,15 @@ func (t Target) losesClaim(claim snapshot.Claim) bool {
 
 // leavesWithOSD reports whether a claim is that of an OSD which leaves with the node. Ceph's
 // gate counts the other copies then, and the disk may come back in the next machine.
-func (t Target) leavesWithOSD(ceph snapshot.Ceph, claim snapshot.Claim) bool {
-	return t.Loss.Leaves && !claim.Released && slices.ContainsFunc(ceph.Clusters, func(c snapshot.CephCluster) bool {
-		return len(c.Pools) > 0 && slices.ContainsFunc(c.OSDs, func(osd snapshot.CephDaemon) bool {
+func (t Target) leavesWithOSD(ceph facts.Ceph, claim facts.Claim) bool {
+	return t.Loss.Leaves && !claim.Released && slices.ContainsFunc(ceph.Clusters, func(c facts.CephCluster) bool {
+		return len(c.Pools) > 0 && slices.ContainsFunc(c.OSDs, func(osd facts.CephDaemon) bool {
 			return osd.Claim == claim.Name && osd.Node == t.kubernetesName() && !osd.Portable
 		})
 	})
 }
 
-func shortName(claim snapshot.Claim) string {
+func shortName(claim facts.Claim) string {
 	if claim.Released {
 		// Another claim may have the name by now.
 		return releasedPrefix + claim.Volume
@@ -111,19 +111,19 @@ func shortName(claim snapshot.Claim) string {
 	return claim.Name
 }
 
-func describeLoss(claim snapshot.Claim) string {
+func describeLoss(claim facts.Claim) string {
 	place := "at " + claim.Path
 	if claim.Path == "" {
 		place = "in a place that its driver does not show"
 	}
-	facts := fmt.Sprintf("%s %s, %s", humanize.IBytes(claim.Size), place, cmp.Or(claim.Provisioner, "made by hand"))
+	details := fmt.Sprintf("%s %s, %s", humanize.IBytes(claim.Size), place, cmp.Or(claim.Provisioner, "made by hand"))
 	if claim.Released {
-		facts += ", released and kept as volume " + claim.Volume
+		details += ", released and kept as volume " + claim.Volume
 	}
-	return claim.Name + " (" + facts + ")"
+	return claim.Name + " (" + details + ")"
 }
 
-func describeReplica(volume snapshot.LonghornVolume, last snapshot.Replica) string {
+func describeReplica(volume facts.LonghornVolume, last facts.Replica) string {
 	return fmt.Sprintf("%s (%s at %s, the last Longhorn replica, last backup: %s)",
 		longhornName(volume), humanize.IBytes(volume.Size), last.Path, cmp.Or(volume.LastBackup, "never"))
 }
@@ -136,8 +136,8 @@ func (t Target) fate(name string) string {
 	return ", which is not wiped and stays on the machine's disk"
 }
 
-func saveClaim(claim snapshot.Claim, t Target) string {
-	if claim.Path == "" || isBelow(claim.Path, "/dev") || t.Machine.Access != snapshot.Configured {
+func saveClaim(claim facts.Claim, t Target) string {
+	if claim.Path == "" || isBelow(claim.Path, "/dev") || t.Machine.Access != facts.Configured {
 		return "restore " + claim.Name + " from a backup, or copy it, into a claim on another node"
 	}
 	// This needs neither a kubelet nor room on the node.
@@ -146,14 +146,14 @@ func saveClaim(claim snapshot.Claim, t Target) string {
 
 // ClaimAt returns the claim that a path of the node is in, as namespace/name. For
 // a folder that holds claims it lists them, and for any other it returns nothing.
-func ClaimAt(claims snapshot.Claims, name string) string {
+func ClaimAt(claims facts.Claims, name string) string {
 	const shown = 3
 	name = path.Clean(name)
 	// What is written to Talos's overlay on /opt is kept here.
 	if rest, found := strings.CutPrefix(name+"/", "/var/system/overlays/opt-diff/"); found {
 		name = path.Join("/opt", rest)
 	}
-	var holder snapshot.Claim
+	var holder facts.Claim
 	var inside []string
 	for _, claim := range claims.Volumes {
 		switch {

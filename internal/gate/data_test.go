@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/model/facts"
 )
 
 var (
@@ -14,24 +14,24 @@ var (
 	lossOfNode = Loss{Leaves: true}
 )
 
-func lossOfDisk(name string) Loss { return Loss{Disks: []snapshot.Disk{{Path: "/dev/" + name}}} }
+func lossOfDisk(name string) Loss { return Loss{Disks: []facts.Disk{{Path: "/dev/" + name}}} }
 
 // dataNode is w1, with volumes as Talos reports them: the system on sda, user
 // volumes on sdb and on a RAID over sdd and sde, and nothing on sdc.
 func dataNode(loss Loss) Target {
-	partition := func(location, disk, parent, mount string) snapshot.Provisioned {
-		return snapshot.Provisioned{Type: "partition", Phase: "ready", Location: location, Disk: disk, Parent: parent, MountPath: mount}
+	partition := func(location, disk, parent, mount string) facts.Provisioned {
+		return facts.Provisioned{Type: "partition", Phase: "ready", Location: location, Disk: disk, Parent: parent, MountPath: mount}
 	}
-	folder := func(kind, parent, mount string) snapshot.Provisioned {
-		return snapshot.Provisioned{Type: kind, Phase: "ready", Parent: parent, MountPath: mount}
+	folder := func(kind, parent, mount string) facts.Provisioned {
+		return facts.Provisioned{Type: kind, Phase: "ready", Parent: parent, MountPath: mount}
 	}
-	return Target{Name: "w1", NodeName: "w1", Loss: loss, Machine: snapshot.Machine{
-		Name: "w1", Address: "192.0.2.1", Access: snapshot.Configured,
-		Disks: []snapshot.Disk{
+	return Target{Name: "w1", NodeName: "w1", Loss: loss, Machine: facts.Machine{
+		Name: "w1", Address: "192.0.2.1", Access: facts.Configured,
+		Disks: []facts.Disk{
 			{Path: "/dev/sda"}, {Path: "/dev/sdb"}, {Path: "/dev/md0", Beneath: []string{"sdd", "sde"}},
-			{Path: "/dev/sdc", Symlinks: []string{"/dev/disk/by-id/c"}, Contents: []snapshot.Volume{{Path: "/dev/sdc1"}}},
+			{Path: "/dev/sdc", Symlinks: []string{"/dev/disk/by-id/c"}, Contents: []facts.Volume{{Path: "/dev/sdc1"}}},
 		},
-		Volumes: map[string]snapshot.Provisioned{
+		Volumes: map[string]facts.Provisioned{
 			"META":      partition("/dev/sda2", "/dev/sda", "", ""),
 			"EPHEMERAL": partition("/dev/sda4", "/dev/sda", "", "/var"),
 			"/opt":      folder("overlay", "EPHEMERAL", "/opt"),
@@ -49,8 +49,8 @@ func dataNode(loss Loss) Target {
 	}}
 }
 
-func claimed(claims ...snapshot.Claim) *snapshot.Cluster {
-	return &snapshot.Cluster{Kubernetes: snapshot.Kubernetes{Reachable: true}, Claims: snapshot.Claims{Node: "w1", Volumes: claims}}
+func claimed(claims ...facts.Claim) *facts.Cluster {
+	return &facts.Cluster{Kubernetes: facts.Kubernetes{Reachable: true}, Claims: facts.Claims{Node: "w1", Volumes: claims}}
 }
 
 // wantText fails unless the findings' messages and fixes hold every part.
@@ -100,7 +100,7 @@ func TestWhichLossTakesAClaim(t *testing.T) {
 		"topolvm.io":                    "sda sdb sdc sdd node",
 		"hostpath.csi.k8s.io":           "var kubelet sda sdb sdc sdd node",
 	} {
-		claim := snapshot.Claim{Name: "db/data", Provisioner: where}
+		claim := facts.Claim{Name: "db/data", Provisioner: where}
 		if where[0] == '/' {
 			claim.Path = where
 		}
@@ -121,14 +121,14 @@ func TestWhichLossTakesAClaim(t *testing.T) {
 }
 
 func TestAClaimIsLostWhenItsVolumeIsUnknown(t *testing.T) {
-	for name, volumes := range map[string]map[string]snapshot.Provisioned{
+	for name, volumes := range map[string]map[string]facts.Provisioned{
 		"silent machine": nil,
 		"no EPHEMERAL":   {"STATE": {Type: "partition", Phase: "ready", MountPath: "/system/state"}},
 		"loop":           {"a": {Type: "directory", Phase: "ready", Parent: "b", MountPath: "/var"}, "b": {Type: "directory", Phase: "ready", Parent: "a", MountPath: "b"}},
 	} {
 		target := dataNode(lossOfVar)
 		target.Machine.Volumes = volumes
-		if _, claims := LocalData(claimed(snapshot.Claim{Name: "db/data", Path: "/var/mnt/disk"}), target); len(claims) != 1 {
+		if _, claims := LocalData(claimed(facts.Claim{Name: "db/data", Path: "/var/mnt/disk"}), target); len(claims) != 1 {
 			t.Errorf("%s: the claim is taken to survive", name)
 		}
 	}
@@ -136,7 +136,7 @@ func TestAClaimIsLostWhenItsVolumeIsUnknown(t *testing.T) {
 
 func TestLocalDataNamesEachClaimAndHowToSaveIt(t *testing.T) {
 	seen := replicated(2, "hf")
-	seen.Claims.Volumes = []snapshot.Claim{
+	seen.Claims.Volumes = []facts.Claim{
 		{Name: "db/data", Volume: "pv-1", Size: 10 << 30, Path: "/var/openebs/it's", Provisioner: "openebs.io/local"},
 		{Name: "db/data", Volume: "pv-0", Size: 1 << 30, Path: "/var/old", Released: true},
 		{Name: "db/safe", Volume: "pv-2", Path: "/var/mnt/disk/safe"},
@@ -161,14 +161,14 @@ func TestLocalDataNamesEachClaimAndHowToSaveIt(t *testing.T) {
 }
 
 func TestUnknownClaimsShutTheGate(t *testing.T) {
-	for want, spoil := range map[string]func(*snapshot.Cluster){
-		"Kubernetes does not answer (refused)": func(c *snapshot.Cluster) { c.Kubernetes = snapshot.Kubernetes{Problem: "refused"} },
-		"known: forbidden":                     func(c *snapshot.Cluster) { c.Claims.Problem = "forbidden" },
-		"they were not read":                   func(c *snapshot.Cluster) { c.Claims = snapshot.Claims{} },
-		"not read":                             func(c *snapshot.Cluster) { c.Claims.Node = "w2" },
-		"known: slow":                          func(c *snapshot.Cluster) { c.Longhorn.Problem = "slow" },
-		"/var/x, made by hand)\n  perhaps Longhorn volumes too": func(c *snapshot.Cluster) {
-			c.Longhorn.Problem, c.Claims.Volumes = "slow", []snapshot.Claim{{Name: "a/b", Path: "/var/x"}}
+	for want, spoil := range map[string]func(*facts.Cluster){
+		"Kubernetes does not answer (refused)": func(c *facts.Cluster) { c.Kubernetes = facts.Kubernetes{Problem: "refused"} },
+		"known: forbidden":                     func(c *facts.Cluster) { c.Claims.Problem = "forbidden" },
+		"they were not read":                   func(c *facts.Cluster) { c.Claims = facts.Claims{} },
+		"not read":                             func(c *facts.Cluster) { c.Claims.Node = "w2" },
+		"known: slow":                          func(c *facts.Cluster) { c.Longhorn.Problem = "slow" },
+		"/var/x, made by hand)\n  perhaps Longhorn volumes too": func(c *facts.Cluster) {
+			c.Longhorn.Problem, c.Claims.Volumes = "slow", []facts.Claim{{Name: "a/b", Path: "/var/x"}}
 		},
 	} {
 		seen := claimed()
@@ -185,14 +185,14 @@ func TestUnknownClaimsShutTheGate(t *testing.T) {
 }
 
 func TestFoldersWithoutAClaimGetOneNote(t *testing.T) {
-	seen := claimed(snapshot.Claim{Volume: "spare", Path: "/var/spare"})
+	seen := claimed(facts.Claim{Volume: "spare", Path: "/var/spare"})
 	for _, folder := range []string{
 		"/", "/var", "/var/lib", "/opt/cni/bin", "/etc/cni/net.d", "/var/log/pods", "/var/lib/kubelet/plugins/x", "/run/flannel", "/var/run/cilium",
 		"/sys/fs/bpf", "/dev", "/var/lib/rook/mon-a", "/var/mnt/disk/x", "/var/lib/app", "/var/lib/app", "/var/logbook",
 	} {
-		seen.Claims.HostPaths = append(seen.Claims.HostPaths, snapshot.HostPath{Pod: "a/p", Path: folder})
+		seen.Claims.HostPaths = append(seen.Claims.HostPaths, facts.HostPath{Pod: "a/p", Path: folder})
 	}
-	seen.Claims.Filled = map[string]snapshot.Answer{"/var/spare": snapshot.No}
+	seen.Claims.Filled = map[string]facts.Answer{"/var/spare": facts.No}
 	findings, claims := LocalData(seen, dataNode(lossOfVar))
 	const want = "these belong to no claim, and are lost: /var/lib/app (pod a/p), /var/logbook (pod a/p)"
 	if len(claims) > 0 || findings.Error() != want || findings[0].Severity != finding.Note {
@@ -201,7 +201,7 @@ func TestFoldersWithoutAClaimGetOneNote(t *testing.T) {
 }
 
 func TestClaimAt(t *testing.T) {
-	claims := snapshot.Claims{Volumes: []snapshot.Claim{
+	claims := facts.Claims{Volumes: []facts.Claim{
 		{Name: "a/outer", Path: "/var/data"}, {Name: "a/inner", Path: "/var/data/in"}, {Name: "a/opt", Path: "/opt/local/x"},
 		{Name: "a/1", Path: "/var/ebs/1"}, {Name: "a/2", Path: "/var/ebs/2"}, {Name: "a/csi"}, {Path: "/var/spare"},
 	}}
@@ -216,8 +216,8 @@ func TestClaimAt(t *testing.T) {
 }
 
 func TestAnOSDsClaimIsLeftToCephsGate(t *testing.T) {
-	seen := claimed(snapshot.Claim{Name: "ceph/set1", Path: "/dev/sdc"}, snapshot.Claim{Name: "db/data", Path: "/dev/sdc1"})
-	seen.Ceph.Clusters = []snapshot.CephCluster{{Pools: []snapshot.CephPool{{Size: 3}}, OSDs: []snapshot.CephDaemon{{Node: "w1", Claim: "ceph/set1"}}}}
+	seen := claimed(facts.Claim{Name: "ceph/set1", Path: "/dev/sdc"}, facts.Claim{Name: "db/data", Path: "/dev/sdc1"})
+	seen.Ceph.Clusters = []facts.CephCluster{{Pools: []facts.CephPool{{Size: 3}}, OSDs: []facts.CephDaemon{{Node: "w1", Claim: "ceph/set1"}}}}
 	for want, loss := range map[string]Loss{"db/data": lossOfNode, "ceph/set1 db/data": lossOfDisk("sdc")} {
 		if _, claims := LocalData(seen, dataNode(loss)); strings.Join(claims, " ") != want {
 			t.Errorf("%+v loses %v", loss, claims)
@@ -226,8 +226,8 @@ func TestAnOSDsClaimIsLeftToCephsGate(t *testing.T) {
 }
 
 func TestARemovalCallsOnlyWhatItWipesLost(t *testing.T) {
-	seen := claimed(snapshot.Claim{Name: "db/kept", Path: "/var/mnt/disk/db"}, snapshot.Claim{Name: "db/gone", Path: "/var/db"})
-	seen.Claims.HostPaths = []snapshot.HostPath{{Path: "/var/mnt/disk/cache", Pod: "a/kept"}, {Path: "/var/cache", Pod: "a/gone"}}
+	seen := claimed(facts.Claim{Name: "db/kept", Path: "/var/mnt/disk/db"}, facts.Claim{Name: "db/gone", Path: "/var/db"})
+	seen.Claims.HostPaths = []facts.HostPath{{Path: "/var/mnt/disk/cache", Pod: "a/kept"}, {Path: "/var/cache", Pod: "a/gone"}}
 	removal := Loss{Leaves: true, Volumes: []string{"STATE", "EPHEMERAL"}}
 	findings, _ := LocalData(seen, dataNode(removal))
 	wantText(t, findings,

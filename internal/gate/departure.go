@@ -5,33 +5,33 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/model/facts"
 )
 
 // MembersOf returns the entries of etcd's member list that are a node's: the one
 // that it runs, and any that an earlier life left under its name or address. A
 // member that another machine runs is never among them.
-func MembersOf(cluster *snapshot.Cluster, node string) []snapshot.Member {
+func MembersOf(cluster *facts.Cluster, node string) []facts.Member {
 	members, _ := Members(cluster)
-	return slices.DeleteFunc(slices.Clone(members), func(member snapshot.Member) bool {
+	return slices.DeleteFunc(slices.Clone(members), func(member facts.Member) bool {
 		return !claims(cluster.Machine(node), member) || runBy(cluster, member, node) != ""
 	})
 }
 
-func claims(m snapshot.Machine, member snapshot.Member) bool {
+func claims(m facts.Machine, member facts.Member) bool {
 	return member.ID == m.Etcd.MemberID || isNamed(member, m) || MemberID(member) == m.Name || member.Address != "" && member.Address == m.Address
 }
 
-func isNamed(member snapshot.Member, m snapshot.Machine) bool {
+func isNamed(member facts.Member, m facts.Machine) bool {
 	return member.Name != "" && (sameHost(member.Name, m.Name) || sameHost(member.Name, m.NodeName))
 }
 
 // MemberID returns a member's id as talosctl prints it.
-func MemberID(member snapshot.Member) string { return fmt.Sprintf("%016x", member.ID) }
+func MemberID(member facts.Member) string { return fmt.Sprintf("%016x", member.ID) }
 
 // runBy returns the control plane, other than the node, that a member belongs to, or "".
-func runBy(cluster *snapshot.Cluster, member snapshot.Member, node string) string {
+func runBy(cluster *facts.Cluster, member facts.Member, node string) string {
 	for _, m := range cluster.ControlPlanes() {
 		if m.Name != node && (m.Etcd.MemberID == member.ID || isNamed(member, m)) {
 			return m.Name
@@ -42,12 +42,12 @@ func runBy(cluster *snapshot.Cluster, member snapshot.Member, node string) strin
 
 // Departure refuses to take a node's member out of etcd, and its data with it,
 // unless the members that remain are a healthy quorum among themselves.
-func Departure(cluster *snapshot.Cluster, node string) finding.List {
+func Departure(cluster *facts.Cluster, node string) finding.List {
 	members, newest := Members(cluster)
 	target := cluster.Machine(node)
 	if len(members) == 0 {
-		othersRun := slices.ContainsFunc(cluster.ControlPlanes(), func(m snapshot.Machine) bool { return m.Name != node && m.Etcd.Running })
-		if target.Access == snapshot.Configured && !othersRun {
+		othersRun := slices.ContainsFunc(cluster.ControlPlanes(), func(m facts.Machine) bool { return m.Name != node && m.Etcd.Running })
+		if target.Access == facts.Configured && !othersRun {
 			return lastCopy(target, "no other control plane runs etcd")
 		}
 		return Quorum(cluster, node)
@@ -92,7 +92,7 @@ func Departure(cluster *snapshot.Cluster, node string) finding.List {
 
 // otherCluster returns a control plane that leads or follows another etcd than the one
 // whose only member a machine is, or "".
-func otherCluster(cluster *snapshot.Cluster, alone snapshot.Machine) string {
+func otherCluster(cluster *facts.Cluster, alone facts.Machine) string {
 	for _, m := range cluster.ControlPlanes() {
 		if len(alone.Etcd.Members) == 1 && m.Etcd.Healthy() && m.Etcd.MemberID != alone.Etcd.MemberID && m.Etcd.Leader != alone.Etcd.MemberID {
 			return m.Name
@@ -101,7 +101,7 @@ func otherCluster(cluster *snapshot.Cluster, alone snapshot.Machine) string {
 	return ""
 }
 
-func lastCopy(m snapshot.Machine, why string) finding.List {
+func lastCopy(m facts.Machine, why string) finding.List {
 	return finding.List{finding.LastEtcdCopy.Errorf("wiping %s would destroy the cluster's state: %s", m.Name, why).On(m.Name).
 		Fixf("let another control plane join first. Or rebuild etcd from a snapshot:\n"+
 			"talward etcd snapshot etcd.snapshot\n"+
@@ -109,8 +109,8 @@ func lastCopy(m snapshot.Machine, why string) finding.List {
 }
 
 // IsAccountedFor reports whether a member belongs to a control plane that was read.
-func IsAccountedFor(cluster *snapshot.Cluster, member snapshot.Member) bool {
-	return runBy(cluster, member, "") != "" || member.Name == "" && slices.ContainsFunc(cluster.ControlPlanes(), func(m snapshot.Machine) bool {
+func IsAccountedFor(cluster *facts.Cluster, member facts.Member) bool {
+	return runBy(cluster, member, "") != "" || member.Name == "" && slices.ContainsFunc(cluster.ControlPlanes(), func(m facts.Machine) bool {
 		// A member has no name until it has started.
 		return m.Address == member.Address && !m.Etcd.Healthy()
 	})

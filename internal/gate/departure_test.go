@@ -3,7 +3,7 @@ package gate
 import (
 	"testing"
 
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/model/facts"
 )
 
 func TestDeparture(t *testing.T) {
@@ -29,8 +29,8 @@ func TestAMemberThatAnotherMachineRunsIsNeverRemoved(t *testing.T) {
 }
 
 func TestOnlyNewPartitionsProveAWipe(t *testing.T) {
-	machine := func(ephemeral, images string) snapshot.Machine {
-		return snapshot.Machine{Volumes: map[string]snapshot.Provisioned{
+	machine := func(ephemeral, images string) facts.Machine {
+		return facts.Machine{Volumes: map[string]facts.Provisioned{
 			"EPHEMERAL": {Location: "/dev/sda4", PartitionUUID: ephemeral}, "CRI": {Location: "/dev/sda5", PartitionUUID: images}, "LOG": {Type: "directory"},
 		}}
 	}
@@ -43,10 +43,10 @@ func TestOnlyNewPartitionsProveAWipe(t *testing.T) {
 }
 
 func TestANewFilesystemInTheOldPartitionProvesAWipe(t *testing.T) {
-	machine := func(filesystem string) snapshot.Machine {
-		return snapshot.Machine{
-			Volumes: map[string]snapshot.Provisioned{"EPHEMERAL": {Location: "/dev/sda4", PartitionUUID: "part"}},
-			Disks:   []snapshot.Disk{{Contents: []snapshot.Volume{{Path: "/dev/sda4", UUID: filesystem}}}},
+	machine := func(filesystem string) facts.Machine {
+		return facts.Machine{
+			Volumes: map[string]facts.Provisioned{"EPHEMERAL": {Location: "/dev/sda4", PartitionUUID: "part"}},
+			Disks:   []facts.Disk{{Contents: []facts.Volume{{Path: "/dev/sda4", UUID: filesystem}}}},
 		}
 	}
 	before := Partitions(machine("old"), "EPHEMERAL")

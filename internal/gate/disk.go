@@ -5,16 +5,16 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/talward/talward/internal/disk"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/shell"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/shell"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/disk"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 )
 
 // Disks is every gate between a config and a blank machine's disks. It returns
 // the disk that Talos would be on.
-func Disks(config *machineconfig.Config, m snapshot.Machine) (snapshot.Disk, finding.List) {
+func Disks(config *machineconfig.Config, m facts.Machine) (facts.Disk, finding.List) {
 	system, findings := InstallDisk(config, m)
 	if system.Path != "" {
 		findings.Add(staleVolumes(config, m, system)...)
@@ -26,11 +26,11 @@ func Disks(config *machineconfig.Config, m snapshot.Machine) (snapshot.Disk, fin
 // InstallDisk returns the disk that Talos would be on, and refuses unless that
 // is certain and loses nothing. Talos takes the first of several matches, and
 // overwrites whatever is there.
-func InstallDisk(config *machineconfig.Config, m snapshot.Machine) (snapshot.Disk, finding.List) {
+func InstallDisk(config *machineconfig.Config, m facts.Machine) (facts.Disk, finding.List) {
 	value, matches, err := matchInstallDisk(config, m)
 	report := func(f finding.Finding) finding.List { return finding.List{f.On(m.Name).At(value.Source())} }
 	if err != nil {
-		return snapshot.Disk{}, report(finding.InstallDisk.Errorf("the install disk cannot be matched: %v", err))
+		return facts.Disk{}, report(finding.InstallDisk.Errorf("the install disk cannot be matched: %v", err))
 	}
 
 	if system, installed := disk.At(m.Disks, m.SystemDisk); installed {
@@ -50,7 +50,7 @@ func InstallDisk(config *machineconfig.Config, m snapshot.Machine) (snapshot.Dis
 	if a, meant := bootArray(config, m); meant {
 		findings := a.bootable(config, m)
 		if findings.HasErrors() {
-			return snapshot.Disk{}, findings
+			return facts.Disk{}, findings
 		}
 		return a.described(), findings
 	}
@@ -63,11 +63,11 @@ func InstallDisk(config *machineconfig.Config, m snapshot.Machine) (snapshot.Dis
 		if arrays := newArrays(config, m); len(arrays) > 0 {
 			fix = arrays[0].selectorFix() + "\nor " + fix
 		}
-		return snapshot.Disk{}, report(finding.InstallDisk.Errorf("install.disk %s. The machine has:%s", problem, disk.List(m.Disks)).Fixf("%s", fix))
+		return facts.Disk{}, report(finding.InstallDisk.Errorf("install.disk %s. The machine has:%s", problem, disk.List(m.Disks)).Fixf("%s", fix))
 	}
 	switch target := matches[0]; {
 	case disk.IsBootMedia(target) || target.CDROM || target.ReadOnly:
-		return snapshot.Disk{}, report(finding.InstallDisk.Errorf("install.disk means %s, which is the installation media or cannot be written. The machine has:%s",
+		return facts.Disk{}, report(finding.InstallDisk.Errorf("install.disk means %s, which is the installation media or cannot be written. The machine has:%s",
 			disk.Describe(target), disk.List(m.Disks)).Fixf("%s", suggestDisk(m)))
 	case disk.Foreign(target) != "":
 		return target, report(finding.DiskNotEmpty.Errorf("installing would destroy %s on %s. The machine has:%s",
@@ -80,7 +80,7 @@ func InstallDisk(config *machineconfig.Config, m snapshot.Machine) (snapshot.Dis
 
 // installedElsewhere has the disk wiped first: a released ISO halts while any disk has Talos. Talos
 // counts the disk as in use by its META, and looks for that only when it boots.
-func installedElsewhere(meant string, system snapshot.Disk, m snapshot.Machine) finding.Finding {
+func installedElsewhere(meant string, system facts.Disk, m facts.Machine) finding.Finding {
 	lost := ""
 	if foreign := disk.Foreign(system); foreign != "" {
 		lost = ", which destroys " + foreign + " too"
@@ -91,7 +91,7 @@ func installedElsewhere(meant string, system snapshot.Disk, m snapshot.Machine) 
 			disk.Selector(system, m.Disks), lost, WipeFailedInstall(m, nil))
 }
 
-func matchInstallDisk(config *machineconfig.Config, m snapshot.Machine) (machineconfig.Value, []snapshot.Disk, error) {
+func matchInstallDisk(config *machineconfig.Config, m facts.Machine) (machineconfig.Value, []facts.Disk, error) {
 	value, expression, err := config.InstallDisk()
 	if err != nil || !value.Exists() {
 		return value, nil, err
@@ -100,8 +100,8 @@ func matchInstallDisk(config *machineconfig.Config, m snapshot.Machine) (machine
 	return value, matches, err
 }
 
-func includes(disks []snapshot.Disk, wanted snapshot.Disk) bool {
-	return slices.ContainsFunc(disks, func(d snapshot.Disk) bool { return d.Path == wanted.Path })
+func includes(disks []facts.Disk, wanted facts.Disk) bool {
+	return slices.ContainsFunc(disks, func(d facts.Disk) bool { return d.Path == wanted.Path })
 }
 
 // isBareName reports whether a path or a CEL selector goes by the kernel's name.
@@ -110,20 +110,20 @@ func isBareName(v machineconfig.Value) bool {
 	return strings.HasPrefix(text, "/dev/") && !strings.HasPrefix(text, "/dev/disk/") || strings.Contains(text, "disk.dev_path")
 }
 
-func hasSeveralDisks(m snapshot.Machine) bool {
-	return len(slices.DeleteFunc(slices.Clone(m.Disks), func(d snapshot.Disk) bool { return !disk.Usable(d) })) > 1
+func hasSeveralDisks(m facts.Machine) bool {
+	return len(slices.DeleteFunc(slices.Clone(m.Disks), func(d facts.Disk) bool { return !disk.Usable(d) })) > 1
 }
 
-func bareName(setting string, meant snapshot.Disk) finding.Finding {
+func bareName(setting string, meant facts.Disk) finding.Finding {
 	return finding.BareDeviceName.Warnf("%s goes by a kernel name, which now means %s and can mean another disk after any boot", setting, disk.Describe(meant))
 }
 
-func wipeCommand(m snapshot.Machine, path string) string {
+func wipeCommand(m facts.Machine, path string) string {
 	return fmt.Sprintf("talosctl wipe disk %s --insecure --nodes %s", shell.Word(strings.TrimPrefix(path, "/dev/")), m.Address)
 }
 
 // suggestDisk offers the smallest disk that holds nothing.
-func suggestDisk(m snapshot.Machine) string {
+func suggestDisk(m facts.Machine) string {
 	free := disk.Free(m.Disks)
 	if len(free) == 0 {
 		return "no disk is free: save the data, then wipe one with " + wipeCommand(m, "NAME")

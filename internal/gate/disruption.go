@@ -4,14 +4,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/model/spec"
 )
 
 // Kubernetes refuses to change a node that can be neither drained nor seen to
 // come back.
-func Kubernetes(kubernetes snapshot.Kubernetes, node string) finding.List {
+func Kubernetes(kubernetes facts.Kubernetes, node string) finding.List {
 	if kubernetes.Reachable {
 		return nil
 	}
@@ -31,7 +31,7 @@ type Risk struct {
 
 // Disruption is the gates that keep the control plane working through a risk. leased says whether this run holds
 // the cluster's Lease.
-func Disruption(cluster *snapshot.Cluster, node *spec.Node, risk Risk, leased bool) (findings finding.List) {
+func Disruption(cluster *facts.Cluster, node *spec.Node, risk Risk, leased bool) (findings finding.List) {
 	if risk.Reboot {
 		findings.Add(Kubernetes(cluster.Kubernetes, node.Name)...)
 	}
@@ -59,7 +59,7 @@ func Disruption(cluster *snapshot.Cluster, node *spec.Node, risk Risk, leased bo
 
 // otherAPIServer refuses to take the last working API server from a cluster that
 // should have several.
-func otherAPIServer(cluster *snapshot.Cluster, node string) finding.List {
+func otherAPIServer(cluster *facts.Cluster, node string) finding.List {
 	var down []string
 	for _, m := range cluster.ControlPlanes() {
 		if m.Name != node && m.ServesAPI {

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/model/facts"
 )
 
 // maxLag is how many entries a member may be behind and still count. etcd itself
@@ -17,7 +17,7 @@ import (
 const maxLag = 5000
 
 // Members returns etcd's member list as the most up-to-date member has it.
-func Members(cluster *snapshot.Cluster) (members []snapshot.Member, newest uint64) {
+func Members(cluster *facts.Cluster) (members []facts.Member, newest uint64) {
 	for _, m := range cluster.ControlPlanes() {
 		if len(m.Etcd.Members) > 0 && m.Etcd.AppliedIndex >= newest {
 			members, newest = m.Etcd.Members, m.Etcd.AppliedIndex
@@ -28,7 +28,7 @@ func Members(cluster *snapshot.Cluster) (members []snapshot.Member, newest uint6
 
 // Quorum refuses to take a control plane down unless the others keep a healthy
 // quorum without it.
-func Quorum(cluster *snapshot.Cluster, node string) finding.List {
+func Quorum(cluster *facts.Cluster, node string) finding.List {
 	members, newest := Members(cluster)
 	if len(members) == 0 {
 		return finding.List{finding.EtcdQuorum.Errorf("etcd's members cannot be read, so it is unknown whether it can do without %s: %s",
@@ -66,9 +66,9 @@ func Quorum(cluster *snapshot.Cluster, node string) finding.List {
 	return finding.List{refusal.Fixf("bring those members back first; talward status shows them")}
 }
 
-func memberProblem(cluster *snapshot.Cluster, member snapshot.Member, newest uint64) string {
+func memberProblem(cluster *facts.Cluster, member facts.Member, newest uint64) string {
 	planes := cluster.ControlPlanes()
-	if i := slices.IndexFunc(planes, func(m snapshot.Machine) bool { return m.Etcd.MemberID == member.ID }); i >= 0 {
+	if i := slices.IndexFunc(planes, func(m facts.Machine) bool { return m.Etcd.MemberID == member.ID }); i >= 0 {
 		switch m := planes[i]; {
 		case !m.Etcd.Healthy() || !m.Settled():
 			return etcdProblem(m)
@@ -77,17 +77,17 @@ func memberProblem(cluster *snapshot.Cluster, member snapshot.Member, newest uin
 		}
 		return ""
 	}
-	if i := slices.IndexFunc(planes, func(m snapshot.Machine) bool { return sameHost(member.Name, m.Name) }); i >= 0 {
+	if i := slices.IndexFunc(planes, func(m facts.Machine) bool { return sameHost(member.Name, m.Name) }); i >= 0 {
 		return etcdProblem(planes[i])
 	}
 	return fmt.Sprintf("member %x (%s) is on no control plane of the cluster file", member.ID, member.Name)
 }
 
-func etcdProblem(m snapshot.Machine) string {
+func etcdProblem(m facts.Machine) string {
 	switch {
-	case m.Access == snapshot.Maintenance:
+	case m.Access == facts.Maintenance:
 		return m.Name + " is in maintenance mode"
-	case m.Access != snapshot.Configured:
+	case m.Access != facts.Configured:
 		return fmt.Sprintf("%s is %s (%s)", m.Name, m.Access, m.Problem)
 	case !m.Settled():
 		return m.Name + " is " + m.Stage
@@ -97,7 +97,7 @@ func etcdProblem(m snapshot.Machine) string {
 	return "on " + m.Name + " " + m.Etcd.Problem
 }
 
-func etcdProblems(planes []snapshot.Machine) string {
+func etcdProblems(planes []facts.Machine) string {
 	problems := make([]string, len(planes))
 	for i, m := range planes {
 		problems[i] = etcdProblem(m)
@@ -113,7 +113,7 @@ func sameHost(a, b string) bool {
 
 // Joinable refuses to install a node while there is nothing for it to join. A
 // worker would not even get the certificate for its Talos API.
-func Joinable(cluster *snapshot.Cluster, node string) finding.List {
+func Joinable(cluster *facts.Cluster, node string) finding.List {
 	planes := cluster.ControlPlanes()
 	members, _ := Members(cluster)
 	if len(members) > 0 || cluster.Kubernetes.Reachable && !cluster.Machine(node).ControlPlane {

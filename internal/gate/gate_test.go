@@ -5,26 +5,26 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/model/facts"
 )
 
 // planes builds control planes cp1, cp2 ... from one letter each: h healthy,
 // o off, s sick, l learner, b behind, r rebooting, x a member that is not in the file.
-func planes(states string) *snapshot.Cluster {
-	var members []snapshot.Member
+func planes(states string) *facts.Cluster {
+	var members []facts.Member
 	for i, state := range states {
-		members = append(members, snapshot.Member{ID: uint64(i + 1), Name: fmt.Sprint("cp", i+1), Learner: state == 'l'})
+		members = append(members, facts.Member{ID: uint64(i + 1), Name: fmt.Sprint("cp", i+1), Learner: state == 'l'})
 	}
-	cluster := &snapshot.Cluster{}
+	cluster := &facts.Cluster{}
 	for i, state := range states {
-		m := snapshot.Machine{
-			Name: members[i].Name, ControlPlane: true, Access: snapshot.Configured, Stage: snapshot.StageRunning,
-			Etcd: snapshot.Etcd{Running: true, MemberID: members[i].ID, Leader: 1, AppliedIndex: 9000, Members: members, Learner: state == 'l'},
+		m := facts.Machine{
+			Name: members[i].Name, ControlPlane: true, Access: facts.Configured, Stage: facts.StageRunning,
+			Etcd: facts.Etcd{Running: true, MemberID: members[i].ID, Leader: 1, AppliedIndex: 9000, Members: members, Learner: state == 'l'},
 		}
 		switch state {
 		case 'o':
-			m = snapshot.Machine{Name: m.Name, ControlPlane: true, Access: snapshot.Unreachable}
+			m = facts.Machine{Name: m.Name, ControlPlane: true, Access: facts.Unreachable}
 		case 's':
 			m.Etcd.Problem, m.Etcd.Members = "etcd has no leader", nil
 		case 'b':
@@ -61,32 +61,32 @@ func TestQuorumWithoutTheFirstNode(t *testing.T) {
 }
 
 func TestBootstrap(t *testing.T) {
-	waiting := func(change func(*snapshot.Machine)) snapshot.Machine {
-		m := snapshot.Machine{Name: "cp2", ControlPlane: true, Access: snapshot.Configured, Traces: snapshot.Traces{EtcdData: snapshot.No, Joined: snapshot.No}}
+	waiting := func(change func(*facts.Machine)) facts.Machine {
+		m := facts.Machine{Name: "cp2", ControlPlane: true, Access: facts.Configured, Traces: facts.Traces{EtcdData: facts.No, Joined: facts.No}}
 		change(&m)
 		return m
 	}
 	for name, c := range map[string]struct {
-		other      snapshot.Machine
-		kubernetes snapshot.Kubernetes
+		other      facts.Machine
+		kubernetes facts.Kubernetes
 		want       finding.Code
 	}{
-		"blank":            {other: snapshot.Machine{Access: snapshot.Maintenance}},
-		"waiting":          {other: waiting(func(m *snapshot.Machine) { m.Traces.ControlPlanes = []string{"cp1.example.com"} })},
-		"API answers":      {waiting(func(*snapshot.Machine) {}), snapshot.Kubernetes{Reachable: true}, finding.ClusterExists},
-		"stranger answers": {waiting(func(*snapshot.Machine) {}), snapshot.Kubernetes{AtEndpoint: snapshot.OtherCA}, finding.BootstrapUnproven},
-		"ours, but ended":  {waiting(func(*snapshot.Machine) {}), snapshot.Kubernetes{AtEndpoint: snapshot.OutOfDate}, finding.BootstrapUnproven},
-		"has data":         {other: waiting(func(m *snapshot.Machine) { m.Traces.EtcdData = snapshot.Yes }), want: finding.ClusterExists},
-		"has joined":       {other: waiting(func(m *snapshot.Machine) { m.Traces.Joined = snapshot.Yes }), want: finding.ClusterExists},
-		"sees a peer":      {other: waiting(func(m *snapshot.Machine) { m.Traces.ControlPlanes = []string{"old"} }), want: finding.ClusterExists},
-		"foreign":          {other: snapshot.Machine{Access: snapshot.Foreign}, want: finding.ClusterExists},
-		"data unread":      {other: waiting(func(m *snapshot.Machine) { m.Traces.EtcdData = snapshot.Unknown }), want: finding.BootstrapUnproven},
-		"off":              {other: snapshot.Machine{Access: snapshot.Unreachable}, want: finding.BootstrapUnproven},
-		"only STATE wiped": {other: snapshot.Machine{
-			Access: snapshot.Maintenance, Disks: []snapshot.Disk{{Contents: []snapshot.Volume{{PartitionLabel: "EPHEMERAL"}}}},
+		"blank":            {other: facts.Machine{Access: facts.Maintenance}},
+		"waiting":          {other: waiting(func(m *facts.Machine) { m.Traces.ControlPlanes = []string{"cp1.example.com"} })},
+		"API answers":      {waiting(func(*facts.Machine) {}), facts.Kubernetes{Reachable: true}, finding.ClusterExists},
+		"stranger answers": {waiting(func(*facts.Machine) {}), facts.Kubernetes{AtEndpoint: facts.OtherCA}, finding.BootstrapUnproven},
+		"ours, but ended":  {waiting(func(*facts.Machine) {}), facts.Kubernetes{AtEndpoint: facts.OutOfDate}, finding.BootstrapUnproven},
+		"has data":         {other: waiting(func(m *facts.Machine) { m.Traces.EtcdData = facts.Yes }), want: finding.ClusterExists},
+		"has joined":       {other: waiting(func(m *facts.Machine) { m.Traces.Joined = facts.Yes }), want: finding.ClusterExists},
+		"sees a peer":      {other: waiting(func(m *facts.Machine) { m.Traces.ControlPlanes = []string{"old"} }), want: finding.ClusterExists},
+		"foreign":          {other: facts.Machine{Access: facts.Foreign}, want: finding.ClusterExists},
+		"data unread":      {other: waiting(func(m *facts.Machine) { m.Traces.EtcdData = facts.Unknown }), want: finding.BootstrapUnproven},
+		"off":              {other: facts.Machine{Access: facts.Unreachable}, want: finding.BootstrapUnproven},
+		"only STATE wiped": {other: facts.Machine{
+			Access: facts.Maintenance, Disks: []facts.Disk{{Contents: []facts.Volume{{PartitionLabel: "EPHEMERAL"}}}},
 		}, want: finding.BootstrapUnproven},
 	} {
-		cluster := &snapshot.Cluster{Kubernetes: c.kubernetes, Machines: []snapshot.Machine{{Name: "cp1", ControlPlane: true, Access: snapshot.Maintenance}, c.other}}
+		cluster := &facts.Cluster{Kubernetes: c.kubernetes, Machines: []facts.Machine{{Name: "cp1", ControlPlane: true, Access: facts.Maintenance}, c.other}}
 		if got := codes(Bootstrap(cluster, false)); got != string(c.want) {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
@@ -94,19 +94,19 @@ func TestBootstrap(t *testing.T) {
 }
 
 func TestANodeIsHealthyOnlyWithAReportFromThisBoot(t *testing.T) {
-	m := snapshot.Machine{NodeName: "a", BootID: "new"}
+	m := facts.Machine{NodeName: "a", BootID: "new"}
 	for _, c := range []struct {
-		node       snapshot.Node
+		node       facts.Node
 		mayLackCNI bool
 		healthy    bool
 	}{
-		{snapshot.Node{Ready: true, BootID: "new"}, false, true},
-		{snapshot.Node{Ready: true, BootID: "old"}, false, false},
-		{snapshot.Node{LacksCNI: true, BootID: "new"}, true, true},
-		{snapshot.Node{LacksCNI: true, BootID: "new"}, false, false},
-		{snapshot.Node{BootID: "new"}, true, false},
+		{facts.Node{Ready: true, BootID: "new"}, false, true},
+		{facts.Node{Ready: true, BootID: "old"}, false, false},
+		{facts.Node{LacksCNI: true, BootID: "new"}, true, true},
+		{facts.Node{LacksCNI: true, BootID: "new"}, false, false},
+		{facts.Node{BootID: "new"}, true, false},
 	} {
-		pending := NodeHealth(m, snapshot.Kubernetes{Reachable: true, Nodes: map[string]snapshot.Node{"a": c.node}}, c.mayLackCNI)
+		pending := NodeHealth(m, facts.Kubernetes{Reachable: true, Nodes: map[string]facts.Node{"a": c.node}}, c.mayLackCNI)
 		if (pending == "") != c.healthy {
 			t.Errorf("%+v: waiting for %q", c, pending)
 		}

@@ -5,17 +5,17 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 )
 
 // Answering returns what a configured machine lacks before it can be given a
 // command, or "".
-func Answering(m snapshot.Machine) string {
+func Answering(m facts.Machine) string {
 	switch {
-	case m.Access == snapshot.Maintenance:
+	case m.Access == facts.Maintenance:
 		return "the machine to leave maintenance mode"
-	case m.Access != snapshot.Configured:
+	case m.Access != facts.Configured:
 		return fmt.Sprintf("the Talos API at %s (%s)", m.Address, m.Problem)
 	case !m.Settled():
 		return "the machine, which is " + m.Stage
@@ -26,7 +26,7 @@ func Answering(m snapshot.Machine) string {
 // TalosHealth returns what Talos and etcd lack on a machine, or "". Talos's own
 // ready flag is no use here: it is true in every stage but booting and running,
 // and false for ever without a CNI.
-func TalosHealth(m snapshot.Machine, withKubernetes bool) string {
+func TalosHealth(m facts.Machine, withKubernetes bool) string {
 	if pending := Answering(m); pending != "" {
 		return pending
 	}
@@ -38,7 +38,7 @@ func TalosHealth(m snapshot.Machine, withKubernetes bool) string {
 			return fmt.Sprintf("%s (%s)", condition, m.Unmet[condition])
 		}
 	}
-	if m.Stage != snapshot.StageRunning {
+	if m.Stage != facts.StageRunning {
 		return "Talos to finish booting"
 	}
 	return ""
@@ -46,7 +46,7 @@ func TalosHealth(m snapshot.Machine, withKubernetes bool) string {
 
 // APIServerHealth returns what a control plane's API server lacks, or "". direct
 // says that the workstation can reach such servers, and so need not go by Talos.
-func APIServerHealth(m snapshot.Machine, direct bool) string {
+func APIServerHealth(m facts.Machine, direct bool) string {
 	if !m.ControlPlane || m.ServesAPI || !direct && m.Programs[machineconfig.APIServer].Healthy {
 		return ""
 	}
@@ -54,7 +54,7 @@ func APIServerHealth(m snapshot.Machine, direct bool) string {
 }
 
 // NodeHealth returns what a machine's Node lacks, or "".
-func NodeHealth(m snapshot.Machine, kubernetes snapshot.Kubernetes, mayLackCNI bool) string {
+func NodeHealth(m facts.Machine, kubernetes facts.Kubernetes, mayLackCNI bool) string {
 	node, registered := kubernetes.Nodes[m.NodeName]
 	switch {
 	case m.Unregistered:

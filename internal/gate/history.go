@@ -9,15 +9,15 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/model/facts"
 )
 
 // churn are the keys that a cluster rewrites all the time, and again after a restore.
 var churn = []string{"/registry/leases/", "/registry/masterleases/", "/registry/events/", "/registry/configmaps/kube-system/talward-journal", "compact_rev_key"}
 
 // differences returns the keys, other than churn, in which two copies of etcd's data differ.
-func differences(a, b *snapshot.Backup) (keys []string) {
+func differences(a, b *facts.Backup) (keys []string) {
 	for key, change := range b.Objects {
 		if a.Objects[key] != change {
 			keys = append(keys, key)
@@ -43,7 +43,7 @@ func Span(a, b time.Time) string {
 }
 
 // lead says how much newer than the file a member's data is.
-func lead(file, held *snapshot.Backup) string {
+func lead(file, held *facts.Backup) string {
 	switch {
 	case held == nil:
 		return fmt.Sprintf("which cannot be read, with any change after revision %d", file.Revision)
@@ -58,7 +58,7 @@ func lead(file, held *snapshot.Backup) string {
 }
 
 // Behind refuses a file that lacks changes which a working member has, as saved just now.
-func Behind(file, now *snapshot.Backup) finding.List {
+func Behind(file, now *facts.Backup) finding.List {
 	changed := differences(file, now)
 	if len(changed) == 0 {
 		return nil
@@ -69,7 +69,7 @@ func Behind(file, now *snapshot.Backup) finding.List {
 
 // Restored refuses a member whose data is not the file's with later changes on top. Talos keeps the revisions when it
 // restores, so what the member has from before the file's last one must be the file's, and what it lacks was deleted since.
-func Restored(file, now *snapshot.Backup) finding.List {
+func Restored(file, now *facts.Backup) finding.List {
 	var wrong []string
 	same := 0
 	for key, change := range now.Objects {

@@ -4,14 +4,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/model/facts"
 )
 
 // data has keys at the given revisions.
-func data(revisions map[string]int64) *snapshot.Backup {
-	b := &snapshot.Backup{Objects: map[string]snapshot.Change{}, Deleted: map[string]int64{}, Keys: len(revisions)}
+func data(revisions map[string]int64) *facts.Backup {
+	b := &facts.Backup{Objects: map[string]facts.Change{}, Deleted: map[string]int64{}, Keys: len(revisions)}
 	for key, revision := range revisions {
-		b.Objects[key], b.Revision = snapshot.Change{Revision: revision}, max(b.Revision, revision)
+		b.Objects[key], b.Revision = facts.Change{Revision: revision}, max(b.Revision, revision)
 	}
 	return b
 }
@@ -43,17 +43,17 @@ func TestRestored(t *testing.T) {
 	file := data(map[string]int64{"a": 1, "b": 5, "c": 9})
 	for name, c := range map[string]struct {
 		keys  map[string]int64
-		amend func(*snapshot.Backup)
+		amend func(*facts.Backup)
 		right bool
 	}{
 		"as it was":             {keys: map[string]int64{"a": 1, "b": 5, "c": 9}, right: true},
-		"with later changes":    {map[string]int64{"a": 1, "b": 11, "d": 12}, func(b *snapshot.Backup) { b.Deleted["c"] = 10 }, true},
-		"compacted since":       {map[string]int64{"a": 1, "b": 11}, func(b *snapshot.Backup) { b.Compacted = 11 }, true},
+		"with later changes":    {map[string]int64{"a": 1, "b": 11, "d": 12}, func(b *facts.Backup) { b.Deleted["c"] = 10 }, true},
+		"compacted since":       {map[string]int64{"a": 1, "b": 11}, func(b *facts.Backup) { b.Compacted = 11 }, true},
 		"empty":                 {},
 		"an older snapshot":     {keys: map[string]int64{"a": 1, "b": 5, "d": 12}},
 		"a new cluster":         {keys: map[string]int64{"a": 1, "b": 3, "c": 9}},
-		"one that has run long": {map[string]int64{"a": 20, "b": 21, "c": 22}, func(b *snapshot.Backup) { b.Compacted = 20 }, false},
-		"other values":          {map[string]int64{"b": 5, "c": 9}, func(b *snapshot.Backup) { b.Objects["a"] = snapshot.Change{Revision: 1, Sum: 7} }, false},
+		"one that has run long": {map[string]int64{"a": 20, "b": 21, "c": 22}, func(b *facts.Backup) { b.Compacted = 20 }, false},
+		"other values":          {map[string]int64{"b": 5, "c": 9}, func(b *facts.Backup) { b.Objects["a"] = facts.Change{Revision: 1, Sum: 7} }, false},
 	} {
 		now := data(c.keys)
 		if c.amend != nil {

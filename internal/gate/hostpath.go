@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/shell"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/shell"
+	"github.com/talward/talward/internal/model/facts"
 )
 
 // plumbing are the folders that pods fill again by themselves, or that another gate answers for.
@@ -32,14 +32,14 @@ func isVolumesOwn(name string) bool {
 }
 
 // isData reports whether a pod's hostPath may hold what no claim stands for. Provisioners mount the parent of their claims.
-func isData(claims snapshot.Claims, name string) bool {
+func isData(claims facts.Claims, name string) bool {
 	return !isPlumbing(name) && ClaimAt(claims, name) == ""
 }
 
 // doubtful returns the folders that have data on any node where a pod of theirs has once run, each with its owner.
-func doubtful(claims snapshot.Claims) (folders []snapshot.HostPath) {
-	add := func(folder snapshot.HostPath) {
-		if i := slices.IndexFunc(folders, func(known snapshot.HostPath) bool { return known.Path == folder.Path }); i < 0 {
+func doubtful(claims facts.Claims) (folders []facts.HostPath) {
+	add := func(folder facts.HostPath) {
+		if i := slices.IndexFunc(folders, func(known facts.HostPath) bool { return known.Path == folder.Path }); i < 0 {
 			folders = append(folders, folder)
 		} else if folders[i].Elsewhere {
 			folders[i] = folder
@@ -50,7 +50,7 @@ func doubtful(claims snapshot.Claims) (folders []snapshot.HostPath) {
 			if claim.Name == "" {
 				owner = "volume " + claim.Volume
 			}
-			add(snapshot.HostPath{Pod: owner, Path: claim.Path})
+			add(facts.HostPath{Pod: owner, Path: claim.Path})
 		}
 	}
 	for _, host := range claims.Wandering {
@@ -62,16 +62,16 @@ func doubtful(claims snapshot.Claims) (folders []snapshot.HostPath) {
 }
 
 // hostPathData goes by what the machine shows. One that is dead shows nothing, and is not wiped either.
-func hostPathData(claims snapshot.Claims, t Target) (findings finding.List) {
+func hostPathData(claims facts.Claims, t Target) (findings finding.List) {
 	var lost, ways, unseen, named []string
 	for _, folder := range doubtful(claims) {
 		line := folder.Path + " (" + folder.Pod + ")"
 		switch filled := claims.Filled[folder.Path]; {
-		case filled == snapshot.No || !t.losesPath(folder.Path):
+		case filled == facts.No || !t.losesPath(folder.Path):
 			continue
-		case filled == snapshot.Yes:
+		case filled == facts.Yes:
 			lost = append(lost, line+t.fate(folder.Path))
-		case t.Machine.Access == snapshot.Configured:
+		case t.Machine.Access == facts.Configured:
 			lost = append(lost, line+", which Talos does not list")
 		case folder.Elsewhere:
 			continue
@@ -99,7 +99,7 @@ func hostPathData(claims snapshot.Claims, t Target) (findings finding.List) {
 }
 
 // unclaimedData notes what else is lost, beside the folders that are named already.
-func unclaimedData(claims snapshot.Claims, t Target, named []string) (findings finding.List) {
+func unclaimedData(claims facts.Claims, t Target, named []string) (findings finding.List) {
 	var lost, kept []string
 	add := func(folder, owner string) {
 		switch line := folder + " (" + owner + ")"; {
@@ -112,12 +112,12 @@ func unclaimedData(claims snapshot.Claims, t Target, named []string) (findings f
 		named = append(named, folder)
 	}
 	for _, host := range claims.HostPaths {
-		if isData(claims, host.Path) && claims.Filled[host.Path] != snapshot.No {
+		if isData(claims, host.Path) && claims.Filled[host.Path] != facts.No {
 			add(host.Path, "pod "+host.Pod)
 		}
 	}
 	for _, claim := range claims.Volumes {
-		if claim.Name == "" && claim.Path != "" && (claims.Filled[claim.Path] != snapshot.No || isBelow(claim.Path, "/dev")) {
+		if claim.Name == "" && claim.Path != "" && (claims.Filled[claim.Path] != facts.No || isBelow(claim.Path, "/dev")) {
 			add(claim.Path, "volume "+claim.Volume)
 		}
 	}

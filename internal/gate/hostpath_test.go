@@ -5,35 +5,35 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 )
 
 func TestTheMachineSaysWhetherAHostPathHoldsData(t *testing.T) {
 	for name, c := range map[string]struct {
 		path   string
-		filled snapshot.Answer
+		filled facts.Answer
 		dead   bool
 		want   string
 	}{
-		"it has files":         {path: "/var/shop", filled: snapshot.Yes, want: "error[local-data] w1"},
-		"it has none":          {path: "/var/shop", filled: snapshot.No},
+		"it has files":         {path: "/var/shop", filled: facts.Yes, want: "error[local-data] w1"},
+		"it has none":          {path: "/var/shop", filled: facts.No},
 		"the listing fails":    {path: "/var/shop", want: "which Talos does not list"},
-		"on a disk that stays": {path: "/var/mnt/disk/shop", filled: snapshot.Yes},
-		"logs":                 {path: "/var/log/pods", filled: snapshot.Yes},
-		"all of /var":          {path: "/var", filled: snapshot.Yes},
+		"on a disk that stays": {path: "/var/mnt/disk/shop", filled: facts.Yes},
+		"logs":                 {path: "/var/log/pods", filled: facts.Yes},
+		"all of /var":          {path: "/var", filled: facts.Yes},
 		"the machine is dead":  {path: "/var/shop", dead: true, want: "warning[host-path-data] w1"},
 	} {
-		for kind, claims := range map[string]snapshot.Claims{
-			"a claim":      {Unplaced: []snapshot.Claim{{Name: "shop/data", Path: c.path}}},
-			"a Deployment": {Wandering: []snapshot.HostPath{{Pod: "Deployment shop/minio", Path: c.path}}},
+		for kind, claims := range map[string]facts.Claims{
+			"a claim":      {Unplaced: []facts.Claim{{Name: "shop/data", Path: c.path}}},
+			"a Deployment": {Wandering: []facts.HostPath{{Pod: "Deployment shop/minio", Path: c.path}}},
 		} {
 			t.Run(name+" of "+kind, func(t *testing.T) {
 				seen, target := claimed(), dataNode(lossOfVar)
-				seen.Claims, seen.Claims.Node, seen.Claims.Filled = claims, "w1", map[string]snapshot.Answer{c.path: c.filled}
+				seen.Claims, seen.Claims.Node, seen.Claims.Filled = claims, "w1", map[string]facts.Answer{c.path: c.filled}
 				if c.dead {
-					target.Machine, target.Loss = snapshot.Machine{Access: snapshot.Unreachable}, Loss{Leaves: true}
+					target.Machine, target.Loss = facts.Machine{Access: facts.Unreachable}, Loss{Leaves: true}
 				}
 				findings, emptied := LocalData(seen, target)
 				// Its pod may be running on newer data elsewhere, so nobody is told to delete the claim.
@@ -49,19 +49,19 @@ func TestTheMachineSaysWhetherAHostPathHoldsData(t *testing.T) {
 
 func TestAVolumeIsDataWhereverItIs(t *testing.T) {
 	for name, c := range map[string]struct {
-		claims snapshot.Claims
+		claims facts.Claims
 		path   string
 		want   finding.Code
 	}{
-		"among the logs":         {snapshot.Claims{Unplaced: []snapshot.Claim{{Name: "a/loki", Path: "/var/log/loki"}}}, "/var/log/loki", finding.LocalData},
-		"among the CNI's files":  {snapshot.Claims{Unplaced: []snapshot.Claim{{Name: "a/db", Path: "/var/lib/cni/pv"}}}, "/var/lib/cni/pv", finding.LocalData},
-		"waiting for a claim":    {snapshot.Claims{Volumes: []snapshot.Claim{{Volume: "kept", Path: "/var/kept"}}}, "/var/kept", finding.LocalData},
-		"the same, and unplaced": {snapshot.Claims{Unplaced: []snapshot.Claim{{Volume: "kept", Path: "/var/kept"}}}, "/var/kept", finding.LocalData},
-		"the system's own":       {snapshot.Claims{Unplaced: []snapshot.Claim{{Name: "a/certs", Path: "/etc/ssl"}}}, "/etc/ssl", ""},
+		"among the logs":         {facts.Claims{Unplaced: []facts.Claim{{Name: "a/loki", Path: "/var/log/loki"}}}, "/var/log/loki", finding.LocalData},
+		"among the CNI's files":  {facts.Claims{Unplaced: []facts.Claim{{Name: "a/db", Path: "/var/lib/cni/pv"}}}, "/var/lib/cni/pv", finding.LocalData},
+		"waiting for a claim":    {facts.Claims{Volumes: []facts.Claim{{Volume: "kept", Path: "/var/kept"}}}, "/var/kept", finding.LocalData},
+		"the same, and unplaced": {facts.Claims{Unplaced: []facts.Claim{{Volume: "kept", Path: "/var/kept"}}}, "/var/kept", finding.LocalData},
+		"the system's own":       {facts.Claims{Unplaced: []facts.Claim{{Name: "a/certs", Path: "/etc/ssl"}}}, "/etc/ssl", ""},
 	} {
-		for filled, want := range map[snapshot.Answer]finding.Code{snapshot.Yes: c.want, snapshot.No: ""} {
+		for filled, want := range map[facts.Answer]finding.Code{facts.Yes: c.want, facts.No: ""} {
 			seen := claimed()
-			seen.Claims, seen.Claims.Node, seen.Claims.Filled = c.claims, "w1", map[string]snapshot.Answer{c.path: filled}
+			seen.Claims, seen.Claims.Node, seen.Claims.Filled = c.claims, "w1", map[string]facts.Answer{c.path: filled}
 			if got, _ := LocalData(seen, dataNode(lossOfVar)); onlyError(got) != want || want == "" && len(got) > 0 {
 				t.Errorf("%s, filled %v: got %v", name, filled, got)
 			}
@@ -71,17 +71,17 @@ func TestAVolumeIsDataWhereverItIs(t *testing.T) {
 
 func TestNoHookDestroysDisksThatMayHoldData(t *testing.T) {
 	seen, target := claimed(), dataNode(Loss{Leaves: true, Destroyed: true})
-	seen.Claims, target.Machine = snapshot.Claims{Node: "w1", Unplaced: []snapshot.Claim{{Name: "shop/data", Path: "/var/shop"}}}, snapshot.Machine{Access: snapshot.Unreachable}
+	seen.Claims, target.Machine = facts.Claims{Node: "w1", Unplaced: []facts.Claim{{Name: "shop/data", Path: "/var/shop"}}}, facts.Machine{Access: facts.Unreachable}
 	findings, _ := LocalData(seen, target)
 	wantText(t, findings, "error[local-data] w1", "afterRemove", "/var/shop")
-	seen.Claims = snapshot.Claims{Node: "w1", Wandering: []snapshot.HostPath{{Pod: "Deployment shop/minio", Path: "/var/shop", Elsewhere: true}}}
+	seen.Claims = facts.Claims{Node: "w1", Wandering: []facts.HostPath{{Pod: "Deployment shop/minio", Path: "/var/shop", Elsewhere: true}}}
 	if findings, _ := LocalData(seen, target); len(findings) > 0 {
 		t.Errorf("for a workload that cannot run there, got %v", findings)
 	}
 }
 
 func TestASpareKeyCountsOnceItIsOnTheDisk(t *testing.T) {
-	m := snapshot.Machine{Volumes: map[string]snapshot.Provisioned{
+	m := facts.Machine{Volumes: map[string]facts.Provisioned{
 		"u-enrolled": {LockedToState: true, Keys: []string{"static", "tpm"}}, "u-opened": {}, "u-pending": {LockedToState: true, Keys: []string{"tpm"}},
 	}}
 	m.Volumes["u-alike"] = m.Volumes["u-pending"]
@@ -99,16 +99,16 @@ func TestAVolumeThatIsLockedToStateGoesWithIt(t *testing.T) {
 	if fate := dataNode(loss).fate("/var/mnt/disk/pg"); fate != "" {
 		t.Errorf("a claim on it is said to be one%s", fate)
 	}
-	loss.Disks = []snapshot.Disk{{Path: "/dev/sdb"}}
+	loss.Disks = []facts.Disk{{Path: "/dev/sdb"}}
 	if findings, _ := LocalData(claimed(), dataNode(loss)); len(findings) > 0 {
 		t.Errorf("with its disk named for the wipe, got %v", findings)
 	}
 }
 
 func TestVolumesOnASystemDiskThatIsWipedWholeAreNamed(t *testing.T) {
-	wantText(t, OnWipedDisk(dataNode(Loss{}).Machine, []snapshot.Disk{{Path: "/dev/sda"}}), "error[local-data] w1", "r-raw (0 B on /dev/sda7)", "u-part")
-	contents := []snapshot.Volume{{Path: "/dev/sdc"}, {Path: "/dev/sdc1", PartitionLabel: "META"}, {Path: "/dev/sdc2", PartitionLabel: "u-dropped"}}
-	if got := OnWipedDisk(snapshot.Machine{}, []snapshot.Disk{{Path: "/dev/sdc", Contents: contents}}); len(got) != 1 || !strings.HasSuffix(got[0].Message, ":\n  u-dropped (0 B on /dev/sdc2)") {
+	wantText(t, OnWipedDisk(dataNode(Loss{}).Machine, []facts.Disk{{Path: "/dev/sda"}}), "error[local-data] w1", "r-raw (0 B on /dev/sda7)", "u-part")
+	contents := []facts.Volume{{Path: "/dev/sdc"}, {Path: "/dev/sdc1", PartitionLabel: "META"}, {Path: "/dev/sdc2", PartitionLabel: "u-dropped"}}
+	if got := OnWipedDisk(facts.Machine{}, []facts.Disk{{Path: "/dev/sdc", Contents: contents}}); len(got) != 1 || !strings.HasSuffix(got[0].Message, ":\n  u-dropped (0 B on /dev/sdc2)") {
 		t.Errorf("with a partition that the config lacks, got %v", got)
 	}
 	if got := OnWipedDisk(dataNode(Loss{}).Machine, nil); len(got) > 0 {
@@ -121,23 +121,23 @@ func TestAVolumeIsNotUnmountedFromUnderItsUsers(t *testing.T) {
 	if !slices.Equal(folders, []string{"/var/mnt/disk"}) {
 		t.Fatalf("%v count as mounted", folders)
 	}
-	replica := snapshot.Longhorn{Volumes: []snapshot.LonghornVolume{{Name: "v", Replicas: []snapshot.Replica{{Node: "w1", Path: "/var/mnt/disk"}}}}}
+	replica := facts.Longhorn{Volumes: []facts.LonghornVolume{{Name: "v", Replicas: []facts.Replica{{Node: "w1", Path: "/var/mnt/disk"}}}}}
 	for name, c := range map[string]struct {
-		claims   snapshot.Claims
-		longhorn snapshot.Longhorn
+		claims   facts.Claims
+		longhorn facts.Longhorn
 		want     finding.Code
 	}{
-		"a claim":                   {claims: snapshot.Claims{Volumes: []snapshot.Claim{{Name: "db/pg", Path: "/var/mnt/disk/pg"}}}, want: finding.LocalData},
-		"a pod":                     {claims: snapshot.Claims{HostPaths: []snapshot.HostPath{{Pod: "db/pg", Path: "/var/mnt/disk"}}}, want: finding.LocalData},
-		"a reader":                  {claims: snapshot.Claims{ReadOnly: []snapshot.HostPath{{Pod: "db/pg", Path: "/var/mnt/disk"}}}, want: finding.LocalData},
-		"a claim whose pod is away": {claims: snapshot.Claims{Unplaced: []snapshot.Claim{{Name: "db/pg", Path: "/var/mnt/disk"}}}, want: finding.LocalData},
-		"one that has no file here": {claims: snapshot.Claims{
-			Unplaced: []snapshot.Claim{{Name: "db/pg", Path: "/var/mnt/disk"}}, Filled: map[string]snapshot.Answer{"/var/mnt/disk": snapshot.No},
+		"a claim":                   {claims: facts.Claims{Volumes: []facts.Claim{{Name: "db/pg", Path: "/var/mnt/disk/pg"}}}, want: finding.LocalData},
+		"a pod":                     {claims: facts.Claims{HostPaths: []facts.HostPath{{Pod: "db/pg", Path: "/var/mnt/disk"}}}, want: finding.LocalData},
+		"a reader":                  {claims: facts.Claims{ReadOnly: []facts.HostPath{{Pod: "db/pg", Path: "/var/mnt/disk"}}}, want: finding.LocalData},
+		"a claim whose pod is away": {claims: facts.Claims{Unplaced: []facts.Claim{{Name: "db/pg", Path: "/var/mnt/disk"}}}, want: finding.LocalData},
+		"one that has no file here": {claims: facts.Claims{
+			Unplaced: []facts.Claim{{Name: "db/pg", Path: "/var/mnt/disk"}}, Filled: map[string]facts.Answer{"/var/mnt/disk": facts.No},
 		}},
-		"a replica":      {snapshot.Claims{Node: "w1"}, replica, finding.LocalData},
-		"unknown":        {claims: snapshot.Claims{Problem: "forbidden"}, want: finding.LocalData},
-		"another node's": {claims: snapshot.Claims{Node: "w2"}, longhorn: replica},
-		"another folder": {claims: snapshot.Claims{Volumes: []snapshot.Claim{{Name: "db/pg", Path: "/var/mnt/disk2"}}}},
+		"a replica":      {facts.Claims{Node: "w1"}, replica, finding.LocalData},
+		"unknown":        {claims: facts.Claims{Problem: "forbidden"}, want: finding.LocalData},
+		"another node's": {claims: facts.Claims{Node: "w2"}, longhorn: replica},
+		"another folder": {claims: facts.Claims{Volumes: []facts.Claim{{Name: "db/pg", Path: "/var/mnt/disk2"}}}},
 	} {
 		if got := Unmount(c.claims, c.longhorn, folders); onlyError(got) != c.want {
 			t.Errorf("%s: got %v", name, got)

@@ -7,14 +7,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/shell"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/shell"
+	"github.com/talward/talward/internal/model/facts"
 )
 
 // Longhorn refuses to take a node down while a volume in use depends on it more
 // than it should. Detached volumes matter only to LocalData.
-func Longhorn(seen *snapshot.Cluster, t Target) (findings finding.List) {
+func Longhorn(seen *facts.Cluster, t Target) (findings finding.List) {
 	longhorn, node := seen.Longhorn, t.kubernetesName()
 	if longhorn.Problem != "" {
 		return longhornUnread(longhorn, t)
@@ -54,7 +54,7 @@ func Longhorn(seen *snapshot.Cluster, t Target) (findings finding.List) {
 
 // LonghornRecovered returns nothing once the volumes that the target's absence
 // can have degraded are healthy again.
-func LonghornRecovered(seen *snapshot.Cluster, t Target) finding.List {
+func LonghornRecovered(seen *facts.Cluster, t Target) finding.List {
 	longhorn, node := seen.Longhorn, t.kubernetesName()
 	if longhorn.Problem != "" {
 		return longhornUnread(longhorn, t)
@@ -66,7 +66,7 @@ func LonghornRecovered(seen *snapshot.Cluster, t Target) finding.List {
 	for _, volume := range longhorn.Volumes {
 		// Longhorn may have dropped the target's replica, and be making another.
 		rebuilds := len(volume.Replicas) < volume.Wanted ||
-			slices.ContainsFunc(volume.Replicas, func(r snapshot.Replica) bool { return !r.Healthy && !r.Failed })
+			slices.ContainsFunc(volume.Replicas, func(r facts.Replica) bool { return !r.Healthy && !r.Failed })
 		if !volume.Attached || replicasOn(volume, node) == 0 && (!stores || !rebuilds) {
 			continue
 		}
@@ -101,7 +101,7 @@ func LonghornRecovered(seen *snapshot.Cluster, t Target) finding.List {
 	return findings.On(t.Name)
 }
 
-func longhornUnread(longhorn snapshot.Longhorn, t Target) finding.List {
+func longhornUnread(longhorn facts.Longhorn, t Target) finding.List {
 	return finding.List{finding.LonghornUnhealthy.Errorf("whether Longhorn has volumes on %s is not known: %s", t.Name, longhorn.Problem).On(t.Name).
 		Fixf("try again once Kubernetes answers. If the cluster has no Longhorn, pass --accept %s", finding.LonghornUnhealthy)}
 }
@@ -112,7 +112,7 @@ type shortVolumes struct {
 	lines     []string
 }
 
-func (s *shortVolumes) add(volume snapshot.LonghornVolume, format string, args ...any) {
+func (s *shortVolumes) add(volume facts.LonghornVolume, format string, args ...any) {
 	s.namespace, s.lines = volume.Namespace, append(s.lines, longhornName(volume)+" "+fmt.Sprintf(format, args...))
 }
 
@@ -124,11 +124,11 @@ func (s *shortVolumes) report(lead string) finding.List {
 		Fixf("wait for the rebuild. If none runs, look for failed and unscheduled replicas: kubectl --namespace %s get replicas.longhorn.io", shell.Word(s.namespace))}
 }
 
-func longhornName(volume snapshot.LonghornVolume) string {
+func longhornName(volume facts.LonghornVolume) string {
 	return cmp.Or(volume.Claim, "volume "+volume.Name)
 }
 
-func replicasOn(volume snapshot.LonghornVolume, nodes ...string) (count int) {
+func replicasOn(volume facts.LonghornVolume, nodes ...string) (count int) {
 	for _, replica := range volume.Replicas {
 		if slices.Contains(nodes, replica.Node) {
 			count++
@@ -139,14 +139,14 @@ func replicasOn(volume snapshot.LonghornVolume, nodes ...string) (count int) {
 
 // serves does not take a replica's word alone: that of a detached volume stays
 // healthy on a node that is dead, or whose disk was wiped.
-func serves(longhorn snapshot.Longhorn, replica snapshot.Replica) bool {
+func serves(longhorn facts.Longhorn, replica facts.Replica) bool {
 	node := longhorn.Nodes[replica.Node]
 	return replica.Healthy && node.Ready &&
-		slices.ContainsFunc(node.Disks, func(d snapshot.LonghornDisk) bool { return d.Ready && d.UUID == replica.DiskUUID })
+		slices.ContainsFunc(node.Disks, func(d facts.LonghornDisk) bool { return d.Ready && d.UUID == replica.DiskUUID })
 }
 
 // servingNodes returns the node of each healthy replica, but for some nodes.
-func servingNodes(longhorn snapshot.Longhorn, volume snapshot.LonghornVolume, without ...string) (nodes []string) {
+func servingNodes(longhorn facts.Longhorn, volume facts.LonghornVolume, without ...string) (nodes []string) {
 	for _, replica := range volume.Replicas {
 		if serves(longhorn, replica) && !slices.Contains(without, replica.Node) {
 			nodes = append(nodes, replica.Node)
@@ -156,7 +156,7 @@ func servingNodes(longhorn snapshot.Longhorn, volume snapshot.LonghornVolume, wi
 }
 
 // isWhole counts the replicas too, as robustness lags behind a reboot.
-func isWhole(longhorn snapshot.Longhorn, volume snapshot.LonghornVolume) bool {
+func isWhole(longhorn facts.Longhorn, volume facts.LonghornVolume) bool {
 	if len(servingNodes(longhorn, volume)) < volume.Wanted {
 		return coversNodes(longhorn, volume)
 	}
@@ -164,13 +164,13 @@ func isWhole(longhorn snapshot.Longhorn, volume snapshot.LonghornVolume) bool {
 }
 
 // hasReplicas reports whether the volume lacks no replica but those on some nodes.
-func hasReplicas(longhorn snapshot.Longhorn, volume snapshot.LonghornVolume, without ...string) bool {
+func hasReplicas(longhorn facts.Longhorn, volume facts.LonghornVolume, without ...string) bool {
 	return len(servingNodes(longhorn, volume, without...)) >= max(1, volume.Wanted-replicasOn(volume, without...)) || coversNodes(longhorn, volume, without...)
 }
 
 // coversNodes reports whether every other node with a disk has a healthy replica.
 // A volume that wants more than that stays degraded, so waiting would not end.
-func coversNodes(longhorn snapshot.Longhorn, volume snapshot.LonghornVolume, without ...string) bool {
+func coversNodes(longhorn facts.Longhorn, volume facts.LonghornVolume, without ...string) bool {
 	serving := servingNodes(longhorn, volume, without...)
 	for name, node := range longhorn.Nodes {
 		if len(node.Disks) > 0 && !slices.Contains(without, name) && !slices.Contains(serving, name) {
@@ -182,13 +182,13 @@ func coversNodes(longhorn snapshot.Longhorn, volume snapshot.LonghornVolume, wit
 
 // lastReplica returns a replica that the target loses, if no healthy one remains.
 // A failed one counts, as Longhorn salvages a faulted volume from those.
-func lastReplica(longhorn snapshot.Longhorn, volume snapshot.LonghornVolume, t Target) (last snapshot.Replica, found bool) {
+func lastReplica(longhorn facts.Longhorn, volume facts.LonghornVolume, t Target) (last facts.Replica, found bool) {
 	for _, replica := range volume.Replicas {
 		lost := replica.Node == t.kubernetesName() && t.losesPath(replica.Path)
 		if lost && replica.Written {
 			last, found = replica, true
 		} else if !lost && serves(longhorn, replica) && !slices.Contains(t.Beside, replica.Node) {
-			return snapshot.Replica{}, false
+			return facts.Replica{}, false
 		}
 	}
 	return last, found
@@ -204,7 +204,7 @@ func evictReplicas(namespace string, t Target) string {
 
 // addDiskAgain makes Longhorn forget a disk's UUID. Its webhook lets a disk go only
 // when that is unschedulable and has no replicas, and never a volume's last replica.
-func addDiskAgain(longhorn snapshot.Longhorn, node string, d snapshot.LonghornDisk) string {
+func addDiskAgain(longhorn facts.Longhorn, node string, d facts.LonghornDisk) string {
 	namespace := longhorn.Nodes[node].Namespace
 	name, _ := json.Marshal(d.Name)
 	set := func(value string) string {

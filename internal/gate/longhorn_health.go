@@ -1,12 +1,12 @@
 package gate
 
 import (
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/model/facts"
 )
 
 // LonghornHealth names the volumes that lack replicas now. busy are the Nodes that a run has out of service.
-func LonghornHealth(longhorn snapshot.Longhorn, busy []string) finding.List {
+func LonghornHealth(longhorn facts.Longhorn, busy []string) finding.List {
 	var lost, degraded shortVolumes
 	for _, volume := range longhorn.Volumes {
 		switch {

@@ -5,23 +5,23 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/model/facts"
 )
 
 // replicated builds one attached volume on w1, w2 ... from a letter for each node's
 // replica: h healthy, f failed, r rebuilding, - none, c failed on a changed disk,
 // and two that still claim to be healthy: o on a node that is off, w on a wiped disk.
-func replicated(wanted int, states string) *snapshot.Cluster {
+func replicated(wanted int, states string) *facts.Cluster {
 	seen := claimed()
-	seen.Longhorn.Nodes = map[string]snapshot.LonghornNode{}
-	volume := snapshot.LonghornVolume{Namespace: "lh", Name: "pvc-1", Claim: "app/files", Size: 2 << 30, Attached: true, Wanted: wanted, Robustness: "degraded"}
+	seen.Longhorn.Nodes = map[string]facts.LonghornNode{}
+	volume := facts.LonghornVolume{Namespace: "lh", Name: "pvc-1", Claim: "app/files", Size: 2 << 30, Attached: true, Wanted: wanted, Robustness: "degraded"}
 	healthy := 0
 	for i, state := range states {
 		name, changed := fmt.Sprint("w", i+1), state == 'c' || state == 'w'
-		disk := snapshot.LonghornDisk{Name: "default", Path: "/var/lib/longhorn/", UUID: "id-" + name, Ready: !changed, Changed: changed, Spec: `{"path":"/var/lib/longhorn/"}`}
-		seen.Longhorn.Nodes[name] = snapshot.LonghornNode{Namespace: "lh", Ready: state != 'o', Disks: []snapshot.LonghornDisk{disk}}
-		replica := snapshot.Replica{
+		disk := facts.LonghornDisk{Name: "default", Path: "/var/lib/longhorn/", UUID: "id-" + name, Ready: !changed, Changed: changed, Spec: `{"path":"/var/lib/longhorn/"}`}
+		seen.Longhorn.Nodes[name] = facts.LonghornNode{Namespace: "lh", Ready: state != 'o', Disks: []facts.LonghornDisk{disk}}
+		replica := facts.Replica{
 			Node: name, DiskUUID: disk.UUID, Path: disk.Path,
 			Healthy: strings.ContainsRune("how", state), Failed: strings.ContainsRune("fc", state), Written: state != 'r',
 		}
@@ -37,7 +37,7 @@ func replicated(wanted int, states string) *snapshot.Cluster {
 	} else if healthy == 0 {
 		volume.Robustness = "faulted"
 	}
-	seen.Longhorn.Volumes = []snapshot.LonghornVolume{volume}
+	seen.Longhorn.Volumes = []facts.LonghornVolume{volume}
 	return seen
 }
 
@@ -86,7 +86,7 @@ func TestLonghornBeforeAReboot(t *testing.T) {
 }
 
 func TestLonghornAbsentOrUnreadable(t *testing.T) {
-	for _, judge := range []func(*snapshot.Cluster, Target) finding.List{Longhorn, LonghornRecovered} {
+	for _, judge := range []func(*facts.Cluster, Target) finding.List{Longhorn, LonghornRecovered} {
 		seen := claimed()
 		if got := judge(seen, dataNode(lossOfVar)); len(got) > 0 {
 			t.Errorf("without Longhorn: %v", got)

@@ -3,14 +3,14 @@ package gate
 import (
 	"slices"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/model/spec"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 )
 
 // Identity refuses a machine that is not the box that the file names.
-func Identity(node *spec.Node, m snapshot.Machine) finding.List {
+func Identity(node *spec.Node, m facts.Machine) finding.List {
 	want, have := node.Machine, m.Identity
 	for _, check := range []struct {
 		key     string
@@ -31,7 +31,7 @@ func Identity(node *spec.Node, m snapshot.Machine) finding.List {
 }
 
 // SameMachine refuses a machine other than the one that the plan was made for.
-func SameMachine(planned, now snapshot.Machine) finding.List {
+func SameMachine(planned, now facts.Machine) finding.List {
 	if planned.Identity.Same(now.Identity) {
 		return nil
 	}
@@ -41,8 +41,8 @@ func SameMachine(planned, now snapshot.Machine) finding.List {
 
 // Unchanged refuses a machine whose configs are not the expected ones. Talos has
 // no compare-and-swap, so without this the last writer would win.
-func Unchanged(expected, now snapshot.Machine) finding.List {
-	saved := func(m snapshot.Machine) string {
+func Unchanged(expected, now facts.Machine) finding.List {
+	saved := func(m facts.Machine) string {
 		if m.Persistent.Bytes == nil {
 			return machineconfig.Hash(m.Active.Bytes)
 		}

@@ -6,13 +6,13 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/network"
-	"github.com/talward/talward/internal/render"
-	"github.com/talward/talward/internal/schematic"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/spec"
-	"github.com/talward/talward/internal/yamlfile"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/yamlfile"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/model/spec"
+	"github.com/talward/talward/internal/nodeconfig/network"
+	"github.com/talward/talward/internal/nodeconfig/schematic"
+	"github.com/talward/talward/internal/project/render"
 )
 
 // installer is the image that would next be written to a machine.
@@ -32,7 +32,7 @@ func nextInstaller(want *render.Node, installs bool) installer {
 		next.reference, next.patch = named.Text(), cmp.Or(named.Source(), want.Source)
 	}
 	if next.Target, next.known = schematic.TargetOf(next.reference); next.isFiles() {
-		next.Platform = cmp.Or(snapshot.PlatformIn(spec.Values(want.Image.KernelArgs)), next.Platform)
+		next.Platform = cmp.Or(facts.PlatformIn(spec.Values(want.Image.KernelArgs)), next.Platform)
 	}
 	return next
 }
@@ -41,8 +41,8 @@ func (i installer) isFiles() bool { return i.patch == finding.Source{} }
 
 // LeavesPlatform reports whether an install would start a blank machine on another
 // platform than its boot media's.
-func LeavesPlatform(want *render.Node, m snapshot.Machine) bool {
-	if m.Access != snapshot.Maintenance || m.SystemDisk != "" || want.Config == nil {
+func LeavesPlatform(want *render.Node, m facts.Machine) bool {
+	if m.Access != facts.Maintenance || m.SystemDisk != "" || want.Config == nil {
 		return false
 	}
 	next := nextInstaller(want, true)
@@ -52,8 +52,8 @@ func LeavesPlatform(want *render.Node, m snapshot.Machine) bool {
 // Misfit finds an installer that is for another kind of machine. Talos checks none of this.
 // That alone is no reason to upgrade, so it is an error only if the installer is about to
 // be written, and could leave the node unable to come back.
-func Misfit(want *render.Node, m snapshot.Machine, writes bool) (findings finding.List) {
-	image, installs := want.Image, m.SystemDisk == "" && m.Access == snapshot.Maintenance
+func Misfit(want *render.Node, m facts.Machine, writes bool) (findings finding.List) {
+	image, installs := want.Image, m.SystemDisk == "" && m.Access == facts.Maintenance
 	next := nextInstaller(want, installs)
 	if !next.known {
 		return nil
@@ -104,9 +104,9 @@ func bootsAnywhere(platform string) bool {
 }
 
 // needsPlatform reports whether the platform gives the machine an address that the config does not.
-func needsPlatform(want *render.Node, m snapshot.Machine) bool {
+func needsPlatform(want *render.Node, m facts.Machine) bool {
 	config := network.Node{Name: want.Name, Address: want.Address, Config: want.Config, Seen: m.Network}
-	return slices.ContainsFunc(m.Network.Links, func(l snapshot.Link) bool {
+	return slices.ContainsFunc(m.Network.Links, func(l facts.Link) bool {
 		return slices.ContainsFunc(l.FromPlatform, func(address netip.Addr) bool { return !config.Holds(address.String()) })
 	})
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/model/facts"
 )
 
 const ephemeralVolume = "EPHEMERAL"
@@ -78,7 +78,7 @@ func (t Target) losesDevice(device string) bool {
 		}
 	}
 	for _, d := range t.Machine.Disks {
-		isPartition := slices.ContainsFunc(d.Contents, func(v snapshot.Volume) bool { return v.Path == device })
+		isPartition := slices.ContainsFunc(d.Contents, func(v facts.Volume) bool { return v.Path == device })
 		isLink := slices.ContainsFunc(d.Symlinks, func(link string) bool { return device == link || strings.HasPrefix(device, link+"-part") })
 		if device == d.Path || isPartition || isLink {
 			return t.losesDisk(d.Path)
@@ -91,16 +91,16 @@ func (t Target) losesDevice(device string) bool {
 // is not known may be any.
 func (t Target) losesDisk(device string) bool {
 	var beneath []string
-	if i := slices.IndexFunc(t.Machine.Disks, func(d snapshot.Disk) bool { return d.Path == device }); i >= 0 {
+	if i := slices.IndexFunc(t.Machine.Disks, func(d facts.Disk) bool { return d.Path == device }); i >= 0 {
 		beneath = t.Machine.Disks[i].Beneath
 	}
-	return slices.ContainsFunc(t.Loss.Disks, func(d snapshot.Disk) bool {
+	return slices.ContainsFunc(t.Loss.Disks, func(d facts.Disk) bool {
 		return device == "" || d.Path == device || slices.Contains(beneath, path.Base(d.Path))
 	})
 }
 
 // mountPoint returns where a volume is mounted, or nothing.
-func mountPoint(volumes map[string]snapshot.Provisioned, id string) string {
+func mountPoint(volumes map[string]facts.Provisioned, id string) string {
 	point := ""
 	for range len(volumes) + 1 {
 		volume, known := volumes[id]

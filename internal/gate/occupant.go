@@ -4,15 +4,15 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/render"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/model/spec"
+	"github.com/talward/talward/internal/project/render"
 )
 
 // Occupant returns the other node of the file whose machine answers at a node's address, or nil.
 // Every node has the cluster's certificates, so nothing but its name or its hardware gives it away.
-func Occupant(desired *render.Desired, m snapshot.Machine) *spec.Node {
+func Occupant(desired *render.Desired, m facts.Machine) *spec.Node {
 	nodes := desired.Cluster.Nodes
 	find := func(matches func(*spec.Node) bool) *spec.Node {
 		if i := slices.IndexFunc(nodes, matches); i >= 0 {
@@ -56,7 +56,7 @@ func namesBox(node *spec.Node) bool {
 }
 
 // Misplaced refuses a node at whose address another node's machine answers, and says where its own is.
-func Misplaced(desired *render.Desired, seen *snapshot.Cluster, node *spec.Node) finding.List {
+func Misplaced(desired *render.Desired, seen *facts.Cluster, node *spec.Node) finding.List {
 	m := seen.Machine(node.Name)
 	other := Occupant(desired, m)
 	if other == nil {

@@ -7,17 +7,17 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/talward/talward/internal/disk"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/shell"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/shell"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/disk"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 )
 
 // OneShots compares an installed machine's disks with the settings that Talos
 // reads only once. It goes by the disks, because the node's config takes any
 // value and then looks converged.
-func OneShots(config *machineconfig.Config, m snapshot.Machine) (findings finding.List) {
+func OneShots(config *machineconfig.Config, m facts.Machine) (findings finding.List) {
 	system, installed := disk.At(m.Disks, m.SystemDisk)
 	if !installed {
 		return nil
@@ -38,19 +38,19 @@ func OneShots(config *machineconfig.Config, m snapshot.Machine) (findings findin
 
 // MovesSystemDisk returns the disk that install.disk means, if that is another
 // than the one that Talos is on.
-func MovesSystemDisk(config *machineconfig.Config, m snapshot.Machine) (snapshot.Disk, bool) {
+func MovesSystemDisk(config *machineconfig.Config, m facts.Machine) (facts.Disk, bool) {
 	system, installed := disk.At(m.Disks, m.SystemDisk)
 	_, matches, _ := matchInstallDisk(config, m)
 	if i := slices.IndexFunc(matches, disk.Usable); i >= 0 && installed && !includes(matches, system) {
 		return matches[i], true
 	}
-	return snapshot.Disk{}, false
+	return facts.Disk{}, false
 }
 
 // sizeSlack covers alignment, the partition table and an encryption header.
 const sizeSlack = 64 << 20
 
-func misplaced(volume machineconfig.Volume, have snapshot.Provisioned, on snapshot.Disk, m snapshot.Machine) finding.List {
+func misplaced(volume machineconfig.Volume, have facts.Provisioned, on facts.Disk, m facts.Machine) finding.List {
 	anew := "talward repair " + m.Name + " makes it anew, which wipes it"
 	if !volume.System {
 		anew = "to make it anew, which wipes it: apply without the volume, run " + dropCommand(volume, have, m) + ", and put it back"
@@ -58,7 +58,7 @@ func misplaced(volume machineconfig.Volume, have snapshot.Provisioned, on snapsh
 	report := func(f finding.Finding, at machineconfig.Value) finding.List {
 		return finding.List{f.At(cmp.Or(at.Source(), volume.Source()))}
 	}
-	if matches, err := disk.Match(volume.Expression(), []snapshot.Disk{on}, m.SystemDisk); err == nil && len(matches) == 0 {
+	if matches, err := disk.Match(volume.Expression(), []facts.Disk{on}, m.SystemDisk); err == nil && len(matches) == 0 {
 		return report(finding.NoEffect.Warnf("%s is on %s, which is not the disk that the config gives it, and Talos does not move a partition", volume.ID, disk.Describe(on)).
 			Fixf("%s; to keep it there, set %s", anew, volumeSetting(volume, on, m)), volume.Selector)
 	}
@@ -84,7 +84,7 @@ func misplaced(volume machineconfig.Volume, have snapshot.Provisioned, on snapsh
 	return nil
 }
 
-func dropCommand(volume machineconfig.Volume, have snapshot.Provisioned, m snapshot.Machine) string {
+func dropCommand(volume machineconfig.Volume, have facts.Provisioned, m facts.Machine) string {
 	command := []string{"talosctl", "--nodes", m.Address, "wipe", "disk", path.Base(have.Location)}
 	if !volume.Whole {
 		command = append(command, "--drop-partition")

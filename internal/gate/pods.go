@@ -1,6 +1,6 @@
 package gate
 
-import "github.com/talward/talward/internal/finding"
+import "github.com/talward/talward/internal/base/finding"
 
 // Unmanaged refuses, as kubectl drain does, to evict pods that nothing would bring back.
 func Unmanaged(pods []string) finding.List {

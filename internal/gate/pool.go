@@ -3,13 +3,13 @@ package gate
 import (
 	"slices"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/model/spec"
 )
 
 // Unavailable reports whether a Node takes no pods. One that only waits for the cluster's CNI does not count.
-func Unavailable(node snapshot.Node) bool { return node.Cordoned || !node.Ready && !node.LacksCNI }
+func Unavailable(node facts.Node) bool { return node.Cordoned || !node.Ready && !node.LacksCNI }
 
 // Pool refuses to take a worker out of service while its pool has no more to spare. out
 // names the pool's other Nodes that are unavailable.

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/model/facts"
 )
 
 // Going is the Nodes that Cluster API or Karpenter may delete, with their machines and all their disks.
@@ -18,7 +18,7 @@ type Going struct {
 
 // PoolData is LocalData for the Nodes of a pool, whose machines talward cannot ask or copy from.
 // all has those of every pool in the plan, as nothing waits for Longhorn to rebuild between them.
-func PoolData(pool string, seen snapshot.PoolNodes, all Going) (findings finding.List) {
+func PoolData(pool string, seen facts.PoolNodes, all Going) (findings finding.List) {
 	var lines, named, unseen []string
 	for _, claims := range seen.Claims {
 		t := Target{Name: claims.Node, Beside: all.Nodes, Loss: Loss{Leaves: true}}

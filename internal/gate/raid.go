@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/talward/talward/internal/disk"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/disk"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 )
 
 // leastMembers is how many Talos waits for before it makes an array.
@@ -22,11 +22,11 @@ type array struct {
 	selector machineconfig.Value
 	members  []disk.Member
 	// device is the disk that Talos would show once it has made the array.
-	device snapshot.Disk
+	device facts.Disk
 }
 
 // newArrays leaves out one whose selector does not compile, which check reports.
-func newArrays(config *machineconfig.Config, m snapshot.Machine) (arrays []array) {
+func newArrays(config *machineconfig.Config, m facts.Machine) (arrays []array) {
 	documents := config.OfKind("RAIDArrayConfig")
 	slices.SortFunc(documents, func(a, b machineconfig.Value) int { return cmp.Compare(a.Get("name").Text(), b.Get("name").Text()) })
 	disks := slices.Clone(m.Disks)
@@ -37,7 +37,7 @@ func newArrays(config *machineconfig.Config, m snapshot.Machine) (arrays []array
 		if _, exists := disk.At(m.Disks, link); exists || err != nil {
 			continue
 		}
-		a.members, a.device = members, snapshot.Disk{Path: freeDevice(disks), Symlinks: []string{link}}
+		a.members, a.device = members, facts.Disk{Path: freeDevice(disks), Symlinks: []string{link}}
 		for _, member := range members {
 			a.device.Size = min(cmp.Or(a.device.Size, member.Volume.Size), member.Volume.Size)
 			a.device.Beneath = append(a.device.Beneath, path.Base(member.Disk.Path))
@@ -47,7 +47,7 @@ func newArrays(config *machineconfig.Config, m snapshot.Machine) (arrays []array
 	return arrays
 }
 
-func freeDevice(disks []snapshot.Disk) string {
+func freeDevice(disks []facts.Disk) string {
 	for i := 0; ; i++ {
 		if _, taken := disk.At(disks, fmt.Sprint("/dev/md", i)); !taken {
 			return fmt.Sprint("/dev/md", i)
@@ -55,12 +55,12 @@ func freeDevice(disks []snapshot.Disk) string {
 	}
 }
 
-func (a array) takes(d snapshot.Disk) bool {
+func (a array) takes(d facts.Disk) bool {
 	return slices.ContainsFunc(a.members, func(member disk.Member) bool { return member.Disk.Path == d.Path })
 }
 
 // described is the device under its members' names, so that a plan shows them and notices if they change.
-func (a array) described() snapshot.Disk {
+func (a array) described() facts.Disk {
 	var paths, serials []string
 	for _, member := range a.members {
 		paths, serials = append(paths, member.Volume.Path), append(serials, cmp.Or(member.Disk.Serial, member.Disk.WWID, member.Disk.BusPath, member.Disk.Path))
@@ -76,7 +76,7 @@ func (a array) selectorFix() string {
 }
 
 // bootArray returns the new array that the install disk's selector means, where that means no disk.
-func bootArray(config *machineconfig.Config, m snapshot.Machine) (array, bool) {
+func bootArray(config *machineconfig.Config, m facts.Machine) (array, bool) {
 	_, expression, _ := config.InstallDisk()
 	arrays := newArrays(config, m)
 	if len(arrays) == 0 {
@@ -95,7 +95,7 @@ func bootArray(config *machineconfig.Config, m snapshot.Machine) (array, bool) {
 }
 
 // bootable refuses an array that Talos would never install on, or that the firmware could not boot.
-func (a array) bootable(config *machineconfig.Config, m snapshot.Machine) finding.List {
+func (a array) bootable(config *machineconfig.Config, m facts.Machine) finding.List {
 	value, _, _ := config.InstallDisk()
 	name, metadata := a.document.Field(), a.document.Get("metadata")
 	var f finding.Finding
@@ -119,7 +119,7 @@ func (a array) bootable(config *machineconfig.Config, m snapshot.Machine) findin
 }
 
 // arrayLosses refuses new arrays over what is on their members. Talos makes one without a look.
-func arrayLosses(config *machineconfig.Config, m snapshot.Machine, system snapshot.Disk) (findings finding.List) {
+func arrayLosses(config *machineconfig.Config, m facts.Machine, system facts.Disk) (findings finding.List) {
 	for _, a := range newArrays(config, m) {
 		if len(a.members) < leastMembers {
 			continue
@@ -149,7 +149,7 @@ func arrayLosses(config *machineconfig.Config, m snapshot.Machine, system snapsh
 }
 
 // withBootArray returns the machine as its volumes will find it: with the array in place of its members.
-func withBootArray(config *machineconfig.Config, m snapshot.Machine) snapshot.Machine {
+func withBootArray(config *machineconfig.Config, m facts.Machine) facts.Machine {
 	if a, found := bootArray(config, m); found && m.SystemDisk == "" {
 		m.Disks = append(slices.DeleteFunc(slices.Clone(m.Disks), a.takes), a.device)
 	}

@@ -7,15 +7,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/talward/talward/internal/render"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/project/render"
 )
 
 // IsNodeOf reports whether a Node was last reported by the machine. Firmware may leave the
 // UUID blank or give many boxes the same, so an address must be shared too.
-func IsNodeOf(node snapshot.Node, m snapshot.Machine) bool {
+func IsNodeOf(node facts.Node, m facts.Machine) bool {
 	holds := func(address string) bool {
-		return address == m.Address || slices.ContainsFunc(m.Network.Links, func(l snapshot.Link) bool {
+		return address == m.Address || slices.ContainsFunc(m.Network.Links, func(l facts.Link) bool {
 			return slices.ContainsFunc(l.Addresses, func(p netip.Prefix) bool { return p.Addr().String() == address })
 		})
 	}
@@ -23,7 +23,7 @@ func IsNodeOf(node snapshot.Node, m snapshot.Machine) bool {
 }
 
 // StorageOn names what Rook and Longhorn have tied to a Node's name.
-func StorageOn(seen *snapshot.Cluster, node string) (held []string) {
+func StorageOn(seen *facts.Cluster, node string) (held []string) {
 	daemons, replicas := 0, 0
 	for _, cluster := range seen.Ceph.Clusters {
 		for _, daemon := range slices.Concat(cluster.Mons, cluster.OSDs) {
@@ -33,7 +33,7 @@ func StorageOn(seen *snapshot.Cluster, node string) (held []string) {
 		}
 	}
 	for _, volume := range seen.Longhorn.Volumes {
-		if slices.ContainsFunc(volume.Replicas, func(r snapshot.Replica) bool { return r.Node == node }) {
+		if slices.ContainsFunc(volume.Replicas, func(r facts.Replica) bool { return r.Node == node }) {
 			replicas++
 		}
 	}
@@ -48,18 +48,18 @@ func StorageOn(seen *snapshot.Cluster, node string) (held []string) {
 
 // HostnamesAfterUpgrade returns the hostnames that a machine is offered once it runs the
 // file's image, which brings its own command line and platform.
-func HostnamesAfterUpgrade(want *render.Node, m snapshot.Machine) snapshot.Hostnames {
+func HostnamesAfterUpgrade(want *render.Node, m facts.Machine) facts.Hostnames {
 	h, next := m.Hostnames, nextInstaller(want, false)
 	fromImage := TakesArgsFromImage(want.Config, m)
 	opaque := fromImage && (want.Image.Schematic.IsSet() || !next.known)
 	moves := fromImage && next.known && m.RunsOn() != "" && m.RunsOn() != next.Platform
 	now, then := hostnameIn(strings.Fields(m.Cmdline)), hostnameIn(effectiveArgs(want, m))
 	changes := !opaque && m.Cmdline != "" && now != then
-	h.Offers = slices.DeleteFunc(slices.Clone(h.Offers), func(o snapshot.Offer) bool {
-		return o.From == snapshot.ByPlatform && moves || o.From == snapshot.ByCmdline && changes
+	h.Offers = slices.DeleteFunc(slices.Clone(h.Offers), func(o facts.Offer) bool {
+		return o.From == facts.ByPlatform && moves || o.From == facts.ByCmdline && changes
 	})
 	if changes && then != "" {
-		h.Offers = append(h.Offers, snapshot.Offer{From: snapshot.ByCmdline, FQDN: then})
+		h.Offers = append(h.Offers, facts.Offer{From: facts.ByCmdline, FQDN: then})
 	}
 	return h
 }

@@ -7,13 +7,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/model/facts"
 )
 
 // Backup refuses a file that may not be a true copy of this cluster's data. ca is the
 // Kubernetes CA of the secrets, as PEM.
-func Backup(b *snapshot.Backup, ca []byte) (findings finding.List) {
+func Backup(b *facts.Backup, ca []byte) (findings finding.List) {
 	file := finding.Source{File: b.Path}
 	if b.Raw {
 		findings.Add(finding.SnapshotUnverified.Errorf("the file has no checksum, as a copy of a member's database has none; its %d keys can be read, but a changed value would not show", b.Keys).
@@ -43,7 +43,7 @@ func holdsCertificate(bundle, certificate []byte) bool {
 
 // Restore refuses to restore etcd while the old cluster lives, or may. The one exception is
 // a cluster of one member, which has no other way to a wiped disk.
-func Restore(cluster *snapshot.Cluster) finding.List {
+func Restore(cluster *facts.Cluster) finding.List {
 	var signs, doubts []string
 	if cluster.Kubernetes.Reachable {
 		signs = append(signs, "Kubernetes answers")
@@ -52,13 +52,13 @@ func Restore(cluster *snapshot.Cluster) finding.List {
 		switch {
 		case m.Etcd.Leader != 0:
 			signs = append(signs, "etcd on "+m.Name+" has a leader")
-		case m.Access != snapshot.Maintenance && !m.Settled():
+		case m.Access != facts.Maintenance && !m.Settled():
 			doubts = append(doubts, etcdProblem(m))
 		}
 	}
 	for _, m := range cluster.Machines {
 		for _, peer := range m.Traces.ControlPlanes {
-			if !slices.ContainsFunc(cluster.Machines, func(o snapshot.Machine) bool { return sameHost(peer, o.Name) || sameHost(peer, o.NodeName) }) {
+			if !slices.ContainsFunc(cluster.Machines, func(o facts.Machine) bool { return sameHost(peer, o.Name) || sameHost(peer, o.NodeName) }) {
 				doubts = append(doubts, fmt.Sprintf("%s sees a control plane %s that is not in the file", m.Name, peer))
 			}
 		}
@@ -83,7 +83,7 @@ func Restore(cluster *snapshot.Cluster) finding.List {
 	return findings
 }
 
-func addresses(machines []snapshot.Machine) string {
+func addresses(machines []facts.Machine) string {
 	var all []string
 	for _, m := range machines {
 		all = append(all, m.Address)
@@ -92,31 +92,31 @@ func addresses(machines []snapshot.Machine) string {
 }
 
 // EtcdVolume returns the volume that holds etcd's data on the machines.
-func EtcdVolume(machines ...snapshot.Machine) string {
-	if slices.ContainsFunc(machines, func(m snapshot.Machine) bool { return len(Partitions(m, "ETCD")) == 0 }) {
+func EtcdVolume(machines ...facts.Machine) string {
+	if slices.ContainsFunc(machines, func(m facts.Machine) bool { return len(Partitions(m, "ETCD")) == 0 }) {
 		return "EPHEMERAL"
 	}
 	return "ETCD"
 }
 
 // IsSoleMember reports whether the file's one control plane runs an etcd with no other member.
-func IsSoleMember(cluster *snapshot.Cluster) bool {
+func IsSoleMember(cluster *facts.Cluster) bool {
 	planes := cluster.ControlPlanes()
 	return len(planes) == 1 && len(planes[0].Etcd.Members) == 1 && planes[0].Etcd.Members[0].ID == planes[0].Etcd.MemberID
 }
 
 // EtcdData says whether a configured control plane holds any.
-func EtcdData(m snapshot.Machine) snapshot.Answer {
+func EtcdData(m facts.Machine) facts.Answer {
 	if m.Etcd.Running {
-		return snapshot.Yes
+		return facts.Yes
 	}
 	return m.Traces.EtcdData
 }
 
 // Rejoin reports whether only a reboot makes an empty control plane try to join again, and
 // refuses one that would change its config.
-func Rejoin(m snapshot.Machine) (needsReboot bool, refusal finding.List) {
-	needsReboot = m.Traces.EtcdFailed && EtcdData(m) == snapshot.No
+func Rejoin(m facts.Machine) (needsReboot bool, refusal finding.List) {
+	needsReboot = m.Traces.EtcdFailed && EtcdData(m) == facts.No
 	if needsReboot && m.Persistent.Bytes != nil && !bytes.Equal(m.Persistent.Bytes, m.Active.Bytes) {
 		refusal.Add(finding.StagedConfig.Errorf("etcd has given up joining, and the reboot that cures this would load another config than the one that runs").On(m.Name).
 			Fixf("if that config is wanted: talosctl reboot --nodes %s; then run the same command again", m.Address))
@@ -126,7 +126,7 @@ func Rejoin(m snapshot.Machine) (needsReboot bool, refusal finding.List) {
 
 // RestoreLoss names what the wipe of a control plane's old member destroys. Kubernetes
 // is down as a rule, so the claims are those that the snapshot knows. held is nil if the member's data could not be read.
-func RestoreLoss(b, held *snapshot.Backup, t Target) finding.Finding {
+func RestoreLoss(b, held *facts.Backup, t Target) finding.Finding {
 	lost := []string{"its etcd data, " + lead(b, held) + " (talward saves a copy first)"}
 	if t.Loss.Takes("EPHEMERAL") {
 		for _, claim := range b.Claims[t.kubernetesName()] {

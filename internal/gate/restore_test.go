@@ -4,8 +4,8 @@ import (
 	"encoding/pem"
 	"testing"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/model/facts"
 )
 
 func onlyError(findings finding.List) finding.Code {
@@ -45,15 +45,15 @@ func TestBackup(t *testing.T) {
 		return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: []byte(name)}))
 	}
 	for name, c := range map[string]struct {
-		file snapshot.Backup
+		file facts.Backup
 		want finding.Code
 	}{
-		"ours":          {snapshot.Backup{Keys: 1, CA: ca("ours")}, ""},
-		"in a rotation": {snapshot.Backup{Keys: 1, CA: ca("old") + ca("ours")}, ""},
-		"encrypted":     {snapshot.Backup{Keys: 1}, ""},
-		"another's":     {snapshot.Backup{Keys: 1, CA: ca("other")}, finding.SnapshotForeign},
-		"raw":           {snapshot.Backup{Keys: 1, CA: ca("ours"), Raw: true}, finding.SnapshotUnverified},
-		"empty":         {snapshot.Backup{}, finding.SnapshotDamaged},
+		"ours":          {facts.Backup{Keys: 1, CA: ca("ours")}, ""},
+		"in a rotation": {facts.Backup{Keys: 1, CA: ca("old") + ca("ours")}, ""},
+		"encrypted":     {facts.Backup{Keys: 1}, ""},
+		"another's":     {facts.Backup{Keys: 1, CA: ca("other")}, finding.SnapshotForeign},
+		"raw":           {facts.Backup{Keys: 1, CA: ca("ours"), Raw: true}, finding.SnapshotUnverified},
+		"empty":         {facts.Backup{}, finding.SnapshotDamaged},
 	} {
 		if got := onlyError(Backup(&c.file, []byte(ca("ours")))); got != c.want {
 			t.Errorf("%s: got %q", name, got)
@@ -63,17 +63,17 @@ func TestBackup(t *testing.T) {
 
 func TestRejoin(t *testing.T) {
 	for name, c := range map[string]struct {
-		traces snapshot.Traces
+		traces facts.Traces
 		saved  []byte
 		reboot bool
 		want   finding.Code
 	}{
-		"still trying":     {traces: snapshot.Traces{EtcdData: snapshot.No}},
-		"given up":         {traces: snapshot.Traces{EtcdData: snapshot.No, EtcdFailed: true}, reboot: true},
-		"failed with data": {traces: snapshot.Traces{EtcdData: snapshot.Yes, EtcdFailed: true}},
-		"a staged config":  {snapshot.Traces{EtcdData: snapshot.No, EtcdFailed: true}, []byte("other"), true, finding.StagedConfig},
+		"still trying":     {traces: facts.Traces{EtcdData: facts.No}},
+		"given up":         {traces: facts.Traces{EtcdData: facts.No, EtcdFailed: true}, reboot: true},
+		"failed with data": {traces: facts.Traces{EtcdData: facts.Yes, EtcdFailed: true}},
+		"a staged config":  {facts.Traces{EtcdData: facts.No, EtcdFailed: true}, []byte("other"), true, finding.StagedConfig},
 	} {
-		reboot, refusal := Rejoin(snapshot.Machine{Traces: c.traces, Persistent: snapshot.Config{Bytes: c.saved}})
+		reboot, refusal := Rejoin(facts.Machine{Traces: c.traces, Persistent: facts.Config{Bytes: c.saved}})
 		if reboot != c.reboot || onlyError(refusal) != c.want {
 			t.Errorf("%s: got %v and %v", name, reboot, refusal)
 		}

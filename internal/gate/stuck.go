@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/talward/talward/internal/disk"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/network"
-	"github.com/talward/talward/internal/shell"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/shell"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/disk"
+	"github.com/talward/talward/internal/nodeconfig/network"
 )
 
 // StuckInstall adds to a finding the likely cause of an install that does not end,
@@ -17,7 +17,7 @@ import (
 //
 // It reads no log. The line that fills a stuck node's console, NodeApplyController's
 // "not found", only says that the kubelet has not registered, whatever the cause.
-func StuckInstall(f finding.Finding, node network.Node, last snapshot.Machine, said string) finding.Finding {
+func StuckInstall(f finding.Finding, node network.Node, last facts.Machine, said string) finding.Finding {
 	const again = "a machine whose disk the installer has not touched is in maintenance mode again after a power cycle, and talward apply %s starts over.\n" +
 		"If the console says that Talos is already installed to disk, take the medium out and power-cycle. If the disk then does not boot, " +
 		"the installer failed half-way: put the medium back, and choose the entry of its boot menu that resets Talos"
@@ -53,7 +53,7 @@ func StuckInstall(f finding.Finding, node network.Node, last snapshot.Machine, s
 
 // FailingInstall reports an install for which Talos 1.14 shows an error, given as it may be printed.
 // The config is not saved until there is a system disk, so a power cycle drops it.
-func FailingInstall(m snapshot.Machine, said string) finding.Finding {
+func FailingInstall(m facts.Machine, said string) finding.Finding {
 	again := "power-cycle the machine, which brings it back to maintenance mode, and talward apply " + shell.Word(m.Name)
 	if !m.Install.Failed {
 		return finding.InstallDisk.Errorf("the install cannot begin. Talos says: %s\nThe machine has:%s", said, disk.List(m.Disks)).On(m.Name).

@@ -3,7 +3,7 @@ package gate
 import (
 	"slices"
 
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/model/facts"
 )
 
 // Target is a node that an operation is about to take down.
@@ -11,7 +11,7 @@ type Target struct {
 	// Name is the node's in the cluster file, and NodeName its Node's.
 	Name, NodeName string
 	// Machine has no disks or volumes if it does not answer.
-	Machine snapshot.Machine
+	Machine facts.Machine
 	// Down says that the node is out of service already, because it is broken or
 	// because this operation has drained it. Only the survivors are judged then.
 	Down bool
@@ -25,7 +25,7 @@ type Loss struct {
 	// Volumes are Talos's ids of the partitions that are wiped, such as EPHEMERAL.
 	Volumes []string
 	// Disks are wiped whole.
-	Disks []snapshot.Disk
+	Disks []facts.Disk
 	// Locked are the volumes that no key opens once STATE is wiped.
 	Locked []string
 	// Leaves says that the Node is deleted, so that the cluster loses what is on the

@@ -7,10 +7,10 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/talward/talward/internal/render"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/spec"
-	"github.com/talward/talward/internal/testenv"
+	"github.com/talward/talward/internal/lab/testenv"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/model/spec"
+	"github.com/talward/talward/internal/project/render"
 )
 
 func TestNamesInAFixStayText(t *testing.T) {
@@ -21,7 +21,7 @@ func TestNamesInAFixStayText(t *testing.T) {
 			t.Errorf("%q arrives %d times: %q", odd, got, arguments)
 		}
 
-		findings := Upgrade(&render.Node{Node: &spec.Node{}}, snapshot.Machine{Schematic: "other", Extensions: []string{odd}})
+		findings := Upgrade(&render.Node{Node: &spec.Node{}}, facts.Machine{Schematic: "other", Extensions: []string{odd}})
 		if len(findings) != 1 {
 			t.Fatalf("got %v", findings)
 		}

@@ -5,11 +5,11 @@ import (
 
 	"github.com/siderolabs/talos/pkg/machinery/constants"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/render"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/version"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/version"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
+	"github.com/talward/talward/internal/project/render"
 )
 
 // firstWithNTS is the Talos that asks its default time server by NTS, and never by plain NTP.
@@ -34,12 +34,12 @@ func timeSyncOf(config *machineconfig.Config) timeSync {
 }
 
 // usesDefaultServer is false for a machine that DHCP, its platform or its command line gives others.
-func usesDefaultServer(m snapshot.Machine) bool {
+func usesDefaultServer(m facts.Machine) bool {
 	return slices.Equal(m.Network.TimeServers, []string{constants.DefaultNTPServer})
 }
 
 // UsesNTS reports whether a machine that runs the config needs TCP port 4460 of its time servers too.
-func UsesNTS(config *machineconfig.Config, m snapshot.Machine) bool {
+func UsesNTS(config *machineconfig.Config, m facts.Machine) bool {
 	sync := timeSyncOf(config)
 	return m.TalosVersion.Minor >= firstWithNTS && !sync.off && (sync.ownServers && sync.nts || !sync.ownServers && usesDefaultServer(m))
 }
@@ -57,7 +57,7 @@ func PlainNTP(config *machineconfig.Config) string {
 }
 
 // switchesToNTS warns of an upgrade after which a node gets its time in another way, with no change to its config.
-func switchesToNTS(want *render.Node, m snapshot.Machine) finding.List {
+func switchesToNTS(want *render.Node, m facts.Machine) finding.List {
 	if want.Config == nil || m.TalosVersion.Minor >= firstWithNTS || want.TalosVersion.Minor < firstWithNTS {
 		return nil
 	}

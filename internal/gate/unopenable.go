@@ -4,14 +4,14 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 )
 
 // unopenable finds the volumes whose encryption or filesystem is not the config's. Talos
 // converts neither, and finds out only as it opens the volume.
-func unopenable(config *machineconfig.Config, m snapshot.Machine) (findings finding.List) {
+func unopenable(config *machineconfig.Config, m facts.Machine) (findings finding.List) {
 	report := func(id, has, wanted string, at machineconfig.Value) {
 		f := finding.NoEffect.Warnf("%s is %s and the config has it %s; Talos does not convert a volume, and will not open this one at the next boot", id, has, wanted)
 		if at.Document != nil {
@@ -23,9 +23,9 @@ func unopenable(config *machineconfig.Config, m snapshot.Machine) (findings find
 	for _, id := range slices.Sorted(maps.Keys(encryption)) {
 		switch have, wanted := m.Volumes[id], encryption[id].Get("keys").Exists(); {
 		case !have.Ready() || have.Location == "":
-		case have.Encrypted == snapshot.Yes && !wanted:
+		case have.Encrypted == facts.Yes && !wanted:
 			report(id, "encrypted", "plain", encryption[id])
-		case have.Encrypted == snapshot.No && wanted:
+		case have.Encrypted == facts.No && wanted:
 			report(id, "plain", "encrypted", encryption[id])
 		}
 	}
@@ -37,7 +37,7 @@ func unopenable(config *machineconfig.Config, m snapshot.Machine) (findings find
 	return findings
 }
 
-func wipeOf(config *machineconfig.Config, id string, m snapshot.Machine) string {
+func wipeOf(config *machineconfig.Config, id string, m facts.Machine) string {
 	volumes := config.Volumes()
 	switch i := slices.IndexFunc(volumes, func(v machineconfig.Volume) bool { return v.ID == id }); {
 	case i < 0:

@@ -8,14 +8,14 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/render"
-	"github.com/talward/talward/internal/schematic"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/spec"
-	"github.com/talward/talward/internal/version"
-	"github.com/talward/talward/internal/yamlfile"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/version"
+	"github.com/talward/talward/internal/base/yamlfile"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/model/spec"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
+	"github.com/talward/talward/internal/nodeconfig/schematic"
+	"github.com/talward/talward/internal/project/render"
 )
 
 // Gap is one way in which what a machine runs differs from its image in the file.
@@ -38,7 +38,7 @@ func (g Gap) String() string {
 
 // Gaps returns what only an upgrade changes. It goes by what the machine runs,
 // since Talos neither reads nor writes the config's installer image when it upgrades.
-func Gaps(want *render.Node, m snapshot.Machine) (gaps []Gap) {
+func Gaps(want *render.Node, m facts.Machine) (gaps []Gap) {
 	if m.TalosVersion != want.TalosVersion {
 		gaps = append(gaps, Gap{"version", m.TalosVersion.String(), want.TalosVersion.String()})
 	}
@@ -49,7 +49,7 @@ func Gaps(want *render.Node, m snapshot.Machine) (gaps []Gap) {
 	} else if runs == "" {
 		runs = "(none)"
 	}
-	if wanted != "" && runs != wanted && m.Access == snapshot.Configured {
+	if wanted != "" && runs != wanted && m.Access == facts.Configured {
 		gaps = append(gaps, Gap{"schematic", runs, wanted})
 	}
 	// A UKI holds its command line, so installing the same schematic again changes nothing.
@@ -68,18 +68,18 @@ func Gaps(want *render.Node, m snapshot.Machine) (gaps []Gap) {
 
 // TakesArgsFromImage reports whether the kernel's command line is the one in the image.
 // GRUB builds its own from the config, unless it is told otherwise.
-func TakesArgsFromImage(config *machineconfig.Config, m snapshot.Machine) bool {
+func TakesArgsFromImage(config *machineconfig.Config, m facts.Machine) bool {
 	return m.BootedWithUKI || !config.Get("machine.install").Exists() || config.Get("machine.install.grubUseUKICmdline").Bool()
 }
 
 // NeedsLegacyCall reports whether a machine is upgraded without the lifecycle API, which
 // came with 1.13 and does not hand install.extraKernelArgs to the installer.
-func NeedsLegacyCall(config *machineconfig.Config, m snapshot.Machine) bool {
+func NeedsLegacyCall(config *machineconfig.Config, m facts.Machine) bool {
 	return m.TalosVersion.Minor < version.Lifecycle || !TakesArgsFromImage(config, m) && len(config.Get("machine.install.extraKernelArgs").Items()) > 0
 }
 
 // effectiveArgs returns the arguments that an upgrade would put on the command line.
-func effectiveArgs(want *render.Node, m snapshot.Machine) []string {
+func effectiveArgs(want *render.Node, m facts.Machine) []string {
 	args := spec.Values(want.Image.KernelArgs)
 	if !TakesArgsFromImage(want.Config, m) {
 		args = nil
@@ -100,14 +100,14 @@ func effectiveArgs(want *render.Node, m snapshot.Machine) []string {
 }
 
 // Schematic returns the schematic that a machine runs, if it shows one.
-func Schematic(m snapshot.Machine) (running schematic.Schematic, shown bool) {
+func Schematic(m facts.Machine) (running schematic.Schematic, shown bool) {
 	shown = m.SchematicText != "" && yaml.Unmarshal([]byte(m.SchematicText), &running) == nil
 	return running, shown
 }
 
 // Extensions returns the extensions that a machine runs, by their names in a schematic
 // where it shows one.
-func Extensions(m snapshot.Machine) []string {
+func Extensions(m facts.Machine) []string {
 	if running, shown := Schematic(m); shown {
 		return running.Customization.Extensions.Official
 	}
@@ -127,7 +127,7 @@ const maxJump = 2
 
 // Upgrade refuses what Talos's installer would refuse only after the drain, and an
 // image that takes an extension away.
-func Upgrade(want *render.Node, m snapshot.Machine) (findings finding.List) {
+func Upgrade(want *render.Node, m facts.Machine) (findings finding.List) {
 	from, to := m.TalosVersion.Minor, want.TalosVersion.Minor
 	if to > from+maxJump || to < from-1 {
 		var steps []string
@@ -161,7 +161,7 @@ func Upgrade(want *render.Node, m snapshot.Machine) (findings finding.List) {
 
 // Runs returns what is awaited until a machine's Kubernetes programs are those of
 // its config, or "". Where the machine does not show a version, it cannot object.
-func Runs(config *machineconfig.Config, m snapshot.Machine, node snapshot.Node) string {
+func Runs(config *machineconfig.Config, m facts.Machine, node facts.Node) string {
 	for _, component := range machineconfig.Components {
 		wanted, err := version.OfImage(config.Get(component.Setting).Text())
 		runs, unknown := version.OfImage(m.Programs[component.Name].Image)

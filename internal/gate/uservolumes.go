@@ -9,15 +9,15 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/talward/talward/internal/disk"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/disk"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 )
 
 // LockedToState returns the volumes that nothing is known to open without STATE. A key that the config has
 // got since the volume was opened is not on the disk yet, and Talos shows only the kinds of those that are.
-func LockedToState(m snapshot.Machine, keys map[string][]machineconfig.Key) (ids []string) {
+func LockedToState(m facts.Machine, keys map[string][]machineconfig.Key) (ids []string) {
 	for _, id := range slices.Sorted(maps.Keys(keys)) {
 		volume := m.Volumes[id]
 		isSpare := func(key machineconfig.Key) bool {
@@ -48,7 +48,7 @@ func lockedData(t Target) finding.List {
 }
 
 // Mounted returns those of the folders at which the machine has a volume mounted.
-func Mounted(m snapshot.Machine, folders []string) []string {
+func Mounted(m facts.Machine, folders []string) []string {
 	return slices.DeleteFunc(slices.Clone(folders), func(folder string) bool {
 		for id, volume := range m.Volumes {
 			if volume.Ready() && mountPoint(m.Volumes, id) == folder {
@@ -60,7 +60,7 @@ func Mounted(m snapshot.Machine, folders []string) []string {
 }
 
 // Unmount refuses a config that takes volumes from under what uses them. Talos keeps their data, and says nothing.
-func Unmount(claims snapshot.Claims, longhorn snapshot.Longhorn, folders []string) finding.List {
+func Unmount(claims facts.Claims, longhorn facts.Longhorn, folders []string) finding.List {
 	var users []string
 	add := func(name, user string) {
 		if isBelow(name, folders...) {
@@ -68,7 +68,7 @@ func Unmount(claims snapshot.Claims, longhorn snapshot.Longhorn, folders []strin
 		}
 	}
 	for _, claim := range slices.Concat(claims.Volumes, claims.Unplaced) {
-		if claim.Name != "" && !claim.Released && claims.Filled[claim.Path] != snapshot.No {
+		if claim.Name != "" && !claim.Released && claims.Filled[claim.Path] != facts.No {
 			add(claim.Path, "claim "+claim.Name)
 		}
 	}
@@ -93,20 +93,20 @@ func Unmount(claims snapshot.Claims, longhorn snapshot.Longhorn, folders []strin
 }
 
 // OnWipedDisk refuses to take workloads' volumes along with a system disk that is wiped whole.
-func OnWipedDisk(m snapshot.Machine, wiped []snapshot.Disk) finding.List {
+func OnWipedDisk(m facts.Machine, wiped []facts.Disk) finding.List {
 	var lines []string
 	for id, volume := range m.Volumes {
 		forWorkloads := strings.HasPrefix(id, "u-") || strings.HasPrefix(id, "r-") || strings.HasPrefix(id, "e-")
-		if forWorkloads && volume.Location != "" && slices.ContainsFunc(wiped, func(d snapshot.Disk) bool { return d.Path == volume.Disk }) {
+		if forWorkloads && volume.Location != "" && slices.ContainsFunc(wiped, func(d facts.Disk) bool { return d.Path == volume.Disk }) {
 			lines = append(lines, describeVolume(id, volume))
 		}
 	}
 	// The config may have dropped a volume, or never have had it.
 	for _, d := range wiped {
 		for _, v := range d.Contents {
-			named := slices.ContainsFunc(slices.Collect(maps.Values(m.Volumes)), func(volume snapshot.Provisioned) bool { return volume.Location == v.Path })
+			named := slices.ContainsFunc(slices.Collect(maps.Values(m.Volumes)), func(volume facts.Provisioned) bool { return volume.Location == v.Path })
 			if v.Path != d.Path && !named && !disk.IsSystem(d, v) {
-				lines = append(lines, describeVolume(cmp.Or(v.PartitionLabel, v.Label, "a partition"), snapshot.Provisioned{Size: v.Size, Location: v.Path}))
+				lines = append(lines, describeVolume(cmp.Or(v.PartitionLabel, v.Label, "a partition"), facts.Provisioned{Size: v.Size, Location: v.Path}))
 			}
 		}
 	}
@@ -117,6 +117,6 @@ func OnWipedDisk(m snapshot.Machine, wiped []snapshot.Disk) finding.List {
 		Fixf("save their data with talosctl copy. Then, or if it is not needed, pass --accept %s", finding.LocalData)}
 }
 
-func describeVolume(id string, volume snapshot.Provisioned) string {
+func describeVolume(id string, volume facts.Provisioned) string {
 	return fmt.Sprintf("%s (%s on %s)", id, humanize.IBytes(volume.Size), volume.Location)
 }

@@ -8,15 +8,15 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/talward/talward/internal/disk"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/disk"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 )
 
 // staleVolumes refuses a partition of an earlier install that Talos would adopt.
 // It looks for its own by label on every disk, before it reads any selector.
-func staleVolumes(config *machineconfig.Config, m snapshot.Machine, system snapshot.Disk) (findings finding.List) {
+func staleVolumes(config *machineconfig.Config, m facts.Machine, system facts.Disk) (findings finding.List) {
 	wanted := map[string]string{"STATE": "system_disk"}
 	for _, volume := range config.Volumes() {
 		if volume.System {
@@ -31,7 +31,7 @@ func staleVolumes(config *machineconfig.Config, m snapshot.Machine, system snaps
 				continue
 			}
 			if d.Path == system.Path {
-				matches, _ := disk.Match(expression, []snapshot.Disk{d}, system.Path)
+				matches, _ := disk.Match(expression, []facts.Disk{d}, system.Path)
 				if overwritten := m.SystemDisk == ""; overwritten || len(matches) > 0 {
 					continue
 				}
@@ -53,23 +53,23 @@ const installedSize = 2300 << 20
 
 // Volumes refuses a config whose volumes Talos could not provision on the machine,
 // or would put on whichever of several disks comes first. Talos accepts it, and waits.
-func Volumes(config *machineconfig.Config, m snapshot.Machine, system snapshot.Disk) (findings finding.List) {
+func Volumes(config *machineconfig.Config, m facts.Machine, system facts.Disk) (findings finding.List) {
 	findings, m = arrayLosses(config, m, system), withBootArray(config, m)
-	disks := slices.DeleteFunc(slices.Clone(m.Disks), func(d snapshot.Disk) bool { return d.ReadOnly || d.CDROM })
-	if i := slices.IndexFunc(disks, func(d snapshot.Disk) bool { return d.Path == system.Path }); i >= 0 && m.SystemDisk == "" {
-		disks[i].Contents, disks[i].Unread = []snapshot.Volume{{PartitionLabel: "META", Size: installedSize}}, false
+	disks := slices.DeleteFunc(slices.Clone(m.Disks), func(d facts.Disk) bool { return d.ReadOnly || d.CDROM })
+	if i := slices.IndexFunc(disks, func(d facts.Disk) bool { return d.Path == system.Path }); i >= 0 && m.SystemDisk == "" {
+		disks[i].Contents, disks[i].Unread = []facts.Volume{{PartitionLabel: "META", Size: installedSize}}, false
 	}
 	// The devices that these make do not exist yet.
 	moreToCome := len(config.OfKind("RAIDArrayConfig", "LVMLogicalVolumeConfig")) > 0
 	for _, volume := range config.Volumes() {
-		exists := m.Volumes[volume.ID].Ready() || slices.ContainsFunc(disks, func(d snapshot.Disk) bool { return d.HasPartition(volume.ID) })
+		exists := m.Volumes[volume.ID].Ready() || slices.ContainsFunc(disks, func(d facts.Disk) bool { return d.HasPartition(volume.ID) })
 		if !exists {
 			findings.Add(placeVolume(volume, m, disks, system, moreToCome)...)
 		}
 	}
 	for _, existing := range config.OfKind("ExistingVolumeConfig") {
 		selector := existing.Get("discovery", "volumeSelector", "match")
-		if !slices.ContainsFunc(disks, func(d snapshot.Disk) bool { found, _ := disk.HoldsVolume(selector.Text(), d); return found }) {
+		if !slices.ContainsFunc(disks, func(d facts.Disk) bool { found, _ := disk.HoldsVolume(selector.Text(), d); return found }) {
 			findings.Add(finding.VolumeDisk.Warnf("%s matches no volume, so nothing would be mounted. The machine has:%s", existing.Field(), disk.List(m.Disks)).
 				At(selector.Source()).Fixf("see the labels with talosctl get discoveredvolumes --nodes %s", m.Address))
 		}
@@ -77,7 +77,7 @@ func Volumes(config *machineconfig.Config, m snapshot.Machine, system snapshot.D
 	return findings.On(m.Name)
 }
 
-func placeVolume(volume machineconfig.Volume, m snapshot.Machine, disks []snapshot.Disk, system snapshot.Disk, moreToCome bool) finding.List {
+func placeVolume(volume machineconfig.Volume, m facts.Machine, disks []facts.Disk, system facts.Disk, moreToCome bool) finding.List {
 	code, name, consequence := finding.InstallDisk, volume.ID, "the node would not boot"
 	if !volume.System {
 		code, name, consequence = finding.VolumeDisk, volume.Field(), "it would never be made"
@@ -92,9 +92,9 @@ func placeVolume(volume machineconfig.Volume, m snapshot.Machine, disks []snapsh
 	if err != nil {
 		return report(code.Errorf("the disk of %s cannot be matched: %v", name, err))
 	}
-	fit := slices.DeleteFunc(slices.Clone(matches), func(d snapshot.Disk) bool { return !takes(d, volume) })
+	fit := slices.DeleteFunc(slices.Clone(matches), func(d facts.Disk) bool { return !takes(d, volume) })
 	// Which of several disks comes first can change with any boot, so each counts.
-	overwritten := slices.IndexFunc(fit, func(d snapshot.Disk) bool { return disk.Overlooked(d) != "" })
+	overwritten := slices.IndexFunc(fit, func(d facts.Disk) bool { return disk.Overlooked(d) != "" })
 	switch {
 	case len(fit) == 0 && moreToCome:
 		return report(code.Warnf("no disk can take %s, so unless its selector means an array or a logical volume of the config, %s", name, consequence).
@@ -121,24 +121,24 @@ func placeVolume(volume machineconfig.Volume, m snapshot.Machine, disks []snapsh
 }
 
 // takes reports whether Talos would put the volume on the disk, which is not to say that it should.
-func takes(d snapshot.Disk, volume machineconfig.Volume) bool {
+func takes(d facts.Disk, volume machineconfig.Volume) bool {
 	if !volume.Whole {
 		return disk.Room(d) >= volume.MinSize
 	}
-	return disk.Overlooked(d) != "" || !slices.ContainsFunc(d.Contents, func(v snapshot.Volume) bool {
+	return disk.Overlooked(d) != "" || !slices.ContainsFunc(d.Contents, func(v facts.Volume) bool {
 		return v.Path != d.Path || v.Signature != "" && v.Signature != volume.Filesystem
 	})
 }
 
-func suggestVolumeDisk(volume machineconfig.Volume, m snapshot.Machine, system snapshot.Disk) string {
-	free := slices.DeleteFunc(disk.Free(m.Disks), func(d snapshot.Disk) bool { return d.Path == system.Path || !takes(d, volume) })
+func suggestVolumeDisk(volume machineconfig.Volume, m facts.Machine, system facts.Disk) string {
+	free := slices.DeleteFunc(disk.Free(m.Disks), func(d facts.Disk) bool { return d.Path == system.Path || !takes(d, volume) })
 	if len(free) == 0 {
 		return fmt.Sprintf("node %s has no other free disk: add or wipe one, or leave the volume out", m.Name)
 	}
 	return fmt.Sprintf("name one disk on node %s; the smallest free one is %s", m.Name, volumeSetting(volume, free[0], m))
 }
 
-func volumeSetting(volume machineconfig.Volume, d snapshot.Disk, m snapshot.Machine) string {
+func volumeSetting(volume machineconfig.Volume, d facts.Disk, m facts.Machine) string {
 	if volume.ID == "EPHEMERAL" {
 		return fmt.Sprintf("install: {ephemeral: %s}", disk.Selector(d, m.Disks))
 	}
@@ -147,12 +147,12 @@ func volumeSetting(volume machineconfig.Volume, d snapshot.Disk, m snapshot.Mach
 
 // EphemeralDisk returns the disk that a new EPHEMERAL would go on, if that is not
 // the system disk.
-func EphemeralDisk(config *machineconfig.Config, m snapshot.Machine, system snapshot.Disk) (snapshot.Disk, bool) {
+func EphemeralDisk(config *machineconfig.Config, m facts.Machine, system facts.Disk) (facts.Disk, bool) {
 	volume, m := config.Volumes()[0], withBootArray(config, m)
 	matches, _ := disk.Match(volume.Expression(), m.Disks, system.Path)
-	i := slices.IndexFunc(matches, func(d snapshot.Disk) bool { return !d.ReadOnly && !d.CDROM && takes(d, volume) })
+	i := slices.IndexFunc(matches, func(d facts.Disk) bool { return !d.ReadOnly && !d.CDROM && takes(d, volume) })
 	if i < 0 || includes(matches, system) {
-		return snapshot.Disk{}, false
+		return facts.Disk{}, false
 	}
 	return matches[i], true
 }

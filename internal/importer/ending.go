@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/talward/talward/internal/yamlfile"
+	"github.com/talward/talward/internal/base/yamlfile"
 )
 
 // blockHeader matches the | or > that starts a block of text, and its indentation indicator.

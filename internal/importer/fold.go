@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
 )
 
 // Fold gives each warning and note once, with the other places that cause it. A source

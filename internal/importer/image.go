@@ -6,12 +6,12 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/schematic"
-	"github.com/talward/talward/internal/spec"
-	"github.com/talward/talward/internal/suggest"
-	"github.com/talward/talward/internal/version"
-	"github.com/talward/talward/internal/yamlfile"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/suggest"
+	"github.com/talward/talward/internal/base/version"
+	"github.com/talward/talward/internal/base/yamlfile"
+	"github.com/talward/talward/internal/model/spec"
+	"github.com/talward/talward/internal/nodeconfig/schematic"
 )
 
 // True is the YAML value.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/render"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
+	"github.com/talward/talward/internal/project/render"
 )
 
 // Apply returns a config with the patches applied in order.

@@ -7,7 +7,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/talward/talward/internal/yamlfile"
+	"github.com/talward/talward/internal/base/yamlfile"
 )
 
 // pool is a group of like nodes.

@@ -10,10 +10,10 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/safefile"
-	"github.com/talward/talward/internal/yamlfile"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/safefile"
+	"github.com/talward/talward/internal/base/yamlfile"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 )
 
 var (

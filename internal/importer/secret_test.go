@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/yamlfile"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/yamlfile"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 )
 
 func TestLooksSecret(t *testing.T) {

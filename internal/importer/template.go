@@ -8,10 +8,10 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/render/tpl"
-	"github.com/talward/talward/internal/suggest"
-	"github.com/talward/talward/internal/yamlfile"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/suggest"
+	"github.com/talward/talward/internal/base/yamlfile"
+	"github.com/talward/talward/internal/project/render/tpl"
 )
 
 // Evaluate fills a Go template in. It has talward's functions and limits, so it can read

@@ -12,15 +12,15 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/render"
-	"github.com/talward/talward/internal/safefile"
-	"github.com/talward/talward/internal/scaffold"
-	"github.com/talward/talward/internal/secrets"
-	"github.com/talward/talward/internal/sops"
-	"github.com/talward/talward/internal/spec"
-	"github.com/talward/talward/internal/yamlfile"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/safefile"
+	"github.com/talward/talward/internal/base/sops"
+	"github.com/talward/talward/internal/base/yamlfile"
+	"github.com/talward/talward/internal/model/secrets"
+	"github.com/talward/talward/internal/model/spec"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
+	"github.com/talward/talward/internal/project/render"
+	"github.com/talward/talward/internal/project/scaffold"
 )
 
 // Unpatched returns each node's config with talward's own fields and no patch.

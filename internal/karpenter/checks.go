@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
 	hcloudv1 "github.com/talward/talward/api/hetzner/v1"
-	"github.com/talward/talward/internal/hetzner"
+	"github.com/talward/talward/internal/karpenter/hetzner"
 )
 
 func (p *Provider) checkNetwork(ctx context.Context, class *HCloudNodeClass, maxAge time.Duration) verdict {

@@ -25,7 +25,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	hcloudv1 "github.com/talward/talward/api/hetzner/v1"
-	"github.com/talward/talward/internal/hetzner"
+	"github.com/talward/talward/internal/karpenter/hetzner"
 )
 
 // ClassController keeps each class's status, and keeps the class itself while claims use it.

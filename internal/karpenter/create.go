@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	hcloudv1 "github.com/talward/talward/api/hetzner/v1"
-	"github.com/talward/talward/internal/hetzner"
+	"github.com/talward/talward/internal/karpenter/hetzner"
 )
 
 // Create gives a claim its server: the one that an earlier attempt made, or else the cheapest that can be had.

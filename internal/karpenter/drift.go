@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 
 	hcloudv1 "github.com/talward/talward/api/hetzner/v1"
-	"github.com/talward/talward/internal/userdata"
+	"github.com/talward/talward/internal/nodeconfig/userdata"
 )
 
 // The reasons for drift.

@@ -33,10 +33,10 @@ import (
 	"sigs.k8s.io/karpenter/pkg/events"
 
 	hcloudv1 "github.com/talward/talward/api/hetzner/v1"
+	"github.com/talward/talward/internal/base/version"
 	labcloud "github.com/talward/talward/internal/lab/hcloud"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/secrets"
-	"github.com/talward/talward/internal/version"
+	"github.com/talward/talward/internal/model/secrets"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 )
 
 // The secrets of the cluster under test and of another one, and the first's worker config.

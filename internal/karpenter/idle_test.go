@@ -22,9 +22,9 @@ import (
 	"sigs.k8s.io/karpenter/pkg/operator/options"
 
 	hcloudv1 "github.com/talward/talward/api/hetzner/v1"
+	"github.com/talward/talward/internal/base/wait"
 	"github.com/talward/talward/internal/karpenter"
 	labcloud "github.com/talward/talward/internal/lab/hcloud"
-	"github.com/talward/talward/internal/wait"
 )
 
 // TestFiftyNodesStayWithinTheBudget runs the provider with its default settings for two

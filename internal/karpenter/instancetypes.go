@@ -18,9 +18,9 @@ import (
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
 	hcloudv1 "github.com/talward/talward/api/hetzner/v1"
-	"github.com/talward/talward/internal/hetzner"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/userdata"
+	"github.com/talward/talward/internal/karpenter/hetzner"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
+	"github.com/talward/talward/internal/nodeconfig/userdata"
 )
 
 // datacenters are the zones that Hetzner's cloud controller writes. Any other location is its own zone.

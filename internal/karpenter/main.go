@@ -42,7 +42,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/operator/options"
 
 	hcloudv1 "github.com/talward/talward/api/hetzner/v1"
-	"github.com/talward/talward/internal/version"
+	"github.com/talward/talward/internal/base/version"
 )
 
 const usage = `talward-karpenter is Karpenter with a provider for Talos on Hetzner Cloud.

@@ -30,7 +30,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/events"
 
 	hcloudv1 "github.com/talward/talward/api/hetzner/v1"
-	"github.com/talward/talward/internal/hetzner"
+	"github.com/talward/talward/internal/karpenter/hetzner"
 )
 
 // Surroundings are what a Provider works with.

@@ -10,7 +10,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 
-	"github.com/talward/talward/internal/hetzner"
+	"github.com/talward/talward/internal/karpenter/hetzner"
 )
 
 // The reasons on a claim's Launched condition while it has no server.

@@ -25,7 +25,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 
 	hcloudv1 "github.com/talward/talward/api/hetzner/v1"
-	"github.com/talward/talward/internal/wait"
+	"github.com/talward/talward/internal/base/wait"
 )
 
 // Sweeper deletes the cluster's servers that have no claim, and its empty placement groups.

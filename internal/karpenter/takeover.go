@@ -15,7 +15,7 @@ import (
 	nodeclaimutils "sigs.k8s.io/karpenter/pkg/utils/nodeclaim"
 
 	hcloudv1 "github.com/talward/talward/api/hetzner/v1"
-	"github.com/talward/talward/internal/userdata"
+	"github.com/talward/talward/internal/nodeconfig/userdata"
 )
 
 // TakeoverController accepts the other provider's servers as they are: it records their

@@ -18,10 +18,10 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	hcloudv1 "github.com/talward/talward/api/hetzner/v1"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/kube"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/userdata"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/kube"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/userdata"
 )
 
 // bootData is a class's user data. It holds secrets.
@@ -133,7 +133,7 @@ func (p *Provider) cluster(ctx context.Context, config *userdata.Config) (cluste
 	known := kube.ReviewToken(config.Token(), func(review *authenticationv1.TokenReview) (*authenticationv1.TokenReview, error) {
 		return review, p.Kube.Create(ctx, review)
 	})
-	if cluster.TokenRejected = known == snapshot.No; known == snapshot.Unknown {
+	if cluster.TokenRejected = known == facts.No; known == facts.Unknown {
 		doubts = append(doubts, "its token was not checked, because a TokenReview gave no answer")
 	}
 	return cluster, doubts

@@ -13,8 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/talward/talward/internal/base/wait"
 	"github.com/talward/talward/internal/lab/controlplane"
-	"github.com/talward/talward/internal/wait"
 )
 
 // Action is something that happens to a machine behind talward's back.

@@ -22,9 +22,9 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/talward/talward/internal/base/wait"
+	"github.com/talward/talward/internal/base/yamlfile"
 	"github.com/talward/talward/internal/lab/controlplane"
-	"github.com/talward/talward/internal/wait"
-	"github.com/talward/talward/internal/yamlfile"
 )
 
 const serviceAccountCRD = `

@@ -14,9 +14,9 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 
+	"github.com/talward/talward/internal/base/wait"
+	"github.com/talward/talward/internal/base/yamlfile"
 	"github.com/talward/talward/internal/lab/pki"
-	"github.com/talward/talward/internal/wait"
-	"github.com/talward/talward/internal/yamlfile"
 )
 
 const apidPort = constants.ApidPort

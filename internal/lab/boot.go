@@ -15,8 +15,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/talward/talward/internal/base/wait"
 	"github.com/talward/talward/internal/lab/pki"
-	"github.com/talward/talward/internal/wait"
 )
 
 // boot is one run of Talos, from power or a reboot to the next.

@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/talward/talward/internal/safefile"
+	"github.com/talward/talward/internal/base/safefile"
 )
 
 // Files in the lab's data folder. The first holds the URL at which other

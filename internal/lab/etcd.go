@@ -21,8 +21,8 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
-	"github.com/talward/talward/internal/version"
-	"github.com/talward/talward/internal/wait"
+	"github.com/talward/talward/internal/base/version"
+	"github.com/talward/talward/internal/base/wait"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/constants"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 
-	"github.com/talward/talward/internal/wait"
+	"github.com/talward/talward/internal/base/wait"
 )
 
 const (

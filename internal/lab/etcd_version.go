@@ -12,8 +12,8 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/talward/talward/internal/version"
-	"github.com/talward/talward/internal/yamlfile"
+	"github.com/talward/talward/internal/base/version"
+	"github.com/talward/talward/internal/base/yamlfile"
 )
 
 // Every member is the one real etcd that the lab is built with. It plays the version that

@@ -15,8 +15,8 @@ import (
 	"github.com/google/uuid"
 	"go.yaml.in/yaml/v4"
 
-	"github.com/talward/talward/internal/spec"
-	"github.com/talward/talward/internal/yamlfile"
+	"github.com/talward/talward/internal/base/yamlfile"
+	"github.com/talward/talward/internal/model/spec"
 )
 
 // Machines is the file that --machines names.

@@ -12,9 +12,9 @@ import (
 
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/talward/talward/internal/base/wait"
 	"github.com/talward/talward/internal/lab/hcloud"
-	"github.com/talward/talward/internal/spec"
-	"github.com/talward/talward/internal/wait"
+	"github.com/talward/talward/internal/model/spec"
 )
 
 // How long Hetzner's actions run. The real ones take some ten times as long.

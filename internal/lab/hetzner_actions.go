@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/talward/talward/internal/lab/hcloud"
-	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/model/spec"
 )
 
 // HetznerAction is something that happens at Hetzner Cloud.

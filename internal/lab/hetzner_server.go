@@ -13,9 +13,9 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/siderolabs/talos/pkg/machinery/constants"
 
+	"github.com/talward/talward/internal/base/version"
 	"github.com/talward/talward/internal/lab/hcloud"
-	"github.com/talward/talward/internal/spec"
-	"github.com/talward/talward/internal/version"
+	"github.com/talward/talward/internal/model/spec"
 )
 
 // boot makes a machine of a server that Hetzner has started, if its image is Talos.

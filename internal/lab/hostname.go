@@ -15,8 +15,8 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/resources/cluster"
 	"github.com/siderolabs/talos/pkg/machinery/resources/network"
 
+	"github.com/talward/talward/internal/base/yamlfile"
 	"github.com/talward/talward/internal/lab/pki"
-	"github.com/talward/talward/internal/yamlfile"
 )
 
 // offer is a hostname from one of Talos's layers.

@@ -12,8 +12,8 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/proto"
 	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
 
-	"github.com/talward/talward/internal/wait"
-	"github.com/talward/talward/internal/yamlfile"
+	"github.com/talward/talward/internal/base/wait"
+	"github.com/talward/talward/internal/base/yamlfile"
 )
 
 // install overwrites the first disk that matches, whatever is on it, and reboots. A failed

@@ -20,11 +20,11 @@ import (
 	"k8s.io/client-go/kubernetes"
 	kubeletconfig "k8s.io/kubelet/config/v1beta1"
 
+	"github.com/talward/talward/internal/base/version"
+	"github.com/talward/talward/internal/base/wait"
+	"github.com/talward/talward/internal/base/yamlfile"
 	"github.com/talward/talward/internal/lab/kubelet"
 	"github.com/talward/talward/internal/lab/pki"
-	"github.com/talward/talward/internal/version"
-	"github.com/talward/talward/internal/wait"
-	"github.com/talward/talward/internal/yamlfile"
 )
 
 // kubeletRun is one start of the kubelet service.

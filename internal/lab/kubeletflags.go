@@ -7,7 +7,7 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/constants"
 	kubeletconfig "k8s.io/kubelet/config/v1beta1"
 
-	"github.com/talward/talward/internal/yamlfile"
+	"github.com/talward/talward/internal/base/yamlfile"
 )
 
 // kubeletFlag returns the entries of a flag that takes a list.

@@ -12,8 +12,8 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/constants"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/talward/talward/internal/base/wait"
 	"github.com/talward/talward/internal/lab/controlplane"
-	"github.com/talward/talward/internal/wait"
 )
 
 // apiAddresses returns where Kubernetes can answer: the endpoint first, then each

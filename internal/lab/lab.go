@@ -27,13 +27,13 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/talward/talward/internal/base/version"
+	"github.com/talward/talward/internal/base/wait"
 	"github.com/talward/talward/internal/lab/controlplane"
 	"github.com/talward/talward/internal/lab/factory"
 	"github.com/talward/talward/internal/lab/pki"
 	"github.com/talward/talward/internal/lab/rook"
-	"github.com/talward/talward/internal/spec"
-	"github.com/talward/talward/internal/version"
-	"github.com/talward/talward/internal/wait"
+	"github.com/talward/talward/internal/model/spec"
 )
 
 // Options describe a lab.

@@ -15,7 +15,7 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/constants"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/talward/talward/internal/wait"
+	"github.com/talward/talward/internal/base/wait"
 )
 
 // serviceLog is the last lines that a service has printed in this boot. It has a

@@ -9,9 +9,9 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/talward/talward/internal/base/version"
 	"github.com/talward/talward/internal/lab/hcloud"
-	"github.com/talward/talward/internal/spec"
-	"github.com/talward/talward/internal/version"
+	"github.com/talward/talward/internal/model/spec"
 )
 
 // machine is what outlasts a boot: the hardware and what is on its disks.

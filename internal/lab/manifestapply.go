@@ -19,8 +19,8 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/talward/talward/internal/base/wait"
 	"github.com/talward/talward/internal/lab/controlplane"
-	"github.com/talward/talward/internal/wait"
 )
 
 // runManifestApply creates what the manifests have and Kubernetes lacks, in each boot

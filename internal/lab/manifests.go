@@ -16,7 +16,7 @@ import (
 	"go.yaml.in/yaml/v4"
 	kubeyaml "k8s.io/apimachinery/pkg/util/yaml"
 
-	"github.com/talward/talward/internal/yamlfile"
+	"github.com/talward/talward/internal/base/yamlfile"
 )
 
 const proxyManifest = `

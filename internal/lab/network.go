@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/talward/talward/internal/base/yamlfile"
 	"github.com/talward/talward/internal/lab/controlplane"
-	"github.com/talward/talward/internal/yamlfile"
 )
 
 func (b *boot) osImage() string { return "Talos (" + b.release.version.String() + ")" }

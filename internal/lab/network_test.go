@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/talward/talward/internal/lab/factory"
-	"github.com/talward/talward/internal/spec"
-	"github.com/talward/talward/internal/testenv"
+	"github.com/talward/talward/internal/lab/testenv"
+	"github.com/talward/talward/internal/model/spec"
 )
 
 const rack = `

@@ -16,8 +16,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/talward/talward/internal/base/wait"
 	"github.com/talward/talward/internal/lab/controlplane"
-	"github.com/talward/talward/internal/wait"
 )
 
 // nodeAPI returns the client with which Talos changes its Node: an administrator's

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/talward/talward/internal/version"
+	"github.com/talward/talward/internal/base/version"
 )
 
 // releases is the versions of a project that have images.

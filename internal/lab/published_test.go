@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/talward/talward/internal/version"
+	"github.com/talward/talward/internal/base/version"
 )
 
 func TestOnlyPublishedImagesExist(t *testing.T) {

@@ -14,10 +14,10 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"github.com/talward/talward/internal/base/wait"
 	"github.com/talward/talward/internal/lab/factory"
-	"github.com/talward/talward/internal/schematic"
-	"github.com/talward/talward/internal/spec"
-	"github.com/talward/talward/internal/wait"
+	"github.com/talward/talward/internal/model/spec"
+	"github.com/talward/talward/internal/nodeconfig/schematic"
 )
 
 // FactoryURL returns where the stand-in for the Image Factory answers.

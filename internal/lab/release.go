@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/talward/talward/internal/version"
+	"github.com/talward/talward/internal/base/version"
 )
 
 // release is everything in which the Talos versions that the lab plays differ.

@@ -5,7 +5,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/talward/talward/internal/yamlfile"
+	"github.com/talward/talward/internal/base/yamlfile"
 )
 
 // guestAgent is the one extension whose service the lab runs. It does not wait for a config.

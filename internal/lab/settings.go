@@ -9,8 +9,8 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"github.com/talward/talward/internal/base/yamlfile"
 	"github.com/talward/talward/internal/lab/pki"
-	"github.com/talward/talward/internal/yamlfile"
 )
 
 // settings is what a machine acts on, from either layout of the config.

@@ -11,9 +11,9 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/extensions"
 	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
 
+	"github.com/talward/talward/internal/base/version"
+	"github.com/talward/talward/internal/base/yamlfile"
 	"github.com/talward/talward/internal/lab/factory"
-	"github.com/talward/talward/internal/version"
-	"github.com/talward/talward/internal/yamlfile"
 )
 
 // system is a Talos that can boot: the boot media, or a boot entry on a disk.

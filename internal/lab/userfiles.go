@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/talward/talward/internal/yamlfile"
+	"github.com/talward/talward/internal/base/yamlfile"
 )
 
 const criCustomization = "/etc/cri/conf.d/20-customization.part"

@@ -4,7 +4,7 @@ import "slices"
 
 // markAlone finds the node that will be the cluster's only one when its turn comes.
 func (p *planner) markAlone() {
-	cluster, kubernetes := p.Desired.Cluster, p.Snapshot.Kubernetes
+	cluster, kubernetes := p.Desired.Cluster, p.Facts.Kubernetes
 	for _, n := range p.plan.Nodes {
 		if _, registered := kubernetes.Nodes[n.NodeName]; kubernetes.Reachable {
 			n.Alone = registered && len(kubernetes.Nodes) == 1 &&

@@ -5,12 +5,12 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/journal"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/render"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
+	"github.com/talward/talward/internal/project/render"
 )
 
 // Apply plans to bring the nodes to their desired configs.
@@ -26,7 +26,7 @@ func Apply(in Input) *Plan {
 	for _, n := range p.plan.Nodes {
 		switch {
 		case n.Action == ActionSkip:
-		case n.Seen.Access == snapshot.Maintenance:
+		case n.Seen.Access == facts.Maintenance:
 			p.install(n, first)
 		default:
 			p.update(n, first)
@@ -41,12 +41,12 @@ func Apply(in Input) *Plan {
 
 // chooseBootstrap returns the node that starts etcd, or nil when none is to.
 func (p *planner) chooseBootstrap() *Node {
-	if p.Desired.Live || gate.HasEtcd(p.Snapshot) {
+	if p.Desired.Live || gate.HasEtcd(p.Facts) {
 		return nil
 	}
 	var first *Node
 	for _, n := range p.plan.Nodes {
-		better := first == nil || n.Seen.Access == snapshot.Configured && first.Seen.Access == snapshot.Maintenance
+		better := first == nil || n.Seen.Access == facts.Configured && first.Seen.Access == facts.Maintenance
 		if n.Desired.ControlPlane && n.Action != ActionSkip && better {
 			first = n
 		}
@@ -56,8 +56,8 @@ func (p *planner) chooseBootstrap() *Node {
 	}
 	// Its data folder stays empty for a while after the call, so only the journal
 	// can keep a second run from choosing another node.
-	for _, m := range p.Snapshot.ControlPlanes() {
-		if entry := p.Journal[m.Name]; !entry.Open() || !entry.Bootstrap || !entry.Binds(m) || m.Access == snapshot.Maintenance {
+	for _, m := range p.Facts.ControlPlanes() {
+		if entry := p.Journal[m.Name]; !entry.Open() || !entry.Bootstrap || !entry.Binds(m) || m.Access == facts.Maintenance {
 			continue
 		}
 		chosen := p.plan.Node(m.Name)
@@ -68,7 +68,7 @@ func (p *planner) chooseBootstrap() *Node {
 		}
 		first = chosen
 	}
-	p.report(gate.Bootstrap(p.Snapshot, true)...)
+	p.report(gate.Bootstrap(p.Facts, true)...)
 	return first
 }
 
@@ -137,10 +137,10 @@ func (p *planner) update(n, first *Node) {
 		p.work(n, ActionReboot, journal.Apply, r)
 	case r.apply || r.confirm || len(uncounted) > 0:
 		if !n.Desired.ControlPlane && first == nil {
-			p.report(gate.Kubernetes(p.Snapshot.Kubernetes, n.Name)...)
+			p.report(gate.Kubernetes(p.Facts.Kubernetes, n.Name)...)
 		}
 		p.work(n, ActionApply, journal.Apply, r)
-	case first != nil || n.Entry.Open() || p.Snapshot.Kubernetes.Nodes[n.Seen.NodeName].OurCordon:
+	case first != nil || n.Entry.Open() || p.Facts.Kubernetes.Nodes[n.Seen.NodeName].OurCordon:
 		p.work(n, ActionFinish, journal.Apply, r)
 	case len(drift) > 0:
 		p.work(n, ActionApply, journal.Apply, recipe{onlyMetadata: true})
@@ -152,8 +152,8 @@ func (p *planner) update(n, first *Node) {
 }
 
 // health returns what a configured machine is waiting for, or "".
-func (p *planner) health(m snapshot.Machine) string {
-	return cmp.Or(gate.TalosHealth(m, true), gate.APIServerHealth(m, p.plan.SeesAPIServers), gate.NodeHealth(m, p.Snapshot.Kubernetes, true))
+func (p *planner) health(m facts.Machine) string {
+	return cmp.Or(gate.TalosHealth(m, true), gate.APIServerHealth(m, p.plan.SeesAPIServers), gate.NodeHealth(m, p.Facts.Kubernetes, true))
 }
 
 // noteHealth keeps "nothing to do" from reading as "all is well".

@@ -1,10 +1,10 @@
 package plan
 
 import (
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/journal"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/model/facts"
 )
 
 // checkBoot reports a node that does not run from its disk. Where the firmware cannot tell
@@ -14,8 +14,8 @@ func (p *planner) checkBoot(n *Node, countsOnDisk bool) {
 	if p.operation == journal.Restore {
 		restore = &journal.Backup{Path: p.Backup.Path}
 	}
-	for _, f := range gate.OwnDisk(p.Snapshot, n.Seen, restore) {
-		if !countsOnDisk && n.Seen.InstallFinished() == snapshot.Unknown {
+	for _, f := range gate.OwnDisk(p.Facts, n.Seen, restore) {
+		if !countsOnDisk && n.Seen.InstallFinished() == facts.Unknown {
 			f.Severity = finding.Warning
 		}
 		p.report(f)

@@ -3,9 +3,9 @@ package plan
 import (
 	"slices"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/redact"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/redact"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 )
 
 // effect adds up what the node would do on its way from a config to the desired one.

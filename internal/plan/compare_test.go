@@ -6,11 +6,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/render"
-	"github.com/talward/talward/internal/secrets"
-	"github.com/talward/talward/internal/spec"
-	"github.com/talward/talward/internal/testenv"
+	"github.com/talward/talward/internal/lab/testenv"
+	"github.com/talward/talward/internal/model/secrets"
+	"github.com/talward/talward/internal/model/spec"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
+	"github.com/talward/talward/internal/project/render"
 )
 
 // edited describes the way from one patch to another, as a later run would that knows only the second.

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/version"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/version"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 )
 
 // Phase is a part of an upgrade that every node finishes before the next part begins.
@@ -21,7 +21,7 @@ type Phase struct {
 
 // course is where an upgrade stands. A plan covers one phase: it holds the later
 // phases' settings at what the nodes have, and is then an ordinary change. The next
-// phase follows from a new snapshot, so there is nothing to remember in between.
+// phase follows from fresh facts, so there is nothing to remember in between.
 type course struct {
 	// behind holds, for each of machineconfig.Components, the nodes that have another version of it.
 	behind [][]string
@@ -53,7 +53,7 @@ func (p *planner) chartCourse() {
 	p.findBehind()
 	var upgrading []*Node
 	for _, n := range p.plan.Nodes {
-		if n.Action != ActionSkip && n.Seen.Access == snapshot.Configured && p.needsUpgrade(n) {
+		if n.Action != ActionSkip && n.Seen.Access == facts.Configured && p.needsUpgrade(n) {
 			upgrading = append(upgrading, n)
 		}
 	}
@@ -96,9 +96,9 @@ func (p *planner) chartCourse() {
 func (p *planner) findBehind() {
 	c := &p.course
 	c.behind = make([][]string, len(machineconfig.Components))
-	for _, m := range p.Snapshot.Machines {
+	for _, m := range p.Facts.Machines {
 		want, planned := p.Desired.Node(m.Name), p.plan.Node(m.Name)
-		if want == nil || m.Access != snapshot.Configured || !m.ControlPlane && (planned == nil || planned.Action == ActionSkip) {
+		if want == nil || m.Access != facts.Configured || !m.ControlPlane && (planned == nil || planned.Action == ActionSkip) {
 			continue
 		}
 		live, err := p.parse(m.Active.Bytes, want)
@@ -128,7 +128,7 @@ func (p *planner) findBehind() {
 
 // unverified reports whether a run stopped after it gave a static pod its image, and before
 // the pod ran that. The phase is not over then.
-func (p *planner) unverified(m snapshot.Machine, c machineconfig.Component, to version.Version) bool {
+func (p *planner) unverified(m facts.Machine, c machineconfig.Component, to version.Version) bool {
 	entry, program := p.Journal[m.Name].Pending(), m.Programs[c.Name]
 	runs, err := version.OfImage(program.Image)
 	return entry.Open() && entry.Programs && entry.Binds(m) && err == nil && (runs != to || !program.Healthy)
@@ -137,7 +137,7 @@ func (p *planner) unverified(m snapshot.Machine, c machineconfig.Component, to v
 // onlyJoins reports whether the run is for blank machines alone, as a replacement is, while
 // the API servers have an upgrade ahead. Those then join at the cluster's versions.
 func (p *planner) onlyJoins() bool {
-	return len(p.course.behind[0]) > 0 && !slices.ContainsFunc(p.plan.Nodes, func(n *Node) bool { return n.Seen.Access != snapshot.Maintenance })
+	return len(p.course.behind[0]) > 0 && !slices.ContainsFunc(p.plan.Nodes, func(n *Node) bool { return n.Seen.Access != facts.Maintenance })
 }
 
 // inPhases reports whether Kubernetes moves one component after the other, and
@@ -155,8 +155,8 @@ func (p *planner) inPhases() bool {
 	}
 	planesBehind := slices.ContainsFunc(c.behind[:len(c.behind)-1], func(nodes []string) bool { return len(nodes) > 0 })
 	if c.oldest == nil || len(c.behind[0]) == 0 {
-		for _, m := range p.Snapshot.ControlPlanes() {
-			if c.rises && m.Access == snapshot.Unreachable {
+		for _, m := range p.Facts.ControlPlanes() {
+			if c.rises && m.Access == facts.Unreachable {
 				p.report(finding.KubernetesUpgrade.Errorf("nothing may get ahead of an API server, and the version of the one on %s cannot be read: %s", m.Name, m.Problem).
 					Fixf("bring %s back; if it is dead: talward replace %s", m.Name, m.Name))
 			}
@@ -192,11 +192,11 @@ func (p *planner) inPhases() bool {
 const maxKubeletLag = 3
 
 func (p *planner) checkKubernetesUpgrade(to version.Minor, image machineconfig.Value) {
-	p.report(gate.RemovedAPIs(p.Snapshot.Deprecated, to)...)
+	p.report(gate.RemovedAPIs(p.Facts.Deprecated, to)...)
 	for _, n := range p.plan.Nodes {
 		p.report(gate.RemovedFlags(n.Desired.Config, to).On(n.Name)...)
 	}
-	for name, node := range p.Snapshot.Kubernetes.Nodes {
+	for name, node := range p.Facts.Kubernetes.Nodes {
 		if kubelet, err := version.Parse(node.KubeletVersion); err == nil && kubelet.Minor+maxKubeletLag < to {
 			p.report(finding.VersionSkew.Errorf("the kubelet is at %s, too far behind for an API server at %s", kubelet.Minor, to).On(name).At(image.Source()).
 				Fixf("bring that node to the cluster's present version first"))
@@ -249,7 +249,7 @@ func (p *planner) kubernetesGoesFirst(upgrading []*Node) bool {
 // machine gets those that the cluster has.
 func (p *planner) hold(n *Node) {
 	has := p.course.oldest
-	if n.Seen.Access == snapshot.Configured {
+	if n.Seen.Access == facts.Configured {
 		has, _ = p.parse(n.Seen.Active.Bytes, n.Desired)
 	}
 	if has == nil {

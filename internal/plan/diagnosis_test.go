@@ -6,10 +6,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/journal"
+	"github.com/talward/talward/internal/model/facts"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/snapshot"
 )
 
 func summed(findings finding.List) string {
@@ -32,7 +32,7 @@ func TestALiveRunIsNotCalledInterrupted(t *testing.T) {
 		"left by an earlier run": {updated: -time.Hour, says: "an interrupted reboot is still open", omits: "under way"},
 	} {
 		s := newScene(desired)
-		s.Nodes, s.Snapshot.Taken = desired.Cluster.Nodes, began.Add(2*time.Minute)
+		s.Nodes, s.Facts.Taken = desired.Cluster.Nodes, began.Add(2*time.Minute)
 		s.Running = &journal.Run{Holder: "laptop pid 7 (abc-def)", User: "ada", Command: "talward reboot w1", Began: began}
 		s.Journal["w1"] = journal.Entry{Node: "w1", Operation: journal.Reboot, UUID: "w1", Touched: true, Updated: began.Add(c.updated)}
 		if c.off {
@@ -52,11 +52,11 @@ func TestALiveRunIsNotCalledInterrupted(t *testing.T) {
 
 func TestStatusShowsWhatAReadyNodeIsShortOf(t *testing.T) {
 	desired := renderRepairFile(t)
-	used := func(path string, percent uint64) snapshot.Space {
-		return snapshot.Space{Filesystems: []snapshot.Filesystem{{Path: path, Size: 100, Available: 100 - percent}}}
+	used := func(path string, percent uint64) facts.Space {
+		return facts.Space{Filesystems: []facts.Filesystem{{Path: path, Size: 100, Available: 100 - percent}}}
 	}
 	for _, c := range []struct {
-		space     snapshot.Space
+		space     facts.Space
 		pressures []string
 		want      string
 	}{
@@ -66,11 +66,11 @@ func TestStatusShowsWhatAReadyNodeIsShortOf(t *testing.T) {
 		{used("/var/mnt/data", 85), nil, ""},
 		{used("/var/mnt/data", 95), nil, "/var/mnt/data is 95% full"},
 		{used("/var", 10), []string{"MemoryPressure", "PIDPressure"}, "the kubelet reports MemoryPressure and PIDPressure"},
-		{snapshot.Space{Problem: "no answer in time"}, nil, "disk space is unknown: no answer in time"},
+		{facts.Space{Problem: "no answer in time"}, nil, "disk space is unknown: no answer in time"},
 	} {
 		s := newScene(desired)
 		s.Nodes, s.machine("w1").Space = desired.Cluster.Nodes[3:], c.space
-		s.Snapshot.Kubernetes.Nodes["w1"] = snapshot.Node{Ready: true, BootID: "boot", Pressures: c.pressures}
+		s.Facts.Kubernetes.Nodes["w1"] = facts.Node{Ready: true, BootID: "boot", Pressures: c.pressures}
 		if got := plan.Statuses(s.Input)[0].Problem; got != c.want {
 			t.Errorf("got %q, want %q", got, c.want)
 		}
@@ -127,8 +127,8 @@ func TestAnUpgradeWarnsWhereTimeWouldComeByNTS(t *testing.T) {
 		"within 1.14":              {next, "v1.14.1 v1.34.3", usual, ""},
 	} {
 		s := upgradeScene(t, bundle, c.from, c.to)
-		for i := range s.Snapshot.Machines {
-			s.Snapshot.Machines[i].Network.TimeServers = []string{c.server}
+		for i := range s.Facts.Machines {
+			s.Facts.Machines[i].Network.TimeServers = []string{c.server}
 		}
 		// The patches are the workers' alone.
 		s.Nodes = s.Nodes[3:]

@@ -6,12 +6,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/manifest"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/journal"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/model/secrets"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/secrets"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/project/manifest"
 )
 
 // patchScene is a cluster that runs one Talos with some patches, and a file with others.
@@ -105,7 +105,7 @@ func TestASyncIsStillDueOnceTheNodesHaveTheConfig(t *testing.T) {
 	s := patchScene(t, quickBundle(t), "v1.13.9 "+inline(settings("old", "a")), "v1.13.9 {cluster: {proxy: {disabled: true}}}")
 	p := plan.Apply(s.Input)
 	// Only the node can tell what a manifest of Talos's own had.
-	p.Node("cp1").LearnManifests(snapshot.Manifests{"10-kube-proxy": {manifest.New("v1", "ServiceAccount", "kube-proxy", "", "")}})
+	p.Node("cp1").LearnManifests(facts.Manifests{"10-kube-proxy": {manifest.New("v1", "ServiceAccount", "kube-proxy", "", "")}})
 	s.stopAfterApply(p, "cp1")
 	if got, want := syncs(plan.Apply(s.Input)), "cp1, remove DaemonSet kube-system/kube-proxy, remove ConfigMap old, remove ServiceAccount kube-proxy"; got != want {
 		t.Errorf("got %q, want %q", got, want)
@@ -158,17 +158,17 @@ func TestARebootIsStillDueForAConfigThatWasMadeActiveEarly(t *testing.T) {
 func TestADedicatedVolumeIsNeitherAddedToANodeNorTakenAway(t *testing.T) {
 	bundle := quickBundle(t)
 	const log = " {apiVersion: v1alpha1, kind: VolumeConfig, name: LOG, provisioning: {diskSelector: {match: '!system_disk'}, maxSize: 9GiB}}"
-	folder := snapshot.Provisioned{Type: "directory", Phase: "ready"}
+	folder := facts.Provisioned{Type: "directory", Phase: "ready"}
 	for _, c := range []struct {
 		from, to string
-		has      snapshot.Provisioned
+		has      facts.Provisioned
 		fix      string
 	}{
 		{"v1.14.0", "v1.14.0" + log, folder, "talward replace w1 --same-machine"},
-		{"v1.13.9", "v1.14.0" + log, snapshot.Provisioned{}, "talward replace w1 --same-machine"},
+		{"v1.13.9", "v1.14.0" + log, facts.Provisioned{}, "talward replace w1 --same-machine"},
 		{"v1.14.0" + log, "v1.14.0", partition("log"), "put the VolumeConfig named LOG back"},
 		{"v1.14.0" + log, "v1.14.0" + strings.Replace(log, "9GiB", "10GiB", 1), partition("log"), ""},
-		{"v1.14.0" + log, "v1.14.0", snapshot.Provisioned{Type: "partition", Phase: "failed"}, ""},
+		{"v1.14.0" + log, "v1.14.0", facts.Provisioned{Type: "partition", Phase: "failed"}, ""},
 	} {
 		s := patchScene(t, bundle, c.from, c.to)
 		s.Nodes, _ = s.Desired.Cluster.Select([]string{"w1"}, nil)
@@ -184,7 +184,7 @@ func TestAUserVolumeThatTalosWillNotResizeIsReportedInEveryPlan(t *testing.T) {
 	const volume = "v1.13.9 {apiVersion: v1alpha1, kind: UserVolumeConfig, name: data, provisioning: {diskSelector: {match: '!system_disk'}, maxSize: 1GiB}}"
 	s := patchScene(t, quickBundle(t), volume, volume)
 	for size, reported := range map[uint64]bool{1 << 30: false, 2 << 30: true} {
-		s.machine("w1").Volumes["u-data"] = snapshot.Provisioned{Type: "partition", Phase: "ready", Location: "/dev/sdb1", Disk: "/dev/sdb", Size: size}
+		s.machine("w1").Volumes["u-data"] = facts.Provisioned{Type: "partition", Phase: "ready", Location: "/dev/sdb1", Disk: "/dev/sdb", Size: size}
 		if found := plan.Apply(s.Input).Findings; found.Has(finding.NoEffect) != reported || reported && !strings.Contains(found[0].Fix, "wipe disk sdb1 --drop-partition") {
 			t.Errorf("with %d bytes: %+v", size, found)
 		}
@@ -197,17 +197,17 @@ func TestAVolumeThatWouldNotOpenAgainIsReportedInEveryPlan(t *testing.T) {
 	const encrypted = ", encryption: {provider: luks2, keys: [{slot: 0, nodeID: {}}]}"
 	for _, c := range []struct {
 		more      string
-		encrypted snapshot.Answer
+		encrypted facts.Answer
 		want      string
 	}{
-		{"", snapshot.No, ""},
-		{encrypted, snapshot.Yes, ""},
-		{encrypted, snapshot.No, "u-data is plain and the config has it encrypted"},
-		{"", snapshot.Yes, "u-data is encrypted and the config has it plain"},
-		{", filesystem: {type: ext4}", snapshot.No, "u-data is xfs and the config has it as ext4"},
+		{"", facts.No, ""},
+		{encrypted, facts.Yes, ""},
+		{encrypted, facts.No, "u-data is plain and the config has it encrypted"},
+		{"", facts.Yes, "u-data is encrypted and the config has it plain"},
+		{", filesystem: {type: ext4}", facts.No, "u-data is xfs and the config has it as ext4"},
 	} {
 		s := patchScene(t, bundle, volume+c.more+"}", volume+c.more+"}")
-		s.machine("w1").Volumes["u-data"] = snapshot.Provisioned{Type: "partition", Phase: "ready", Location: "/dev/sdb1", Disk: "/dev/sdb", Encrypted: c.encrypted, Filesystem: "xfs"}
+		s.machine("w1").Volumes["u-data"] = facts.Provisioned{Type: "partition", Phase: "ready", Location: "/dev/sdb1", Disk: "/dev/sdb", Encrypted: c.encrypted, Filesystem: "xfs"}
 		got := ""
 		for _, f := range plan.Apply(s.Input).Findings {
 			if f.Code == finding.NoEffect {
@@ -294,7 +294,7 @@ func TestWhichProgramsHaveToRestart(t *testing.T) {
 		{"", extension("waiting", "1"), ""},
 	} {
 		s := patchScene(t, bundle, "v1.13.9 "+c.from, "v1.13.9 "+c.to)
-		s.machine("w1").Programs = map[string]snapshot.Program{"ext-agent": {Started: "once", Healthy: true}}
+		s.machine("w1").Programs = map[string]facts.Program{"ext-agent": {Started: "once", Healthy: true}}
 		n := plan.Apply(s.Input).Node("w1")
 		if got := strings.Join(n.Restarts, " "); got != c.want || slices.Contains(n.Steps, plan.StepAwaitRestarts) != (got != "") {
 			t.Errorf("%s to %s: got %q in %v, want %q", c.from, c.to, got, n.Steps, c.want)

@@ -4,14 +4,14 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/talward/talward/internal/ceph"
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/gate/ceph"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/model/spec"
 )
 
-// Moment is what the gates of a disruption need to know beside the snapshot.
+// Moment is what the gates of a disruption need to know beside the facts.
 type Moment struct {
 	Risk gate.Risk
 	// Leased says that this run holds the cluster's Lease.
@@ -23,7 +23,7 @@ type Moment struct {
 }
 
 // Target describes the node to a gate, with its machine as last seen.
-func (n *Node) Target(seen *snapshot.Cluster, m snapshot.Machine, now Moment) gate.Target {
+func (n *Node) Target(seen *facts.Cluster, m facts.Machine, now Moment) gate.Target {
 	node, registered := seen.Kubernetes.Nodes[n.NodeName]
 	broken := !m.Settled() || !registered || !node.Ready && !node.LacksCNI
 	return gate.Target{Name: n.Name, NodeName: n.NodeName, Machine: m, Down: now.Drained || broken, Beside: now.Beside, Loss: n.Loss}
@@ -31,7 +31,7 @@ func (n *Node) Target(seen *snapshot.Cluster, m snapshot.Machine, now Moment) ga
 
 // Gates is every gate in front of a disruption. The planner asks it to refuse early,
 // and the executor again before each disruptive step.
-func (n *Node) Gates(file *spec.Cluster, seen *snapshot.Cluster, m snapshot.Machine, now Moment) finding.List {
+func (n *Node) Gates(file *spec.Cluster, seen *facts.Cluster, m facts.Machine, now Moment) finding.List {
 	findings := gate.Disruption(seen, n.Desired.Node, now.Risk, now.Leased)
 	if !now.Risk.Reboot {
 		return findings
@@ -58,7 +58,7 @@ func (n *Node) Gates(file *spec.Cluster, seen *snapshot.Cluster, m snapshot.Mach
 }
 
 // Recovery is what must hold once a node is back and uncordoned, before the next may go.
-func (n *Node) Recovery(file *spec.Cluster, seen *snapshot.Cluster, m snapshot.Machine, beside []string) finding.List {
+func (n *Node) Recovery(file *spec.Cluster, seen *facts.Cluster, m facts.Machine, beside []string) finding.List {
 	// The wipe may have been an earlier run's.
 	replaced := n.Entry.Replaced != nil
 	loss := gate.Loss{Volumes: slices.Sorted(maps.Keys(n.Entry.Wipe)), Leaves: replaced, Returns: replaced}
@@ -83,14 +83,14 @@ func (p *planner) gateDisruptions() {
 		if n.Risk == (gate.Risk{}) || mending {
 			continue
 		}
-		now := Moment{Risk: n.Risk, Leased: p.Snapshot.Kubernetes.Reachable, Drained: n.Drained}
-		findings := gate.Disruption(p.Snapshot, n.Desired.Node, now.Risk, now.Leased)
+		now := Moment{Risk: n.Risk, Leased: p.Facts.Kubernetes.Reachable, Drained: n.Drained}
+		findings := gate.Disruption(p.Facts, n.Desired.Node, now.Risk, now.Leased)
 		if !resuming || n.Drained {
-			findings = n.Gates(p.Desired.Cluster, p.Snapshot, n.Seen, now)
+			findings = n.Gates(p.Desired.Cluster, p.Facts, n.Seen, now)
 		}
 		p.report(slices.DeleteFunc(findings, n.waitsOut)...)
-		if target := n.Target(p.Snapshot, n.Seen, now); n.Loss.Wipes() && p.Snapshot.Kubernetes.Reachable {
-			p.report(ceph.Forecast(p.Snapshot, target).On(n.Name)...)
+		if target := n.Target(p.Facts, n.Seen, now); n.Loss.Wipes() && p.Facts.Kubernetes.Reachable {
+			p.report(ceph.Forecast(p.Facts, target).On(n.Name)...)
 		}
 	}
 	p.gatePools()
@@ -104,8 +104,8 @@ func (n *Node) waitsOut(f finding.Finding) bool {
 }
 
 // checkOSDs holds the disks that an install writes, if any, against Rook's list.
-func (p *planner) checkOSDs(n *Node, written ...snapshot.Disk) {
-	if p.Snapshot.Kubernetes.Reachable {
-		p.report(ceph.Disks(p.Snapshot, n.Target(p.Snapshot, n.Seen, Moment{}), written).On(n.Name)...)
+func (p *planner) checkOSDs(n *Node, written ...facts.Disk) {
+	if p.Facts.Kubernetes.Reachable {
+		p.report(ceph.Disks(p.Facts, n.Target(p.Facts, n.Seen, Moment{}), written).On(n.Name)...)
 	}
 }

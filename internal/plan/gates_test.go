@@ -6,12 +6,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/journal"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/model/secrets"
+	"github.com/talward/talward/internal/model/spec"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/secrets"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/spec"
 )
 
 // quickBundle has an ECDSA key for service accounts, where later contracts take seconds for an RSA one.
@@ -26,8 +26,8 @@ func quickBundle(t *testing.T) *secrets.Bundle {
 
 // wire gives each machine one port, with its address.
 func (s *scene) wire() {
-	for i, m := range s.Snapshot.Machines {
-		s.Snapshot.Machines[i].Network.Links = []snapshot.Link{
+	for i, m := range s.Facts.Machines {
+		s.Facts.Machines[i].Network.Links = []facts.Link{
 			{Name: "eth0", Physical: true, Up: true, Carrier: true, Addresses: []netip.Prefix{netip.MustParsePrefix(m.Address + "/24")}},
 		}
 	}
@@ -35,8 +35,8 @@ func (s *scene) wire() {
 
 // withOSD puts an OSD of Rook's on w1's second disk.
 func (s *scene) withOSD(ready bool) {
-	s.machine("w1").Disks[1].Contents = []snapshot.Volume{{Path: "/dev/sdb", Signature: "bluestore"}}
-	s.Snapshot.Ceph.Clusters = []snapshot.CephCluster{{Namespace: "rook", Name: "main", OSDs: []snapshot.CephDaemon{{ID: "0", Node: "w1", Ready: ready}}}}
+	s.machine("w1").Disks[1].Contents = []facts.Volume{{Path: "/dev/sdb", Signature: "bluestore"}}
+	s.Facts.Ceph.Clusters = []facts.CephCluster{{Namespace: "rook", Name: "main", OSDs: []facts.CephDaemon{{ID: "0", Node: "w1", Ready: ready}}}}
 }
 
 // Each gate has a table of its own. This one shows that the commands ask them, and make mutate that it has them all.
@@ -45,7 +45,7 @@ func TestEachCommandAsksItsGates(t *testing.T) {
 	running := renderFile(t, bundle, repairFile)
 	recovery := func(in plan.Input) *plan.Plan {
 		n := &plan.Node{Name: "w1", NodeName: "w1", Entry: in.Journal["w1"]}
-		return &plan.Plan{Findings: n.Recovery(in.Desired.Cluster, in.Snapshot, in.Snapshot.Machine("w1"), nil)}
+		return &plan.Plan{Findings: n.Recovery(in.Desired.Cluster, in.Facts, in.Facts.Machine("w1"), nil)}
 	}
 	commands := map[string]func(plan.Input) *plan.Plan{
 		"apply": plan.Apply, "reboot": plan.Reboot, "repair": plan.Repair, "remove": plan.Removal{}.Remove, "recover": recovery,
@@ -53,7 +53,7 @@ func TestEachCommandAsksItsGates(t *testing.T) {
 	}
 	workers := func(line string) []string { return []string{"  workers:\n", "  workers:\n    " + line + "\n"} }
 	patch := func(text string) []string { return workers("patches: [" + text + "]") }
-	noKubernetes := func(s *scene) { s.Snapshot.Kubernetes = snapshot.Kubernetes{Problem: "connection refused"} }
+	noKubernetes := func(s *scene) { s.Facts.Kubernetes = facts.Kubernetes{Problem: "connection refused"} }
 	noEtcd := func(s *scene) {
 		for _, name := range []string{"cp1", "cp2", "cp3"} {
 			s.leaveEtcd(name)
@@ -69,7 +69,7 @@ func TestEachCommandAsksItsGates(t *testing.T) {
 		spoil func(*scene)
 		want  finding.Code
 	}{
-		{"apply w1", nil, func(s *scene) { s.machine("w1").Access = snapshot.Foreign }, finding.NodeForeign},
+		{"apply w1", nil, func(s *scene) { s.machine("w1").Access = facts.Foreign }, finding.NodeForeign},
 		{"apply w1", []string{"w1: {", "w1: {machine: {serial: other}, "}, nil, finding.WrongMachine},
 		{"reboot w1", nil, func(s *scene) { s.machine("w1").NodeName = "w9" }, finding.WrongMachine},
 		{"reboot w1", nil, func(s *scene) { s.resetSent(journal.Repair, "w1") }, finding.OperationOpen},
@@ -109,9 +109,9 @@ func TestEachCommandAsksItsGates(t *testing.T) {
 		{"reboot cp1", nil, func(s *scene) { s.powerOff("cp3") }, finding.EtcdQuorum},
 		{"repair cp1", nil, func(s *scene) { s.powerOff("cp3") }, finding.EtcdQuorum},
 		{"reboot w1", []string{"pools:", "gates: {conditions: [{apiVersion: v1, kind: Pod, expression: 'true'}]}\npools:"}, nil, finding.ConditionUnmet},
-		{"reboot w1", nil, func(s *scene) { s.Snapshot.Longhorn.Problem = "forbidden" }, finding.LonghornUnhealthy},
-		{"recover w1", nil, func(s *scene) { s.Snapshot.Longhorn.Problem = "forbidden" }, finding.LonghornUnhealthy},
-		{"reboot w1", nil, func(s *scene) { s.Snapshot.Ceph.Problem = "forbidden" }, finding.CephUnknown},
+		{"reboot w1", nil, func(s *scene) { s.Facts.Longhorn.Problem = "forbidden" }, finding.LonghornUnhealthy},
+		{"recover w1", nil, func(s *scene) { s.Facts.Longhorn.Problem = "forbidden" }, finding.LonghornUnhealthy},
+		{"reboot w1", nil, func(s *scene) { s.Facts.Ceph.Problem = "forbidden" }, finding.CephUnknown},
 		{"repair w1", nil, func(s *scene) { s.withOSD(true); noKubernetes(s) }, finding.CephUnknown},
 		{"remove w1", nil, func(s *scene) { s.withOSD(true) }, finding.CephPurge},
 		{"remove-data w1", nil, func(s *scene) { s.withOSD(true) }, finding.CephDisk},
@@ -120,9 +120,9 @@ func TestEachCommandAsksItsGates(t *testing.T) {
 			s.withOSD(false)
 			s.machine("w1").Disks[1].Contents, s.Journal["w1"] = nil, journal.Entry{Replaced: &journal.Predecessor{}}
 		}, finding.CephOSDLost},
-		{"remove w1", nil, func(s *scene) { s.Snapshot.Claims.Volumes = []snapshot.Claim{{Name: "db/data", Path: "/var/db"}} }, finding.LocalData},
+		{"remove w1", nil, func(s *scene) { s.Facts.Claims.Volumes = []facts.Claim{{Name: "db/data", Path: "/var/db"}} }, finding.LocalData},
 		{"remove w1", nil, func(s *scene) {
-			s.Snapshot.Kubernetes.Nodes["w1"] = snapshot.Node{Ready: true, Owner: snapshot.Owner{Manager: snapshot.Karpenter}}
+			s.Facts.Kubernetes.Nodes["w1"] = facts.Node{Ready: true, Owner: facts.Owner{Manager: facts.Karpenter}}
 		}, finding.OtherManager},
 	} {
 		t.Run(c.command+"/"+string(c.want), func(t *testing.T) {
@@ -133,7 +133,7 @@ func TestEachCommandAsksItsGates(t *testing.T) {
 					s = changingScene(running, renderFile(t, bundle, strings.NewReplacer(c.edits...).Replace(repairFile)))
 				}
 				if node != "" {
-					s.Nodes, s.Named, s.Snapshot.Claims.Node = []*spec.Node{s.Desired.Node(node).Node}, []string{node}, node
+					s.Nodes, s.Named, s.Facts.Claims.Node = []*spec.Node{s.Desired.Node(node).Node}, []string{node}, node
 				}
 				if spoilt && c.spoil != nil {
 					c.spoil(s)
@@ -168,17 +168,17 @@ func TestAResumedDrainLeavesRooksBudgetsToTheExecutor(t *testing.T) {
 		s := changingScene(running, running)
 		s.Nodes, s.Named = []*spec.Node{s.Desired.Node("w1").Node}, []string{"w1"}
 		s.withOSD(true)
-		s.Snapshot.Ceph.Clusters[0].Budgets = snapshot.CephBudgets{Managed: true, Default: true}
+		s.Facts.Ceph.Clusters[0].Budgets = facts.CephBudgets{Managed: true, Default: true}
 		if resumed {
 			s.Journal["w1"] = journal.Entry{Node: "w1", Operation: journal.Reboot, UUID: s.machine("w1").Identity.UUID, Disrupts: true}
-			s.Snapshot.Kubernetes.Nodes["w1"] = snapshot.Node{Ready: true, Cordoned: true, OurCordon: true}
+			s.Facts.Kubernetes.Nodes["w1"] = facts.Node{Ready: true, Cordoned: true, OurCordon: true}
 		}
 		p := plan.Reboot(s.Input)
 		if p.Findings.Has(finding.CephBudget) == resumed {
 			t.Errorf("resumed is %t, and the findings are: %v", resumed, p.Findings)
 		}
 		n := p.Node("w1")
-		asked := n.Gates(s.Desired.Cluster, s.Snapshot, n.Seen, plan.Moment{Risk: n.Risk, Leased: true, Drained: n.Drained})
+		asked := n.Gates(s.Desired.Cluster, s.Facts, n.Seen, plan.Moment{Risk: n.Risk, Leased: true, Drained: n.Drained})
 		if n.Steps[0] != plan.StepDisruptionGate || !asked.Errors().Has(finding.CephBudget) {
 			t.Errorf("resumed is %t, the steps are %v, and the gates find: %v", resumed, n.Steps, asked)
 		}

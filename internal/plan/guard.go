@@ -4,10 +4,10 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/talward/talward/internal/check"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/yamlfile"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/yamlfile"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
+	"github.com/talward/talward/internal/project/check"
 )
 
 // guard refuses changes that Talos would take and that cannot be taken back.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
 	"github.com/talward/talward/internal/plan"
 )
 

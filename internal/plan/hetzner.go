@@ -10,14 +10,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	hetznerv1 "github.com/talward/talward/api/hetzner/v1"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/hetznerpool"
-	"github.com/talward/talward/internal/manifest"
-	"github.com/talward/talward/internal/schematic"
-	"github.com/talward/talward/internal/shell"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/spec"
-	"github.com/talward/talward/internal/version"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/shell"
+	"github.com/talward/talward/internal/base/version"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/model/spec"
+	"github.com/talward/talward/internal/nodeconfig/schematic"
+	"github.com/talward/talward/internal/project/hetznerpool"
+	"github.com/talward/talward/internal/project/manifest"
 )
 
 // addHetzner plans one Hetzner pool.
@@ -62,15 +62,15 @@ func asWarnings(findings finding.List) finding.List {
 
 // checkClass says what keeps Karpenter from using the pool, or will.
 func (p *Pool) checkClass() finding.List {
-	class := snapshot.Named(p.Seen.Karpenter.Classes, p.Name)
-	if class == nil || slices.ContainsFunc(p.Writes, func(o snapshot.PoolObject) bool { return o.Live == nil && manifest.IsSecret(o.Desired) }) {
+	class := facts.Named(p.Seen.Karpenter.Classes, p.Name)
+	if class == nil || slices.ContainsFunc(p.Writes, func(o facts.PoolObject) bool { return o.Live == nil && manifest.IsSecret(o.Desired) }) {
 		return finding.List{finding.PoolSecretAccess.Notef("the worker config of pool %s goes into the Secret %s/%s, and the provider reads only the Secrets that it is told of",
 			p.Name, hetznerpool.SecretNamespace, hetznerpool.SecretName(p.Name)).Fixf("%s", hetznerpool.ChartValue(p.Name))}
 	}
 	return classWarning(class)
 }
 
-func classWarning(class *snapshot.KarpenterObject) finding.List {
+func classWarning(class *facts.KarpenterObject) finding.List {
 	if class == nil || class.Condition(hetznerv1.ConditionReady).Status != metav1.ConditionFalse {
 		return nil
 	}
@@ -145,9 +145,9 @@ func strayNodePools(in PoolInput) (findings finding.List) {
 }
 
 // fromKarpenter fills in the status of a Hetzner pool.
-func (s *PoolStatus) fromKarpenter(pool *snapshot.Pool) finding.List {
+func (s *PoolStatus) fromKarpenter(pool *facts.Pool) finding.List {
 	k := pool.Karpenter
-	live := snapshot.Named(k.NodePools, pool.Name)
+	live := facts.Named(k.NodePools, pool.Name)
 	if live == nil {
 		if k.Problem != "" {
 			s.Phase = "unknown"
@@ -168,5 +168,5 @@ func (s *PoolStatus) fromKarpenter(pool *snapshot.Pool) finding.List {
 		}
 	}
 	s.Wanted, s.Ready, s.UpToDate = &wanted, &ready, &upToDate
-	return classWarning(snapshot.Named(k.Classes, pool.Name))
+	return classWarning(facts.Named(k.Classes, pool.Name))
 }

@@ -16,29 +16,29 @@ import (
 	"k8s.io/apimachinery/pkg/selection"
 
 	hetznerv1 "github.com/talward/talward/api/hetzner/v1"
-	"github.com/talward/talward/internal/hetznerpool"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/manifest"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/userdata"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
+	"github.com/talward/talward/internal/nodeconfig/userdata"
+	"github.com/talward/talward/internal/project/hetznerpool"
+	"github.com/talward/talward/internal/project/manifest"
 )
 
 // outdates reports whether a change makes Karpenter replace a server. It is nil for a change that never does.
-type outdates func(snapshot.NodeClaim) bool
+type outdates func(facts.NodeClaim) bool
 
-func everyServer(snapshot.NodeClaim) bool { return true }
+func everyServer(facts.NodeClaim) bool { return true }
 
 // compareHetzner fills in what is written, and how many servers Karpenter will then find drifted.
 func (p *Pool) compareHetzner(desired *hetznerpool.Pool, redactor *machineconfig.Redactor) {
 	claims := p.Seen.Karpenter.ClaimsOf(p.Name)
 	fingerprint := userdata.Of(desired.Config).Fingerprint()
-	otherConfig := func(claim snapshot.NodeClaim) bool {
+	otherConfig := func(claim facts.NodeClaim) bool {
 		// A claim without one has no server yet, or is taken over as it is.
 		was := claim.Annotations[hetznerv1.AnnotationUserDataHash]
 		return was != "" && was != fingerprint
 	}
 	replaced := map[string]bool{}
-	add := func(object snapshot.PoolObject, change Change, test outdates) {
+	add := func(object facts.PoolObject, change Change, test outdates) {
 		change.Document, change.Cost = idOf(object.Desired).String(), CostInPlace
 		for _, claim := range claims {
 			if test != nil && test(claim) {
@@ -61,7 +61,7 @@ func (p *Pool) compareHetzner(desired *hetznerpool.Pool, redactor *machineconfig
 				switch {
 				case isSecret && change.Field == "data."+hetznerpool.SecretKey:
 					configChanges(object.Live, desired.Config, change, redactor, func(change Change, counts bool) {
-						add(object, change, func(claim snapshot.NodeClaim) bool { return counts && otherConfig(claim) })
+						add(object, change, func(claim facts.NodeClaim) bool { return counts && otherConfig(claim) })
 					})
 				case strings.HasPrefix(change.Field, "spec.userData"):
 					add(object, change, otherConfig)
@@ -82,7 +82,7 @@ func (p *Pool) compareHetzner(desired *hetznerpool.Pool, redactor *machineconfig
 	p.Replicas, p.ReplicasAfter, p.Rolls = int64(len(claims)), int64(len(claims)), int64(len(replaced))
 	if p.Rolls > 0 {
 		p.Action = ActionRoll
-	} else if snapshot.Named(p.Seen.Karpenter.NodePools, p.Name) == nil {
+	} else if facts.Named(p.Seen.Karpenter.NodePools, p.Name) == nil {
 		p.Action = ActionCreate
 	}
 }
@@ -117,7 +117,7 @@ func configChanges(secret *unstructured.Unstructured, desired *machineconfig.Con
 var classDrift = regexp.MustCompile(`^spec\.(imageSelector|networkID|enablePublicIPv[46])\b`)
 
 // driftOf goes by the rules of Karpenter and of the provider.
-func driftOf(object snapshot.PoolObject, change Change) outdates {
+func driftOf(object facts.PoolObject, change Change) outdates {
 	within := func(section string) bool { return machineconfig.Within(change.Field, section) }
 	switch isClass := object.Desired.GetKind() == hetznerv1.Kind; {
 	case !isClass && within("spec.template.spec.requirements"):
@@ -138,7 +138,7 @@ func driftOf(object snapshot.PoolObject, change Change) outdates {
 		}
 	case within("spec.locations"):
 		locations, _, _ := unstructured.NestedStringSlice(object.After.Object, "spec", "locations")
-		return func(claim snapshot.NodeClaim) bool {
+		return func(claim facts.NodeClaim) bool {
 			// The zone is the location, or a datacenter in it.
 			location, _, _ := strings.Cut(cmp.Or(claim.Labels[corev1.LabelTopologyRegion], claim.Labels[corev1.LabelTopologyZone]), "-")
 			return location != "" && !slices.Contains(locations, location)
@@ -149,7 +149,7 @@ func driftOf(object snapshot.PoolObject, change Change) outdates {
 
 // keepsImages reports whether a class's selector is only narrowed, by labels that its images have.
 // Any other change may pick a snapshot that only Hetzner knows of.
-func keepsImages(object snapshot.PoolObject) bool {
+func keepsImages(object facts.PoolObject) bool {
 	var live, after hetznerv1.HCloudNodeClass
 	convert := runtime.DefaultUnstructuredConverter.FromUnstructured
 	if convert(object.Live.Object, &live) != nil || convert(object.After.Object, &after) != nil {
@@ -188,5 +188,5 @@ func unmet(nodePool *unstructured.Unstructured) outdates {
 		}
 		selector = selector.Add(*requirement)
 	}
-	return func(claim snapshot.NodeClaim) bool { return !selector.Matches(labels.Set(claim.Labels)) }
+	return func(claim facts.NodeClaim) bool { return !selector.Matches(labels.Set(claim.Labels)) }
 }

@@ -6,9 +6,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 )
 
 // Karpenter runs on the cluster's own nodes, so its absence must not keep them from being installed.
@@ -21,12 +21,12 @@ func TestAWaitingHetznerPoolBlocksOnlyARunThatIsForIt(t *testing.T) {
 		{all: true, blocked: true},
 		{nodes: []*Node{{Name: "cp1"}}, blocked: true},
 	} {
-		waiting := &snapshot.Pool{
-			Name: "burst", Karpenter: &snapshot.KarpenterState{},
-			Management: &snapshot.Management{Problems: finding.List{finding.PoolWaiting.Errorf("no answer")}},
+		waiting := &facts.Pool{
+			Name: "burst", Karpenter: &facts.KarpenterState{},
+			Management: &facts.Management{Problems: finding.List{finding.PoolWaiting.Errorf("no answer")}},
 		}
 		p := &Plan{Nodes: c.nodes}
-		p.AddPools(PoolInput{Pools: []*snapshot.Pool{waiting}, All: c.all, Redactor: &machineconfig.Redactor{}})
+		p.AddPools(PoolInput{Pools: []*facts.Pool{waiting}, All: c.all, Redactor: &machineconfig.Redactor{}})
 		if p.Blocked() != c.blocked || !p.Findings.Has(finding.PoolWaiting) || p.Pools[0].Action != ActionSkip || p.HasWork() {
 			t.Errorf("%+v gives %v and %+v", c, p.Findings, p.Pools[0])
 		}
@@ -40,7 +40,7 @@ func TestAFirewallReplacesOnlyServersWithAPublicAddress(t *testing.T) {
 				"kind": "HCloudNodeClass", "spec": map[string]any{"firewallIDs": ids, "enablePublicIPv4": false, "enablePublicIPv6": public},
 			}}
 		}
-		object := snapshot.PoolObject{Live: class(int64(1)), Desired: class(int64(1), int64(2)), After: class(int64(1), int64(2))}
+		object := facts.PoolObject{Live: class(int64(1)), Desired: class(int64(1), int64(2)), After: class(int64(1), int64(2))}
 		if replaces := driftOf(object, Change{Field: "spec.firewallIDs"}) != nil; replaces != public {
 			t.Errorf("public is %t, and replaces is %t", public, replaces)
 		}
@@ -70,7 +70,7 @@ func TestOnlyANarrowerSelectorIsKnownToKeepTheImages(t *testing.T) {
 		{1, `"a": "2"`, true},
 	} {
 		after := class(c.generation, c.selector)
-		object := snapshot.PoolObject{Live: class(c.generation, `"a": "1"`), Desired: after, After: after}
+		object := facts.PoolObject{Live: class(c.generation, `"a": "1"`), Desired: after, After: after}
 		if replaces := driftOf(object, Change{Field: "spec.imageSelector.selector.b"}) != nil; replaces != c.replaces {
 			t.Errorf("%+v: replaces is %t", c, replaces)
 		}

@@ -3,13 +3,13 @@ package plan
 import (
 	"slices"
 
-	"github.com/talward/talward/internal/disk"
-	"github.com/talward/talward/internal/factory"
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/factory"
+	"github.com/talward/talward/internal/cluster/journal"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/disk"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 )
 
 // install plans for a machine in maintenance mode.
@@ -18,7 +18,7 @@ func (p *planner) install(n, first *Node) {
 	p.report(problems...)
 	if system.Path != "" {
 		n.Disk, n.DiskKind = disk.Describe(system), disk.DescribeKind(system)
-		written := []snapshot.Disk{system}
+		written := []facts.Disk{system}
 		if own, found := gate.EphemeralDisk(n.Desired.Config, n.Seen, system); found && !problems.HasErrors() {
 			n.EphemeralDisk, n.EphemeralDiskKind, written = disk.Describe(own), disk.DescribeKind(own), append(written, own)
 		}
@@ -30,7 +30,7 @@ func (p *planner) install(n, first *Node) {
 	p.checkBoot(n, true)
 	resuming := slices.ContainsFunc(p.plan.Nodes, func(other *Node) bool { return other.Entry.Bootstrap })
 	if first == nil && !resuming {
-		p.report(gate.Joinable(p.Snapshot, n.Name)...)
+		p.report(gate.Joinable(p.Facts, n.Name)...)
 	}
 
 	n.FirstStage = n.Desired.Bytes
@@ -44,9 +44,9 @@ func (p *planner) install(n, first *Node) {
 	}
 	n.Cost = CostInstall
 	r := recipe{install: true, bootstrap: n == first, staysOpen: len(deferred) > 0, registers: n.Seen.SystemDisk == "" && factory.Needed(n.Desired.Image)}
-	if members, _ := gate.Members(p.Snapshot); n.Desired.ControlPlane && len(members) > 0 {
+	if members, _ := gate.Members(p.Facts); n.Desired.ControlPlane && len(members) > 0 {
 		r.joins = true
-		for _, stale := range gate.MembersOf(p.Snapshot, n.Name) {
+		for _, stale := range gate.MembersOf(p.Facts, n.Name) {
 			r.leaves = true
 			p.report(finding.StaleMember.Notef("etcd still lists member %s (%s) from before the machine was blank, and it is removed first", gate.MemberID(stale), stale.Name).On(n.Name))
 		}
@@ -69,7 +69,7 @@ func (p *planner) checkReinstall(n *Node) {
 		return
 	}
 	blank := n.Seen
-	blank.Access, blank.SystemDisk, blank.Volumes, blank.Disks = snapshot.Maintenance, "", nil, slices.Clone(blank.Disks)
+	blank.Access, blank.SystemDisk, blank.Volumes, blank.Disks = facts.Maintenance, "", nil, slices.Clone(blank.Disks)
 	for i, d := range blank.Disks {
 		if _, wiped := disk.At(n.Loss.Disks, d.Path); wiped {
 			blank.Disks[i].Contents, blank.Disks[i].Unread = nil, false

@@ -1,12 +1,12 @@
 package plan
 
 import (
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/version"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/schematic"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/version"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
+	"github.com/talward/talward/internal/nodeconfig/schematic"
 )
 
 const installImage = "machine.install.image"
@@ -15,7 +15,7 @@ const installImage = "machine.install.image"
 // a reinstall would give it that one. The image must not contradict talos.version or the file's image.
 func (p *planner) followPatchedInstaller(n *Node) {
 	want := n.Desired
-	if p.Desired.Live || want == nil || want.Config == nil || n.Seen.Access != snapshot.Configured {
+	if p.Desired.Live || want == nil || want.Config == nil || n.Seen.Access != facts.Configured {
 		return
 	}
 	reference := want.Config.Get(installImage).Text()

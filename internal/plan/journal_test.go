@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/cluster/journal"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 	"github.com/talward/talward/internal/plan"
 )
 
@@ -54,7 +54,7 @@ func TestEntriesOfTheFirstReleasePlanToTheirEnd(t *testing.T) {
 				t.Errorf("the entry does not open whole: %s, %v", again, err)
 			}
 			s := newScene(desired)
-			s.Journal["w1"], s.Nodes, s.Snapshot.Taken = entry, desired.Cluster.Nodes, entry.Updated.Add(time.Minute)
+			s.Journal["w1"], s.Nodes, s.Facts.Taken = entry, desired.Cluster.Nodes, entry.Updated.Add(time.Minute)
 			if test.blank {
 				s.blank("w1", "w1")
 			}

@@ -3,9 +3,9 @@ package plan
 import (
 	"bytes"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/journal"
+	"github.com/talward/talward/internal/model/facts"
 )
 
 // keepToAmending leaves a node alone that needs more than a change to the config that it
@@ -15,7 +15,7 @@ func (p *planner) keepToAmending(n *Node) {
 	saved := n.Seen.Persistent.Bytes
 	switch {
 	case n.Action == ActionSkip:
-	case n.Seen.Access == snapshot.Maintenance:
+	case n.Seen.Access == facts.Maintenance:
 		p.skip(n, finding.NodeNotInstalled.Errorf("the machine is in maintenance mode").Fixf("install it first"))
 	case entry.Open() && (entry.Operation != journal.Apply || entry.Try != "" || entry.Programs || entry.Manifests || len(entry.Untaint) > 0):
 		p.skip(n, finding.OperationOpen.Errorf("the node is in the middle of an unfinished %s", entry.Operation).Fixf("%s", entry.Command()))

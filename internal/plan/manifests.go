@@ -6,11 +6,11 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/journal"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 )
 
 // manifestEdit is what a control plane's new config does to one bootstrap manifest. Talos
@@ -22,17 +22,17 @@ type manifestEdit struct {
 	// before is the old one's input.
 	before string
 	// The objects, as far as the configs tell.
-	added, changed, dropped []snapshot.Ref
+	added, changed, dropped []facts.Ref
 	// unlisted says that only the node can tell which objects the old manifest had.
 	unlisted bool
 }
 
-func systemObject(apiVersion, kind, name string) snapshot.Ref {
-	return snapshot.Ref{APIVersion: apiVersion, Kind: kind, Namespace: "kube-system", Name: name}
+func systemObject(apiVersion, kind, name string) facts.Ref {
+	return facts.Ref{APIVersion: apiVersion, Kind: kind, Namespace: "kube-system", Name: name}
 }
 
 // configured holds, for Talos's own manifests, the objects that settings go into.
-var configured = map[string][]snapshot.Ref{
+var configured = map[string][]facts.Ref{
 	machineconfig.FlannelManifest:    {systemObject("v1", "ConfigMap", "kube-flannel-cfg"), systemObject("apps/v1", "DaemonSet", "kube-flannel")},
 	machineconfig.ProxyManifest:      {systemObject("apps/v1", "DaemonSet", "kube-proxy")},
 	machineconfig.DNSManifest:        {systemObject("v1", "ConfigMap", "coredns"), systemObject("apps/v1", "Deployment", "coredns")},
@@ -42,10 +42,10 @@ var configured = map[string][]snapshot.Ref{
 }
 
 // objectsOf returns what the config tells of a manifest's objects, with the content where it has that.
-func objectsOf(m machineconfig.Manifest) (names []snapshot.Ref, contents snapshot.Manifest, err error) {
+func objectsOf(m machineconfig.Manifest) (names []facts.Ref, contents facts.Manifest, err error) {
 	switch {
 	case m.ID == machineconfig.TokenManifest && m.Input != "":
-		return []snapshot.Ref{systemObject("v1", "Secret", snapshot.TokenSecret(m.Input))}, nil, nil
+		return []facts.Ref{systemObject("v1", "Secret", facts.TokenSecret(m.Input))}, nil, nil
 	case m.Origin == machineconfig.FromTalos:
 		return configured[m.ID], nil, nil
 	}
@@ -64,7 +64,7 @@ func findManifest(all []machineconfig.Manifest, id string) (machineconfig.Manife
 func (p *planner) compareManifests(n *Node, live *machineconfig.Config, effect machineconfig.Effect) {
 	switch {
 	// A cluster that is yet to start gets its objects from the new config.
-	case !effect.Sync || !gate.HasEtcd(p.Snapshot):
+	case !effect.Sync || !gate.HasEtcd(p.Facts):
 		return
 	case p.Desired.Live:
 		p.report(finding.NoEffect.Warnf("this changes a bootstrap manifest, whose objects Talos does not update").On(n.Name).
@@ -95,7 +95,7 @@ func (p *planner) compareManifests(n *Node, live *machineconfig.Config, effect m
 		}
 		if domain := "cluster.network.dnsDomain"; m.ID == machineconfig.DNSManifest && live.Get(domain).Text() == n.Desired.Config.Get(domain).Text() {
 			// The Corefile has nothing else of the config's.
-			edit.changed = slices.DeleteFunc(edit.changed, func(name snapshot.Ref) bool { return name.Kind == "ConfigMap" })
+			edit.changed = slices.DeleteFunc(edit.changed, func(name facts.Ref) bool { return name.Kind == "ConfigMap" })
 		}
 		if m.Origin == machineconfig.FromURL || edit.unlisted || len(edit.added)+len(edit.changed)+len(edit.dropped) > 0 {
 			n.manifestEdits = append(n.manifestEdits, edit)
@@ -110,11 +110,11 @@ func (p *planner) compareManifests(n *Node, live *machineconfig.Config, effect m
 }
 
 // without returns a new list of the objects that are not among the others.
-func without(objects, others []snapshot.Ref) []snapshot.Ref {
-	return slices.DeleteFunc(slices.Clone(objects), func(o snapshot.Ref) bool { return o.In(others) })
+func without(objects, others []facts.Ref) []facts.Ref {
+	return slices.DeleteFunc(slices.Clone(objects), func(o facts.Ref) bool { return o.In(others) })
 }
 
-func union(objects, more []snapshot.Ref) []snapshot.Ref {
+func union(objects, more []facts.Ref) []facts.Ref {
 	return slices.Concat(objects, without(more, objects))
 }
 
@@ -170,9 +170,9 @@ func (p *planner) addEdits(n *Node, sync *journal.Sync) {
 
 // keeps names a control plane that has the old manifest after this plan, and would create its objects again.
 func (p *planner) keeps(edit *manifestEdit) string {
-	for _, m := range p.Snapshot.ControlPlanes() {
+	for _, m := range p.Facts.ControlPlanes() {
 		want := p.Desired.Node(m.Name)
-		if want == nil || m.Access != snapshot.Configured {
+		if want == nil || m.Access != facts.Configured {
 			continue
 		}
 		config, err := p.parse(m.Active.Bytes, want)
@@ -189,7 +189,7 @@ func (p *planner) keeps(edit *manifestEdit) string {
 }
 
 // wantedObjects are those that the node's config is known to have.
-func (n *Node) wantedObjects() (all []snapshot.Ref) {
+func (n *Node) wantedObjects() (all []facts.Ref) {
 	for _, m := range n.Desired.Config.Manifests() {
 		names, _, _ := objectsOf(m)
 		all = append(all, names...)
@@ -224,10 +224,10 @@ const ManifestsDocument = "Kubernetes objects"
 
 // showManifests lists the sync's objects among the node's changes. preview is nil where
 // Kubernetes has not been asked.
-func (n *Node) showManifests(preview *snapshot.SyncPreview) {
+func (n *Node) showManifests(preview *facts.SyncPreview) {
 	n.Changes = slices.DeleteFunc(n.Changes, func(c Change) bool { return c.Document == ManifestsDocument })
 	sync := n.Entry.Sync
-	var added []snapshot.Ref
+	var added []facts.Ref
 	for _, edit := range n.manifestEdits {
 		added = append(added, edit.added...)
 	}
@@ -240,7 +240,7 @@ func (n *Node) showManifests(preview *snapshot.SyncPreview) {
 		c.Document, c.Field, c.Old, c.New, c.Cost = ManifestsDocument, n.scrub(c.Field), n.scrub(c.Old), n.scrub(c.New), CostSync
 		n.Changes, n.Cost = append(n.Changes, c), higher(n.Cost, CostSync)
 	}
-	origin := func(name snapshot.Ref) (string, finding.Source) {
+	origin := func(name facts.Ref) (string, finding.Source) {
 		for _, edit := range n.manifestEdits {
 			if name.In(slices.Concat(edit.added, edit.changed)) {
 				return edit.Title, edit.source()

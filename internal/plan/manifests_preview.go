@@ -4,17 +4,17 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/journal"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 )
 
 // SyncsManifests reports whether the plan has a sync through this node, now or in a later phase.
 func (n *Node) SyncsManifests() bool { return n.scrub != nil }
 
 // InSync returns the objects of the manifests that a sync is about, in Talos's order.
-func InSync(sync journal.Sync, rendered snapshot.Manifests) (objects snapshot.Manifest) {
+func InSync(sync journal.Sync, rendered facts.Manifests) (objects facts.Manifest) {
 	for _, id := range slices.Sorted(maps.Keys(rendered)) {
 		if _, edited := sync.Manifests[ManifestKey(id)]; edited || sync.All {
 			objects = append(objects, rendered[id]...)
@@ -25,7 +25,7 @@ func InSync(sync journal.Sync, rendered snapshot.Manifests) (objects snapshot.Ma
 
 // LearnManifests completes the sync from what the node has rendered for its old config. It returns
 // what is known of the new one's objects: those to sync, and the names of all.
-func (n *Node) LearnManifests(rendered snapshot.Manifests) (toSync snapshot.Manifest, wanted []snapshot.Ref) {
+func (n *Node) LearnManifests(rendered facts.Manifests) (toSync facts.Manifest, wanted []facts.Ref) {
 	sync, next := n.Entry.Sync, maps.Clone(rendered)
 	for i := range n.manifestEdits {
 		edit := &n.manifestEdits[i]
@@ -62,7 +62,7 @@ func (n *Node) LearnManifests(rendered snapshot.Manifests) (toSync snapshot.Mani
 
 // Requested returns the objects that are made again if someone has deleted them. A setting such
 // as kube-proxy's image is no request for that: a cluster may do without it on purpose.
-func (n *Node) Requested() []snapshot.Ref {
+func (n *Node) Requested() []facts.Ref {
 	requested := n.Entry.Sync.Edited
 	for _, edit := range n.manifestEdits {
 		if edit.Origin == machineconfig.FromTalos && edit.ID != machineconfig.TokenManifest {
@@ -73,7 +73,7 @@ func (n *Node) Requested() []snapshot.Ref {
 }
 
 // ShowPreview puts what a dry run has found in the place of what the configs suggest.
-func (n *Node) ShowPreview(preview snapshot.SyncPreview) {
+func (n *Node) ShowPreview(preview facts.SyncPreview) {
 	// Nothing is deleted that the plan has not shown.
 	n.Entry.Sync.Dropped, n.Entry.Sync.Edited = preview.Pruned, without(n.Entry.Sync.Edited, preview.Left)
 	n.showManifests(&preview)

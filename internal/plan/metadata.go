@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/metadata"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
+	"github.com/talward/talward/internal/nodeconfig/metadata"
 )
 
 // NodeDocument is the document of the changes that go through the Kubernetes API.
@@ -21,7 +21,7 @@ func (p *planner) drift(n *Node, live *machineconfig.Config) (changes []Change) 
 	if n.Metadata.Dropped = n.Entry.Untaint; live != nil {
 		n.Metadata.Dropped = slices.Concat(n.Entry.Untaint, metadata.Dropped(live, n.Desired.Config))
 	}
-	node, registered := p.Snapshot.Kubernetes.Nodes[n.NodeName]
+	node, registered := p.Facts.Kubernetes.Nodes[n.NodeName]
 	if !registered {
 		return nil
 	}

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/model/facts"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/snapshot"
 )
 
 // refusals returns the messages and fixes of a plan's errors that have the code.
@@ -61,7 +61,7 @@ func TestAnInstallerMustFitTheMachine(t *testing.T) {
 			}
 			m.Cmdline, m.BootedWithUKI, m.SecureBoot, m.SecurityUnread = "talos.platform="+c.platform, !blank, c.secure, c.unread
 			if c.set {
-				m.Network.Links = []snapshot.Link{{Name: "eth0", Physical: true, FromPlatform: []netip.Addr{netip.MustParseAddr(m.Address)}}}
+				m.Network.Links = []facts.Link{{Name: "eth0", Physical: true, FromPlatform: []netip.Addr{netip.MustParseAddr(m.Address)}}}
 			}
 			expectRefusal(t, name, refusals(plan.Apply(s.Input), finding.ImageMisfit), want)
 		}
@@ -71,7 +71,7 @@ func TestAnInstallerMustFitTheMachine(t *testing.T) {
 func TestAReinstallIsJudgedBeforeItsWipe(t *testing.T) {
 	s := upgradeScene(t, quickBundle(t), "v1.13.9 v1.34.3", "v1.13.9 v1.34.3 install: {disk: {serial: data}}")
 	m := s.machine("w1")
-	m.SecureBoot, m.Disks[1].Contents = true, []snapshot.Volume{{Path: "/dev/sdb"}, {Path: "/dev/sdb1"}}
+	m.SecureBoot, m.Disks[1].Contents = true, []facts.Volume{{Path: "/dev/sdb"}, {Path: "/dev/sdb1"}}
 	s.Nodes, _ = s.Desired.Cluster.Select([]string{"w1"}, nil)
 	p := plan.Removal{SameMachine: true}.Replace(s.Input)
 	expectRefusal(t, "the disk", refusals(p, finding.DiskNotEmpty), "an MBR")

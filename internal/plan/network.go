@@ -4,20 +4,20 @@ import (
 	"net/url"
 	"slices"
 
-	"github.com/talward/talward/internal/disk"
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/network"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/model/spec"
+	"github.com/talward/talward/internal/nodeconfig/disk"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
+	"github.com/talward/talward/internal/nodeconfig/network"
 )
 
 // Network returns a config for the node on links as they were seen.
-func (n *Node) Network(config *machineconfig.Config, seen snapshot.Network) network.Node {
+func (n *Node) Network(config *machineconfig.Config, seen facts.Network) network.Node {
 	return network.Node{
 		Name: n.Name, Address: n.Address, Config: config, Seen: seen, Peers: n.peers,
-		Reached: n.Seen.Address == n.Address, Blank: n.Seen.Access == snapshot.Maintenance, KernelArgs: spec.Values(n.Desired.Image.KernelArgs),
+		Reached: n.Seen.Address == n.Address, Blank: n.Seen.Access == facts.Maintenance, KernelArgs: spec.Values(n.Desired.Image.KernelArgs),
 		LeavesPlatform: gate.LeavesPlatform(n.Desired, n.Seen),
 	}
 }
@@ -32,7 +32,7 @@ func (p *planner) checkHardware(n *Node, live *machineconfig.Config) {
 	system, _ := disk.At(n.Seen.Disks, n.Seen.SystemDisk)
 	check := func(config *machineconfig.Config) finding.List {
 		node := n.Network(config, n.Seen.Network)
-		findings := append(node.Check(), node.CheckFirewall(p.Snapshot.ControlPlanes(), n.Seen.Proxied)...)
+		findings := append(node.Check(), node.CheckFirewall(p.Facts.ControlPlanes(), n.Seen.Proxied)...)
 		// While the node boots, its volumes are still being made.
 		if system.Path != "" && n.Seen.Volumes["EPHEMERAL"].Ready() {
 			findings.Add(gate.Volumes(config, n.Seen, system)...)

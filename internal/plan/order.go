@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 )
 
 // maxParallelInstalls keeps a large pool from pulling its images all at once.

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/talward/talward/internal/render"
-	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/model/spec"
+	"github.com/talward/talward/internal/project/render"
 )
 
 func TestSecondStagesWaitForEveryNewControlPlane(t *testing.T) {

@@ -1,25 +1,25 @@
 // Package plan decides what to do. It is a pure function of the desired
-// configs, a snapshot and the journal, and sends nothing to any node.
+// configs, the facts and the journal, and sends nothing to any node.
 package plan
 
 import (
 	"slices"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/journal"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/metadata"
-	"github.com/talward/talward/internal/render"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/spec"
-	"github.com/talward/talward/internal/tuning"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/model/spec"
+	"github.com/talward/talward/internal/nodeconfig/metadata"
+	"github.com/talward/talward/internal/nodeconfig/tuning"
+	"github.com/talward/talward/internal/project/render"
 )
 
 // Input is everything that a plan depends on.
 type Input struct {
-	Desired  *render.Desired
-	Snapshot *snapshot.Cluster
-	Journal  map[string]journal.Entry
+	Desired *render.Desired
+	Facts   *facts.Cluster
+	Journal map[string]journal.Entry
 	// Running is someone else's run, which only a command that takes no lock can meet.
 	Running *journal.Run
 	// Nodes are those to plan for, and Named those that the user named one by one.
@@ -28,9 +28,9 @@ type Input struct {
 
 	Accepted finding.Accepted
 	// Backup is the file to restore etcd from.
-	Backup *snapshot.Backup
+	Backup *facts.Backup
 	// Held is the data that it would overwrite, by control plane, where that could be read.
-	Held map[string]*snapshot.Backup
+	Held map[string]*facts.Backup
 }
 
 // Plan is what a command would do.
@@ -55,7 +55,7 @@ type Plan struct {
 	Reboots bool `json:"-"`
 	// Continues says that the command plans again once this plan is carried out.
 	Continues bool `json:"-"`
-	// SeesKubernetes says that Kubernetes answered, and SeesAPIServers is the snapshot's.
+	// SeesKubernetes says that Kubernetes answered, and SeesAPIServers is as the facts have it.
 	SeesKubernetes bool `json:"-"`
 	SeesAPIServers bool `json:"-"`
 }
@@ -181,7 +181,7 @@ type Node struct {
 	NodeName string `json:"-"`
 	// Seen is the machine that the plan is for. Steps refuse any other, and one
 	// whose config has changed.
-	Seen snapshot.Machine `json:"-"`
+	Seen facts.Machine `json:"-"`
 	// Entry is what the journal gets before the first change.
 	Entry journal.Entry `json:"-"`
 	// Risk is what StepDisruptionGate guards against.
@@ -210,9 +210,9 @@ type Node struct {
 
 	// Loss is what StepWipe destroys. DataDisks are those of its disks that the user
 	// named, and WipesSystemDisk says that the others go whole.
-	Loss            gate.Loss       `json:"-"`
-	DataDisks       []snapshot.Disk `json:"-"`
-	WipesSystemDisk bool            `json:"-"`
+	Loss            gate.Loss    `json:"-"`
+	DataDisks       []facts.Disk `json:"-"`
+	WipesSystemDisk bool         `json:"-"`
 	// ComesBack says that it is known where the machine answers without a config.
 	ComesBack bool `json:"-"`
 	// Predecessor is the machine that a replacement removes.

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/journal"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/render"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/model/spec"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
+	"github.com/talward/talward/internal/project/render"
 )
 
 // planner holds what the commands have in common.
@@ -36,7 +36,7 @@ func newPlanner(in Input, operation journal.Operation) *planner {
 		Input: in, operation: operation,
 		plan: &Plan{
 			Cluster: in.Desired.Cluster.Name.Value, Nodes: []*Node{},
-			SeesKubernetes: in.Snapshot.Kubernetes.Reachable, SeesAPIServers: in.Snapshot.SeesAPIServers(),
+			SeesKubernetes: in.Facts.Kubernetes.Reachable, SeesAPIServers: in.Facts.SeesAPIServers(),
 		},
 		live: map[string]*machineconfig.Config{}, parsed: map[string]*machineconfig.Config{},
 	}
@@ -46,7 +46,7 @@ func newPlanner(in Input, operation journal.Operation) *planner {
 	for _, node := range in.Desired.Cluster.Nodes {
 		p.addresses = append(p.addresses, node.Address)
 	}
-	for _, node := range in.Snapshot.Kubernetes.Nodes {
+	for _, node := range in.Facts.Kubernetes.Nodes {
 		p.expectsCNI = p.expectsCNI || node.Ready
 	}
 	return p
@@ -57,7 +57,7 @@ func (p *planner) report(findings ...finding.Finding) { p.plan.Findings.Add(find
 // add puts a node in the plan with nothing to do. It marks the node as skipped
 // when the machine cannot be worked on.
 func (p *planner) add(node *spec.Node) *Node {
-	m := p.Snapshot.Machine(node.Name)
+	m := p.Facts.Machine(node.Name)
 	n := &Node{
 		Name: node.Name, Pool: node.Pool, Role: node.Role(), Address: node.Address,
 		Action: ActionNone, Cost: CostNothing, Changes: []Change{}, Steps: []Step{},
@@ -77,7 +77,7 @@ func (p *planner) add(node *spec.Node) *Node {
 		n.Entry = entry
 	}
 	p.followPatchedInstaller(n)
-	n.Drained = n.Entry.Disrupts && (n.Entry.Touched || p.Snapshot.Kubernetes.Nodes[n.NodeName].OurCordon)
+	n.Drained = n.Entry.Disrupts && (n.Entry.Touched || p.Facts.Kubernetes.Nodes[n.NodeName].OurCordon)
 	if f, held := p.heldByAnother(n); held {
 		p.skip(n, f)
 	} else if problems := p.access(n); len(problems) > 0 {
@@ -94,7 +94,7 @@ func (p *planner) heldByAnother(n *Node) (finding.Finding, bool) {
 	switch {
 	case p.operation != journal.Apply && p.operation != journal.Reboot:
 	case entry.Operation == journal.Repair:
-		held = entry.Touched && !gate.Wiped(n.Seen, entry.Wipe) && n.Seen.Access != snapshot.Maintenance
+		held = entry.Touched && !gate.Wiped(n.Seen, entry.Wipe) && n.Seen.Access != facts.Maintenance
 	case entry.Operation == journal.Replace && entry.Replaced != nil:
 		held = !entry.Replaced.SucceededBy(n.Seen)
 	case entry.Operation == journal.Remove || entry.Operation == journal.Replace:
@@ -126,27 +126,27 @@ func (p *planner) access(n *Node) finding.List {
 		return finding.List{finding.NotAuthorized.Errorf("the node does not take talward's certificate for an administrator's").On(n.Name).
 			Fixf("leave --talosconfig out, or name one with the role os:admin")}
 	// A removal needs no machine, and a replacement's file may name the new one already.
-	case removes && (m.Access != snapshot.Configured || p.operation == journal.Replace):
+	case removes && (m.Access != facts.Configured || p.operation == journal.Replace):
 		return nil
-	case m.Access == snapshot.Foreign:
+	case m.Access == facts.Foreign:
 		return finding.List{finding.NodeForeign.Errorf("the machine belongs to another cluster: %s", m.Problem).On(n.Name).
 			Fixf("check the node's address and that the secrets are this cluster's; to reuse the machine, reset it from its own cluster")}
-	case m.Access == snapshot.Unreachable:
+	case m.Access == facts.Unreachable:
 		return unreachable(finding.NodeUnreachable.Errorf("the Talos API does not answer: %s", m.Problem).
 			Fixf("check the machine's power and network, or name the nodes to work on"))
-	case m.Access == snapshot.Configured && !m.Settled() && (!removes || !n.Entry.ResetSent):
+	case m.Access == facts.Configured && !m.Settled() && (!removes || !n.Entry.ResetSent):
 		return unreachable(finding.NodeUnreachable.Errorf("the machine is %s", m.Stage).Fixf("wait until it is back"))
 	case m.Squatter != "" && !removes:
 		return finding.List{finding.WrongMachine.Errorf("the node answers at %s, and another machine (%s) has its address %s", m.Address, m.Squatter, n.Address).
 			On(n.Name).At(n.Desired.Source).Fixf("give the node a free address; to put that machine in its place: talward replace %s", n.Name)}
-	case m.Access == snapshot.Configured && n.AnswersAt != "" && p.operation != journal.Apply && !removes:
+	case m.Access == facts.Configured && n.AnswersAt != "" && p.operation != journal.Apply && !removes:
 		return finding.List{elsewhere(n)}
 	}
 	if misplaced := p.misplaced(n); len(misplaced) > 0 && !removes {
 		return misplaced
 	}
 	problems := gate.Identity(n.Desired.Node, m)
-	for _, other := range p.Snapshot.Machines {
+	for _, other := range p.Facts.Machines {
 		// Unlike a UUID, a port's address is not shared between boxes.
 		if other.Name != m.Name && len(m.Identity.MACs) > 0 && slices.Equal(other.Identity.MACs, m.Identity.MACs) && other.Identity.Same(m.Identity) {
 			problems.Add(finding.WrongMachine.Errorf("%s and %s are one machine, which answers at both %s and %s", m.Name, other.Name, m.Address, other.Address).
@@ -163,11 +163,11 @@ func (p *planner) work(n *Node, action Action, operation journal.Operation, r re
 		p.Desired.Redactor.Learn(n.Desired.Config)
 	}
 	entry := &n.Entry
-	node, registered := p.Snapshot.Kubernetes.Nodes[n.NodeName]
+	node, registered := p.Facts.Kubernetes.Nodes[n.NodeName]
 	switch {
 	case !entry.Open():
 		*entry = journal.Entry{
-			Node: n.Name, Started: p.Snapshot.Taken.UTC(), Operation: operation, Wipe: entry.Wipe, Disks: entry.Disks,
+			Node: n.Name, Started: p.Facts.Taken.UTC(), Operation: operation, Wipe: entry.Wipe, Disks: entry.Disks,
 			Programs: entry.Programs, Manifests: entry.Manifests, Sync: entry.Sync, Untaint: entry.Untaint,
 		}
 		entry.MayLackCNI = registered && node.LacksCNI || !p.expectsCNI
@@ -191,7 +191,7 @@ func (p *planner) work(n *Node, action Action, operation journal.Operation, r re
 	if r.reboot && !r.resetSent || entry.BootID == "" {
 		entry.BootID = n.Seen.BootID
 	}
-	if n.Seen.Access == snapshot.Configured || n.Seen.Access == snapshot.Maintenance && !r.resetSent {
+	if n.Seen.Access == facts.Configured || n.Seen.Access == facts.Maintenance && !r.resetSent {
 		entry.UUID, entry.MACs = n.Seen.Identity.UUID, n.Seen.Identity.MACs
 	}
 	entry.Unjoined = r.unjoined
@@ -240,7 +240,7 @@ func (p *planner) surround(r *recipe, entry journal.Entry) {
 	r.restores = entry.Metadata != nil
 	r.beforeHook = len(hooks.BeforeDisrupt) > 0
 	r.afterHook = len(hooks.AfterDisrupt) > 0 && entry.Disrupts
-	r.awaitsStorage = entry.Disrupts && (p.Snapshot.HasStorage() || !p.Snapshot.Kubernetes.Reachable)
+	r.awaitsStorage = entry.Disrupts && (p.Facts.HasStorage() || !p.Facts.Kubernetes.Reachable)
 }
 
 // rebooted reports whether the node's open operation has had its reboot.

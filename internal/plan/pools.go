@@ -5,11 +5,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/render"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
+	"github.com/talward/talward/internal/project/render"
 )
 
 // Supply is where a pool's machines come from, by its key in the cluster file.
@@ -21,7 +21,7 @@ const (
 	Hetzner    Supply = "hetzner"
 )
 
-func supplyOf(pool *snapshot.Pool) Supply {
+func supplyOf(pool *facts.Pool) Supply {
 	if pool.Karpenter != nil {
 		return Hetzner
 	}
@@ -59,8 +59,8 @@ type Pool struct {
 	// Changes have an object's kind and name as their document. One without a field creates or deletes it.
 	Changes []Change `json:"changes"`
 
-	Seen   *snapshot.Pool               `json:"-"`
-	Writes []snapshot.PoolObject        `json:"-"`
+	Seen   *facts.Pool                  `json:"-"`
+	Writes []facts.PoolObject           `json:"-"`
 	Prunes []*unstructured.Unstructured `json:"-"`
 	Going  gate.Going                   `json:"-"`
 }
@@ -70,10 +70,10 @@ func (p *Pool) HasWork() bool { return len(p.Writes)+len(p.Prunes) > 0 }
 
 // PoolInput is everything that the pools' plans depend on.
 type PoolInput struct {
-	Pools []*snapshot.Pool
+	Pools []*facts.Pool
 	// Desired and Karpenter are for Hetzner pools. Karpenter is nil if it was not read.
 	Desired   *render.Desired
-	Karpenter *snapshot.KarpenterState
+	Karpenter *facts.KarpenterState
 	// All says that no pool of the file is left out.
 	All      bool
 	Redactor *machineconfig.Redactor
@@ -104,7 +104,7 @@ func (p *Plan) AddPools(in PoolInput) {
 		}
 	}
 	if in.All {
-		findings.Add(strayPools(slices.DeleteFunc(slices.Clone(in.Pools), func(pool *snapshot.Pool) bool { return supplyOf(pool) != ClusterAPI }))...)
+		findings.Add(strayPools(slices.DeleteFunc(slices.Clone(in.Pools), func(pool *facts.Pool) bool { return supplyOf(pool) != ClusterAPI }))...)
 		findings.Add(strayNodePools(in)...)
 	}
 	p.Findings = slices.Concat(p.Findings, in.Accepted.Apply(findings)).Merged()
@@ -184,7 +184,7 @@ type PoolStatus struct {
 }
 
 // PoolStatuses sums up each pool, and says why any could not be read.
-func PoolStatuses(pools []*snapshot.Pool) (rows []PoolStatus, findings finding.List) {
+func PoolStatuses(pools []*facts.Pool) (rows []PoolStatus, findings finding.List) {
 	for _, pool := range pools {
 		m := pool.Management
 		row := PoolStatus{Name: pool.Name, Supply: supplyOf(pool), Context: m.Context, Namespace: m.Namespace, Phase: "absent"}

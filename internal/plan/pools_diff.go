@@ -9,8 +9,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/redact"
+	"github.com/talward/talward/internal/base/redact"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 )
 
 var (

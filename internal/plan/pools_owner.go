@@ -9,9 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/manifest"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/project/manifest"
 )
 
 // FieldManager is the name under which the management cluster records what talward applies.
@@ -102,7 +102,7 @@ func (p *Pool) checkManager(live *unstructured.Unstructured) finding.List {
 }
 
 // strayPools finds the MachineDeployments of ours that no pool of the file stands for.
-func strayPools(pools []*snapshot.Pool) (findings finding.List) {
+func strayPools(pools []*facts.Pool) (findings finding.List) {
 	type place struct{ server, namespace, name string }
 	known := map[place]bool{}
 	for _, pool := range pools {
@@ -133,7 +133,7 @@ func strayPools(pools []*snapshot.Pool) (findings finding.List) {
 }
 
 // StillHolds refuses a plan whose pool is no longer as it was seen.
-func (p *Pool) StillHolds(now *snapshot.Pool) error {
+func (p *Pool) StillHolds(now *facts.Pool) error {
 	if problems := slices.Concat(now.Management.Problems, now.Problems); len(problems) > 0 {
 		return finding.Refuse(problems...)
 	}
@@ -147,7 +147,7 @@ func (p *Pool) StillHolds(now *snapshot.Pool) error {
 
 // Unchanged refuses an object that someone has changed since the plan. What Cluster API
 // records does not count, nor does the autoscaler's work unless more machines would roll.
-func (p *Pool) Unchanged(seen snapshot.PoolObject, now *unstructured.Unstructured) error {
+func (p *Pool) Unchanged(seen facts.PoolObject, now *unstructured.Unstructured) error {
 	changed := func(how string, args ...any) error {
 		return finding.Refuse(finding.PoolChanged.Errorf("%s "+how+" after the plan was made", append([]any{idOf(seen.Desired)}, args...)...).
 			Fixf("run the command again to see the plan as it is now"))

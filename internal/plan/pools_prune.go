@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/model/facts"
 )
 
 // references returns what the Machine spec at a path refers to.
@@ -29,7 +29,7 @@ func templateOf(object *unstructured.Unstructured) []objectID {
 }
 
 // unused returns the pool's old objects that nothing refers to, given what its MachineDeployment is to be.
-func unused(pool *snapshot.Pool, m *snapshot.Management, deployment *unstructured.Unstructured) []*unstructured.Unstructured {
+func unused(pool *facts.Pool, m *facts.Management, deployment *unstructured.Unstructured) []*unstructured.Unstructured {
 	used := templateOf(deployment)
 	for _, object := range pool.Objects {
 		used = append(used, idOf(object.Desired))
@@ -87,7 +87,7 @@ func mentions(value any, name string) bool {
 }
 
 // StillUnused returns those of the plan's prunes that nothing refers to now.
-func (p *Pool) StillUnused(now *snapshot.Management) []*unstructured.Unstructured {
+func (p *Pool) StillUnused(now *facts.Management) []*unstructured.Unstructured {
 	return slices.DeleteFunc(unused(p.Seen, now, nil), func(object *unstructured.Unstructured) bool {
 		return !slices.ContainsFunc(p.Prunes, func(shown *unstructured.Unstructured) bool { return shown.GetUID() == object.GetUID() })
 	})

@@ -5,9 +5,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/model/facts"
 )
 
 const (
@@ -57,7 +57,7 @@ func candidates(machines []*unstructured.Unstructured, count int) []*unstructure
 }
 
 // JudgePools returns what deleting the pools' machines destroys. It reads only for a pool that loses a Node.
-func (p *Plan) JudgePools(accepted finding.Accepted, read func(*Pool) snapshot.PoolNodes) finding.List {
+func (p *Plan) JudgePools(accepted finding.Accepted, read func(*Pool) facts.PoolNodes) finding.List {
 	var all gate.Going
 	for _, pool := range p.Pools {
 		all.Nodes, all.Count = append(all.Nodes, pool.Going.Nodes...), all.Count+pool.Going.Count
@@ -73,7 +73,7 @@ func (p *Plan) JudgePools(accepted finding.Accepted, read func(*Pool) snapshot.P
 	return accepted.Within(nil).Apply(findings)
 }
 
-func (p *Pool) judgeTenants(tenants snapshot.Tenants) finding.List {
+func (p *Pool) judgeTenants(tenants facts.Tenants) finding.List {
 	if tenants.Problem != "" {
 		return finding.List{finding.UnmanagedPods.Errorf("whether pool %s has pods without a controller is not known: %s", p.Name, tenants.Problem).On(p.Name).
 			Fixf("try again once Kubernetes answers")}

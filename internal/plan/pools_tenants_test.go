@@ -6,9 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/model/facts"
 )
 
 func TestWhichNodesAPoolLoses(t *testing.T) {
@@ -34,7 +34,7 @@ func TestWhichNodesAPoolLoses(t *testing.T) {
 			seen.Management.Machines, edits = append(seen.Management.Machines, object(t, text, edits...)), nil
 		}
 		p, read := planPool(seen), false
-		p.Findings = p.JudgePools(nil, func(*Pool) snapshot.PoolNodes { read = true; return snapshot.PoolNodes{} })
+		p.Findings = p.JudgePools(nil, func(*Pool) facts.PoolNodes { read = true; return facts.PoolNodes{} })
 		if got := fmt.Sprint(p.Pools[0].Going); got != test.want || read != (got != "{[] 0}") || len(p.Findings) > 0 {
 			t.Errorf("%s: got %s, want %s; read: %t; findings: %v", name, got, test.want, read, p.Findings)
 		}
@@ -42,19 +42,19 @@ func TestWhichNodesAPoolLoses(t *testing.T) {
 }
 
 func TestWhatAPoolsMachinesTakeWithThem(t *testing.T) {
-	empty := []snapshot.Claims{{Node: "a"}, {Node: "b"}}
-	claim := snapshot.PoolNodes{Claims: []snapshot.Claims{{Node: "a", Volumes: []snapshot.Claim{{Name: "db/data", Size: 1 << 30, Path: "/var/db"}}}}}
-	pods := snapshot.PoolNodes{Tenants: snapshot.Tenants{Unmanaged: map[string][]string{"b": {"ci/job"}, "other": {"ci/safe"}}}}
-	replicas := func(nodes ...string) snapshot.PoolNodes {
-		longhorn := snapshot.Longhorn{Volumes: []snapshot.LonghornVolume{{Name: "v", Claim: "db/wal"}}, Nodes: map[string]snapshot.LonghornNode{}}
+	empty := []facts.Claims{{Node: "a"}, {Node: "b"}}
+	claim := facts.PoolNodes{Claims: []facts.Claims{{Node: "a", Volumes: []facts.Claim{{Name: "db/data", Size: 1 << 30, Path: "/var/db"}}}}}
+	pods := facts.PoolNodes{Tenants: facts.Tenants{Unmanaged: map[string][]string{"b": {"ci/job"}, "other": {"ci/safe"}}}}
+	replicas := func(nodes ...string) facts.PoolNodes {
+		longhorn := facts.Longhorn{Volumes: []facts.LonghornVolume{{Name: "v", Claim: "db/wal"}}, Nodes: map[string]facts.LonghornNode{}}
 		for _, node := range nodes {
-			longhorn.Nodes[node] = snapshot.LonghornNode{Ready: true, Disks: []snapshot.LonghornDisk{{Ready: true}}}
-			longhorn.Volumes[0].Replicas = append(longhorn.Volumes[0].Replicas, snapshot.Replica{Node: node, Healthy: true, Written: true})
+			longhorn.Nodes[node] = facts.LonghornNode{Ready: true, Disks: []facts.LonghornDisk{{Ready: true}}}
+			longhorn.Volumes[0].Replicas = append(longhorn.Volumes[0].Replicas, facts.Replica{Node: node, Healthy: true, Written: true})
 		}
-		return snapshot.PoolNodes{Claims: empty, Longhorn: longhorn}
+		return facts.PoolNodes{Claims: empty, Longhorn: longhorn}
 	}
 	for name, test := range map[string]struct {
-		seen     snapshot.PoolNodes
+		seen     facts.PoolNodes
 		spared   int
 		accepted finding.Accepted
 		code     finding.Code
@@ -62,15 +62,15 @@ func TestWhatAPoolsMachinesTakeWithThem(t *testing.T) {
 	}{
 		"a claim": {seen: claim, code: finding.LocalData, says: "db/data (1.0 GiB at /var/db, made by hand) on a"},
 		"a pod's folder": {
-			seen: snapshot.PoolNodes{Claims: []snapshot.Claims{{Node: "a", Wandering: []snapshot.HostPath{{Pod: "pod db/pg", Path: "/var/db"}}}}},
+			seen: facts.PoolNodes{Claims: []facts.Claims{{Node: "a", Wandering: []facts.HostPath{{Pod: "pod db/pg", Path: "/var/db"}}}}},
 			code: finding.LocalData, says: "/var/db (pod db/pg)",
 		},
 		"one of a workload that runs elsewhere": {
-			seen: snapshot.PoolNodes{Claims: []snapshot.Claims{{Node: "a", Wandering: []snapshot.HostPath{{Pod: "Deployment db/pg", Path: "/var/db", Elsewhere: true}}}}},
+			seen: facts.PoolNodes{Claims: []facts.Claims{{Node: "a", Wandering: []facts.HostPath{{Pod: "Deployment db/pg", Path: "/var/db", Elsewhere: true}}}}},
 		},
 		"accepted":              {seen: claim, accepted: finding.Accepted{{Code: finding.LocalData, Node: "gpu"}}},
 		"accepted for no pool":  {seen: claim, accepted: finding.Accepted{{Code: finding.LocalData}}, code: finding.LocalData},
-		"unread":                {seen: snapshot.PoolNodes{Problem: "denied"}, code: finding.LocalData, says: "pool gpu is not known: denied"},
+		"unread":                {seen: facts.PoolNodes{Problem: "denied"}, code: finding.LocalData, says: "pool gpu is not known: denied"},
 		"a pod":                 {seen: pods, code: finding.UnmanagedPods, says: "back: ci/job"},
 		"an accepted pod":       {seen: pods, accepted: finding.Accepted{{Code: finding.UnmanagedPods, Node: "gpu"}}},
 		"every replica":         {seen: replicas("a", "b"), code: finding.LocalData, says: "last backup: never) on a"},
@@ -79,7 +79,7 @@ func TestWhatAPoolsMachinesTakeWithThem(t *testing.T) {
 		"maybe the one replica": {seen: replicas("b"), spared: 1, code: finding.LocalData, says: "last backup: never) on b"},
 	} {
 		p := &Plan{Pools: []*Pool{{Name: "gpu", Going: gate.Going{Nodes: []string{"a", "b"}, Count: 2 - test.spared}}}}
-		p.Findings = p.JudgePools(test.accepted, func(*Pool) snapshot.PoolNodes { return test.seen })
+		p.Findings = p.JudgePools(test.accepted, func(*Pool) facts.PoolNodes { return test.seen })
 		refusals := p.Findings.Errors()
 		isRight := func(f finding.Finding) bool {
 			return f.Code == test.code && f.Node == "gpu" && strings.HasSuffix(f.Message, test.says)

@@ -10,9 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 )
 
 const (
@@ -45,23 +45,23 @@ func object(t *testing.T, text string, edits ...string) *unstructured.Unstructur
 }
 
 // settledPool is a pool that is as its file says.
-func settledPool(t *testing.T) *snapshot.Pool {
+func settledPool(t *testing.T) *facts.Pool {
 	template, deployment := object(t, testTemplate), object(t, testDeployment)
-	return &snapshot.Pool{
+	return &facts.Pool{
 		Name:    "gpu",
-		Objects: []snapshot.PoolObject{{Desired: template, Live: template, After: template}, {Desired: deployment, Live: deployment, After: deployment}},
-		Management: &snapshot.Management{
+		Objects: []facts.PoolObject{{Desired: template, Live: template, After: template}, {Desired: deployment, Live: deployment, After: deployment}},
+		Management: &facts.Management{
 			Context: "hub", Namespace: "fleet", Cluster: object(t, "{kind: Cluster, metadata: {name: prod}}"),
 			Deployments: []*unstructured.Unstructured{deployment}, Labelled: []*unstructured.Unstructured{template},
 		},
 	}
 }
 
-func planPool(seen *snapshot.Pool) *Plan {
+func planPool(seen *facts.Pool) *Plan {
 	p, redactor := &Plan{}, &machineconfig.Redactor{}
 	// The labels' value was applied from here.
 	redactor.SetProject(nil, nil, []string{machineconfig.Hash([]byte("a"))})
-	p.AddPools(PoolInput{Pools: []*snapshot.Pool{seen}, All: true, Redactor: redactor})
+	p.AddPools(PoolInput{Pools: []*facts.Pool{seen}, All: true, Redactor: redactor})
 	return p
 }
 
@@ -96,7 +96,7 @@ func TestPoolChanges(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			seen := settledPool(t)
 			after := object(t, testDeployment, test.after...)
-			seen.Objects[1] = snapshot.PoolObject{Desired: after, Live: object(t, testDeployment, test.live...), After: after}
+			seen.Objects[1] = facts.PoolObject{Desired: after, Live: object(t, testDeployment, test.live...), After: after}
 			p := planPool(seen)
 			if test.code != "" {
 				if len(p.Findings) != 1 || p.Findings[0].Code != test.code {
@@ -119,7 +119,7 @@ func TestANewTemplateShowsItsFieldsAndNoSecret(t *testing.T) {
 	seen := settledPool(t)
 	template := object(t, testTemplate, "prod-gpu-1", "prod-gpu-2", `team: a}}"`, `team: b}, token: hunter2}", "machine: {sysctls: {a: b}}"`, "strategicPatches", "data: hunter2, strategicPatches")
 	deployment, secret := object(t, testDeployment, "prod-gpu-1", "prod-gpu-2"), object(t, testSecret, "aHVudGVyMg==", "aHVudGVyMw==")
-	seen.Objects = []snapshot.PoolObject{
+	seen.Objects = []facts.PoolObject{
 		{Desired: template, After: template}, {Desired: secret, Live: object(t, testSecret), After: secret},
 		{Desired: deployment, Live: seen.Objects[1].Live, After: deployment},
 	}
@@ -209,7 +209,7 @@ func TestAPoolThatChangedAfterItsPlan(t *testing.T) {
 		"scaled up, and none roll":     {now: []string{"replicas: 3", "replicas: 4"}, inPlace: true},
 		"a fixed pool scaled":          {now: []string{"replicas: 3", "replicas: 2"}, fixed: true, refused: true},
 	} {
-		seen := snapshot.PoolObject{Desired: object(t, testDeployment, "note: a", ranged, "replicas: 3,", ""), Live: object(t, testDeployment)}
+		seen := facts.PoolObject{Desired: object(t, testDeployment, "note: a", ranged, "replicas: 3,", ""), Live: object(t, testDeployment)}
 		pool := &Pool{Action: ActionRoll, Rolls: 3}
 		if test.fixed {
 			seen.Desired = seen.Live

@@ -5,11 +5,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/talward/talward/internal/check"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/journal"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
+	"github.com/talward/talward/internal/project/check"
 )
 
 // Reboot plans to reboot the nodes, with the configs that they have.
@@ -27,9 +27,9 @@ func Reboot(in Input) *Plan {
 		earlier := in.Journal[node.Name]
 		switch {
 		case n.Action == ActionSkip:
-		case n.Seen.Access == snapshot.Maintenance:
+		case n.Seen.Access == facts.Maintenance:
 			p.skip(n, finding.NodeNotInstalled.Errorf("the machine is in maintenance mode").Fixf("talward apply %s", n.Name))
-		case earlier.DoneIn != "" && earlier.DoneIn == p.plan.Series && earlier.Binds(n.Seen) && !earlier.Lapsed(in.Snapshot.Taken):
+		case earlier.DoneIn != "" && earlier.DoneIn == p.plan.Series && earlier.Binds(n.Seen) && !earlier.Lapsed(in.Facts.Taken):
 			p.skip(n, finding.OperationOpen.Notef("already rebooted by an unfinished run of this command"))
 		// When a reboot has failed to bring the node back, asking again means another.
 		case rebooted(n) && n.Entry.Operation == journal.Reboot && (!n.Entry.Failed || p.health(n.Seen) == ""):

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/journal"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/model/facts"
 )
 
 // Removal holds the choices of remove and replace.
@@ -34,10 +34,10 @@ func (r Removal) Remove(in Input) *Plan {
 // first two says that another follows.
 func (r Removal) Replace(in Input) *Plan {
 	name := in.Nodes[0].Name
-	entry, m := in.Journal[name], in.Snapshot.Machine(name)
+	entry, m := in.Journal[name], in.Facts.Machine(name)
 	r.SameMachine = r.SameMachine || entry.Open() && entry.Operation == journal.Replace && entry.SameMachine
 	removed := entry.Open() && entry.Replaced != nil && entry.Binds(m)
-	if removed && (entry.Operation != journal.Replace || entry.Replaced.SucceededBy(m) || r.SameMachine && m.Access == snapshot.Maintenance) {
+	if removed && (entry.Operation != journal.Replace || entry.Replaced.SucceededBy(m) || r.SameMachine && m.Access == facts.Maintenance) {
 		return Apply(in)
 	}
 	p := newPlanner(in, journal.Replace)
@@ -46,7 +46,7 @@ func (r Removal) Replace(in Input) *Plan {
 	switch {
 	case n.Action == ActionSkip:
 	// A machine that was taken for dead may be back, with its config.
-	case removed && m.Access != snapshot.Configured:
+	case removed && m.Access != facts.Configured:
 		if r.SameMachine {
 			n.Entry.Replaced, n.Entry.SameMachine = &journal.Predecessor{}, true
 		}
@@ -59,16 +59,16 @@ func (r Removal) Replace(in Input) *Plan {
 
 func (p *planner) remove(n *Node, options Removal) {
 	m, replaces := n.Seen, p.operation == journal.Replace
-	node, registered := p.Snapshot.Kubernetes.Nodes[n.NodeName]
+	node, registered := p.Facts.Kubernetes.Nodes[n.NodeName]
 	p.report(gate.Ownership(n.Name, node, m)...)
-	live := m.Access == snapshot.Configured
+	live := m.Access == facts.Configured
 	if live && !p.isTheNode(n) {
 		return
 	}
-	members := gate.MembersOf(p.Snapshot, n.Name)
-	all, _ := gate.Members(p.Snapshot)
+	members := gate.MembersOf(p.Facts, n.Name)
+	all, _ := gate.Members(p.Facts)
 	mayBeMember := len(members) > 0 || n.Desired.ControlPlane && len(all) == 0
-	switch gone := !replaces && !live && !registered && !mayBeMember && p.Snapshot.Kubernetes.Reachable && !n.Entry.Open() && !p.sharesMember(n); {
+	switch gone := !replaces && !live && !registered && !mayBeMember && p.Facts.Kubernetes.Reachable && !n.Entry.Open() && !p.sharesMember(n); {
 	case gone && len(options.WipeDisks) > 0:
 		p.wipeAfterwards(n, options)
 		return
@@ -87,7 +87,7 @@ func (p *planner) remove(n *Node, options Removal) {
 		dead:       !live && !resetSent && !unjoined,
 		removeHook: len(p.Desired.Cluster.Hooks.AfterRemove) > 0 && !options.SameMachine,
 	}
-	if r.dead && !p.Snapshot.Kubernetes.Reachable && m.Access != snapshot.Maintenance {
+	if r.dead && !p.Facts.Kubernetes.Reachable && m.Access != facts.Maintenance {
 		p.report(finding.NodeUnreachable.Errorf("the node does not answer at its address, and without Kubernetes nothing shows whether its kubelet still runs").
 			On(n.Name).Fixf("bring the API server back, or make sure that the machine is off"))
 	}
@@ -96,8 +96,8 @@ func (p *planner) remove(n *Node, options Removal) {
 	}
 	// What is in maintenance mode at a dead machine's address may be its successor already.
 	oldUUID := cmp.Or(n.Entry.UUID, node.SystemUUID)
-	isOldAndBlank := m.Access == snapshot.Maintenance && (oldUUID == "" || strings.EqualFold(oldUUID, m.Identity.UUID)) &&
-		m.Identity.Same(snapshot.Identity{UUID: m.Identity.UUID, MACs: n.Entry.MACs})
+	isOldAndBlank := m.Access == facts.Maintenance && (oldUUID == "" || strings.EqualFold(oldUUID, m.Identity.UUID)) &&
+		m.Identity.Same(facts.Identity{UUID: m.Identity.UUID, MACs: n.Entry.MACs})
 	n.Loss.Leaves, n.Loss.Returns, n.Loss.Destroyed, n.Cost = true, replaces, r.removeHook, CostWipe
 	switch {
 	case live:
@@ -107,7 +107,7 @@ func (p *planner) remove(n *Node, options Removal) {
 	case isOldAndBlank && (resetSent || len(options.WipeDisks)+len(n.Entry.Disks) > 0):
 		r.finishesWipe = true
 		p.chooseLateWipes(n, options)
-	case len(newDisks(n, options)) > 0 && resetSent && m.Access == snapshot.Unreachable:
+	case len(newDisks(n, options)) > 0 && resetSent && m.Access == facts.Unreachable:
 		p.report(finding.WipeFailed.Errorf("the machine has taken its reset and does not answer yet, so its disks cannot be told apart").
 			On(n.Name).Fixf("run the same command again once it is in maintenance mode"))
 	case len(newDisks(n, options)) > 0:
@@ -117,10 +117,10 @@ func (p *planner) remove(n *Node, options Removal) {
 	case n.Entry.WipesDataDisk():
 		p.report(finding.NotWiped.Errorf("this removal set out to wipe a data disk, and the machine no longer answers").
 			On(n.Name).Fixf("switch it on, or pass --accept %s", finding.NotWiped))
-	case m.Access == snapshot.Maintenance && !isOldAndBlank:
+	case m.Access == facts.Maintenance && !isOldAndBlank:
 		p.report(finding.NotWiped.Warnf("another machine has the node's address, so the old one's disk is not wiped and keeps the cluster's secrets").
 			On(n.Name).Fixf("keep it off, or wipe it before it runs again: with its config it would rejoin"))
-	case m.Access != snapshot.Maintenance:
+	case m.Access != facts.Maintenance:
 		p.report(finding.NotWiped.Warnf("the machine does not answer (%s), so its disk is not wiped and keeps the cluster's secrets", m.Problem).
 			On(n.Name).Fixf("keep it off, or wipe it before it runs again: with its config it would rejoin"))
 	}
@@ -157,21 +157,21 @@ func (p *planner) remove(n *Node, options Removal) {
 // isUnjoined reports whether there is no cluster for the node to leave, as when the first
 // install has failed. A machine that is silent counts only while its install is open.
 func (p *planner) isUnjoined(n *Node) bool {
-	_, registered := p.Snapshot.Kubernetes.Nodes[n.NodeName]
-	if n.Entry.Unjoined && n.Seen.Access != snapshot.Configured && !registered && len(gate.MembersOf(p.Snapshot, n.Name)) == 0 {
+	_, registered := p.Facts.Kubernetes.Nodes[n.NodeName]
+	if n.Entry.Unjoined && n.Seen.Access != facts.Configured && !registered && len(gate.MembersOf(p.Facts, n.Name)) == 0 {
 		return true
 	}
-	seen := *p.Snapshot
-	if n.Seen.Access != snapshot.Configured && n.Entry.Operation == journal.Install {
-		seen.Machines = slices.DeleteFunc(slices.Clone(seen.Machines), func(m snapshot.Machine) bool { return m.Name == n.Name })
+	seen := *p.Facts
+	if n.Seen.Access != facts.Configured && n.Entry.Operation == journal.Install {
+		seen.Machines = slices.DeleteFunc(slices.Clone(seen.Machines), func(m facts.Machine) bool { return m.Name == n.Name })
 	}
 	// The executor waits for the rest of the proof, but only in front of a wipe.
-	return len(p.Snapshot.ControlPlanes()) > 0 && len(gate.Bootstrap(&seen, n.Seen.Access == snapshot.Configured)) == 0
+	return len(p.Facts.ControlPlanes()) > 0 && len(gate.Bootstrap(&seen, n.Seen.Access == facts.Configured)) == 0
 }
 
 // sharesMember reports whether the node's name is on a member that another machine runs.
 func (p *planner) sharesMember(n *Node) bool {
-	return n.Desired.ControlPlane && gate.Departure(p.Snapshot, n.Name).Has(finding.WrongMachine)
+	return n.Desired.ControlPlane && gate.Departure(p.Facts, n.Name).Has(finding.WrongMachine)
 }
 
 // isTheNode refuses a configured machine that is another node of the cluster.
@@ -196,8 +196,8 @@ func (p *planner) noteRemoval(n *Node, isMember bool) {
 	if n.Loss.Returns {
 		return
 	}
-	members, _ := gate.Members(p.Snapshot)
-	if left := len(slices.DeleteFunc(slices.Clone(members), func(m snapshot.Member) bool { return m.Learner })) - 1; isMember && left > 0 && left%2 == 0 {
+	members, _ := gate.Members(p.Facts)
+	if left := len(slices.DeleteFunc(slices.Clone(members), func(m facts.Member) bool { return m.Learner })) - 1; isMember && left > 0 && left%2 == 0 {
 		p.report(finding.EvenControlPlanes.Warnf("etcd is left with %d members, which tolerate no more failures than %d", left, left-1).On(n.Name).Fixf("add a control plane"))
 	}
 	if n.Desired.Config != nil {

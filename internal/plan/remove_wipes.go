@@ -4,11 +4,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/talward/talward/internal/disk"
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/journal"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/disk"
 )
 
 // chooseWipes says what the reset of a running node takes.
@@ -46,7 +46,7 @@ func (p *planner) chooseWipes(n *Node, options Removal) {
 	}
 	p.checkReinstall(n)
 	for _, wanted := range began.Disks {
-		if d, found := wanted.On(m); wanted.Name != "" && wanted.Goal != journal.Reached && found && !slices.ContainsFunc(n.Loss.Disks, func(named snapshot.Disk) bool { return named.Path == d.Path }) {
+		if d, found := wanted.On(m); wanted.Name != "" && wanted.Goal != journal.Reached && found && !slices.ContainsFunc(n.Loss.Disks, func(named facts.Disk) bool { return named.Path == d.Path }) {
 			p.report(finding.NotWiped.Errorf("this %s began with --wipe-disk %s, and without that it leaves the disk as it is", p.operation, wanted.Name).
 				On(n.Name).Fixf("%s", began.Command()))
 		}
@@ -73,7 +73,7 @@ func (p *planner) whyWhole(n *Node) string {
 	return ""
 }
 
-func holdsSystem(m snapshot.Machine, d snapshot.Disk) bool {
+func holdsSystem(m facts.Machine, d facts.Disk) bool {
 	return d.Path == m.SystemDisk || d.Path == m.Volumes["STATE"].Disk || d.Path == m.Volumes["EPHEMERAL"].Disk
 }
 
@@ -111,7 +111,7 @@ func newDisks(n *Node, options Removal) []string {
 	})
 }
 
-func (n *Node) wipeWhole(d snapshot.Disk, wanted journal.Disk) {
+func (n *Node) wipeWhole(d facts.Disk, wanted journal.Disk) {
 	n.Loss.Disks, n.Entry.Disks, n.Wipes = append(n.Loss.Disks, d), append(n.Entry.Disks, wanted), append(n.Wipes, disk.Describe(d))
 }
 
@@ -119,14 +119,14 @@ func changesWithBoot(name string) bool {
 	return strings.HasPrefix(name, "/dev/") && !strings.HasPrefix(name, "/dev/disk/") || strings.HasPrefix(name, "/dev/disk/by-diskseq/")
 }
 
-func disksNamed(m snapshot.Machine, name string) []snapshot.Disk {
-	return slices.DeleteFunc(slices.Clone(m.Disks), func(d snapshot.Disk) bool {
+func disksNamed(m facts.Machine, name string) []facts.Disk {
+	return slices.DeleteFunc(slices.Clone(m.Disks), func(d facts.Disk) bool {
 		return !disk.Usable(d) || name == "" || d.Serial != name && d.WWID != name && d.Path != name && !slices.Contains(d.Symlinks, name)
 	})
 }
 
 // wipeNamed adds a disk of --wipe-disk, unless it is refused or there already.
-func (p *planner) wipeNamed(n *Node, name string) (d snapshot.Disk, added bool) {
+func (p *planner) wipeNamed(n *Node, name string) (d facts.Disk, added bool) {
 	m, matches := n.Seen, disksNamed(n.Seen, name)
 	if len(matches) != 1 {
 		p.report(finding.WipeFailed.Errorf("--wipe-disk %s matches %d disks, and must match one. The machine has:%s", name, len(matches), disk.List(m.Disks)).
@@ -140,7 +140,7 @@ func (p *planner) wipeNamed(n *Node, name string) (d snapshot.Disk, added bool) 
 	}
 	switch known := slices.IndexFunc(n.Entry.Disks, isIt); {
 	// A blank machine does not prove which box it is, and like boxes have like paths.
-	case m.Access == snapshot.Maintenance && strings.HasPrefix(name, "/dev/") && !strings.HasPrefix(name, "/dev/disk/by-id/"):
+	case m.Access == facts.Maintenance && strings.HasPrefix(name, "/dev/") && !strings.HasPrefix(name, "/dev/disk/by-id/"):
 		p.report(finding.WipeFailed.Errorf("the machine is in maintenance mode, so --wipe-disk %s may mean another disk than it did. The machine has:%s", name, disk.List(m.Disks)).
 			On(n.Name).Fixf("name the disk by its serial, or by a path under /dev/disk/by-id"))
 	case changesWithBoot(name) && n.Entry.Open() && n.Entry.BootID != m.BootID:
@@ -166,7 +166,7 @@ func (p *planner) wipeNamed(n *Node, name string) (d snapshot.Disk, added bool) 
 // wipeAfterwards plans for the disks of a machine that has left the cluster already.
 func (p *planner) wipeAfterwards(n *Node, options Removal) {
 	m := n.Seen
-	if m.Access != snapshot.Maintenance {
+	if m.Access != facts.Maintenance {
 		p.skip(n, finding.WipeFailed.Errorf("the node is not in the cluster, and its disks cannot be wiped: %s", m.Problem).
 			Fixf("boot the machine into maintenance mode, at the node's address or its install.address"))
 		return

@@ -7,12 +7,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/journal"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/network"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
+	"github.com/talward/talward/internal/nodeconfig/network"
 )
 
 // StepRetireNode deletes the Node that a machine had under its former name.
@@ -35,9 +35,9 @@ func (p *planner) nextName(n *Node, live *machineconfig.Config) (_ network.Name,
 // guardName refuses a config under which a machine that has joined would be another Node.
 // It reports whether the plan is one that renames it.
 func (p *planner) guardName(n *Node, live *machineconfig.Config) bool {
-	m, nodes := n.Seen, p.Snapshot.Kubernetes.Nodes
+	m, nodes := n.Seen, p.Facts.Kubernetes.Nodes
 	// With Kubernetes down it is unknown whether the node has joined.
-	if _, joined := nodes[m.NodeName]; m.NodeName == "" || !joined && (p.Snapshot.Kubernetes.Reachable || !gate.HasEtcd(p.Snapshot)) {
+	if _, joined := nodes[m.NodeName]; m.NodeName == "" || !joined && (p.Facts.Kubernetes.Reachable || !gate.HasEtcd(p.Facts)) {
 		return false
 	}
 	name, differs := p.nextName(n, live)
@@ -73,14 +73,14 @@ func (p *planner) guardName(n *Node, live *machineconfig.Config) bool {
 	}
 	report(finding.NodeRenamed.Errorf("the machine at %s has joined as %s; %s, and lose its local volumes", n.Address, m.NodeName, becomes).
 		Fixf("check the node's address; %s. A rename drains and reboots the node, and deletes the Node %s", keep, m.NodeName))
-	if held := gate.StorageOn(p.Snapshot, m.NodeName); len(held) > 0 {
+	if held := gate.StorageOn(p.Facts, m.NodeName); len(held) > 0 {
 		report(finding.LocalData.Errorf("under another name the node no longer runs %s", strings.Join(held, ", ")).Fixf("move those off the node first"))
 	}
 	return true
 }
 
 // JudgeRename names the claims whose volumes stay tied to the Node that a rename deletes.
-func (n *Node) JudgeRename(claims snapshot.Claims) finding.List {
+func (n *Node) JudgeRename(claims facts.Claims) finding.List {
 	var names []string
 	for _, claim := range claims.Volumes {
 		if claim.Name != "" && !claim.Released {
@@ -107,7 +107,7 @@ func renameLacksReboot(n *Node) bool {
 // machine will not, and adds the steps that replace it.
 func (p *planner) finishRename(n *Node, renames bool) {
 	entry := &n.Entry
-	if node, registered := p.Snapshot.Kubernetes.Nodes[n.Seen.NodeName]; renames {
+	if node, registered := p.Facts.Kubernetes.Nodes[n.Seen.NodeName]; renames {
 		entry.Former = append(slices.DeleteFunc(slices.Clone(entry.Former), func(f journal.FormerNode) bool { return f.Name == n.Seen.NodeName }),
 			journal.FormerNode{Name: n.Seen.NodeName, Cordoned: node.Cordoned && !node.OurCordon})
 		if registered && entry.Metadata == nil {
@@ -134,13 +134,13 @@ func (p *planner) finishRename(n *Node, renames bool) {
 
 // setByOthers returns a Node's labels and taints, without those that the new one gets from
 // its kubelet, from Talos or from the file as they are by then.
-func setByOthers(node snapshot.Node) *journal.Metadata {
+func setByOthers(node facts.Node) *journal.Metadata {
 	kept := keptMetadata(node)
 	kept.Labels = maps.Clone(kept.Labels)
 	maps.DeleteFunc(kept.Labels, func(key, _ string) bool {
 		return slices.Contains(node.TalosLabels, key) || slices.Contains(node.Owned, key)
 	})
-	kept.Taints = slices.DeleteFunc(kept.Taints, func(t snapshot.Taint) bool {
+	kept.Taints = slices.DeleteFunc(kept.Taints, func(t facts.Taint) bool {
 		return slices.Contains(node.TalosTaints, t.Key) || slices.Contains(node.Owned, t.Key+":"+t.Effect)
 	})
 	return kept

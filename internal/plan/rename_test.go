@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/model/facts"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/snapshot"
 )
 
 func TestANodeKeepsItsNameWhateverDecidesIt(t *testing.T) {
@@ -25,12 +25,12 @@ func TestANodeKeepsItsNameWhateverDecidesIt(t *testing.T) {
 		domain  = "{kind: HostnameConfig, hostname: w1.example.com}"
 		vlan    = "{kind: DHCPv4Config, name: eth0}, {kind: VLANConfig, name: eth0.5, parent: eth0, vlanID: 5}, {kind: DHCPv4Config, name: eth0.5"
 	)
-	dhcp := func(name string) []snapshot.Offer {
-		return []snapshot.Offer{{From: snapshot.ByDHCP, Client: "dhcp4/eth0", FQDN: name}}
+	dhcp := func(name string) []facts.Offer {
+		return []facts.Offer{{From: facts.ByDHCP, Client: "dhcp4/eth0", FQDN: name}}
 	}
 	for name, c := range map[string]struct {
 		talos, from, to, image, is, want string
-		offers                           []snapshot.Offer
+		offers                           []facts.Offer
 		unread                           bool
 	}{
 		"to a stable name":                    {to: stable, want: "as " + stableName},
@@ -38,7 +38,7 @@ func TestANodeKeepsItsNameWhateverDecidesIt(t *testing.T) {
 		"to DHCP's, which is the same":        {to: stable, offers: dhcp("W1.lan")},
 		"to DHCP's, which is another":         {to: stable, offers: dhcp("box"), want: "as box"},
 		"to DHCP's, which ends":               {to: stable + ", " + static, offers: dhcp("w1"), want: "as " + stableName},
-		"to the platform's, the same":         {to: deleted, offers: []snapshot.Offer{{From: snapshot.ByPlatform, FQDN: "w1"}}},
+		"to the platform's, the same":         {to: deleted, offers: []facts.Offer{{From: facts.ByPlatform, FQDN: "w1"}}},
 		"to one from the address":             {to: deleted, want: "as talos-192-0-2-21"},
 		"to none":                             {to: "{kind: HostnameConfig, hostname: {$patch: delete}}", want: "no hostname"},
 		"a domain":                            {to: domain},
@@ -66,14 +66,14 @@ func TestANodeKeepsItsNameWhateverDecidesIt(t *testing.T) {
 		s := upgradeScene(t, bundle, pair(c.from, ""), pair(c.to, c.image))
 		m, address := s.machine("w1"), netip.MustParsePrefix("192.0.2.21/24")
 		m.NodeName, m.Cmdline, m.BootedWithUKI = cmp.Or(c.is, "w1"), "talos.platform=metal", true
-		m.Network.Links = []snapshot.Link{{Name: "eth0", Physical: true, Up: true, Carrier: true, Addresses: []netip.Prefix{address}}}
-		m.Hostnames = snapshot.Hostnames{Read: !c.unread, Offers: c.offers, NodeID: nodeID, Address: address.Addr()}
-		s.Snapshot.Kubernetes.Nodes[m.NodeName] = s.Snapshot.Kubernetes.Nodes["w1"]
+		m.Network.Links = []facts.Link{{Name: "eth0", Physical: true, Up: true, Carrier: true, Addresses: []netip.Prefix{address}}}
+		m.Hostnames = facts.Hostnames{Read: !c.unread, Offers: c.offers, NodeID: nodeID, Address: address.Addr()}
+		s.Facts.Kubernetes.Nodes[m.NodeName] = s.Facts.Kubernetes.Nodes["w1"]
 		p := plan.Apply(s.Input)
 		expectRefusal(t, name, refusals(p, finding.NodeRenamed)+refusals(p, finding.Failed)+refusals(p, finding.WrongMachine), c.want)
 		if retires := slices.Contains(p.Node("w1").Steps, plan.StepRetireNode); retires != (refusals(p, finding.NodeRenamed) != "") {
 			t.Errorf("%s: the steps are %v", name, p.Node("w1").Steps)
-		} else if named := p.Node("w1").JudgeRename(snapshot.Claims{Volumes: []snapshot.Claim{{Name: "db/data"}}}); named.HasErrors() != retires {
+		} else if named := p.Node("w1").JudgeRename(facts.Claims{Volumes: []facts.Claim{{Name: "db/data"}}}); named.HasErrors() != retires {
 			t.Errorf("%s: of its claim it says %v", name, named)
 		}
 	}

@@ -6,12 +6,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/talward/talward/internal/disk"
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/journal"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/disk"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 )
 
 // Repair plans to wipe one node's /var and have it join again.
@@ -23,20 +23,20 @@ func RepairAgain(in Input) *Plan { return planRepair(in, true) }
 func planRepair(in Input, again bool) *Plan {
 	p := newPlanner(in, journal.Repair)
 	n := p.add(in.Nodes[0])
-	p.report(gate.Ownership(n.Name, p.Snapshot.Kubernetes.Nodes[n.NodeName], n.Seen)...)
+	p.report(gate.Ownership(n.Name, p.Facts.Kubernetes.Nodes[n.NodeName], n.Seen)...)
 	switch {
 	case n.Action == ActionSkip:
 		for i, f := range p.plan.Findings {
-			if f.Code == finding.NodeUnreachable && n.Seen.Access == snapshot.Unreachable && !n.Entry.Open() {
+			if f.Code == finding.NodeUnreachable && n.Seen.Access == facts.Unreachable && !n.Entry.Open() {
 				p.plan.Findings[i] = f.Fixf("check the machine's power and network; if it is dead: talward replace %s", n.Name)
 			}
 		}
-	case n.Seen.Access == snapshot.Maintenance:
+	case n.Seen.Access == facts.Maintenance:
 		p.skip(n, finding.NodeNotInstalled.Errorf("the machine is in maintenance mode, so there is nothing to repair").Fixf("talward apply %s", n.Name))
 	case n.Entry.Operation != journal.Repair || !gate.Wiped(n.Seen, n.Entry.Wipe):
 		p.repair(n)
 	case again:
-		n.Entry.ResetSent, n.Drained = false, p.Snapshot.Kubernetes.Nodes[n.NodeName].OurCordon
+		n.Entry.ResetSent, n.Drained = false, p.Facts.Kubernetes.Nodes[n.NodeName].OurCordon
 		p.repair(n)
 	default:
 		p.work(n, ActionFinish, journal.Repair, recipe{})
@@ -92,13 +92,13 @@ func (p *planner) repair(n *Node) {
 // volumesToRepair spares a partition of etcd's own, unless its member is broken and
 // the others can give it new data.
 func (p *planner) volumesToRepair(n *Node) []string {
-	if n.Desired.ControlPlane && !n.Seen.Etcd.Healthy() && !gate.Departure(p.Snapshot, n.Name).HasErrors() {
+	if n.Desired.ControlPlane && !n.Seen.Etcd.Healthy() && !gate.Departure(p.Facts, n.Name).HasErrors() {
 		return disk.DataVolumes
 	}
 	return slices.DeleteFunc(slices.Clone(disk.DataVolumes), func(volume string) bool { return volume == "ETCD" })
 }
 
-func volumeState(v snapshot.Provisioned) string {
+func volumeState(v facts.Provisioned) string {
 	if v.Phase == "" {
 		return "it does not list one"
 	}
@@ -107,17 +107,17 @@ func volumeState(v snapshot.Provisioned) string {
 
 // mayHoldEtcd is false only for a control plane that is known to have no part in any etcd.
 func (p *planner) mayHoldEtcd(n *Node) bool {
-	members, _ := gate.Members(p.Snapshot)
-	return len(members) > 0 || n.Seen.Traces.EtcdData != snapshot.No
+	members, _ := gate.Members(p.Facts)
+	return len(members) > 0 || n.Seen.Traces.EtcdData != facts.No
 }
 
 // checkOthersAreBack refuses to leave etcd with one member because another control plane
 // is half-way through a wipe. That one is off the member list, so no quorum gate misses it.
 func (p *planner) checkOthersAreBack(n *Node) {
-	if members, _ := gate.Members(p.Snapshot); len(members) != 2 || !n.Seen.Etcd.Healthy() {
+	if members, _ := gate.Members(p.Facts); len(members) != 2 || !n.Seen.Etcd.Healthy() {
 		return
 	}
-	for _, other := range p.Snapshot.ControlPlanes() {
+	for _, other := range p.Facts.ControlPlanes() {
 		entry := p.Journal[other.Name]
 		returns := entry.Operation == journal.Repair && entry.Touched || entry.Operation == journal.Replace && (entry.Touched || entry.Replaced != nil)
 		if other.Name != n.Name && entry.Open() && returns && !other.Etcd.Healthy() {
@@ -151,7 +151,7 @@ func (p *planner) checkRejoin(n *Node, config *machineconfig.Config, leaves bool
 		p.report(finding.ClusterExists.Errorf("the node has machine.type: init, so with its data wiped it would start a second etcd cluster").
 			On(n.Name).Fixf("take machine.type out of the patches, and run talward apply %s first", n.Name))
 	}
-	if p.Snapshot.Kubernetes.KnowsToken == snapshot.No {
+	if p.Facts.Kubernetes.KnowsToken == facts.No {
 		p.report(finding.NoCluster.Errorf("Kubernetes does not know the node's bootstrap token, and the wipe takes the kubelet's certificate, so it could not join again").
 			On(n.Name).Fixf("talward doctor %s", n.Name))
 	}
@@ -161,7 +161,7 @@ func (p *planner) checkRejoin(n *Node, config *machineconfig.Config, leaves bool
 		delete(after.Volumes, volume)
 	}
 	for i, d := range after.Disks {
-		after.Disks[i].Contents = slices.DeleteFunc(slices.Clone(d.Contents), func(v snapshot.Volume) bool { return n.Loss.Takes(v.PartitionLabel) })
+		after.Disks[i].Contents = slices.DeleteFunc(slices.Clone(d.Contents), func(v facts.Volume) bool { return n.Loss.Takes(v.PartitionLabel) })
 	}
 	if system, installed := disk.At(after.Disks, after.SystemDisk); installed {
 		p.report(slices.DeleteFunc(gate.Volumes(config, after, system), func(f finding.Finding) bool { return f.Code != finding.InstallDisk && f.Code != finding.DiskNotEmpty })...)
@@ -191,13 +191,13 @@ func (p *planner) begin(n *Node, operation journal.Operation) {
 	case open != operation || n.Entry.Replaced != nil:
 		p.report(finding.OperationOpen.Notef("this takes the place of an unfinished %s", open).On(n.Name))
 		rest := journal.Entry{Programs: n.Entry.Programs, Manifests: n.Entry.Manifests, Sync: n.Entry.Sync, Untaint: n.Entry.Untaint}
-		n.Entry, n.Drained = rest, n.Drained && p.Snapshot.Kubernetes.Nodes[n.NodeName].OurCordon
+		n.Entry, n.Drained = rest, n.Drained && p.Facts.Kubernetes.Nodes[n.NodeName].OurCordon
 	}
 }
 
 // keptMetadata returns the labels and taints that nothing would set again on a new Node.
-func keptMetadata(node snapshot.Node) *journal.Metadata {
-	taints := slices.DeleteFunc(slices.Clone(node.Taints), func(t snapshot.Taint) bool {
+func keptMetadata(node facts.Node) *journal.Metadata {
+	taints := slices.DeleteFunc(slices.Clone(node.Taints), func(t facts.Taint) bool {
 		return strings.HasPrefix(t.Key, "node.kubernetes.io/") || strings.HasPrefix(t.Key, "node.cloudprovider.kubernetes.io/")
 	})
 	return &journal.Metadata{UID: node.UID, Labels: node.Labels, Taints: taints}

@@ -7,16 +7,16 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/version"
+	"github.com/talward/talward/internal/cluster/journal"
+	"github.com/talward/talward/internal/lab/testenv"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/model/secrets"
+	"github.com/talward/talward/internal/model/spec"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/render"
-	"github.com/talward/talward/internal/secrets"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/spec"
-	"github.com/talward/talward/internal/testenv"
-	"github.com/talward/talward/internal/version"
+	"github.com/talward/talward/internal/project/render"
 )
 
 const repairFile = `apiVersion: talward.dev/v1alpha1
@@ -38,7 +38,7 @@ pools:
 // scene is a healthy cluster of that file, for a test to spoil.
 type scene struct {
 	plan.Input
-	members []snapshot.Member
+	members []facts.Member
 }
 
 func renderRepairFile(t *testing.T) *render.Desired {
@@ -62,43 +62,43 @@ func renderFile(t *testing.T, bundle *secrets.Bundle, text string) *render.Desir
 }
 
 func newScene(desired *render.Desired) *scene {
-	seen := &snapshot.Cluster{Kubernetes: snapshot.Kubernetes{Reachable: true, Nodes: map[string]snapshot.Node{}}}
-	s := &scene{Input: plan.Input{Desired: desired, Snapshot: seen, Journal: map[string]journal.Entry{}}}
+	seen := &facts.Cluster{Kubernetes: facts.Kubernetes{Reachable: true, Nodes: map[string]facts.Node{}}}
+	s := &scene{Input: plan.Input{Desired: desired, Facts: seen, Journal: map[string]journal.Entry{}}}
 	for i, node := range desired.Nodes {
 		m := blankMachine(node.Node, node.Name)
-		m.Access, m.Stage, m.BootID, m.NodeName, m.Active.Bytes = snapshot.Configured, snapshot.StageRunning, "boot", node.Name, node.Bytes
-		m.SystemDisk, m.Disks[0].Contents = "/dev/sda", []snapshot.Volume{{Path: "/dev/sda", Signature: "gpt"}, {Path: "/dev/sda2", PartitionLabel: "META", PartitionUUID: "meta"}}
-		m.Volumes = map[string]snapshot.Provisioned{"STATE": partition("state"), "EPHEMERAL": partition("var")}
+		m.Access, m.Stage, m.BootID, m.NodeName, m.Active.Bytes = facts.Configured, facts.StageRunning, "boot", node.Name, node.Bytes
+		m.SystemDisk, m.Disks[0].Contents = "/dev/sda", []facts.Volume{{Path: "/dev/sda", Signature: "gpt"}, {Path: "/dev/sda2", PartitionLabel: "META", PartitionUUID: "meta"}}
+		m.Volumes = map[string]facts.Provisioned{"STATE": partition("state"), "EPHEMERAL": partition("var")}
 		if node.ControlPlane {
-			m.Etcd, m.ServesAPI = snapshot.Etcd{Running: true, MemberID: uint64(i + 1), Leader: 1}, true
-			s.members = append(s.members, snapshot.Member{ID: m.Etcd.MemberID, Name: node.Name, Address: node.Address})
+			m.Etcd, m.ServesAPI = facts.Etcd{Running: true, MemberID: uint64(i + 1), Leader: 1}, true
+			s.members = append(s.members, facts.Member{ID: m.Etcd.MemberID, Name: node.Name, Address: node.Address})
 		}
 		seen.Machines = append(seen.Machines, m)
-		seen.Kubernetes.Nodes[node.Name] = snapshot.Node{Ready: true, BootID: "boot", SystemUUID: node.Name}
+		seen.Kubernetes.Nodes[node.Name] = facts.Node{Ready: true, BootID: "boot", SystemUUID: node.Name}
 	}
 	return s
 }
 
-func partition(id string) snapshot.Provisioned {
-	return snapshot.Provisioned{Type: "partition", Phase: "ready", Location: "/dev/" + id, Disk: "/dev/sda", PartitionUUID: id}
+func partition(id string) facts.Provisioned {
+	return facts.Provisioned{Type: "partition", Phase: "ready", Location: "/dev/" + id, Disk: "/dev/sda", PartitionUUID: id}
 }
 
-func blankMachine(node *spec.Node, uuid string) snapshot.Machine {
+func blankMachine(node *spec.Node, uuid string) facts.Machine {
 	talos, _ := version.Parse("v1.12.6")
-	return snapshot.Machine{
-		Name: node.Name, ControlPlane: node.ControlPlane, Address: node.Address, Access: snapshot.Maintenance, Stage: snapshot.StageMaintenance,
-		TalosVersion: talos, Identity: snapshot.Identity{UUID: uuid},
-		Disks: []snapshot.Disk{{Path: "/dev/sda", Serial: "system", Transport: "sata", Size: 1 << 37}, {Path: "/dev/sdb", Serial: "data", Transport: "sata", Size: 1 << 40}},
+	return facts.Machine{
+		Name: node.Name, ControlPlane: node.ControlPlane, Address: node.Address, Access: facts.Maintenance, Stage: facts.StageMaintenance,
+		TalosVersion: talos, Identity: facts.Identity{UUID: uuid},
+		Disks: []facts.Disk{{Path: "/dev/sda", Serial: "system", Transport: "sata", Size: 1 << 37}, {Path: "/dev/sdb", Serial: "data", Transport: "sata", Size: 1 << 40}},
 	}
 }
 
-func (s *scene) machine(name string) *snapshot.Machine {
-	return &s.Snapshot.Machines[slices.IndexFunc(s.Snapshot.Machines, func(m snapshot.Machine) bool { return m.Name == name })]
+func (s *scene) machine(name string) *facts.Machine {
+	return &s.Facts.Machines[slices.IndexFunc(s.Facts.Machines, func(m facts.Machine) bool { return m.Name == name })]
 }
 
 func (s *scene) powerOff(name string) {
 	m := s.machine(name)
-	*m = snapshot.Machine{Name: name, ControlPlane: m.ControlPlane, Address: m.Address, Access: snapshot.Unreachable}
+	*m = facts.Machine{Name: name, ControlPlane: m.ControlPlane, Address: m.Address, Access: facts.Unreachable}
 }
 
 // blank puts a machine in maintenance mode at a node's address.
@@ -109,12 +109,12 @@ func (s *scene) blank(name, uuid string) {
 // failInstall leaves a machine running from the boot medium.
 func (s *scene) failInstall(name string) {
 	m := s.machine(name)
-	m.Cmdline, m.Boot = "talos.platform=metal", snapshot.Boot{Kexec: snapshot.No, FromPartition: snapshot.No, Entry: snapshot.No}
+	m.Cmdline, m.Boot = "talos.platform=metal", facts.Boot{Kexec: facts.No, FromPartition: facts.No, Entry: facts.No}
 }
 
 func (s *scene) leaveEtcd(name string) {
-	s.members = slices.DeleteFunc(s.members, func(m snapshot.Member) bool { return m.Name == name })
-	s.machine(name).Etcd, s.machine(name).ServesAPI = snapshot.Etcd{Problem: "etcd is not running"}, false
+	s.members = slices.DeleteFunc(s.members, func(m facts.Member) bool { return m.Name == name })
+	s.machine(name).Etcd, s.machine(name).ServesAPI = facts.Etcd{Problem: "etcd is not running"}, false
 }
 
 // resetSent leaves the entry of an operation that has asked for its wipe in an earlier boot.
@@ -136,19 +136,19 @@ func (s *scene) namedDisk(name string, goal journal.Goal) {
 // removed leaves the entry of a replacement that waits for its new machine.
 func (s *scene) removed(name string, old journal.Predecessor) {
 	s.Journal[name] = journal.Entry{Node: name, Operation: journal.Replace, Disrupts: true, Replaced: &old}
-	delete(s.Snapshot.Kubernetes.Nodes, name)
+	delete(s.Facts.Kubernetes.Nodes, name)
 }
 
 func (s *scene) listMembers() {
-	for i, m := range s.Snapshot.Machines {
+	for i, m := range s.Facts.Machines {
 		if m.Etcd.Running && m.Etcd.Members == nil {
-			s.Snapshot.Machines[i].Etcd.Members = s.members
+			s.Facts.Machines[i].Etcd.Members = s.members
 		}
 	}
 }
 
-// facts lists what a plan does with a node, as words that a test looks for.
-func facts(p *plan.Plan, name string) []string {
+// summary lists what a plan does with a node, as words that a test looks for.
+func summary(p *plan.Plan, name string) []string {
 	n := p.Node(name)
 	words := []string{"action=" + string(n.Action), "wipes=" + strings.Join(n.Wipes, "+"), "uuid=" + n.Entry.UUID, fmt.Sprint("resetSent=", n.Entry.ResetSent)}
 	for _, step := range n.Steps {
@@ -194,7 +194,7 @@ func TestWipingCommandsMeetEachStateOfANode(t *testing.T) {
 		}},
 		"a control plane that was bootstrapped by hand beside the cluster": {func(s *scene) {
 			s.machine("cp1").Etcd.AppliedIndex, s.machine("cp2").Etcd.AppliedIndex = 900, 900
-			s.machine("cp3").Etcd = snapshot.Etcd{Running: true, MemberID: 9, Leader: 9, Members: []snapshot.Member{{ID: 9, Name: "cp3"}}}
+			s.machine("cp3").Etcd = facts.Etcd{Running: true, MemberID: 9, Leader: 9, Members: []facts.Member{{ID: 9, Name: "cp3"}}}
 		}, map[string]string{"repair cp3": "refused error[last-etcd-copy]", "repair cp1": "refused error[etcd-quorum]"}},
 		"a repair that has wiped": {func(s *scene) {
 			s.resetSent(journal.Repair, "w1")
@@ -244,7 +244,7 @@ func TestWipingCommandsMeetEachStateOfANode(t *testing.T) {
 		"a removal that has reset, and named a disk": {func(s *scene) {
 			s.resetSent(journal.Remove, "w1")
 			s.blank("w1", "w1")
-			s.machine("w1").Disks[1].Contents = []snapshot.Volume{{Path: "/dev/sdb", Signature: "xfs"}}
+			s.machine("w1").Disks[1].Contents = []facts.Volume{{Path: "/dev/sdb", Signature: "xfs"}}
 		}, map[string]string{
 			"remove-data w1": "await-reset finish-wipe delete-node !wipe !wipes=",
 			"remove-sdb w1":  "refused error[wipe-failed]",
@@ -282,7 +282,7 @@ func TestWipingCommandsMeetEachStateOfANode(t *testing.T) {
 			"remove w1":       "wipes=STATE+EPHEMERAL",
 		}},
 		"a cluster that is down, and may only be booting": {func(s *scene) {
-			s.Snapshot.Kubernetes = snapshot.Kubernetes{}
+			s.Facts.Kubernetes = facts.Kubernetes{}
 			for _, name := range []string{"cp1", "cp2", "cp3"} {
 				s.leaveEtcd(name)
 			}
@@ -294,7 +294,7 @@ func TestWipingCommandsMeetEachStateOfANode(t *testing.T) {
 		"a new machine in the place of a dead one": {func(s *scene) { s.blank("w1", "other") }, map[string]string{
 			"replace w1": "await-dead warning[not-wiped] old= uuid=w1",
 		}},
-		"a blank machine, and no record of the old one": {func(s *scene) { s.blank("w1", "other"); delete(s.Snapshot.Kubernetes.Nodes, "w1") }, map[string]string{
+		"a blank machine, and no record of the old one": {func(s *scene) { s.blank("w1", "other"); delete(s.Facts.Kubernetes.Nodes, "w1") }, map[string]string{
 			"replace w1": "hook-after-remove old= uuid=",
 		}},
 		"the old machine in maintenance mode, before it has found its system disk": {func(s *scene) {
@@ -320,9 +320,9 @@ func TestWipingCommandsMeetEachStateOfANode(t *testing.T) {
 				s := newScene(desired)
 				test.spoil(s)
 				s.listMembers()
-				s.Nodes, s.Named, s.Snapshot.Claims.Node = []*spec.Node{desired.Node(node).Node}, []string{node}, node
+				s.Nodes, s.Named, s.Facts.Claims.Node = []*spec.Node{desired.Node(node).Node}, []string{node}, node
 				p := commands[command](s.Input)
-				got, words := facts(p, node), strings.Fields(want)
+				got, words := summary(p, node), strings.Fields(want)
 				if !slices.Contains(words, "refused") {
 					words = append(words, "!refused")
 				}
@@ -339,9 +339,9 @@ func TestWipingCommandsMeetEachStateOfANode(t *testing.T) {
 func TestStrays(t *testing.T) {
 	s := newScene(renderRepairFile(t))
 	// w1 was a control plane before it was reset by hand, and gone has left etcd and lost its Node.
-	s.members = append(s.members, snapshot.Member{ID: 0xa, Name: "w1"}, snapshot.Member{ID: 0xb, Name: "old"})
+	s.members = append(s.members, facts.Member{ID: 0xa, Name: "w1"}, facts.Member{ID: 0xb, Name: "old"})
 	s.Journal["gone"] = journal.Entry{Operation: journal.Remove, ControlPlane: true}
-	s.Snapshot.Kubernetes.Nodes["w9"] = snapshot.Node{}
+	s.Facts.Kubernetes.Nodes["w9"] = facts.Node{}
 	s.listMembers()
 	var got []string
 	for _, stray := range plan.Strays(s.Input) {

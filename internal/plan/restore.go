@@ -5,12 +5,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/journal"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/model/spec"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 )
 
 // ActionRestore is a node's part in a restore of etcd.
@@ -51,7 +51,7 @@ const (
 
 // Restoration is what a plan to restore etcd has beside its nodes.
 type Restoration struct {
-	Backup *snapshot.Backup `json:"snapshot"`
+	Backup *facts.Backup `json:"snapshot"`
 	// Phases holds, for each in turn, the steps of each node.
 	Phases [phases]map[string][]Step `json:"-"`
 	// began is that of the open restore of this file, if there is one.
@@ -84,12 +84,12 @@ func Restore(in Input) *Plan {
 		}
 	}
 	if r.began.IsZero() {
-		r.began = in.Snapshot.Taken.UTC()
+		r.began = in.Facts.Taken.UTC()
 	}
 	first, recovered := p.chooseRecovery()
 	if !recovered {
 		p.report(gate.Backup(in.Backup, in.Desired.Secrets.Certs.K8s.Crt)...)
-		p.report(gate.Restore(p.Snapshot)...)
+		p.report(gate.Restore(p.Facts)...)
 	}
 	if first == nil {
 		p.report(finding.NoCluster.Errorf("no control plane can take the snapshot").Fixf("boot one, from the installation media if its disk is lost"))
@@ -101,7 +101,7 @@ func Restore(in Input) *Plan {
 	for _, n := range p.plan.Nodes {
 		switch {
 		case n.Action == ActionSkip:
-		case recovered && n.Seen.Access == snapshot.Maintenance:
+		case recovered && n.Seen.Access == facts.Maintenance:
 			p.skip(n, finding.NodeNotInstalled.Warnf("the machine is blank, and is left out").Fixf("talward apply %s, after the restore", n.Name))
 		case recovered && !n.Entry.Open() && (listed || n.Desired.ControlPlane):
 			// It is done, or was out of reach when etcd was recovered. A worker carries no mark, so
@@ -119,7 +119,7 @@ func Restore(in Input) *Plan {
 	}
 	age := "of unknown age"
 	if written := in.Backup.Written; !written.IsZero() {
-		age = gate.Span(written, in.Snapshot.Taken) + " old (" + written.Format(time.RFC3339) + ")"
+		age = gate.Span(written, in.Facts.Taken) + " old (" + written.Format(time.RFC3339) + ")"
 	}
 	p.report(finding.Restored.Notef("the cluster goes back to a snapshot that is %s, at revision %d, with %d keys; pods that watch Kubernetes keep what they knew of later revisions",
 		age, in.Backup.Revision, in.Backup.Keys).Fixf("afterwards, restart the CNI, kube-proxy and the operators, and run talward plan"))
@@ -148,7 +148,7 @@ func (p *planner) addToRestore(node *spec.Node) {
 	if !n.Entry.Restores(p.Backup.Digest) {
 		n.Entry = journal.Entry{}
 	}
-	if !n.Desired.ControlPlane && n.Action != ActionSkip && n.Seen.Access == snapshot.Maintenance {
+	if !n.Desired.ControlPlane && n.Action != ActionSkip && n.Seen.Access == facts.Maintenance {
 		p.skip(n, finding.NodeNotInstalled.Warnf("the machine is blank, and is left out").Fixf("talward apply %s, after the restore", n.Name))
 	}
 	for i := known; i < len(p.plan.Findings); i++ {
@@ -170,7 +170,7 @@ func (p *planner) chooseRecovery() (first *Node, recovered bool) {
 	for _, n := range p.plan.Nodes {
 		// The call may have been for another file.
 		entry := p.Journal[n.Name]
-		called := entry.Open() && entry.Bootstrap && entry.Binds(n.Seen) && n.Seen.Access != snapshot.Maintenance
+		called := entry.Open() && entry.Bootstrap && entry.Binds(n.Seen) && n.Seen.Access != facts.Maintenance
 		switch {
 		case !n.Desired.ControlPlane:
 		case n.Action == ActionSkip:
@@ -184,8 +184,8 @@ func (p *planner) chooseRecovery() (first *Node, recovered bool) {
 			}
 		case called && n.Entry.Bootstrap:
 			// What a failed recovery has left is old data like any other.
-			failed := n.Entry.Failed && !n.Seen.Etcd.Running && gate.EtcdData(n.Seen) == snapshot.Yes
-			return n, !failed && gate.EtcdData(n.Seen) != snapshot.No
+			failed := n.Entry.Failed && !n.Seen.Etcd.Running && gate.EtcdData(n.Seen) == facts.Yes
+			return n, !failed && gate.EtcdData(n.Seen) != facts.No
 		case called || first == nil:
 			first = n
 		}
@@ -201,7 +201,7 @@ func (p *planner) restore(n, first *Node, recovered bool) {
 		// The recovery opens the workers' entries.
 		opens = phaseRecover
 		p.work(n, ActionRestore, journal.Restore, recipe{})
-	case n.Seen.Access == snapshot.Maintenance:
+	case n.Seen.Access == facts.Maintenance:
 		p.installForRestore(n, first)
 	case holdsOldData(n):
 		p.wipeForRestore(n)
@@ -259,10 +259,10 @@ func holdsOldData(n *Node) bool {
 	switch data := gate.EtcdData(n.Seen); {
 	case n.Entry.ResetSent && !gate.Wiped(n.Seen, n.Entry.Wipe):
 		return true
-	case data == snapshot.Unknown:
+	case data == facts.Unknown:
 		return !n.Entry.Touched || len(n.Entry.Wipe) > 0 && !n.Entry.ResetSent
 	default:
-		return data == snapshot.Yes
+		return data == facts.Yes
 	}
 }
 
@@ -301,15 +301,15 @@ func (p *planner) wipeForRestore(n *Node) {
 			On(n.Name).Fixf("talosctl --nodes %s edit machineconfig, and make it controlplane", n.Seen.Address))
 	}
 	n.Loss.Volumes, n.Wipes, n.Cost = []string{volume}, []string{volume}, CostWipe
-	p.report(gate.Ownership(n.Name, p.Snapshot.Kubernetes.Nodes[n.NodeName], n.Seen)...)
-	p.report(gate.RestoreLoss(p.Backup, p.Held[n.Name], n.Target(p.Snapshot, n.Seen, Moment{})))
+	p.report(gate.Ownership(n.Name, p.Facts.Kubernetes.Nodes[n.NodeName], n.Seen)...)
+	p.report(gate.RestoreLoss(p.Backup, p.Held[n.Name], n.Target(p.Facts, n.Seen, Moment{})))
 	p.work(n, ActionRestore, journal.Restore, recipe{})
 	p.plan.Restore.add(n, phaseClear, StepWipe, StepAwaitWipe)
 }
 
 // checkSurvivors keeps a cluster that is only booting, or split, from being taken for lost.
 func (p *planner) checkSurvivors() {
-	survivors, planes := 0, len(p.Snapshot.ControlPlanes())
+	survivors, planes := 0, len(p.Facts.ControlPlanes())
 	for _, n := range p.plan.Nodes {
 		if n.Loss.Wipes() {
 			survivors++

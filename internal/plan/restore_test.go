@@ -6,15 +6,15 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/journal"
+	"github.com/talward/talward/internal/model/facts"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/snapshot"
 )
 
 func TestARestoreMeetsEachStateOfTheControlPlanes(t *testing.T) {
 	desired := renderRepairFile(t)
-	stale := func(s *scene, name string) { s.machine(name).Traces.EtcdData = snapshot.Yes }
+	stale := func(s *scene, name string) { s.machine(name).Traces.EtcdData = facts.Yes }
 	open := func(s *scene, name string, entry journal.Entry) {
 		entry.Node, entry.Operation, entry.Touched, entry.UUID = name, journal.Restore, true, s.machine(name).Identity.UUID
 		entry.Backup = &journal.Backup{Digest: "file"}
@@ -28,7 +28,7 @@ func TestARestoreMeetsEachStateOfTheControlPlanes(t *testing.T) {
 		{"empty", func(*scene) {}, "cp1 recovers"},
 		{"blank", func(s *scene) { s.blank("cp1", "new") }, "cp1 installs, cp1 recovers"},
 		{"stale", func(s *scene) { stale(s, "cp2") }, "cp1 recovers, cp2 wipes [EPHEMERAL], local-data"},
-		{"unreadable", func(s *scene) { s.machine("cp2").Traces.EtcdData = snapshot.Unknown }, "cp1 recovers, cp2 wipes [EPHEMERAL], local-data"},
+		{"unreadable", func(s *scene) { s.machine("cp2").Traces.EtcdData = facts.Unknown }, "cp1 recovers, cp2 wipes [EPHEMERAL], local-data"},
 		{"a partition of etcd's own", func(s *scene) {
 			stale(s, "cp2")
 			s.machine("cp2").Volumes["ETCD"] = partition("etcd")
@@ -43,7 +43,7 @@ func TestARestoreMeetsEachStateOfTheControlPlanes(t *testing.T) {
 		{"one is off", func(s *scene) { s.powerOff("cp1") }, "cp2 recovers, restore-unproven"},
 		{"a worker is off", func(s *scene) { s.powerOff("w1") }, "cp1 recovers"},
 		{"wiped and still booting", func(s *scene) {
-			s.machine("cp2").Traces.EtcdData = snapshot.Unknown
+			s.machine("cp2").Traces.EtcdData = facts.Unknown
 			open(s, "cp2", journal.Entry{ResetSent: true, Wipe: map[string]string{"EPHEMERAL": "older"}})
 		}, "cp1 recovers"},
 		{"the call went to another", func(s *scene) { open(s, "cp3", journal.Entry{Bootstrap: true}) }, "cp3 recovers"},
@@ -59,7 +59,7 @@ func TestARestoreMeetsEachStateOfTheControlPlanes(t *testing.T) {
 			s.Accepted = finding.Accepted{{Code: finding.RestoreUnproven}}
 		}, "cp2 recovers, restore-open"},
 		{"marked, unreadable and not yet wiped", func(s *scene) {
-			s.machine("cp2").Traces.EtcdData = snapshot.Unknown
+			s.machine("cp2").Traces.EtcdData = facts.Unknown
 			open(s, "cp2", journal.Entry{Wipe: map[string]string{"EPHEMERAL": "older"}})
 		}, "cp1 recovers, cp2 wipes [EPHEMERAL], local-data"},
 		{"the call went to another, with another file", func(s *scene) {
@@ -67,22 +67,22 @@ func TestARestoreMeetsEachStateOfTheControlPlanes(t *testing.T) {
 			open(s, "cp3", journal.Entry{Bootstrap: true})
 		}, "cp3 recovers"},
 		{"recovered, and the others have joined", func(s *scene) {
-			s.Snapshot.Kubernetes.Reachable = true
+			s.Facts.Kubernetes.Reachable = true
 			for _, name := range []string{"cp1", "cp2", "cp3"} {
 				stale(s, name)
 				open(s, name, journal.Entry{Bootstrap: name == "cp2"})
 			}
 		}, "cp2 recovers"},
 		{"recovered from another file", func(s *scene) {
-			s.Snapshot.Kubernetes.Reachable, s.Backup.Digest = true, "other"
+			s.Facts.Kubernetes.Reachable, s.Backup.Digest = true, "other"
 			stale(s, "cp1")
 			open(s, "cp1", journal.Entry{Bootstrap: true})
 		}, "etcd-alive"},
 	} {
 		s := newScene(desired)
-		s.Snapshot.Kubernetes, s.Backup = snapshot.Kubernetes{}, &snapshot.Backup{Digest: "file", Keys: 1, CA: string(desired.Secrets.Certs.K8s.Crt)}
-		for i := range s.Snapshot.Machines {
-			s.Snapshot.Machines[i].Etcd, s.Snapshot.Machines[i].Traces.EtcdData = snapshot.Etcd{}, snapshot.No
+		s.Facts.Kubernetes, s.Backup = facts.Kubernetes{}, &facts.Backup{Digest: "file", Keys: 1, CA: string(desired.Secrets.Certs.K8s.Crt)}
+		for i := range s.Facts.Machines {
+			s.Facts.Machines[i].Etcd, s.Facts.Machines[i].Traces.EtcdData = facts.Etcd{}, facts.No
 		}
 		c.spoil(s)
 		p := plan.Restore(s.Input)

@@ -6,17 +6,17 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/journal"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/model/secrets"
+	"github.com/talward/talward/internal/model/spec"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/secrets"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/spec"
 )
 
 func (s *scene) planFor(command func(plan.Input) *plan.Plan, names ...string) *plan.Plan {
 	s.listMembers()
-	s.Nodes, s.Named, s.Snapshot.Claims.Node = []*spec.Node{}, names, names[0]
+	s.Nodes, s.Named, s.Facts.Claims.Node = []*spec.Node{}, names, names[0]
 	for _, name := range names {
 		s.Nodes = append(s.Nodes, s.Desired.Node(name).Node)
 	}
@@ -80,10 +80,10 @@ func TestNodesThatAreOutCountAgainstMaxUnavailable(t *testing.T) {
 		t.Fatal(err)
 	}
 	desired := renderFile(t, bundle, strings.Replace(repairFile, "nodes: {w1: {", "maxUnavailable: 2\n    nodes: {w2: {address: 192.0.2.22}, w3: {address: 192.0.2.23}, w1: {", 1))
-	down, cordoned, ours := snapshot.Node{}, snapshot.Node{Ready: true, Cordoned: true}, snapshot.Node{Ready: true, Cordoned: true, OurCordon: true}
-	with := func(w2, w3 snapshot.Node) *scene {
+	down, cordoned, ours := facts.Node{}, facts.Node{Ready: true, Cordoned: true}, facts.Node{Ready: true, Cordoned: true, OurCordon: true}
+	with := func(w2, w3 facts.Node) *scene {
 		s := newScene(desired)
-		s.Snapshot.Kubernetes.Nodes["w2"], s.Snapshot.Kubernetes.Nodes["w3"] = w2, w3
+		s.Facts.Kubernetes.Nodes["w2"], s.Facts.Kubernetes.Nodes["w3"] = w2, w3
 		return s
 	}
 	for name, test := range map[string]struct {
@@ -92,7 +92,7 @@ func TestNodesThatAreOutCountAgainstMaxUnavailable(t *testing.T) {
 		nodes   string
 		want    string
 	}{
-		"one to spare":               {with(down, snapshot.Node{LacksCNI: true}), plan.Reboot, "w1", "warning[pool-degraded]"},
+		"one to spare":               {with(down, facts.Node{LacksCNI: true}), plan.Reboot, "w1", "warning[pool-degraded]"},
 		"none to spare":              {with(down, cordoned), plan.Reboot, "w1", "error[pool-degraded]"},
 		"a cordon outlives a reboot": {with(down, cordoned), plan.Reboot, "w1 w3", "error[pool-degraded]"},
 		"the plan brings both back":  {with(down, ours), plan.Reboot, "w1 w2 w3", ""},
@@ -101,7 +101,7 @@ func TestNodesThatAreOutCountAgainstMaxUnavailable(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := test.scene.planFor(test.command, strings.Fields(test.nodes)...)
-			got := slices.DeleteFunc(facts(p, p.Nodes[0].Name), func(word string) bool { return !strings.Contains(word, string(finding.PoolDegraded)) })
+			got := slices.DeleteFunc(summary(p, p.Nodes[0].Name), func(word string) bool { return !strings.Contains(word, string(finding.PoolDegraded)) })
 			if strings.Join(got, " ") != test.want {
 				t.Errorf("got %v\n%v", got, p.Findings)
 			}
@@ -114,8 +114,8 @@ func TestNodesThatAreOutCountAgainstMaxUnavailable(t *testing.T) {
 	// During the run, a node that has failed since counts, and so does one that is about to be cordoned.
 	s := newScene(desired)
 	n := s.planFor(plan.Reboot, "w1", "w2").Node("w1")
-	s.Snapshot.Kubernetes.Nodes["w3"] = down
-	if alone, beside := n.PoolGate(s.Snapshot.Kubernetes, nil), n.PoolGate(s.Snapshot.Kubernetes, []string{"w2"}); len(alone) > 0 || !beside.HasErrors() {
+	s.Facts.Kubernetes.Nodes["w3"] = down
+	if alone, beside := n.PoolGate(s.Facts.Kubernetes, nil), n.PoolGate(s.Facts.Kubernetes, []string{"w2"}); len(alone) > 0 || !beside.HasErrors() {
 		t.Errorf("alone: %v\nbeside w2: %v", alone, beside)
 	}
 }

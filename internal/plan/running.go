@@ -3,8 +3,8 @@ package plan
 import (
 	"slices"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/journal"
 )
 
 // halfWay are the findings about a node in the middle of an operation. They take the
@@ -19,7 +19,7 @@ func (p *planner) noteRun() {
 	if run == nil {
 		return
 	}
-	p.report(run.Finding(p.Snapshot.Taken))
+	p.report(run.Finding(p.Facts.Taken))
 	for _, node := range p.Desired.Cluster.Nodes {
 		entry := p.Journal[node.Name]
 		if !run.Wrote(entry) {

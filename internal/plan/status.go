@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 )
 
 // Status is one line of talward status. A fact that is not known is empty or null.
@@ -38,7 +38,7 @@ func Statuses(in Input) []Status {
 	p := newPlanner(in, "")
 	rows := []Status{}
 	for _, node := range in.Nodes {
-		m := in.Snapshot.Machine(node.Name)
+		m := in.Facts.Machine(node.Name)
 		n := &Node{Name: node.Name, Desired: in.Desired.Node(node.Name), Seen: m}
 		row := Status{Name: node.Name, Pool: node.Pool, Role: node.Role(), Address: m.Address, Stage: m.Stage, Problem: m.Problem}
 		if entry := in.Journal[node.Name]; entry.Open() && entry.Binds(m) {
@@ -55,13 +55,13 @@ func Statuses(in Input) []Status {
 			name = n.Desired.Config.NodeName()
 		}
 		n.NodeName = name
-		if kubeNode, registered := in.Snapshot.Kubernetes.Nodes[name]; registered {
+		if kubeNode, registered := in.Facts.Kubernetes.Nodes[name]; registered {
 			row.Kubernetes, row.Ready, row.Cordoned = kubeNode.KubeletVersion, &kubeNode.Ready, kubeNode.Cordoned
 			if !kubeNode.Ready && row.Problem == "" {
 				row.Problem = kubeNode.Reason
 			}
 		}
-		if m.Access == snapshot.Configured && node.ControlPlane {
+		if m.Access == facts.Configured && node.ControlPlane {
 			if row.Etcd = etcdRole(m.Etcd); m.Etcd.Problem != "" {
 				row.Problem = m.Etcd.Problem
 			}
@@ -94,7 +94,7 @@ func withCauses(in Input, n *Node, symptom string) string {
 			problems = append(problems, fmt.Sprintf("%s is %d%% full", fs.Path, fs.Used()))
 		}
 	}
-	if node := in.Snapshot.Kubernetes.Nodes[n.NodeName]; len(node.Pressures) > 0 && !node.Silent {
+	if node := in.Facts.Kubernetes.Nodes[n.NodeName]; len(node.Pressures) > 0 && !node.Silent {
 		problems = append(problems, "the kubelet reports "+strings.Join(node.Pressures, " and "))
 	}
 	if symptom != "" {
@@ -107,9 +107,9 @@ func withCauses(in Input, n *Node, symptom string) string {
 
 func (p *planner) syncState(n *Node, row *Status) {
 	switch {
-	case n.Seen.Access == snapshot.Maintenance:
+	case n.Seen.Access == facts.Maintenance:
 		row.InSync = new(false)
-	case n.Seen.Access == snapshot.Configured && n.Desired != nil:
+	case n.Seen.Access == facts.Configured && n.Desired != nil:
 		live, _, ok := p.readConfigs(n)
 		if !ok {
 			row.Problem = p.plan.Findings[len(p.plan.Findings)-1].Message
@@ -120,7 +120,7 @@ func (p *planner) syncState(n *Node, row *Status) {
 	}
 }
 
-func etcdRole(etcd snapshot.Etcd) string {
+func etcdRole(etcd facts.Etcd) string {
 	switch {
 	case !etcd.Running:
 		return "stopped"

@@ -6,10 +6,10 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/journal"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/model/spec"
 )
 
 const controlPlaneLabel = spec.RolePrefix + "control-plane"
@@ -26,14 +26,14 @@ func Strays(in Input) []*spec.Node {
 			strays[name] = &spec.Node{Name: name, Address: cmp.Or(old.Address, address), ControlPlane: old.ControlPlane || controlPlane, MaxUnavailable: 1}
 		}
 	}
-	for name, node := range in.Snapshot.Kubernetes.Nodes {
+	for name, node := range in.Facts.Kubernetes.Nodes {
 		_, controlPlane := node.Labels[controlPlaneLabel]
 		add(name, append(slices.Clone(node.InternalIPs), "")[0], controlPlane)
 	}
-	members, _ := gate.Members(in.Snapshot)
+	members, _ := gate.Members(in.Facts)
 	for _, member := range members {
 		switch {
-		case gate.IsAccountedFor(in.Snapshot, member):
+		case gate.IsAccountedFor(in.Facts, member):
 		case member.Name == "" || known[member.Name]:
 			add(gate.MemberID(member), member.Address, true)
 		default:
@@ -57,7 +57,7 @@ func namesInFile(in Input) map[string]bool {
 		nodes[node.Name] = true
 	}
 	names := maps.Clone(nodes)
-	for _, m := range in.Snapshot.Machines {
+	for _, m := range in.Facts.Machines {
 		names[m.NodeName] = names[m.NodeName] || nodes[m.Name]
 	}
 	for _, node := range in.Desired.Nodes {
@@ -81,7 +81,7 @@ func StrayNodeName(in Input, stray string) string {
 // noteStrays leaves out what another manager owns, such as a pool's own Nodes.
 func (p *planner) noteStrays() {
 	for _, stray := range Strays(p.Input) {
-		node, registered := p.Snapshot.Kubernetes.Nodes[stray.Name]
+		node, registered := p.Facts.Kubernetes.Nodes[stray.Name]
 		what := "Kubernetes has this Node, and the cluster file does not; apply leaves it alone"
 		switch {
 		case node.Owner.Manager != "":

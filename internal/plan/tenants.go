@@ -3,11 +3,11 @@ package plan
 import (
 	"slices"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/journal"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/metadata"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/metadata"
 )
 
 // The pods of a large cluster are many, and most plans disturb none. So they are read once the
@@ -23,7 +23,7 @@ func (p *planner) findUnmounts() {
 }
 
 // Emptied returns the nodes whose pods the plan evicts, or deletes with their Node.
-func (p *Plan) Emptied(kubernetes snapshot.Kubernetes) (nodes []*Node) {
+func (p *Plan) Emptied(kubernetes facts.Kubernetes) (nodes []*Node) {
 	for _, n := range p.Nodes {
 		// A cluster's only node is not drained.
 		drains := slices.Contains(n.Steps, StepDrain) && len(kubernetes.Nodes) > 1
@@ -35,7 +35,7 @@ func (p *Plan) Emptied(kubernetes snapshot.Kubernetes) (nodes []*Node) {
 }
 
 // JudgeTenants returns what emptying the nodes destroys.
-func JudgeTenants(nodes []*Node, tenants snapshot.Tenants) (findings finding.List) {
+func JudgeTenants(nodes []*Node, tenants facts.Tenants) (findings finding.List) {
 	if tenants.Problem != "" {
 		return finding.List{finding.UnmanagedPods.Warnf("the pods cannot be read (%s), so a drain may yet stop at one that has no controller", tenants.Problem)}
 	}
@@ -54,7 +54,7 @@ func JudgeTenants(nodes []*Node, tenants snapshot.Tenants) (findings finding.Lis
 }
 
 // JudgeUnmounts returns what the node's new config takes volumes from.
-func (n *Node) JudgeUnmounts(claims snapshot.Claims, longhorn snapshot.Longhorn) finding.List {
+func (n *Node) JudgeUnmounts(claims facts.Claims, longhorn facts.Longhorn) finding.List {
 	return n.Accepted.Apply(gate.Unmount(claims, longhorn, n.Unmounts).On(n.Name))
 }
 

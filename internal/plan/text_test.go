@@ -5,11 +5,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/lab/testenv"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/model/spec"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/spec"
-	"github.com/talward/talward/internal/testenv"
 )
 
 func fixOf(t *testing.T, findings finding.List, code finding.Code) string {
@@ -26,13 +26,13 @@ func TestNamesFromTheClusterAreOneArgumentOfAFix(t *testing.T) {
 	desired := renderRepairFile(t)
 	for _, odd := range testenv.OddTexts() {
 		s := changingScene(desired, desired)
-		s.Snapshot.Kubernetes.Nodes[odd] = snapshot.Node{}
+		s.Facts.Kubernetes.Nodes[odd] = facts.Node{}
 		fixes := []string{fixOf(t, plan.Apply(s.Input).Findings, finding.NotInFile)}
 
 		s.Nodes, s.Named = []*spec.Node{desired.Node("w1").Node}, []string{"w1"}
-		s.Snapshot.Kubernetes.Nodes["w1"] = snapshot.Node{Ready: true, Owner: snapshot.Owner{Manager: snapshot.ClusterAPI, Namespace: odd, Name: odd}}
-		s.Snapshot.Claims = snapshot.Claims{Node: "w1", Volumes: []snapshot.Claim{{Name: "a/b", Volume: "v", Path: "/var/x/x" + odd}}}
-		s.Snapshot.Ceph.Clusters = []snapshot.CephCluster{{Namespace: odd, Name: odd, OSDs: []snapshot.CephDaemon{
+		s.Facts.Kubernetes.Nodes["w1"] = facts.Node{Ready: true, Owner: facts.Owner{Manager: facts.ClusterAPI, Namespace: odd, Name: odd}}
+		s.Facts.Claims = facts.Claims{Node: "w1", Volumes: []facts.Claim{{Name: "a/b", Volume: "v", Path: "/var/x/x" + odd}}}
+		s.Facts.Ceph.Clusters = []facts.CephCluster{{Namespace: odd, Name: odd, OSDs: []facts.CephDaemon{
 			{ID: odd, Deployment: odd, Node: "w1", Ready: true, Location: map[string]string{"host": odd}},
 		}}}
 		removal := plan.Removal{}.Remove(s.Input).Findings

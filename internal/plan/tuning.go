@@ -3,11 +3,11 @@ package plan
 import (
 	"slices"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/nodeprofile"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/tuning"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
+	"github.com/talward/talward/internal/nodeconfig/nodeprofile"
+	"github.com/talward/talward/internal/nodeconfig/tuning"
 )
 
 // tune adds to a recipe what makes huge pages and CPU settings take effect. It returns
@@ -18,7 +18,7 @@ func (p *planner) tune(n *Node, live *machineconfig.Config, r *recipe) []Change 
 		return nil
 	}
 	report := func(findings ...finding.Finding) { p.report(finding.List(findings).On(n.Name)...) }
-	node, registered := p.Snapshot.Kubernetes.Nodes[n.NodeName]
+	node, registered := p.Facts.Kubernetes.Nodes[n.NodeName]
 	if registered {
 		report(p.keepProfiles(n, live, node)...)
 	}
@@ -79,8 +79,8 @@ func (p *planner) tune(n *Node, live *machineconfig.Config, r *recipe) []Change 
 }
 
 // keepProfiles goes by the file's config, since an early phase of an upgrade holds the node's own.
-func (p *planner) keepProfiles(n *Node, live *machineconfig.Config, node snapshot.Node) finding.List {
-	profiles, desired := p.Snapshot.Profiles, p.Desired.Node(n.Name).Config
+func (p *planner) keepProfiles(n *Node, live *machineconfig.Config, node facts.Node) finding.List {
+	profiles, desired := p.Facts.Profiles, p.Desired.Node(n.Name).Config
 	switch {
 	case !nodeprofile.Lessens(live, desired):
 		return nil
@@ -95,8 +95,8 @@ const KubeletDocument = "kubelet"
 
 // wantPages fills in the pools to see through, and reports whether any gets another size.
 // Pools from a patch count only while they change.
-func wantPages(n *Node, live *machineconfig.Config, node snapshot.Node) (resizes bool) {
-	unread := func(r tuning.Request) bool { return !slices.Contains(snapshot.PageSizes, r.Size) }
+func wantPages(n *Node, live *machineconfig.Config, node facts.Node) (resizes bool) {
+	unread := func(r tuning.Request) bool { return !slices.Contains(facts.PageSizes, r.Size) }
 	wanted, had := slices.DeleteFunc(tuning.Pages(n.Desired.Config), unread), slices.DeleteFunc(tuning.Pages(live), unread)
 	for _, old := range had {
 		if !slices.ContainsFunc(wanted, func(r tuning.Request) bool { return r.PagePool == old.PagePool }) {
@@ -110,9 +110,9 @@ func wantPages(n *Node, live *machineconfig.Config, node snapshot.Node) (resizes
 		n.Pages = wanted
 	}
 	// Once an interrupted run has dropped a size, only the Node's capacity still shows it.
-	for _, size := range snapshot.PageSizes {
+	for _, size := range facts.PageSizes {
 		if n.Entry.Touched && node.HugePages[size] > 0 && !slices.ContainsFunc(wanted, func(r tuning.Request) bool { return r.Size == size }) {
-			n.Pages = append(n.Pages, tuning.Request{PagePool: snapshot.PagePool{Size: size}, Dropped: true})
+			n.Pages = append(n.Pages, tuning.Request{PagePool: facts.PagePool{Size: size}, Dropped: true})
 		}
 	}
 	return resizes

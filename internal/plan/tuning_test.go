@@ -5,15 +5,15 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/journal"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/model/secrets"
+	"github.com/talward/talward/internal/model/spec"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
+	"github.com/talward/talward/internal/nodeconfig/tuning"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/render"
-	"github.com/talward/talward/internal/secrets"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/spec"
-	"github.com/talward/talward/internal/tuning"
+	"github.com/talward/talward/internal/project/render"
 )
 
 // tuningScene is a cluster whose workers go from some lines in their pool to others.
@@ -25,9 +25,9 @@ func tuningScene(t *testing.T, bundle *secrets.Bundle, talos, from, to string) *
 	}
 	s := changingScene(renderWith(from), renderWith(to))
 	s.Nodes, _ = s.Desired.Cluster.Select([]string{"w1"}, nil)
-	s.machine("w1").Tuning = snapshot.Tuning{Read: true, Requested: map[uint64]uint64{}, Host: snapshot.Topology{
-		NUMANodes: map[int]snapshot.NUMANode{0: {CPUs: "0-7", Memory: 64 << 30}},
-		Pages:     map[snapshot.PagePool]snapshot.Pages{{Size: 2 << 20}: {}},
+	s.machine("w1").Tuning = facts.Tuning{Read: true, Requested: map[uint64]uint64{}, Host: facts.Topology{
+		NUMANodes: map[int]facts.NUMANode{0: {CPUs: "0-7", Memory: 64 << 30}},
+		Pages:     map[facts.PagePool]facts.Pages{{Size: 2 << 20}: {}},
 	}}
 	return s
 }
@@ -41,8 +41,8 @@ func TestTheStepsOfATuningChange(t *testing.T) {
 		counted   = "await-hugepages advertise-hugepages"
 		pinned    = "patches: [{machine: {kubelet: {extraConfig: {memoryManagerPolicy: Static, reservedMemory: [{numaNode: 0, limits: {memory: 484Mi}}]}}}}]"
 	)
-	having := func(pages snapshot.Pages) func(*scene) {
-		return func(s *scene) { s.machine("w1").Tuning.Host.Pages[snapshot.PagePool{Size: 2 << 20}] = pages }
+	having := func(pages facts.Pages) func(*scene) {
+		return func(s *scene) { s.machine("w1").Tuning.Host.Pages[facts.PagePool{Size: 2 << 20}] = pages }
 	}
 	shown := []plan.Step{
 		plan.StepDrain, plan.StepDropCheckpoint, plan.StepTry, plan.StepApply, plan.StepStage, plan.StepReboot,
@@ -68,31 +68,31 @@ func TestTheStepsOfATuningChange(t *testing.T) {
 		"pages that cannot be read": {to: pages, want: "apply", spoil: func(s *scene) {
 			s.machine("w1").Tuning.Problem, s.Accepted = "the kernel shows no NUMA nodes", finding.Accepted{{Code: finding.TopologyUnread}}
 		}},
-		"fewer pages than the kernel made": {to: pages, want: "huge-pages", spoil: having(snapshot.Pages{Total: 1024, Free: 1024})},
-		"as many as the kernel made":       {to: pages, want: "apply " + counted, spoil: having(snapshot.Pages{Total: 512, Free: 512})},
+		"fewer pages than the kernel made": {to: pages, want: "huge-pages", spoil: having(facts.Pages{Total: 1024, Free: 1024})},
+		"as many as the kernel made":       {to: pages, want: "apply " + counted, spoil: having(facts.Pages{Total: 512, Free: 512})},
 		"fewer pages than the file had": {from: "tuning: {hugePages: [{size: 2Mi, count: 1024}]}", to: pages, want: "apply " + counted,
-			spoil: having(snapshot.Pages{Total: 1024, Free: 1024, Sized: true, Written: 1024})},
+			spoil: having(facts.Pages{Total: 1024, Free: 1024, Sized: true, Written: 1024})},
 		"fewer pages than the sysctl made": {from: `patches: [{machine: {sysctls: {vm.nr_hugepages: "1024"}}}]`, to: pages, want: "drain stage reboot " + counted,
-			spoil: having(snapshot.Pages{Total: 1024, Free: 1024})},
+			spoil: having(facts.Pages{Total: 1024, Free: 1024})},
 		"back to the kernel's pages, which are in use": {from: pages, want: "apply " + counted,
-			spoil: having(snapshot.Pages{Total: 512, Free: 256, Sized: true, Written: 512, Before: 256})},
-		"pages dropped that are in use":          {from: pages, want: "hugepages-in-use", spoil: having(snapshot.Pages{Total: 512, Free: 256, Sized: true, Written: 512})},
-		"pages dropped, and the profiles unread": {from: pages, want: "profile-undone", spoil: func(s *scene) { s.Snapshot.Profiles.Problem = "timeout" }},
-		"pages added, and the profiles unread":   {to: pages, want: "apply " + counted, spoil: func(s *scene) { s.Snapshot.Profiles.Problem = "timeout" }},
+			spoil: having(facts.Pages{Total: 512, Free: 256, Sized: true, Written: 512, Before: 256})},
+		"pages dropped that are in use":          {from: pages, want: "hugepages-in-use", spoil: having(facts.Pages{Total: 512, Free: 256, Sized: true, Written: 512})},
+		"pages dropped, and the profiles unread": {from: pages, want: "profile-undone", spoil: func(s *scene) { s.Facts.Profiles.Problem = "timeout" }},
+		"pages added, and the profiles unread":   {to: pages, want: "apply " + counted, spoil: func(s *scene) { s.Facts.Profiles.Problem = "timeout" }},
 		"pages that a profile finds uncounted": {want: counted, spoil: func(s *scene) {
 			set := spec.Block{Source: finding.Source{Line: 1}}
 			s.Desired.Live = true
 			s.Desired.Node("w1").Tuning.HugePages = []spec.HugePages{{Size: spec.Text{Block: set, Value: "2Mi"}, Count: spec.Int{Block: set, Value: 8}}}
-			s.machine("w1").Tuning.Host.Pages[snapshot.PagePool{Size: 2 << 20}] = snapshot.Pages{Total: 512}
+			s.machine("w1").Tuning.Host.Pages[facts.PagePool{Size: 2 << 20}] = facts.Pages{Total: 512}
 		}},
 		"another set, interrupted while the kubelet restarts": {from: `tuning: {reservedCPUs: "0-1", cpuManagerPolicy: none}`, to: four, want: detour, spoil: func(s *scene) {
 			s.machine("w1").Tuning.Kubelet = nil
 			s.Journal["w1"] = journal.Entry{Node: "w1", UUID: "w1", Operation: journal.Apply, Touched: true}
 		}},
 		"pages dropped, interrupted": {want: counted, spoil: func(s *scene) {
-			node := s.Snapshot.Kubernetes.Nodes["w1"]
+			node := s.Facts.Kubernetes.Nodes["w1"]
 			node.HugePages = map[uint64]uint64{2 << 20: 1 << 30}
-			s.Snapshot.Kubernetes.Nodes["w1"] = node
+			s.Facts.Kubernetes.Nodes["w1"] = node
 			s.Journal["w1"] = journal.Entry{Node: "w1", UUID: "w1", Operation: journal.Apply, Touched: true}
 		}},
 	} {

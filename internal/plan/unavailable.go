@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/journal"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/model/facts"
 )
 
 // gatePools counts the workers that are down or cordoned against maxUnavailable. A command
@@ -16,7 +16,7 @@ import (
 func (p *planner) gatePools() {
 	mends := map[string]bool{}
 	for _, n := range p.plan.Nodes {
-		node, registered := p.Snapshot.Kubernetes.Nodes[n.NodeName]
+		node, registered := p.Facts.Kubernetes.Nodes[n.NodeName]
 		n.unavailable = registered && gate.Unavailable(node)
 		mends[n.NodeName] = slices.Contains(n.Steps, StepUncordon) && (!node.Cordoned || node.OurCordon)
 	}
@@ -25,7 +25,7 @@ func (p *planner) gatePools() {
 		name := cmp.Or(desired.Config.NodeName(), desired.Name)
 		members[desired.Pool] = append(members[desired.Pool], name)
 		// What the plan brings back goes first.
-		if node, registered := p.Snapshot.Kubernetes.Nodes[name]; registered && gate.Unavailable(node) && !mends[name] {
+		if node, registered := p.Facts.Kubernetes.Nodes[name]; registered && gate.Unavailable(node) && !mends[name] {
 			out[desired.Pool] = append(out[desired.Pool], name)
 		}
 	}
@@ -50,7 +50,7 @@ func (p *planner) gatePools() {
 
 // PoolGate holds a node back while its pool has no more to spare. It needs every Node.
 // beside names those that this run has out of service, or is about to cordon.
-func (n *Node) PoolGate(kubernetes snapshot.Kubernetes, beside []string) finding.List {
+func (n *Node) PoolGate(kubernetes facts.Kubernetes, beside []string) finding.List {
 	if node, registered := kubernetes.Nodes[n.NodeName]; len(n.PoolNodes) == 0 || !registered || gate.Unavailable(node) {
 		return nil
 	}

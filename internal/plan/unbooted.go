@@ -3,7 +3,7 @@ package plan
 import (
 	"slices"
 
-	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 )
 
 // A config that needs a reboot is staged, so that it shows as a difference until that reboot. A try

@@ -5,12 +5,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/talward/talward/internal/factory"
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/factory"
+	"github.com/talward/talward/internal/cluster/journal"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/model/spec"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 )
 
 // TalosDocument is the document of the changes that an upgrade makes.
@@ -91,7 +91,7 @@ func (p *planner) upgrade(n *Node, r *recipe) []Change {
 	r.upgrade, r.verifiesUpgrade, r.reboot = true, true, true
 	r.legacy, r.registers = legacy && !written, factory.Needed(want.Image)
 	// An earlier run's config does not take a node out of service, so the gates still count it.
-	n.Drained = n.Drained && p.Snapshot.Kubernetes.Nodes[n.NodeName].OurCordon
+	n.Drained = n.Drained && p.Facts.Kubernetes.Nodes[n.NodeName].OurCordon
 	n.Images = append(n.Images, Image{Reference: want.Installer.Reference, System: true})
 	for i, change := range n.Changes {
 		// By itself the config's installer has no effect, but here it only follows the upgrade.

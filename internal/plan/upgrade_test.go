@@ -5,14 +5,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/journal"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/model/secrets"
+	"github.com/talward/talward/internal/model/spec"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/render"
-	"github.com/talward/talward/internal/secrets"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/project/render"
 )
 
 // upgradeScene is a cluster that runs one pair of versions, with a file that names another.
@@ -38,7 +38,7 @@ func changingScene(running, wanted *render.Desired) *scene {
 	return s
 }
 
-func run(m *snapshot.Machine, node *render.Node) {
+func run(m *facts.Machine, node *render.Node) {
 	m.TalosVersion, m.Schematic, m.Extensions = node.TalosVersion, node.Installer.Schematic, spec.Values(node.Image.Extensions)
 }
 
@@ -56,7 +56,7 @@ func (s *scene) course(t *testing.T) (phases []string) {
 		for _, n := range p.Nodes {
 			m := s.machine(n.Name)
 			if n.Action == plan.ActionInstall {
-				m.Access, m.Stage = snapshot.Configured, snapshot.StageRunning
+				m.Access, m.Stage = facts.Configured, facts.StageRunning
 			}
 			if len(n.Steps) > 0 {
 				nodes, m.Active.Bytes = append(nodes, n.Name), n.Desired.Bytes
@@ -179,7 +179,7 @@ func TestTheCourseOfAnUpgrade(t *testing.T) {
 		halfway.machine(n.Name).Active.Bytes = n.Desired.Bytes
 	}
 	halfway.Journal["cp3"] = journal.Entry{Node: "cp3", UUID: "cp3", Operation: journal.Apply, Touched: true, Programs: true}
-	halfway.machine("cp3").Programs = map[string]snapshot.Program{machineconfig.APIServer: {Image: "kube-apiserver:v1.34.3", Healthy: true}}
+	halfway.machine("cp3").Programs = map[string]facts.Program{machineconfig.APIServer: {Image: "kube-apiserver:v1.34.3", Healthy: true}}
 	if p := plan.Apply(halfway.Input); p.Phase != "kube-apiserver v1.35.0" || len(p.Batches) != 1 || p.Blocked() {
 		t.Errorf("before the last API server is verified, the phase is %q on %v: %v", p.Phase, p.Batches, p.Findings)
 	}

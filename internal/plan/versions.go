@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/talward/talward/internal/check"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/version"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/version"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
+	"github.com/talward/talward/internal/project/check"
 )
 
 // refuseGoingBack looks at each component of each node, since an upgrade that stopped
@@ -17,7 +17,7 @@ import (
 func (p *planner) refuseGoingBack() {
 	servers, allSeen := p.newestAPIServer()
 	for _, n := range p.plan.Nodes {
-		if n.Action == ActionSkip || n.Seen.Access != snapshot.Configured {
+		if n.Action == ActionSkip || n.Seen.Access != facts.Configured {
 			continue
 		}
 		live, err := p.parse(n.Seen.Active.Bytes, n.Desired)
@@ -46,11 +46,11 @@ func (p *planner) refuseGoingBack() {
 }
 
 // newestOf returns the later of the version that a node's config names and the one that it runs.
-func (p *planner) newestOf(component machineconfig.Component, m snapshot.Machine, live *machineconfig.Config) version.Version {
+func (p *planner) newestOf(component machineconfig.Component, m facts.Machine, live *machineconfig.Config) version.Version {
 	named, _ := versionOf(live, component)
 	runs, _ := version.OfImage(m.Programs[component.Name].Image)
 	if component.Name == machineconfig.Kubelet {
-		runs, _ = version.Parse(p.Snapshot.Kubernetes.Nodes[m.NodeName].KubeletVersion)
+		runs, _ = version.Parse(p.Facts.Kubernetes.Nodes[m.NodeName].KubeletVersion)
 	}
 	if named.Before(runs) {
 		return runs
@@ -60,14 +60,14 @@ func (p *planner) newestOf(component machineconfig.Component, m snapshot.Machine
 
 func (p *planner) newestAPIServer() (newest version.Minor, allSeen bool) {
 	allSeen = true
-	for _, m := range p.Snapshot.ControlPlanes() {
+	for _, m := range p.Facts.ControlPlanes() {
 		var runs version.Version
-		if want := p.Desired.Node(m.Name); want != nil && m.Access == snapshot.Configured {
+		if want := p.Desired.Node(m.Name); want != nil && m.Access == facts.Configured {
 			if live, err := p.parse(m.Active.Bytes, want); err == nil {
 				runs = p.newestOf(apiServer, m, live)
 			}
 		}
-		newest, allSeen = max(newest, runs.Minor), allSeen && (!runs.IsZero() || m.Access == snapshot.Maintenance)
+		newest, allSeen = max(newest, runs.Minor), allSeen && (!runs.IsZero() || m.Access == facts.Maintenance)
 	}
 	return newest, allSeen && newest > 0
 }
@@ -75,9 +75,9 @@ func (p *planner) newestAPIServer() (newest version.Minor, allSeen bool) {
 const etcdImage = "cluster.etcd.image"
 
 // etcdOf returns the etcd that a configured control plane runs or, if it does not say, would start.
-func (p *planner) etcdOf(m snapshot.Machine) version.EtcdMinor {
+func (p *planner) etcdOf(m facts.Machine) version.EtcdMinor {
 	want := p.Desired.Node(m.Name)
-	if m.Etcd.Version.Minor != 0 || want == nil || m.Access != snapshot.Configured {
+	if m.Etcd.Version.Minor != 0 || want == nil || m.Access != facts.Configured {
 		return m.Etcd.Version.Minor
 	}
 	live, err := p.parse(m.Active.Bytes, want)
@@ -91,7 +91,7 @@ func (p *planner) etcdOf(m snapshot.Machine) version.EtcdMinor {
 // taken to be as new as it can be: the version of the oldest member that is seen.
 func (p *planner) etcdStorage() (storage version.EtcdMinor, told bool) {
 	var members []version.EtcdMinor
-	for _, m := range p.Snapshot.ControlPlanes() {
+	for _, m := range p.Facts.ControlPlanes() {
 		if storage = max(storage, m.Etcd.Storage.Minor); m.Etcd.Running && m.Etcd.Version.Minor != 0 {
 			members = append(members, m.Etcd.Version.Minor)
 		}
@@ -121,7 +121,7 @@ func (p *planner) etcdObstacle(n *Node, talos version.Version) (_ finding.Findin
 	case storage == 0:
 		return f, false
 	case next == 0:
-		if talos.Minor >= m.TalosVersion.Minor || m.Access != snapshot.Configured {
+		if talos.Minor >= m.TalosVersion.Minor || m.Access != facts.Configured {
 			return f, false
 		}
 		f = finding.ControlPlaneBroken.Errorf("talward cannot tell which etcd the node would run on Talos %s, and so whether that can read data in the format of %s", talos, storage).
@@ -134,9 +134,9 @@ func (p *planner) etcdObstacle(n *Node, talos version.Version) (_ finding.Findin
 	default:
 		f = finding.UpgradePath.Errorf("on Talos %s the node would start etcd %s, which cannot read the cluster's data or a new snapshot: those have the format of %s", talos, next, storage)
 		switch {
-		case m.Access != snapshot.Configured && talos != n.Desired.TalosVersion:
+		case m.Access != facts.Configured && talos != n.Desired.TalosVersion:
 			f = f.Fixf("the machine joins with the Talos that is on its disk or that its config installs, so make that %s", n.Desired.TalosVersion)
-		case m.Access != snapshot.Configured:
+		case m.Access != facts.Configured:
 			f = f.Fixf("give the node the talos.version and the %s that the other control planes have", etcdImage)
 		default:
 			f = f.Fixf("to go back, run talosctl --nodes %[1]s etcd downgrade enable %[2]s, and wait until talosctl --nodes %[1]s etcd status shows the storage as %[2]s; "+
@@ -208,13 +208,13 @@ func (p *planner) guardJoiningEtcd(n *Node) {
 
 // guardSuccessorsEtcd refuses before a removal what guardJoiningEtcd would refuse after it.
 func (p *planner) guardSuccessorsEtcd(n *Node) {
-	p.guardJoiningEtcd(&Node{Name: n.Name, Desired: n.Desired, Seen: snapshot.Machine{Access: snapshot.Maintenance}})
+	p.guardJoiningEtcd(&Node{Name: n.Name, Desired: n.Desired, Seen: facts.Machine{Access: facts.Maintenance}})
 }
 
 // guardRestoredEtcd refuses a snapshot that a control plane's etcd would reject once the old data is gone.
 func (p *planner) guardRestoredEtcd(n *Node) {
 	etcd := p.etcdOf(n.Seen)
-	if n.Seen.Access == snapshot.Maintenance {
+	if n.Seen.Access == facts.Maintenance {
 		etcd = version.EtcdOn(talosAfterInstall(n), n.Desired.Config.Get(etcdImage).Text())
 	}
 	if etcd != 0 && etcd < p.Backup.Storage {

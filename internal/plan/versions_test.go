@@ -5,12 +5,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/version"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/render"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/version"
+	"github.com/talward/talward/internal/project/render"
 )
 
 // configure changes a setting in the config that machines run.
@@ -52,7 +52,7 @@ func TestNoComponentGoesBackAMinorVersion(t *testing.T) {
 		}},
 		"an API server that only its pod shows": {want: "kube-apiserver would go back", spoil: func(s *scene) {
 			server("own", "cp1")(s)
-			s.machine("cp1").Programs = map[string]snapshot.Program{machineconfig.APIServer: {Image: "registry.k8s.io/kube-apiserver:v1.35.0"}}
+			s.machine("cp1").Programs = map[string]facts.Program{machineconfig.APIServer: {Image: "registry.k8s.io/kube-apiserver:v1.35.0"}}
 		}},
 	} {
 		s := upgradeScene(t, bundle, "v1.12.6 v1.34.3", "v1.12.6 v1.34.3"+c.pool)

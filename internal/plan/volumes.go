@@ -3,8 +3,8 @@ package plan
 import (
 	"slices"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/machineconfig"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 )
 
 // guardBacking refuses to turn a folder of EPHEMERAL into a partition, or back. Talos 1.14

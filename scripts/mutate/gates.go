@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"go/ast"
 	"go/parser"
@@ -15,6 +16,9 @@ import (
 
 // In these packages, each exported function that returns findings is a gate.
 var gatePackages = []string{"gate", "ceph", "network"}
+
+// folders has those of the packages that are not at the top of internal.
+var folders = map[string]string{"ceph": "gate/ceph", "network": "nodeconfig/network"}
 
 // guards are the gates that no signature gives away, each with what it does when it is out.
 var guards = map[string]string{
@@ -113,7 +117,7 @@ func findGates() (gates []*gate, err error) {
 		}
 	}
 	for _, pkg := range packages {
-		dir := "internal/" + pkg
+		dir := "internal/" + cmp.Or(folders[pkg], pkg)
 		files, err := parseDir(dir, false)
 		if err != nil {
 			return nil, err

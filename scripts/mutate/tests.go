@@ -102,7 +102,7 @@ var codeDefinition = regexp.MustCompile(`(\w+)\s+= define\("([^"]+)"`)
 // naming returns the end-to-end tests whose source names the gate or one of its codes.
 // Running all of them to see which reach it would take as long as make test.
 func naming(g *gate) (tests []test, err error) {
-	definitions, err := parseDir("internal/finding", false)
+	definitions, err := parseDir("internal/base/finding", false)
 	if err != nil {
 		return nil, err
 	}

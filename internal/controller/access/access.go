@@ -21,9 +21,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/kube"
-	"github.com/talward/talward/internal/secrets"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/kube"
+	"github.com/talward/talward/internal/model/secrets"
 )
 
 const readTimeout = 10 * time.Second

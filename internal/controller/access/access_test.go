@@ -15,9 +15,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/talward/talward/internal/base/finding"
 	"github.com/talward/talward/internal/controller/access"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/secrets"
+	"github.com/talward/talward/internal/model/secrets"
 )
 
 // answer is what the API server says about the Secret.

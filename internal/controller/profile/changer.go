@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/talward/talward/api/v1alpha1"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/nodeprofile"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/nodeconfig/nodeprofile"
 )
 
 const (

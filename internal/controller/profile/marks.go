@@ -12,9 +12,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/talward/talward/api/v1alpha1"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/kube"
-	"github.com/talward/talward/internal/nodeprofile"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/kube"
+	"github.com/talward/talward/internal/nodeconfig/nodeprofile"
 )
 
 const markValue = "true"

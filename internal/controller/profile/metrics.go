@@ -7,7 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	"github.com/talward/talward/internal/nodeprofile"
+	"github.com/talward/talward/internal/nodeconfig/nodeprofile"
 )
 
 var (

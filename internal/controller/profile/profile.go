@@ -16,12 +16,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/talward/talward/api/v1alpha1"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/shell"
 	"github.com/talward/talward/internal/controller/access"
 	"github.com/talward/talward/internal/controller/report"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/live"
-	"github.com/talward/talward/internal/nodeprofile"
-	"github.com/talward/talward/internal/shell"
+	"github.com/talward/talward/internal/nodeconfig/nodeprofile"
+	"github.com/talward/talward/internal/run/live"
 )
 
 const (

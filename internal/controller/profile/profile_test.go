@@ -13,8 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/talward/talward/api/v1alpha1"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/nodeprofile"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/nodeconfig/nodeprofile"
 )
 
 var now = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"time"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
 )
 
 // A node that has needed the same change this often within a truce is left alone until that is over.

@@ -20,8 +20,8 @@ import (
 	"github.com/talward/talward/internal/controller/access"
 	"github.com/talward/talward/internal/controller/ownpod"
 	"github.com/talward/talward/internal/controller/report"
-	"github.com/talward/talward/internal/live"
-	"github.com/talward/talward/internal/nodeprofile"
+	"github.com/talward/talward/internal/nodeconfig/nodeprofile"
+	"github.com/talward/talward/internal/run/live"
 )
 
 // settle gathers a burst of events into one reconciliation.

@@ -9,9 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/talward/talward/api/v1alpha1"
+	"github.com/talward/talward/internal/base/finding"
 	"github.com/talward/talward/internal/controller/report"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/nodeprofile"
+	"github.com/talward/talward/internal/nodeconfig/nodeprofile"
 )
 
 // The reasons of the condition Ready.

@@ -12,18 +12,18 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/talward/talward/api/v1alpha1"
-	"github.com/talward/talward/internal/event"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/shell"
+	"github.com/talward/talward/internal/base/wait"
 	"github.com/talward/talward/internal/execute"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/live"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/nodeprofile"
+	"github.com/talward/talward/internal/execute/event"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/model/spec"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
+	"github.com/talward/talward/internal/nodeconfig/nodeprofile"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/session"
-	"github.com/talward/talward/internal/shell"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/spec"
-	"github.com/talward/talward/internal/wait"
+	"github.com/talward/talward/internal/run/live"
+	"github.com/talward/talward/internal/run/session"
 )
 
 // worker changes one node as talward apply would: the same lock, plan, gates and journal.
@@ -59,10 +59,10 @@ func (w *worker) apply(ctx context.Context, j job, progress func(string)) (resul
 	}
 	// The config is amended only once the machine itself has shown its pools. A report
 	// may be seconds old, and no node's word should shrink a pool.
-	var host *snapshot.Topology
+	var host *facts.Topology
 	s, err := live.Open(ctx, w.Access, live.Target{
 		Node: j.node.Name,
-		KubeletCPUs: func(ctx context.Context, node string) *snapshot.CPUSettings {
+		KubeletCPUs: func(ctx context.Context, node string) *facts.CPUSettings {
 			if j.resumes && host == nil {
 				// The report may be from before the interrupted run's last step, so the plan goes by the config.
 				return nil
@@ -71,7 +71,7 @@ func (w *worker) apply(ctx context.Context, j job, progress func(string)) (resul
 		},
 		Amend: func(node *spec.Node, config *machineconfig.Config) (amended *machineconfig.Config, err error) {
 			if host == nil {
-				node.Tuning = j.profile.Tuning(snapshot.Topology{})
+				node.Tuning = j.profile.Tuning(facts.Topology{})
 				return config, nil
 			}
 			amended, node.Tuning, err = j.profile.Amend(config, *host)
@@ -101,7 +101,7 @@ func (w *worker) apply(ctx context.Context, j job, progress func(string)) (resul
 	defer run.End()
 
 	name := s.Nodes[0].Name
-	seen := s.Snapshot.Machine(name).Tuning
+	seen := s.Facts.Machine(name).Tuning
 	if seen.Problem != "" {
 		return failed(finding.TopologyUnread.Errorf("the machine's NUMA nodes cannot be read: %s", seen.Problem))
 	} else if seen.Read {
@@ -143,7 +143,7 @@ func (w *worker) apply(ctx context.Context, j job, progress func(string)) (resul
 }
 
 // kubeletCPUs goes by the agent, so the controller needs no right to reach kubelets.
-func (w *worker) kubeletCPUs(ctx context.Context, name string) *snapshot.CPUSettings {
+func (w *worker) kubeletCPUs(ctx context.Context, name string) *facts.CPUSettings {
 	var node corev1.Node
 	var item v1alpha1.NodeReport
 	if key := (client.ObjectKey{Name: name}); w.client.Get(ctx, key, &node) != nil || w.client.Get(ctx, key, &item) != nil {

@@ -11,12 +11,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/talward/talward/api/v1alpha1"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/journal"
 	"github.com/talward/talward/internal/execute"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/live"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/session"
+	"github.com/talward/talward/internal/run/live"
+	"github.com/talward/talward/internal/run/session"
 )
 
 // attempt is one reconcile of a NodeRepair.
@@ -126,7 +126,7 @@ func (a *attempt) advance(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	}
 	// Waiting for a dead machine would keep the lock from the command that replaces it.
-	if name := s.Nodes[0].Name; a.stopped && a.bound.owns(s.Journal[name]) && !s.Snapshot.Machine(name).Settled() {
+	if name := s.Nodes[0].Name; a.stopped && a.bound.owns(s.Journal[name]) && !s.Facts.Machine(name).Settled() {
 		return time.Minute, nil
 	}
 	if err := a.awaitTurn(ctx); err != nil {
@@ -146,7 +146,7 @@ func (a *attempt) advance(ctx context.Context) (time.Duration, error) {
 // carryOut holds the lock.
 func (a *attempt) carryOut(ctx context.Context, s *session.Session, run *session.Run) (time.Duration, error) {
 	name := s.Nodes[0].Name
-	m, entry := s.Snapshot.Machine(name), s.Journal[name]
+	m, entry := s.Facts.Machine(name), s.Journal[name]
 	ours, wiped := a.bound.owns(entry), a.bound.wiped(m)
 	a.intact = a.bound.intact(m)
 	switch {
@@ -241,7 +241,7 @@ func (a *attempt) bindNode(ctx context.Context) error {
 
 func (a *attempt) bindMachine(ctx context.Context, s *session.Session) error {
 	name := s.Nodes[0].Name
-	if err := a.bound.toMachine(s.Snapshot.Machine(name), s.Journal[name], a.repair.Spec.Again); err != nil {
+	if err := a.bound.toMachine(s.Facts.Machine(name), s.Journal[name], a.repair.Spec.Again); err != nil {
 		return err
 	}
 	return a.status.bind(ctx, a.bound)

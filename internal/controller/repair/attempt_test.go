@@ -7,8 +7,8 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/talward/talward/api/v1alpha1"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/live"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/run/live"
 )
 
 func TestWaitingForTheLockReadsNoNodes(t *testing.T) {

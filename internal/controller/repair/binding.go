@@ -6,11 +6,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/talward/talward/api/v1alpha1"
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/journal"
 	"github.com/talward/talward/internal/gate"
-	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/model/facts"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/snapshot"
 )
 
 const ephemeral = "EPHEMERAL"
@@ -42,7 +42,7 @@ func (b *binding) toNode(repair *v1alpha1.NodeRepair, node *corev1.Node) error {
 
 // toMachine binds to the partition that a machine has, or refuses another machine than
 // the bound one. A repair that is open already is taken over, and not done twice.
-func (b *binding) toMachine(m snapshot.Machine, entry journal.Entry, again bool) error {
+func (b *binding) toMachine(m facts.Machine, entry journal.Entry, again bool) error {
 	answers := m.Answers()
 	switch now := partitionOf(m); {
 	case b.Partition != "":
@@ -61,9 +61,9 @@ func (b *binding) toMachine(m snapshot.Machine, entry journal.Entry, again bool)
 	return nil
 }
 
-func (b *binding) identity() snapshot.Identity { return snapshot.Identity{UUID: b.UUID, MACs: b.MACs} }
+func (b *binding) identity() facts.Identity { return facts.Identity{UUID: b.UUID, MACs: b.MACs} }
 
-func partitionOf(m snapshot.Machine) string { return gate.Partitions(m, ephemeral)[ephemeral] }
+func partitionOf(m facts.Machine) string { return gate.Partitions(m, ephemeral)[ephemeral] }
 
 // owns reports whether an entry of the journal is this repair's, whoever wrote it.
 func (b *binding) owns(entry journal.Entry) bool {
@@ -71,12 +71,12 @@ func (b *binding) owns(entry journal.Entry) bool {
 }
 
 // intact reports whether the machine has the bound partition, or none while nothing is bound.
-func (b *binding) intact(m snapshot.Machine) bool {
+func (b *binding) intact(m facts.Machine) bool {
 	return partitionOf(m) == b.Partition || gate.SamePartition(partitionOf(m), b.Partition)
 }
 
 // wiped reports whether the machine is known to have lost the bound partition.
-func (b *binding) wiped(m snapshot.Machine) bool {
+func (b *binding) wiped(m facts.Machine) bool {
 	return b.Partition != "" && gate.Wiped(m, map[string]string{ephemeral: b.Partition})
 }
 

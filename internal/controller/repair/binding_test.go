@@ -9,10 +9,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/talward/talward/api/v1alpha1"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/journal"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/journal"
+	"github.com/talward/talward/internal/model/facts"
 	"github.com/talward/talward/internal/plan"
-	"github.com/talward/talward/internal/snapshot"
 )
 
 func codeOf(findings finding.List) finding.Code {
@@ -48,19 +48,19 @@ func TestARepairKeepsToItsNode(t *testing.T) {
 }
 
 func TestARepairKeepsToItsPartition(t *testing.T) {
-	machine := func(box, partition string) snapshot.Machine {
-		return snapshot.Machine{
-			Access: snapshot.Configured, Identity: snapshot.Identity{UUID: box},
-			Volumes: map[string]snapshot.Provisioned{ephemeral: {Location: "/dev/sda6", PartitionUUID: partition}},
+	machine := func(box, partition string) facts.Machine {
+		return facts.Machine{
+			Access: facts.Configured, Identity: facts.Identity{UUID: box},
+			Volumes: map[string]facts.Provisioned{ephemeral: {Location: "/dev/sda6", PartitionUUID: partition}},
 		}
 	}
 	open := func(partition string) journal.Entry {
 		return journal.Entry{Operation: journal.Repair, UUID: "box", Touched: true, Wipe: map[string]string{ephemeral: partition}}
 	}
-	bound, away := binding{UUID: "box", Partition: "old"}, snapshot.Machine{Access: snapshot.Unreachable}
+	bound, away := binding{UUID: "box", Partition: "old"}, facts.Machine{Access: facts.Unreachable}
 	for name, test := range map[string]struct {
 		bound     binding
-		m         snapshot.Machine
+		m         facts.Machine
 		entry     journal.Entry
 		again     bool
 		partition string
@@ -91,23 +91,23 @@ func TestARepairKeepsToItsPartition(t *testing.T) {
 }
 
 func TestTheControllerKeepsItsAPIServer(t *testing.T) {
-	plane := func(name, address string, serves bool) snapshot.Machine {
-		return snapshot.Machine{Name: name, Address: address, ControlPlane: true, ServesAPI: serves, Etcd: snapshot.Etcd{Running: true}}
+	plane := func(name, address string, serves bool) facts.Machine {
+		return facts.Machine{Name: name, Address: address, ControlPlane: true, ServesAPI: serves, Etcd: facts.Etcd{Running: true}}
 	}
 	cp1 := plane("cp1", "192.0.2.1", true)
 	for name, test := range map[string]struct {
-		machines []snapshot.Machine
+		machines []facts.Machine
 		endpoint string
 		refused  bool
 	}{
-		"a worker":              {[]snapshot.Machine{{Name: "cp1"}}, "", false},
-		"one of two":            {[]snapshot.Machine{cp1, plane("cp2", "", true)}, "https://192.0.2.10:6443", false},
-		"ports out of reach":    {[]snapshot.Machine{plane("cp1", "192.0.2.1", false), plane("cp2", "", false)}, "https://192.0.2.10:6443", false},
-		"the only one":          {[]snapshot.Machine{cp1}, "", true},
-		"the only one to serve": {[]snapshot.Machine{cp1, plane("cp2", "", false)}, "", true},
-		"the endpoint":          {[]snapshot.Machine{cp1, plane("cp2", "", true)}, "https://192.0.2.1:6443", true},
+		"a worker":              {[]facts.Machine{{Name: "cp1"}}, "", false},
+		"one of two":            {[]facts.Machine{cp1, plane("cp2", "", true)}, "https://192.0.2.10:6443", false},
+		"ports out of reach":    {[]facts.Machine{plane("cp1", "192.0.2.1", false), plane("cp2", "", false)}, "https://192.0.2.10:6443", false},
+		"the only one":          {[]facts.Machine{cp1}, "", true},
+		"the only one to serve": {[]facts.Machine{cp1, plane("cp2", "", false)}, "", true},
+		"the endpoint":          {[]facts.Machine{cp1, plane("cp2", "", true)}, "https://192.0.2.1:6443", true},
 	} {
-		findings := keepsAPI(&snapshot.Cluster{Machines: test.machines}, "cp1", test.endpoint)
+		findings := keepsAPI(&facts.Cluster{Machines: test.machines}, "cp1", test.endpoint)
 		if findings.HasErrors() != test.refused || test.refused && findings[0].Fix != "talward repair cp1" {
 			t.Errorf("%s: %+v", name, findings)
 		}
@@ -116,7 +116,7 @@ func TestTheControllerKeepsItsAPIServer(t *testing.T) {
 
 func TestAMachineThatHasJustBootedIsLeftAlone(t *testing.T) {
 	// A kubelet that keeps crashing is always young.
-	m := snapshot.Machine{Programs: map[string]snapshot.Program{"apid": {Since: ago(time.Hour).Time}, "kubelet": {Since: noon}, "kube-scheduler": {}}}
+	m := facts.Machine{Programs: map[string]facts.Program{"apid": {Since: ago(time.Hour).Time}, "kubelet": {Since: noon}, "kube-scheduler": {}}}
 	for least, want := range map[time.Duration]finding.Code{time.Hour: "", 2 * time.Hour: finding.RecentlyBooted} {
 		if got := codeOf(upFor(m, least, noon)); got != want {
 			t.Errorf("with minUptime %s: %q", least, got)

@@ -16,9 +16,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/talward/talward/api/v1alpha1"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/kube"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/journal"
+	"github.com/talward/talward/internal/cluster/kube"
 )
 
 const (
@@ -28,8 +28,8 @@ const (
 	leastRetry, mostRetry = time.Minute, 6 * time.Hour
 )
 
-// facts is all that a policy decides on. The API server has filled in the policy's defaults.
-type facts struct {
+// situation is all that a policy decides on. The API server has filled in the policy's defaults.
+type situation struct {
 	now     time.Time
 	policy  *v1alpha1.NodeRepairPolicy
 	nodes   []corev1.Node
@@ -69,7 +69,7 @@ type patient struct {
 }
 
 // decide is a policy's whole logic.
-func decide(f facts) decision {
+func decide(f situation) decision {
 	var d decision
 	spec := f.policy.Spec
 	_, d.findings = parseTerms(spec.RepairTerms)
@@ -131,7 +131,7 @@ func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Ti
 func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
 // examine counts a selected node, and finds out when its repair is due.
-func (d *decision) examine(f facts, node *corev1.Node) {
+func (d *decision) examine(f situation, node *corev1.Node) {
 	d.selected++
 	var p *patient
 	for _, trigger := range f.policy.Spec.Conditions {
@@ -167,7 +167,7 @@ func (d *decision) examine(f facts, node *corev1.Node) {
 }
 
 // backOff puts off a node whose repair has stopped short, unless the policy's terms have changed since.
-func (p *patient) backOff(f facts) {
+func (p *patient) backOff(f situation) {
 	for i := range f.repairs {
 		r := &f.repairs[i]
 		if policyOf(r) != f.policy.UID || r.Spec.NodeName != p.node.Name || r.Status.Phase == v1alpha1.RepairSucceeded ||
@@ -190,7 +190,7 @@ func (p *patient) backOff(f facts) {
 
 // tidy drops the policy's NodeRepairs that are no longer wanted. It returns one that
 // keeps any other from starting, whoever made it.
-func (d *decision) tidy(f facts) (active *v1alpha1.NodeRepair) {
+func (d *decision) tidy(f situation) (active *v1alpha1.NodeRepair) {
 	for i := range f.repairs {
 		r := &f.repairs[i]
 		own, begun, p := policyOf(r) == f.policy.UID, controllerutil.ContainsFinalizer(r, finalizer), d.patient(r.Spec.NodeName)
@@ -215,7 +215,7 @@ func (d *decision) tidy(f facts) (active *v1alpha1.NodeRepair) {
 }
 
 // onlyDrains reports whether deleting a repair that has begun would still take it back.
-func (f facts) onlyDrains(r *v1alpha1.NodeRepair) bool {
+func (f situation) onlyDrains(r *v1alpha1.NodeRepair) bool {
 	bound := (*binding)(r.Status.Machine)
 	return bound != nil && bound.owns(f.journal[bound.Hostname]) && !f.journal[bound.Hostname].Touched
 }
@@ -227,7 +227,7 @@ func (d *decision) callsOff(r *v1alpha1.NodeRepair, p *patient) bool {
 	return d.state == v1alpha1.PolicySuspended || forNotReady && p == nil
 }
 
-func (d *decision) choose(f facts, active *v1alpha1.NodeRepair) {
+func (d *decision) choose(f situation, active *v1alpha1.NodeRepair) {
 	var next *patient
 	for _, p := range d.ill {
 		switch {
@@ -293,7 +293,7 @@ func (d *decision) idle() {
 }
 
 // lastEnd is when a NodeRepair last had a node out of service. One that was refused at once had none.
-func (f facts) lastEnd() (end time.Time) {
+func (f situation) lastEnd() (end time.Time) {
 	for _, r := range f.records {
 		end = latest(end, r.Time)
 	}

@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/talward/talward/api/v1alpha1"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/kube"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/journal"
+	"github.com/talward/talward/internal/cluster/kube"
 )
 
 var noon = time.Date(2030, 1, 2, 12, 0, 0, 0, time.UTC)
@@ -22,10 +22,10 @@ var noon = time.Date(2030, 1, 2, 12, 0, 0, 0, time.UTC)
 func ago(d time.Duration) metav1.Time { return metav1.NewTime(noon.Add(-d)) }
 
 // ward is ten healthy workers, and a policy for them.
-type ward struct{ facts }
+type ward struct{ situation }
 
 func newWard() *ward {
-	w := &ward{facts{now: noon, records: map[string]record{}, policy: &v1alpha1.NodeRepairPolicy{
+	w := &ward{situation{now: noon, records: map[string]record{}, policy: &v1alpha1.NodeRepairPolicy{
 		ObjectMeta: metav1.ObjectMeta{Name: "workers", UID: "policy"},
 		Spec: v1alpha1.NodeRepairPolicySpec{
 			NodeSelector: metav1.LabelSelector{MatchLabels: map[string]string{"pool": "workers"}},
@@ -175,7 +175,7 @@ func TestWhatAPolicyDecides(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			w := newWard()
 			test.arrange(w)
-			d := decide(w.facts)
+			d := decide(w.situation)
 			var repair string
 			var drop []string
 			if d.repair != nil {
@@ -200,7 +200,7 @@ func TestAPolicysRepairAcceptsOnlyWhatThePolicyNames(t *testing.T) {
 		w.policy.Spec.Accept = accept
 		w.silent(1, 2*time.Hour)
 		w.made(1, v1alpha1.RepairRefused, time.Hour).Spec.Accept = []string{"local-data"}
-		r := repairFor(w.policy, decide(w.facts).repair)
+		r := repairFor(w.policy, decide(w.situation).repair)
 		if !slices.Equal(r.Spec.Accept, accept) || r.Spec.MinUptime.Duration != 20*time.Minute || r.Annotations[attemptAnnotation] != "2" {
 			t.Errorf("the NodeRepair is %+v with %v", r.Spec, r.Annotations)
 		}

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/session"
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/run/session"
 )
 
 // ownGates are those that the command line has no need of, since it runs outside the cluster
@@ -19,15 +19,15 @@ func (a *attempt) ownGates(ctx context.Context, s *session.Session) (finding.Lis
 	if err != nil {
 		return nil, err
 	}
-	findings := slices.Concat(keepsAPI(s.Snapshot, name, a.Access.Kubernetes.Host, s.Desired.Cluster.Endpoint.Value), stranded)
+	findings := slices.Concat(keepsAPI(s.Facts, name, a.Access.Kubernetes.Host, s.Desired.Cluster.Endpoint.Value), stranded)
 	if least := a.repair.Spec.MinUptime; least != nil {
-		findings.Add(upFor(s.Snapshot.Machine(name), least.Duration, s.Snapshot.Taken)...)
+		findings.Add(upFor(s.Facts.Machine(name), least.Duration, s.Facts.Taken)...)
 	}
 	return findings.On(name), nil
 }
 
 // keepsAPI refuses a control plane without which the controller would have no API server.
-func keepsAPI(seen *snapshot.Cluster, name string, endpoints ...string) finding.List {
+func keepsAPI(seen *facts.Cluster, name string, endpoints ...string) finding.List {
 	m := seen.Machine(name)
 	if !m.ControlPlane {
 		return nil
@@ -35,7 +35,7 @@ func keepsAPI(seen *snapshot.Cluster, name string, endpoints ...string) finding.
 	refuse := func(why string) finding.List {
 		return finding.List{finding.ControllerStranded.Errorf("%s, and the controller cannot finish a repair without Kubernetes", why).Fixf("talward repair %s", name)}
 	}
-	serves := func(other snapshot.Machine) bool {
+	serves := func(other facts.Machine) bool {
 		// A network policy may keep the controller from every API server's own port.
 		return other.Name != name && (other.ServesAPI || !seen.SeesAPIServers() && other.Etcd.Healthy())
 	}
@@ -52,7 +52,7 @@ func keepsAPI(seen *snapshot.Cluster, name string, endpoints ...string) finding.
 }
 
 // upFor goes by the oldest of the machine's services. Its Node says nothing new until its kubelet is back.
-func upFor(m snapshot.Machine, least time.Duration, now time.Time) finding.List {
+func upFor(m facts.Machine, least time.Duration, now time.Time) finding.List {
 	var up time.Duration
 	for _, program := range m.Programs {
 		if !program.Since.IsZero() {

@@ -21,13 +21,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/talward/talward/api/v1alpha1"
+	"github.com/talward/talward/internal/base/finding"
 	"github.com/talward/talward/internal/controller/report"
-	"github.com/talward/talward/internal/finding"
 )
 
 const policyKind = "NodeRepairPolicy"
 
-// policies has one worker, so that two policies cannot each start a repair on the same facts.
+// policies has one worker, so that two policies cannot each start a repair on the same situation.
 type policies struct{ *cluster }
 
 func addPolicy(m manager.Manager, c *cluster) error {
@@ -108,7 +108,7 @@ func (r *policies) Reconcile(ctx context.Context, request reconcile.Request) (re
 	return result, r.show(ctx, policy, d)
 }
 
-func (r *policies) gather(ctx context.Context, policy *v1alpha1.NodeRepairPolicy) (f facts, err error) {
+func (r *policies) gather(ctx context.Context, policy *v1alpha1.NodeRepairPolicy) (f situation, err error) {
 	var nodes corev1.NodeList
 	if err := r.client.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {
 		return f, err
@@ -118,7 +118,7 @@ func (r *policies) gather(ctx context.Context, policy *v1alpha1.NodeRepairPolicy
 	if err := r.fresh.List(ctx, &repairs); err != nil {
 		return f, err
 	}
-	f = facts{now: time.Now(), policy: policy, nodes: nodes.Items, repairs: repairs.Items}
+	f = situation{now: time.Now(), policy: policy, nodes: nodes.Items, repairs: repairs.Items}
 	_, err = r.Access.Talos(ctx)
 	f.noAccess = finding.From(err, finding.TalosAccess)
 	if f.records, err = r.records(ctx); err == nil {

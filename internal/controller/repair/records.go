@@ -15,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/talward/talward/api/v1alpha1"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/wait"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/wait"
 )
 
 const (

@@ -24,13 +24,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/talward/talward/api/v1alpha1"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/cluster/journal"
+	"github.com/talward/talward/internal/cluster/kube"
+	"github.com/talward/talward/internal/cluster/observe"
 	"github.com/talward/talward/internal/controller/ownpod"
 	"github.com/talward/talward/internal/controller/report"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/journal"
-	"github.com/talward/talward/internal/kube"
-	"github.com/talward/talward/internal/live"
-	"github.com/talward/talward/internal/observe"
+	"github.com/talward/talward/internal/run/live"
 )
 
 // finalizer is on a NodeRepair from before its first act until the journal has no entry of it.

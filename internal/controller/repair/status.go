@@ -17,12 +17,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/talward/talward/api/v1alpha1"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/wait"
 	"github.com/talward/talward/internal/controller/report"
-	"github.com/talward/talward/internal/event"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/live"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/wait"
+	"github.com/talward/talward/internal/execute/event"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
+	"github.com/talward/talward/internal/run/live"
 )
 
 const (

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/talward/talward/api/v1alpha1"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/shell"
-	"github.com/talward/talward/internal/spec"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/shell"
+	"github.com/talward/talward/internal/model/spec"
 )
 
 // onlyByHand are the risks that could cost the controller its API server, and with that its journal.

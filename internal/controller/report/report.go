@@ -17,8 +17,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/talward/talward/api/v1alpha1"
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/redact"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/redact"
 )
 
 // These keep a status small, whatever the cluster's size and whatever a node says.

@@ -16,13 +16,13 @@ import (
 	"go.yaml.in/yaml/v4"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/kube"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/secrets"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/talos"
-	"github.com/talward/talward/internal/yamlfile"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/yamlfile"
+	"github.com/talward/talward/internal/cluster/kube"
+	"github.com/talward/talward/internal/cluster/talos"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/model/secrets"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 )
 
 // Options say how to reach the cluster.
@@ -37,11 +37,11 @@ type Options struct {
 
 // machine is a node that answered.
 type machine struct {
-	snapshot.Machine
+	facts.Machine
 	config  *machineconfig.Config
 	members map[string][]string
 	// node is its Node, if Kubernetes has one.
-	node snapshot.Node
+	node facts.Node
 }
 
 type scanner struct {
@@ -117,7 +117,7 @@ func (s *scanner) readAt(ctx context.Context, address string) (*machine, error) 
 	}
 	ctx, cancel := context.WithTimeout(ctx, 3*s.Timeout)
 	defer cancel()
-	m := &machine{Machine: snapshot.Machine{Address: address}}
+	m := &machine{Machine: facts.Machine{Address: address}}
 	if err := conn.Read(ctx, &m.Machine); err != nil {
 		return nil, err
 	}
@@ -213,7 +213,7 @@ func short(name string) string {
 	return name
 }
 
-func (s *scanner) readKubernetes(ctx context.Context, plane *machine, bundle *secrets.Bundle) snapshot.Kubernetes {
+func (s *scanner) readKubernetes(ctx context.Context, plane *machine, bundle *secrets.Bundle) facts.Kubernetes {
 	credentials, err := bundle.KubernetesAdmin("talward", time.Hour)
 	var client *kube.Client
 	if err == nil {
@@ -221,7 +221,7 @@ func (s *scanner) readKubernetes(ctx context.Context, plane *machine, bundle *se
 		client, err = kube.New(plane.config.Get("cluster.controlPlane.endpoint").Text(), []string{own}, credentials, s.Timeout)
 	}
 	if err != nil {
-		return snapshot.Kubernetes{Problem: err.Error()}
+		return facts.Kubernetes{Problem: err.Error()}
 	}
 	defer client.Close()
 	return client.Read(ctx, "")

@@ -8,15 +8,15 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/sops"
+	"github.com/talward/talward/internal/base/version"
+	"github.com/talward/talward/internal/base/yamlfile"
 	"github.com/talward/talward/internal/importer"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/metadata"
-	"github.com/talward/talward/internal/schematic"
-	"github.com/talward/talward/internal/secrets"
-	"github.com/talward/talward/internal/sops"
-	"github.com/talward/talward/internal/version"
-	"github.com/talward/talward/internal/yamlfile"
+	"github.com/talward/talward/internal/model/secrets"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
+	"github.com/talward/talward/internal/nodeconfig/metadata"
+	"github.com/talward/talward/internal/nodeconfig/schematic"
 )
 
 // Read finds a cluster's nodes, and describes them so that the first plan is empty.

@@ -4,8 +4,8 @@ import (
 	"testing"
 
 	"github.com/talward/talward/internal/importer"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/schematic"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
+	"github.com/talward/talward/internal/nodeconfig/schematic"
 )
 
 func TestTheImportedImageIsTheOneThatTheNodeRuns(t *testing.T) {

@@ -7,12 +7,12 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/yamlfile"
 	"github.com/talward/talward/internal/importer"
-	"github.com/talward/talward/internal/kubelet"
-	"github.com/talward/talward/internal/metadata"
-	"github.com/talward/talward/internal/spec"
-	"github.com/talward/talward/internal/yamlfile"
+	"github.com/talward/talward/internal/model/spec"
+	"github.com/talward/talward/internal/nodeconfig/kubelet"
+	"github.com/talward/talward/internal/nodeconfig/metadata"
 )
 
 // describeNode takes from a worker's Node what its config cannot hold: roles, restricted labels,

@@ -16,10 +16,10 @@ import (
 	"github.com/joho/godotenv"
 	"go.yaml.in/yaml/v4"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/sops"
+	"github.com/talward/talward/internal/base/yamlfile"
 	"github.com/talward/talward/internal/importer"
-	"github.com/talward/talward/internal/sops"
-	"github.com/talward/talward/internal/yamlfile"
 )
 
 // environment is talhelper's variables.

@@ -8,11 +8,11 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/metadata"
-	"github.com/talward/talward/internal/schematic"
-	"github.com/talward/talward/internal/spec"
-	"github.com/talward/talward/internal/yamlfile"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/yamlfile"
+	"github.com/talward/talward/internal/model/spec"
+	"github.com/talward/talward/internal/nodeconfig/metadata"
+	"github.com/talward/talward/internal/nodeconfig/schematic"
 )
 
 // This file turns what it can of a node into talward's own fields. What it takes,

@@ -8,8 +8,8 @@ import (
 
 	"github.com/siderolabs/talos/pkg/machinery/constants"
 
-	"github.com/talward/talward/internal/finding"
-	"github.com/talward/talward/internal/render"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/project/render"
 )
 
 // A template of talhelper's reads the node's generated config, which a template of talward's

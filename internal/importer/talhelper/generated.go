@@ -9,12 +9,12 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/constants"
 	"go.yaml.in/yaml/v4"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/sops"
+	"github.com/talward/talward/internal/base/suggest"
+	"github.com/talward/talward/internal/base/yamlfile"
 	"github.com/talward/talward/internal/importer"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/sops"
-	"github.com/talward/talward/internal/suggest"
-	"github.com/talward/talward/internal/yamlfile"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 )
 
 // documentsSince is the contract from which talhelper writes network documents.

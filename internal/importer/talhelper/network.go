@@ -8,9 +8,9 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/yamlfile"
 	"github.com/talward/talward/internal/importer"
-	"github.com/talward/talward/internal/yamlfile"
 )
 
 // network returns the documents for networkInterfaces. The names that talhelper

@@ -15,10 +15,10 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/config/configloader"
 	"go.yaml.in/yaml/v4"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/yamlfile"
 	"github.com/talward/talward/internal/importer"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/yamlfile"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 )
 
 // addPatches gives a node its patches in talhelper's order: the fields, the group's

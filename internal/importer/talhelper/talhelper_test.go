@@ -6,10 +6,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/secrets"
-	"github.com/talward/talward/internal/testenv"
-	"github.com/talward/talward/internal/version"
+	"github.com/talward/talward/internal/base/version"
+	"github.com/talward/talward/internal/lab/testenv"
+	"github.com/talward/talward/internal/model/secrets"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 )
 
 func TestPatchesAreNamedForTheirContent(t *testing.T) {

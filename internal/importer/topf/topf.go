@@ -13,14 +13,14 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/talward/talward/internal/finding"
+	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/version"
+	"github.com/talward/talward/internal/base/yamlfile"
 	"github.com/talward/talward/internal/importer"
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/render"
-	"github.com/talward/talward/internal/schematic"
-	"github.com/talward/talward/internal/secrets"
-	"github.com/talward/talward/internal/version"
-	"github.com/talward/talward/internal/yamlfile"
+	"github.com/talward/talward/internal/model/secrets"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
+	"github.com/talward/talward/internal/nodeconfig/schematic"
+	"github.com/talward/talward/internal/project/render"
 )
 
 var (

@@ -5,12 +5,12 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/talward/talward/internal/machineconfig"
-	"github.com/talward/talward/internal/render"
-	"github.com/talward/talward/internal/secrets"
-	"github.com/talward/talward/internal/spec"
-	"github.com/talward/talward/internal/testenv"
-	"github.com/talward/talward/internal/version"
+	"github.com/talward/talward/internal/base/version"
+	"github.com/talward/talward/internal/lab/testenv"
+	"github.com/talward/talward/internal/model/secrets"
+	"github.com/talward/talward/internal/model/spec"
+	"github.com/talward/talward/internal/nodeconfig/machineconfig"
+	"github.com/talward/talward/internal/project/render"
 )
 
 func TestRealProjectsImportAndRender(t *testing.T) {

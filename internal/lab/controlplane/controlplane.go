@@ -25,8 +25,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/talward/talward/internal/base/wait"
 	"github.com/talward/talward/internal/lab/pki"
-	"github.com/talward/talward/internal/wait"
 )
 
 // Programs are those that the lab needs.

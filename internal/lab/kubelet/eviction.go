@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/talward/talward/internal/wait"
+	"github.com/talward/talward/internal/base/wait"
 )
 
 const systemCritical = 2_000_000_000

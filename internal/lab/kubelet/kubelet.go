@@ -24,8 +24,8 @@ import (
 	"k8s.io/client-go/util/keyutil"
 	kubeletconfig "k8s.io/kubelet/config/v1beta1"
 
+	"github.com/talward/talward/internal/base/wait"
 	"github.com/talward/talward/internal/lab/pki"
-	"github.com/talward/talward/internal/wait"
 )
 
 const (

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	clientretry "k8s.io/client-go/util/retry"
 
-	"github.com/talward/talward/internal/wait"
+	"github.com/talward/talward/internal/base/wait"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
-	"github.com/talward/talward/internal/wait"
+	"github.com/talward/talward/internal/base/wait"
 )
 
 // projects are the folders of CRDs. Of the Talos provider's two lines, this is the stable one.

@@ -27,7 +27,7 @@ import (
 
 	"github.com/talward/talward/internal/lab/controlplane"
 	"github.com/talward/talward/internal/lab/pki"
-	"github.com/talward/talward/internal/testenv"
+	"github.com/talward/talward/internal/lab/testenv"
 )
 
 // Context is the only context of the kubeconfig, and its current one.

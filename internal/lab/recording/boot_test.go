@@ -4,14 +4,14 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/talward/talward/internal/snapshot"
+	"github.com/talward/talward/internal/model/facts"
 )
 
 func TestTalwardReadsWhereRealMachinesBootedFrom(t *testing.T) {
-	const yes, no = snapshot.Yes, snapshot.No
-	for boot, want := range map[string]struct{ fromDisk, kexec, finished snapshot.Answer }{
-		"kexec":    {yes, yes, snapshot.Unknown},
-		"firmware": {yes, no, snapshot.Unknown},
+	const yes, no = facts.Yes, facts.No
+	for boot, want := range map[string]struct{ fromDisk, kexec, finished facts.Answer }{
+		"kexec":    {yes, yes, facts.Unknown},
+		"firmware": {yes, no, facts.Unknown},
 		"medium":   {no, no, no},
 	} {
 		t.Run(boot, func(t *testing.T) {

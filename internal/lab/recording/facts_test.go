@@ -21,22 +21,22 @@ import (
 	kuberuntime "k8s.io/apimachinery/pkg/runtime"
 )
 
-// facts is a recording as flat text: a key such as "disks vda Serial" for each field that talward
+// answers is a recording as flat text: a key such as "disks vda Serial" for each field that talward
 // reads and that is not zero. The machine's name and addresses are replaced by their parts.
-type facts map[string]string
+type answers map[string]string
 
 const present = "present"
 
 type flattener struct {
 	usage
-	facts facts
+	facts answers
 	parts func(string) string
 }
 
 // factsOf flattens the answer to one probe. whole is the same machine, with what a partial recording lacks.
-func factsOf(t *testing.T, u usage, p probe, r, whole *Recording) facts {
+func factsOf(t *testing.T, u usage, p probe, r, whole *Recording) answers {
 	t.Helper()
-	f := flattener{usage: u, facts: facts{}, parts: partsOf(whole)}
+	f := flattener{usage: u, facts: answers{}, parts: partsOf(whole)}
 	if refused, ok := r.Refusals[p.name]; ok {
 		f.set(p.name+" refusal", refused.Code.String()+": "+refused.Message)
 		return f.facts

@@ -20,13 +20,13 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/resources/network"
 	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
 
+	"github.com/talward/talward/internal/base/wait"
+	"github.com/talward/talward/internal/cluster/talos"
 	"github.com/talward/talward/internal/lab"
 	"github.com/talward/talward/internal/lab/controlplane"
-	"github.com/talward/talward/internal/render"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/talos"
-	"github.com/talward/talward/internal/testenv"
-	"github.com/talward/talward/internal/wait"
+	"github.com/talward/talward/internal/lab/testenv"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/project/render"
 )
 
 // otherRecordings names a folder of states to compare the lab with, in place of testdata.
@@ -176,10 +176,10 @@ pools:
 // bringAbout takes a blank twin to its state, and records it.
 func (s site) bringAbout(t *testing.T, w twin) *Recording {
 	config := s.desired.Node(w.state).Bytes
-	act := func(what string, ready func(snapshot.Machine) bool, call func(*talos.Conn, context.Context) error) {
+	act := func(what string, ready func(facts.Machine) bool, call func(*talos.Conn, context.Context) error) {
 		t.Helper()
 		must(t, wait.Until(t.Context(), 2*time.Minute, nil, func(ctx context.Context) (string, error) {
-			m := snapshot.Machine{ControlPlane: w.role().IsControlPlane()}
+			m := facts.Machine{ControlPlane: w.role().IsControlPlane()}
 			conn, err := s.dialer.Dial(ctx, w.address)
 			if err == nil {
 				defer conn.Close()
@@ -191,8 +191,8 @@ func (s site) bringAbout(t *testing.T, w twin) *Recording {
 			return "", call(conn, ctx)
 		}))
 	}
-	at := func(stage runtime.MachineStage) func(snapshot.Machine) bool {
-		return func(m snapshot.Machine) bool {
+	at := func(stage runtime.MachineStage) func(facts.Machine) bool {
+		return func(m facts.Machine) bool {
 			// Talos is ready before it has heard of any static pod.
 			waits := m.ControlPlane && stage == runtime.MachineStageRunning && slices.ContainsFunc(controlplane.Programs, func(name string) bool { return !m.Programs[name].Healthy })
 			return m.Stage == stage.String() && len(m.Unmet) == 0 && !waits
@@ -208,7 +208,7 @@ func (s site) bringAbout(t *testing.T, w twin) *Recording {
 	}
 	switch w.state {
 	case ControlPlane:
-		act("be bootstrapped", func(m snapshot.Machine) bool { return m.Programs["cri"].Healthy }, (*talos.Conn).Bootstrap)
+		act("be bootstrapped", func(m facts.Machine) bool { return m.Programs["cri"].Healthy }, (*talos.Conn).Bootstrap)
 	case Removed:
 		act("be reset", at(runtime.MachineStageRunning), func(conn *talos.Conn, ctx context.Context) error {
 			return conn.Reset(ctx, talos.Wipe{Volumes: []string{"STATE", "EPHEMERAL"}})

@@ -15,20 +15,20 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/constants"
 	"github.com/siderolabs/talos/pkg/machinery/resources/network"
 
-	"github.com/talward/talward/internal/discover"
-	"github.com/talward/talward/internal/disk"
+	"github.com/talward/talward/internal/cluster/observe"
+	"github.com/talward/talward/internal/cluster/talos"
+	"github.com/talward/talward/internal/inspect/discover"
 	"github.com/talward/talward/internal/lab/controlplane"
 	"github.com/talward/talward/internal/lab/pki"
-	"github.com/talward/talward/internal/observe"
-	"github.com/talward/talward/internal/snapshot"
-	"github.com/talward/talward/internal/spec"
-	"github.com/talward/talward/internal/talos"
-	"github.com/talward/talward/internal/testenv"
+	"github.com/talward/talward/internal/lab/testenv"
+	"github.com/talward/talward/internal/model/facts"
+	"github.com/talward/talward/internal/model/spec"
+	"github.com/talward/talward/internal/nodeconfig/disk"
 )
 
 // seen is a recording as talward observed it.
 type seen struct {
-	snapshot.Machine
+	facts.Machine
 	observer *observe.Observer
 	node     *spec.Node
 }
@@ -65,7 +65,7 @@ pools:
 
 func (s seen) visit(t *testing.T, use func(context.Context, *talos.Conn)) {
 	t.Helper()
-	must(t, s.observer.Visit(t.Context(), s.node, func(ctx context.Context, _ snapshot.Machine, conn *talos.Conn) error {
+	must(t, s.observer.Visit(t.Context(), s.node, func(ctx context.Context, _ facts.Machine, conn *talos.Conn) error {
 		use(ctx, conn)
 		return nil
 	}))
@@ -99,40 +99,40 @@ func TestTalwardReadsWhatTalosAnswered(t *testing.T) {
 }
 
 func (want expected) stateIs(t *testing.T, state string, s seen) {
-	access, stage := snapshot.Configured, snapshot.StageRunning
+	access, stage := facts.Configured, facts.StageRunning
 	switch state {
 	case Maintenance, Removed:
-		access, stage = snapshot.Maintenance, snapshot.StageMaintenance
+		access, stage = facts.Maintenance, facts.StageMaintenance
 	case Installing:
 		stage = "installing"
 	}
 	same(t, "access", s.Access, access)
 	same(t, "stage", s.Stage, stage)
-	same(t, "settled", s.Settled(), stage == snapshot.StageRunning)
+	same(t, "settled", s.Settled(), stage == facts.StageRunning)
 	same(t, "unmet conditions", len(s.Unmet), 0)
 	same(t, "version", s.TalosVersion.String(), cmp.Or(want.talos, recordedTalos))
-	same(t, "has a boot id", len(s.BootID) == 36, access == snapshot.Configured)
-	same(t, "has a config", len(s.Active.Bytes) > 0, access == snapshot.Configured)
-	if stage == snapshot.StageRunning {
+	same(t, "has a boot id", len(s.BootID) == 36, access == facts.Configured)
+	same(t, "has a config", len(s.Active.Bytes) > 0, access == facts.Configured)
+	if stage == facts.StageRunning {
 		same(t, "booted with a UKI", s.BootedWithUKI, state != FailedInstall)
 	}
 	if state == FailedInstall {
-		same(t, "booted from its disk, and finished its install", []snapshot.Answer{s.BootedFromDisk(), s.InstallFinished()}, []snapshot.Answer{snapshot.No, snapshot.No})
-	} else if stage == snapshot.StageRunning {
+		same(t, "booted from its disk, and finished its install", []facts.Answer{s.BootedFromDisk(), s.InstallFinished()}, []facts.Answer{facts.No, facts.No})
+	} else if stage == facts.StageRunning {
 		// Without the firmware's files in the recording this stays unknown, which must not count against the node.
-		same(t, "is taken to run from its boot medium", s.BootedFromDisk() == snapshot.No, false)
-		same(t, "is known to run from its disk", s.BootedFromDisk() == snapshot.Yes, s.Boot.Kexec != snapshot.Unknown)
+		same(t, "is taken to run from its boot medium", s.BootedFromDisk() == facts.No, false)
+		same(t, "is known to run from its disk", s.BootedFromDisk() == facts.Yes, s.Boot.Kexec != facts.Unknown)
 	}
 }
 
 func (want expected) identityIs(t *testing.T, _ string, s seen) {
-	same(t, "identity", s.Identity, snapshot.Identity{UUID: want.uuid, Serial: want.serial, Product: board, MACs: []string{want.mac}})
+	same(t, "identity", s.Identity, facts.Identity{UUID: want.uuid, Serial: want.serial, Product: board, MACs: []string{want.mac}})
 	if s.Settled() {
 		same(t, "node name", s.NodeName, want.name)
 	}
 }
 
-func paths(disks []snapshot.Disk) (found []string) {
+func paths(disks []facts.Disk) (found []string) {
 	for _, d := range disks {
 		found = append(found, d.Path)
 	}
@@ -177,7 +177,7 @@ func (want expected) contentsAre(t *testing.T, _ string, s seen) {
 }
 
 func (want expected) volumesAre(t *testing.T, state string, s seen) {
-	if s.Access != snapshot.Configured {
+	if s.Access != facts.Configured {
 		return
 	}
 	ephemeral, on := s.Volumes["EPHEMERAL"], ""
@@ -196,12 +196,12 @@ func (want expected) volumesAre(t *testing.T, state string, s seen) {
 	if state == Installing {
 		// Talos calls the folders in /var ready, though there is no /var yet.
 		s.visit(t, func(ctx context.Context, conn *talos.Conn) { conn.ReadTraces(ctx, &s.Machine) })
-		same(t, "traces", s.Traces, snapshot.Traces{})
+		same(t, "traces", s.Traces, facts.Traces{})
 	}
 }
 
 func (want expected) networkIs(t *testing.T, state string, s seen) {
-	links, held := map[string]snapshot.Link{}, []string{}
+	links, held := map[string]facts.Link{}, []string{}
 	for _, link := range s.Network.Links {
 		links[link.Name] = link
 		same(t, link.Name+" is a port", link.Physical, link.Name == port)
@@ -209,10 +209,10 @@ func (want expected) networkIs(t *testing.T, state string, s seen) {
 	}
 	same(t, "the port", []any{links[port].MAC, links[port].Up, links[port].Carrier, links[port].MTU}, []any{want.mac, true, true, uint32(1500)})
 	forPods := netip.MustParsePrefix(constants.HostDNSAddress + "/32")
-	same(t, "lo has the resolver's address", slices.Contains(links["lo"].Addresses, forPods), s.Access == snapshot.Configured)
+	same(t, "lo has the resolver's address", slices.Contains(links["lo"].Addresses, forPods), s.Access == facts.Configured)
 
 	// The report is what an operator copies addresses from.
-	s.Access = snapshot.Maintenance
+	s.Access = facts.Maintenance
 	for _, link := range discover.Summarise([]discover.Reading{{Target: discover.Target{Address: s.Address}, Machine: s.Machine}}, nil).Machines[0].Links {
 		held = append(held, link.Addresses...)
 	}
@@ -224,13 +224,13 @@ func (want expected) networkIs(t *testing.T, state string, s seen) {
 	same(t, "the node's addresses", held, addresses)
 
 	router := netip.MustParseAddr(gateway)
-	var defaults []snapshot.Route
+	var defaults []facts.Route
 	for _, route := range s.Network.Routes {
 		if same(t, "a route of another table", route.Link == "lo" || route.Destination.IsSingleIP(), false); route.Destination.Bits() == 0 {
 			defaults = append(defaults, route)
 		}
 	}
-	same(t, "default routes", defaults, []snapshot.Route{{Destination: netip.MustParsePrefix("0.0.0.0/0"), Gateway: router, Link: port, Metric: 1024}})
+	same(t, "default routes", defaults, []facts.Route{{Destination: netip.MustParsePrefix("0.0.0.0/0"), Gateway: router, Link: port, Metric: 1024}})
 	same(t, "resolvers", s.Network.Resolvers, []netip.Addr{router})
 	same(t, "time servers", s.Network.TimeServers, []string{gateway})
 }
@@ -246,7 +246,7 @@ func services(s seen) []string {
 }
 
 func (want expected) programsAre(t *testing.T, state string, s seen) {
-	if s.Access != snapshot.Configured {
+	if s.Access != facts.Configured {
 		return
 	}
 	names := services(s)
@@ -278,14 +278,14 @@ func (want expected) etcdIs(t *testing.T, _ string, s seen) {
 	}
 	same(t, "members", got, members)
 	same(t, "etcd's problem", s.Etcd.Problem, "")
-	same(t, "the leader is a member", slices.ContainsFunc(s.Etcd.Members, func(m snapshot.Member) bool { return m.ID == s.Etcd.Leader }), true)
+	same(t, "the leader is a member", slices.ContainsFunc(s.Etcd.Members, func(m facts.Member) bool { return m.ID == s.Etcd.Leader }), true)
 }
 
 func (want expected) vitalsAre(t *testing.T, state string, s seen) {
 	if !s.Settled() || state == FailedInstall {
 		return
 	}
-	v := s.observer.Vitals(t.Context(), &snapshot.Cluster{Machines: []snapshot.Machine{s.Machine}}).Machines[s.Name]
+	v := s.observer.Vitals(t.Context(), &facts.Cluster{Machines: []facts.Machine{s.Machine}}).Machines[s.Name]
 	// That file has a private key, so no recording has it.
 	same(t, "what could not be read", slices.Collect(maps.Keys(v.Unread)), []string{"the kubelet's certificate"})
 	same(t, "memory is in bytes", v.Memory > 1<<30 && v.Memory < 1<<36 && v.MemoryAvailable > v.Memory/10 && v.MemoryAvailable < v.Memory, true)
@@ -305,7 +305,7 @@ func (want expected) vitalsAre(t *testing.T, state string, s seen) {
 	}
 	same(t, "filesystems", mounted, folders)
 	for _, service := range v.Services {
-		if service.State == "Running" && service.Healthy == snapshot.Yes && service.LastEvent == "Health check successful" {
+		if service.State == "Running" && service.Healthy == facts.Yes && service.LastEvent == "Health check successful" {
 			running = append(running, service.ID)
 		}
 	}
@@ -313,11 +313,11 @@ func (want expected) vitalsAre(t *testing.T, state string, s seen) {
 
 	s.visit(t, func(ctx context.Context, conn *talos.Conn) {
 		conn.ReadTraces(ctx, &s.Machine)
-		same(t, "has a mon's data", conn.HoldsMon(ctx), snapshot.No)
+		same(t, "has a mon's data", conn.HoldsMon(ctx), facts.No)
 		same(t, "an installer runs", check(conn.Installing(ctx))(t), false)
 	})
-	same(t, "has joined", s.Traces.Joined, snapshot.Yes)
-	same(t, "has etcd's data", s.Traces.EtcdData == snapshot.Yes, s.ControlPlane)
+	same(t, "has joined", s.Traces.Joined, facts.Yes)
+	same(t, "has etcd's data", s.Traces.EtcdData == facts.Yes, s.ControlPlane)
 }
 
 func (want expected) pagesAre(t *testing.T, state string, s seen) {
@@ -327,11 +327,11 @@ func (want expected) pagesAre(t *testing.T, state string, s seen) {
 		if err != nil && (!strings.Contains(err.Error(), Unrecorded) || !strings.Contains(err.Error(), "1048576kB")) {
 			t.Fatal(err)
 		}
-		pages := snapshot.Pages{}
+		pages := facts.Pages{}
 		if state == WorkerTuned {
-			pages = snapshot.Pages{Total: hugePages, Free: hugePages, Sized: true, Written: hugePages}
+			pages = facts.Pages{Total: hugePages, Free: hugePages, Sized: true, Written: hugePages}
 		}
-		got, exists := host.Pages[snapshot.PagePool{Size: 2 << 20}]
+		got, exists := host.Pages[facts.PagePool{Size: 2 << 20}]
 		same(t, "2Mi pages", []any{got, exists}, []any{pages, true})
 		same(t, "one NUMA node, with its memory in bytes", len(host.NUMANodes) == 1 && host.NUMANodes[0].Memory > 1<<30, true)
 	})
@@ -365,7 +365,7 @@ func TestTalwardTellsWhereAnAddressIsFrom(t *testing.T) {
 				All[*network.PlatformConfig](r)[0].TypedSpec().Operators = []network.OperatorSpecSpec{{Operator: test.operator, LinkName: test.link}}
 			}
 			links := observed(t, r).Network.Links
-			link := links[slices.IndexFunc(links, func(l snapshot.Link) bool { return l.Name == port })]
+			link := links[slices.IndexFunc(links, func(l facts.Link) bool { return l.Name == port })]
 			same(t, "from the platform", link.FromPlatform, test.platform)
 			same(t, "from the command line", link.FromCmdline, test.cmdline)
 		})

@@ -19,7 +19,7 @@ import (
 	"google.golang.org/protobuf/types/known/anypb"
 
 	"github.com/talward/talward/internal/lab/pki"
-	"github.com/talward/talward/internal/testenv"
+	"github.com/talward/talward/internal/lab/testenv"
 )
 
 func check[T any](value T, err error) func(*testing.T) T {

@@ -21,7 +21,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/talward/talward/internal/wait"
+	"github.com/talward/talward/internal/base/wait"
 )
 
 const (
