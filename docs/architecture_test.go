@@ -42,7 +42,7 @@ var (
 )
 
 func TestImportsPointDownTheTableOfPackages(t *testing.T) {
-	_, section, _ := strings.Cut(string(read(t, "architecture.md")), "\n## Packages\n")
+	_, section, _ := strings.Cut(string(read(t, "contributing/architecture.md")), "\n## Packages\n")
 	section, _, _ = strings.Cut(section, "\n## ")
 	place := map[string]int{"cmd": 0}
 	for _, row := range layerRow.FindAllStringSubmatch(section, -1) {

@@ -16,7 +16,7 @@ const referenceHead = `<!-- Made from internal/cli by make generate. Do not edit
 
 # Command reference
 
-This is what ` + "`talward COMMAND --help`" + ` says. [Commands](commands.md) has the exit codes and the JSON output. Every
+This is what ` + "`talward COMMAND --help`" + ` says. [Output](output.md) has the exit codes and the JSON output. Every
 command takes these flags:
 
 `
@@ -57,5 +57,5 @@ func TestTheCommandReferenceIsCurrent(t *testing.T) {
 	page.WriteString(referenceHead)
 	flagTable(&page, root.PersistentFlags())
 	describe(&page, root)
-	generated(t, "command-reference.md", []byte(strings.TrimSuffix(page.String(), "\n")))
+	generated(t, "reference/commands.md", []byte(strings.TrimSuffix(page.String(), "\n")))
 }

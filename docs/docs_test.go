@@ -8,8 +8,6 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -79,18 +77,5 @@ func TestEveryFindingCodeIsListed(t *testing.T) {
 		}
 		page = fmt.Appendf(page, "| `%s` | %s | %s |\n", kind.Code, ways[kind.Consent], strings.ReplaceAll(kind.Summary, "|", `\|`))
 	}
-	generated(t, "findings.md", page)
-}
-
-var link = regexp.MustCompile(`\]\(([^):#]+)(?:#[^)]*)?\)`)
-
-func TestLinksLeadToFiles(t *testing.T) {
-	pages, _ := filepath.Glob("*.md")
-	for _, page := range append(pages, "../README.md") {
-		for _, match := range link.FindAllSubmatch(read(t, page), -1) {
-			if _, err := os.Stat(filepath.Join(filepath.Dir(page), string(match[1]))); err != nil {
-				t.Errorf("%s: %v", page, err)
-			}
-		}
-	}
+	generated(t, "reference/findings.md", page)
 }

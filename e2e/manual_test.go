@@ -26,8 +26,7 @@ var fence = regexp.MustCompile("(?ms)^( *)```(\\S[^\n]*)\n(.*?)^ *```$")
 
 func examples(t *testing.T, language string) (found []example) {
 	t.Helper()
-	pages, _ := filepath.Glob("../docs/*.md")
-	for _, page := range append(pages, "../README.md") {
+	for _, page := range testenv.ManualPages("..") {
 		data, err := os.ReadFile(page)
 		if err != nil {
 			t.Fatal(err)
@@ -36,7 +35,7 @@ func examples(t *testing.T, language string) (found []example) {
 		for _, at := range fence.FindAllStringSubmatchIndex(text, -1) {
 			indent, info, body := text[at[2]:at[3]], strings.Fields(text[at[4]:at[5]]), text[at[6]:at[7]]
 			if info[0] == language {
-				where := fmt.Sprint(filepath.Base(page), ":", 1+strings.Count(text[:at[0]], "\n"))
+				where := fmt.Sprint(strings.TrimPrefix(page, "../"), ":", 1+strings.Count(text[:at[0]], "\n"))
 				found = append(found, example{where, strings.ReplaceAll("\n"+body, "\n"+indent, "\n")[1:], info[1:]})
 			}
 		}

@@ -38,6 +38,7 @@ pools:
 // exampleFiles are those that examples name.
 var exampleFiles = map[string]string{
 	"network.yaml.tpl": "", "patches/time.yaml": "", "patches/all/a.yaml": "", "patches/net-a.yaml": "", "join-token": "abcdef.0123456789abcdef",
+	"manifests/cilium.yaml": "apiVersion: v1\nkind: ServiceAccount\nmetadata: {name: cilium, namespace: kube-system}\n",
 }
 
 // places says where in the cluster file each sort of example goes, and what it needs around it.
