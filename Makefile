@@ -29,14 +29,14 @@ race: tools ## Run every test under the race detector
 mutate: tools ## Take each safety gate out in turn, and see a test fail
 	go run ./scripts/mutate $(GATES)
 
-bench: build ## Measure against the targets in docs/performance.md
+bench: build ## Measure against the targets in docs/contributing/figures.md
 	@scripts/tools.sh $(LAB_PROGRAMS)
 	go run ./bench $(PARTS)
 
 SWEEP ?= all
 SOAK  ?= 30m
 
-sweep: tools ## Crash a fresh operation at each step and each write; see docs/testing.md
+sweep: tools ## Crash a fresh operation at each step and each write; see docs/contributing/testing.md
 	TALWARD_REQUIRE_PROGRAMS=1 TALWARD_SWEEP='$(SWEEP)' go test -vet=off -count=1 -v -timeout 0 -parallel 5 -run '^TestSweep$$' ./e2e
 
 soak: tools ## Play random histories of faults for SOAK, 30 minutes by default
@@ -48,7 +48,7 @@ LOGS ?= .real/$(shell date -u +%Y%m%dT%H%M%SZ)
 
 # Each variable is the flag of that name in lower case. With exec the test is make's own
 # child, and so ends with it however make ends.
-real: ## Run the stories on real Talos under QEMU, as root; see docs/real-talos.md
+real: ## Run the stories on real Talos under QEMU, as root; see docs/contributing/real-talos.md
 	@scripts/tools.sh talosctl kubectl
 	go build -o bin/ ./cmd/talward
 	go test -vet=off -c -o bin/stories.test ./stories

@@ -1,6 +1,6 @@
 //go:build linux
 
-// Command bench measures the built programs against the targets in docs/performance.md,
+// Command bench measures the built programs against the targets in docs/contributing/figures.md,
 // and prints a table in Markdown. Run it with make bench, on a quiet machine.
 package main
 

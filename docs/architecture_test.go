@@ -29,7 +29,7 @@ func goList(t *testing.T, field string) map[string][]string {
 
 func TestTheArchitectureNamesEveryFolder(t *testing.T) {
 	const most = 18
-	page := string(read(t, "architecture.md"))
+	page := string(read(t, "contributing/architecture.md"))
 	folders, err := os.ReadDir("../internal")
 	if err != nil || len(folders) > most {
 		t.Errorf("internal has %d folders, and may have %d: %v", len(folders), most, err)

@@ -8,7 +8,7 @@ import (
 	"github.com/talward/talward/internal/lab/recording"
 )
 
-// Exit codes, as docs/commands.md gives them.
+// Exit codes, as docs/reference/output.md gives them.
 const (
 	exitFailure = 1
 	exitChanges = 2

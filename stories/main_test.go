@@ -2,7 +2,7 @@
 // machines under QEMU. A story runs the talward program as a user would. It is judged by
 // talosctl, kubectl and what is on the data disks, never by talward's own report.
 //
-// go test ./stories uses the lab, and make real the machines: see docs/real-talos.md.
+// go test ./stories uses the lab, and make real the machines: see docs/contributing/real-talos.md.
 package stories
 
 import (

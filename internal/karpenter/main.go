@@ -51,7 +51,7 @@ const usage = `talward-karpenter is Karpenter with a provider for Talos on Hetzn
   talward-karpenter crds        print the CRDs of the Karpenter that is built in
   talward-karpenter version     print its version
 
-The provider's other settings are in docs/karpenter.md. The flags are Karpenter's own:
+The provider's other settings are in docs/reference/karpenter.md. The flags are Karpenter's own:
 
 `
 

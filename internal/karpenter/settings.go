@@ -24,7 +24,7 @@ const (
 	ZoneDatacenter ZoneStyle = "datacenter"
 )
 
-// Settings are the provider's own. docs/karpenter.md describes them.
+// Settings are the provider's own. docs/reference/karpenter.md describes them.
 type Settings struct {
 	Token, Endpoint, Cluster string
 	BindAddress              string

@@ -185,7 +185,7 @@ func hardwareFor(node *spec.Node, machines Machines) (Hardware, error) {
 		Installer:    cmp.Or(own.Installer, shared.Installer),
 		Platform:     cmp.Or(own.Platform, shared.Platform, node.Image.Platform.Value, metal),
 		SecureBoot:   cmp.Or(own.SecureBoot, shared.SecureBoot, &node.Image.SecureBoot.Value),
-		DHCPHostname: own.DHCPHostname,
+		DHCPHostname: cmp.Or(own.DHCPHostname, shared.DHCPHostname),
 		Timings: Timings{
 			// talosctl reboot --wait misses a machine that is back within a second.
 			Boot:        cmp.Or(own.Timings.Boot, shared.Timings.Boot, time.Second),

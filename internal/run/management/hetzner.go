@@ -61,7 +61,7 @@ func (p *Pools) readHetzner(ctx context.Context, whole bool) (pools []*facts.Poo
 
 // notReady says what the cluster lacks to take a pool.
 func notReady(k *facts.KarpenterState, pool string) error {
-	install := fmt.Sprintf("install Hetzner's cloud controller and the talward-karpenter chart (docs/hetzner.md)\n%s\nthen: talward apply --pool %s", hetznerpool.ChartValue(pool), pool)
+	install := fmt.Sprintf("install Hetzner's cloud controller and the talward-karpenter chart (docs/how-to/hetzner.md)\n%s\nthen: talward apply --pool %s", hetznerpool.ChartValue(pool), pool)
 	switch {
 	case k.Problem != "":
 		return finding.PoolWaiting.Errorf("pool %s is left out until Kubernetes can be read: %s", pool, k.Problem).Fixf("once the cluster is up, if it has no Karpenter yet, %s", install)
