@@ -41,22 +41,26 @@ func (a *app) kubeconfigCommand() *cobra.Command {
 				return nil, err
 			}
 			name, user := cluster.Name.Value, "admin@"+cluster.Name.Value
+			admin := &clientcmdapi.AuthInfo{ClientCertificateData: credentials.Certificate, ClientKeyData: credentials.Key}
 			return clientcmd.Write(clientcmdapi.Config{
 				Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: cluster.Endpoint.Value, CertificateAuthorityData: credentials.CA}},
-				AuthInfos:      map[string]*clientcmdapi.AuthInfo{user: {ClientCertificateData: credentials.Certificate, ClientKeyData: credentials.Key}},
+				AuthInfos:      map[string]*clientcmdapi.AuthInfo{user: admin},
 				Contexts:       map[string]*clientcmdapi.Context{user: {Cluster: name, AuthInfo: user, Namespace: "default"}},
 				CurrentContext: user,
 			})
 		})
 }
 
-func (a *app) accessCommand(name, short, details string, issue func(*spec.Cluster, *secrets.Bundle, time.Duration) ([]byte, error)) *cobra.Command {
+func (a *app) accessCommand(
+	name, short, details string, issue func(*spec.Cluster, *secrets.Bundle, time.Duration) ([]byte, error),
+) *cobra.Command {
 	var lifetime time.Duration
 	command := &cobra.Command{
 		Use:   name,
 		Short: short,
 		Long: short + ", with a new certificate made from the secrets.\n" + details +
-			"\n\nIt contacts no machine. The output is a credential: a file that it is redirected\nto gets mode 0600, and Git is told to ignore it.",
+			"\n\nIt contacts no machine. The output is a credential: if redirected to a file,\n" +
+			"that file gets mode 0600, and Git is told to ignore it.",
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			if lifetime <= 0 {

@@ -42,27 +42,27 @@ func (o *changeOptions) register(a *app, command *cobra.Command) {
 func (o *changeOptions) registerFlags(command *cobra.Command) {
 	o.acceptance.register(command)
 	flags := command.Flags()
-	flags.DurationVar(&o.timeout, "timeout", session.DefaultWait, "how long each wait may take: a gate, a drain, a boot")
-	flags.BoolVarP(&o.yes, "yes", "y", false, "do not ask; required without a terminal")
+	flags.DurationVar(&o.timeout, "timeout", session.DefaultWait, "time limit for each wait: safety check, drain, boot")
+	flags.BoolVarP(&o.yes, "yes", "y", false, "skip confirmation; required without a terminal")
 	flags.BoolVar(&o.dryRun, "dry-run", false, "stop after showing the plan")
-	flags.StringVar(&o.talosconfig, "talosconfig", "", "use this file's certificate for the Talos API, and not one made from the secrets")
+	flags.StringVar(&o.talosconfig, "talosconfig", "", talosconfigHelp)
 }
 
 func (a *app) applyCommand() *cobra.Command {
 	options := changeOptions{withPools: true}
 	command := &cobra.Command{
 		Use:   "apply [NODE...]",
-		Short: "Install blank machines and roll out changes",
-		Long: `Show the plan, ask, and carry it out. Machines in maintenance mode are installed,
-etcd is bootstrapped if there has never been a cluster, and changes roll out: control
-planes one at a time, then each pool by its maxUnavailable, its first node alone.
-Pools that list no nodes come last. A Hetzner pool's objects and worker config are written
-to the cluster itself, and a Cluster API pool's objects to the management cluster, where
-old templates are deleted. It does not wait for their machines.
+		Short: "Install new machines and roll out changes",
+		Long: `Show the plan, ask for confirmation, and apply it: install machines in maintenance mode,
+bootstrap etcd if the cluster is new, and roll out changes. Control planes go one at a
+time. In each pool, one node goes first, then maxUnavailable at a time. Hetzner and
+Cluster API pools come last. A Hetzner pool's objects and worker config are written to the
+cluster itself, and a Cluster API pool's objects to the management cluster, where old
+templates are deleted. It does not wait for their machines.
 
-It stops at the first node that fails. After that or after Ctrl-C, the same command
-carries on. It never removes or wipes an installed node. A new Talos version, image or
-Kubernetes version in the file is an upgrade.
+It stops at the first node that fails. After a failure or Ctrl-C, rerun it to resume. It
+never removes or wipes an installed node. To upgrade, change the Talos version, image or
+Kubernetes version in the cluster file.
 
 ` + exitCodesHelp,
 		RunE: func(command *cobra.Command, names []string) error {
@@ -77,12 +77,12 @@ func (a *app) rebootCommand() *cobra.Command {
 	var options changeOptions
 	command := &cobra.Command{
 		Use:   "reboot NODE...",
-		Short: "Reboot nodes without losing quorum or breaking a disruption budget",
-		Long: `For each node: check that etcd can spare it, hand over leadership, cordon, drain,
-reboot, wait for a new boot that is running and Ready, and uncordon.
+		Short: "Reboot nodes without losing quorum or violating a PodDisruptionBudget",
+		Long: `For each node: check that etcd keeps quorum, transfer etcd leadership, cordon, drain,
+reboot, wait until the node has rebooted and is Ready, and uncordon.
 
-It applies no config, and leaves a cordon that someone else placed. After Ctrl-C, the
-same command carries on without rebooting a node twice.
+It applies no config, and keeps a cordon that someone else placed. After Ctrl-C, rerun it
+to resume: no node is rebooted twice.
 
 ` + exitCodesHelp,
 		RunE: func(command *cobra.Command, names []string) error {

@@ -32,14 +32,14 @@ func (a *app) discoverCommand() *cobra.Command {
 entry for each, however many addresses it answers on. An ADDRESS is an IP address, a
 host name, a prefix or a range, up to 4096 addresses in all.
 
-With --nodes it prints an entry for each machine, to paste under a pool's nodes. The
-entry names the box by UUID, serial or MAC, and its smallest free disk by serial.
+With --nodes it prints an entry for each machine, to paste under a pool's nodes. The entry
+identifies the machine by UUID, serial or MAC, and its smallest free disk by serial.
 
-It asks no address that you do not name, changes nothing, and needs neither a cluster
-file nor secrets. With a cluster file, it says which machines are already its nodes.
+It contacts only the addresses given, changes nothing, and needs neither a cluster file
+nor secrets. With a cluster file, it says which machines are already its nodes.
 
-Silence in a range is not reported. Silence at an address named by itself is a warning,
-or exit code 1 if nothing answered at all.`,
+Addresses in a range that do not answer are not reported. A single address that does not
+answer is a warning, or exit code 1 if nothing answered at all.`,
 		Example: `  talward discover 192.0.2.0/24
   talward discover 192.0.2.10-40 rack2-top.example.com --nodes`,
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -107,6 +107,6 @@ func (a *app) nodesAtHand(ctx context.Context, required bool) ([]*spec.Node, fin
 		return nil, findings
 	}
 	first := findings.Errors()[0]
-	return nil, finding.List{first.Code.Notef("machines are not matched with the cluster file's nodes, because it does not load: %s", first.Message).
-		At(first.Source).Fixf("talward check")}
+	return nil, finding.List{first.Code.Notef("machines are not matched with the cluster file's nodes, "+
+		"because it does not load: %s", first.Message).At(first.Source).Fixf("talward check")}
 }

@@ -24,15 +24,15 @@ func (a *app) doctorCommand() *cobra.Command {
 a node has not joined, and look for what earlier runs left behind. Causes come first, and
 the symptoms that they explain are left out.
 
-It also says why an HCloudNodeClass is not ready, and where a server of Karpenter's is
-stuck. Such a server can be named as a node is.
+It also says why an HCloudNodeClass is not ready, and where a Karpenter server is stuck.
+NODE may name such a server.
 
 It changes nothing and takes no lock. It works while Kubernetes or etcd is down, nodes
 do not answer, or a config does not render.
 
 Exit codes:
-  0  no finding is an error
-  1  one is, or the input is bad`,
+  0  no errors found
+  1  errors found, or bad input`,
 		RunE: func(command *cobra.Command, names []string) error {
 			ctx := command.Context()
 			desired, findings := a.load(ctx)

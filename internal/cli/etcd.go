@@ -34,10 +34,10 @@ func (a *app) snapshotCommand() *cobra.Command {
 		Use:   "snapshot [FILE]",
 		Short: "Save a verified snapshot of etcd",
 		Long: `Take a snapshot from a healthy member, verify it, and write it with mode 0600. FILE
-defaults to a dated name, here or in the folder that is given, and missing folders are
-made. With - the snapshot goes to standard output, unless that is a terminal, and the
-result to standard error. Without a quorum it takes, with a warning, the newest data that
-a member still has.
+defaults to a dated name in the current or given folder. Missing folders are created. If
+FILE is -, the snapshot goes to standard output (never a terminal) and the result to
+standard error. If etcd has lost quorum, it warns and saves the newest data that a member
+still has.
 
 It changes nothing in the cluster, takes no lock, and never overwrites a file.`,
 		Args: cobra.MaximumNArgs(1),
@@ -46,7 +46,7 @@ It changes nothing in the cluster, takes no lock, and never overwrites a file.`,
 		},
 	}
 	command.Flags().DurationVar(&options.timeout, "timeout", session.DefaultWait, "how long the download from one member may take")
-	command.Flags().StringVar(&options.talosconfig, "talosconfig", "", "use this file's certificate for the Talos API, and not one made from the secrets")
+	command.Flags().StringVar(&options.talosconfig, "talosconfig", "", talosconfigHelp)
 	return command
 }
 
@@ -55,14 +55,15 @@ func (a *app) restoreCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "restore FILE [NODE...]",
 		Short: "Rebuild a cluster that has lost its quorum from a snapshot",
-		Long: `Verify the snapshot, install blank control planes, save and wipe what is left of old
-members, recover etcd on one node, and wait for the others, Kubernetes and the Nodes.
-It is always the whole cluster: NODE only names those whose data --accept may destroy.
+		Long: `Verify the snapshot, install control planes that are in maintenance mode, back up and wipe
+old members' data, recover etcd on one node, and wait for the other members, Kubernetes
+and the Nodes. It always restores the whole cluster: NODE only names the nodes whose data
+--accept may destroy.
 
-It refuses while etcd has a quorum or Kubernetes answers, unless the cluster has a single
-member. It wipes no worker and changes no config. It is done once the snapshot's data has
-been read back. After Ctrl-C, the same command carries on from any workstation, without
-wiping or restoring twice.
+It refuses while etcd has quorum or Kubernetes answers, unless the cluster has a single
+member. It wipes no worker and changes no config. It finishes by reading the snapshot's
+data back. After Ctrl-C, rerun it from any workstation to resume: nothing is wiped or
+restored twice.
 
 ` + exitCodesHelp,
 		Args: cobra.MinimumNArgs(1),
@@ -76,7 +77,8 @@ wiping or restoring twice.
 			if unreadable, ok := errors.AsType[*fs.PathError](err); ok {
 				return finding.FileUnreadable.Errorf("cannot read the snapshot: %v", unreadable.Err).At(file)
 			} else if err != nil {
-				return finding.SnapshotDamaged.Errorf("%v", err).At(file).Fixf("use another snapshot, or save what a member still has with talward etcd snapshot")
+				return finding.SnapshotDamaged.Errorf("%v", err).At(file).
+					Fixf("use another snapshot, or save what a member still has with talward etcd snapshot")
 			}
 			return a.change(command.Context(), &options, args[1:], plan.Restore)
 		},

@@ -23,9 +23,9 @@ func (a *app) imageCommand() *cobra.Command {
 addresses of the ISO, PXE script or disk image that a machine can first boot. A Hetzner
 pool has a disk image for each of its architectures, to upload as a snapshot.
 
-It reads no secrets and downloads nothing. Only with --register does it contact the
-Image Factory, which serves an image with extensions or kernel arguments only once
-its schematic is registered.`,
+It reads no secrets and downloads nothing. Only --register contacts the Image Factory. An
+image with extensions or kernel arguments cannot be downloaded until its schematic is
+registered.`,
 		RunE: func(command *cobra.Command, names []string) error {
 			if arch != "" && !slices.Contains(factory.Architectures, arch) {
 				return finding.Usage.Errorf("--arch is %q, and must be amd64 or arm64", arch).Fixf("talward image --help")

@@ -66,9 +66,9 @@ func (a *app) importCommand() *cobra.Command {
 	fromNodes := &cobra.Command{
 		Use:   "live --talosconfig FILE",
 		Short: "Import a running cluster, whatever made it",
-		Long: `Find a cluster's nodes, recover its secrets, contract and schematics from them, and
-factor their configs into cluster, pool and node patches. This is the way in from
-talm, Terraform and plain talosctl.` + importHelp,
+		Long: `Find a cluster's nodes, recover its secrets, version contract and schematics from them,
+and split their configs into cluster, pool and node patches. Use it to migrate from talm,
+Terraform or plain talosctl.` + importHelp,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			if err := requireEmpty(out); err != nil {
@@ -83,7 +83,7 @@ talm, Terraform and plain talosctl.` + importHelp,
 	}
 	flags := fromNodes.Flags()
 	flags.StringVar(&options.Talosconfig, "talosconfig", "", "a talosconfig with the os:admin role")
-	flags.StringVar(&options.Context, "context", "", "its context, if not the current one")
+	flags.StringVar(&options.Context, "context", "", "the talosconfig context (default: the current one)")
 	flags.StringSliceVar(&options.Nodes, "nodes", nil, "addresses of nodes that neither the talosconfig nor the cluster lists")
 	flags.StringSliceVar(&options.Age, "age", nil, "encrypt secrets with SOPS for this age recipient")
 	flags.DurationVar(&options.Timeout, "timeout", observe.DefaultTimeout, "how long a node has to answer")

@@ -17,7 +17,7 @@ func (a *app) initCommand() *cobra.Command {
 		Use:   "init",
 		Short: "Start a new cluster: a commented cluster file, new secrets and a .gitignore",
 		Long: `Write a commented cluster file, a new secrets bundle in Talos's own format, and a
-.gitignore that keeps clear secrets out of Git.
+.gitignore that keeps unencrypted secrets out of Git.
 
 It never overwrites: it refuses if the cluster file exists, uses a secrets.yaml
 that is already there, and only adds lines to a .gitignore. It contacts no machine.`,
@@ -36,7 +36,8 @@ that is already there, and only adds lines to a .gitignore. It contacts no machi
 			}
 			a.carryFlags(command, options.File)
 			a.showWritten(written, nil)
-			a.log.Line("Back up the secrets: nothing can replace them.\nPut your machines in %s, then run: %s", options.File, a.log.Commands.Complete("talward check"))
+			a.log.Line("Back up the secrets: nothing can replace them.\nPut your machines in %s, then run: %s",
+				options.File, a.log.Commands.Complete("talward check"))
 			return nil
 		},
 	}

@@ -30,14 +30,20 @@ func (o *liveOptions) registerLook(a *app, command *cobra.Command) {
 }
 
 // connect prepares to read the cluster. Close the session when done.
-func (o *liveOptions) connect(desired *render.Desired, offline finding.List, names []string, answerWithin time.Duration) (*session.Session, error) {
+func (o *liveOptions) connect(
+	desired *render.Desired, offline finding.List, names []string, answerWithin time.Duration,
+) (*session.Session, error) {
 	if o.timeout <= 0 {
 		return nil, finding.Usage.Errorf("--timeout must be above zero")
 	}
 	if desired.Secrets == nil {
-		return nil, finding.Usage.Errorf("%s has only Cluster API pools, and this command is for machines that are listed under nodes", desired.Cluster.Path)
+		return nil, finding.Usage.Errorf("%s has only Cluster API pools, and this command is for machines that are listed under nodes",
+			desired.Cluster.Path)
 	}
-	s := &session.Session{Input: plan.Input{Desired: desired, Named: names}, Dir: journal.Dir(desired.Cluster.Path, desired.Secrets.Cluster.ID)}
+	s := &session.Session{
+		Input: plan.Input{Desired: desired, Named: names},
+		Dir:   journal.Dir(desired.Cluster.Path, desired.Secrets.Cluster.ID),
+	}
 	var err error
 	if s.Nodes, err = desired.Cluster.Select(names, o.pools); err != nil {
 		return nil, err
@@ -66,7 +72,7 @@ func (a *app) statusCommand() *cobra.Command {
 		Long: `Read every node and Kubernetes in parallel, and show a line for each node. A Cluster API
 or Hetzner pool gets one line, with how many of its machines are wanted, ready and up to date.
 
-It changes nothing. A node that does not answer is a row, and the exit code is still 0.`,
+It changes nothing. Unreachable nodes are listed too, and the exit code is still 0.`,
 		RunE: func(command *cobra.Command, names []string) error {
 			ctx := command.Context()
 			desired, findings := a.loadFor(ctx, &options.selection, names)
@@ -112,16 +118,16 @@ func (a *app) planCommand() *cobra.Command {
 	var options liveOptions
 	command := &cobra.Command{
 		Use:   "plan [NODE...]",
-		Short: "Show what apply would change, and what each change costs",
-		Long: `Compare each node with the cluster file, and show the differences by document and
-field, with secrets hidden, and their cost: nothing, a kubelet restart, a reboot, an
-install, or no effect until reinstall. With -o markdown the result suits a pull request.
+		Short: "Show what apply would change, and what each change requires",
+		Long: `Compare each node with the cluster file. Show the differences by document and field, with
+secrets hidden, and what each requires: nothing, a kubelet restart, a reboot, an install,
+or a reinstall to take effect. Use -o markdown for a pull request.
 
 A Cluster API pool is compared with its objects in the management cluster, by a dry run
 there, and a Hetzner pool with those in the cluster itself. Each change is either in place
 or replaces machines.
 
-It sends nothing that changes a node or a pool, and takes no lock.
+It changes no node or pool, and takes no lock.
 
 ` + exitCodesHelp,
 		RunE: func(command *cobra.Command, names []string) error {

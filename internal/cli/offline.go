@@ -23,8 +23,8 @@ func (a *app) checkCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "check [NODE...]",
 		Short: "Find mistakes and hazards in the cluster file and its patches",
-		Long: `Render every node, run Talos's validator, and look for configs that Talos would
-accept and that would then hurt.
+		Long: `Render every node's config, run Talos's validator, and look for settings that pass
+validation but break the node.
 
 It contacts no machine and writes nothing. It exits 1 if a finding is an error.`,
 		RunE: func(command *cobra.Command, names []string) error {
@@ -61,15 +61,15 @@ func (a *app) renderCommand() *cobra.Command {
 		Use:   "render [NODE...]",
 		Short: "Write each node's machine config and each pool's objects to a folder",
 		Long: `Write OUT/NODE.yaml for each node, with mode 0600: the files hold the cluster's secrets.
-Write OUT/pools/POOL.yaml for each Cluster API or Hetzner pool. A Kairos pool's join token
-is kept out of that file, in OUT/pools/POOL.secret.yaml. A Hetzner pool's worker config is
+Write OUT/pools/POOL.yaml for each Cluster API or Hetzner pool. A Kairos pool's bootstrap
+token goes separately into OUT/pools/POOL.secret.yaml. A Hetzner pool's worker config is
 not written at all: apply puts it into the cluster.
 
 Git is told to ignore the files. It overwrites only what it wrote itself, and removes
 its own files for nodes and pools that have left the cluster file.
 
-It writes whatever Talos itself would accept, and does not look for hazards as check
-does. If any config is invalid it writes none. It contacts no machine.`,
+It writes any config that Talos would accept; use check to find harmful settings. If any
+config is invalid it writes none. It contacts no machine.`,
 		RunE: func(command *cobra.Command, names []string) error {
 			if os.Getenv("GOGC") == "" {
 				// Most of what rendering allocates lives to the end, so collecting it early is wasted.
@@ -112,8 +112,8 @@ func (a *app) explainCommand() *cobra.Command {
 		Short: "Show each value of a node's config with the file and line that set it",
 		Long: `Show each value of a node's config, the file and line that set it, and what it
 overrode. FIELD is a path such as machine.kubelet, a kind such as LinkConfig, or any
-part of a name. In place of NODE, the name of a Hetzner or Cluster API pool stands for the
-config that its machines share.
+part of a name. NODE may also name a Hetzner or Cluster API pool, to show the config that
+its machines share.
 
 It shows no secret and contacts no machine.`,
 		Args:              cobra.RangeArgs(1, 2),

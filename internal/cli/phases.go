@@ -12,7 +12,9 @@ import (
 
 // runPhases carries out a plan, and then the phases that it announced. Each is planned
 // from fresh facts and the same file, so the first answer covers them all.
-func (a *app) runPhases(ctx context.Context, p *plan.Plan, run func(*plan.Plan) []execute.Result, replan func(context.Context) (*plan.Plan, error)) []execute.Result {
+func (a *app) runPhases(
+	ctx context.Context, p *plan.Plan, run func(*plan.Plan) []execute.Result, replan func(context.Context) (*plan.Plan, error),
+) []execute.Result {
 	var results []execute.Result
 	done := map[string]bool{}
 	for {
@@ -29,7 +31,8 @@ func (a *app) runPhases(ctx context.Context, p *plan.Plan, run func(*plan.Plan) 
 		var err error
 		switch p, err = replan(ctx); {
 		case ctx.Err() != nil:
-			return stop(execute.Interrupted, finding.List{finding.Interrupted.Errorf("interrupted before %s", next.What).Fixf("run the same command again, and it carries on from here")})
+			return stop(execute.Interrupted, finding.List{finding.Interrupted.Errorf("interrupted before %s", next.What).
+				Fixf("run the same command again, and it carries on from here")})
 		case err != nil:
 			return stop(execute.Failed, finding.From(err, finding.Failed))
 		case p.Blocked():
@@ -37,7 +40,8 @@ func (a *app) runPhases(ctx context.Context, p *plan.Plan, run func(*plan.Plan) 
 		case !p.HasWork():
 			return results
 		case done[fmt.Sprint(p.Phase, p.Then)]:
-			return stop(execute.Failed, finding.List{finding.ConfigChanged.Errorf("%s is still to do after it was done, so something else is changing the nodes", p.Phase).Fixf("talward plan")})
+			undone := finding.ConfigChanged.Errorf("%s is still to do after it was done, so something else is changing the nodes", p.Phase)
+			return stop(execute.Failed, finding.List{undone.Fixf("talward plan")})
 		}
 		a.log.Line("")
 		a.log.Plan(p)

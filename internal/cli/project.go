@@ -113,7 +113,7 @@ type acceptance struct {
 }
 
 func (c *acceptance) register(command *cobra.Command) {
-	command.Flags().StringSliceVar(&c.codes, "accept", nil, "go ahead in spite of findings with this `CODE`, or with CODE=NODE on that node alone")
+	command.Flags().StringSliceVar(&c.codes, "accept", nil, "proceed despite findings with this `CODE`; CODE=NODE limits that to one node")
 	var acceptable []cobra.Completion
 	for _, kind := range finding.Kinds() {
 		if kind.Consent != finding.Never {

@@ -36,14 +36,13 @@ func (a *app) repairCommand() *cobra.Command {
 	command := a.wipeCommand(&cobra.Command{
 		Use:   "repair NODE",
 		Short: "Wipe a node's /var and have it join again",
-		Long: `Check the gates, cordon, drain, leave etcd, wipe EPHEMERAL, prove the wipe, wait for
-the node to rejoin, and uncordon. That cures a full disk, a kubelet that does not
-start and a broken etcd member.
+		Long: `Run the safety checks, cordon, drain, leave etcd, wipe EPHEMERAL, verify the wipe, wait
+for the node to rejoin, and uncordon. Use it for a full disk, a kubelet that does not
+start, or a broken etcd member.
 
 Images, logs, etcd's data and volumes under /var are lost. Talos, the config, the Node's
 labels and taints, and all other partitions and disks stay. It wipes even a healthy node,
-and never the only copy of etcd. After Ctrl-C, the same command carries on without
-wiping twice.`,
+but never the only copy of etcd. After Ctrl-C, rerun it to resume: nothing is wiped twice.`,
 	}, func(in plan.Input) *plan.Plan {
 		if again {
 			return plan.RepairAgain(in)
@@ -63,13 +62,15 @@ func (a *app) removeCommand() *cobra.Command {
 	command := a.wipeCommand(&cobra.Command{
 		Use:   "remove NODE",
 		Short: "Take a node out of the cluster, alive or dead",
-		Long: `Check the gates, drain, leave etcd, reset the machine, wait for maintenance mode, verify
-each wipe and finish it there, delete the Node, and run hooks.afterRemove. A dead machine
-is removed through the others, and its disk stays as it is. NODE may be one that is not
-in the file, or a stale etcd member.
+		Long: `Run the safety checks, drain, leave etcd, reset the machine, wait for maintenance mode,
+verify and complete each wipe, delete the Node, and run hooks.afterRemove. An unreachable
+machine is removed through the other nodes, and its disk is not wiped. NODE may also be a
+node missing from the cluster file, or a stale etcd member.
 
-It wipes no data disk that is not named, and does not edit the cluster file.`,
-	}, func(in plan.Input) *plan.Plan { return removal.Remove(in) }) //nolint:gocritic // A method value would copy removal before the flags are read.
+It wipes data disks only with --wipe-disk, and does not edit the cluster file.`,
+	}, func(in plan.Input) *plan.Plan { //nolint:gocritic // A method value would copy removal before the flags are read.
+		return removal.Remove(in)
+	})
 	registerWipeDisk(command, &removal)
 	return command
 }
@@ -82,9 +83,11 @@ func (a *app) replaceCommand() *cobra.Command {
 		Long: `Remove the node, run hooks.afterRemove, and wait for a new machine in maintenance mode
 at its address. Then read the cluster file again, show the install, and carry it out.
 
-It may be stopped for as long as the hardware takes; the same command carries on. It
-does not install the old machine again unless --same-machine says so.`,
-	}, func(in plan.Input) *plan.Plan { return removal.Replace(in) }) //nolint:gocritic // A method value would copy removal before the flags are read.
+You can interrupt it while waiting for hardware, and rerun it to resume. It reinstalls the
+old machine only with --same-machine.`,
+	}, func(in plan.Input) *plan.Plan { //nolint:gocritic // A method value would copy removal before the flags are read.
+		return removal.Replace(in)
+	})
 	registerWipeDisk(command, &removal)
 	command.Flags().BoolVar(&removal.SameMachine, "same-machine", false, "install the old machine again, and skip hooks.afterRemove")
 	return command
@@ -125,7 +128,8 @@ func findStray(s *session.Session, name string, takesStrays bool) (*spec.Node, e
 		if names = append(names, stray.Name); stray.Name == name && takesStrays {
 			return stray, nil
 		} else if stray.Name == name {
-			return nil, finding.Usage.Errorf("the cluster has %s, but %s does not", name, s.Desired.Cluster.Path).Fixf("add it to the file, or run talward remove %s", shell.Operand(name))
+			return nil, finding.Usage.Errorf("the cluster has %s, but %s does not", name, s.Desired.Cluster.Path).
+				Fixf("add it to the file, or run talward remove %s", shell.Operand(name))
 		}
 	}
 	for _, node := range s.Desired.Cluster.Nodes {
@@ -134,7 +138,8 @@ func findStray(s *session.Session, name string, takesStrays bool) (*spec.Node, e
 		}
 	}
 	if !s.Facts.Kubernetes.Reachable {
-		return nil, finding.Usage.Errorf("%s has no node %q%s, and Kubernetes does not answer", s.Desired.Cluster.Path, name, suggest.Hint(name, names))
+		return nil, finding.Usage.Errorf("%s has no node %q%s, and Kubernetes does not answer",
+			s.Desired.Cluster.Path, name, suggest.Hint(name, names))
 	}
 	return nil, finding.Usage.Errorf("neither %s nor the cluster has a node %q%s", s.Desired.Cluster.Path, name, suggest.Hint(name, names))
 }

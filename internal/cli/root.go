@@ -36,7 +36,9 @@ const exitCodesHelp = `Exit codes:
   0  done, or nothing to do
   1  bad input or a failure
   2  plan found changes
-  3  refused: a safety finding blocks the work, or a gate stayed shut until --timeout`
+  3  refused: a safety finding blocks the work, or a safety check still failed at --timeout`
+
+const talosconfigHelp = "authenticate with this talosconfig instead of a certificate generated from the secrets"
 
 const defaultFile = "cluster.yaml"
 
@@ -148,8 +150,8 @@ func (a *app) root() *cobra.Command {
 		Use:   "talward",
 		Short: "Look after the nodes of a Talos Linux cluster from one file",
 		Long: `talward installs, upgrades and repairs the nodes of a Talos Linux cluster from one file.
-It does not strand a node, wipe the wrong disk or break quorum, and when it
-refuses, it says why and hands over the fix.
+It refuses changes that would leave a node unreachable, wipe the wrong disk or break etcd
+quorum, and says why and what to do.
 
 ` + exitCodesHelp,
 		Version:      version.Build(),
@@ -181,7 +183,9 @@ refuses, it says why and hands over the fix.
 		{"Start", []*cobra.Command{a.initCommand(), a.importCommand()}},
 		{"Offline", []*cobra.Command{a.checkCommand(), a.renderCommand(), a.explainCommand(), a.imageCommand(), a.schemaCommand()}},
 		{"Look", []*cobra.Command{a.discoverCommand(), a.statusCommand(), a.planCommand(), a.doctorCommand()}},
-		{"Change", []*cobra.Command{a.applyCommand(), a.rebootCommand(), a.repairCommand(), a.replaceCommand(), a.removeCommand(), a.etcdCommand()}},
+		{"Change", []*cobra.Command{
+			a.applyCommand(), a.rebootCommand(), a.repairCommand(), a.replaceCommand(), a.removeCommand(), a.etcdCommand(),
+		}},
 		{"Access", []*cobra.Command{a.talosconfigCommand(), a.kubeconfigCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})

@@ -45,7 +45,10 @@ func (a *app) snapshot(ctx context.Context, options *liveOptions, target string)
 	}
 	defer s.Close()
 
-	taker := &snapshotTaker{observer: s.Observer, timeout: options.timeout, failed: finding.EtcdSnapshot.Errorf("no control plane gave a snapshot:").Fixf("talward doctor")}
+	taker := &snapshotTaker{
+		observer: s.Observer, timeout: options.timeout,
+		failed: finding.EtcdSnapshot.Errorf("no control plane gave a snapshot:").Fixf("talward doctor"),
+	}
 	saved, from, err := taker.best(ctx, path, bestFirst(s.Observer.WithData(ctx, desired.Cluster.ControlPlanes()).Machines))
 	if local, ok := errors.AsType[*fs.PathError](err); ok {
 		return finding.Failed.Errorf("cannot write %s: %v", path, local.Err)
@@ -60,7 +63,8 @@ func (a *app) snapshot(ctx context.Context, options *liveOptions, target string)
 	}
 	findings = finding.List{}
 	if !from.Etcd.Healthy() {
-		f := finding.SnapshotBehind.Warnf("the member is not healthy (%s), so it may lack the cluster's last changes. Its data is the newest that could be read", from.Etcd.Problem)
+		f := finding.SnapshotBehind.Warnf("the member is not healthy (%s), so it may lack the cluster's last changes. "+
+			"Its data is the newest that could be read", from.Etcd.Problem)
 		if len(taker.unread) > 0 {
 			f.Message += ", but there may be newer on " + strings.Join(taker.unread, " or ")
 		}

@@ -29,7 +29,8 @@ func snapshotPath(target, cluster string, now time.Time) (path string, cleanUp f
 	case toStdout:
 		dir, remove, err := backup.Scratch(os.TempDir())
 		if err != nil {
-			return "", nil, finding.Failed.Errorf("the snapshot is verified in a temporary file, which cannot be made: %v", err).Fixf("set TMPDIR to a folder with room for it")
+			return "", nil, finding.Failed.Errorf("the snapshot is verified in a temporary file, which cannot be made: %v", err).
+				Fixf("set TMPDIR to a folder with room for it")
 		}
 		return filepath.Join(dir, dated), remove, nil
 	}

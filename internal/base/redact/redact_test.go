@@ -12,7 +12,8 @@ func TestASecretIsMaskedHoweverItIsQuoted(t *testing.T) {
 	var set Set
 	set.Add(secret, "base64-me")
 	inJSON, _ := json.Marshal(secret)
-	for _, text := range []string{secret, fmt.Sprintf("%q", secret), string(inJSON), strings.Join(strings.Fields(secret), " "), "YmFzZTY0LW1l"} {
+	spellings := []string{secret, fmt.Sprintf("%q", secret), string(inJSON), strings.Join(strings.Fields(secret), " "), "YmFzZTY0LW1l"}
+	for _, text := range spellings {
 		if got := set.Scrub(text); strings.Trim(got, `"`) != Mask {
 			t.Errorf("%q comes out as %q", text, got)
 		}

@@ -107,7 +107,8 @@ func gitIn(ctx context.Context, dir string, args ...string) *exec.Cmd {
 func AddPatterns(dir string, patterns ...string) (changed bool, err error) {
 	name := filepath.Join(dir, IgnoreFile)
 	if info, err := os.Lstat(name); err == nil && !info.Mode().IsRegular() {
-		return false, finding.FileExists.Errorf("Git does not read %s, which is a link or a folder, so it would not skip the secrets there", name).
+		return false, finding.FileExists.Errorf("Git does not read %s, which is a link or a folder, "+
+			"so it would not skip the secrets there", name).
 			Fixf("make it a plain file, or write to another folder")
 	}
 	return appendPatterns(name, patterns)

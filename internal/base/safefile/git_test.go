@@ -148,7 +148,10 @@ func TestTrackedFilesAreKnownWhenGitFails(t *testing.T) {
 			git(t, root, "add", "-N", "rendered/intended")
 			git(t, packed, "update-index", "--index-version", "4")
 			t.Setenv(variable, value)
-			for name, tracked := range map[string]bool{"rendered/c1.yaml": true, "rendered/intended": true, "rendered/c1": false, "c1.yaml": false, "kubeconfig": false} {
+			for name, tracked := range map[string]bool{
+				"rendered/c1.yaml": true, "rendered/intended": true,
+				"rendered/c1": false, "c1.yaml": false, "kubeconfig": false,
+			} {
 				err := hideUntracked(t.Context(), filepath.Join(root, name))
 				if (err != nil) != tracked || tracked && !strings.Contains(err.Error(), "so the secrets") {
 					t.Errorf("%s gives %v", name, err)

@@ -42,7 +42,8 @@ func RequireUntracked(ctx context.Context, dir string, names ...string) error {
 		return nil
 	}
 	first := filepath.Join(dir, tracked[0])
-	return finding.FileExists.Errorf("Git tracks %s, so the secrets that talward would write to it would be in the next commit", first).At(finding.Source{File: first}).
+	return finding.FileExists.Errorf("Git tracks %s, so the secrets that talward would write to it would be in the next commit", first).
+		At(finding.Source{File: first}).
 		Fixf("%s", shell.Command(append([]string{"git", "-C", dir, "rm", "--cached", "--"}, tracked...)...))
 }
 

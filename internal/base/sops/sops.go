@@ -71,7 +71,8 @@ func Encrypt(ctx context.Context, plain []byte, keys Keys, only ...string) ([]by
 	rules := "creation_rules: [{}]\n"
 	if len(only) > 0 {
 		// The rest of such a file can then be edited without sops.
-		rules = fmt.Sprintf("creation_rules: [{encrypted_regex: '^(%s)$', mac_only_encrypted: true}]\nstores: {yaml: {indent: 2}}\n", strings.Join(only, "|"))
+		rules = fmt.Sprintf("creation_rules: [{encrypted_regex: '^(%s)$', mac_only_encrypted: true}]\n"+
+			"stores: {yaml: {indent: 2}}\n", strings.Join(only, "|"))
 	}
 	config, err := tempFile([]byte(rules))
 	if err != nil {

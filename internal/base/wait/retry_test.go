@@ -12,7 +12,12 @@ import (
 
 func TestACallThatGetsNoAnswerHasNotSucceeded(t *testing.T) {
 	conflict := apierrors.NewConflict(schema.GroupResource{}, "", nil)
-	for _, answers := range [][]error{{fmt.Errorf("get: %w", context.DeadlineExceeded)}, {context.Canceled}, {conflict, context.DeadlineExceeded}, {conflict, nil}} {
+	for _, answers := range [][]error{
+		{fmt.Errorf("get: %w", context.DeadlineExceeded)},
+		{context.Canceled},
+		{conflict, context.DeadlineExceeded},
+		{conflict, nil},
+	} {
 		calls := 0
 		err := RetryOnConflict(func() error {
 			calls++

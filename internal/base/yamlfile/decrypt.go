@@ -121,7 +121,10 @@ func recipients(metadata *yaml.Node) sops.Keys {
 		return names
 	}
 	return sops.Keys{
-		Age: each("age", "%s", "recipient"), PGP: each("pgp", "%s", "fp"), KMS: each("kms", "%s", "arn"), GCPKMS: each("gcp_kms", "%s", "resource_id"),
+		Age:     each("age", "%s", "recipient"),
+		PGP:     each("pgp", "%s", "fp"),
+		KMS:     each("kms", "%s", "arn"),
+		GCPKMS:  each("gcp_kms", "%s", "resource_id"),
 		AzureKV: each("azure_kv", "%s/keys/%s/%s", "vault_url", "name", "version"),
 		Vault:   each("hc_vault", "%s/v1/%s/keys/%s", "vault_address", "engine_path", "key_name"),
 	}

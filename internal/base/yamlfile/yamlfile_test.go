@@ -66,7 +66,8 @@ func TestBadFilesAreRefusedWithTheirLine(t *testing.T) {
 			_, err = Parse("f", text)
 		}
 		f, _ := errors.AsType[finding.Finding](err)
-		if f.Code != c.code || f.Source.Line != c.line && name != "far too deep" || !strings.Contains(f.Message+f.Fix, c.says) || strings.Contains(f.Message, "hunter2") {
+		if f.Code != c.code || f.Source.Line != c.line && name != "far too deep" ||
+			!strings.Contains(f.Message+f.Fix, c.says) || strings.Contains(f.Message, "hunter2") {
 			t.Errorf("%s: got %+v", name, f)
 		}
 	}

@@ -25,7 +25,8 @@ type Claims struct {
 // Doubtful returns the volumes of which only the machine can say whether it has data: those that
 // are tied to no node, and its own that have no claim, as one has that waits to be bound again.
 func (c Claims) Doubtful() []Claim {
-	return slices.Concat(c.Unplaced, slices.DeleteFunc(slices.Clone(c.Volumes), func(claim Claim) bool { return claim.Name != "" || claim.Path == "" }))
+	unclaimed := slices.DeleteFunc(slices.Clone(c.Volumes), func(claim Claim) bool { return claim.Name != "" || claim.Path == "" })
+	return slices.Concat(c.Unplaced, unclaimed)
 }
 
 // Tenants is what a drain would destroy, by Node.

@@ -72,5 +72,7 @@ type NodeClaim struct {
 
 // ClaimsOf returns the claims of a NodePool, less those on their way out.
 func (k *KarpenterState) ClaimsOf(pool string) []NodeClaim {
-	return slices.DeleteFunc(slices.Clone(k.Claims), func(claim NodeClaim) bool { return claim.Deleting || claim.Labels[NodePoolLabel] != pool })
+	return slices.DeleteFunc(slices.Clone(k.Claims), func(claim NodeClaim) bool {
+		return claim.Deleting || claim.Labels[NodePoolLabel] != pool
+	})
 }

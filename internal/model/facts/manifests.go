@@ -54,7 +54,8 @@ func (o Ref) Group() string { return o.APIVersion[:max(strings.Index(o.APIVersio
 
 // Is reports whether two names mean one object, in whichever version of its API.
 func (o Ref) Is(other Ref) bool {
-	return o.Group() == other.Group() && o.Kind == other.Kind && o.Name == other.Name && cmp.Or(o.Namespace, "default") == cmp.Or(other.Namespace, "default")
+	return o.Group() == other.Group() && o.Kind == other.Kind && o.Name == other.Name &&
+		cmp.Or(o.Namespace, "default") == cmp.Or(other.Namespace, "default")
 }
 
 // In reports whether a list names the object.

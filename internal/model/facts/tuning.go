@@ -117,10 +117,12 @@ func (s CPUSettings) Normal() CPUSettings {
 // With returns the settings with those that are not empty in others.
 func (s CPUSettings) With(others CPUSettings) CPUSettings {
 	return CPUSettings{
-		cmp.Or(others.Policy, s.Policy), cmp.Or(others.Reserved, s.Reserved), cmp.Or(others.TopologyPolicy, s.TopologyPolicy), cmp.Or(others.TopologyScope, s.TopologyScope),
+		cmp.Or(others.Policy, s.Policy), cmp.Or(others.Reserved, s.Reserved),
+		cmp.Or(others.TopologyPolicy, s.TopologyPolicy), cmp.Or(others.TopologyScope, s.TopologyScope),
 	}
 }
 
 func (s CPUSettings) String() string {
-	return fmt.Sprintf("CPU policy %s, reserved CPUs %s, topology policy %s for each %s", s.Policy, cmp.Or(s.Reserved, "none"), s.TopologyPolicy, s.TopologyScope)
+	return fmt.Sprintf("CPU policy %s, reserved CPUs %s, topology policy %s for each %s",
+		s.Policy, cmp.Or(s.Reserved, "none"), s.TopologyPolicy, s.TopologyScope)
 }

@@ -82,8 +82,8 @@ func fromCommand(ctx context.Context, cluster *spec.Cluster) (*Bundle, error) {
 	output, err := command.Output()
 	if err != nil {
 		reason, _, _ := strings.Cut(strings.TrimSpace(redact.Shapes(stderr.String())), "\n")
-		return nil, finding.SecretsMissing.Errorf("the secrets command %s failed: %s", args[0], strings.TrimSuffix(err.Error()+": "+reason, ": ")).
-			At(cluster.Secrets.Source)
+		why := strings.TrimSuffix(err.Error()+": "+reason, ": ")
+		return nil, finding.SecretsMissing.Errorf("the secrets command %s failed: %s", args[0], why).At(cluster.Secrets.Source)
 	}
 	name := "the output of " + args[0]
 	if output, err = yamlfile.Normalize(name, output); err != nil {

@@ -30,7 +30,8 @@ func (b *Bundle) FromTalosconfig(path string) (Credentials, error) {
 	}
 	current := config.Contexts[config.Context]
 	if current.Auth.SideroV1 != nil {
-		return Credentials{}, finding.Refuse(finding.NotAuthorized.Errorf("this talosconfig signs in through Omni, which does not let its users reset a machine").At(source).
+		return Credentials{}, finding.Refuse(finding.NotAuthorized.Errorf("this talosconfig signs in through Omni, " +
+			"which does not let its users reset a machine").At(source).
 			Fixf("in Omni, remove the machine from its cluster, which resets it, and add it again"))
 	}
 	credentials := Credentials{CA: b.Certs.OS.Crt}
@@ -47,9 +48,11 @@ func (b *Bundle) FromTalosconfig(path string) (Credentials, error) {
 	}
 	switch leaf := pair.Leaf; {
 	case !slices.Contains(leaf.Subject.Organization, string(role.Admin)):
-		return refuse("the certificate has the role %s, and changing or resetting a node takes %s", strings.Join(leaf.Subject.Organization, " and "), role.Admin)
+		return refuse("the certificate has the role %s, and changing or resetting a node takes %s",
+			strings.Join(leaf.Subject.Organization, " and "), role.Admin)
 	case time.Until(leaf.NotAfter) < time.Hour:
-		return refuse("the certificate is valid only until %s, so it may not see the operation through", leaf.NotAfter.UTC().Format(time.DateTime))
+		return refuse("the certificate is valid only until %s, so it may not see the operation through",
+			leaf.NotAfter.UTC().Format(time.DateTime))
 	case !b.issued(leaf):
 		return refuse("the certificate is not from this cluster's CA")
 	}

@@ -54,7 +54,10 @@ func (c *Cluster) SelectPools(nodes, pools []string) *PoolSet {
 
 // anyWorker stands for any machine of a pool that lists none. It has neither a name nor an address.
 func anyWorker(c *Cluster, name Text, pool *Pool, inherited Settings) *Node {
-	return &Node{Source: name.Source, Pool: name.Value, PoolSource: name.Source, Settings: inherited, Layers: [3]*Settings{{}, &pool.Settings, &c.Settings}}
+	return &Node{
+		Source: name.Source, Pool: name.Value, PoolSource: name.Source,
+		Settings: inherited, Layers: [3]*Settings{{}, &pool.Settings, &c.Settings},
+	}
 }
 
 // Node is one machine, with everything that it inherits.

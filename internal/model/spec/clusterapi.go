@@ -75,7 +75,8 @@ func (d *decoder) objectNames(c *Cluster, p *ClusterAPIPool) {
 		d.invalid(c.Name.Source, "name %q goes into a label on the objects of Cluster API pools, and must be %s", c.Name.Value, labelValue)
 	case len(validation.IsDNS1123Subdomain(p.ClusterName)) > 0:
 		d.findings.Add(finding.InvalidValue.Errorf("%q cannot be the name of a Cluster object", p.ClusterName).
-			At(cmp.Or(p.Cluster.Source, p.ClusterAPI.Source)).Fixf("set clusterAPI.cluster to that name: lower-case letters, digits, dashes and dots"))
+			At(cmp.Or(p.Cluster.Source, p.ClusterAPI.Source)).
+			Fixf("set clusterAPI.cluster to that name: lower-case letters, digits, dashes and dots"))
 	case len(p.DeploymentName()) > validation.LabelValueMaxLength:
 		d.findings.Add(finding.InvalidValue.Errorf("the MachineDeployment's name %s has %d characters, and Cluster API allows %d",
 			p.DeploymentName(), len(p.DeploymentName()), validation.LabelValueMaxLength).At(p.Source).Fixf("shorten the pool's name"))
@@ -143,7 +144,8 @@ func (d *decoder) machineShape(p *ClusterAPIPool) {
 		if !found || len(validation.IsQualifiedName(gpu.Value)) > 0 {
 			d.invalid(gpu.Source, "GPU %q is not a device name such as nvidia.com/L40S", gpu.Value)
 		} else if !strings.HasPrefix(machine.GPUs[0].Value, vendor+"/") {
-			d.invalid(gpu.Source, "GPUs %s and %s are of two vendors, and the autoscaler knows one kind for each pool", machine.GPUs[0].Value, gpu.Value)
+			d.invalid(gpu.Source, "GPUs %s and %s are of two vendors, and the autoscaler knows one kind for each pool",
+				machine.GPUs[0].Value, gpu.Value)
 		}
 	}
 }
@@ -165,7 +167,8 @@ func (d *decoder) platform(p *ClusterAPIPool) {
 func (d *decoder) kubeVirt(k KubeVirt) {
 	switch image, err := url.Parse(k.Image.Value); {
 	case !k.Image.IsSet():
-		d.findings.Add(finding.MissingValue.Errorf("clusterAPI.kubevirt needs image").At(k.Source).Fixf("add image: URL, for the disk that the machines boot"))
+		d.findings.Add(finding.MissingValue.Errorf("clusterAPI.kubevirt needs image").At(k.Source).
+			Fixf("add image: URL, for the disk that the machines boot"))
 	case err != nil || image.Host == "" || !slices.Contains([]string{"http", "https", "docker"}, image.Scheme):
 		d.invalid(k.Image.Source, "kubevirt.image must be a URL that starts with https://, http:// or docker://")
 	case image.User != nil:
@@ -192,7 +195,8 @@ func (d *decoder) proxmox(p *ClusterAPIPool) {
 	}
 	if gpus := p.Machine.GPUs; len(gpus) > 0 {
 		d.findings.Add(finding.InvalidValue.Errorf("Cluster API's Proxmox provider cannot attach a GPU").At(gpus[0].Source).
-			Fixf("map the GPU in the VM template, and announce it with the autoscaler's gpu-type and gpu-count annotations under clusterAPI.patches.MachineDeployment"))
+			Fixf("map the GPU in the VM template, " +
+				"and announce it with the autoscaler's gpu-type and gpu-count annotations under clusterAPI.patches.MachineDeployment"))
 	}
 }
 
@@ -204,7 +208,8 @@ func (d *decoder) kairos(p *ClusterAPIPool) {
 	case !k.IsSet():
 		return
 	case !p.IsKairos():
-		d.findings.Add(finding.InvalidValue.Errorf("pool %s runs Talos, and has a kairos block", p.Name).At(k.Source).Fixf("set os: kairos, or take the block out"))
+		d.findings.Add(finding.InvalidValue.Errorf("pool %s runs Talos, and has a kairos block", p.Name).At(k.Source).
+			Fixf("set os: kairos, or take the block out"))
 		return
 	case !p.UsesCloudConfig():
 		if k.Token.IsSet() || len(k.CACertHashes) > 0 || k.CloudConfig.IsSet() {
@@ -214,12 +219,15 @@ func (d *decoder) kairos(p *ClusterAPIPool) {
 		return
 	}
 	if k.Token.Path.Value == "" && len(k.Token.Command) == 0 {
-		d.findings.Add(finding.MissingValue.Errorf("pool %s needs kairos.token: a file with a bootstrap token, or a command that prints one", p.Name).
+		d.findings.Add(finding.MissingValue.Errorf("pool %s needs kairos.token: "+
+			"a file with a bootstrap token, or a command that prints one", p.Name).
 			At(k.Source).Fixf("save what \"kubeadm token create\" prints to a file, and add token: FILE"))
 	}
 	if len(k.CACertHashes) == 0 {
-		d.findings.Add(finding.MissingValue.Errorf("pool %s needs kairos.caCertHashes, by which a machine knows that it joins the right cluster", p.Name).At(k.Source).
-			Fixf("add caCertHashes: [\"sha256:HEX\"], with what this prints: openssl x509 -in ca.crt -noout -pubkey | openssl pkey -pubin -outform der | sha256sum"))
+		d.findings.Add(finding.MissingValue.Errorf("pool %s needs kairos.caCertHashes, "+
+			"by which a machine knows that it joins the right cluster", p.Name).At(k.Source).
+			Fixf("add caCertHashes: [\"sha256:HEX\"], with what this prints: " +
+				"openssl x509 -in ca.crt -noout -pubkey | openssl pkey -pubin -outform der | sha256sum"))
 	}
 	for _, hash := range k.CACertHashes {
 		if !caHashPattern.MatchString(hash.Value) {
@@ -244,7 +252,8 @@ func (d *decoder) objectPatches(p *ClusterAPIPool) {
 func (d *decoder) unused(p *ClusterAPIPool, own Settings) {
 	for _, block := range []Block{own.Image.Block, own.Install.Block} {
 		if block.IsSet() {
-			d.findings.Add(finding.PoolSettingUnused.Warnf("the machines of pool %s boot a finished disk image, so image and install have no effect", p.Name).
+			d.findings.Add(finding.PoolSettingUnused.Warnf("the machines of pool %s boot a finished disk image, "+
+				"so image and install have no effect", p.Name).
 				At(block.Source).Fixf("build that into the image that kubevirt.image or proxmox.templateID names"))
 		}
 	}
@@ -256,6 +265,7 @@ func (d *decoder) unused(p *ClusterAPIPool, own Settings) {
 			Fixf("use clusterAPI.patches or clusterAPI.kairos.cloudConfig"))
 	}
 	if own.Talos.IsSet() {
-		d.findings.Add(finding.PoolSettingUnused.Warnf("pool %s runs Kairos, so talos has no effect", p.Name).At(own.Talos.Source).Fixf("take it out"))
+		d.findings.Add(finding.PoolSettingUnused.Warnf("pool %s runs Kairos, so talos has no effect", p.Name).
+			At(own.Talos.Source).Fixf("take it out"))
 	}
 }

@@ -51,8 +51,9 @@ type Proxmox struct {
 // Kairos says how Kairos machines join.
 type Kairos struct {
 	Block
-	Bootstrap    Text      `yaml:"bootstrap" enum:"kubeadm,cloud-config" doc:"kubeadm (the default) for a KubeadmConfigTemplate, or cloud-config for Kairos's own cluster block."`
-	Token        JoinToken `yaml:"token" doc:"For cloud-config, the bootstrap token: a file, plain or SOPS-encrypted, or a command that prints it."`
+	Bootstrap Text `yaml:"bootstrap" enum:"kubeadm,cloud-config" doc:"Join by KubeadmConfigTemplate (the default) or Kairos's cluster block."`
+
+	Token        JoinToken `yaml:"token" doc:"For cloud-config, the bootstrap token: a plain or SOPS file, or a command that prints it."`
 	CACertHashes []Text    `yaml:"caCertHashes" doc:"For cloud-config, the cluster CA's public key as sha256:HEX."`
 	CloudConfig  Raw       `yaml:"cloudConfig" doc:"For cloud-config, more to merge into it, such as users or stages."`
 }
@@ -71,8 +72,8 @@ type ObjectPatches struct {
 	Block
 	MachineDeployment       Raw `yaml:"MachineDeployment" doc:"Merged into the MachineDeployment."`
 	MachineHealthCheck      Raw `yaml:"MachineHealthCheck" doc:"Merged into the MachineHealthCheck."`
-	TalosConfigTemplate     Raw `yaml:"TalosConfigTemplate" doc:"Merged into the TalosConfigTemplate. A change to its spec rolls the pool."`
-	KubeadmConfigTemplate   Raw `yaml:"KubeadmConfigTemplate" doc:"Merged into the KubeadmConfigTemplate. A change to its spec rolls the pool."`
-	KubevirtMachineTemplate Raw `yaml:"KubevirtMachineTemplate" doc:"Merged into the KubevirtMachineTemplate. A change to its spec rolls the pool."`
-	ProxmoxMachineTemplate  Raw `yaml:"ProxmoxMachineTemplate" doc:"Merged into the ProxmoxMachineTemplate. A change to its spec rolls the pool."`
+	TalosConfigTemplate     Raw `yaml:"TalosConfigTemplate" doc:"Merged into that template. A change to its spec rolls the pool."`
+	KubeadmConfigTemplate   Raw `yaml:"KubeadmConfigTemplate" doc:"Merged into that template. A change to its spec rolls the pool."`
+	KubevirtMachineTemplate Raw `yaml:"KubevirtMachineTemplate" doc:"Merged into that template. A change to its spec rolls the pool."`
+	ProxmoxMachineTemplate  Raw `yaml:"ProxmoxMachineTemplate" doc:"Merged into that template. A change to its spec rolls the pool."`
 }

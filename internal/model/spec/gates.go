@@ -35,7 +35,8 @@ func (d *decoder) gates(g Gates) {
 	}
 	for _, code := range g.Ceph.AllowWarnings {
 		if !cephCheck.MatchString(code.Value) {
-			d.findings.Add(finding.InvalidValue.Warnf("gates.ceph.allowWarnings: %q is not the code of a Ceph health check, so it allows nothing", code.Value).
+			d.findings.Add(finding.InvalidValue.Warnf("gates.ceph.allowWarnings: "+
+				"%q is not the code of a Ceph health check, so it allows nothing", code.Value).
 				At(code.Source).Fixf("write the code as ceph health detail prints it, such as RECENT_CRASH"))
 		}
 	}

@@ -41,7 +41,8 @@ func hetznerPool(c *Cluster, name Text, pool Pool, inherited Settings) *HetznerP
 		p.Archs = []string{"amd64"}
 	}
 	if len(validation.IsValidLabelValue(c.Name.Value)) > 0 {
-		d.invalid(c.Name.Source, "name %q goes into a label on the objects of Hetzner pools, and must be at most 63 letters, digits, dashes, dots and underscores", c.Name.Value)
+		d.invalid(c.Name.Source, "name %q goes into a label on the objects of Hetzner pools, "+
+			"and must be at most 63 letters, digits, dashes, dots and underscores", c.Name.Value)
 	}
 	d.hetznerPlace(p)
 	d.serverTypes(p)
@@ -79,7 +80,8 @@ func (d *decoder) hetznerPlace(p *HetznerPool) {
 		if !locationPattern.MatchString(location.Value) {
 			d.invalid(location.Source, "%q is not a location such as fsn1, in lower case and without a datacenter", location.Value)
 		} else if !slices.Contains(knownLocations, location.Value) {
-			d.findings.Add(finding.InvalidValue.Warnf("talward knows no location %s%s", location.Value, suggest.Hint(location.Value, knownLocations)).
+			d.findings.Add(finding.InvalidValue.Warnf("talward knows no location %s%s",
+				location.Value, suggest.Hint(location.Value, knownLocations)).
 				At(location.Source).Fixf("compare it with: hcloud location list"))
 		}
 	}
@@ -92,11 +94,13 @@ func (d *decoder) hetznerPlace(p *HetznerPool) {
 		}
 	}
 	if len(p.ImageSelector) == 0 {
-		missing("imageSelector", "label the snapshot, and add those labels, such as imageSelector: {talos: "+cmp.Or(p.Worker.Talos.Version.Value, "v1.13.9")+"}")
+		release := cmp.Or(p.Worker.Talos.Version.Value, "v1.13.9")
+		missing("imageSelector", "label the snapshot, and add those labels, such as imageSelector: {talos: "+release+"}")
 	}
 	isOff := func(b Bool) bool { return b.IsSet() && !b.Value }
 	if len(p.FirewallIDs) > 0 && isOff(p.PublicIPv4) && isOff(p.PublicIPv6) {
-		d.findings.Add(finding.InvalidValue.Errorf("Hetzner's firewalls act only on the public interface, and the servers of pool %s have none", p.Name).
+		d.findings.Add(finding.InvalidValue.Errorf("Hetzner's firewalls act only on the public interface, "+
+			"and the servers of pool %s have none", p.Name).
 			At(p.FirewallIDs[0].Source).Fixf("take firewallIDs out, and use Talos's ingress firewall"))
 	}
 }
@@ -124,7 +128,8 @@ func (d *decoder) hetznerLabels(key string, labels Map[Text]) {
 	for _, label := range labels {
 		switch name := label.Key.Value; {
 		case len(validation.IsQualifiedName(name))+len(validation.IsValidLabelValue(label.Value.Value)) > 0:
-			d.invalid(label.Key.Source, "hetzner.%s: %q and its value must each be at most 63 letters, digits, dashes, dots and underscores, as in Kubernetes", key, name)
+			d.invalid(label.Key.Source, "hetzner.%s: %q and its value must each be "+
+				"at most 63 letters, digits, dashes, dots and underscores, as in Kubernetes", key, name)
 		case key == "serverLabels" && (strings.HasPrefix(name, "hetzner.cloud/") || strings.HasPrefix(name, "karpenter.sh/")):
 			d.invalid(label.Key.Source, "the server label %s has a prefix that Hetzner or Karpenter keeps for itself", name)
 		}
@@ -156,7 +161,8 @@ func (d *decoder) disruption(given Disruption) {
 	check("expireAfter", given.ExpireAfter, ", or Never")
 	check("terminationGracePeriod", given.TerminationGracePeriod, "")
 	if age, err := time.ParseDuration(given.ExpireAfter.Value); err == nil && age < time.Hour {
-		d.findings.Add(finding.InvalidValue.Warnf("servers are replaced after %s, and Hetzner bills each for a whole hour", given.ExpireAfter.Value).
+		d.findings.Add(finding.InvalidValue.Warnf("servers are replaced after %s, "+
+			"and Hetzner bills each for a whole hour", given.ExpireAfter.Value).
 			At(given.ExpireAfter.Source).Fixf("raise expireAfter, or take it out"))
 	}
 }
@@ -166,7 +172,8 @@ func (d *decoder) disruption(given Disruption) {
 func (d *decoder) snapshotImage(p *HetznerPool, own Settings) {
 	unused := func(block Block, what string) {
 		if block.IsSet() {
-			d.findings.Add(finding.PoolSettingUnused.Warnf("the servers of pool %s boot a snapshot of the %s disk image, so %s has no effect", p.Name, hetznerPlatform, what).
+			d.findings.Add(finding.PoolSettingUnused.Warnf("the servers of pool %s boot a snapshot of the %s disk image, "+
+				"so %s has no effect", p.Name, hetznerPlatform, what).
 				At(block.Source).Fixf("take it out"))
 		}
 	}

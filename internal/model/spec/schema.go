@@ -86,7 +86,8 @@ func (defined definitions) of(t reflect.Type, enum []string) *schema {
 		return s
 	case *Bool:
 		// Patterns have no flag for ignoring case.
-		return &schema{Type: types{"boolean", "string"}, Pattern: `^([Tt][Rr][Uu][Ee]|[Ff][Aa][Ll][Ss][Ee]|[Yy][Ee][Ss]|[Nn][Oo]|[Oo][Nn]|[Oo][Ff][Ff])$`}
+		const anyCase = `^([Tt][Rr][Uu][Ee]|[Ff][Aa][Ll][Ss][Ee]|[Yy][Ee][Ss]|[Nn][Oo]|[Oo][Nn]|[Oo][Ff][Ff])$`
+		return &schema{Type: types{"boolean", "string"}, Pattern: anyCase}
 	case *Int:
 		return &schema{Type: types{"integer", "string"}, Minimum: new(0), Pattern: `^([0-9]+|0x[0-9A-Fa-f]+)$`}
 	case *Raw:

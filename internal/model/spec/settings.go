@@ -78,7 +78,8 @@ func (d *decoder) image(image Image) {
 	// The value is not quoted, since it may hold a password.
 	switch address, err := url.Parse(image.FactoryURL.Value); {
 	case !image.FactoryURL.IsSet():
-	case err != nil || address.Scheme != "https" && address.Scheme != "http" || address.Hostname() == "" || strings.ContainsAny(image.FactoryURL.Value, "?# "):
+	case err != nil || address.Scheme != "https" && address.Scheme != "http" || address.Hostname() == "" ||
+		strings.ContainsAny(image.FactoryURL.Value, "?# "):
 		d.invalid(image.FactoryURL.Source, "image.factoryURL must be an address such as https://factory.example.com, without a query")
 	case address.User != nil:
 		d.findings.Add(finding.InvalidValue.Errorf("image.factoryURL has credentials, which would be printed").At(image.FactoryURL.Source).
@@ -157,7 +158,8 @@ func (d *decoder) resolved(c *Cluster, node *Node) {
 		report(finding.NeedsNewerTalos.Errorf("Talos %s cannot read configs of the later contract %s", node.TalosVersion, c.Contract).
 			At(talos.Source).Fixf("raise talos.version, or set talos.contract to %s", node.TalosVersion.Minor))
 	case node.TalosVersion.Minor > version.Newest:
-		report(finding.TalosVersionUnseen.Warnf("talward knows Talos up to %s, and treats %s like it", version.Newest, node.TalosVersion).At(talos.Source))
+		report(finding.TalosVersionUnseen.Warnf("talward knows Talos up to %s, and treats %s like it", version.Newest, node.TalosVersion).
+			At(talos.Source))
 	}
 
 	for _, given := range []Text{node.Image.Schematic, node.Image.Installer} {

@@ -29,7 +29,8 @@ func parse(t *testing.T, text string) *Cluster {
 }
 
 func TestAFileThatAcceptsARetiredCodeLoads(t *testing.T) {
-	if got := parse(t, head+"accept: [gate-not-built, unmanaged-pods]\n"+pools).Accepted; len(got) != 1 || got[0].Code != finding.UnmanagedPods {
+	got := parse(t, head+"accept: [gate-not-built, unmanaged-pods]\n"+pools).Accepted
+	if len(got) != 1 || got[0].Code != finding.UnmanagedPods {
 		t.Errorf("got %v", got)
 	}
 }
@@ -128,7 +129,8 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 		"second document":    {head + pools + "---\na: b\n", finding.Syntax, 12, "second document"},
 	} {
 		cluster, findings := Parse("cluster.yaml", []byte(c.text))
-		if cluster != nil || len(findings) != 1 || findings[0].Code != c.code || findings[0].Source.Line != c.line || !strings.Contains(findings[0].Message, c.says) {
+		if cluster != nil || len(findings) != 1 ||
+			findings[0].Code != c.code || findings[0].Source.Line != c.line || !strings.Contains(findings[0].Message, c.says) {
 			t.Errorf("%s: got %+v", name, findings)
 		}
 	}
@@ -139,7 +141,8 @@ func TestEveryBlockOfTheFormatIsRead(t *testing.T) {
 	if cluster == nil {
 		t.Fatal(findings)
 	}
-	if len(cluster.Nodes) != 5 || len(cluster.ClusterAPIPools) != 2 || len(cluster.HetznerPools) != 1 || len(cluster.HetznerPools[0].Findings)+len(findings) > 0 {
+	if len(cluster.Nodes) != 5 || len(cluster.ClusterAPIPools) != 2 || len(cluster.HetznerPools) != 1 ||
+		len(cluster.HetznerPools[0].Findings)+len(findings) > 0 {
 		t.Errorf("got %d nodes and %+v", len(cluster.Nodes), findings)
 	}
 }

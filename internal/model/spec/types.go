@@ -24,7 +24,7 @@ type File struct {
 	Kind       Text       `yaml:"kind" required:"true" enum:"Cluster" doc:"Always Cluster."`
 	Name       Text       `yaml:"name" required:"true" doc:"The cluster's name."`
 	Endpoint   Text       `yaml:"endpoint" required:"true" doc:"The URL of the Kubernetes API, such as https://192.0.2.10:6443."`
-	Secrets    Secrets    `yaml:"secrets" doc:"The Talos secrets bundle: a file (default secrets.yaml), plain or SOPS-encrypted, or a command that prints it."`
+	Secrets    Secrets    `yaml:"secrets" doc:"The secrets bundle: a plain or SOPS file (default secrets.yaml), or a command that prints it."`
 	Kubernetes Kubernetes `yaml:"kubernetes" required:"true" doc:"Kubernetes settings."`
 	Gates      Gates      `yaml:"gates" doc:"Conditions that must hold before a node is disrupted."`
 	Hooks      Hooks      `yaml:"hooks" doc:"Programs to run around operations."`
@@ -43,7 +43,7 @@ type Settings struct {
 	Annotations Map[Text] `yaml:"annotations" doc:"Node annotations. Layers merge by key."`
 	Taints      []Taint   `yaml:"taints" doc:"Node taints, as key=value:Effect or as a mapping. Layers add up."`
 	Tuning      Tuning    `yaml:"tuning" doc:"Huge pages and CPU topology."`
-	Data        Data      `yaml:"data" doc:"Values for .tpl patches: a mapping, a YAML file (which may be SOPS-encrypted), or a list of both. Layers merge by key."`
+	Data        Data      `yaml:"data" doc:"Values for .tpl patches: a mapping, a YAML or SOPS file, or a list of both. Layers merge by key."`
 	Patches     []Patch   `yaml:"patches" doc:"Talos patches: files, folders, globs or inline documents. Layers add up."`
 }
 
@@ -58,7 +58,7 @@ type Secrets struct {
 type Talos struct {
 	Block
 	Version  Text `yaml:"version" doc:"The Talos release to install, such as v1.13.9."`
-	Contract Text `yaml:"contract" doc:"The release whose config defaults are generated, such as v1.13. Cluster level only. It never moves by itself."`
+	Contract Text `yaml:"contract" doc:"The release whose config defaults apply, such as v1.13. Cluster level only. Never changes by itself."`
 }
 
 // Kubernetes pins Kubernetes.
@@ -134,12 +134,13 @@ type Taint struct {
 type Tuning struct {
 	Block
 	HugePages    []HugePages `yaml:"hugePages" doc:"Huge page pools."`
-	ReservedCPUs Text        `yaml:"reservedCPUs" doc:"CPUs kept for the system, such as 0,1."`
+	ReservedCPUs Text        `yaml:"reservedCPUs" doc:"CPUs for the system, such as 0,1. topologyPolicy then defaults to single-numa-node."`
 	IsolatedCPUs Text        `yaml:"isolatedCPUs" doc:"CPUs kept from the kernel's scheduler, such as 4-15."`
 
 	CPUManagerPolicy Text `yaml:"cpuManagerPolicy" enum:"none,static" doc:"With reservedCPUs the default is static."`
-	TopologyPolicy   Text `yaml:"topologyPolicy" enum:"none,best-effort,restricted,single-numa-node" doc:"With reservedCPUs the default is single-numa-node."`
-	TopologyScope    Text `yaml:"topologyScope" enum:"container,pod" doc:"With reservedCPUs the default is pod."`
+
+	TopologyPolicy Text `yaml:"topologyPolicy" enum:"none,best-effort,restricted,single-numa-node" doc:"For the default, see reservedCPUs."`
+	TopologyScope  Text `yaml:"topologyScope" enum:"container,pod" doc:"With reservedCPUs the default is pod."`
 }
 
 // HugePages is one pool of huge pages.

@@ -69,7 +69,8 @@ func (d *decoder) contract(c *Cluster) {
 		if c.Talos.IsSet() {
 			source = c.Talos.Source
 		}
-		d.findings.Add(finding.MissingValue.Errorf("talos.contract is required: it pins the config defaults, so that they do not move with talos.version").
+		d.findings.Add(finding.MissingValue.Errorf("talos.contract is required: it pins the config defaults, "+
+			"so that they do not move with talos.version").
 			At(source).Fixf("set it to the Talos release that the cluster was created with, such as contract: %s", version.Library))
 		return
 	}
@@ -164,7 +165,8 @@ func (d *decoder) identity(node *Node, entry Entry[NodeEntry], taken map[string]
 	}
 	if first, used := taken["name "+short]; used {
 		// Kubernetes knows a node by its short name in lower case.
-		d.findings.Add(finding.Duplicate.Errorf("node %s has the same name as %s on line %d", node.Name, first.Value, first.Source.Line).At(node.Source))
+		d.findings.Add(finding.Duplicate.Errorf("node %s has the same name as %s on line %d", node.Name, first.Value, first.Source.Line).
+			At(node.Source))
 	}
 	taken["name "+short] = entry.Key
 
@@ -201,7 +203,8 @@ func (d *decoder) address(text Text) Text {
 	if !text.IsSet() {
 		return text
 	}
-	if ip, err := netip.ParseAddr(strings.TrimSuffix(strings.TrimPrefix(text.Value, "["), "]")); err == nil && zonePattern.MatchString(ip.Zone()) {
+	unbracketed := strings.TrimSuffix(strings.TrimPrefix(text.Value, "["), "]")
+	if ip, err := netip.ParseAddr(unbracketed); err == nil && zonePattern.MatchString(ip.Zone()) {
 		return Text{text.Block, ip.Unmap().String()}
 	}
 	name := strings.ToLower(text.Value)
