@@ -97,7 +97,9 @@ func (b *bench) plan(ctx context.Context) error {
 	p := project{nodes: b.labNodes}
 	return b.inLab(ctx, p, "", func(dir string) error {
 		var forAll, forOne int
-		costs, err := b.medians(ctx, counting(dir, &forAll, running(dir, 0, "talward", "plan")), counting(dir, &forOne, running(dir, 0, "talward", "plan", "w1")))
+		costs, err := b.medians(ctx,
+			counting(dir, &forAll, running(dir, 0, "talward", "plan")),
+			counting(dir, &forOne, running(dir, 0, "talward", "plan", "w1")))
 		if err != nil {
 			return err
 		}

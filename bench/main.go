@@ -50,7 +50,8 @@ func (b *bench) run(only []string) (err error) {
 	for _, part := range parts {
 		names = append(names, part.name)
 	}
-	if b.runs < 1 || b.labNodes <= deadNodes+controlPlanes || slices.ContainsFunc(only, func(name string) bool { return !slices.Contains(names, name) }) {
+	unknown := func(name string) bool { return !slices.Contains(names, name) }
+	if b.runs < 1 || b.labNodes <= deadNodes+controlPlanes || slices.ContainsFunc(only, unknown) {
 		return errors.New("usage: bench [-runs N] [-lab-nodes N] [" + strings.Join(names, "|") + "]...")
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

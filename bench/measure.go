@@ -58,7 +58,10 @@ func (b *bench) medians(ctx context.Context, jobs ...job) ([]cost, error) {
 				continue
 			}
 			walls[i], cpus[i] = append(walls[i], c.wall), append(cpus[i], c.cpu)
-			results[i] = cost{wall: median(walls[i]), cpu: median(cpus[i]), slowest: slices.Max(walls[i]), memory: max(results[i].memory, c.memory), output: c.output}
+			results[i] = cost{
+				wall: median(walls[i]), cpu: median(cpus[i]), slowest: slices.Max(walls[i]),
+				memory: max(results[i].memory, c.memory), output: c.output,
+			}
 		}
 	}
 	return results, nil

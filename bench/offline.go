@@ -31,8 +31,10 @@ func running(dir string, exitCode int, args ...string) job {
 
 var (
 	talwardRender = []string{"talward", "render", "--out", "out"}
-	talosctlGen   = []string{"talosctl", "gen", "config", "bench", endpoint, "--with-secrets", "secrets.yaml", "--config-patch", "@all/shared.yaml", "--output", "out"}
-	peers         = [][]string{
+	talosctlGen   = []string{
+		"talosctl", "gen", "config", "bench", endpoint, "--with-secrets", "secrets.yaml", "--config-patch", "@all/shared.yaml", "--output", "out",
+	}
+	peers = [][]string{
 		{"topf", "render", "--output", "out"},
 		{"talhelper", "genconfig", "--secret-file", "secrets.yaml", "--out-dir", "out", "--no-gitignore", "--offline-mode"},
 	}
@@ -59,7 +61,8 @@ func (b *bench) render(ctx context.Context) error {
 		}
 		ours, generation := costs[0], costs[1]
 		row(fmt.Sprintf("render %d nodes", size.nodes), ours,
-			judged(ours.times(generation) <= 7, "%.1f talosctl generations (7 or fewer)", ours.times(generation)), judged(ours.memory < 150<<20, "under 150 MiB"))
+			judged(ours.times(generation) <= 7, "%.1f talosctl generations (7 or fewer)", ours.times(generation)),
+			judged(ours.memory < 150<<20, "under 150 MiB"))
 		for i, peer := range costs[2:] {
 			remark := fmt.Sprintf("talward is %.1f× as fast", peer.times(ours))
 			if names[i] == "topf" {
@@ -82,7 +85,8 @@ func (b *bench) check(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		costs, err := b.medians(ctx, rendering(small, 1000, talwardRender...), running(small, 0, "talward", "check"), running(large, 0, "talward", "check"))
+		costs, err := b.medians(ctx,
+			rendering(small, 1000, talwardRender...), running(small, 0, "talward", "check"), running(large, 0, "talward", "check"))
 		if err != nil {
 			return err
 		}
@@ -92,7 +96,8 @@ func (b *bench) check(ctx context.Context) error {
 			row("render 1000 nodes"+kind, render)
 		}
 		row("check 1000 nodes"+kind, thousand, judged(thousand.times(render) <= 2, "%.1f× render (2× or less)", thousand.times(render)))
-		row("check 10000 nodes"+kind, tenThousand, judged(tenThousand.times(thousand) <= 12, "%.1f× 1000 nodes (12× or less)", tenThousand.times(thousand)))
+		row("check 10000 nodes"+kind, tenThousand,
+			judged(tenThousand.times(thousand) <= 12, "%.1f× 1000 nodes (12× or less)", tenThousand.times(thousand)))
 	}
 	return nil
 }

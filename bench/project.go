@@ -92,14 +92,18 @@ pools:
     maxUnavailable: %d
     patches: %s
     nodes:
-%s`, endpoint, talos, kubernetes, p.list(talwardNode, 0, controlPlanes), rebootAtOnce, workerPatches, p.list(talwardNode, controlPlanes, p.nodes)),
+%s`, endpoint, talos, kubernetes,
+			p.list(talwardNode, 0, controlPlanes), rebootAtOnce, workerPatches, p.list(talwardNode, controlPlanes, p.nodes)),
 
 		// topf sets no hostname by itself.
 		"all/hostname.yaml.tpl": "apiVersion: v1alpha1\nkind: HostnameConfig\nauto: \"off\"\nhostname: {{ .Node.Host }}\n",
-		"topf.yaml": fmt.Sprintf("clusterName: bench\nclusterEndpoint: %s\ntalosVersion: %s\nkubernetesVersion: %s\nnodes:\n%s%s", endpoint, talos[1:], kubernetes[1:],
-			p.list("  - {host: %s, ip: %s, role: control-plane}", 0, controlPlanes), p.list("  - {host: %s, ip: %s, role: worker}", controlPlanes, p.nodes)),
+		"topf.yaml": fmt.Sprintf("clusterName: bench\nclusterEndpoint: %s\ntalosVersion: %s\nkubernetesVersion: %s\nnodes:\n%s%s",
+			endpoint, talos[1:], kubernetes[1:],
+			p.list("  - {host: %s, ip: %s, role: control-plane}", 0, controlPlanes),
+			p.list("  - {host: %s, ip: %s, role: worker}", controlPlanes, p.nodes)),
 
-		"talconfig.yaml": fmt.Sprintf("clusterName: bench\nendpoint: %s\ntalosVersion: %s\nkubernetesVersion: %s\npatches: [\"@all/shared.yaml\"]\nnodes:\n%s%s", endpoint, talos, kubernetes,
+		"talconfig.yaml": fmt.Sprintf("clusterName: bench\nendpoint: %s\ntalosVersion: %s\nkubernetesVersion: %s\n"+
+			"patches: [\"@all/shared.yaml\"]\nnodes:\n%s%s", endpoint, talos, kubernetes,
 			p.list("  - {hostname: %s, ipAddress: %s, installDisk: /dev/sda, controlPlane: true}", 0, controlPlanes),
 			p.list("  - {hostname: %s, ipAddress: %s, installDisk: /dev/sda}", controlPlanes, p.nodes)),
 	}

@@ -37,13 +37,15 @@ func tryRolledBack(w *world) {
 	stayedUp := w.staysUp("w1")
 	config, version, patches := w.config("w1"), w.configVersion("w1"), w.file.WorkerPatches
 	w.file.WorkerPatches = []string{
-		fmt.Sprintf("{apiVersion: v1alpha1, kind: LinkConfig, name: %s, addresses: [{address: 203.0.113.99/24}]}", w.link("w1", w.site.address("w1"))),
+		fmt.Sprintf("{apiVersion: v1alpha1, kind: LinkConfig, name: %s, addresses: [{address: 203.0.113.99/24}]}",
+			w.link("w1", w.site.address("w1"))),
 	}
 	w.write()
 	w.says(w.talward(exitRefused, "apply", "--yes"), "error[address-not-held]")
 	w.equal("the version of the config after a refusal", w.configVersion("w1"), version)
 
-	w.says(w.talward(exitFailure, "apply", "--yes", "--accept", "address-not-held,dhcp-ended", "--timeout", w.site.tryTimeout.String()), "error[try-rolled-back]")
+	w.says(w.talward(exitFailure, "apply", "--yes", "--accept", "address-not-held,dhcp-ended", "--timeout", w.site.tryTimeout.String()),
+		"error[try-rolled-back]")
 	w.differs("the version of the config", w.configVersion("w1"), version)
 	now := w.config("w1")
 	w.equal("whether the tried address is in the config", strings.Contains(now, "203.0.113.99"), false)

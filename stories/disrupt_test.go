@@ -27,7 +27,8 @@ spec:
 func (w *world) awaitPod() (name string) {
 	w.Helper()
 	w.eventually("the pod to run", func() (err error) {
-		name, err = w.try("kubectl", "-n", "kube-system", "get", "pods", "-l", "app=workload", "--field-selector", "status.phase=Running", "-o", "name")
+		name, err = w.try("kubectl", "-n", "kube-system", "get", "pods",
+			"-l", "app=workload", "--field-selector", "status.phase=Running", "-o", "name")
 		if err == nil && name == "" {
 			return errors.New("none does")
 		}

@@ -88,7 +88,10 @@ func (w *world) write() {
 		Contract                                    string
 		ControlPlanes, Workers, ControlPlanePatches []string
 		Addresses                                   map[string]string
-	}{clusterFile: w.file, ControlPlanes: w.file.controlPlanes(), ControlPlanePatches: w.site.controlPlanePatches, Addresses: map[string]string{}}
+	}{
+		clusterFile: w.file, ControlPlanes: w.file.controlPlanes(),
+		ControlPlanePatches: w.site.controlPlanePatches, Addresses: map[string]string{},
+	}
 	// The contract stays that of the install.
 	view.Contract = minor.FindString(w.site.talos)
 	for _, node := range w.file.Nodes {

@@ -60,8 +60,10 @@ func installInTwoStages(w *world) {
 
 	w.file.WorkerTuning = hugePageTuning
 	w.file.WorkerPatches = []string{
-		fmt.Sprintf("{apiVersion: v1alpha1, kind: LinkConfig, name: %s, addresses: [{address: %s/24}], routes: [{gateway: %s1}]}", port, address, w.site.subnet),
-		fmt.Sprintf("{apiVersion: v1alpha1, kind: VLANConfig, name: %[1]s.20, parent: %[1]s, vlanID: 20, addresses: [{address: %s/24}]}", port, storage),
+		fmt.Sprintf("{apiVersion: v1alpha1, kind: LinkConfig, name: %s, addresses: [{address: %s/24}], routes: [{gateway: %s1}]}",
+			port, address, w.site.subnet),
+		fmt.Sprintf("{apiVersion: v1alpha1, kind: VLANConfig, name: %[1]s.20, parent: %[1]s, vlanID: 20, addresses: [{address: %s/24}]}",
+			port, storage),
 	}
 	w.write()
 	w.says(w.talward(0, "apply", "--yes"), "stage 2")

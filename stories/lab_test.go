@@ -55,7 +55,9 @@ func (s *simulated) plugIn(t *testing.T, dir string, nodes []string) {
 		}
 		_ = console.Close()
 	})
-	s.lab, err = lab.Start(t.Context(), lab.Options{Cluster: cluster, Dir: t.TempDir(), Machines: lab.Machines{Machines: hardware}, Log: console})
+	s.lab, err = lab.Start(t.Context(), lab.Options{
+		Cluster: cluster, Dir: t.TempDir(), Machines: lab.Machines{Machines: hardware}, Log: console,
+	})
 	if err != nil {
 		t.Fatal(err)
 	}

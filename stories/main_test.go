@@ -99,7 +99,8 @@ func TestStories(t *testing.T) {
 
 func build(t *testing.T) string {
 	path := filepath.Join(t.TempDir(), "talward")
-	if output, err := exec.CommandContext(t.Context(), "go", "build", "-o", path, "-ldflags=-s", "../cmd/talward").CombinedOutput(); err != nil {
+	output, err := exec.CommandContext(t.Context(), "go", "build", "-o", path, "-ldflags=-s", "../cmd/talward").CombinedOutput()
+	if err != nil {
 		t.Fatalf("go build: %v\n%s", err, output)
 	}
 	return path

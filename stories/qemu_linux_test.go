@@ -119,7 +119,8 @@ func (v *virtual) connect(t *testing.T, dir string) (err error) {
 		if err != nil {
 			return err
 		}
-		own = append(own, fmt.Sprintf(`{apiVersion: v1alpha1, kind: RegistryMirrorConfig, name: "*", endpoints: [{url: %q}], skipFallback: %t}`, relay, !*uplink))
+		own = append(own, fmt.Sprintf(`{apiVersion: v1alpha1, kind: RegistryMirrorConfig, name: "*", endpoints: [{url: %q}], skipFallback: %t}`,
+			relay, !*uplink))
 	}
 	if v.settings.patches = append(own, v.settings.patches...); *uplink {
 		return v.network.Uplink(t.Context())

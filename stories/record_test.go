@@ -50,7 +50,8 @@ func (w *world) recordAt(ctx context.Context, stage, state, node string) error {
 		return err
 	}
 	var output strings.Builder
-	if _, err := w.execute(ctx, &output, &output, self, "-record_node", w.site.address(node), "-record_stage", stage, "-record", filepath.Join(*recordTo, state)); err != nil {
+	args := []string{"-record_node", w.site.address(node), "-record_stage", stage, "-record", filepath.Join(*recordTo, state)}
+	if _, err := w.execute(ctx, &output, &output, self, args...); err != nil {
 		return fmt.Errorf("recording %s: %w: %s", state, err, &output)
 	}
 	return nil

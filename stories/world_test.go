@@ -43,7 +43,9 @@ func newCluster(t *testing.T, start provider, dir string, nodes []string) *clust
 	}
 	c := &cluster{chain: t, dir: dir, machines: start(t, dir), markers: map[string]string{}}
 	c.site = c.machines.site()
-	c.file = clusterFile{Nodes: nodes, Talos: c.site.talos, Kubernetes: c.site.kubernetes, Installer: c.site.installer, Patches: c.site.patches}
+	c.file = clusterFile{
+		Nodes: nodes, Talos: c.site.talos, Kubernetes: c.site.kubernetes, Installer: c.site.installer, Patches: c.site.patches,
+	}
 	return c
 }
 

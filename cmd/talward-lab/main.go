@@ -79,7 +79,8 @@ an earlier run, and needs no secrets.`,
 	}
 	command.Flags().StringVarP(&file, "file", "f", "cluster.yaml", "the cluster file")
 	command.Flags().StringVar(&machines, "machines", "", "a file that describes other hardware and timings")
-	command.Flags().StringVar(&factory, "factory", "", "the loopback ADDRESS:PORT of the stand-in for the Image Factory (default: a free port)")
+	command.Flags().StringVar(&factory, "factory", "",
+		"the loopback ADDRESS:PORT of the stand-in for the Image Factory (default: a free port)")
 	command.Flags().StringVar(&hetzner, "hetzner", "", "the same for the stand-in for Hetzner Cloud, if the file has a hetzner pool")
 	return command
 }

@@ -38,43 +38,59 @@ var Actions = map[string]Action{
 		m.wipePartition("EPHEMERAL")
 	})},
 	"swap-machine": {"Put a blank box with another UUID, serial and MAC at the same address.", whileOff((*machine).swapMachine)},
-	"swap-board":   {"Move the data disks into a box with another UUID, serial and MAC and a blank system disk.", whileOff((*machine).swapBoard)},
+	"swap-board": {
+		"Move the data disks into a box with another UUID, serial and MAC and a blank system disk.",
+		whileOff((*machine).swapBoard),
+	},
 	"shuffle-disks": {"Power-cycle the machine so that the kernel numbers its disks the other way round.", whileOff(func(m *machine) {
 		slices.Reverse(m.disks)
 	})},
-	"collect-images":           {"Delete the pulled images, as Talos does with an unused one after an hour.", fault(collectImages)},
-	"fill-disk":                {"Fill /var, so that the kubelet reports disk pressure.", fillDisk},
-	"kill-kubelet":             {"Corrupt the kubelet's state, so that it stays dead until that is wiped.", fault(killKubelet)},
-	"stick-pods":               {"Until the next boot, let no pod finish terminating.", untilNextBoot(func(b *boot) { b.podsStuck = true })},
-	"exhaust-memory":           {"Until the next boot, use up the memory.", untilNextBoot(func(b *boot) { b.memoryExhausted = true })},
-	"exhaust-pids":             {"Until the next boot, use up the process ids.", untilNextBoot(func(b *boot) { b.pidsExhausted = true })},
-	"skew-clock":               {"Until the next boot, put the clock an hour ahead and out of sync.", untilNextBoot(skewClock)},
-	"break-etcd":               {"Corrupt the member's data, so that it stays listed but fails until wiped.", breakEtcd},
-	"outwait-join":             {"Let the half hour pass for which a control plane without data tries to join etcd.", fault(outwaitJoin)},
-	"fill-etcd":                {"Raise etcd's NOSPACE alarm, so that it takes no writes until that is disarmed.", fillEtcd},
-	"stop-kubernetes":          {"Take every API server down, while etcd stays healthy.", switchKubernetes(false)},
-	"start-kubernetes":         {"Bring the API servers back.", switchKubernetes(true)},
-	"slow-down":                {"Make the machine five times as slow, and late to answer each call.", setSlow(true)},
-	"speed-up":                 {"Undo slow-down.", setSlow(false)},
-	"hide":                     {"Leave the workstation's connections to the Talos API unanswered. Control planes still forward to it.", setHidden(true)},
-	"unhide":                   {"Undo hide.", setHidden(false)},
-	"eject-medium":             {"Take the boot medium away.", setFirmware(func(f *firmware) { f.ejected = true })},
-	"insert-medium":            {"Give the boot medium back, after the disks in the boot order.", setFirmware(func(f *firmware) { f.ejected, f.mediaFirst = false, false })},
-	"prefer-medium":            {"Put the boot medium first in the boot order.", setFirmware(func(f *firmware) { f.ejected, f.mediaFirst = false, true })},
-	"reset-from-menu":          {"Choose Reset Talos installation in the boot medium's menu.", whileOff((*machine).resetFromMenu)},
-	"fail-next-wipe":           {"Make the next reset answer OK and reboot unwiped.", failNext("reset", "wipe")},
-	"fail-next-installer":      {"Make the next installer exit with code 1, and write nothing.", failNext("installer", "preflight")},
-	"fail-next-installer-late": {"Make the next installer exit with code 1 after it has partitioned the disk.", failNext("installer", "bootloader")},
+	"collect-images":   {"Delete the pulled images, as Talos does with an unused one after an hour.", fault(collectImages)},
+	"fill-disk":        {"Fill /var, so that the kubelet reports disk pressure.", fillDisk},
+	"kill-kubelet":     {"Corrupt the kubelet's state, so that it stays dead until that is wiped.", fault(killKubelet)},
+	"stick-pods":       {"Until the next boot, let no pod finish terminating.", untilNextBoot(func(b *boot) { b.podsStuck = true })},
+	"exhaust-memory":   {"Until the next boot, use up the memory.", untilNextBoot(func(b *boot) { b.memoryExhausted = true })},
+	"exhaust-pids":     {"Until the next boot, use up the process ids.", untilNextBoot(func(b *boot) { b.pidsExhausted = true })},
+	"skew-clock":       {"Until the next boot, put the clock an hour ahead and out of sync.", untilNextBoot(skewClock)},
+	"break-etcd":       {"Corrupt the member's data, so that it stays listed but fails until wiped.", breakEtcd},
+	"outwait-join":     {"Let the half hour pass for which a control plane without data tries to join etcd.", fault(outwaitJoin)},
+	"fill-etcd":        {"Raise etcd's NOSPACE alarm, so that it takes no writes until that is disarmed.", fillEtcd},
+	"stop-kubernetes":  {"Take every API server down, while etcd stays healthy.", switchKubernetes(false)},
+	"start-kubernetes": {"Bring the API servers back.", switchKubernetes(true)},
+	"slow-down":        {"Make the machine five times as slow, and late to answer each call.", setSlow(true)},
+	"speed-up":         {"Undo slow-down.", setSlow(false)},
+	"hide": {
+		"Leave the workstation's connections to the Talos API unanswered. Control planes still forward to it.",
+		setHidden(true),
+	},
+	"unhide":       {"Undo hide.", setHidden(false)},
+	"eject-medium": {"Take the boot medium away.", setFirmware(func(f *firmware) { f.ejected = true })},
+	"insert-medium": {
+		"Give the boot medium back, after the disks in the boot order.",
+		setFirmware(func(f *firmware) { f.ejected, f.mediaFirst = false, false }),
+	},
+	"prefer-medium": {
+		"Put the boot medium first in the boot order.",
+		setFirmware(func(f *firmware) { f.ejected, f.mediaFirst = false, true }),
+	},
+	"reset-from-menu":     {"Choose Reset Talos installation in the boot medium's menu.", whileOff((*machine).resetFromMenu)},
+	"fail-next-wipe":      {"Make the next reset answer OK and reboot unwiped.", failNext("reset", "wipe")},
+	"fail-next-installer": {"Make the next installer exit with code 1, and write nothing.", failNext("installer", "preflight")},
+	"fail-next-installer-late": {
+		"Make the next installer exit with code 1 after it has partitioned the disk.",
+		failNext("installer", "bootloader"),
+	},
 	"fail-next-boot": {"Make the next boot of an upgrade fail, so that Talos falls back.", func(_ context.Context, m *machine) error {
 		m.lab.locked(func() { m.bootFails = true })
 		return nil
 	}},
-	"fragment-memory": {"Until the next boot, leave each NUMA node 2 GiB for 2Mi pages and nothing for 1Gi pages.", func(_ context.Context, m *machine) error {
-		return m.whileOn(func(b *boot) error {
-			b.memory.fragmented = true
-			return nil
-		})
-	}},
+	"fragment-memory": {"Until the next boot, leave each NUMA node 2 GiB for 2Mi pages and nothing for 1Gi pages.",
+		func(_ context.Context, m *machine) error {
+			return m.whileOn(func(b *boot) error {
+				b.memory.fragmented = true
+				return nil
+			})
+		}},
 	"install-cni": {"Give a cluster that has no CNI one, so that every node becomes Ready.", func(ctx context.Context, m *machine) error {
 		m.lab.locked(func() { m.lab.cniInstalled = true })
 		return m.lab.settle(ctx)
@@ -106,7 +122,8 @@ func (l *Lab) Do(ctx context.Context, name, node string) error {
 	}
 	action, known := actionNamed(name)
 	if !known {
-		return fmt.Errorf("there is no action %q; use %s, or one of %s", name, FailAt("SEQUENCE", "TASK"), strings.Join(append(ActionNames(), HetznerActionNames()...), ", "))
+		return fmt.Errorf("there is no action %q; use %s, or one of %s",
+			name, FailAt("SEQUENCE", "TASK"), strings.Join(append(ActionNames(), HetznerActionNames()...), ", "))
 	}
 	m := l.machine(func(m *machine) bool { return m.name == node })
 	if m == nil {

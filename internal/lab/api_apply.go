@@ -26,7 +26,9 @@ const (
 	modeTry      = machineapi.ApplyConfigurationRequest_TRY
 )
 
-func (s *machineService) ApplyConfiguration(ctx context.Context, request *machineapi.ApplyConfigurationRequest) (*machineapi.ApplyConfigurationResponse, error) {
+func (s *machineService) ApplyConfiguration(
+	ctx context.Context, request *machineapi.ApplyConfigurationRequest,
+) (*machineapi.ApplyConfigurationResponse, error) {
 	s.lab.mu.Lock()
 	defer s.lab.mu.Unlock()
 	apply := s.apply

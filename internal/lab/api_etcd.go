@@ -75,7 +75,8 @@ func (s *machineService) EtcdStatus(ctx context.Context, _ *emptypb.Empty) (*mac
 		return nil, fmt.Errorf("failed to query etcd status: %w", err)
 	}
 	return &machineapi.EtcdStatusResponse{Messages: []*machineapi.EtcdStatus{{MemberStatus: &machineapi.EtcdMemberStatus{
-		MemberId: m.id(), ProtocolVersion: reply.Version, StorageVersion: reply.StorageVersion, DbSize: reply.DbSize, DbSizeInUse: reply.DbSizeInUse,
+		MemberId: m.id(), ProtocolVersion: reply.Version, StorageVersion: reply.StorageVersion,
+		DbSize: reply.DbSize, DbSizeInUse: reply.DbSizeInUse,
 		Leader: reply.Leader, RaftIndex: reply.RaftIndex, RaftTerm: reply.RaftTerm, RaftAppliedIndex: reply.RaftAppliedIndex,
 		Errors: reply.Errors, IsLearner: reply.IsLearner,
 	}}}}, nil
@@ -92,7 +93,9 @@ func (m *member) members(ctx context.Context) ([]*etcdserverpb.Member, error) {
 	return list.Members, nil
 }
 
-func (s *machineService) EtcdMemberList(ctx context.Context, request *machineapi.EtcdMemberListRequest) (*machineapi.EtcdMemberListResponse, error) {
+func (s *machineService) EtcdMemberList(
+	ctx context.Context, request *machineapi.EtcdMemberListRequest,
+) (*machineapi.EtcdMemberListResponse, error) {
 	m, err := s.etcd(ctx, "member list", request.GetQueryLocal())
 	if err != nil {
 		return nil, err
@@ -105,14 +108,17 @@ func (s *machineService) EtcdMemberList(ctx context.Context, request *machineapi
 	for _, entry := range members {
 		list.LegacyMembers = append(list.LegacyMembers, entry.GetName())
 		list.Members = append(list.Members, &machineapi.EtcdMember{
-			Id: entry.GetID(), Hostname: entry.GetName(), PeerUrls: entry.GetPeerURLs(), ClientUrls: entry.GetClientURLs(), IsLearner: entry.GetIsLearner(),
+			Id: entry.GetID(), Hostname: entry.GetName(),
+			PeerUrls: entry.GetPeerURLs(), ClientUrls: entry.GetClientURLs(), IsLearner: entry.GetIsLearner(),
 		})
 	}
 	return &machineapi.EtcdMemberListResponse{Messages: []*machineapi.EtcdMembers{list}}, nil
 }
 
 // EtcdForfeitLeadership hands over to the first other member, healthy or not.
-func (s *machineService) EtcdForfeitLeadership(ctx context.Context, _ *machineapi.EtcdForfeitLeadershipRequest) (*machineapi.EtcdForfeitLeadershipResponse, error) {
+func (s *machineService) EtcdForfeitLeadership(
+	ctx context.Context, _ *machineapi.EtcdForfeitLeadershipRequest,
+) (*machineapi.EtcdForfeitLeadershipResponse, error) {
 	m, err := s.etcd(ctx, "etcd forfeit leadership", true)
 	if err != nil {
 		return nil, err
@@ -134,7 +140,9 @@ func (s *machineService) EtcdForfeitLeadership(ctx context.Context, _ *machineap
 	return &machineapi.EtcdForfeitLeadershipResponse{Messages: []*machineapi.EtcdForfeitLeadership{reply}}, nil
 }
 
-func (s *machineService) EtcdLeaveCluster(ctx context.Context, _ *machineapi.EtcdLeaveClusterRequest) (*machineapi.EtcdLeaveClusterResponse, error) {
+func (s *machineService) EtcdLeaveCluster(
+	ctx context.Context, _ *machineapi.EtcdLeaveClusterRequest,
+) (*machineapi.EtcdLeaveClusterResponse, error) {
 	if err := s.requireControlPlane("etcd leave"); err != nil {
 		return nil, err
 	}
@@ -144,7 +152,9 @@ func (s *machineService) EtcdLeaveCluster(ctx context.Context, _ *machineapi.Etc
 	return &machineapi.EtcdLeaveClusterResponse{Messages: []*machineapi.EtcdLeaveCluster{{}}}, nil
 }
 
-func (s *machineService) EtcdRemoveMemberByID(ctx context.Context, request *machineapi.EtcdRemoveMemberByIDRequest) (*machineapi.EtcdRemoveMemberByIDResponse, error) {
+func (s *machineService) EtcdRemoveMemberByID(
+	ctx context.Context, request *machineapi.EtcdRemoveMemberByIDRequest,
+) (*machineapi.EtcdRemoveMemberByIDResponse, error) {
 	m, err := s.etcd(ctx, "etcd remove member", false)
 	if err != nil {
 		return nil, err

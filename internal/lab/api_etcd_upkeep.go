@@ -58,7 +58,9 @@ func (s *machineService) EtcdSnapshot(_ *machineapi.EtcdSnapshotRequest, stream 
 
 func alarmsIn(reply *clientv3.AlarmResponse) (alarms []*machineapi.EtcdMemberAlarm) {
 	for _, alarm := range reply.Alarms {
-		alarms = append(alarms, &machineapi.EtcdMemberAlarm{MemberId: alarm.GetMemberID(), Alarm: machineapi.EtcdMemberAlarm_AlarmType(alarm.GetAlarm())})
+		alarms = append(alarms, &machineapi.EtcdMemberAlarm{
+			MemberId: alarm.GetMemberID(), Alarm: machineapi.EtcdMemberAlarm_AlarmType(alarm.GetAlarm()),
+		})
 	}
 	return alarms
 }

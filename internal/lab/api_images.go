@@ -44,7 +44,8 @@ func (b *boot) pullInto(ctx context.Context, instance *common.ContainerdInstance
 }
 
 func (s *machineService) ImagePull(ctx context.Context, request *machineapi.ImagePullRequest) (*machineapi.ImagePullResponse, error) {
-	if _, err := s.pullInto(ctx, &common.ContainerdInstance{Driver: common.ContainerDriver_CRI, Namespace: request.GetNamespace()}, request.GetReference()); err != nil {
+	instance := &common.ContainerdInstance{Driver: common.ContainerDriver_CRI, Namespace: request.GetNamespace()}
+	if _, err := s.pullInto(ctx, instance, request.GetReference()); err != nil {
 		return nil, err
 	}
 	return &machineapi.ImagePullResponse{Messages: []*machineapi.ImagePull{{}}}, nil

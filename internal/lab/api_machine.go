@@ -51,7 +51,11 @@ func (s *machineService) ServiceList(context.Context, *emptypb.Empty) (*machinea
 	list := &machineapi.ServiceList{}
 	for _, name := range slices.Sorted(maps.Keys(s.services)) {
 		service := s.services[name]
-		health := &machineapi.ServiceHealth{Healthy: service.healthy, Unknown: service.state != running && !service.crashing || !hasHealthCheck(name), LastChange: timestamppb.New(service.changed)}
+		health := &machineapi.ServiceHealth{
+			Healthy:    service.healthy,
+			Unknown:    service.state != running && !service.crashing || !hasHealthCheck(name),
+			LastChange: timestamppb.New(service.changed),
+		}
 		if !health.Healthy && !health.Unknown {
 			health.LastMessage = healthFailures[name]
 		}
@@ -62,7 +66,9 @@ func (s *machineService) ServiceList(context.Context, *emptypb.Empty) (*machinea
 	return &machineapi.ServiceListResponse{Messages: []*machineapi.ServiceList{list}}, nil
 }
 
-func (s *machineService) ServiceRestart(_ context.Context, request *machineapi.ServiceRestartRequest) (*machineapi.ServiceRestartResponse, error) {
+func (s *machineService) ServiceRestart(
+	_ context.Context, request *machineapi.ServiceRestartRequest,
+) (*machineapi.ServiceRestartResponse, error) {
 	s.lab.mu.Lock()
 	defer s.lab.mu.Unlock()
 	switch name := request.GetId(); {
@@ -77,7 +83,9 @@ func (s *machineService) ServiceRestart(_ context.Context, request *machineapi.S
 	case s.kubelet != nil && s.up():
 		s.startKubelet(s.kubelet.from)
 	}
-	return &machineapi.ServiceRestartResponse{Messages: []*machineapi.ServiceRestart{{Resp: fmt.Sprintf("Service %q restarted", request.GetId())}}}, nil
+	return &machineapi.ServiceRestartResponse{
+		Messages: []*machineapi.ServiceRestart{{Resp: fmt.Sprintf("Service %q restarted", request.GetId())}},
+	}, nil
 }
 
 func (s *machineService) Reboot(_ context.Context, request *machineapi.RebootRequest) (*machineapi.RebootResponse, error) {

@@ -45,7 +45,9 @@ func (m *machine) device(name string) (*drive, *partition) {
 }
 
 // BlockDeviceWipe refuses only what a volume is on, and checks every device before it wipes one.
-func (s *storageService) BlockDeviceWipe(_ context.Context, request *storage.BlockDeviceWipeRequest) (*storage.BlockDeviceWipeResponse, error) {
+func (s *storageService) BlockDeviceWipe(
+	_ context.Context, request *storage.BlockDeviceWipeRequest,
+) (*storage.BlockDeviceWipeResponse, error) {
 	s.lab.mu.Lock()
 	defer s.lab.mu.Unlock()
 	for _, device := range request.GetDevices() {

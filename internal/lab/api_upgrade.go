@@ -67,7 +67,8 @@ func (b *boot) checkEtcdForUpgrade(ctx context.Context) error {
 			peer := other.boot
 			return peer != nil && peer.member != nil && peer.member.id() == entry.GetID() && peer.services["etcd"].isHealthy()
 		}) {
-			return invalid(fmt.Errorf("etcd member %016x is not healthy; all members must be healthy to perform an upgrade: %w", entry.GetID(), context.DeadlineExceeded))
+			return invalid(fmt.Errorf("etcd member %016x is not healthy; all members must be healthy to perform an upgrade: %w",
+				entry.GetID(), context.DeadlineExceeded))
 		}
 	}
 	return nil
@@ -92,7 +93,9 @@ type lifecycleService struct {
 }
 
 // Upgrade runs the installer to its end even when the client goes away.
-func (s *lifecycleService) Upgrade(request *machineapi.LifecycleServiceUpgradeRequest, stream machineapi.LifecycleService_UpgradeServer) error {
+func (s *lifecycleService) Upgrade(
+	request *machineapi.LifecycleServiceUpgradeRequest, stream machineapi.LifecycleService_UpgradeServer,
+) error {
 	if !s.installing.TryLock() {
 		return status.Error(codes.FailedPrecondition, "another installation/upgrade is already in progress")
 	}

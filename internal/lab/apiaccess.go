@@ -150,7 +150,8 @@ func syncServiceAccount(ctx context.Context, client kubernetes.Interface, accoun
 		return "", err
 	}
 	owner := []metav1.OwnerReference{*metav1.NewControllerRef(account, account.GroupVersionKind())}
-	_, err = stored.Create(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: account.GetName(), OwnerReferences: owner}, Data: secret.Data}, metav1.CreateOptions{})
+	object := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: account.GetName(), OwnerReferences: owner}, Data: secret.Data}
+	_, err = stored.Create(ctx, object, metav1.CreateOptions{})
 	return "", err
 }
 
@@ -166,5 +167,6 @@ func stillServes(text []byte, roles role.Set) bool {
 		return false
 	}
 	left := time.Until(pair.Leaf.NotAfter)
-	return left > serviceAccountRenewal && left <= serviceAccountLifetime && slices.Equal(slices.Sorted(slices.Values(pair.Leaf.Subject.Organization)), roles.Strings())
+	return left > serviceAccountRenewal && left <= serviceAccountLifetime &&
+		slices.Equal(slices.Sorted(slices.Values(pair.Leaf.Subject.Organization)), roles.Strings())
 }

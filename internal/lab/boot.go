@@ -222,7 +222,8 @@ func (b *boot) request(s sequence) {
 		b.abortReset(s)
 		return
 	}
-	if b.stage == runtime.MachineStageBooting || b.stage == runtime.MachineStageRunning || s.actor == "" && b.stage == runtime.MachineStageInstalling {
+	if b.stage == runtime.MachineStageBooting || b.stage == runtime.MachineStageRunning ||
+		s.actor == "" && b.stage == runtime.MachineStageInstalling {
 		select {
 		case b.sequences <- s:
 			return
@@ -379,7 +380,8 @@ func (b *boot) unsettled() string {
 		return "etcd"
 	case b.kubelet != nil && b.services["kubelet"].state == preparing && !b.lab.unpublished(b.kubelet.from.images["kubelet"]):
 		return "the kubelet"
-	case b.kubelet == nil, b.kubelet.crashed, b.kubelet.refusals >= lastingRefusals, !b.reachesAPI(), !b.lab.takesWrites() && (b.lab.kubernetesStopped || b.lab.apiReady):
+	case b.kubelet == nil, b.kubelet.crashed, b.kubelet.refusals >= lastingRefusals, !b.reachesAPI(),
+		!b.lab.takesWrites() && (b.lab.kubernetesStopped || b.lab.apiReady):
 		return ""
 	}
 	for _, unmet := range b.unmetConditions() {

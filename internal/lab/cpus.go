@@ -27,7 +27,8 @@ func (b *boot) startCPUManager(rendered kubeletconfig.KubeletConfiguration) bool
 		return false
 	}
 	p := b.holder(kubeletPath)
-	if old := p.cpuCheckpoint; old != nil && (old.policy != rendered.CPUManagerPolicy || old.policy == "static" && !old.reserved.Equals(reserved)) {
+	old := p.cpuCheckpoint
+	if old != nil && (old.policy != rendered.CPUManagerPolicy || old.policy == "static" && !old.reserved.Equals(reserved)) {
 		return false
 	}
 	p.cpuCheckpoint = &cpuCheckpoint{rendered.CPUManagerPolicy, reserved}

@@ -28,7 +28,8 @@ func (l *Lab) discovered() *roster {
 		// The node's identity is kept in STATE.
 		_, state := peer.find("STATE")
 		member := cluster.MemberSpec{
-			NodeID: state.uuid, Hostname: peer.hostname(), Addresses: peer.announced, MachineType: talosmachine.TypeWorker, OperatingSystem: peer.osImage(),
+			NodeID: state.uuid, Hostname: peer.hostname(), Addresses: peer.announced,
+			MachineType: talosmachine.TypeWorker, OperatingSystem: peer.osImage(),
 		}
 		if peer.effective.controlPlane {
 			member.MachineType = talosmachine.TypeControlPlane

@@ -88,7 +88,8 @@ func (m *machine) fitDisks() {
 		case HoldsMBR:
 			d.mbr = true
 		case HoldsISO:
-			d.filesystem = filesystem{signature: "iso9660", name: strings.NewReplacer(".", "_", "-", "_").Replace(strings.ToUpper("Talos-" + m.media.release.version.String()))}
+			label := strings.NewReplacer(".", "_", "-", "_").Replace(strings.ToUpper("Talos-" + m.media.release.version.String()))
+			d.filesystem = filesystem{signature: "iso9660", name: label}
 		default:
 			d.filesystem = newFilesystem(disk.Holds, "")
 		}

@@ -80,7 +80,9 @@ func discovered(name string, found filesystem, size uint64) *block.DiscoveredVol
 func (b *boot) volumeStatus(id string, v volume) *block.VolumeStatus {
 	status := block.NewVolumeStatus(block.NamespaceName, id)
 	spec := status.TypedSpec()
-	*spec = block.VolumeStatusSpec{Phase: block.VolumePhaseReady, Type: v.kind, MountSpec: block.MountSpec{TargetPath: v.mount, ParentID: v.parent}}
+	*spec = block.VolumeStatusSpec{
+		Phase: block.VolumePhaseReady, Type: v.kind, MountSpec: block.MountSpec{TargetPath: v.mount, ParentID: v.parent},
+	}
 	var found filesystem
 	if p := v.partition; p != nil {
 		found, spec.Location, spec.ParentLocation = p.filesystem, "/dev/"+b.partitionName(v.drive, p), "/dev/"+b.deviceName(v.drive)
@@ -127,7 +129,9 @@ func (b *boot) volumeStatuses() (statuses []resource.Resource) {
 	}
 
 	// What needs no device is ready at once, even while the partition beneath it is not.
-	list("EPHEMERAL", block.VolumeStatusSpec{Phase: block.VolumePhaseWaiting, MountSpec: block.MountSpec{TargetPath: constants.EphemeralMountPoint}})
+	list("EPHEMERAL", block.VolumeStatusSpec{
+		Phase: block.VolumePhaseWaiting, MountSpec: block.MountSpec{TargetPath: constants.EphemeralMountPoint},
+	})
 	ready := func(kind block.VolumeType, target, parent string) block.VolumeStatusSpec {
 		return block.VolumeStatusSpec{Phase: block.VolumePhaseReady, Type: kind, MountSpec: block.MountSpec{TargetPath: target, ParentID: parent}}
 	}
@@ -157,7 +161,9 @@ func (b *boot) devices() (devices []resource.Resource) {
 			partitions = append(partitions, &partition{number: number})
 		}
 		for _, p := range partitions {
-			add(b.partitionName(d, p), block.DeviceSpec{Type: block.DeviceTypePartition, Parent: b.deviceName(d), PartitionName: p.label, PartitionNumber: p.number})
+			add(b.partitionName(d, p), block.DeviceSpec{
+				Type: block.DeviceTypePartition, Parent: b.deviceName(d), PartitionName: p.label, PartitionNumber: p.number,
+			})
 		}
 	}
 	return devices

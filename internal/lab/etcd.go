@@ -125,7 +125,10 @@ func (b *boot) serveEtcd(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	m := &member{Etcd: server, client: v3client.New(server.Server), address: server.Clients[0].Addr().String(), peerDoors: doors{}, clientDoors: doors{}, open: open}
+	m := &member{
+		Etcd: server, client: v3client.New(server.Server), address: server.Clients[0].Addr().String(),
+		peerDoors: doors{}, clientDoors: doors{}, open: open,
+	}
 	var leave context.CancelFunc
 	m.alive, leave = context.WithCancel(ctx)
 	m.client.Maintenance = playedStatus{m.client.Maintenance, b.lab, m}
@@ -315,7 +318,9 @@ func (b *boot) etcdConfig() (*embed.Config, error) {
 		return nil, err
 	}
 	folder := b.dir()
-	files := transport.TLSInfo{CertFile: b.etcdPairFile(), KeyFile: b.etcdPairFile(), TrustedCAFile: filepath.Join(folder, "etcd-ca.crt"), ClientCertAuth: true}
+	files := transport.TLSInfo{
+		CertFile: b.etcdPairFile(), KeyFile: b.etcdPairFile(), TrustedCAFile: filepath.Join(folder, "etcd-ca.crt"), ClientCertAuth: true,
+	}
 	ca := under(b.lab, func() []byte { return b.effective.etcdCA.Certificate })
 	if err := errors.Join(os.MkdirAll(folder, 0o700), os.WriteFile(files.TrustedCAFile, ca, 0o600), b.certifyEtcd(nil)); err != nil {
 		return nil, err
@@ -330,7 +335,9 @@ func (b *boot) etcdConfig() (*embed.Config, error) {
 	output := zapcore.AddSync(io.MultiWriter(&b.etcdLog, appendFile(filepath.Join(folder, "etcd.log"))))
 	log := zapcore.NewCore(zapcore.NewJSONEncoder(format), output, zap.WarnLevel)
 	// One member's fatal error must not end the whole lab, nor the panic of one that is asked for its status after its removal.
-	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(zap.New(log, zap.WithFatalHook(zapcore.WriteThenGoexit), zap.WithPanicHook(zapcore.WriteThenGoexit)))
+	config.ZapLoggerBuilder = embed.NewZapLoggerBuilder(
+		zap.New(log, zap.WithFatalHook(zapcore.WriteThenGoexit), zap.WithPanicHook(zapcore.WriteThenGoexit)),
+	)
 	return config, nil
 }
 

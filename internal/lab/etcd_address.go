@@ -35,7 +35,8 @@ func (b *boot) advertise(config *embed.Config) error {
 	if len(addresses) == 0 {
 		return errCutOff
 	}
-	config.AdvertisePeerUrls, config.AdvertiseClientUrls = urlsAt(constants.EtcdPeerPort, addresses[0]), urlsAt(constants.EtcdClientPort, addresses[0])
+	config.AdvertisePeerUrls = urlsAt(constants.EtcdPeerPort, addresses[0])
+	config.AdvertiseClientUrls = urlsAt(constants.EtcdClientPort, addresses[0])
 	config.InitialCluster = config.InitialClusterFromName(config.Name)
 	return nil
 }
@@ -65,7 +66,9 @@ func (b *boot) followAddresses(m *member) error {
 		}
 		m.certified = addresses
 	}
-	m.peerDoors.open(m.open, b, addresses, constants.EtcdPeerPort, func() (string, context.Context) { return m.Peers[0].Addr().String(), m.open })
+	m.peerDoors.open(m.open, b, addresses, constants.EtcdPeerPort, func() (string, context.Context) {
+		return m.Peers[0].Addr().String(), m.open
+	})
 	m.clientDoors.open(m.open, b, addresses, constants.EtcdClientPort, func() (string, context.Context) { return m.address, m.open })
 	return nil
 }

@@ -121,7 +121,9 @@ func (p playedStatus) Status(ctx context.Context, endpoint string) (*clientv3.St
 	return reply, nil
 }
 
-func (s *machineService) EtcdDowngradeEnable(ctx context.Context, request *machineapi.EtcdDowngradeEnableRequest) (*machineapi.EtcdDowngradeEnableResponse, error) {
+func (s *machineService) EtcdDowngradeEnable(
+	ctx context.Context, request *machineapi.EtcdDowngradeEnableRequest,
+) (*machineapi.EtcdDowngradeEnableResponse, error) {
 	m, err := s.etcd(ctx, "etcd downgrade enable", true)
 	if err != nil {
 		return nil, err

@@ -31,13 +31,15 @@ func (l *eventLog) publish(actor string, payload proto.Message) {
 
 func lockedEvent(sequence string) *machineapi.SequenceEvent {
 	return &machineapi.SequenceEvent{
-		Sequence: sequence, Action: machineapi.SequenceEvent_NOOP, Error: &common.Error{Code: common.Code_LOCKED, Message: "sequence not started: locked"},
+		Sequence: sequence, Action: machineapi.SequenceEvent_NOOP,
+		Error: &common.Error{Code: common.Code_LOCKED, Message: "sequence not started: locked"},
 	}
 }
 
 func fatalEvent(sequence string, err error) *machineapi.SequenceEvent {
 	return &machineapi.SequenceEvent{
-		Sequence: sequence, Action: machineapi.SequenceEvent_NOOP, Error: &common.Error{Code: common.Code_FATAL, Message: "sequence failed: " + err.Error()},
+		Sequence: sequence, Action: machineapi.SequenceEvent_NOOP,
+		Error: &common.Error{Code: common.Code_FATAL, Message: "sequence failed: " + err.Error()},
 	}
 }
 

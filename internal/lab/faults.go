@@ -62,7 +62,8 @@ func fault(change func(*boot) error) func(context.Context, *machine) error {
 				return ""
 			}
 			for _, pressure := range b.conditions().Pressures {
-				if !slices.ContainsFunc(b.node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == pressure && c.Status == corev1.ConditionTrue }) {
+				reported := func(c corev1.NodeCondition) bool { return c.Type == pressure && c.Status == corev1.ConditionTrue }
+				if !slices.ContainsFunc(b.node.Status.Conditions, reported) {
 					return "the kubelet to report " + string(pressure)
 				}
 			}
@@ -233,7 +234,10 @@ const (
 func (m *machine) timings() Timings {
 	t := m.hardware.Timings
 	if m.slow.Load() {
-		return Timings{Boot: slowFactor * t.Boot, Install: slowFactor * t.Install, Shutdown: slowFactor * t.Shutdown, Controllers: slowFactor * t.Controllers}
+		return Timings{
+			Boot: slowFactor * t.Boot, Install: slowFactor * t.Install,
+			Shutdown: slowFactor * t.Shutdown, Controllers: slowFactor * t.Controllers,
+		}
 	}
 	return t
 }

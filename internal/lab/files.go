@@ -27,13 +27,14 @@ func (b *boot) hasEtcdData() bool {
 // empty folder.
 func (b *boot) files() map[string]string {
 	files := map[string]string{
-		"/proc/sys/kernel/random/boot_id":  b.id + "\n",
-		"/proc/sys/kernel/pid_max":         fmt.Sprintln(pidMax),
-		"/proc/loadavg":                    fmt.Sprintf("0.42 0.38 0.31 2/%d 9001\n", b.threads()),
-		"/proc/uptime":                     fmt.Sprintf("%.2f 0.00\n", time.Since(b.started).Seconds()),
-		"/proc/cmdline":                    b.cmdline() + "\n",
-		"/etc/hostname":                    b.hostname() + "\n",
-		"/etc/os-release":                  fmt.Sprintf("NAME=\"Talos\"\nID=talos\nVERSION_ID=%s\nPRETTY_NAME=%q\n", b.release.version, b.osImage()),
+		"/proc/sys/kernel/random/boot_id": b.id + "\n",
+		"/proc/sys/kernel/pid_max":        fmt.Sprintln(pidMax),
+		"/proc/loadavg":                   fmt.Sprintf("0.42 0.38 0.31 2/%d 9001\n", b.threads()),
+		"/proc/uptime":                    fmt.Sprintf("%.2f 0.00\n", time.Since(b.started).Seconds()),
+		"/proc/cmdline":                   b.cmdline() + "\n",
+		"/etc/hostname":                   b.hostname() + "\n",
+		"/etc/os-release": fmt.Sprintf("NAME=\"Talos\"\nID=talos\nVERSION_ID=%s\nPRETTY_NAME=%q\n",
+			b.release.version, b.osImage()),
 		"/sys/devices/system/node/online":  kernelRange(0, b.hardware.NUMANodes-1),
 		"/sys/devices/system/cpu/online":   kernelRange(0, b.hardware.CPUs-1),
 		"/sys/devices/system/cpu/isolated": isolatedCPUs(b.booted.cmdline()) + "\n",
@@ -43,10 +44,12 @@ func (b *boot) files() map[string]string {
 	perNode := b.hardware.CPUs / b.hardware.NUMANodes
 	for node := range b.hardware.NUMANodes {
 		files[fmt.Sprintf("/sys/devices/system/node/node%d/cpulist", node)] = kernelRange(node*perNode, (node+1)*perNode-1)
-		files[fmt.Sprintf("/sys/devices/system/node/node%d/meminfo", node)] = fmt.Sprintf("Node %d MemTotal: %14d kB\n", node, uint64(b.hardware.Memory)/uint64(b.hardware.NUMANodes)>>10)
+		memory := uint64(b.hardware.Memory) / uint64(b.hardware.NUMANodes) >> 10
+		files[fmt.Sprintf("/sys/devices/system/node/node%d/meminfo", node)] = fmt.Sprintf("Node %d MemTotal: %14d kB\n", node, memory)
 	}
 	for cpu := range b.hardware.CPUs {
-		files[fmt.Sprintf("/sys/devices/system/cpu/cpu%d/topology/thread_siblings_list", cpu)] = kernelRange(cpu&^1, min(cpu|1, b.hardware.CPUs-1))
+		siblings := kernelRange(cpu&^1, min(cpu|1, b.hardware.CPUs-1))
+		files[fmt.Sprintf("/sys/devices/system/cpu/cpu%d/topology/thread_siblings_list", cpu)] = siblings
 	}
 	for _, pool := range b.pools() {
 		count := strconv.FormatUint(b.memory.pages[pool], 10) + "\n"

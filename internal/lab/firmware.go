@@ -79,7 +79,8 @@ func (b *boot) fromISO() bool {
 // bootedWithUKI goes by variables alone, as Talos does, so it is no word on the disk.
 func (b *boot) bootedWithUKI() bool {
 	last := b.firmware.last
-	return b.firmware.defaultEntry != "" || last.partition != "" || last.from == nil && b.hardware.Media == isoMedia && b.hardware.Firmware != bios
+	return b.firmware.defaultEntry != "" || last.partition != "" ||
+		last.from == nil && b.hardware.Media == isoMedia && b.hardware.Firmware != bios
 }
 
 // cmdline is the kernel's, with what the boot loader adds.
@@ -131,7 +132,10 @@ func (b *boot) firmwareFiles() map[string]string {
 	if id := b.firmware.bootEntry; id != "" {
 		files[folder+"Boot0001"+global] = attributes + loadOption("Talos Linux UKI", id)
 	}
-	for name, value := range map[string]string{"LoaderEntryDefault": b.firmware.defaultEntry, "LoaderDevicePartUUID": strings.ToUpper(b.firmware.last.partition)} {
+	for name, value := range map[string]string{
+		"LoaderEntryDefault":   b.firmware.defaultEntry,
+		"LoaderDevicePartUUID": strings.ToUpper(b.firmware.last.partition),
+	} {
 		if value != "" {
 			files[folder+name+systemd] = attributes + wide(value)
 		}

@@ -267,5 +267,6 @@ func firstGiven[T any](lists ...[]T) []T {
 // identity derives what firmware would say from a seed, the same on every run.
 func identity(seed string) (id, serial, mac string) {
 	sum := sha256.Sum256([]byte(seed))
-	return uuid.NewSHA1(uuid.NameSpaceDNS, sum[:]).String(), fmt.Sprintf("LAB-%X", sum[:4]), net.HardwareAddr(append([]byte{2}, sum[:5]...)).String()
+	return uuid.NewSHA1(uuid.NameSpaceDNS, sum[:]).String(), fmt.Sprintf("LAB-%X", sum[:4]),
+		net.HardwareAddr(append([]byte{2}, sum[:5]...)).String()
 }

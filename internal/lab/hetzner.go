@@ -66,7 +66,9 @@ func (l *Lab) startHetzner(cluster *spec.Cluster, address string) error {
 	}
 	private, public := serverRanges(l.endpoint.Addr())
 	p := &project{lab: l, file: cluster.Path, private: private, networks: map[int64]bool{}}
-	p.API = hcloud.New(hcloud.Options{CreateTakes: createTakes, DeleteTakes: deleteTakes, PublicRange: public, Started: p.boot, Deleted: p.scrap})
+	p.API = hcloud.New(hcloud.Options{
+		CreateTakes: createTakes, DeleteTakes: deleteTakes, PublicRange: public, Started: p.boot, Deleted: p.scrap,
+	})
 	for _, pool := range cluster.HetznerPools {
 		if err := p.provide(pool); err != nil {
 			return fmt.Errorf("%s: pool %s: %w", pool.Source, pool.Name, err)

@@ -76,7 +76,10 @@ func newServer(l *Lab, server hcloud.Server) (m *machine, err error) {
 	box := &spec.Node{Name: fmt.Sprint(server.Name, "#", server.ID)}
 	m.hardware, err = hardwareFor(box, Machines{Defaults: Hardware{
 		Talos: server.Image.Talos, CPUs: server.Type.Cores, Memory: usableMemory(server.Type.MemoryGB), NUMANodes: 1, Links: links,
-		Disks: []Disk{{Serial: server.Name + "-system", Model: "QEMU HARDDISK", Transport: "scsi", Size: Bytes(server.Type.DiskGB) * 1024 * humanize.MByte, Holds: HoldsTalos}},
+		Disks: []Disk{{
+			Serial: server.Name + "-system", Model: "QEMU HARDDISK", Transport: "scsi",
+			Size: Bytes(server.Type.DiskGB) * 1024 * humanize.MByte, Holds: HoldsTalos,
+		}},
 	}})
 	if err == nil {
 		m.ports, err = l.site.plugIn(m.hardware.Links)

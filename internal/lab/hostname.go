@@ -38,7 +38,8 @@ func (b *boot) hostnameOffers() (offers []offer) {
 	}
 	if b.stack != nil && b.hardware.DHCPHostname != "" {
 		for _, l := range b.stack.sortedPorts() {
-			if l.dhcp != nil && !l.dhcp.ignoreHostname && slices.ContainsFunc(l.addresses, func(a address) bool { return a.layer == network.ConfigOperator }) {
+			leased := func(a address) bool { return a.layer == network.ConfigOperator }
+			if l.dhcp != nil && !l.dhcp.ignoreHostname && slices.ContainsFunc(l.addresses, leased) {
 				add("dhcp4/"+l.name, network.ConfigOperator, b.hardware.DHCPHostname)
 			}
 		}
@@ -54,7 +55,8 @@ func (b *boot) hostnameOffers() (offers []offer) {
 
 func (b *boot) automaticHostname(c *machineConfig) string {
 	document := c.get("HostnameConfig", "")
-	stable := yamlfile.Text(yamlfile.Get(document, "auto")) == "stable" || document == nil && yamlfile.Text(c.get("", "machine.features.stableHostname")) == "true"
+	stable := yamlfile.Text(yamlfile.Get(document, "auto")) == "stable" ||
+		document == nil && yamlfile.Text(c.get("", "machine.features.stableHostname")) == "true"
 	switch id, address := b.nodeID(), b.defaultAddress(); {
 	case stable && id != "":
 		sum := sha256.Sum256([]byte(id))
@@ -117,7 +119,8 @@ func (b *boot) nodeName() string { return cmp.Or(b.nameOverride(), b.ownNodeName
 func (b *boot) dropMisnamedCertificate() {
 	held := &b.holder(kubeletPath).kubelet
 	if block, _ := pem.Decode(held.Certificate); block != nil && b.nameOverride() == "" {
-		if certificate, err := x509.ParseCertificate(block.Bytes); err == nil && certificate.Subject.CommonName != "system:node:"+b.ownNodeName() {
+		certificate, err := x509.ParseCertificate(block.Bytes)
+		if err == nil && certificate.Subject.CommonName != "system:node:"+b.ownNodeName() {
 			*held = pki.Pair{}
 		}
 	}

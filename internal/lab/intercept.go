@@ -29,7 +29,8 @@ func (b *boot) intercepted(c call, run func(send func(proto.Message) error) erro
 	if under(b.lab, func() bool { return b.machinedGone }) {
 		return errMachinedGone
 	}
-	intercept, streams := under(b.lab, func() Interceptor { return b.lab.intercept }), c.descriptor.IsStreamingServer() || c.descriptor.IsStreamingClient()
+	intercept := under(b.lab, func() Interceptor { return b.lab.intercept })
+	streams := c.descriptor.IsStreamingServer() || c.descriptor.IsStreamingClient()
 	if intercept == nil || streams && !slices.Contains(finiteStreams, c.method) {
 		return run(send)
 	}

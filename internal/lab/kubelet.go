@@ -42,7 +42,9 @@ type kubeletRun struct {
 // lastingRefusals is more than a cluster gives that has only just learnt a token.
 const lastingRefusals = 10
 
-var forbiddenKubeletArgs = []string{"config", "kubeconfig", "bootstrap-kubeconfig", "cert-dir", "container-runtime", "container-runtime-endpoint"}
+var forbiddenKubeletArgs = []string{
+	"config", "kubeconfig", "bootstrap-kubeconfig", "cert-dir", "container-runtime", "container-runtime-endpoint",
+}
 
 // renderKubelet fails where Talos's controller does, long after the apply said OK.
 func renderKubelet(c *machineConfig) (rendered kubeletconfig.KubeletConfiguration, err error) {
@@ -70,7 +72,8 @@ func (b *boot) syncKubelet() {
 	if chosen := b.stack.choose(c.network.kubeletSubnets); len(chosen) > 0 {
 		b.nodeIP = chosen[0]
 	}
-	unchanged := b.kubelet != nil && b.kubelet.from.programs["kubelet"] == c.programs["kubelet"] && b.kubelet.Address == b.nodeIP.String() && b.kubelet.Name == b.nodeName()
+	unchanged := b.kubelet != nil && b.kubelet.from.programs["kubelet"] == c.programs["kubelet"] &&
+		b.kubelet.Address == b.nodeIP.String() && b.kubelet.Name == b.nodeName()
 	if unchanged || b.unrendered == c || !b.nodeIP.IsValid() {
 		return
 	}
@@ -102,10 +105,12 @@ func (b *boot) startKubelet(c *machineConfig) {
 	tag, _ := version.OfImage(c.images["kubelet"])
 	corrupt := b.holder(kubeletPath).kubeletCorrupt || !b.startCPUManager(rendered)
 	run := &kubeletRun{from: c, crashed: corrupt || b.lab.crashes(c, "kubelet"), done: make(chan struct{}), Kubelet: &kubelet.Kubelet{
-		Host: kubeletHost{b}, Server: b.lab.apiServer, Name: b.nodeName(), Address: b.nodeIP.String(), CA: c.kubeCA.Certificate, Token: c.bootstrapToken,
+		Host: kubeletHost{b}, Server: b.lab.apiServer, Name: b.nodeName(), Address: b.nodeIP.String(),
+		CA: c.kubeCA.Certificate, Token: c.bootstrapToken,
 		Config: rendered, Labels: map[string]string{}, Capacity: b.capacity(rendered), ExternalCloud: c.externalCloud(),
 		Info: corev1.NodeSystemInfo{
-			BootID: b.id, SystemUUID: b.hardware.UUID, KubeletVersion: tag.String(), OSImage: b.osImage(), OperatingSystem: "linux", Architecture: b.architecture(),
+			BootID: b.id, SystemUUID: b.hardware.UUID, KubeletVersion: tag.String(),
+			OSImage: b.osImage(), OperatingSystem: "linux", Architecture: b.architecture(),
 		},
 	}}
 	run.LeaseEvery, _ = b.lab.heartbeat()

@@ -42,7 +42,11 @@ func (c *machineConfig) completeKubelet(rendered *kubeletconfig.KubeletConfigura
 	for _, flag := range []struct {
 		name, separator string
 		setting         *map[string]string
-	}{{"system-reserved", "=", &rendered.SystemReserved}, {"kube-reserved", "=", &rendered.KubeReserved}, {"eviction-hard", "<", &rendered.EvictionHard}} {
+	}{
+		{"system-reserved", "=", &rendered.SystemReserved},
+		{"kube-reserved", "=", &rendered.KubeReserved},
+		{"eviction-hard", "<", &rendered.EvictionHard},
+	} {
 		for i, entry := range c.kubeletFlag(flag.name) {
 			if i == 0 {
 				*flag.setting = map[string]string{}

@@ -32,7 +32,8 @@ func apiAt(host netip.Addr) netip.AddrPort {
 
 // servesAPI reports whether this node's API server pod is up.
 func (b *boot) servesAPI() bool {
-	return b != nil && !b.lab.kubernetesStopped && b.member != nil && b.staticPods["kube-apiserver"] != nil && !b.lab.crashes(b.effective, "kube-apiserver")
+	return b != nil && !b.lab.kubernetesStopped && b.member != nil &&
+		b.staticPods["kube-apiserver"] != nil && !b.lab.crashes(b.effective, "kube-apiserver")
 }
 
 // ownAPIServer is the backend for a connection to this node's API server.
@@ -49,7 +50,9 @@ func (b *boot) syncAPIDoors() {
 		return
 	}
 	// The endpoint has a listener of its own, which follows the virtual IP.
-	addresses := slices.DeleteFunc(b.stack.answering(), func(a netip.Addr) bool { return apiAt(a) == b.lab.endpoint && b.lab.elections[a] != nil })
+	addresses := slices.DeleteFunc(b.stack.answering(), func(a netip.Addr) bool {
+		return apiAt(a) == b.lab.endpoint && b.lab.elections[a] != nil
+	})
 	for _, address := range addresses {
 		if !slices.Contains(b.lab.apiHosts, address) {
 			b.lab.apiHosts = append(b.lab.apiHosts, address)
@@ -193,46 +196,53 @@ func (l *Lab) bootstrapTokens() (tokens []string) {
 	return tokens
 }
 
-func (l *Lab) runKubernetes(etcd string) {
-	// host returns a control plane that runs the API server's pod, with its cluster.
-	host := func() (*machineConfig, *etcdCluster) {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		if cluster := l.serving(); cluster != nil {
-			if i := slices.IndexFunc(cluster.members, (*boot).servesAPI); i >= 0 {
-				return cluster.members[i].effective, cluster
+// servingHost returns a control plane that runs the API server's pod, with its cluster.
+func (l *Lab) servingHost() (*machineConfig, *etcdCluster) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if cluster := l.serving(); cluster != nil {
+		if i := slices.IndexFunc(cluster.members, (*boot).servesAPI); i >= 0 {
+			return cluster.members[i].effective, cluster
+		}
+	}
+	return nil, nil
+}
+
+// tendAPIServer keeps the tokens and the certificate current, until ctx ends or the cluster no longer runs the API server.
+func (l *Lab) tendAPIServer(ctx context.Context, plane controlplane.Config, cluster *etcdCluster) {
+	known := map[string]bool{plane.BootstrapToken: true}
+	for certified := plane; wait.Sleep(ctx, controllerTick); {
+		if _, now := l.servingHost(); now != cluster {
+			return
+		}
+		for _, token := range under(l, l.bootstrapTokens) {
+			known[token] = known[token] || plane.AddToken(ctx, token) == nil
+		}
+		if hosts := under(l, l.certificateHosts); !slices.Equal(hosts, certified.Hosts) && under(l, func() bool { return l.apiReady }) {
+			certified.Hosts = hosts
+			if err := certified.WriteCertificate(); err != nil {
+				l.log.Warn("the API server keeps its old certificate", "error", err)
 			}
 		}
-		return nil, nil
 	}
+}
+
+func (l *Lab) runKubernetes(etcd string) {
 	for wait.Sleep(l.ctx, controllerTick) {
-		config, cluster := host()
+		config, cluster := l.servingHost()
 		if config == nil {
 			continue
 		}
 		plane := controlplane.Config{
-			Dir: filepath.Join(l.dir, "kubernetes"), Address: l.apiServer, Etcd: etcd, Endpoint: config.endpoint, Hosts: under(l, l.certificateHosts),
-			CA: config.kubeCA, EtcdCA: config.etcdCA, ServiceAccountKey: config.serviceAccountKey, BootstrapToken: config.bootstrapToken,
+			Dir: filepath.Join(l.dir, "kubernetes"), Address: l.apiServer, Etcd: etcd, Endpoint: config.endpoint,
+			Hosts: under(l, l.certificateHosts), CA: config.kubeCA, EtcdCA: config.etcdCA,
+			ServiceAccountKey: config.serviceAccountKey, BootstrapToken: config.bootstrapToken,
 		}
 		_, plane.NodeGrace = l.heartbeat()
 		ctx, stop := context.WithCancel(l.ctx)
 		l.running.Go(func() {
 			defer stop()
-			known := map[string]bool{plane.BootstrapToken: true}
-			for certified := plane; wait.Sleep(ctx, controllerTick); {
-				if _, now := host(); now != cluster {
-					return
-				}
-				for _, token := range under(l, l.bootstrapTokens) {
-					known[token] = known[token] || plane.AddToken(ctx, token) == nil
-				}
-				if hosts := under(l, l.certificateHosts); !slices.Equal(hosts, certified.Hosts) && under(l, func() bool { return l.apiReady }) {
-					certified.Hosts = hosts
-					if err := certified.WriteCertificate(); err != nil {
-						l.log.Warn("the API server keeps its old certificate", "error", err)
-					}
-				}
-			}
+			l.tendAPIServer(ctx, plane, cluster)
 		})
 		err := controlplane.Run(ctx, plane, func() {
 			l.locked(func() {

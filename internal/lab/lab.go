@@ -179,7 +179,8 @@ func (l *Lab) build(options Options) error {
 		l.endpoint, err = netip.ParseAddrPort(endpoint.Host)
 	}
 	if err != nil || !l.endpoint.Addr().IsLoopback() {
-		return fmt.Errorf("%s: the lab needs an endpoint with a loopback address and a port, such as https://127.77.0.10:6443", options.Cluster.Endpoint.Source)
+		return fmt.Errorf("%s: the lab needs an endpoint with a loopback address and a port, such as https://127.77.0.10:6443",
+			options.Cluster.Endpoint.Source)
 	}
 	for name := range options.Machines.Machines {
 		if !slices.ContainsFunc(options.Cluster.Nodes, func(n *spec.Node) bool { return n.Name == name }) {

@@ -215,7 +215,9 @@ func (s *stack) runDHCP() {
 			continue
 		}
 		leased, gateway := wires[i].offer()
-		l.addresses = append(l.addresses, address{Prefix: leased, metric: cmp.Or(l.dhcp.metric, network.DefaultRouteMetric), layer: network.ConfigOperator})
+		l.addresses = append(l.addresses, address{
+			Prefix: leased, metric: cmp.Or(l.dhcp.metric, network.DefaultRouteMetric), layer: network.ConfigOperator,
+		})
 		if gateway.IsValid() && wires[i].ntp {
 			s.timeServers = append(s.timeServers, gateway.String())
 		}
@@ -274,5 +276,8 @@ func (p *port) card() card {
 		// The device is on the virtio bus, so it has no PCI id. Its speed is the kernel's -1.
 		return card{vendorID: "0x1af4", productID: "0x1000", vendor: "Red Hat, Inc.", product: "Virtio network device", speed: math.MaxUint32}
 	}
-	return card{pciID: "8086:1521", vendorID: "0x8086", productID: "0x1521", vendor: "Intel Corporation", product: "I350 Gigabit Network Connection", speed: 1000}
+	return card{
+		pciID: "8086:1521", vendorID: "0x8086", productID: "0x1521",
+		vendor: "Intel Corporation", product: "I350 Gigabit Network Connection", speed: 1000,
+	}
 }

@@ -53,7 +53,8 @@ func (s *machineService) Logs(request *machineapi.LogsRequest, stream machineapi
 	log := cmp.Or(map[string]*serviceLog{"kubelet": &s.kubeletLog, "etcd": &s.etcdLog}[name], &serviceLog{})
 	lines, next := log.from(0)
 	// A log exists from the service's first start.
-	if len(lines) == 0 && !under(s.lab, func() bool { return s.services[name].isHealthy() || !hasHealthCheck(name) && s.services[name] != nil }) {
+	started := func() bool { return s.services[name].isHealthy() || !hasHealthCheck(name) && s.services[name] != nil }
+	if len(lines) == 0 && !under(s.lab, started) {
 		return fmt.Errorf("log %q was not registered", name)
 	}
 	if tail := int(request.GetTailLines()); tail >= 0 {
@@ -105,10 +106,12 @@ func (b *boot) logConditions() {
 			corev1.NodeDiskPressure: "ephemeral-storage", corev1.NodeMemoryPressure: "memory", corev1.NodePIDPressure: "pids",
 		}[pressure]
 		_, _ = fmt.Fprintf(&b.kubeletLog,
-			`{"ts":%d,"caller":"eviction/eviction_manager.go:376","msg":"Eviction manager: attempting to reclaim","v":0,"resourceName":%q}`+"\n", b.now().UnixMilli(), resource)
+			`{"ts":%d,"caller":"eviction/eviction_manager.go:376","msg":"Eviction manager: attempting to reclaim","v":0,"resourceName":%q}`+"\n",
+			b.now().UnixMilli(), resource)
 		if pressure == corev1.NodeDiskPressure {
 			b.logKubelet("kubelet/kubelet.go:1607", "Image garbage collection failed multiple times in a row",
-				fmt.Sprintf("Failed to garbage collect required amount of images. Attempted to free %d bytes, but only found 0 bytes eligible to free.", b.holder(imagesPath).size/5))
+				fmt.Sprintf("Failed to garbage collect required amount of images. Attempted to free %d bytes, but only found 0 bytes eligible to free.",
+					b.holder(imagesPath).size/5))
 		}
 		b.logKubelet("eviction/eviction_manager.go:441", "Eviction manager: unable to evict any pods from the node", "")
 	}
@@ -139,7 +142,8 @@ func (b *boot) logEtcd(level, caller, message string, failure error) {
 	if failure != nil {
 		rest = fmt.Sprintf(`,"error":%q`, failure)
 	}
-	_, _ = fmt.Fprintf(&b.etcdLog, `{"level":%q,"ts":%q,"caller":%q,"msg":%q%s}`+"\n", level, b.now().UTC().Format(time.RFC3339Nano), caller, message, rest)
+	_, _ = fmt.Fprintf(&b.etcdLog, `{"level":%q,"ts":%q,"caller":%q,"msg":%q%s}`+"\n",
+		level, b.now().UTC().Format(time.RFC3339Nano), caller, message, rest)
 }
 
 // logEtcdExit prints the last words of a member that cannot run.

@@ -105,7 +105,9 @@ func (c creator) create(ctx context.Context, object *unstructured.Unstructured) 
 	if err != nil {
 		return err
 	}
-	i := slices.IndexFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Kind == kind.Kind && !strings.Contains(r.Name, "/") })
+	i := slices.IndexFunc(served.APIResources, func(r metav1.APIResource) bool {
+		return r.Kind == kind.Kind && !strings.Contains(r.Name, "/")
+	})
 	if i < 0 {
 		return errors.New("no matches for the kind")
 	}

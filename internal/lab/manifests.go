@@ -130,8 +130,10 @@ func (c *machineConfig) renderManifests(r release) map[string]string {
 		"11-talos-node-rbac-template":    nodesRoleManifest + bindingManifest("system:talos-nodes", "system:talos-nodes", nodes),
 	}
 	if enabled("cluster.proxy", "KubeProxyConfig") {
-		texts["10-kube-proxy"] = fmt.Sprintf(proxyManifest, cmp.Or(either("cluster.proxy.image", "KubeProxyConfig", "image"), "registry.k8s.io/kube-proxy:"+r.defaultKubernetes),
-			proxyCommand(either("cluster.proxy.mode", "KubeProxyConfig", "mode"), cmp.Or(c.get("KubeProxyConfig", "extraArgs"), c.get("", "cluster.proxy.extraArgs"))))
+		texts["10-kube-proxy"] = fmt.Sprintf(proxyManifest,
+			cmp.Or(either("cluster.proxy.image", "KubeProxyConfig", "image"), "registry.k8s.io/kube-proxy:"+r.defaultKubernetes),
+			proxyCommand(either("cluster.proxy.mode", "KubeProxyConfig", "mode"),
+				cmp.Or(c.get("KubeProxyConfig", "extraArgs"), c.get("", "cluster.proxy.extraArgs"))))
 	}
 	if enabled("cluster.coreDNS", "KubeCoreDNSConfig") {
 		domain := cmp.Or(either("cluster.network.dnsDomain", "KubeNetworkConfig", "dnsDomain"), "cluster.local")
@@ -142,7 +144,11 @@ func (c *machineConfig) renderManifests(r release) map[string]string {
 		texts["13-talos-service-account-crd"] = serviceAccountCRD
 	}
 	// The lab downloads nothing, so these are empty.
-	for priority, path := range map[string]string{"05-": "cluster.network.cni.urls", "30-": "cluster.externalCloudProvider.manifests", "99-": "cluster.extraManifests"} {
+	for priority, path := range map[string]string{
+		"05-": "cluster.network.cni.urls",
+		"30-": "cluster.externalCloudProvider.manifests",
+		"99-": "cluster.extraManifests",
+	} {
 		for _, url := range yamlfile.Items(c.get("", path)) {
 			texts[priority+url.Value] = ""
 		}
@@ -151,7 +157,8 @@ func (c *machineConfig) renderManifests(r release) map[string]string {
 		texts["99-"+yamlfile.Text(yamlfile.Get(external, "name"))] = ""
 	}
 	for _, inline := range append(c.ofKind("KubeInlineManifestConfig"), yamlfile.Items(c.get("", "cluster.inlineManifests"))...) {
-		texts["99-"+yamlfile.Text(yamlfile.Get(inline, "name"))] = yamlfile.Text(cmp.Or(yamlfile.Get(inline, "contents"), yamlfile.Get(inline, "manifest")))
+		contents := cmp.Or(yamlfile.Get(inline, "contents"), yamlfile.Get(inline, "manifest"))
+		texts["99-"+yamlfile.Text(yamlfile.Get(inline, "name"))] = yamlfile.Text(contents)
 	}
 	return texts
 }

@@ -153,13 +153,18 @@ func (c *machineConfig) readNetwork() error {
 			n.resolvers = append(n.resolvers, address)
 		}
 	}
-	decode(cmp.Or(c.get("TimeSyncConfig", "ntp.servers"), c.get("TimeSyncConfig", "ptp.devices"), c.get("", "machine.time.servers")), &n.timeServers)
+	decode(cmp.Or(
+		c.get("TimeSyncConfig", "ntp.servers"), c.get("TimeSyncConfig", "ptp.devices"), c.get("", "machine.time.servers"),
+	), &n.timeServers)
 	decode(cmp.Or(c.get("KubeNodeConfig", "nodeIP.validSubnets"), c.get("", "machine.kubelet.nodeIP.validSubnets")), &n.kubeletSubnets)
 	decode(c.get("", "cluster.etcd.advertisedSubnets"), &n.etcdSubnets)
 
 	var forwards bool
 	var pods []string
-	decode(cmp.Or(c.get("ResolverConfig", "hostDNS.forwardKubeDNSToHost"), c.get("", "machine.features.hostDNS.forwardKubeDNSToHost")), &forwards)
+	decode(cmp.Or(
+		c.get("ResolverConfig", "hostDNS.forwardKubeDNSToHost"),
+		c.get("", "machine.features.hostDNS.forwardKubeDNSToHost"),
+	), &forwards)
 	decode(cmp.Or(c.get("KubeNetworkConfig", "podSubnets"), c.get("", "cluster.network.podSubnets")), &pods)
 	if forwards && (len(pods) == 0 || slices.ContainsFunc(pods, func(subnet string) bool { return !strings.Contains(subnet, ":") })) {
 		n.hostDNS = []netip.Addr{netip.MustParseAddr(constants.HostDNSAddress)}

@@ -40,8 +40,10 @@ func (s *stack) linkStatus(l *link) *network.LinkStatus {
 	switch {
 	case l.port != nil:
 		card := l.port.card()
-		spec.PermanentAddr, spec.Driver, spec.BusPath, spec.AltNames = nethelpers.HardwareAddr(l.port.mac), l.port.driver, l.busPath(), l.altNames()
-		spec.PCIID, spec.VendorID, spec.ProductID, spec.Vendor, spec.Product = card.pciID, card.vendorID, card.productID, card.vendor, card.product
+		spec.PermanentAddr = nethelpers.HardwareAddr(l.port.mac)
+		spec.Driver, spec.BusPath, spec.AltNames = l.port.driver, l.busPath(), l.altNames()
+		spec.PCIID, spec.VendorID, spec.ProductID = card.pciID, card.vendorID, card.productID
+		spec.Vendor, spec.Product = card.vendor, card.product
 		if carrier {
 			spec.SpeedMegabits = card.speed
 		}
@@ -159,7 +161,8 @@ func (b *boot) publishPlatformNetwork(metadata *runtime.PlatformMetadataSpec) {
 func routeStatus(r route) *network.RouteStatus {
 	spec := network.RouteStatusSpec{
 		Family: familyOf(r.to.Addr()), Source: r.source, Gateway: r.gateway, OutLinkIndex: r.link.index, OutLinkName: r.link.name,
-		Table: nethelpers.TableMain, Priority: r.metric, Scope: nethelpers.ScopeLink, Type: nethelpers.TypeUnicast, Protocol: nethelpers.ProtocolStatic,
+		Table: nethelpers.TableMain, Priority: r.metric, Scope: nethelpers.ScopeLink,
+		Type: nethelpers.TypeUnicast, Protocol: nethelpers.ProtocolStatic,
 	}
 	// A default route has no destination.
 	if r.to.Bits() > 0 {
@@ -170,7 +173,8 @@ func routeStatus(r route) *network.RouteStatus {
 	} else if r.source.IsValid() {
 		spec.Protocol = nethelpers.ProtocolKernel
 	}
-	status := network.NewRouteStatus(network.NamespaceName, network.RouteID(spec.Table, spec.Family, spec.Destination, spec.Gateway, spec.Priority, spec.OutLinkName))
+	status := network.NewRouteStatus(network.NamespaceName,
+		network.RouteID(spec.Table, spec.Family, spec.Destination, spec.Gateway, spec.Priority, spec.OutLinkName))
 	*status.TypedSpec() = spec
 	return status
 }

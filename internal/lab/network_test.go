@@ -103,35 +103,88 @@ func TestReachabilityFollowsTheWiring(t *testing.T) {
 		"default machine, second port": {file: "defaults: {links: [{}, {}]}", config: "LinkConfig, name: eth1, " + own, want: "[]"},
 		"default machine, VLAN":        {file: "{}", config: eth0Up + vlan10 + "parent: eth0, " + routed, want: "[]"},
 
-		"DHCP on every port":           {want: "[127.9.1.21 127.9.1.121] registry"},
-		"any document ends DHCP":       {config: "DummyLinkConfig, name: dummy0, " + own, want: "[]"},
-		"an alias does not":            {config: `LinkAliasConfig, name: net0, selector: {match: 'link.driver == "ixgbe"'}`, want: "[127.9.1.21 127.9.1.121] registry"},
-		"DHCP on one port":             {config: "DHCPv4Config, name: eth1", want: "[127.9.1.121] registry"},
-		"VLAN":                         {config: eth0Up + vlan10 + "parent: eth0, " + routed, want: everything},
-		"VLAN without a route":         {config: eth0Up + vlan10 + "parent: eth0, " + own, want: "[127.9.0.21] cluster"},
-		"VLAN with the wrong gateway":  {config: eth0Up + vlan10 + "parent: eth0, " + own + ", routes: [{gateway: 127.9.0.2}]", want: "[127.9.0.21] cluster"},
-		"VLAN on a parent left down":   {config: vlan10 + "parent: eth0, " + routed, want: "[]"},
-		"VLAN on a missing parent":     {config: eth0Up + vlan10 + "parent: eth9, " + routed, want: "[]"},
-		"wrong VLAN":                   {config: eth0Up + "VLANConfig, name: v, vlanID: 20, parent: eth0, " + routed, want: "[]"},
-		"no tag":                       {config: "LinkConfig, name: eth0, " + routed, want: "[]"},
-		"no cable":                     {config: "LinkConfig, name: eth2, " + routed, want: "[]"},
-		"link set down":                {config: "LinkConfig, name: eth0, up: false, addresses: [{address: 127.9.1.5/24}]", want: "[]"},
-		"network that leads nowhere":   {config: eth0Up + "VLANConfig, name: v, vlanID: 20, parent: eth0, addresses: [{address: 127.9.2.21/24}]", want: "[127.9.2.21]"},
-		"cluster through a gateway":    {config: "LinkConfig, name: eth1\nVLANConfig, name: v, vlanID: 30, parent: eth1\nDHCPv4Config, name: v", want: "[127.9.3.7] cluster registry"},
-		"name server out of reach":     {config: "DHCPv4Config, name: eth0\nLinkConfig, name: eth2, " + own + "\nResolverConfig, nameservers: [{address: 127.9.0.53}]", want: "[127.9.1.21]"},
-		"better route that is dead":    {config: "DHCPv4Config, name: eth0\nLinkConfig, name: eth2, " + own + ", routes: [{gateway: 127.9.0.1, metric: 5}]", want: "[127.9.1.21]"},
-		"VLAN on a bond":               {config: "BondConfig, name: bond0, bondMode: active-backup, links: [eth2, eth1]\n" + vlan10 + "parent: bond0, " + routed, want: everything},
-		"bridge on a VLAN":             {config: eth0Up + vlan10 + "parent: eth0\nBridgeConfig, name: br0, links: [mgmt], " + routed, want: everything},
-		"address on a member":          {config: eth0Up + vlan10 + "parent: eth0, " + routed + "\nBridgeConfig, name: br0, links: [mgmt]", want: "[]"},
-		"bridge on its own VLAN":       {config: vlan10 + "parent: br0, " + routed + "\nBridgeConfig, name: br0, links: [mgmt]", want: "[]"},
-		"alias":                        {config: `LinkAliasConfig, name: net0, selector: {match: 'mac(link.permanent_addr) == "02:00:00:00:00:a0"'}` + "\nDHCPv4Config, name: net0", want: "[127.9.1.21] registry"},
-		"alias with several matches":   {config: `LinkAliasConfig, name: net0, selector: {match: 'link.driver == "igb"'}` + "\nDHCPv4Config, name: net0", want: "[]"},
-		"alias pattern":                {config: `LinkAliasConfig, name: net%d, selector: {match: 'link.driver == "igb"'}` + "\nDHCPv4Config, name: net1", want: "[127.9.1.121] registry"},
-		"v1alpha1 leaves other ports":  {config: interfaces("{interface: eth0, vlans: [{vlanId: 10, " + legacy + "}]}"), want: "[127.9.0.21 127.9.1.121] cluster registry"},
-		"v1alpha1 selector":            {config: interfaces(`{deviceSelector: {hardwareAddr: "*:a0"}, vlans: [{vlanId: 10, ` + legacy + "}]}, {interface: eth1, ignore: true}"), want: everything},
-		"v1alpha1 selector, no match":  {config: interfaces("{deviceSelector: {driver: mlx5}, " + legacy + "}"), want: "[127.9.1.21 127.9.1.121] registry"},
-		"v1alpha1 bond":                {config: interfaces("{interface: bond0, bond: {deviceSelectors: [{driver: igb}]}, vlans: [{vlanId: 10, " + legacy + "}]}"), want: everything},
-		"v1alpha1 bridge with a lease": {config: interfaces("{interface: br0, dhcp: true, bridge: {interfaces: [eth0, eth1]}}"), want: "[127.9.1.21] registry"},
+		"DHCP on every port":     {want: "[127.9.1.21 127.9.1.121] registry"},
+		"any document ends DHCP": {config: "DummyLinkConfig, name: dummy0, " + own, want: "[]"},
+		"an alias does not": {
+			config: `LinkAliasConfig, name: net0, selector: {match: 'link.driver == "ixgbe"'}`,
+			want:   "[127.9.1.21 127.9.1.121] registry",
+		},
+		"DHCP on one port":     {config: "DHCPv4Config, name: eth1", want: "[127.9.1.121] registry"},
+		"VLAN":                 {config: eth0Up + vlan10 + "parent: eth0, " + routed, want: everything},
+		"VLAN without a route": {config: eth0Up + vlan10 + "parent: eth0, " + own, want: "[127.9.0.21] cluster"},
+		"VLAN with the wrong gateway": {
+			config: eth0Up + vlan10 + "parent: eth0, " + own + ", routes: [{gateway: 127.9.0.2}]",
+			want:   "[127.9.0.21] cluster",
+		},
+		"VLAN on a parent left down": {config: vlan10 + "parent: eth0, " + routed, want: "[]"},
+		"VLAN on a missing parent":   {config: eth0Up + vlan10 + "parent: eth9, " + routed, want: "[]"},
+		"wrong VLAN":                 {config: eth0Up + "VLANConfig, name: v, vlanID: 20, parent: eth0, " + routed, want: "[]"},
+		"no tag":                     {config: "LinkConfig, name: eth0, " + routed, want: "[]"},
+		"no cable":                   {config: "LinkConfig, name: eth2, " + routed, want: "[]"},
+		"link set down":              {config: "LinkConfig, name: eth0, up: false, addresses: [{address: 127.9.1.5/24}]", want: "[]"},
+		"network that leads nowhere": {
+			config: eth0Up + "VLANConfig, name: v, vlanID: 20, parent: eth0, addresses: [{address: 127.9.2.21/24}]",
+			want:   "[127.9.2.21]",
+		},
+		"cluster through a gateway": {
+			config: "LinkConfig, name: eth1\nVLANConfig, name: v, vlanID: 30, parent: eth1\nDHCPv4Config, name: v",
+			want:   "[127.9.3.7] cluster registry",
+		},
+		"name server out of reach": {
+			config: "DHCPv4Config, name: eth0\nLinkConfig, name: eth2, " + own + "\nResolverConfig, nameservers: [{address: 127.9.0.53}]",
+			want:   "[127.9.1.21]",
+		},
+		"better route that is dead": {
+			config: "DHCPv4Config, name: eth0\nLinkConfig, name: eth2, " + own + ", routes: [{gateway: 127.9.0.1, metric: 5}]",
+			want:   "[127.9.1.21]",
+		},
+		"VLAN on a bond": {
+			config: "BondConfig, name: bond0, bondMode: active-backup, links: [eth2, eth1]\n" + vlan10 + "parent: bond0, " + routed,
+			want:   everything,
+		},
+		"bridge on a VLAN": {
+			config: eth0Up + vlan10 + "parent: eth0\nBridgeConfig, name: br0, links: [mgmt], " + routed,
+			want:   everything,
+		},
+		"address on a member": {
+			config: eth0Up + vlan10 + "parent: eth0, " + routed + "\nBridgeConfig, name: br0, links: [mgmt]",
+			want:   "[]",
+		},
+		"bridge on its own VLAN": {config: vlan10 + "parent: br0, " + routed + "\nBridgeConfig, name: br0, links: [mgmt]", want: "[]"},
+		"alias": {
+			config: `LinkAliasConfig, name: net0, selector: {match: 'mac(link.permanent_addr) == "02:00:00:00:00:a0"'}` +
+				"\nDHCPv4Config, name: net0",
+			want: "[127.9.1.21] registry",
+		},
+		"alias with several matches": {
+			config: `LinkAliasConfig, name: net0, selector: {match: 'link.driver == "igb"'}` + "\nDHCPv4Config, name: net0",
+			want:   "[]",
+		},
+		"alias pattern": {
+			config: `LinkAliasConfig, name: net%d, selector: {match: 'link.driver == "igb"'}` + "\nDHCPv4Config, name: net1",
+			want:   "[127.9.1.121] registry",
+		},
+		"v1alpha1 leaves other ports": {
+			config: interfaces("{interface: eth0, vlans: [{vlanId: 10, " + legacy + "}]}"),
+			want:   "[127.9.0.21 127.9.1.121] cluster registry",
+		},
+		"v1alpha1 selector": {
+			config: interfaces(`{deviceSelector: {hardwareAddr: "*:a0"}, vlans: [{vlanId: 10, ` + legacy +
+				"}]}, {interface: eth1, ignore: true}"),
+			want: everything,
+		},
+		"v1alpha1 selector, no match": {
+			config: interfaces("{deviceSelector: {driver: mlx5}, " + legacy + "}"),
+			want:   "[127.9.1.21 127.9.1.121] registry",
+		},
+		"v1alpha1 bond": {
+			config: interfaces("{interface: bond0, bond: {deviceSelectors: [{driver: igb}]}, vlans: [{vlanId: 10, " + legacy + "}]}"),
+			want:   everything,
+		},
+		"v1alpha1 bridge with a lease": {
+			config: interfaces("{interface: br0, dhcp: true, bridge: {interfaces: [eth0, eth1]}}"),
+			want:   "[127.9.1.21] registry",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := stackFrom(t, cmp.Or(test.file, rack), test.config)
@@ -162,7 +215,8 @@ func TestTheStatusesShowWhatDoesNotWorkToo(t *testing.T) {
 	var links, routes []string
 	for _, l := range s.links {
 		spec := s.linkStatus(l).TypedSpec()
-		links = append(links, fmt.Sprintln(spec.Index, l.name, spec.Physical(), spec.Flags&flagUp, spec.OperationalState, spec.MTU, spec.MasterIndex, spec.LinkIndex, spec.VLAN.VID))
+		links = append(links, fmt.Sprintln(spec.Index, l.name, spec.Physical(), spec.Flags&flagUp, spec.OperationalState,
+			spec.MTU, spec.MasterIndex, spec.LinkIndex, spec.VLAN.VID))
 	}
 	expect(t, "the links", strings.Join(links, ""), `1 lo false UP unknown 65536 0 0 0
 2 eth0 true UP up 9000 5 0 0

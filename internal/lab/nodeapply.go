@@ -56,7 +56,8 @@ func (b *boot) runNodeApply() {
 			current, wanted = b.node, b.node.DeepCopy()
 			b.applyToNode(wanted)
 		})
-		if maps.Equal(current.Labels, wanted.Labels) && maps.Equal(current.Annotations, wanted.Annotations) && equality.Semantic.DeepEqual(current.Spec, wanted.Spec) {
+		if maps.Equal(current.Labels, wanted.Labels) && maps.Equal(current.Annotations, wanted.Annotations) &&
+			equality.Semantic.DeepEqual(current.Spec, wanted.Spec) {
 			continue
 		}
 		ctx, cancel := context.WithTimeout(b.ctx, patience)
@@ -92,8 +93,10 @@ func (b *boot) applyToNode(node *corev1.Node) {
 	}
 
 	_, ours := node.Annotations[constants.AnnotationCordonedKey]
+	goingDown := b.stage == runtime.MachineStageResetting || b.stage == runtime.MachineStageShuttingDown ||
+		b.stage == runtime.MachineStageUpgrading
 	switch {
-	case (b.stage == runtime.MachineStageResetting || b.stage == runtime.MachineStageShuttingDown || b.stage == runtime.MachineStageUpgrading) && !node.Spec.Unschedulable:
+	case goingDown && !node.Spec.Unschedulable:
 		node.Spec.Unschedulable, node.Annotations[constants.AnnotationCordonedKey] = true, constants.AnnotationCordonedValue
 	case b.up() && ours && node.Spec.Unschedulable:
 		node.Spec.Unschedulable = false

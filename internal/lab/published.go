@@ -39,14 +39,16 @@ func (l *Lab) has(project releases, reference string) bool {
 	covers := func(v version.Version) bool {
 		return v == tag || tag.Pre == "" && v.Minor == tag.Minor && tag.Before(v)
 	}
-	return err == nil && known && (tag.Pre == "" && tag.Patch <= last || slices.Contains(project.previews, tag.String()) || slices.ContainsFunc(l.released, covers))
+	return err == nil && known &&
+		(tag.Pre == "" && tag.Patch <= last || slices.Contains(project.previews, tag.String()) || slices.ContainsFunc(l.released, covers))
 }
 
 var (
 	installerName  = regexp.MustCompile(`/([a-z0-9-]+-)?installer(-secureboot)?(/[0-9a-f]{64})?$`)
 	kubernetesName = regexp.MustCompile(`/(kubelet|kube-(apiserver|controller-manager|scheduler|proxy))$`)
 	// publicName is every repository that Talos pulls from the registries of publicHost.
-	publicName = regexp.MustCompile(`^(ghcr\.io/siderolabs/(installer|kubelet|flannel)|factory\.talos\.dev/([a-z0-9-]+-)?installer(-secureboot)?/[0-9a-f]{64}|` +
+	publicName = regexp.MustCompile(`^(ghcr\.io/siderolabs/(installer|kubelet|flannel)|` +
+		`factory\.talos\.dev/([a-z0-9-]+-)?installer(-secureboot)?/[0-9a-f]{64}|` +
 		`registry\.k8s\.io/(kube-(apiserver|controller-manager|scheduler|proxy)|etcd|pause|coredns/coredns))$`)
 	publicHost = regexp.MustCompile(`^(ghcr\.io/siderolabs|factory\.talos\.dev|registry\.k8s\.io)/`)
 )

@@ -79,15 +79,19 @@ func (b *boot) volumesToWipe(request *machineapi.ResetRequest) (ids []string, _ 
 		case request.GetMode() == machineapi.ResetRequest_USER_DISKS:
 			return nil, errors.New("reset failed: invalid input, wipe mode USER_DISKS doesn't support SystemPartitionsToWipe parameter")
 		case !exists:
-			return nil, fmt.Errorf("failed to get volume status with label %q: resource VolumeStatuses.block.talos.dev(runtime/%s@undefined) doesn't exist", id, id)
+			return nil, fmt.Errorf("failed to get volume status with label %q: "+
+				"resource VolumeStatuses.block.talos.dev(runtime/%s@undefined) doesn't exist", id, id)
 		case v.drive != nil:
 			if spec.GetWipe() {
 				ids = append(ids, id)
 			}
 		case !b.release.separateVolumes || backing == "":
 			return nil, fmt.Errorf("failed to reset: volume %q is not located", id)
-		case !slices.ContainsFunc(specs, func(other *machineapi.ResetPartitionSpec) bool { return other.GetLabel() == backing && other.GetWipe() }):
-			return nil, fmt.Errorf("failed to reset: volume %q resides on volume %q, and therefore %q cannot be wiped without wiping %q", id, backing, id, backing)
+		case !slices.ContainsFunc(specs, func(other *machineapi.ResetPartitionSpec) bool {
+			return other.GetLabel() == backing && other.GetWipe()
+		}):
+			return nil, fmt.Errorf("failed to reset: volume %q resides on volume %q, and therefore %q cannot be wiped without wiping %q",
+				id, backing, id, backing)
 		}
 	}
 	return ids, nil

@@ -12,7 +12,8 @@ import (
 // mountedBoot is an installed machine whose second disk holds Ceph, booted as far as its volumes.
 func mountedBoot(t *testing.T, config string) *boot {
 	t.Helper()
-	m, err := machineFrom(t, "defaults: {disks: [{serial: system, holds: talos}, {serial: osd, holds: bluestore}, {readOnly: true}], timings: {shutdown: 1ms}}")
+	m, err := machineFrom(t,
+		"defaults: {disks: [{serial: system, holds: talos}, {serial: osd, holds: bluestore}, {readOnly: true}], timings: {shutdown: 1ms}}")
 	if err != nil {
 		t.Fatal(err)
 	}

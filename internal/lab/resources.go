@@ -29,7 +29,8 @@ import (
 
 // served are the resource types that a lab machine has.
 var served = []meta.ResourceWithRD{
-	&block.Device{}, &block.Disk{}, &block.DiscoveredVolume{}, &block.SystemDisk{}, &block.VolumeStatus{}, &cluster.Member{}, &config.MachineConfig{},
+	&block.Device{}, &block.Disk{}, &block.DiscoveredVolume{}, &block.SystemDisk{}, &block.VolumeStatus{},
+	&cluster.Member{}, &config.MachineConfig{},
 	&etcd.Member{}, &hardware.SystemInformation{}, &k8s.KubeletSpec{}, &k8s.Nodename{}, &k8s.StaticPodStatus{},
 	&network.AddressStatus{}, &network.HostnameStatus{}, &network.LinkStatus{}, &network.ResolverStatus{}, &network.RouteStatus{},
 	&network.TimeServerStatus{}, &runtime.ExtensionStatus{}, &runtime.KernelParamStatus{},
@@ -85,7 +86,8 @@ func (b *boot) readOnly() state.CoreState {
 		if definition.TypedSpec().Sensitivity == meta.Sensitive && !callerOf(ctx).has(roleAdmin) {
 			return errNotAuthorized
 		}
-		if _, err := resources.Get(ctx, resource.NewMetadata(meta.NamespaceName, meta.NamespaceType, access.ResourceNamespace, resource.VersionUndefined)); err != nil {
+		namespace := resource.NewMetadata(meta.NamespaceName, meta.NamespaceType, access.ResourceNamespace, resource.VersionUndefined)
+		if _, err := resources.Get(ctx, namespace); err != nil {
 			return status.Errorf(codes.PermissionDenied, "namespace %q is not supported", access.ResourceNamespace)
 		}
 		return nil
@@ -112,7 +114,8 @@ func (b *boot) publishOnly(kind meta.ResourceWithRD, prefix string, wanted []res
 }
 
 func (b *boot) publishOnlyIn(namespace resource.Namespace, kind meta.ResourceWithRD, prefix string, wanted []resource.Resource) {
-	list, err := b.resources.List(context.Background(), resource.NewMetadata(namespace, kind.ResourceDefinition().Type, "", resource.VersionUndefined))
+	list, err := b.resources.List(context.Background(),
+		resource.NewMetadata(namespace, kind.ResourceDefinition().Type, "", resource.VersionUndefined))
 	must(err)
 	missing := map[resource.ID]resource.Resource{}
 	for _, r := range wanted {
@@ -137,7 +140,9 @@ func (b *boot) remove(r resource.Resource) {
 
 func (b *boot) publishHardware() {
 	system := hardware.NewSystemInformation(hardware.SystemInformationID)
-	*system.TypedSpec() = hardware.SystemInformationSpec{Manufacturer: "talward", ProductName: "lab", Version: "1", UUID: b.hardware.UUID, SerialNumber: b.hardware.Serial}
+	*system.TypedSpec() = hardware.SystemInformationSpec{
+		Manufacturer: "talward", ProductName: "lab", Version: "1", UUID: b.hardware.UUID, SerialNumber: b.hardware.Serial,
+	}
 	b.publish(system)
 
 	platform := runtime.NewPlatformMetadataSpec(runtime.NamespaceName, runtime.PlatformMetadataID)

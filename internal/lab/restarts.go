@@ -43,7 +43,9 @@ func (c *machineConfig) criSettings() string {
 
 // serviceConfig is empty for a service without one.
 func (c *machineConfig) serviceConfig(name string) string {
-	found := slices.DeleteFunc(c.ofKind("ExtensionServiceConfig"), func(d *yaml.Node) bool { return yamlfile.Text(yamlfile.Get(d, "name")) != name })
+	found := slices.DeleteFunc(c.ofKind("ExtensionServiceConfig"), func(d *yaml.Node) bool {
+		return yamlfile.Text(yamlfile.Get(d, "name")) != name
+	})
 	if len(found) == 0 {
 		return ""
 	}

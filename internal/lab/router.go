@@ -100,7 +100,8 @@ func (a *apid) forward(ctx context.Context, node string, c call, send func(proto
 				if b.hostname() == node && len(reached) > 0 {
 					address = reached[0]
 				}
-				if l := b.listeners[address]; l != nil && l.certified && slices.Contains(reached, address) && bytes.Equal(l.ca, a.effective.talosCA.Certificate) {
+				l := b.listeners[address]
+				if l != nil && l.certified && slices.Contains(reached, address) && bytes.Equal(l.ca, a.effective.talosCA.Certificate) {
 					target, through = b, l
 				}
 			}
@@ -143,7 +144,9 @@ func (a *apid) fanOut(ctx context.Context, nodes []string, c call, send func(pro
 		running.Go(func() {
 			err := a.forward(ctx, node, c, func(reply proto.Message) error { return deliver(reply, &common.Metadata{Hostname: node}) })
 			if err != nil {
-				_ = deliver(newMessage(c.descriptor.Output()), &common.Metadata{Hostname: node, Error: err.Error(), Status: status.Convert(err).Proto()})
+				_ = deliver(newMessage(c.descriptor.Output()), &common.Metadata{
+					Hostname: node, Error: err.Error(), Status: status.Convert(err).Proto(),
+				})
 			}
 		})
 	}
@@ -191,7 +194,8 @@ func (b *boot) serve(ctx context.Context, c call, send func(proto.Message) error
 	default:
 		return status.Errorf(codes.Unimplemented, "the lab has no service %s", c.service)
 	}
-	if !b.release.lifecycle && (description == &machineapi.LifecycleService_ServiceDesc || description == &machineapi.ImageService_ServiceDesc) {
+	if !b.release.lifecycle &&
+		(description == &machineapi.LifecycleService_ServiceDesc || description == &machineapi.ImageService_ServiceDesc) {
 		return status.Errorf(codes.Unimplemented, "unknown service %s", c.service)
 	}
 

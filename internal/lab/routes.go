@@ -34,7 +34,8 @@ func (s *stack) addRoutes() {
 		direct = append(direct, slices.DeleteFunc(slices.Clone(l.wanted), func(r route) bool { return r.gateway.IsValid() })...)
 		s.routes = append(s.routes, direct...)
 		for _, r := range l.wanted {
-			if slices.ContainsFunc(direct, func(d route) bool { return d.to.Contains(r.gateway) }) || r.gateway.Is6() && r.gateway.IsLinkLocalUnicast() {
+			if slices.ContainsFunc(direct, func(d route) bool { return d.to.Contains(r.gateway) }) ||
+				r.gateway.Is6() && r.gateway.IsLinkLocalUnicast() {
 				s.routes = append(s.routes, r)
 			}
 		}

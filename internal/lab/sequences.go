@@ -72,7 +72,8 @@ func (b *boot) drain(ctx context.Context) {
 				continue
 			}
 			pending = "pods"
-			if err := client.CoreV1().Pods(pod.Namespace).EvictV1(ctx, &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: pod.Name, Namespace: pod.Namespace}}); err != nil {
+			eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: pod.Name, Namespace: pod.Namespace}}
+			if err := client.CoreV1().Pods(pod.Namespace).EvictV1(ctx, eviction); err != nil {
 				b.say("failed to evict a pod", "pod", pod.Name, "error", err)
 			}
 		}

@@ -52,7 +52,8 @@ func (b *boot) crashService(name string) {
 	b.setService(name, waiting, false)
 	s := b.services[name]
 	s.crashing = true
-	s.events[len(s.events)-1].Msg = fmt.Sprintf("Error running Containerd(%s), going to restart forever: task %q failed: exit code 1", name, name)
+	s.events[len(s.events)-1].Msg = fmt.Sprintf(
+		"Error running Containerd(%s), going to restart forever: task %q failed: exit code 1", name, name)
 }
 
 // setService records a service's state. Its resource exists only while it runs.
@@ -180,7 +181,8 @@ func (b *boot) unmetConditions() (unmet []runtime.UnmetCondition) {
 // syncStatus ends the boot stage once every service is up, and publishes the status.
 func (b *boot) syncStatus() {
 	unmet := b.unmetConditions()
-	if b.stage == runtime.MachineStageBooting && !slices.ContainsFunc(unmet, func(c runtime.UnmetCondition) bool { return c.Name == "services" }) {
+	aboutServices := func(c runtime.UnmetCondition) bool { return c.Name == "services" }
+	if b.stage == runtime.MachineStageBooting && !slices.ContainsFunc(unmet, aboutServices) {
 		b.setStage(runtime.MachineStageRunning)
 		return
 	}
@@ -191,7 +193,9 @@ func (b *boot) syncStatus() {
 	}
 	b.lastStatus, b.stirred = summary, time.Now()
 	status := runtime.NewMachineStatus()
-	*status.TypedSpec() = runtime.MachineStatusSpec{Stage: b.stage, Status: runtime.MachineStatusStatus{Ready: len(unmet) == 0, UnmetConditions: unmet}}
+	*status.TypedSpec() = runtime.MachineStatusSpec{
+		Stage: b.stage, Status: runtime.MachineStatusStatus{Ready: len(unmet) == 0, UnmetConditions: unmet},
+	}
 	b.publish(status)
 
 	event := &machineapi.MachineStatusEvent{
@@ -223,7 +227,10 @@ func (b *boot) syncStaticPods() {
 	for _, name := range controlplane.Programs {
 		pod := b.staticPods[name]
 		if pod == nil || pod.settings != b.effective.programs[name] {
-			pod = &staticPod{settings: b.effective.programs[name], container: "containerd://" + uuid.NewString(), image: b.effective.images[name], started: time.Now()}
+			pod = &staticPod{
+				settings: b.effective.programs[name], container: "containerd://" + uuid.NewString(),
+				image: b.effective.images[name], started: time.Now(),
+			}
 			b.staticPods[name] = pod
 			b.noteStart(name, pod.image)
 		}
@@ -250,17 +257,22 @@ func (b *boot) publishStaticPod(name string, pod *staticPod) {
 	if pod.ready {
 		ready = corev1.ConditionTrue
 	}
-	phase, container := corev1.PodRunning, corev1.ContainerStatus{Name: name, Image: pod.image, ContainerID: pod.container, Ready: pod.ready, Started: new(pod.ready)}
+	phase := corev1.PodRunning
+	container := corev1.ContainerStatus{Name: name, Image: pod.image, ContainerID: pod.container, Ready: pod.ready, Started: new(pod.ready)}
 	if b.lab.unpublished(pod.image) {
 		phase, container.ContainerID = corev1.PodPending, ""
-		container.State.Waiting = &corev1.ContainerStateWaiting{Reason: "ImagePullBackOff", Message: fmt.Sprintf("Back-off pulling image %q", pod.image)}
+		container.State.Waiting = &corev1.ContainerStateWaiting{
+			Reason: "ImagePullBackOff", Message: fmt.Sprintf("Back-off pulling image %q", pod.image),
+		}
 	}
 	status := k8s.NewStaticPodStatus(k8s.NamespaceName, b.staticPodID(name))
 	status.TypedSpec().PodStatus, _ = kuberuntime.DefaultUnstructuredConverter.ToUnstructured(&corev1.PodStatus{
 		Phase: phase, ContainerStatuses: []corev1.ContainerStatus{container},
 		Conditions: []corev1.PodCondition{
 			{Type: corev1.PodReadyToStartContainers, Status: corev1.ConditionTrue}, {Type: corev1.PodInitialized, Status: corev1.ConditionTrue},
-			{Type: corev1.PodReady, Status: ready}, {Type: corev1.ContainersReady, Status: ready}, {Type: corev1.PodScheduled, Status: corev1.ConditionTrue},
+			{Type: corev1.PodReady, Status: ready},
+			{Type: corev1.ContainersReady, Status: ready},
+			{Type: corev1.PodScheduled, Status: corev1.ConditionTrue},
 		},
 	})
 	b.publish(status)

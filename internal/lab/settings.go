@@ -80,7 +80,10 @@ func (c *machineConfig) readSettings() error {
 		c.installsCNI = c.get("KubeFlannelCNIConfig", "") != nil
 	}
 	if ca := c.get("KubeAPIServerCAConfig", ""); ca != nil {
-		c.kubeCA = pki.Pair{Certificate: []byte(text("KubeAPIServerCAConfig", "issuingCA.cert")), Key: []byte(text("KubeAPIServerCAConfig", "issuingCA.key"))}
+		c.kubeCA = pki.Pair{
+			Certificate: []byte(text("KubeAPIServerCAConfig", "issuingCA.cert")),
+			Key:         []byte(text("KubeAPIServerCAConfig", "issuingCA.key")),
+		}
 		for _, accepted := range yamlfile.Items(yamlfile.Get(ca, "acceptedCAs")) {
 			c.kubeCA.Certificate = append(c.kubeCA.Certificate, accepted.Value...)
 		}
@@ -113,7 +116,9 @@ func (c *machineConfig) readSettings() error {
 	// Each static pod carries the version of the secrets that Talos makes from these.
 	secrets := append(c.ofKind("KubeAPIServerCAConfig", "KubeAggregatorCAConfig", "KubeServiceAccountConfig"),
 		either("cluster.clusterName", "KubeClusterConfig", "clusterName"), either("cluster.network.dnsDomain", "KubeNetworkConfig", "dnsDomain"))
-	for _, key := range []string{"token", "ca", "acceptedCAs", "aggregatorCA", "serviceAccount", "aescbcEncryptionSecret", "secretboxEncryptionSecret"} {
+	for _, key := range []string{
+		"token", "ca", "acceptedCAs", "aggregatorCA", "serviceAccount", "aescbcEncryptionSecret", "secretboxEncryptionSecret",
+	} {
 		secrets = append(secrets, c.get("", "cluster."+key))
 	}
 	for program, from := range map[string]struct {
@@ -123,13 +128,18 @@ func (c *machineConfig) readSettings() error {
 	}{
 		"kubelet": {"machine.kubelet", []string{"KubeletConfig", "KubePrismConfig"}, []*yaml.Node{
 			c.get("", "machine.features.kubePrism"), c.get("", "cluster.token"), c.get("", "cluster.externalCloudProvider.enabled"),
-			either("cluster.network.dnsDomain", "KubeNetworkConfig", "dnsDomain"), either("cluster.network.serviceSubnets", "KubeNetworkConfig", "serviceSubnets"),
-			c.get("KubeNodeConfig", "nodeIP"), c.get("KubeNodeConfig", "taints"), yamlfile.String(c.hostname), yamlfile.String(string(c.kubeCA.Certificate)),
+			either("cluster.network.dnsDomain", "KubeNetworkConfig", "dnsDomain"),
+			either("cluster.network.serviceSubnets", "KubeNetworkConfig", "serviceSubnets"),
+			c.get("KubeNodeConfig", "nodeIP"), c.get("KubeNodeConfig", "taints"),
+			yamlfile.String(c.hostname), yamlfile.String(string(c.kubeCA.Certificate)),
 			yamlfile.String(c.taints[controlPlaneRole]),
 		}},
 		"kube-apiserver": {
 			"cluster.apiServer",
-			[]string{"KubeAPIServerConfig", "KubeAdmissionControlConfig", "KubeAuditPolicyConfig", "KubeAuthenticationConfig", "KubeAuthorizerConfig"},
+			[]string{
+				"KubeAPIServerConfig", "KubeAdmissionControlConfig", "KubeAuditPolicyConfig",
+				"KubeAuthenticationConfig", "KubeAuthorizerConfig",
+			},
 			[]*yaml.Node{yamlfile.String(c.endpoint)},
 		},
 		"kube-controller-manager": {"cluster.controllerManager", []string{"KubeControllerManagerConfig"}, nil},

@@ -28,7 +28,8 @@ func (s *stack) sysctlPath(key string) (path string, exists bool) {
 }
 
 // defaultSysctls are those that Talos sets in every boot, with a config or without.
-var defaultSysctls = strings.Fields(`dev.tty.ldisc_autoload=0 dev.tty.legacy_tiocsti=0 fs.aio-max-nr=1048576 fs.inotify.max_user_instances=8192
+var defaultSysctls = strings.Fields(
+	`dev.tty.ldisc_autoload=0 dev.tty.legacy_tiocsti=0 fs.aio-max-nr=1048576 fs.inotify.max_user_instances=8192
 	fs.protected_fifos=2 fs.protected_hardlinks=1 fs.protected_regular=2 fs.protected_symlinks=1 fs.suid_dumpable=0
 	kernel.dmesg_restrict=1 kernel.kptr_restrict=2 kernel.panic=10 kernel.perf_event_paranoid=3 kernel.pid_max=262144
 	kernel.randomize_va_space=2 kernel.unprivileged_bpf_disabled=1 kernel.yama.ptrace_scope=2

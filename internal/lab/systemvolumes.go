@@ -152,7 +152,8 @@ func (b *boot) checkBacking(c *machineConfig) error {
 		}
 	}
 	for id, v := range b.allVolumes() {
-		if separable[id] != "" && v.problem == nil && v.kind == block.VolumeTypePartition && !slices.ContainsFunc(c.volumes, func(config volumeConfig) bool { return config.id() == id }) {
+		declares := func(config volumeConfig) bool { return config.id() == id }
+		if separable[id] != "" && v.problem == nil && v.kind == block.VolumeTypePartition && !slices.ContainsFunc(c.volumes, declares) {
 			return fmt.Errorf("the %q system volume is backed by a dedicated partition and its VolumeConfig cannot be removed; "+
 				"migrating a system volume off a dedicated partition is not supported", id)
 		}

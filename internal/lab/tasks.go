@@ -13,10 +13,12 @@ var Tasks = map[string][]string{
 	"installer": {"preflight", "partition", "format", "bootloader", "efivars", "bootEntry", "meta"},
 	"install":   {"env", "meta", "saveMeta", "volumeFinalize", "stopEverything", "kexec"},
 	"upgrade": {
-		"drain", "cleanup", "dbus", "stopServices", "unmount", "unmountBind", "unmountSystem", "volumeFinalize", "meta", "kexec", "stopEverything",
+		"drain", "cleanup", "dbus", "stopServices", "unmount", "unmountBind", "unmountSystem",
+		"volumeFinalize", "meta", "kexec", "stopEverything",
 	},
 	"reset": {
-		"dbus", "leave", "preReset", "unmountSystem", "kexec", "forceCleanup", "wipe", "STATE", "EPHEMERAL", "systemDisk", "lastSystemDisk", "userDisk", "lastUserDisk",
+		"dbus", "leave", "preReset", "unmountSystem", "kexec", "forceCleanup", "wipe",
+		"STATE", "EPHEMERAL", "systemDisk", "lastSystemDisk", "userDisk", "lastUserDisk",
 	},
 }
 

@@ -43,7 +43,10 @@ func (s installStatus) DeepCopy() installStatus { return s }
 type installStatusKind struct{}
 
 func (installStatusKind) ResourceDefinition() meta.ResourceDefinitionSpec {
-	return meta.ResourceDefinitionSpec{Type: installStatusType, DefaultNamespace: runtime.NamespaceName, PrintColumns: []meta.PrintColumn{{Name: "Phase", JSONPath: "{.phase}"}}}
+	return meta.ResourceDefinitionSpec{
+		Type: installStatusType, DefaultNamespace: runtime.NamespaceName,
+		PrintColumns: []meta.PrintColumn{{Name: "Phase", JSONPath: "{.phase}"}},
+	}
 }
 
 type installStatusResource = typed.Resource[installStatus, installStatusKind]
@@ -57,7 +60,8 @@ func (b *boot) publishInstall(phase installPhase, err error) {
 	if err != nil {
 		status.Error = err.Error()
 	}
-	b.publish(typed.NewResource[installStatus, installStatusKind](resource.NewMetadata(runtime.NamespaceName, installStatusType, "unattended-install", resource.VersionUndefined), status))
+	metadata := resource.NewMetadata(runtime.NamespaceName, installStatusType, "unattended-install", resource.VersionUndefined)
+	b.publish(typed.NewResource[installStatus, installStatusKind](metadata, status))
 }
 
 // installUnattended is 1.14's controller. It works beside the boot sequence, so the stage stays

@@ -94,7 +94,8 @@ func (s *machineService) DiskUsage(request *machineapi.DiskUsageRequest, stream 
 		root = path.Join("/", root)
 		_, isFile := files[root]
 		if _, isFolder := children(files, root); !isFile && !isFolder {
-			if err := stream.Send(&machineapi.DiskUsageInfo{Name: root, RelativeName: root, Error: fmt.Sprintf("lstat %s: no such file or directory", root)}); err != nil {
+			missing := &machineapi.DiskUsageInfo{Name: root, RelativeName: root, Error: fmt.Sprintf("lstat %s: no such file or directory", root)}
+			if err := stream.Send(missing); err != nil {
 				return err
 			}
 			continue

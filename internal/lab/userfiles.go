@@ -12,7 +12,8 @@ import (
 const criCustomization = "/etc/cri/conf.d/20-customization.part"
 
 // shippedFiles are the files of Talos's image that people change, beside those that the lab serves.
-var shippedFiles = strings.Fields(`/etc/hosts /etc/resolv.conf /etc/machine-id /etc/nfsmount.conf /etc/lvm/lvm.conf /etc/containerd/config.toml
+var shippedFiles = strings.Fields(
+	`/etc/hosts /etc/resolv.conf /etc/machine-id /etc/nfsmount.conf /etc/lvm/lvm.conf /etc/containerd/config.toml
 	/etc/cri/containerd.toml /etc/cri/conf.d/00-base.part /etc/cri/conf.d/01-registries.part /etc/cri/conf.d/cri.toml
 	/etc/ssl/certs/ca-certificates.crt ` + criCustomization)
 

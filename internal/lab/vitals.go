@@ -56,7 +56,9 @@ func (s *timeService) TimeCheck(_ context.Context, request *timeapi.TimeRequest)
 	if _, err := netip.ParseAddr(request.GetServer()); err != nil && !s.stack.knowsPublicNames() {
 		return nil, fmt.Errorf("error querying NTP server %[1]q: lookup %[1]s on %s:53: no such host", request.GetServer(), s.stack.resolvers[0])
 	}
-	return &timeapi.TimeResponse{Messages: []*timeapi.Time{{Server: request.GetServer(), Localtime: timestamppb.New(s.now()), Remotetime: timestamppb.Now()}}}, nil
+	return &timeapi.TimeResponse{Messages: []*timeapi.Time{
+		{Server: request.GetServer(), Localtime: timestamppb.New(s.now()), Remotetime: timestamppb.Now()},
+	}}, nil
 }
 
 // Memory is /proc/meminfo, in KiB.
@@ -77,7 +79,8 @@ func (s *machineService) Memory(context.Context, *emptypb.Empty) (*machineapi.Me
 		pages += s.memory.pages[pagePool{node, 2 << 20}]
 	}
 	return &machineapi.MemoryResponse{Messages: []*machineapi.Memory{{Meminfo: &machineapi.MemInfo{
-		Memtotal: total >> 10, Memavailable: available >> 10, Memfree: available / 4 * 3 >> 10, Cached: available / 4 >> 10, Active: (total - huge - available) >> 10,
+		Memtotal: total >> 10, Memavailable: available >> 10, Memfree: available / 4 * 3 >> 10,
+		Cached: available / 4 >> 10, Active: (total - huge - available) >> 10,
 		Hugepagestotal: pages, Hugepagesfree: pages, Hugepagesize: 2048,
 	}}}}, nil
 }

@@ -95,7 +95,8 @@ type volume struct {
 func (b *boot) provisionUserVolumes() {
 	configs := slices.DeleteFunc(slices.Clone(b.effective.volumes), func(c volumeConfig) bool { return !c.isUsers() })
 	maps.DeleteFunc(b.volumes, func(id string, v volume) bool {
-		return strings.HasPrefix(id, constants.UserVolumePrefix) && (v.problem != nil || !slices.ContainsFunc(configs, func(c volumeConfig) bool { return c.id() == id }))
+		return strings.HasPrefix(id, constants.UserVolumePrefix) &&
+			(v.problem != nil || !slices.ContainsFunc(configs, func(c volumeConfig) bool { return c.id() == id }))
 	})
 	slices.SortFunc(configs, smallestFirst)
 	for _, config := range configs {
@@ -168,7 +169,8 @@ func (b *boot) provisionPartition(config volumeConfig, defaultMin uint64) volume
 			return v
 		}
 	}
-	v.problem = fmt.Errorf("no disks matched for volume (%d matched selector): %d have not enough space, %d have wrong format, 0 have other issues",
+	v.problem = fmt.Errorf("no disks matched for volume (%d matched selector): "+
+		"%d have not enough space, %d have wrong format, 0 have other issues",
 		len(matches), small, foreign)
 	return v
 }

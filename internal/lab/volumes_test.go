@@ -47,25 +47,38 @@ func TestVolumesAreProvisionedAsTalosDoes(t *testing.T) {
 		holds, configs []string
 		want           string
 	}{
-		"fills the system disk":   {nil, []string{""}, onSystem},
-		"a stale one is adopted":  {[]string{"ephemeral"}, []string{""}, "EPHEMERAL /dev/nvme1n1p1 99"},
-		"first disk that will do": {[]string{"bluestore", "partitions", "", ""}, []string{ephemeral + others + "}"}, "EPHEMERAL /dev/nvme3n1p1 99"},
-		"no match":                {nil, []string{ephemeral + others + "}"}, "EPHEMERAL: no disks matched selector for volume"},
+		"fills the system disk":  {nil, []string{""}, onSystem},
+		"a stale one is adopted": {[]string{"ephemeral"}, []string{""}, "EPHEMERAL /dev/nvme1n1p1 99"},
+		"first disk that will do": {
+			[]string{"bluestore", "partitions", "", ""},
+			[]string{ephemeral + others + "}"},
+			"EPHEMERAL /dev/nvme3n1p1 99",
+		},
+		"no match": {nil, []string{ephemeral + others + "}"}, "EPHEMERAL: no disks matched selector for volume"},
 		"no disk that will do": {
 			[]string{"lvm2-pv", "partitions"},
 			[]string{ephemeral + others + "}"},
 			"EPHEMERAL: no disks matched for volume (2 matched selector): 1 have not enough space, 1 have wrong format, 0 have other issues",
 		},
 		"never moves or shrinks": {[]string{""}, []string{"", ephemeral + others + ", maxSize: 10GiB}"}, onSystem},
-		"grows in a later boot":  {nil, []string{ephemeral + "provisioning: {maxSize: 10GiB}", ephemeral + "provisioning: {maxSize: 20GiB}"}, "EPHEMERAL /dev/nvme0n1p4 20"},
-		"a share of the room":    {[]string{""}, []string{ephemeral + others + ", maxSize: 25%}"}, "EPHEMERAL /dev/nvme1n1p1 24"},
+		"grows in a later boot": {
+			nil,
+			[]string{ephemeral + "provisioning: {maxSize: 10GiB}", ephemeral + "provisioning: {maxSize: 20GiB}"},
+			"EPHEMERAL /dev/nvme0n1p4 20",
+		},
+		"a share of the room": {[]string{""}, []string{ephemeral + others + ", maxSize: 25%}"}, "EPHEMERAL /dev/nvme1n1p1 24"},
 		"smaller volumes first": {
 			[]string{""},
-			[]string{user + "a, " + others + ", maxSize: 200GiB}\n" + user + "b, " + others + ", maxSize: 10GiB}\n" + user + "c, volumeType: directory"},
+			[]string{user + "a, " + others + ", maxSize: 200GiB}\n" +
+				user + "b, " + others + ", maxSize: 10GiB}\n" + user + "c, volumeType: directory"},
 			onSystem + ", u-a /dev/nvme1n1p2 89, u-b /dev/nvme1n1p1 10, u-c",
 		},
-		"a whole disk":         {[]string{"xfs"}, []string{user + "a, volumeType: disk, " + others + "}"}, onSystem + ", u-a /dev/nvme1n1 100"},
-		"a whole disk of Ceph": {[]string{"bluestore"}, []string{user + "a, volumeType: disk, " + others + "}"}, onSystem + ", u-a: filesystem type mismatch: bluestore != xfs"},
+		"a whole disk": {[]string{"xfs"}, []string{user + "a, volumeType: disk, " + others + "}"}, onSystem + ", u-a /dev/nvme1n1 100"},
+		"a whole disk of Ceph": {
+			[]string{"bluestore"},
+			[]string{user + "a, volumeType: disk, " + others + "}"},
+			onSystem + ", u-a: filesystem type mismatch: bluestore != xfs",
+		},
 		"two whole disks": {
 			[]string{"", ""},
 			[]string{user + "a, volumeType: disk, " + others + "}"},

@@ -57,7 +57,10 @@ func newSite(networks map[string]Network) (*site, error) {
 		} else if err != nil || !subnet.Addr().Is4() || !subnet.Addr().IsLoopback() || subnet.Bits() < 8 {
 			return nil, fmt.Errorf("network %s has the subnet %q, and needs a loopback one such as 127.77.1.0/24", name, network.Subnet)
 		}
-		added := &segment{name: name, subnet: subnet.Masked(), dhcp: network.DHCP, isolated: network.Isolated, ntp: network.NTP, offline: network.Offline}
+		added := &segment{
+			name: name, subnet: subnet.Masked(),
+			dhcp: network.DHCP, isolated: network.Isolated, ntp: network.NTP, offline: network.Offline,
+		}
 		if network.Gateway != "" {
 			if added.gateway, err = netip.ParseAddr(network.Gateway); err != nil || !subnet.Contains(added.gateway) {
 				return nil, fmt.Errorf("network %s has the gateway %q, which is not in %s", name, network.Gateway, subnet)
@@ -105,34 +108,50 @@ func (s *site) plugIn(links []Link, addresses ...netip.Addr) ([]port, error) {
 			return nil, fmt.Errorf("there are two links named %s", link.Name)
 		}
 		p, carried := port{name: link.Name, driver: cmp.Or(link.Driver, "igb"), mac: mac, byMAC: fmt.Sprintf("enx%x", []byte(mac))}, link.VLANs
-		for i, vlan := range carried {
-			if vlan.ID < 1 || vlan.ID > 4094 || slices.ContainsFunc(carried[:i], func(v VLAN) bool { return v.ID == vlan.ID }) {
-				return nil, fmt.Errorf("link %s has the VLAN %d, and each needs an id of its own from 1 to 4094", link.Name, vlan.ID)
-			}
+		if err := checkVLANs(link); err != nil {
+			return nil, err
 		}
 		if link.Network != "" || link.Lease != "" {
 			carried = append([]VLAN{{Network: link.Network, Lease: link.Lease}}, carried...)
 		}
 		for _, vlan := range carried {
-			w := wire{tag: vlan.ID, segment: s.segments[vlan.Network]}
-			if w.segment == nil {
-				return nil, fmt.Errorf("link %s names the network %q, and there are %v", link.Name, vlan.Network, slices.Sorted(maps.Keys(s.segments)))
-			}
-			if vlan.Lease != "" {
-				if w.lease, err = netip.ParseAddr(vlan.Lease); err != nil || s.segmentOf(w.lease) != w.segment {
-					return nil, fmt.Errorf("link %s has the lease %q, which is not in the network %s", link.Name, vlan.Lease, w.name)
-				}
-			} else if w.dhcp {
-				if w.lease = s.nextLease(w.segment, addresses, leased[w.segment]); s.segmentOf(w.lease) != w.segment {
-					return nil, fmt.Errorf("the network %s has no address for link %s; give the link a lease or another network", w.name, link.Name)
-				}
-				leased[w.segment]++
+			w, err := s.newWire(link, vlan, addresses, leased)
+			if err != nil {
+				return nil, err
 			}
 			p.wires = append(p.wires, w)
 		}
 		ports = append(ports, p)
 	}
 	return ports, nil
+}
+
+// newWire puts one network on a link's cable, and counts in leased the lease that it picks.
+func (s *site) newWire(link Link, vlan VLAN, addresses []netip.Addr, leased map[*segment]int) (w wire, err error) {
+	w = wire{tag: vlan.ID, segment: s.segments[vlan.Network]}
+	if w.segment == nil {
+		return wire{}, fmt.Errorf("link %s names the network %q, and there are %v", link.Name, vlan.Network, slices.Sorted(maps.Keys(s.segments)))
+	}
+	if vlan.Lease != "" {
+		if w.lease, err = netip.ParseAddr(vlan.Lease); err != nil || s.segmentOf(w.lease) != w.segment {
+			return wire{}, fmt.Errorf("link %s has the lease %q, which is not in the network %s", link.Name, vlan.Lease, w.name)
+		}
+	} else if w.dhcp {
+		if w.lease = s.nextLease(w.segment, addresses, leased[w.segment]); s.segmentOf(w.lease) != w.segment {
+			return wire{}, fmt.Errorf("the network %s has no address for link %s; give the link a lease or another network", w.name, link.Name)
+		}
+		leased[w.segment]++
+	}
+	return w, nil
+}
+
+func checkVLANs(link Link) error {
+	for i, vlan := range link.VLANs {
+		if vlan.ID < 1 || vlan.ID > 4094 || slices.ContainsFunc(link.VLANs[:i], func(v VLAN) bool { return v.ID == vlan.ID }) {
+			return fmt.Errorf("link %s has the VLAN %d, and each needs an id of its own from 1 to 4094", link.Name, vlan.ID)
+		}
+	}
+	return nil
 }
 
 // nextLease is not valid when the addresses have run out.

@@ -38,7 +38,8 @@ type runner struct {
 func (r *runner) program(ctx context.Context, dir string) (string, error) {
 	if r.programs[dir] == "" {
 		path := filepath.Join(r.dir, filepath.Base(dir)+".test")
-		if output, err := exec.CommandContext(ctx, "go", "test", "-c", "-vet=off", "-overlay", r.overlay, "-o", path, "./"+dir).CombinedOutput(); err != nil {
+		compile := exec.CommandContext(ctx, "go", "test", "-c", "-vet=off", "-overlay", r.overlay, "-o", path, "./"+dir)
+		if output, err := compile.CombinedOutput(); err != nil {
 			return "", fmt.Errorf("compiling %s: %w\n%s", dir, err, output)
 		}
 		r.programs[dir] = path

@@ -109,10 +109,12 @@ func Run(ctx context.Context, c Config, ready func()) error {
 	host, port, _ := net.SplitHostPort(c.Address)
 	start("kube-apiserver",
 		"--bind-address="+host, "--advertise-address="+host, "--secure-port="+port, "--endpoint-reconciler-type=none",
-		"--etcd-servers=https://"+c.Etcd, "--etcd-cafile="+file("etcd-ca.crt"), "--etcd-certfile="+file("etcd.crt"), "--etcd-keyfile="+file("etcd.key"),
+		"--etcd-servers=https://"+c.Etcd, "--etcd-cafile="+file("etcd-ca.crt"),
+		"--etcd-certfile="+file("etcd.crt"), "--etcd-keyfile="+file("etcd.key"),
 		"--tls-cert-file="+file(serverFile), "--tls-private-key-file="+file(serverFile), "--client-ca-file="+file("ca.crt"),
 		"--authorization-mode=Node,RBAC", "--enable-admission-plugins=NodeRestriction", "--enable-bootstrap-token-auth", "--anonymous-auth=false",
-		"--service-account-issuer="+c.Endpoint, "--service-account-key-file="+file("sa.key"), "--service-account-signing-key-file="+file("sa.key"),
+		"--service-account-issuer="+c.Endpoint,
+		"--service-account-key-file="+file("sa.key"), "--service-account-signing-key-file="+file("sa.key"),
 		"--service-cluster-ip-range=10.96.0.0/12", "--allow-privileged", "--profiling=false")
 
 	err = wait.Until(ctx, 3*time.Minute, nil, func(ctx context.Context) (string, error) {
@@ -135,7 +137,9 @@ func Run(ctx context.Context, c Config, ready func()) error {
 		<-ctx.Done()
 		return context.Cause(ctx)
 	}
-	common := []string{"--kubeconfig=" + file("kubeconfig"), "--leader-elect=false", "--secure-port=0", "--kube-api-qps=200", "--kube-api-burst=400"}
+	common := []string{
+		"--kubeconfig=" + file("kubeconfig"), "--leader-elect=false", "--secure-port=0", "--kube-api-qps=200", "--kube-api-burst=400",
+	}
 	start("kube-scheduler", common...)
 	start("kube-controller-manager", append(common,
 		"--cluster-signing-cert-file="+file("ca.crt"), "--cluster-signing-key-file="+file("ca.key"), "--root-ca-file="+file("ca.crt"),
@@ -215,7 +219,9 @@ func (c Config) createManifests(ctx context.Context, client kubernetes.Interface
 	_, err := client.CoreV1().Secrets(metav1.NamespaceSystem).Create(ctx, &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Name: "bootstrap-token-" + id},
 		Type:       corev1.SecretTypeBootstrapToken,
-		StringData: map[string]string{"token-id": id, "token-secret": secret, "usage-bootstrap-authentication": "true", "auth-extra-groups": joiners},
+		StringData: map[string]string{
+			"token-id": id, "token-secret": secret, "usage-bootstrap-authentication": "true", "auth-extra-groups": joiners,
+		},
 	}, asTalos)
 	if err != nil && !apierrors.IsAlreadyExists(err) {
 		return err

@@ -60,7 +60,10 @@ func (t *Tap) greet(*tls.ClientHelloInfo) (*tls.Config, error) {
 		if err != nil {
 			return nil, err
 		}
-		t.serving[key] = &tls.Config{Certificates: certificates, ClientAuth: tls.VerifyClientCertIfGiven, ClientCAs: ca.Pool(), NextProtos: []string{"h2", "http/1.1"}}
+		t.serving[key] = &tls.Config{
+			Certificates: certificates, ClientAuth: tls.VerifyClientCertIfGiven, ClientCAs: ca.Pool(),
+			NextProtos: []string{"h2", "http/1.1"},
+		}
 	}
 	return t.serving[key], nil
 }

@@ -180,7 +180,9 @@ func (t *ServerType) schema() schema.ServerType {
 		}
 		entry := schema.ServerTypeLocation{ID: l.ID, Name: l.Name, Available: offer.Stock != SoldOut && !offer.retired()}
 		if !offer.UnavailableAfter.IsZero() {
-			entry.Deprecation = &schema.DeprecationInfo{Announced: offer.UnavailableAfter.AddDate(0, -3, 0), UnavailableAfter: offer.UnavailableAfter}
+			entry.Deprecation = &schema.DeprecationInfo{
+				Announced: offer.UnavailableAfter.AddDate(0, -3, 0), UnavailableAfter: offer.UnavailableAfter,
+			}
 		}
 		entry.Recommended = entry.Available && entry.Deprecation == nil
 		out.Locations = append(out.Locations, entry)
@@ -202,7 +204,9 @@ func (a *API) getPricing(*request) (any, *refusal) {
 	}
 	ipv4, ipv6 := schema.PricingPrimaryIP{Type: "ipv4"}, schema.PricingPrimaryIP{Type: "ipv6"}
 	for _, l := range locations {
-		ipv4.Prices = append(ipv4.Prices, schema.PricingPrimaryIPTypePrice{Location: l.Name, PriceHourly: price(IPv4Hourly), PriceMonthly: price(IPv4Hourly * monthlyCap)})
+		ipv4.Prices = append(ipv4.Prices, schema.PricingPrimaryIPTypePrice{
+			Location: l.Name, PriceHourly: price(IPv4Hourly), PriceMonthly: price(IPv4Hourly * monthlyCap),
+		})
 		ipv6.Prices = append(ipv6.Prices, schema.PricingPrimaryIPTypePrice{Location: l.Name, PriceHourly: price(0), PriceMonthly: price(0)})
 	}
 	pricing.PrimaryIPs = []schema.PricingPrimaryIP{ipv4, ipv6}

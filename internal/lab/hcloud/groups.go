@@ -41,7 +41,9 @@ func (a *API) PlacementGroups() []PlacementGroup {
 	defer a.unlock()
 	var groups []PlacementGroup
 	for _, g := range a.groups {
-		groups = append(groups, PlacementGroup{ID: g.ID, Name: g.Name, Labels: copyLabels(g.Labels), Created: g.Created, Servers: a.members(g.ID)})
+		groups = append(groups, PlacementGroup{
+			ID: g.ID, Name: g.Name, Labels: copyLabels(g.Labels), Created: g.Created, Servers: a.members(g.ID),
+		})
 	}
 	return groups
 }
@@ -59,7 +61,10 @@ func (a *API) groupSchema(g *PlacementGroup) schema.PlacementGroup {
 }
 
 func (a *API) groupRow(g *PlacementGroup) row {
-	return row{id: g.ID, name: g.Name, created: g.Created, labels: g.Labels, fields: map[string]string{"type": "spread"}, body: a.groupSchema(g)}
+	return row{
+		id: g.ID, name: g.Name, created: g.Created, labels: g.Labels,
+		fields: map[string]string{"type": "spread"}, body: a.groupSchema(g),
+	}
 }
 
 func (a *API) listGroups(r *request) (any, *refusal) {

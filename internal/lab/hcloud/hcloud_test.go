@@ -81,7 +81,8 @@ func TestRefusedOrders(t *testing.T) {
 		"quota":            {func(p *project, _ *order) { p.SetQuota(standin.Quota{Servers: 1}) }, "resource_limit_exceeded", ""},
 		"outage":           {func(p *project, _ *order) { p.Outage() }, "unavailable", ""},
 		"private firewall": {func(p *project, o *order) {
-			o.PublicNet, o.Firewalls = &hcloud.ServerCreatePublicNet{}, []*hcloud.ServerCreateFirewall{{Firewall: hcloud.Firewall{ID: p.AddFirewall(0)}}}
+			o.PublicNet = &hcloud.ServerCreatePublicNet{}
+			o.Firewalls = []*hcloud.ServerCreateFirewall{{Firewall: hcloud.Firewall{ID: p.AddFirewall(0)}}}
 		}, "private_net_only_server", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -112,7 +113,8 @@ func TestAServersLife(t *testing.T) {
 		synctest.Wait()
 		server, _, err := p.client.Server.GetByName(ctx, "one")
 		must(t, err)
-		if server.Status != hcloud.ServerStatusRunning || !server.PrivateNet[0].IP.IsLoopback() || server.Location.Name != "fsn1" || server.Image.ID != p.x86 {
+		if server.Status != hcloud.ServerStatusRunning || !server.PrivateNet[0].IP.IsLoopback() ||
+			server.Location.Name != "fsn1" || server.Image.ID != p.x86 {
 			t.Errorf("the running server is %+v", server)
 		}
 
@@ -126,7 +128,8 @@ func TestAServersLife(t *testing.T) {
 		gone, _, err := p.client.Server.GetByID(ctx, server.ID)
 		must(t, err)
 		counts := p.Counts()
-		if gone != nil || fmt.Sprint(p.started, p.scraps, counts.Created, counts.Deleted, counts.ByRoute["DELETE /servers/{id}"]) != "[one] [one] 1 1 2" {
+		got := fmt.Sprint(p.started, p.scraps, counts.Created, counts.Deleted, counts.ByRoute["DELETE /servers/{id}"])
+		if gone != nil || got != "[one] [one] 1 1 2" {
 			t.Errorf("left %v; started %v, deleted %v, counted %+v", gone, p.started, p.scraps, counts)
 		}
 	})
@@ -186,7 +189,8 @@ func TestListings(t *testing.T) {
 	newest := p.AddImage(standin.Image{})
 	p.AddImage(standin.Image{Deprecated: true})
 	images, err := p.client.Image.AllWithOpts(ctx, hcloud.ImageListOpts{
-		Type: []hcloud.ImageType{hcloud.ImageTypeSnapshot}, Architecture: []hcloud.Architecture{hcloud.ArchitectureX86}, Sort: []string{"created:desc"},
+		Type: []hcloud.ImageType{hcloud.ImageTypeSnapshot}, Architecture: []hcloud.Architecture{hcloud.ArchitectureX86},
+		Sort: []string{"created:desc"},
 	})
 	if must(t, err); len(images) != 2 || images[0].ID != newest || images[1].ID != p.x86 {
 		t.Errorf("the x86 snapshots are %v", images)
@@ -196,7 +200,8 @@ func TestListings(t *testing.T) {
 	for name, want := range map[string]string{"cx23": "true false true", "cx22": "false false false"} {
 		kind, _, err := p.client.ServerType.GetByName(ctx, name)
 		must(t, err)
-		if got := fmt.Sprint(kind.Locations[0].Available, kind.Locations[1].Available, kind.Locations[2].Available); got != want || len(kind.Pricings) != 3 {
+		got := fmt.Sprint(kind.Locations[0].Available, kind.Locations[1].Available, kind.Locations[2].Available)
+		if got != want || len(kind.Pricings) != 3 {
 			t.Errorf("%s is available: %s, with %d prices", name, got, len(kind.Pricings))
 		}
 	}
@@ -204,7 +209,9 @@ func TestListings(t *testing.T) {
 
 func TestAPlacementGroupHoldsTen(t *testing.T) {
 	p := newProject(t, standin.Options{})
-	made, _, err := p.client.PlacementGroup.Create(t.Context(), hcloud.PlacementGroupCreateOpts{Name: "group", Type: hcloud.PlacementGroupTypeSpread})
+	made, _, err := p.client.PlacementGroup.Create(t.Context(), hcloud.PlacementGroupCreateOpts{
+		Name: "group", Type: hcloud.PlacementGroupTypeSpread,
+	})
 	must(t, err)
 	for i := range 11 {
 		o := p.order(fmt.Sprint("s", i))

@@ -63,7 +63,8 @@ func (a *API) Images() []Image {
 
 // Repeats reports whether two images have the same contents and labels.
 func (i Image) Repeats(other Image) bool {
-	return i.Talos == other.Talos && i.Schematic == other.Schematic && i.Architecture == other.Architecture && maps.Equal(i.Labels, other.Labels)
+	return i.Talos == other.Talos && i.Schematic == other.Schematic && i.Architecture == other.Architecture &&
+		maps.Equal(i.Labels, other.Labels)
 }
 
 // RemoveImage deletes an image. Servers made from it then show none.

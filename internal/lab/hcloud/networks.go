@@ -113,7 +113,9 @@ func (a *API) freeAddress(in netip.Prefix) netip.Addr {
 func (a *API) networkRow(n *Network) row {
 	return row{id: n.ID, name: n.Name, created: n.created, body: schema.Network{
 		ID: n.ID, Name: n.Name, Created: n.created, IPRange: n.Range.String(), Servers: a.attachedTo(n.ID), Labels: copyLabels(nil),
-		Subnets: []schema.NetworkSubnet{{Type: "cloud", IPRange: n.Range.String(), NetworkZone: n.Zone, Gateway: n.Range.Masked().Addr().Next().String()}},
+		Subnets: []schema.NetworkSubnet{
+			{Type: "cloud", IPRange: n.Range.String(), NetworkZone: n.Zone, Gateway: n.Range.Masked().Addr().Next().String()},
+		},
 	}}
 }
 
@@ -126,7 +128,10 @@ func (a *API) firewallRow(n *named) row {
 }
 
 func sshKeyRow(n *named) row {
-	return row{id: n.id, name: n.name, created: n.created, body: schema.SSHKey{ID: n.id, Name: n.name, Created: n.created, Labels: copyLabels(nil)}}
+	return row{
+		id: n.id, name: n.name, created: n.created,
+		body: schema.SSHKey{ID: n.id, Name: n.name, Created: n.created, Labels: copyLabels(nil)},
+	}
 }
 
 func (a *API) listNetworks(r *request) (any, *refusal) {

@@ -150,7 +150,10 @@ func (a *API) serverSchema(s *Server) schema.Server {
 }
 
 func (a *API) serverRow(s *Server) row {
-	return row{id: s.ID, name: s.Name, created: s.Created, labels: s.Labels, fields: map[string]string{"status": s.Status}, body: a.serverSchema(s)}
+	return row{
+		id: s.ID, name: s.Name, created: s.Created, labels: s.Labels,
+		fields: map[string]string{"status": s.Status}, body: a.serverSchema(s),
+	}
 }
 
 func (a *API) listServers(r *request) (any, *refusal) {

@@ -39,7 +39,10 @@ func (k *Kubelet) allocatable() corev1.ResourceList {
 		thresholds = map[string]string{"memory.available": "100Mi", "nodefs.available": "10%"}
 	}
 	maps.Copy(thresholds, k.Config.EvictionHard)
-	for signal, name := range map[string]corev1.ResourceName{"memory.available": corev1.ResourceMemory, "nodefs.available": corev1.ResourceEphemeralStorage} {
+	for signal, name := range map[string]corev1.ResourceName{
+		"memory.available": corev1.ResourceMemory,
+		"nodefs.available": corev1.ResourceEphemeralStorage,
+	} {
 		take(name, threshold(thresholds[signal], k.Capacity[name]))
 	}
 

@@ -23,9 +23,11 @@ func TestAllocatable(t *testing.T) {
 		"more than there is":                 {config{SystemReserved: map[string]string{"cpu": "5"}}, "0m 7068Mi 90G"},
 	} {
 		left := (&Kubelet{Config: c.config, Capacity: corev1.ResourceList{
-			"cpu": resource.MustParse("4"), "memory": resource.MustParse("8Gi"), "ephemeral-storage": resource.MustParse("100G"), "hugepages-2Mi": resource.MustParse("1Gi"),
+			"cpu": resource.MustParse("4"), "memory": resource.MustParse("8Gi"),
+			"ephemeral-storage": resource.MustParse("100G"), "hugepages-2Mi": resource.MustParse("1Gi"),
 		}}).allocatable()
-		if got := fmt.Sprintf("%dm %dMi %dG", left.Cpu().MilliValue(), left.Memory().Value()>>20, left.StorageEphemeral().ScaledValue(resource.Giga)); got != c.want {
+		got := fmt.Sprintf("%dm %dMi %dG", left.Cpu().MilliValue(), left.Memory().Value()>>20, left.StorageEphemeral().ScaledValue(resource.Giga))
+		if got != c.want {
 			t.Errorf("%s: got %s, want %s", name, got, c.want)
 		}
 	}

@@ -22,7 +22,9 @@ func admits(pod *corev1.Pod, pressures []corev1.NodeConditionType) bool {
 	if len(pressures) == 0 || isCritical(pod) {
 		return true
 	}
-	tolerant := slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return t.Key == "" || t.Key == corev1.TaintNodeMemoryPressure })
+	tolerant := slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
+		return t.Key == "" || t.Key == corev1.TaintNodeMemoryPressure
+	})
 	return len(pressures) == 1 && pressures[0] == corev1.NodeMemoryPressure && (pod.Status.QOSClass != corev1.PodQOSBestEffort || tolerant)
 }
 

@@ -104,7 +104,8 @@ func (k *Kubelet) Run(ctx context.Context) {
 	defer running.Wait()
 	k.hasNode = make(chan struct{})
 	running.Go(func() { k.serve(ctx) })
-	retry(ctx, k.logged("certificate/certificate_manager.go:596", "Failed while requesting a signed certificate from the control plane", k.join))
+	retry(ctx, k.logged("certificate/certificate_manager.go:596",
+		"Failed while requesting a signed certificate from the control plane", k.join))
 	retry(ctx, k.logged("kubelet/kubelet_node_status.go:107", "Unable to register node with API server", k.register))
 	if ctx.Err() != nil {
 		return

@@ -40,7 +40,9 @@ func (k *Kubelet) register(ctx context.Context) error {
 		Spec: corev1.NodeSpec{Taints: k.Config.RegisterWithTaints},
 	}
 	if k.ExternalCloud {
-		node.Spec.Taints = append(slices.Clip(node.Spec.Taints), corev1.Taint{Key: UninitializedTaint, Value: "true", Effect: corev1.TaintEffectNoSchedule})
+		node.Spec.Taints = append(slices.Clip(node.Spec.Taints), corev1.Taint{
+			Key: UninitializedTaint, Value: "true", Effect: corev1.TaintEffectNoSchedule,
+		})
 	}
 	maps.Copy(node.Labels, k.Labels)
 	k.fillStatus(&node.Status, "")
@@ -151,17 +153,25 @@ var pressures = []struct {
 	kind                                 corev1.NodeConditionType
 	reason, message, okReason, okMessage string
 }{
-	{corev1.NodeDiskPressure, "KubeletHasDiskPressure", "kubelet has disk pressure", "KubeletHasNoDiskPressure", "kubelet has no disk pressure"},
+	{
+		corev1.NodeDiskPressure, "KubeletHasDiskPressure", "kubelet has disk pressure",
+		"KubeletHasNoDiskPressure", "kubelet has no disk pressure",
+	},
 	{
 		corev1.NodeMemoryPressure, "KubeletHasInsufficientMemory", "kubelet has insufficient memory available",
 		"KubeletHasSufficientMemory", "kubelet has sufficient memory available",
 	},
-	{corev1.NodePIDPressure, "KubeletHasInsufficientPID", "kubelet has insufficient PID available", "KubeletHasSufficientPID", "kubelet has sufficient PID available"},
+	{
+		corev1.NodePIDPressure, "KubeletHasInsufficientPID", "kubelet has insufficient PID available",
+		"KubeletHasSufficientPID", "kubelet has sufficient PID available",
+	},
 }
 
 func setCondition(status *corev1.NodeStatus, kind corev1.NodeConditionType, value corev1.ConditionStatus, reason, message string) {
 	now := metav1.Now()
-	condition := corev1.NodeCondition{Type: kind, Status: value, Reason: reason, Message: message, LastHeartbeatTime: now, LastTransitionTime: now}
+	condition := corev1.NodeCondition{
+		Type: kind, Status: value, Reason: reason, Message: message, LastHeartbeatTime: now, LastTransitionTime: now,
+	}
 	i := slices.IndexFunc(status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == kind })
 	if i < 0 {
 		status.Conditions = append(status.Conditions, condition)

@@ -39,13 +39,16 @@ func (k *Kubelet) serve(ctx context.Context) {
 		routes := http.NewServeMux()
 		routes.HandleFunc("GET /configz", k.configz)
 		server := &http.Server{
-			Addr: net.JoinHostPort(k.Address, strconv.Itoa(port)), Handler: routes, ReadHeaderTimeout: callTimeout, ErrorLog: log.New(io.Discard, "", 0),
+			Addr: net.JoinHostPort(k.Address, strconv.Itoa(port)), Handler: routes,
+			ReadHeaderTimeout: callTimeout, ErrorLog: log.New(io.Discard, "", 0),
 			ConnState: func(conn net.Conn, _ http.ConnState) {
 				if !k.Host.AnswersAt(k.Address) {
 					_ = conn.Close()
 				}
 			},
-			TLSConfig: &tls.Config{Certificates: certificates, ClientAuth: tls.VerifyClientCertIfGiven, ClientCAs: pki.Pair{Certificate: k.CA}.Pool()},
+			TLSConfig: &tls.Config{
+				Certificates: certificates, ClientAuth: tls.VerifyClientCertIfGiven, ClientCAs: pki.Pair{Certificate: k.CA}.Pool(),
+			},
 		}
 		defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 		return server.ListenAndServeTLS("", "")

@@ -10,7 +10,9 @@ import (
 )
 
 func TestSchemasAreEnforced(t *testing.T) {
-	deployments := Start(t).Client.Resource(schema.GroupVersionResource{Group: "cluster.x-k8s.io", Version: "v1beta2", Resource: "machinedeployments"})
+	deployments := Start(t).Client.Resource(schema.GroupVersionResource{
+		Group: "cluster.x-k8s.io", Version: "v1beta2", Resource: "machinedeployments",
+	})
 	_, err := deployments.Namespace("default").Create(t.Context(), &unstructured.Unstructured{Object: map[string]any{
 		"apiVersion": "cluster.x-k8s.io/v1beta2", "kind": "MachineDeployment",
 		"metadata": map[string]any{"name": "a"}, "spec": map[string]any{"replica": int64(1)},

@@ -33,7 +33,8 @@ func (i image) format(ctx context.Context) error {
 // signature returns the type and the UUID of the filesystem or partition table, or "".
 func (i image) signature(ctx context.Context) (string, error) {
 	const nothingFound = 2
-	output, err := exec.CommandContext(ctx, "blkid", "--probe", "--output", "value", "-s", "TYPE", "-s", "UUID", "-s", "PTTYPE", "-s", "PTUUID", i.path()).Output()
+	output, err := exec.CommandContext(ctx, "blkid", "--probe", "--output", "value",
+		"-s", "TYPE", "-s", "UUID", "-s", "PTTYPE", "-s", "PTUUID", i.path()).Output()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == nothingFound && len(exit.Stderr) == 0 {
 		return "", nil
 	} else if err != nil {

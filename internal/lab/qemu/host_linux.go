@@ -34,7 +34,10 @@ var firmwares = []firmware{
 type need struct{ program, debian string }
 
 var (
-	needs       = []need{{program, "qemu-system-x86"}, {"ip", "iproute2"}, {"dnsmasq", "dnsmasq-base"}, {"mkfs.ext4", "e2fsprogs"}, {"blkid", "util-linux"}}
+	needs = []need{
+		{program, "qemu-system-x86"}, {"ip", "iproute2"}, {"dnsmasq", "dnsmasq-base"},
+		{"mkfs.ext4", "e2fsprogs"}, {"blkid", "util-linux"},
+	}
 	uplinkNeeds = []need{{"slirp4netns", "slirp4netns"}, {"iptables", "iptables"}, {"sysctl", "procps"}}
 )
 
@@ -58,7 +61,8 @@ func Inspect(ctx context.Context, uplink bool) (*Host, error) {
 		return err == nil
 	})
 	if found < 0 {
-		problems = append(problems, fmt.Errorf("there is no UEFI firmware such as %s: install it (on Debian, the package ovmf)", firmwares[0].code))
+		problems = append(problems, fmt.Errorf("there is no UEFI firmware such as %s: install it (on Debian, the package ovmf)",
+			firmwares[0].code))
 	}
 	if len(problems) > 0 {
 		return nil, errors.Join(problems...)
@@ -75,7 +79,8 @@ func (h *Host) board() []string {
 		// Talos needs x86-64-v2. Emulated AVX is slower than the code that does without it.
 		processor = []string{"-accel", "tcg,tb-size=1024", "-cpu", "Westmere"}
 	}
-	return append(processor, "-machine", "q35,smm=off", "-nodefaults", "-display", "none", "-drive", "if=pflash,format=raw,readonly=on,file="+h.code)
+	return append(processor, "-machine", "q35,smm=off", "-nodefaults", "-display", "none",
+		"-drive", "if=pflash,format=raw,readonly=on,file="+h.code)
 }
 
 // tryKVM runs the firmware as far as its boot manager. In some virtual machines /dev/kvm
@@ -83,7 +88,8 @@ func (h *Host) board() []string {
 func (h *Host) tryKVM(ctx context.Context) error {
 	ctx, stop := context.WithTimeout(ctx, time.Minute)
 	defer stop()
-	command := exec.CommandContext(ctx, program, append(h.board(), "-serial", "stdio", "-drive", "if=pflash,format=raw,snapshot=on,file="+h.variables)...)
+	command := exec.CommandContext(ctx, program,
+		append(h.board(), "-serial", "stdio", "-drive", "if=pflash,format=raw,snapshot=on,file="+h.variables)...)
 	output, err := command.StdoutPipe()
 	if err != nil {
 		return err

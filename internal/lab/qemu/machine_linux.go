@@ -144,7 +144,8 @@ func (m *Machine) args() ([]string, error) {
 		"-device", "virtio-rng-pci,addr=0x11")
 	for i, disk := range m.Disks {
 		id := fmt.Sprint("data", i)
-		args = append(args, "-drive", drive(id, m.data[i]), "-device", fmt.Sprintf("virtio-blk-pci,addr=%x,drive=%s,serial=%s", 3+i, id, disk.Serial))
+		args = append(args, "-drive", drive(id, m.data[i]),
+			"-device", fmt.Sprintf("virtio-blk-pci,addr=%x,drive=%s,serial=%s", 3+i, id, disk.Serial))
 	}
 	if m.ejected {
 		return args, nil

@@ -86,6 +86,7 @@ func (n *Network) lease(ctx context.Context, address, mac string) (err error) {
 		args = append(args, fmt.Sprintf("--dhcp-host=%s,%s", mac, address))
 	}
 	n.dhcp.stop()
-	n.dhcp, err = startDaemon(n.start, exec.CommandContext(context.WithoutCancel(ctx), "dnsmasq", args...), filepath.Join(n.dir, "dnsmasq.log"))
+	dnsmasq := exec.CommandContext(context.WithoutCancel(ctx), "dnsmasq", args...)
+	n.dhcp, err = startDaemon(n.start, dnsmasq, filepath.Join(n.dir, "dnsmasq.log"))
 	return err
 }

@@ -41,6 +41,12 @@ type difference struct{ key, reason string }
 var deliberate = []difference{
 	{`.*: routestatuses local/.*`, "the lab has only the main routing table, and talward drops the others"},
 	{`.*: Mounts Stats /([^v].*)? \w+`, "the lab has few of the mounts outside /var, and talward drops them all"},
-	{`.*: EtcdStatus MemberStatus ProtocolVersion`, "the recorded etcd was a later patch release under Talos's tag, and the lab plays the tag"},
-	{`.*: (services|ServiceList Services) (auditd|dashboard).*`, "the recorded kernel's command line turns these off, and a released image's does not"},
+	{
+		`.*: EtcdStatus MemberStatus ProtocolVersion`,
+		"the recorded etcd was a later patch release under Talos's tag, and the lab plays the tag",
+	},
+	{
+		`.*: (services|ServiceList Services) (auditd|dashboard).*`,
+		"the recorded kernel's command line turns these off, and a released image's does not",
+	},
 }

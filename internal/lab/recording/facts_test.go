@@ -118,7 +118,8 @@ func (f flattener) walk(key string, value reflect.Value) {
 	case proto.Message:
 		f.fields(key, value.Elem())
 	case fmt.Stringer:
-		if kind := reflect.Indirect(value).Kind(); kind == reflect.Struct && strings.HasPrefix(reflect.Indirect(value).Type().PkgPath(), "k8s.io/") {
+		kind := reflect.Indirect(value).Kind()
+		if kind == reflect.Struct && strings.HasPrefix(reflect.Indirect(value).Type().PkgPath(), "k8s.io/") {
 			f.fields(key, reflect.Indirect(value))
 		} else if text := typed.String(); text != "" {
 			f.set(key, text)

@@ -194,7 +194,8 @@ func (s site) bringAbout(t *testing.T, w twin) *Recording {
 	at := func(stage runtime.MachineStage) func(facts.Machine) bool {
 		return func(m facts.Machine) bool {
 			// Talos is ready before it has heard of any static pod.
-			waits := m.ControlPlane && stage == runtime.MachineStageRunning && slices.ContainsFunc(controlplane.Programs, func(name string) bool { return !m.Programs[name].Healthy })
+			waits := m.ControlPlane && stage == runtime.MachineStageRunning &&
+				slices.ContainsFunc(controlplane.Programs, func(name string) bool { return !m.Programs[name].Healthy })
 			return m.Stage == stage.String() && len(m.Unmet) == 0 && !waits
 		}
 	}
@@ -204,7 +205,9 @@ func (s site) bringAbout(t *testing.T, w twin) *Recording {
 		must(t, s.lab.Do(t.Context(), "fail-next-installer-late", w.state))
 	}
 	if w.state != Maintenance {
-		act("take its config", at(runtime.MachineStageMaintenance), func(conn *talos.Conn, ctx context.Context) error { return conn.Install(ctx, config) })
+		act("take its config", at(runtime.MachineStageMaintenance), func(conn *talos.Conn, ctx context.Context) error {
+			return conn.Install(ctx, config)
+		})
 	}
 	switch w.state {
 	case ControlPlane:

@@ -117,7 +117,8 @@ func (want expected) stateIs(t *testing.T, state string, s seen) {
 		same(t, "booted with a UKI", s.BootedWithUKI, state != FailedInstall)
 	}
 	if state == FailedInstall {
-		same(t, "booted from its disk, and finished its install", []facts.Answer{s.BootedFromDisk(), s.InstallFinished()}, []facts.Answer{facts.No, facts.No})
+		same(t, "booted from its disk, and finished its install",
+			[]facts.Answer{s.BootedFromDisk(), s.InstallFinished()}, []facts.Answer{facts.No, facts.No})
 	} else if stage == facts.StageRunning {
 		// Without the firmware's files in the recording this stays unknown, which must not count against the node.
 		same(t, "is taken to run from its boot medium", s.BootedFromDisk() == facts.No, false)
@@ -141,7 +142,10 @@ func paths(disks []facts.Disk) (found []string) {
 
 func (want expected) disksAre(t *testing.T, _ string, s seen) {
 	same(t, "disks", paths(s.Disks), []string{"/dev/loop0", systemPath, dataPath})
-	for path, about := range map[string]string{systemPath: fmt.Sprint(want.name, "-system ", systemSize), dataPath: fmt.Sprint(want.name, "-data ", dataSize)} {
+	for path, about := range map[string]string{
+		systemPath: fmt.Sprint(want.name, "-system ", systemSize),
+		dataPath:   fmt.Sprint(want.name, "-data ", dataSize),
+	} {
 		d, _ := disk.At(s.Disks, path)
 		same(t, path, fmt.Sprint(d.Serial, " ", d.Size), about)
 		named, _ := disk.At(s.Disks, disk.ByID(d))
@@ -188,10 +192,12 @@ func (want expected) volumesAre(t *testing.T, state string, s seen) {
 	}
 	same(t, "EPHEMERAL's disk", ephemeral.Disk, on)
 	same(t, "EPHEMERAL is ready", ephemeral.Ready() && ephemeral.UUID != "" && ephemeral.PartitionUUID != "", state != Installing)
-	same(t, "the parents of etcd's folder", []string{s.Volumes["ETCD"].Parent, s.Volumes["/var/lib"].Parent}, []string{"/var/lib", "EPHEMERAL"})
+	same(t, "the parents of etcd's folder",
+		[]string{s.Volumes["ETCD"].Parent, s.Volumes["/var/lib"].Parent}, []string{"/var/lib", "EPHEMERAL"})
 	same(t, "the parent of an overlay", s.Volumes["/etc/kubernetes"].Parent, "EPHEMERAL")
 	if user := s.Volumes[want.data]; strings.HasPrefix(want.data, "u-") {
-		same(t, "the user volume", []string{user.Phase, user.Disk, user.Parent, user.MountPath}, []string{"ready", dataPath, "/var/mnt", userVolume})
+		same(t, "the user volume",
+			[]string{user.Phase, user.Disk, user.Parent, user.MountPath}, []string{"ready", dataPath, "/var/mnt", userVolume})
 	}
 	if state == Installing {
 		// Talos calls the folders in /var ready, though there is no /var yet.
@@ -207,13 +213,15 @@ func (want expected) networkIs(t *testing.T, state string, s seen) {
 		same(t, link.Name+" is a port", link.Physical, link.Name == port)
 		same(t, "what the platform gave "+link.Name, len(link.FromPlatform)+len(link.FromCmdline), 0)
 	}
-	same(t, "the port", []any{links[port].MAC, links[port].Up, links[port].Carrier, links[port].MTU}, []any{want.mac, true, true, uint32(1500)})
+	same(t, "the port",
+		[]any{links[port].MAC, links[port].Up, links[port].Carrier, links[port].MTU}, []any{want.mac, true, true, uint32(1500)})
 	forPods := netip.MustParsePrefix(constants.HostDNSAddress + "/32")
 	same(t, "lo has the resolver's address", slices.Contains(links["lo"].Addresses, forPods), s.Access == facts.Configured)
 
 	// The report is what an operator copies addresses from.
 	s.Access = facts.Maintenance
-	for _, link := range discover.Summarise([]discover.Reading{{Target: discover.Target{Address: s.Address}, Machine: s.Machine}}, nil).Machines[0].Links {
+	summary := discover.Summarise([]discover.Reading{{Target: discover.Target{Address: s.Address}, Machine: s.Machine}}, nil)
+	for _, link := range summary.Machines[0].Links {
 		held = append(held, link.Addresses...)
 	}
 	addresses := []string{want.address}
@@ -230,7 +238,9 @@ func (want expected) networkIs(t *testing.T, state string, s seen) {
 			defaults = append(defaults, route)
 		}
 	}
-	same(t, "default routes", defaults, []facts.Route{{Destination: netip.MustParsePrefix("0.0.0.0/0"), Gateway: router, Link: port, Metric: 1024}})
+	same(t, "default routes", defaults, []facts.Route{
+		{Destination: netip.MustParsePrefix("0.0.0.0/0"), Gateway: router, Link: port, Metric: 1024},
+	})
 	same(t, "resolvers", s.Network.Resolvers, []netip.Addr{router})
 	same(t, "time servers", s.Network.TimeServers, []string{gateway})
 }
@@ -288,7 +298,8 @@ func (want expected) vitalsAre(t *testing.T, state string, s seen) {
 	v := s.observer.Vitals(t.Context(), &facts.Cluster{Machines: []facts.Machine{s.Machine}}).Machines[s.Name]
 	// That file has a private key, so no recording has it.
 	same(t, "what could not be read", slices.Collect(maps.Keys(v.Unread)), []string{"the kubelet's certificate"})
-	same(t, "memory is in bytes", v.Memory > 1<<30 && v.Memory < 1<<36 && v.MemoryAvailable > v.Memory/10 && v.MemoryAvailable < v.Memory, true)
+	same(t, "memory is in bytes",
+		v.Memory > 1<<30 && v.Memory < 1<<36 && v.MemoryAvailable > v.Memory/10 && v.MemoryAvailable < v.Memory, true)
 	same(t, "the time server", v.Clock.Server, gateway)
 	same(t, "the clock is right to a second", v.Clock.AheadOfServer.Abs().Seconds() < 1, true)
 	same(t, "warnings and alarms", len(v.Warnings)+len(v.Alarms), 0)
@@ -347,12 +358,15 @@ func TestTalwardTellsWhereAnAddressIsFrom(t *testing.T) {
 		link              string
 		platform, cmdline []netip.Addr
 	}{
-		"the platform's address":            {layer: network.ConfigPlatform, platform: own},
-		"the command line's address":        {layer: network.ConfigCmdline, cmdline: own},
-		"the platform's DHCP":               {layer: network.ConfigOperator, operator: network.OperatorDHCP4, link: port, platform: own},
-		"the same by the port's other name": {layer: network.ConfigOperator, operator: network.OperatorDHCP4, link: "enx" + strings.ReplaceAll(machines[Maintenance].mac, ":", ""), platform: own},
-		"the platform's DHCP of IPv6":       {layer: network.ConfigOperator, operator: network.OperatorDHCP6, link: port},
-		"the platform's DHCP elsewhere":     {layer: network.ConfigOperator, operator: network.OperatorDHCP4, link: "eth7"},
+		"the platform's address":     {layer: network.ConfigPlatform, platform: own},
+		"the command line's address": {layer: network.ConfigCmdline, cmdline: own},
+		"the platform's DHCP":        {layer: network.ConfigOperator, operator: network.OperatorDHCP4, link: port, platform: own},
+		"the same by the port's other name": {
+			layer: network.ConfigOperator, operator: network.OperatorDHCP4,
+			link: "enx" + strings.ReplaceAll(machines[Maintenance].mac, ":", ""), platform: own,
+		},
+		"the platform's DHCP of IPv6":   {layer: network.ConfigOperator, operator: network.OperatorDHCP6, link: port},
+		"the platform's DHCP elsewhere": {layer: network.ConfigOperator, operator: network.OperatorDHCP4, link: "eth7"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := check(LoadState("testdata", Maintenance))(t)

@@ -109,12 +109,16 @@ var probes = []probe{
 	folder("/var/lib/rook"),
 	folder(efiVariables).withFiles(bootEntry),
 
-	refusal("Get a missing id", cosiapi.State_Get_FullMethodName, &cosiapi.GetRequest{Namespace: block.NamespaceName, Type: block.DiskType, Id: "nosuch"}),
-	refusal("Get an unknown type", cosiapi.State_Get_FullMethodName, &cosiapi.GetRequest{Namespace: runtime.NamespaceName, Type: "NoSuches.runtime.talos.dev", Id: "nosuch"}),
+	refusal("Get a missing id", cosiapi.State_Get_FullMethodName,
+		&cosiapi.GetRequest{Namespace: block.NamespaceName, Type: block.DiskType, Id: "nosuch"}),
+	refusal("Get an unknown type", cosiapi.State_Get_FullMethodName,
+		&cosiapi.GetRequest{Namespace: runtime.NamespaceName, Type: "NoSuches.runtime.talos.dev", Id: "nosuch"}),
 	refusal("Lifecycle.Upgrade without an image", machineapi.LifecycleService_Upgrade_FullMethodName,
 		&machineapi.LifecycleServiceUpgradeRequest{Containerd: systemImages, Source: &machineapi.InstallArtifactsSource{}}),
-	refusal("Logs of an unknown service", machineapi.MachineService_Logs_FullMethodName, &machineapi.LogsRequest{Namespace: constants.SystemContainerdNamespace, Id: "nosuch"}),
-	refusal("ServiceRestart of an unknown service", machineapi.MachineService_ServiceRestart_FullMethodName, &machineapi.ServiceRestartRequest{Id: "nosuch"}),
+	refusal("Logs of an unknown service", machineapi.MachineService_Logs_FullMethodName,
+		&machineapi.LogsRequest{Namespace: constants.SystemContainerdNamespace, Id: "nosuch"}),
+	refusal("ServiceRestart of an unknown service", machineapi.MachineService_ServiceRestart_FullMethodName,
+		&machineapi.ServiceRestartRequest{Id: "nosuch"}),
 	refusal("MetaWrite of too large a key", machineapi.MachineService_MetaWrite_FullMethodName, &machineapi.MetaWriteRequest{Key: 256}),
 	refusal("MetaDelete of too large a key", machineapi.MachineService_MetaDelete_FullMethodName, &machineapi.MetaDeleteRequest{Key: 256}),
 	refusal("BlockDeviceWipe of an unknown device", storage.StorageService_BlockDeviceWipe_FullMethodName,
@@ -125,7 +129,8 @@ var probes = []probe{
 	refusal("Bootstrap", machineapi.MachineService_Bootstrap_FullMethodName, &machineapi.BootstrapRequest{}).onlyIf(cannotBootstrap),
 	refusal("EtcdRemoveMemberByID of an unknown member", machineapi.MachineService_EtcdRemoveMemberByID_FullMethodName,
 		&machineapi.EtcdRemoveMemberByIDRequest{MemberId: unknownMember}).onlyIf(cannotRemove),
-	refusal("EtcdForfeitLeadership", machineapi.MachineService_EtcdForfeitLeadership_FullMethodName, &machineapi.EtcdForfeitLeadershipRequest{}).onlyIf(cannotForfeit),
+	refusal("EtcdForfeitLeadership", machineapi.MachineService_EtcdForfeitLeadership_FullMethodName,
+		&machineapi.EtcdForfeitLeadershipRequest{}).onlyIf(cannotForfeit),
 	refusal("Image.Pull of a tag that the registry lacks", machineapi.ImageService_Pull_FullMethodName,
 		&machineapi.ImageServicePullRequest{Containerd: systemImages, ImageRef: "registry.test/installer:v0.0.0"}),
 }
@@ -163,7 +168,8 @@ func list(kind meta.ResourceWithRD) probe {
 	definition := kind.ResourceDefinition()
 	plural, _, _ := strings.Cut(definition.Type, ".")
 	return probe{
-		name: "List " + definition.Type, key: strings.ToLower(plural), form: asResources, kind: kind, secret: definition.Sensitivity == meta.Sensitive,
+		name: "List " + definition.Type, key: strings.ToLower(plural), form: asResources, kind: kind,
+		secret: definition.Sensitivity == meta.Sensitive,
 		method: cosiapi.State_List_FullMethodName, request: &cosiapi.ListRequest{Namespace: definition.DefaultNamespace, Type: definition.Type},
 	}
 }
@@ -184,11 +190,17 @@ func call(method string, request proto.Message) probe {
 }
 
 func file(path string) probe {
-	return probe{name: "Read " + path, key: path, form: asFile, method: machineapi.MachineService_Read_FullMethodName, request: &machineapi.ReadRequest{Path: path}}
+	return probe{
+		name: "Read " + path, key: path, form: asFile,
+		method: machineapi.MachineService_Read_FullMethodName, request: &machineapi.ReadRequest{Path: path},
+	}
 }
 
 func folder(path string) probe {
-	return probe{name: "List " + path, key: path, form: asFolder, method: machineapi.MachineService_List_FullMethodName, request: &machineapi.ListRequest{Root: path}}
+	return probe{
+		name: "List " + path, key: path, form: asFolder,
+		method: machineapi.MachineService_List_FullMethodName, request: &machineapi.ListRequest{Root: path},
+	}
 }
 
 func (p probe) withFiles(names *regexp.Regexp) probe {

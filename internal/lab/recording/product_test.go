@@ -76,7 +76,8 @@ func (u usage) add(source *ast.File) {
 			if kind, isType := strings.CutSuffix(qualified(node), "Type"); isType {
 				u.types[kind] = true
 			}
-			if on, ok := node.X.(*ast.SelectorExpr); ok && (on.Sel.Name == "client" || strings.HasSuffix(on.Sel.Name, "Client")) && !strings.HasSuffix(node.Sel.Name, "Client") {
+			on, ok := node.X.(*ast.SelectorExpr)
+			if ok && (on.Sel.Name == "client" || strings.HasSuffix(on.Sel.Name, "Client")) && !strings.HasSuffix(node.Sel.Name, "Client") {
 				u.calls[node.Sel.Name] = true
 			}
 		case *ast.BasicLit:

@@ -82,7 +82,8 @@ func isThere(ctx context.Context, conn grpc.ClientConnInterface) bool {
 
 // messages returns an empty request and an empty reply of a gRPC method.
 func messages(method string) (request, reply proto.Message, err error) {
-	found, err := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(strings.ReplaceAll(strings.TrimPrefix(method, "/"), "/", ".")))
+	dotted := strings.ReplaceAll(strings.TrimPrefix(method, "/"), "/", ".")
+	found, err := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(dotted))
 	descriptor, isMethod := found.(protoreflect.MethodDescriptor)
 	if err != nil || !isMethod {
 		return nil, nil, status.Errorf(codes.Unimplemented, "unknown method %s", method)

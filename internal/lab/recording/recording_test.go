@@ -131,10 +131,12 @@ func TestAServedRecordingGivesItsAnswersAndNoOthers(t *testing.T) {
 func TestNoSecretIsRecorded(t *testing.T) {
 	const secret = "hunter2"
 	r := check(LoadState("testdata", Worker))(t)
-	encryption, upgrade := runtime.NewMetaKey(runtime.NamespaceName, runtime.MetaKeyTagToID(meta.StateEncryptionConfig)), runtime.NewMetaKey(runtime.NamespaceName, runtime.MetaKeyTagToID(meta.Upgrade))
+	encryption := runtime.NewMetaKey(runtime.NamespaceName, runtime.MetaKeyTagToID(meta.StateEncryptionConfig))
+	upgrade := runtime.NewMetaKey(runtime.NamespaceName, runtime.MetaKeyTagToID(meta.Upgrade))
 	encryption.TypedSpec().Value, upgrade.TypedSpec().Value = secret, "Talos-v1.13.8.efi"
 	r.Resources["metakeys"] = []resource.Resource{upgrade, encryption}
-	All[*runtime.KernelCmdline](r)[0].TypedSpec().Cmdline += " siderolink.api=https://omni.test?jointoken=" + secret + " talos.config.inline=" + secret
+	All[*runtime.KernelCmdline](r)[0].TypedSpec().Cmdline += " siderolink.api=https://omni.test?jointoken=" + secret +
+		" talos.config.inline=" + secret
 	r.Replies["Events"] = []proto.Message{
 		&machineapi.Event{Data: check(anypb.New(&machineapi.ConfigLoadErrorEvent{Error: secret}))(t)},
 		&machineapi.Event{Data: check(anypb.New(&machineapi.SequenceEvent{Sequence: "boot"}))(t)},
@@ -142,7 +144,8 @@ func TestNoSecretIsRecorded(t *testing.T) {
 	const header = "\x07\x00\x00\x00\x01\x00\x00\x00\xf4\x00"
 	own, other := "Boot0001-8be4df61", "Boot0002-8be4df61"
 	r.Folders[efiVariables] = []string{".", own, other}
-	r.Files[efiVariables+"/"+own], r.Files[efiVariables+"/"+other] = header+talosEntry+"\x00\x00\x00\xff\xfe", header+"H\x00\x00\x00http://boot.test/"+secret
+	r.Files[efiVariables+"/"+own] = header + talosEntry + "\x00\x00\x00\xff\xfe"
+	r.Files[efiVariables+"/"+other] = header + "H\x00\x00\x00http://boot.test/" + secret
 	r.Files["/sys/firmware/fdt"] = "\xd0\x0d talos.config=" + secret + "\x00linux,booted-from-kexec\x00"
 	delete(r.Refusals, "Read /sys/firmware/fdt")
 	dir := t.TempDir()
@@ -158,7 +161,8 @@ func TestNoSecretIsRecorded(t *testing.T) {
 		}
 	}
 	for name, public := range map[string]string{
-		"metakeys.yaml": "Talos-v1.13.8.efi", "kernelcmdlines.yaml": "talos.platform=metal", "machineconfigs-metadata-only.yaml": "id: v1alpha1", "call-Events.json": `"boot"`,
+		"metakeys.yaml": "Talos-v1.13.8.efi", "kernelcmdlines.yaml": "talos.platform=metal",
+		"machineconfigs-metadata-only.yaml": "id: v1alpha1", "call-Events.json": `"boot"`,
 	} {
 		if !strings.Contains(files[name], public) {
 			t.Errorf("%s lacks %s:\n%s", name, public, files[name])

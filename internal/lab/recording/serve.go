@@ -95,7 +95,8 @@ func (p probe) covers(method string, request proto.Message) bool {
 	own, isList := p.request.(*cosiapi.ListRequest)
 	switch request := request.(type) {
 	case *cosiapi.ListRequest:
-		return isList && own.GetType() == request.GetType() && own.GetNamespace() == request.GetNamespace() && proto.Size(request.GetOptions()) == 0
+		return isList && own.GetType() == request.GetType() && own.GetNamespace() == request.GetNamespace() &&
+			proto.Size(request.GetOptions()) == 0
 	case *cosiapi.GetRequest:
 		if isList {
 			return own.GetType() == request.GetType() && own.GetNamespace() == request.GetNamespace()
@@ -165,7 +166,8 @@ func (s server) resources(items []resource.Resource, request proto.Message) (rep
 		replies = append(replies, &cosiapi.ListResponse{Resource: wire})
 	}
 	if isGet {
-		return nil, status.Errorf(codes.NotFound, "resource %s doesn't exist", resource.NewMetadata(get.GetNamespace(), get.GetType(), get.GetId(), resource.VersionUndefined))
+		return nil, status.Errorf(codes.NotFound, "resource %s doesn't exist",
+			resource.NewMetadata(get.GetNamespace(), get.GetType(), get.GetId(), resource.VersionUndefined))
 	}
 	return replies, nil
 }

@@ -106,7 +106,8 @@ func (w twin) node(gateway string, blank *Recording) string {
 		spec := volume.TypedSpec()
 		switch name, isUsers := strings.CutPrefix(spec.PartitionLabel, constants.UserVolumePrefix); {
 		case isUsers:
-			document(`UserVolumeConfig, name: %s, provisioning: {diskSelector: {match: "disk.serial == '%s'"}, maxSize: %dB}`, name, w.serial(spec.ParentDevPath), spec.Size)
+			document(`UserVolumeConfig, name: %s, provisioning: {diskSelector: {match: "disk.serial == '%s'"}, maxSize: %dB}`,
+				name, w.serial(spec.ParentDevPath), spec.Size)
 		case name == constants.MetaPartitionLabel:
 			system = spec.ParentDevPath
 		case name == constants.EphemeralPartitionLabel:
@@ -148,7 +149,8 @@ func (w twin) node(gateway string, blank *Recording) string {
 		off := func(manifest string) bool {
 			return !slices.ContainsFunc(w.whole.Resources["manifests"], func(m resource.Resource) bool { return m.Metadata().ID() == manifest })
 		}
-		patches = append(patches, fmt.Sprintf("{cluster: {proxy: {disabled: %t}, coreDNS: {disabled: %t}}}", off("10-kube-proxy"), off("11-core-dns")))
+		patches = append(patches, fmt.Sprintf("{cluster: {proxy: {disabled: %t}, coreDNS: {disabled: %t}}}",
+			off("10-kube-proxy"), off("11-core-dns")))
 	}
 	patches = append(patches, fmt.Sprintf("{cluster: {discovery: {enabled: %t}}}", len(All[*cluster.Member](w.whole)) > 0))
 	image := "{installer: registry.test/installer}"

@@ -84,7 +84,9 @@ func (o *Operator) saveBudgets(ctx context.Context, seen *objects, wanted map[st
 	budgets := o.client.PolicyV1().PodDisruptionBudgets(namespace)
 	for name, spec := range wanted {
 		if old := named(seen.budgets, name); old == nil {
-			_, err = budgets.Create(ctx, &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}, metav1.CreateOptions{})
+			_, err = budgets.Create(ctx, &policyv1.PodDisruptionBudget{
+				ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec,
+			}, metav1.CreateOptions{})
 		} else if !equality.Semantic.DeepEqual(old.Spec, spec) {
 			old.Spec = spec
 			_, err = budgets.Update(ctx, old, metav1.UpdateOptions{})

@@ -47,7 +47,9 @@ func (s *objects) deployment(app, kind string, d daemon, more map[string]string)
 // mount gives a daemon a folder of its host.
 func mount(deployment *appsv1.Deployment, name, hostPath, at string) {
 	pod := &deployment.Spec.Template.Spec
-	pod.Volumes = append(pod.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: hostPath}}})
+	pod.Volumes = append(pod.Volumes, corev1.Volume{
+		Name: name, VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: hostPath}},
+	})
 	pod.Containers[0].VolumeMounts = append(pod.Containers[0].VolumeMounts, corev1.VolumeMount{Name: name, MountPath: at})
 }
 

@@ -26,7 +26,8 @@ func (s *objects) stall() string {
 	if s.cluster.Spec.Mon.AllowMultiplePerNode || len(s.nodes) >= s.monCount() {
 		return ""
 	}
-	return fmt.Sprintf("failed to perform validation before cluster creation: cannot start %d mons on %d node(s) when allowMultiplePerNode is false",
+	return fmt.Sprintf("failed to perform validation before cluster creation: "+
+		"cannot start %d mons on %d node(s) when allowMultiplePerNode is false",
 		s.monCount(), len(s.nodes))
 }
 
@@ -58,7 +59,8 @@ func (o *Operator) reconcileMons(ctx context.Context, seen *objects, stalled boo
 	kept := slices.DeleteFunc(slices.Clone(c.mons), func(m mon) bool { return m.failing })
 	for _, m := range c.mons {
 		if old := named(seen.deployments, monApp+"-"+m.id); m.failing && old != nil && *old.Spec.Replicas > 0 {
-			_, scaleErr := o.client.AppsV1().Deployments(namespace).Patch(ctx, old.Name, types.MergePatchType, []byte(`{"spec":{"replicas":0}}`), metav1.PatchOptions{})
+			_, scaleErr := o.client.AppsV1().Deployments(namespace).
+				Patch(ctx, old.Name, types.MergePatchType, []byte(`{"spec":{"replicas":0}}`), metav1.PatchOptions{})
 			err = errors.Join(err, scaleErr)
 		} else if !m.failing && !stalled {
 			err = errors.Join(err, o.ensure(ctx, seen, seen.monDeployment(m.daemon)))
@@ -136,7 +138,10 @@ func (o *Operator) saveEndpoints(ctx context.Context, seen *objects) error {
 		return err
 	}
 	_, out := c.monsByQuorum()
-	data := map[string]string{"data": strings.Join(endpoints, ","), "mapping": string(mapping), "maxMonId": strconv.Itoa(o.monsNamed - 1), "outOfQuorum": strings.Join(out, ",")}
+	data := map[string]string{
+		"data": strings.Join(endpoints, ","), "mapping": string(mapping),
+		"maxMonId": strconv.Itoa(o.monsNamed - 1), "outOfQuorum": strings.Join(out, ","),
+	}
 	// Rook learns who is out of quorum by asking the quorum.
 	if old := named(seen.configMaps, name); old != nil && !c.quorum {
 		data["outOfQuorum"] = old.Data["outOfQuorum"]

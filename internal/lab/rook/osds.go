@@ -48,7 +48,8 @@ func (s selection) takes(disk Disk) bool {
 	switch {
 	case len(s.Devices) > 0:
 		for _, device := range s.Devices {
-			if slices.Contains(paths, device.FullPath) || device.FullPath == "" && (slices.Contains(paths, device.Name) || device.Name == path.Base(disk.Path)) {
+			if slices.Contains(paths, device.FullPath) ||
+				device.FullPath == "" && (slices.Contains(paths, device.Name) || device.Name == path.Base(disk.Path)) {
 				return true
 			}
 		}

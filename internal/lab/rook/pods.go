@@ -16,9 +16,10 @@ const crashLoop = "CrashLoopBackOff"
 
 // Crashes reports whether a pod is an OSD whose disk the host does not have.
 func Crashes(pod *corev1.Pod, host Host) bool {
-	return pod.Namespace == namespace && pod.Labels["app"] == osdApp && slices.ContainsFunc(pod.Spec.Containers[0].Env, func(env corev1.EnvVar) bool {
+	namesLostDisk := func(env corev1.EnvVar) bool {
 		return env.Name == uuidEnvVar && !host.has(env.Value)
-	})
+	}
+	return pod.Namespace == namespace && pod.Labels["app"] == osdApp && slices.ContainsFunc(pod.Spec.Containers[0].Env, namesLostDisk)
 }
 
 // runPods does what the programs in the pods would, as the lab's kubelets run none.
@@ -45,7 +46,10 @@ func (o *Operator) runPods(ctx context.Context, seen *objects) (err error) {
 			pod.Status.Phase, pod.Status.Conditions = corev1.PodSucceeded, nil
 			for i := range pod.Status.ContainerStatuses {
 				status := &pod.Status.ContainerStatuses[i]
-				status.Ready, status.State = false, corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "Completed", FinishedAt: metav1.Now()}}
+				status.Ready = false
+				status.State = corev1.ContainerState{
+					Terminated: &corev1.ContainerStateTerminated{Reason: "Completed", FinishedAt: metav1.Now()},
+				}
 			}
 		default:
 			continue
@@ -58,7 +62,9 @@ func (o *Operator) runPods(ctx context.Context, seen *objects) (err error) {
 
 func crashLoops(pod *corev1.Pod) {
 	waiting := func(name, reason string) []corev1.ContainerStatus {
-		return []corev1.ContainerStatus{{Name: name, Image: image, State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason}}}}
+		return []corev1.ContainerStatus{{
+			Name: name, Image: image, State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason}},
+		}}
 	}
 	status := &pod.Status
 	status.Message, status.ContainerStatuses = crashLoop, waiting("osd", crashLoop)
@@ -130,7 +136,8 @@ func (o *Operator) Purge(ctx context.Context, node string) error {
 			return err
 		} else if !done {
 			_, lost := c.monsByQuorum()
-			return fmt.Errorf("osd.%s cannot be purged while the mons have no quorum; bring back the node of mon %s", d.id, strings.Join(lost, " or "))
+			return fmt.Errorf("osd.%s cannot be purged while the mons have no quorum; bring back the node of mon %s",
+				d.id, strings.Join(lost, " or "))
 		}
 	}
 	return nil

@@ -189,7 +189,8 @@ func (o *Operator) reconcile(ctx context.Context) (unsettled string, err error) 
 	if stall == "" {
 		err = o.reconcileOSDs(ctx, seen)
 	}
-	err = errors.Join(err, o.reconcileMons(ctx, seen, stall != ""), o.runPods(ctx, seen), o.reconcileBudgets(ctx, seen), o.reconcileStatus(ctx, seen, stall))
+	err = errors.Join(err,
+		o.reconcileMons(ctx, seen, stall != ""), o.runPods(ctx, seen), o.reconcileBudgets(ctx, seen), o.reconcileStatus(ctx, seen, stall))
 	return seen.unsettled(), err
 }
 
@@ -204,7 +205,8 @@ func (s *objects) unsettled() string {
 			return s.deployments[i].Name
 		}
 	}
-	if budget := named(s.budgets, osdApp); s.cluster.Spec.DisruptionManagement.ManagePodBudgets && (budget == nil || budget.Status.DisruptionsAllowed == 0) {
+	budget := named(s.budgets, osdApp)
+	if s.cluster.Spec.DisruptionManagement.ManagePodBudgets && (budget == nil || budget.Status.DisruptionsAllowed == 0) {
 		return "the OSD budget"
 	}
 	return ""

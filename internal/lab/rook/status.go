@@ -73,7 +73,9 @@ func (s *clusterStatus) set(phase string, value corev1.ConditionStatus, reason, 
 	now := metav1.Now()
 	s.Phase, s.State, s.Message = phase, state, message
 	s.Conditions = slices.DeleteFunc(slices.Clone(s.Conditions), func(c condition) bool { return c.Type != phaseReady || phase == phaseReady })
-	s.Conditions = append(s.Conditions, condition{Type: phase, Status: value, Reason: reason, Message: message, LastHeartbeatTime: now, LastTransitionTime: now})
+	s.Conditions = append(s.Conditions, condition{
+		Type: phase, Status: value, Reason: reason, Message: message, LastHeartbeatTime: now, LastTransitionTime: now,
+	})
 }
 
 func (c *ceph) status(old *cephStatus, noout bool, now time.Time) *cephStatus {
