@@ -33,7 +33,8 @@ func helm(t *testing.T, command string, args ...string) (string, error) {
 	if err := os.CopyFS(chart, os.DirFS("../../charts/talward-controller")); err != nil {
 		t.Fatal(err)
 	}
-	text, err := exec.CommandContext(t.Context(), "helm", append([]string{command, chart, "--kube-version", "1.34.3"}, args...)...).CombinedOutput()
+	cmd := exec.CommandContext(t.Context(), "helm", append([]string{command, chart, "--kube-version", "1.34.3"}, args...)...)
+	text, err := cmd.CombinedOutput()
 	return string(text), err
 }
 
@@ -66,7 +67,10 @@ func grants(t *testing.T, manifests string) (all []string) {
 }
 
 func TestTheChartLints(t *testing.T) {
-	for _, values := range []string{"talos.enabled=false", "talos.enabled=true,metrics.serviceMonitor=true", "agent.enabled=false,talos.enabled=true,talos.existingSecret=mine"} {
+	for _, values := range []string{
+		"talos.enabled=false", "talos.enabled=true,metrics.serviceMonitor=true",
+		"agent.enabled=false,talos.enabled=true,talos.existingSecret=mine",
+	} {
 		if text, err := helm(t, "lint", "--strict", "--set", values); err != nil {
 			t.Errorf("%s: %s", values, text)
 		}
@@ -80,7 +84,8 @@ func TestTheChartLints(t *testing.T) {
 
 func TestTheDefaultInstallCanChangeNoMachine(t *testing.T) {
 	text, err := helm(t, "template")
-	if err != nil || !strings.Contains(text, "ghcr.io/talward/talward-controller:v") || strings.Contains(text, "talos.dev/") || strings.Contains(text, "--talos-secret") {
+	if err != nil || !strings.Contains(text, "ghcr.io/talward/talward-controller:v") ||
+		strings.Contains(text, "talos.dev/") || strings.Contains(text, "--talos-secret") {
 		t.Fatalf("%v: %s", err, text)
 	}
 	writes := []string{
@@ -141,13 +146,15 @@ func TestTheChartLetsTheStorageGatesRead(t *testing.T) {
 	}))
 	defer server.Close()
 	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
-	client, err := kube.ForConfig(&rest.Config{Host: server.URL, TLSClientConfig: rest.TLSClientConfig{CAData: authority}}, nil, kube.Options{DialTimeout: time.Minute})
+	restConfig := &rest.Config{Host: server.URL, TLSClientConfig: rest.TLSClientConfig{CAData: authority}}
+	client, err := kube.ForConfig(restConfig, nil, kube.Options{DialTimeout: time.Minute})
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer client.Close()
 	ceph := client.ReadCeph(t.Context())
-	if problem := ceph.Problem + ceph.FluxProblem + client.ReadLonghorn(t.Context()).Problem + client.ReadClaims(t.Context(), "w1").Problem; problem != "" {
+	problem := ceph.Problem + ceph.FluxProblem + client.ReadLonghorn(t.Context()).Problem + client.ReadClaims(t.Context(), "w1").Problem
+	if problem != "" {
 		t.Errorf("a gate stopped reading: %s", problem)
 	}
 	for _, resource := range []string{"cephobjectzones", "configmaps", "kustomizations", "replicas"} {

@@ -71,7 +71,8 @@ func Run(ctx context.Context, config *rest.Config, o Options) error {
 	m, err := manager.New(config, manager.Options{
 		Scheme: scheme, Logger: o.Log,
 		Cache:          cache.Options{DefaultTransform: slim},
-		LeaderElection: o.LeaderElection, LeaderElectionID: "talward-controller", LeaderElectionNamespace: o.Namespace, LeaderElectionReleaseOnCancel: true,
+		LeaderElection: o.LeaderElection, LeaderElectionID: "talward-controller",
+		LeaderElectionNamespace: o.Namespace, LeaderElectionReleaseOnCancel: true,
 		// Longer than the defaults, since the controller restarts control planes, and losing the Lease ends it.
 		LeaseDuration: new(time.Minute), RenewDeadline: new(45 * time.Second),
 		Metrics: metricsserver.Options{BindAddress: o.MetricsAddress}, HealthProbeBindAddress: o.ProbeAddress,

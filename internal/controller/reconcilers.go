@@ -19,5 +19,7 @@ func addReconcilers(m manager.Manager, o Options, talos *access.Source, events *
 	if err := profile.Add(m, profile.Options{Talos: talos, Access: cluster, OwnPod: ownPod, Events: events, Timeout: o.Timeout}); err != nil {
 		return err
 	}
-	return repair.Add(m, repair.Options{Enabled: o.Repair, Access: cluster, OwnPod: ownPod, Events: events, Timeout: o.Timeout, Namespace: o.Namespace})
+	return repair.Add(m, repair.Options{
+		Enabled: o.Repair, Access: cluster, OwnPod: ownPod, Events: events, Timeout: o.Timeout, Namespace: o.Namespace,
+	})
 }

@@ -44,7 +44,8 @@ func TestFiftyOrdersAtOnce(t *testing.T) {
 			running.Wait()
 		})
 		w.equal("orders", w.api.Counts().ByRoute[createRoute], 50)
-		w.equal("the groups", w.groups(), "[karpenter-test-default:10 karpenter-test-default-2:10 karpenter-test-default-3:10 karpenter-test-default-4:10 karpenter-test-default-5:10]")
+		w.equal("the groups", w.groups(), "[karpenter-test-default:10 karpenter-test-default-2:10 karpenter-test-default-3:10 "+
+			"karpenter-test-default-4:10 karpenter-test-default-5:10]")
 
 		spent("scaling down", 10*50, func() {
 			for _, claim := range claims {
@@ -61,7 +62,9 @@ func TestPlacementGroups(t *testing.T) {
 	inWorld(t, "the other provider's is filled, by whomever, and is kept", func(w *world) {
 		w.check()
 		group := w.api.AddPlacementGroup("karpenter-test-default", nil)
-		w.api.AddPlacementGroup("karpenter-test-default-2", map[string]string{hcloudv1.ServerLabelManagedBy: "karpenter", hcloudv1.ServerLabelCluster: "test-default"})
+		w.api.AddPlacementGroup("karpenter-test-default-2", map[string]string{
+			hcloudv1.ServerLabelManagedBy: "karpenter", hcloudv1.ServerLabelCluster: "test-default",
+		})
 		claims := []*karpv1.NodeClaim{w.node("a")}
 		for i := range 9 {
 			claims = append(claims, w.inherit(fmt.Sprint("old", i), labcloud.Order{PlacementGroup: group}))

@@ -55,7 +55,9 @@ serviceMonitor: {enabled: true}
 	if out, err := helm(t, "lint --strict", values); err != nil {
 		t.Errorf("%v\n%s", err, out)
 	}
-	for _, bad := range []string{"{}", "clusterName: a b", "{clusterName: a, token: b}", "{clusterName: a, userDataSecrets: [{namespace: a, name: ''}]}"} {
+	for _, bad := range []string{
+		"{}", "clusterName: a b", "{clusterName: a, token: b}", "{clusterName: a, userDataSecrets: [{namespace: a, name: ''}]}",
+	} {
 		if out, err := helm(t, "template", bad); err == nil || !bytes.Contains(out, []byte("schema")) {
 			t.Errorf("the values %s give %v\n%s", bad, err, out)
 		}
@@ -89,7 +91,8 @@ serviceMonitor: {enabled: true}
 	}
 
 	// Each setting must reach the provider under its name, with the provider's own default.
-	fromChart, asked := map[string]string{}, map[string]bool{"LOG_LEVEL": true, "FEATURE_GATES": true, "IGNORE_DRA_REQUESTS": true, "MEMORY_LIMIT": true,
+	fromChart := map[string]string{}
+	asked := map[string]bool{"LOG_LEVEL": true, "FEATURE_GATES": true, "IGNORE_DRA_REQUESTS": true, "MEMORY_LIMIT": true,
 		"METRICS_PORT": true, "HEALTH_PROBE_PORT": true, "LEADER_ELECTION_NAMESPACE": true}
 	for _, variable := range deployment.Spec.Template.Spec.Containers[0].Env {
 		fromChart[variable.Name] = variable.Value
@@ -111,7 +114,8 @@ serviceMonitor: {enabled: true}
 
 func TestTheCRDAcceptsWhatTheOtherProvidersDoes(t *testing.T) {
 	const file = "/karpenter.hetzner.cloud_hcloudnodeclasses.yaml"
-	reference := objects(t, must(os.ReadFile(testenv.Shared(t, "reference/crds/karpenter-provider-hetzner")+file)))[0].Object["spec"].(map[string]any)
+	published := must(os.ReadFile(testenv.Shared(t, "reference/crds/karpenter-provider-hetzner") + file))
+	reference := objects(t, published)[0].Object["spec"].(map[string]any)
 	own := objects(t, must(os.ReadFile(chart+"/crds"+file)))[0].Object["spec"].(map[string]any)
 	for _, key := range []string{"group", "names", "scope"} {
 		if !reflect.DeepEqual(own[key], reference[key]) {

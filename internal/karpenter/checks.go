@@ -36,7 +36,8 @@ func (p *Provider) checkNetwork(ctx context.Context, class *HCloudNodeClass, max
 		zone, exists := zones[location]
 		switch {
 		case !exists:
-			problems = append(problems, fmt.Sprintf("Hetzner has no location %q, only %s", location, strings.Join(slices.Sorted(maps.Keys(zones)), ", ")))
+			problems = append(problems, fmt.Sprintf("Hetzner has no location %q, only %s",
+				location, strings.Join(slices.Sorted(maps.Keys(zones)), ", ")))
 		case !slices.ContainsFunc(network.Subnets, func(s hcloud.NetworkSubnet) bool {
 			return s.NetworkZone == zone && s.Type != hcloud.NetworkSubnetTypeVSwitch
 		}):
@@ -128,9 +129,14 @@ func (p *Provider) coverage(ctx context.Context, class *HCloudNodeClass, pools [
 			switch disk := p.largestDisk(&pool, architecture, offerings); {
 			case disk == 0:
 			case !resolved:
-				problems = append(problems, fmt.Sprintf("NodePool %s may use %s, for which there is no %s: add one, or limit the pool's kubernetes.io/arch", pool.Name, name, sought(class)))
+				problems = append(problems, fmt.Sprintf("NodePool %s may use %s, for which there is no %s: "+
+					"add one, or limit the pool's kubernetes.io/arch",
+					pool.Name, name, sought(class)))
 			case disk < image.DiskSize:
-				problems = append(problems, fmt.Sprintf("image %d for %s needs a disk of %d GB, and the server types of NodePool %s have at most %d: make the snapshot on a smaller server", image.ImageID, name, image.DiskSize, pool.Name, disk))
+				problems = append(problems, fmt.Sprintf("image %d for %s needs a disk of %d GB, "+
+					"and the server types of NodePool %s have at most %d: "+
+					"make the snapshot on a smaller server",
+					image.ImageID, name, image.DiskSize, pool.Name, disk))
 			}
 		}
 	}

@@ -41,25 +41,66 @@ func TestConditions(t *testing.T) {
 		setUp      func(*world)
 		want, says string
 	}{
-		"all is well":                 {func(*world) {}, "Ready True Ready", "can be ordered"},
-		"no arm image":                {noARM(), "ImagesReady False ImageResolutionFailed", "NodePool default may use arm64 (arm)"},
-		"a pool limited to amd64":     {noARM(in(corev1.LabelArchStable, "amd64")), "ImagesReady True ImagesResolved", "amd64 (x86) has image"},
-		"a pool limited by family":    {noARM(in(hcloudv1.LabelServerFamily, "cx", "ccx")), "ImagesReady True ImagesResolved", ""},
-		"v1.1 is not v1.13":           {edit(func(s *classSpec) { s.ImageSelector.Version = "v1.1" }), "ImagesReady False ImageResolutionFailed", `no Talos snapshot of version "v1.1"`},
-		"a selector with a comma":     {edit(func(s *classSpec) { s.ImageSelector.Selector = map[string]string{"a": "b,c"} }), "ImagesReady False ImageResolutionFailed", "not a valid label"},
-		"an image that fits no disk":  {func(w *world) { w.api.AddImage(labcloud.Image{Description: "Talos v1.13.9", DiskGB: 5000}) }, "ImagesReady False ImageResolutionFailed", "needs a disk of 5000 GB"},
-		"no network":                  {edit(func(s *classSpec) { s.NetworkID = 404 }), "NetworkReady False NetworkNotFound", "no network 404"},
-		"another network zone":        {edit(func(s *classSpec) { s.Locations = []string{"ash"} }), "NetworkReady False NoUsableLocation", "ash is in network zone us-east"},
-		"one location mistyped":       {edit(func(s *classSpec) { s.Locations = []string{"fsn1", "nbg"} }), "NetworkReady True SomeLocationsUnusable", `no location "nbg"`},
-		"no firewall":                 {edit(func(s *classSpec) { s.FirewallIDs = []int64{404} }), "ResourcesReady False FirewallNotFound", "no firewall 404"},
-		"no SSH key":                  {edit(func(s *classSpec) { s.SSHKeyIDs = []int64{404} }), "ResourcesReady False SSHKeyNotFound", "no SSH key 404"},
-		"a label of Hetzner's":        {edit(func(s *classSpec) { s.Labels = map[string]string{"hetzner.cloud/a": "b"} }), "ResourcesReady False LabelInvalid", "hetzner.cloud/a"},
-		"no Secret":                   {edit(func(s *classSpec) { s.UserDataSecretRef.Name = "other" }), "UserDataReady False UserDataSecretNotFound", "kube-system/other"},
-		"no key":                      {edit(func(s *classSpec) { s.UserDataSecretRef.Key = "other" }), "UserDataReady False UserDataKeyMissing", `"other"`},
-		"a Secret not in the chart":   {forbid("worker"), "UserDataReady False UserDataSecretForbidden", "{namespace: kube-system, name: worker} to userDataSecrets"},
-		"the Secret wins":             {edit(func(s *classSpec) { s.UserData = "nonsense" }), "UserDataReady True WorkerConfig", "accepts its token"},
-		"broken YAML":                 {func(w *world) { w.setUserData("machine:\n  token: *" + ours.TrustdInfo.Token) }, "UserDataReady False UserDataInvalid", "line 2"},
-		"a control plane":             {func(w *world) { w.setUserData(talosConfig(ours, true)) }, "UserDataReady False ControlPlaneConfig", "control"},
+		"all is well":              {func(*world) {}, "Ready True Ready", "can be ordered"},
+		"no arm image":             {noARM(), "ImagesReady False ImageResolutionFailed", "NodePool default may use arm64 (arm)"},
+		"a pool limited to amd64":  {noARM(in(corev1.LabelArchStable, "amd64")), "ImagesReady True ImagesResolved", "amd64 (x86) has image"},
+		"a pool limited by family": {noARM(in(hcloudv1.LabelServerFamily, "cx", "ccx")), "ImagesReady True ImagesResolved", ""},
+		"v1.1 is not v1.13": {
+			edit(func(s *classSpec) { s.ImageSelector.Version = "v1.1" }),
+			"ImagesReady False ImageResolutionFailed", `no Talos snapshot of version "v1.1"`,
+		},
+		"a selector with a comma": {
+			edit(func(s *classSpec) { s.ImageSelector.Selector = map[string]string{"a": "b,c"} }),
+			"ImagesReady False ImageResolutionFailed", "not a valid label",
+		},
+		"an image that fits no disk": {
+			func(w *world) { w.api.AddImage(labcloud.Image{Description: "Talos v1.13.9", DiskGB: 5000}) },
+			"ImagesReady False ImageResolutionFailed", "needs a disk of 5000 GB",
+		},
+		"no network": {edit(func(s *classSpec) { s.NetworkID = 404 }), "NetworkReady False NetworkNotFound", "no network 404"},
+		"another network zone": {
+			edit(func(s *classSpec) { s.Locations = []string{"ash"} }),
+			"NetworkReady False NoUsableLocation", "ash is in network zone us-east",
+		},
+		"one location mistyped": {
+			edit(func(s *classSpec) { s.Locations = []string{"fsn1", "nbg"} }),
+			"NetworkReady True SomeLocationsUnusable", `no location "nbg"`,
+		},
+		"no firewall": {
+			edit(func(s *classSpec) { s.FirewallIDs = []int64{404} }),
+			"ResourcesReady False FirewallNotFound", "no firewall 404",
+		},
+		"no SSH key": {
+			edit(func(s *classSpec) { s.SSHKeyIDs = []int64{404} }),
+			"ResourcesReady False SSHKeyNotFound", "no SSH key 404",
+		},
+		"a label of Hetzner's": {
+			edit(func(s *classSpec) { s.Labels = map[string]string{"hetzner.cloud/a": "b"} }),
+			"ResourcesReady False LabelInvalid", "hetzner.cloud/a",
+		},
+		"no Secret": {
+			edit(func(s *classSpec) { s.UserDataSecretRef.Name = "other" }),
+			"UserDataReady False UserDataSecretNotFound", "kube-system/other",
+		},
+		"no key": {
+			edit(func(s *classSpec) { s.UserDataSecretRef.Key = "other" }),
+			"UserDataReady False UserDataKeyMissing", `"other"`,
+		},
+		"a Secret not in the chart": {
+			forbid("worker"), "UserDataReady False UserDataSecretForbidden", "{namespace: kube-system, name: worker} to userDataSecrets",
+		},
+		"the Secret wins": {
+			edit(func(s *classSpec) { s.UserData = "nonsense" }),
+			"UserDataReady True WorkerConfig", "accepts its token",
+		},
+		"broken YAML": {
+			func(w *world) { w.setUserData("machine:\n  token: *" + ours.TrustdInfo.Token) },
+			"UserDataReady False UserDataInvalid", "line 2",
+		},
+		"a control plane": {
+			func(w *world) { w.setUserData(talosConfig(ours, true)) },
+			"UserDataReady False ControlPlaneConfig", "control",
+		},
 		"another cluster":             {func(w *world) { w.setUserData(talosConfig(theirs, false)) }, "UserDataReady False WrongClusterCA", "CA"},
 		"an unknown or expired token": {func(w *world) { w.tokens = nil }, "UserDataReady False TokenRejected", ours.Secrets.BootstrapToken[:6]},
 		"no right to review tokens":   {forbid("tokenreviews"), "UserDataReady True PartlyChecked", "token was not checked"},
@@ -71,8 +112,14 @@ func TestConditions(t *testing.T) {
 		"ubuntu is not checked": {edit(func(s *classSpec) {
 			s.ImageSelector.Family, s.UserDataSecretRef, s.UserData = hcloudv1.FamilyUbuntu, nil, "#!/bin/sh"
 		}), "UserDataReady True PassedThrough", ""},
-		"a script for Talos":  {func(w *world) { w.setUserData("#cloud-config\nruncmd: [a]") }, "UserDataReady False UserDataInvalid", "no machine section"},
-		"a Kubernetes object": {func(w *world) { w.setUserData("{apiVersion: v1, kind: Secret}") }, "UserDataReady False UserDataInvalid", "no machine section"},
+		"a script for Talos": {
+			func(w *world) { w.setUserData("#cloud-config\nruncmd: [a]") },
+			"UserDataReady False UserDataInvalid", "no machine section",
+		},
+		"a Kubernetes object": {
+			func(w *world) { w.setUserData("{apiVersion: v1, kind: Secret}") },
+			"UserDataReady False UserDataInvalid", "no machine section",
+		},
 		"a revoked API token": {func(w *world) {
 			w.check()
 			w.api.Inject(labcloud.Fault{Code: "unauthorized", Message: "unable to authenticate", Times: labcloud.Always})

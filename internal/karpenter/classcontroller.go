@@ -44,7 +44,9 @@ func (c *ClassController) Register(_ context.Context, m manager.Manager) error {
 		UpdateFunc: func(event.UpdateEvent) bool { return false },
 	}
 	return ctrl.NewControllerManagedBy(m).Named("hcloudnodeclass").
-		For(&HCloudNodeClass{}, builder.WithPredicates(predicate.Or(predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}))).
+		For(&HCloudNodeClass{}, builder.WithPredicates(
+			predicate.Or(predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}),
+		)).
 		Watches(&karpv1.NodePool{}, toClass, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&karpv1.NodeClaim{}, toClass, builder.WithPredicates(deletions)).
 		WatchesRawSource(source.Channel(c.recheck, &handler.EnqueueRequestForObject{})).
@@ -143,7 +145,8 @@ func (c *ClassController) finalize(ctx context.Context, class *HCloudNodeClass) 
 		return reconcile.Result{}, err
 	}
 	if users := slices.DeleteFunc(claims.Items, func(claim karpv1.NodeClaim) bool { return className(&claim) != class.Name }); len(users) > 0 {
-		c.warn(class, "WaitingOnNodeClaims", fmt.Sprintf("the class stays until its NodeClaims are gone: %d left. Delete their NodePools, or give those another class", len(users)))
+		c.warn(class, "WaitingOnNodeClaims", fmt.Sprintf("the class stays until its NodeClaims are gone: %d left. "+
+			"Delete their NodePools, or give those another class", len(users)))
 		return reconcile.Result{RequeueAfter: c.settings.Refresh}, nil
 	}
 	c.checked.Delete(class.Name)

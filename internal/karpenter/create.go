@@ -47,7 +47,8 @@ func (p *Provider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*karpv1
 		return nil, err
 	}
 	if offerings = p.candidates(class, claim, offerings); len(offerings) == 0 {
-		return nil, cloudprovider.NewInsufficientCapacityError(fmt.Errorf("no server type that suits the claim can be ordered in %v", class.Status.Locations))
+		return nil, cloudprovider.NewInsufficientCapacityError(
+			fmt.Errorf("no server type that suits the claim can be ordered in %v", class.Status.Locations))
 	}
 	if server, err = p.cloud.Create(ctx, order, offerings); err != nil {
 		if hetzner.KindOf(err) == hetzner.Refused {
@@ -60,7 +61,9 @@ func (p *Provider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*karpv1
 
 // order reads the user data afresh, and refuses unless the class is ready for this claim.
 func (p *Provider) order(ctx context.Context, class *HCloudNodeClass, claim *karpv1.NodeClaim) (hetzner.Order, error) {
-	order := hetzner.Order{Claim: claim.Name, Pool: claim.Labels[karpv1.NodePoolLabelKey], Class: &class.Spec, Images: map[hcloud.Architecture]int64{}}
+	order := hetzner.Order{
+		Claim: claim.Name, Pool: claim.Labels[karpv1.NodePoolLabelKey], Class: &class.Spec, Images: map[hcloud.Architecture]int64{},
+	}
 	if !class.DeletionTimestamp.IsZero() {
 		return order, p.notReady(class, verdict{status: metav1.ConditionFalse, message: "it is being deleted"})
 	}
@@ -111,7 +114,8 @@ func (p *Provider) candidates(class *HCloudNodeClass, claim *karpv1.NodeClaim, o
 	// A NodeOverlay adds resources that are not known here. The scheduler has then named the types that fit.
 	_, overlaid := claim.Annotations[v1alpha1.CapacityOverlayAppliedAnnotationKey]
 	return slices.DeleteFunc(offerings, func(o hetzner.Offering) bool {
-		return !o.Orderable || !p.allows(requirements, o) || !overlaid && !resources.Fits(claim.Spec.Resources.Requests, p.size(class, o.Type).Allocatable())
+		return !o.Orderable || !p.allows(requirements, o) ||
+			!overlaid && !resources.Fits(claim.Spec.Resources.Requests, p.size(class, o.Type).Allocatable())
 	})
 }
 

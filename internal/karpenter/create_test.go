@@ -33,17 +33,23 @@ func TestCreateOrdersTheCheapestThatCanBeHad(t *testing.T) {
 		want         string
 		orders       int
 	}{
-		"not the retired one":       {want: "cx23 fsn1", orders: 1},
-		"an architecture":           {requirements: []requirement{in(corev1.LabelArchStable, "arm64")}, want: "cax11 fsn1", orders: 1},
-		"a zone":                    {requirements: []requirement{in(corev1.LabelTopologyZone, "nbg1")}, want: "cx23 nbg1", orders: 1},
-		"a volume's location":       {requirements: []requirement{in(hcloudv1.LabelCSILocation, "nbg1")}, want: "cx23 nbg1", orders: 1},
-		"dedicated cores":           {requirements: []requirement{in(hcloudv1.LabelCPUType, "dedicated")}, want: "ccx13 fsn1", orders: 1},
-		"a label of the pool's own": {requirements: []requirement{in("team", "a"), in(hcloudv1.LabelServerFamily, "cpx")}, want: "cpx22 fsn1", orders: 1},
-		"more than is allocatable":  {memory: "3400Mi", want: "cx33 fsn1", orders: 1},
-		"a cheaper location":        {setUp: func(w *world) { w.reprice("cx23", "nbg1", labcloud.Offer{Hourly: 0.005}) }, want: "cx23 nbg1", orders: 1},
-		"no price is no bargain":    {setUp: func(w *world) { w.reprice("cpx42", "fsn1", labcloud.Offer{}) }, want: "cx23 fsn1", orders: 1},
-		"listed as sold out":        {setUp: func(w *world) { w.api.SetStock("cx23", labcloud.SoldOut, "fsn1") }, want: "cx23 nbg1", orders: 1},
-		"sold out when ordered":     {setUp: func(w *world) { w.api.SetStock("cx23", labcloud.SoldOutUnlisted) }, want: "cax11 fsn1", orders: 3},
+		"not the retired one": {want: "cx23 fsn1", orders: 1},
+		"an architecture":     {requirements: []requirement{in(corev1.LabelArchStable, "arm64")}, want: "cax11 fsn1", orders: 1},
+		"a zone":              {requirements: []requirement{in(corev1.LabelTopologyZone, "nbg1")}, want: "cx23 nbg1", orders: 1},
+		"a volume's location": {requirements: []requirement{in(hcloudv1.LabelCSILocation, "nbg1")}, want: "cx23 nbg1", orders: 1},
+		"dedicated cores":     {requirements: []requirement{in(hcloudv1.LabelCPUType, "dedicated")}, want: "ccx13 fsn1", orders: 1},
+		"a label of the pool's own": {
+			requirements: []requirement{in("team", "a"), in(hcloudv1.LabelServerFamily, "cpx")},
+			want:         "cpx22 fsn1", orders: 1,
+		},
+		"more than is allocatable": {memory: "3400Mi", want: "cx33 fsn1", orders: 1},
+		"a cheaper location": {
+			setUp: func(w *world) { w.reprice("cx23", "nbg1", labcloud.Offer{Hourly: 0.005}) },
+			want:  "cx23 nbg1", orders: 1,
+		},
+		"no price is no bargain": {setUp: func(w *world) { w.reprice("cpx42", "fsn1", labcloud.Offer{}) }, want: "cx23 fsn1", orders: 1},
+		"listed as sold out":     {setUp: func(w *world) { w.api.SetStock("cx23", labcloud.SoldOut, "fsn1") }, want: "cx23 nbg1", orders: 1},
+		"sold out when ordered":  {setUp: func(w *world) { w.api.SetStock("cx23", labcloud.SoldOutUnlisted) }, want: "cax11 fsn1", orders: 3},
 		"no host, said by the action": {setUp: func(w *world) {
 			w.api.Inject(labcloud.Fault{Route: createRoute, When: labcloud.InAction, Code: "placement_error"})
 		}, want: "cx23 nbg1", orders: 2},
@@ -100,7 +106,9 @@ func TestCreateMakesTheServerThatTheClassDescribes(t *testing.T) {
 			"karpenter.sh/nodepool": "default", "talward.dev/cluster-id": "uid", "talward.dev/user-data-hash": hash,
 		})
 		w.equal("its name, firewalls and keys", []any{server.Name, server.Firewalls, server.SSHKeys}, "[a [71] [72]]")
-		for _, part := range []string{"karpenter.sh/unregistered", "example.com/batch", "example.com/starting", "externalCloudProvider", ours.Secrets.BootstrapToken} {
+		for _, part := range []string{
+			"karpenter.sh/unregistered", "example.com/batch", "example.com/starting", "externalCloudProvider", ours.Secrets.BootstrapToken,
+		} {
 			if !strings.Contains(server.UserData, part) {
 				w.Errorf("the user data lacks %s", part)
 			}
@@ -124,7 +132,9 @@ func TestCreateMakesTheServerThatTheClassDescribes(t *testing.T) {
 		})
 		w.check()
 		claim, server := w.node("a"), w.only()
-		w.equal("the server", []any{server.UserData, server.Image.Name, server.IPv4.IsValid(), server.IPv6, server.PlacementGroup}, []any{script, "ubuntu-24.04", false, false, 0})
+		w.equal("the server",
+			[]any{server.UserData, server.Image.Name, server.IPv4.IsValid(), server.IPv6, server.PlacementGroup},
+			[]any{script, "ubuntu-24.04", false, false, 0})
 		w.equal("drift", must(w.IsDrifted(w.Context(), claim)), "")
 	})
 }
@@ -140,13 +150,18 @@ func TestCreateSaysWhyNotAndDoesNotAskAgainAtOnce(t *testing.T) {
 		want, says string
 		orders     int
 	}{
-		"sold out everywhere": {func(w *world) { w.api.SetStock("cx23", labcloud.SoldOutUnlisted) }, "no capacity", "cx23 in fsn1, cx23 in nbg1", 2},
-		"a quota":             {func(w *world) { w.api.SetQuota(labcloud.Quota{Servers: -1}) }, "QuotaExceeded", "server_limit", 1},
-		"a read-only token":   {refuse("token_readonly", "the token is read-only"), "OrderRefused", "token_readonly", 1},
-		"an echo":             {refuse("invalid_input", "bad line: token: "+ours.Secrets.BootstrapToken), "OrderRefused", "bad line: token: (redacted)", 1},
-		"the whole echo":      {refuse("invalid_input", "invalid user_data "+worker), "OrderRefused", "refused the user data", 1},
-		"a rate limit":        {func(w *world) { w.api.SetRemaining(0) }, "HetznerUnavailable", "rate_limit_exceeded", 0},
-		"a token gone bad":    {func(w *world) { w.tokens = nil }, "class not ready", "does not accept the join token", 0},
+		"sold out everywhere": {
+			func(w *world) { w.api.SetStock("cx23", labcloud.SoldOutUnlisted) },
+			"no capacity", "cx23 in fsn1, cx23 in nbg1", 2,
+		},
+		"a quota":           {func(w *world) { w.api.SetQuota(labcloud.Quota{Servers: -1}) }, "QuotaExceeded", "server_limit", 1},
+		"a read-only token": {refuse("token_readonly", "the token is read-only"), "OrderRefused", "token_readonly", 1},
+		"an echo": {
+			refuse("invalid_input", "bad line: token: "+ours.Secrets.BootstrapToken), "OrderRefused", "bad line: token: (redacted)", 1,
+		},
+		"the whole echo":   {refuse("invalid_input", "invalid user_data "+worker), "OrderRefused", "refused the user data", 1},
+		"a rate limit":     {func(w *world) { w.api.SetRemaining(0) }, "HetznerUnavailable", "rate_limit_exceeded", 0},
+		"a token gone bad": {func(w *world) { w.tokens = nil }, "class not ready", "does not accept the join token", 0},
 		"new user data": {func(w *world) {
 			w.setUserData(talosConfig(ours, false, "machine: {sysctls: {vm.swappiness: '1'}}"))
 		}, "NodeClassUnchecked", "just changed", 0},
@@ -263,7 +278,10 @@ func TestAnInterruptedCreateLeavesOneServer(t *testing.T) {
 
 func TestATakenName(t *testing.T) {
 	labels := func(cluster string) map[string]string {
-		return map[string]string{hcloudv1.ServerLabelManagedBy: "karpenter", hcloudv1.ServerLabelCluster: cluster, hcloudv1.ServerLabelNodeClaim: "a", karpv1.NodePoolLabelKey: "default"}
+		return map[string]string{
+			hcloudv1.ServerLabelManagedBy: "karpenter", hcloudv1.ServerLabelCluster: cluster,
+			hcloudv1.ServerLabelNodeClaim: "a", karpv1.NodePoolLabelKey: "default",
+		}
 	}
 	for cluster, want := range map[string]string{"test": "launched", "other": "OrderRefused"} {
 		inWorld(t, cluster, func(w *world) {

@@ -108,9 +108,12 @@ func orderDrift(class *HCloudNodeClass, claim *karpv1.NodeClaim) cloudprovider.D
 func serverDrift(class *HCloudNodeClass, claim *karpv1.NodeClaim, server *hcloud.Server) cloudprovider.DriftReason {
 	spec := &class.Spec
 	// Hetzner attaches the network and the firewalls while it makes the server.
-	made := server.Status != hcloud.ServerStatusInitializing && server.Status != hcloud.ServerStatusStarting && server.Status != hcloud.ServerStatusDeleting
+	made := server.Status != hcloud.ServerStatusInitializing && server.Status != hcloud.ServerStatusStarting &&
+		server.Status != hcloud.ServerStatusDeleting
 	lacksFirewall := func(id int64) bool {
-		return !slices.ContainsFunc(server.PublicNet.Firewalls, func(f *hcloud.ServerFirewallStatus) bool { return f != nil && f.Firewall.ID == id })
+		return !slices.ContainsFunc(server.PublicNet.Firewalls, func(f *hcloud.ServerFirewallStatus) bool {
+			return f != nil && f.Firewall.ID == id
+		})
 	}
 	switch serverType := claim.Labels[corev1.LabelInstanceTypeStable]; {
 	case made && server.PrivateNetFor(&hcloud.Network{ID: spec.NetworkID}) == nil:

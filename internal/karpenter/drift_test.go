@@ -29,18 +29,26 @@ func TestDrift(t *testing.T) {
 		"new user data":               {patched("machine: {sysctls: {vm.swappiness: '1'}}"), UserDataDrift},
 		"rotated tokens": {func(w *world) {
 			w.tokens = []string{theirs.Secrets.BootstrapToken}
-			w.setUserData(strings.NewReplacer(ours.Secrets.BootstrapToken, theirs.Secrets.BootstrapToken, ours.TrustdInfo.Token, theirs.TrustdInfo.Token).Replace(worker))
+			toTheirs := strings.NewReplacer(ours.Secrets.BootstrapToken, theirs.Secrets.BootstrapToken,
+				ours.TrustdInfo.Token, theirs.TrustdInfo.Token)
+			w.setUserData(toTheirs.Replace(worker))
 			w.equal("Ready", w.check().holds(hcloudv1.ConditionReady), true)
 		}, ""},
 		"user data that cannot work": {func(w *world) { w.setUserData(talosConfig(theirs, false)) }, ""},
-		"another network":            {func(w *world) { w.edit(func(s *classSpec) { s.NetworkID = w.api.AddNetwork(labcloud.Network{}) }) }, NetworkDrift},
-		"a mistyped network":         {edit(func(s *classSpec) { s.NetworkID = 404 }), ""},
+		"another network": {func(w *world) {
+			w.edit(func(s *classSpec) { s.NetworkID = w.api.AddNetwork(labcloud.Network{}) })
+		}, NetworkDrift},
+		"a mistyped network": {edit(func(s *classSpec) { s.NetworkID = 404 }), ""},
 		"one more firewall": {func(w *world) {
 			w.edit(func(s *classSpec) { s.FirewallIDs = append(s.FirewallIDs, w.api.AddFirewall(0)) })
 		}, FirewallDrift},
-		"a firewall taken off":     {func(w *world) { w.api.EditServer(w.only().ID, func(s *labcloud.Server) { s.Firewalls = nil }) }, FirewallDrift},
-		"a firewall less":          {edit(func(s *classSpec) { s.FirewallIDs = nil }), ""},
-		"a rescaled server":        {func(w *world) { w.api.EditServer(w.only().ID, func(s *labcloud.Server) { s.Type.Name = "cx33" }) }, ServerTypeDrift},
+		"a firewall taken off": {func(w *world) {
+			w.api.EditServer(w.only().ID, func(s *labcloud.Server) { s.Firewalls = nil })
+		}, FirewallDrift},
+		"a firewall less": {edit(func(s *classSpec) { s.FirewallIDs = nil }), ""},
+		"a rescaled server": {func(w *world) {
+			w.api.EditServer(w.only().ID, func(s *labcloud.Server) { s.Type.Name = "cx33" })
+		}, ServerTypeDrift},
 		"its location dropped":     {edit(func(s *classSpec) { s.Locations = []string{"nbg1"} }), LocationDrift},
 		"a label":                  {edit(func(s *classSpec) { s.Labels = map[string]string{"a": ""} }), LabelsDrift},
 		"no public IPv4":           {edit(func(s *classSpec) { s.EnablePublicIPv4 = new(false) }), PublicIPDrift},
@@ -74,7 +82,9 @@ func TestAServerThatIsTakenOverMeetsAPoolsRequirements(t *testing.T) {
 		w.check()
 		claim := w.inherit("a", labcloud.Order{Location: "nbg1"})
 		must((&TakeoverController{w.Provider}).Reconcile(w.Context(), claim))
-		for _, r := range []requirement{in(corev1.LabelTopologyRegion, "nbg1"), in(hcloudv1.LabelCSILocation, "nbg1"), in(corev1.LabelOSStable, "linux")} {
+		for _, r := range []requirement{
+			in(corev1.LabelTopologyRegion, "nbg1"), in(hcloudv1.LabelCSILocation, "nbg1"), in(corev1.LabelOSStable, "linux"),
+		} {
 			w.ok(scheduling.NewLabelRequirements(claim.Labels).Compatible(scheduling.NewNodeSelectorRequirementsWithMinValues(r)))
 		}
 	})
@@ -108,7 +118,8 @@ func TestAScriptsJoinTokenIsNotDrift(t *testing.T) {
 }
 
 func TestOmnisJoinConfigIsPassedOn(t *testing.T) {
-	const join = "apiVersion: v1alpha1\nkind: SideroLinkConfig\napiUrl: https://127.0.0.1:8090?jointoken=one&grpc_tunnel=false\n---\napiVersion: v1alpha1\nkind: EventSinkConfig\nendpoint: '[::1]:8091'\n"
+	const join = "apiVersion: v1alpha1\nkind: SideroLinkConfig\napiUrl: https://127.0.0.1:8090?jointoken=one&grpc_tunnel=false\n" +
+		"---\napiVersion: v1alpha1\nkind: EventSinkConfig\nendpoint: '[::1]:8091'\n"
 	inWorld(t, "and only its token is not drift", func(w *world) {
 		w.setUserData(join)
 		// A change of this value would replace every server: raise FingerprintVersion with it.

@@ -98,7 +98,10 @@ func inWorld(t *testing.T, name string, test func(*world)) {
 }
 
 func newWorld(t *testing.T) *world {
-	w := &world{T: t, api: labcloud.New(labcloud.Options{CreateTakes: 25 * time.Second, DeleteTakes: 8 * time.Second}), tokens: []string{ours.Secrets.BootstrapToken}}
+	w := &world{
+		T: t, api: labcloud.New(labcloud.Options{CreateTakes: 25 * time.Second, DeleteTakes: 8 * time.Second}),
+		tokens: []string{ours.Secrets.BootstrapToken},
+	}
 	t.Cleanup(w.api.Close)
 	w.transport = w.api.Transport()
 	w.env = map[string]string{"HCLOUD_TOKEN": w.api.Token(), "HCLOUD_ENDPOINT": "http://127.0.0.1/v1", "CLUSTER_NAME": "test"}
@@ -111,8 +114,14 @@ func newWorld(t *testing.T) *world {
 	w.Provider = &Provider{Surroundings: Surroundings{Kube: kube, Live: kube, Recorder: w, Clock: clock.RealClock{}, ClusterID: "uid"}}
 	w.restart()
 	w.add(
-		&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: "kube-root-ca.crt"}, Data: map[string]string{"ca.crt": string(ours.Certs.K8s.Crt)}},
-		&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: "worker"}, Data: map[string][]byte{"config": []byte(worker)}},
+		&corev1.ConfigMap{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: "kube-root-ca.crt"},
+			Data:       map[string]string{"ca.crt": string(ours.Certs.K8s.Crt)},
+		},
+		&corev1.Secret{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: "worker"},
+			Data:       map[string][]byte{"config": []byte(worker)},
+		},
 		&HCloudNodeClass{ObjectMeta: metav1.ObjectMeta{Name: "default", Generation: 1}, Spec: hcloudv1.HCloudNodeClassSpec{
 			Locations: []string{"fsn1", "nbg1"}, NetworkID: w.network, ImageSelector: hcloudv1.ImageSelector{Family: hcloudv1.FamilyTalos},
 			UserDataSecretRef: &hcloudv1.SecretKeyRef{Namespace: "kube-system", Name: "worker", Key: "config"},
@@ -122,7 +131,9 @@ func newWorld(t *testing.T) *world {
 	return w
 }
 
-func (w *world) get(ctx context.Context, kube client.WithWatch, key client.ObjectKey, object client.Object, options ...client.GetOption) error {
+func (w *world) get(
+	ctx context.Context, kube client.WithWatch, key client.ObjectKey, object client.Object, options ...client.GetOption,
+) error {
 	if slices.Contains(w.forbidden, key.Name) {
 		return apierrors.NewForbidden(corev1.Resource("any"), key.Name, errors.New("no"))
 	}
@@ -183,7 +194,9 @@ func (w *world) toldNoSecret(more ...any) {
 		more = append(more, event.Message)
 	}
 	told := fmt.Sprint(claims, more)
-	for _, secret := range []string{ours.Secrets.BootstrapToken, ours.TrustdInfo.Token, ours.Cluster.Secret, theirs.Secrets.BootstrapToken, w.api.Token()} {
+	for _, secret := range []string{
+		ours.Secrets.BootstrapToken, ours.TrustdInfo.Token, ours.Cluster.Secret, theirs.Secrets.BootstrapToken, w.api.Token(),
+	} {
 		if strings.Contains(told, secret) {
 			w.Errorf("a secret was told in %s", told)
 		}
@@ -235,7 +248,10 @@ func (w *world) edit(change func(*hcloudv1.HCloudNodeClassSpec)) {
 
 func (w *world) setUserData(text string) {
 	w.Helper()
-	w.ok(w.Kube.Update(w.Context(), &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: "worker"}, Data: map[string][]byte{"config": []byte(text)}}))
+	w.ok(w.Kube.Update(w.Context(), &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", Name: "worker"},
+		Data:       map[string][]byte{"config": []byte(text)},
+	}))
 }
 
 // check runs the class controller once.
@@ -307,13 +323,17 @@ func (w *world) node(name string, requirements ...requirement) *karpv1.NodeClaim
 func (w *world) inherit(name string, order labcloud.Order) *karpv1.NodeClaim {
 	w.Helper()
 	order.Name, order.Networks = name, []int64{w.network}
-	labels := map[string]string{"karpenter.sh/managed-by": "karpenter", "karpenter.sh/cluster": "test", "karpenter.sh/nodeclaim": name, "karpenter.sh/nodepool": "default"}
+	labels := map[string]string{
+		"karpenter.sh/managed-by": "karpenter", "karpenter.sh/cluster": "test",
+		"karpenter.sh/nodeclaim": name, "karpenter.sh/nodepool": "default",
+	}
 	maps.Copy(labels, order.Labels)
 	order.Labels = labels
 	server := must(w.api.AddServer(order))
 	claim := w.claim(name)
 	maps.Copy(claim.Labels, map[string]string{
-		corev1.LabelArchStable: "amd64", corev1.LabelInstanceTypeStable: server.Type.Name, corev1.LabelTopologyZone: server.Location, karpv1.CapacityTypeLabelKey: "on-demand",
+		corev1.LabelArchStable: "amd64", corev1.LabelInstanceTypeStable: server.Type.Name,
+		corev1.LabelTopologyZone: server.Location, karpv1.CapacityTypeLabelKey: "on-demand",
 	})
 	claim.Status.ProviderID, claim.Status.ImageID = fmt.Sprint("hcloud://", server.ID), fmt.Sprint(server.Image.ID)
 	w.ok(w.Kube.Update(w.Context(), claim))

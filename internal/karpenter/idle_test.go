@@ -111,8 +111,10 @@ func TestFiftyNodesStayWithinTheBudget(t *testing.T) {
 		for i := range nodes {
 			name := fmt.Sprint("cloud-", i)
 			claim := &karpv1.NodeClaim{
-				ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name), CreationTimestamp: metav1.Now(), Labels: map[string]string{karpv1.NodePoolLabelKey: pool.Name}},
-				Spec:       karpv1.NodeClaimSpec{NodeClassRef: ref},
+				ObjectMeta: metav1.ObjectMeta{
+					Name: name, UID: types.UID(name), CreationTimestamp: metav1.Now(), Labels: map[string]string{karpv1.NodePoolLabelKey: pool.Name},
+				},
+				Spec: karpv1.NodeClaimSpec{NodeClassRef: ref},
 			}
 			check(kube.Create(ctx, claim))
 			loop(func() time.Duration {
@@ -139,7 +141,8 @@ func TestFiftyNodesStayWithinTheBudget(t *testing.T) {
 			used := after.Requests - before.Requests
 			t.Logf("%s took %d requests", period.name, used)
 			if used > period.budget || len(api.Servers()) != nodes {
-				t.Errorf("the budget is %d for %d servers, and there are %d; the counts went from %v to %v", period.budget, nodes, len(api.Servers()), before, after)
+				t.Errorf("the budget is %d for %d servers, and there are %d; the counts went from %v to %v",
+					period.budget, nodes, len(api.Servers()), before, after)
 			}
 			before = after
 		}

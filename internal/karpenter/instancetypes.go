@@ -24,7 +24,9 @@ import (
 )
 
 // datacenters are the zones that Hetzner's cloud controller writes. Any other location is its own zone.
-var datacenters = map[string]string{"fsn1": "fsn1-dc14", "nbg1": "nbg1-dc3", "hel1": "hel1-dc2", "ash": "ash-dc1", "hil": "hil-dc1", "sin": "sin-dc1"}
+var datacenters = map[string]string{
+	"fsn1": "fsn1-dc14", "nbg1": "nbg1-dc3", "hel1": "hel1-dc2", "ash": "ash-dc1", "hil": "hil-dc1", "sin": "sin-dc1",
+}
 
 func (s ZoneStyle) zone(location string) string {
 	if s == ZoneDatacenter {
@@ -33,7 +35,10 @@ func (s ZoneStyle) zone(location string) string {
 	return location
 }
 
-var architectures = map[hcloud.Architecture]string{hcloud.ArchitectureX86: karpv1.ArchitectureAmd64, hcloud.ArchitectureARM: karpv1.ArchitectureArm64}
+var architectures = map[hcloud.Architecture]string{
+	hcloud.ArchitectureX86: karpv1.ArchitectureAmd64,
+	hcloud.ArchitectureARM: karpv1.ArchitectureArm64,
+}
 
 func typeLabels(t *hcloud.ServerType) map[string]string {
 	family := t.Name
@@ -170,7 +175,10 @@ var talosDefaults = sync.OnceValue(func() *hcloudv1.Reserved { return reservedBy
 
 func reservedBy(config *userdata.Config) *hcloudv1.Reserved {
 	r := config.Reserved()
-	reserved := &hcloudv1.Reserved{System: r.System, Kube: r.Kube, EvictionHard: r.EvictionHard, HugePages: r.HugePages, MaxPods: r.MaxPods, PodsPerCore: r.PodsPerCore}
+	reserved := &hcloudv1.Reserved{
+		System: r.System, Kube: r.Kube, EvictionHard: r.EvictionHard,
+		HugePages: r.HugePages, MaxPods: r.MaxPods, PodsPerCore: r.PodsPerCore,
+	}
 	if !r.CPUs.IsEmpty() {
 		reserved.MinCPUs = slices.Max(r.CPUs.List()) + 1
 	}

@@ -28,7 +28,8 @@ func TestAllocatable(t *testing.T) {
 	}{
 		"Talos's defaults": {"machine: {}", "1950m 3304Mi 110 0"},
 		"reservations": {
-			"machine: {kubelet: {extraConfig: {systemReserved: {cpu: 200m, memory: 500Mi}, kubeReserved: {memory: 88Mi}, evictionHard: {memory.available: 200Mi}, maxPods: 30}}}",
+			"machine: {kubelet: {extraConfig: {systemReserved: {cpu: 200m, memory: 500Mi}, kubeReserved: {memory: 88Mi}, " +
+				"evictionHard: {memory.available: 200Mi}, maxPods: 30}}}",
 			"1800m 3000Mi 30 0",
 		},
 		"huge pages":                   {"machine: {sysctls: {vm.nr_hugepages: '512'}}", "1950m 2280Mi 110 1Gi"},
@@ -64,9 +65,12 @@ func TestOfferings(t *testing.T) {
 		"with the address":    {func(*world) {}, "cx23", "[fsn1 0.007 true nbg1 0.007 true]"},
 		"without the address": {edit(func(s *classSpec) { s.EnablePublicIPv4 = new(false) }), "cx23", "[fsn1 0.006 true nbg1 0.006 true]"},
 		"retired":             {func(*world) {}, "cx22", "[fsn1 0.005 false nbg1 0.005 false]"},
-		"sold out":            {func(w *world) { w.api.SetStock("cx23", labcloud.SoldOut, "nbg1") }, "cx23", "[fsn1 0.007 true nbg1 0.007 false]"},
-		"no price":            {func(w *world) { w.reprice("cx23", "nbg1", labcloud.Offer{}) }, "cx23", "[fsn1 0.007 true nbg1 0.181 false]"},
-		"no image":            {func(w *world) { w.api.RemoveImage(w.arm) }, "cax11", "[fsn1 0.008 false nbg1 0.008 false]"},
+		"sold out": {
+			func(w *world) { w.api.SetStock("cx23", labcloud.SoldOut, "nbg1") },
+			"cx23", "[fsn1 0.007 true nbg1 0.007 false]",
+		},
+		"no price": {func(w *world) { w.reprice("cx23", "nbg1", labcloud.Offer{}) }, "cx23", "[fsn1 0.007 true nbg1 0.181 false]"},
+		"no image": {func(w *world) { w.api.RemoveImage(w.arm) }, "cax11", "[fsn1 0.008 false nbg1 0.008 false]"},
 	} {
 		inWorld(t, name, func(w *world) {
 			c.setUp(w)

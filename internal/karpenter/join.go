@@ -34,7 +34,8 @@ func (w *JoinWatcher) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (r
 	conditions := claim.StatusConditions()
 	launched := conditions.Get(karpv1.ConditionTypeLaunched)
 	id, ok := serverID(claim.Status.ProviderID)
-	if !ok || className(claim) == "" || !claim.DeletionTimestamp.IsZero() || !launched.IsTrue() || conditions.IsTrue(karpv1.ConditionTypeRegistered) {
+	if !ok || className(claim) == "" || !claim.DeletionTimestamp.IsZero() ||
+		!launched.IsTrue() || conditions.IsTrue(karpv1.ConditionTypeRegistered) {
 		return reconcile.Result{}, nil
 	}
 	if left := w.settings.JoinWarningAfter - w.Clock.Since(launched.LastTransitionTime.Time); left > 0 {
@@ -99,10 +100,12 @@ func nodeCause(claim *karpv1.NodeClaim, server *hcloud.Server, nodes []corev1.No
 	for _, node := range nodes {
 		switch {
 		case node.Spec.ProviderID == claim.Status.ProviderID:
-			return fmt.Sprintf("Node %s has its provider id, but Karpenter has not registered it: %s", node.Name, claim.StatusConditions().Get(karpv1.ConditionTypeRegistered).Message)
+			return fmt.Sprintf("Node %s has its provider id, but Karpenter has not registered it: %s",
+				node.Name, claim.StatusConditions().Get(karpv1.ConditionTypeRegistered).Message)
 		case node.Name == claim.Name && node.Spec.ProviderID == "":
 			return fmt.Sprintf("Node %s exists without a provider id, so no cloud controller has initialised it. "+
-				"Install hcloud-cloud-controller-manager on a node that Karpenter does not manage; if it runs, its log says why it passed this one over", node.Name)
+				"Install hcloud-cloud-controller-manager on a node that Karpenter does not manage; "+
+				"if it runs, its log says why it passed this one over", node.Name)
 		case node.Name == claim.Name:
 			return fmt.Sprintf("Node %s has the provider id %q, and not %s", node.Name, node.Spec.ProviderID, claim.Status.ProviderID)
 		}
@@ -110,7 +113,8 @@ func nodeCause(claim *karpv1.NodeClaim, server *hcloud.Server, nodes []corev1.No
 	for _, node := range nodes {
 		for _, address := range node.Status.Addresses {
 			if server != nil && node.Spec.ProviderID == "" && slices.Contains(addresses(server), address.Address) {
-				return fmt.Sprintf("it has joined as Node %s, and the cloud controller finds a server only by its name. Take the hostname out of the user data", node.Name)
+				return fmt.Sprintf("it has joined as Node %s, and the cloud controller finds a server only by its name. "+
+					"Take the hostname out of the user data", node.Name)
 			}
 		}
 	}
@@ -128,14 +132,16 @@ func (w *JoinWatcher) bootCause(ctx context.Context, class *HCloudNodeClass, ser
 	case class.Spec.UserDataSecretRef == nil && class.Spec.UserData == "":
 		return fmt.Sprintf("HCloudNodeClass %s has no user data, so nothing tells the server which cluster to join", class.Name)
 	case public.IPv4.IsUnspecified() && !w.routesOut(ctx, class):
-		return fmt.Sprintf("it has no public IPv4 address, and network %d has no default route, so it may not reach the registries for its kubelet. "+
+		return fmt.Sprintf("it has no public IPv4 address, and network %d has no default route, "+
+			"so it may not reach the registries for its kubelet. "+
 			"Set enablePublicIPv4, or give it a NAT gateway or mirrors", class.Spec.NetworkID)
 	}
 	target := "the Kubernetes API"
 	if data, v := w.userData(ctx, class); v.ok() && data.config != nil {
 		target = fmt.Sprintf("%q", data.config.Endpoint())
 	}
-	return fmt.Sprintf("it runs at %s, but no kubelet has registered. Most likely it cannot reach %s or port 50001 of the control planes (check their firewalls), "+
+	return fmt.Sprintf("it runs at %s, but no kubelet has registered. "+
+		"Most likely it cannot reach %s or port 50001 of the control planes (check their firewalls), "+
 		"or its image does not boot this config. talward doctor can ask the server itself", strings.Join(addresses(server), " and "), target)
 }
 

@@ -20,7 +20,10 @@ func TestAServerThatDoesNotJoinIsExplained(t *testing.T) {
 		`cannot reach "https://127.0.0.1:6443"`: func(*world) {},
 		"no cloud controller":                   func(w *world) { w.add(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "a"}}) },
 		"has joined as Node fixed": func(w *world) {
-			w.add(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "fixed"}, Status: corev1.NodeStatus{Addresses: []corev1.NodeAddress{{Address: w.only().IPv4.String()}}}})
+			w.add(&corev1.Node{
+				ObjectMeta: metav1.ObjectMeta{Name: "fixed"},
+				Status:     corev1.NodeStatus{Addresses: []corev1.NodeAddress{{Address: w.only().IPv4.String()}}},
+			})
 		},
 		"no longer exists":               func(w *world) { w.api.RemoveServer(w.only().ID) },
 		`reports it as "off"`:            server(func(s *labcloud.Server) { s.Status = "off" }),

@@ -116,7 +116,8 @@ func serve(ctx context.Context, settings Settings) error {
 	}
 
 	kube, wall := mgr.GetClient(), clock.RealClock{}
-	recorder := events.NewRecorder(mgr.GetEventRecorderFor("karpenter")) //nolint:staticcheck,nolintlint // Karpenter's recorder takes no other.
+	//nolint:staticcheck,nolintlint // Karpenter's recorder takes no other.
+	recorder := events.NewRecorder(mgr.GetEventRecorderFor("karpenter"))
 	provider := New(settings, Surroundings{
 		Kube: kube, Live: mgr.GetAPIReader(), Recorder: recorder, Clock: wall,
 		ClusterID: string(system.UID), CA: config.CAData, Transport: http.DefaultTransport, Metrics: ctrlmetrics.Registry,

@@ -28,7 +28,8 @@ func TestCRDsPrintsEachOfKarpenters(t *testing.T) {
 func TestABadSettingIsNamed(t *testing.T) {
 	for _, c := range [][2]string{
 		{"HCLOUD_TOKEN", ""}, {"HCLOUD_TOKEN", "hunter2\nx"}, {"CLUSTER_NAME", ""}, {"CLUSTER_NAME", "a,b"}, {"HCLOUD_ENDPOINT", "127.0.0.1"},
-		{"ZONE_STYLE", "region"}, {"REFRESH_INTERVAL", "5"}, {"ORPHAN_GRACE_PERIOD", "0s"}, {"MEMORY_OVERHEAD_PERCENT", "NaN"}, {"BIND_ADDRESS", ":80"},
+		{"ZONE_STYLE", "region"}, {"REFRESH_INTERVAL", "5"}, {"ORPHAN_GRACE_PERIOD", "0s"},
+		{"MEMORY_OVERHEAD_PERCENT", "NaN"}, {"BIND_ADDRESS", ":80"},
 	} {
 		env := map[string]string{"HCLOUD_TOKEN": "hunter2", "CLUSTER_NAME": "test", "HCLOUD_ENDPOINT": "http://127.0.0.1/v1"}
 		env[c[0]] = c[1]

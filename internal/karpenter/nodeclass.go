@@ -51,7 +51,9 @@ func (l *HCloudNodeClassList) DeepCopyObject() runtime.Object {
 	return out
 }
 
-var parts = []string{hcloudv1.ConditionImagesReady, hcloudv1.ConditionNetworkReady, hcloudv1.ConditionResourcesReady, hcloudv1.ConditionUserDataReady}
+var parts = []string{
+	hcloudv1.ConditionImagesReady, hcloudv1.ConditionNetworkReady, hcloudv1.ConditionResourcesReady, hcloudv1.ConditionUserDataReady,
+}
 
 // StatusConditions implements status.Object.
 func (c *HCloudNodeClass) StatusConditions(options ...status.ForOption) status.ConditionSet {

@@ -76,13 +76,17 @@ func TestDelete(t *testing.T) {
 		}
 	})
 	inWorld(t, "leaves the servers of others alone", func(w *world) {
-		claims := []*karpv1.NodeClaim{{Status: karpv1.NodeClaimStatus{ProviderID: "hcloud://bm-1"}}, {Status: karpv1.NodeClaimStatus{ProviderID: "hrobot://1"}}}
+		claims := []*karpv1.NodeClaim{
+			{Status: karpv1.NodeClaimStatus{ProviderID: "hcloud://bm-1"}},
+			{Status: karpv1.NodeClaimStatus{ProviderID: "hrobot://1"}},
+		}
 		for name, labels := range strangers {
 			claims = append(claims, w.inherit(name, labcloud.Order{Labels: labels}))
 		}
 		for _, claim := range claims {
 			_, err := w.Get(w.Context(), claim.Status.ProviderID)
-			w.equal(claim.Status.ProviderID, cloudprovider.IsNodeClaimNotFoundError(err) && cloudprovider.IsNodeClaimNotFoundError(w.Delete(w.Context(), claim)), true)
+			notFound := cloudprovider.IsNodeClaimNotFoundError(err) && cloudprovider.IsNodeClaimNotFoundError(w.Delete(w.Context(), claim))
+			w.equal(claim.Status.ProviderID, notFound, true)
 		}
 		w.equal("listed", len(must(w.List(w.Context()))), 0)
 		w.equal("deletions", w.api.Counts().ByRoute["DELETE /servers/{id}"], 0)

@@ -73,10 +73,12 @@ func ReadSettings(getenv func(string) string) (Settings, error) {
 	need(s.Cluster != "" && len(validation.IsValidLabelValue(s.Cluster)) == 0,
 		"CLUSTER_NAME is %q, and must be 1 to 63 letters and digits, with . _ or - between them: it marks this cluster's servers", s.Cluster)
 	endpoint, err := url.Parse(s.Endpoint)
-	need(err == nil && (endpoint.Scheme == "https" || endpoint.Scheme == "http") && endpoint.Host != "", "HCLOUD_ENDPOINT must be a URL such as %s", hcloud.Endpoint)
+	need(err == nil && (endpoint.Scheme == "https" || endpoint.Scheme == "http") && endpoint.Host != "",
+		"HCLOUD_ENDPOINT must be a URL such as %s", hcloud.Endpoint)
 	_, err = netip.ParseAddr(s.BindAddress)
 	need(s.BindAddress == "" || err == nil, "BIND_ADDRESS is %q, and must be an IP address", s.BindAddress)
-	need(s.ZoneStyle == ZoneLocation || s.ZoneStyle == ZoneDatacenter, "ZONE_STYLE is %q, and must be %s or %s", s.ZoneStyle, ZoneLocation, ZoneDatacenter)
+	need(s.ZoneStyle == ZoneLocation || s.ZoneStyle == ZoneDatacenter,
+		"ZONE_STYLE is %q, and must be %s or %s", s.ZoneStyle, ZoneLocation, ZoneDatacenter)
 	s.MemoryOverheadPercent, err = strconv.ParseFloat(text("MEMORY_OVERHEAD_PERCENT", "7.5"), 64)
 	need(err == nil && s.MemoryOverheadPercent >= 0 && s.MemoryOverheadPercent <= 50,
 		"MEMORY_OVERHEAD_PERCENT is %q, and must be a number from 0 to 50", getenv("MEMORY_OVERHEAD_PERCENT"))

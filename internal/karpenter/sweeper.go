@@ -41,13 +41,17 @@ func NewSweeper(p *Provider) *Sweeper { return &Sweeper{Provider: p} }
 
 // Register implements controller.Controller.
 func (s *Sweeper) Register(_ context.Context, m manager.Manager) error {
-	unlaunched := handler.Funcs{DeleteFunc: func(_ context.Context, e event.DeleteEvent, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) {
+	unlaunched := handler.Funcs{DeleteFunc: func(
+		_ context.Context, e event.DeleteEvent, queue workqueue.TypedRateLimitingInterface[reconcile.Request],
+	) {
 		if claim, ok := e.Object.(*karpv1.NodeClaim); ok && !e.DeleteStateUnknown && className(claim) != "" && claim.Status.ProviderID == "" {
 			queue.Add(reconcile.Request{NamespacedName: client.ObjectKeyFromObject(claim)})
 		}
 	}}
 	err := ctrl.NewControllerManagedBy(m).Named("nodeclaim.abandoned").Watches(&karpv1.NodeClaim{}, unlaunched).
-		WithOptions(controller.Options{RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](s.settings.Poll, s.settings.Refresh)}).
+		WithOptions(controller.Options{
+			RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](s.settings.Poll, s.settings.Refresh),
+		}).
 		Complete(reconcile.Func(s.Abandoned))
 	return errors.Join(err, m.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		for ok := true; ok; ok = wait.Sleep(ctx, s.settings.Sweep) {
@@ -99,7 +103,8 @@ func (s *Sweeper) Sweep(ctx context.Context) error {
 		since, seen := s.orphaned[server.ID]
 		if !seen {
 			since = s.Clock.Now()
-			log.FromContext(ctx).Info("found a server without a NodeClaim", "server", server.ID, "name", server.Name, "deleting-after", s.settings.OrphanGrace.String())
+			log.FromContext(ctx).Info("found a server without a NodeClaim",
+				"server", server.ID, "name", server.Name, "deleting-after", s.settings.OrphanGrace.String())
 		}
 		if orphaned[server.ID] = since; s.Clock.Since(since) >= s.settings.OrphanGrace {
 			err = errors.Join(err, s.remove(ctx, server))
@@ -141,7 +146,8 @@ func (s *Sweeper) withoutNamesakes(ctx context.Context, servers []*hcloud.Server
 		}) {
 			return false
 		}
-		log.FromContext(ctx).Info("sparing a server that has this cluster's name, but no NodeClaim and no class's network", "server", server.ID, "name", server.Name)
+		log.FromContext(ctx).Info("sparing a server that has this cluster's name, but no NodeClaim and no class's network",
+			"server", server.ID, "name", server.Name)
 		return true
 	}), nil
 }

@@ -84,7 +84,8 @@ func TestSweep(t *testing.T) {
 		node.Annotations = nil
 		w.ok(w.Kube.Update(w.Context(), node))
 		w.equal("draining", draining(), true)
-		w.equal("what Karpenter drains by", []any{node.Finalizers, nodeutils.IsManaged(node, w.Provider)}, []any{[]string{karpv1.TerminationFinalizer}, true})
+		w.equal("what Karpenter drains by", []any{node.Finalizers, nodeutils.IsManaged(node, w.Provider)},
+			[]any{[]string{karpv1.TerminationFinalizer}, true})
 		node.Finalizers = nil
 		w.ok(w.Kube.Update(w.Context(), node))
 		w.sweepFor(sweeper, w.settings.Sweep)

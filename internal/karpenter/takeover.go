@@ -34,7 +34,8 @@ func (c *TakeoverController) Register(_ context.Context, m manager.Manager) erro
 // Reconcile takes over one claim.
 func (c *TakeoverController) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (reconcile.Result, error) {
 	hash := claim.Annotations[hcloudv1.AnnotationUserDataHash]
-	if className(claim) == "" || claim.Status.ProviderID == "" || !claim.DeletionTimestamp.IsZero() || strings.HasPrefix(hash, userdata.FingerprintVersion+"-") {
+	if className(claim) == "" || claim.Status.ProviderID == "" || !claim.DeletionTimestamp.IsZero() ||
+		strings.HasPrefix(hash, userdata.FingerprintVersion+"-") {
 		return reconcile.Result{}, nil
 	}
 	class, err := c.class(ctx, className(claim))
@@ -54,7 +55,9 @@ func (c *TakeoverController) Reconcile(ctx context.Context, claim *karpv1.NodeCl
 		metav1.SetMetaDataAnnotation(&claim.ObjectMeta, key, value)
 	}
 	// The other provider sets neither, and Karpenter replaces a claim that lacks a label which its pool requires.
-	for key, value := range map[string]string{corev1.LabelTopologyRegion: claim.Labels[corev1.LabelTopologyZone], corev1.LabelOSStable: string(corev1.Linux)} {
+	for key, value := range map[string]string{
+		corev1.LabelTopologyRegion: claim.Labels[corev1.LabelTopologyZone], corev1.LabelOSStable: string(corev1.Linux),
+	} {
 		if claim.Labels[key] == "" && value != "" {
 			metav1.SetMetaDataLabel(&claim.ObjectMeta, key, value)
 		}

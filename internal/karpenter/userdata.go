@@ -108,7 +108,8 @@ func (p *Provider) readSecret(ctx context.Context, ref *hcloudv1.SecretKeyRef) (
 	case apierrors.IsNotFound(err):
 		return nil, failed("UserDataSecretNotFound", "there is no Secret %s", key)
 	case apierrors.IsForbidden(err):
-		return nil, failed("UserDataSecretForbidden", "the provider may not read Secret %s: add {namespace: %s, name: %s} to userDataSecrets in the chart's values", key, ref.Namespace, ref.Name)
+		return nil, failed("UserDataSecretForbidden", "the provider may not read Secret %s: "+
+			"add {namespace: %s, name: %s} to userDataSecrets in the chart's values", key, ref.Namespace, ref.Name)
 	case err != nil:
 		return nil, unchecked("UserDataCheckFailed", fmt.Errorf("reading Secret %s: %w", key, err))
 	case len(secret.Data[ref.Key]) == 0:
@@ -173,7 +174,8 @@ func passOn(raw, plain []byte, why string) (bootData, verdict) {
 }
 
 // joinTokens matches those of kubeadm, k3s, RKE2 and Omni, by their form or by the name before them.
-var joinTokens = regexp.MustCompile(`\b[a-z0-9]{6}\.[a-z0-9]{16}\b|\bK10[0-9a-f]{64}::[^\s"']+|(?:--token[= ]|\b(?:K3S|RKE2)_TOKEN=|\btoken: )["']?[^\s"']+|\bjointoken=[^\s"'&]+`)
+var joinTokens = regexp.MustCompile(`\b[a-z0-9]{6}\.[a-z0-9]{16}\b|\bK10[0-9a-f]{64}::[^\s"']+|` +
+	`(?:--token[= ]|\b(?:K3S|RKE2)_TOKEN=|\btoken: )["']?[^\s"']+|\bjointoken=[^\s"'&]+`)
 
 // scriptHash must give the same for the same text in every release, or an upgrade replaces servers.
 func scriptHash(text []byte) string {

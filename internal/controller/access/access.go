@@ -94,9 +94,11 @@ func parse(text []byte, now time.Time) (credentials secrets.Credentials, problem
 	case err != nil || !x509.NewCertPool().AppendCertsFromPEM(credentials.CA):
 		problem = "lacks a CA, a client certificate or its key"
 	case !slices.Contains(pair.Leaf.Subject.Organization, string(role.Admin)):
-		problem = fmt.Sprintf("has the role %s, and reading or changing a node's config takes %s", cmp.Or(strings.Join(pair.Leaf.Subject.Organization, " and "), "of nobody"), role.Admin)
+		roles := cmp.Or(strings.Join(pair.Leaf.Subject.Organization, " and "), "of nobody")
+		problem = fmt.Sprintf("has the role %s, and reading or changing a node's config takes %s", roles, role.Admin)
 	case now.After(pair.Leaf.NotAfter):
-		problem = fmt.Sprintf("has a certificate that expired at %s, so Talos no longer renews it", pair.Leaf.NotAfter.UTC().Format(time.DateTime))
+		problem = fmt.Sprintf("has a certificate that expired at %s, so Talos no longer renews it",
+			pair.Leaf.NotAfter.UTC().Format(time.DateTime))
 	default:
 		return credentials, ""
 	}

@@ -67,7 +67,8 @@ func TestTheCredentialsFollowTheSecret(t *testing.T) {
 		if step.problem == "" && (err != nil || !bytes.Equal(credentials.Certificate, step.certificate)) {
 			t.Errorf("step %d: not the current certificate (%v)", i, err)
 		}
-		if step.problem != "" && (!strings.Contains(f.Message, step.problem) || !strings.Contains(f.Fix, "allowedKubernetesNamespaces: [ns]") || strings.Contains(f.Message, "hunter2")) {
+		if step.problem != "" && (!strings.Contains(f.Message, step.problem) || !strings.Contains(f.Fix, "allowedKubernetesNamespaces: [ns]") ||
+			strings.Contains(f.Message, "hunter2")) {
 			t.Errorf("step %d: got %#v, want %q", i, err, step.problem)
 		}
 	}

@@ -150,7 +150,8 @@ func (a *Agent) write(ctx context.Context, status v1alpha1.NodeReportStatus) err
 		ObjectMeta: metav1.ObjectMeta{Name: a.options.Node}, Status: status,
 	})
 	if err == nil {
-		_, err = a.reports.Patch(ctx, a.options.Node, types.ApplyPatchType, body, metav1.PatchOptions{FieldManager: "talward-agent", Force: new(true)})
+		_, err = a.reports.Patch(ctx, a.options.Node, types.ApplyPatchType, body,
+			metav1.PatchOptions{FieldManager: "talward-agent", Force: new(true)})
 	}
 	return err
 }

@@ -31,7 +31,8 @@ func newAgent(t *testing.T, root string, kubelet, api http.HandlerFunc) *agent.A
 	t.Cleanup(apiServer.Close)
 	address := kubeletServer.Listener.Addr().(*net.TCPAddr)
 	a, err := agent.New(&rest.Config{Host: apiServer.URL, BearerToken: "the-token"}, agent.Options{
-		Node: "w1", KubeletHost: address.IP.String(), KubeletPort: address.Port, Sysfs: filepath.Join(root, "sys"), Procfs: filepath.Join(root, "proc"),
+		Node: "w1", KubeletHost: address.IP.String(), KubeletPort: address.Port,
+		Sysfs: filepath.Join(root, "sys"), Procfs: filepath.Join(root, "proc"),
 		Interval: time.Millisecond, Heartbeat: 10 * time.Minute, ProbeAddress: "0",
 	})
 	if err != nil {
@@ -55,7 +56,8 @@ func TestThisMachinesOwnSysfs(t *testing.T) {
 		memory += node.MemoryBytes
 		for size, kB := range map[string]int{"2Mi": 2048, "1Gi": 1048576} {
 			text, err := os.ReadFile(fmt.Sprintf("/sys/devices/system/node/node%d/hugepages/hugepages-%dkB/nr_hugepages", node.ID, kB))
-			if count, offered := node.HugePages[size]; offered != (err == nil) || offered && strconv.FormatInt(count, 10) != strings.TrimSpace(string(text)) {
+			count, offered := node.HugePages[size]
+			if offered != (err == nil) || offered && strconv.FormatInt(count, 10) != strings.TrimSpace(string(text)) {
 				t.Errorf("NUMA node %d has %v, and the kernel %q of %s (%v)", node.ID, node.HugePages, text, size, err)
 			}
 		}
@@ -72,8 +74,11 @@ func bare(t *testing.T) string {
 }
 
 func TestWhatCannotBeReadIsReported(t *testing.T) {
-	for status, forbids := range map[int]bool{http.StatusForbidden: true, http.StatusUnauthorized: true, http.StatusInternalServerError: false, http.StatusOK: false} {
-		report, err := newAgent(t, bare(t), func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "no", status) }, http.NotFound).Look(t.Context())
+	for status, forbids := range map[int]bool{
+		http.StatusForbidden: true, http.StatusUnauthorized: true, http.StatusInternalServerError: false, http.StatusOK: false,
+	} {
+		refusing := func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "no", status) }
+		report, err := newAgent(t, bare(t), refusing, http.NotFound).Look(t.Context())
 		if err != nil || report.HostProblem == "" || report.Kubelet != nil || report.KubeletProblem == "" || report.KubeletForbids != forbids {
 			t.Errorf("HTTP %d: got %+v (%v)", status, report, err)
 		}
@@ -101,7 +106,8 @@ func TestOnlyAChangeOrAFailureLeadsToAnotherWrite(t *testing.T) {
 		_, _ = fmt.Fprintf(w, `{"kubeletconfig": {"cpuManagerPolicy": %q, "maxPods": 110}}`, policy)
 	}, func(w http.ResponseWriter, r *http.Request) {
 		var report v1alpha1.NodeReport
-		if err := json.NewDecoder(r.Body).Decode(&report); err != nil || report.Status.Kubelet == nil || !strings.HasSuffix(r.URL.Path, "/nodereports/w1") {
+		err := json.NewDecoder(r.Body).Decode(&report)
+		if err != nil || report.Status.Kubelet == nil || !strings.HasSuffix(r.URL.Path, "/nodereports/w1") {
 			t.Errorf("%s got %+v (%v)", r.URL, report, err)
 			return
 		}

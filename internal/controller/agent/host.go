@@ -34,7 +34,9 @@ func readHost(sys fs.FS, report *v1alpha1.NodeReportStatus) error {
 		return err
 	}
 	for _, id := range slices.Sorted(maps.Keys(host.NUMANodes)) {
-		node := v1alpha1.NUMANode{ID: int32(id), CPUs: host.NUMANodes[id].CPUs, MemoryBytes: int64(host.NUMANodes[id].Memory), HugePages: map[string]int64{}}
+		node := v1alpha1.NUMANode{
+			ID: int32(id), CPUs: host.NUMANodes[id].CPUs, MemoryBytes: int64(host.NUMANodes[id].Memory), HugePages: map[string]int64{},
+		}
 		for pool, pages := range host.Pages {
 			if pool.NUMANode == id {
 				node.HugePages[facts.PageSize(pool.Size)] = int64(pages.Total)

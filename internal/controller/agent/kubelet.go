@@ -33,7 +33,8 @@ func (a *Agent) askKubelet(ctx context.Context) (*v1alpha1.KubeletSettings, erro
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	port := a.options.KubeletPort
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+net.JoinHostPort(a.options.KubeletHost, strconv.Itoa(port))+"/configz", nil)
+	configz := "https://" + net.JoinHostPort(a.options.KubeletHost, strconv.Itoa(port)) + "/configz"
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, configz, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -25,7 +25,8 @@ type Gate struct {
 // wait for a cordon that only it would lift. byHand is the way to do without the controller.
 func (g Gate) Ask(ctx context.Context, nodeName, byHand string) (finding.List, error) {
 	var pods corev1.PodList
-	if err := g.Fresh.List(ctx, &pods, client.InNamespace(g.Namespace), client.MatchingLabels{"app.kubernetes.io/name": "talward-controller"}); err != nil {
+	controllers := client.MatchingLabels{"app.kubernetes.io/name": "talward-controller"}
+	if err := g.Fresh.List(ctx, &pods, client.InNamespace(g.Namespace), controllers); err != nil {
 		return nil, err
 	}
 	var nodes corev1.NodeList
@@ -52,9 +53,10 @@ func keepsPod(nodeName, byHand string, pods []corev1.Pod, nodes []corev1.Node) f
 			continue
 		}
 		standsBy := slices.ContainsFunc(pods, func(other corev1.Pod) bool {
-			return other.Spec.NodeName == node.Name && other.DeletionTimestamp == nil && slices.ContainsFunc(other.Status.Conditions, func(c corev1.PodCondition) bool {
-				return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-			})
+			return other.Spec.NodeName == node.Name && other.DeletionTimestamp == nil &&
+				slices.ContainsFunc(other.Status.Conditions, func(c corev1.PodCondition) bool {
+					return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+				})
 		})
 		selected, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(&node)
 		_, tainted := schedulinghelpers.FindMatchingUntoleratedTaint(logr.Discard(), node.Spec.Taints, pod.Spec.Tolerations,

@@ -19,8 +19,10 @@ func TestTheControllerKeepsANodeToRunOn(t *testing.T) {
 	}{
 		"another node takes it": {[]corev1.Pod{on("w0")}, func(*corev1.Node) {}, false},
 		"that is cordoned":      {[]corev1.Pod{on("w0")}, func(n *corev1.Node) { n.Spec.Unschedulable = true }, true},
-		"that is tainted":       {[]corev1.Pod{on("w0")}, func(n *corev1.Node) { n.Spec.Taints = []corev1.Taint{{Key: "a", Effect: "NoSchedule"}} }, true},
-		"a replica stands by":   {[]corev1.Pod{on("w0"), on("w1")}, func(n *corev1.Node) { n.Spec.Unschedulable = true }, false},
+		"that is tainted": {[]corev1.Pod{on("w0")}, func(n *corev1.Node) {
+			n.Spec.Taints = []corev1.Taint{{Key: "a", Effect: "NoSchedule"}}
+		}, true},
+		"a replica stands by": {[]corev1.Pod{on("w0"), on("w1")}, func(n *corev1.Node) { n.Spec.Unschedulable = true }, false},
 		"on a dead node": {[]corev1.Pod{on("w0"), on("w1")}, func(n *corev1.Node) {
 			n.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionUnknown}}
 		}, true},

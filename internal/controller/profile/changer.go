@@ -155,12 +155,7 @@ func (c *changer) steer(profiles []*judged, noAccess finding.List, now time.Time
 		queue := c.queue(p)
 		if p.Managed && len(noAccess) > 0 {
 			// The verdicts keep their commands, since someone else has to run them.
-			for _, f := range noAccess {
-				if len(queue) == 0 {
-					f.Severity = finding.Warning
-				}
-				p.problems.Add(f)
-			}
+			p.lacksAccess(noAccess, len(queue))
 			queue = nil
 		}
 		held := false
@@ -197,12 +192,27 @@ func (c *changer) steer(profiles []*judged, noAccess finding.List, now time.Time
 			c.jobs <- j
 		}
 	}
+	c.showProgress(profiles)
+	return next
+}
+
+// lacksAccess adds noAccess to the profile's problems, as mere warnings if no node is queued.
+func (p *judged) lacksAccess(noAccess finding.List, queued int) {
+	for _, f := range noAccess {
+		if queued == 0 {
+			f.Severity = finding.Warning
+		}
+		p.problems.Add(f)
+	}
+}
+
+// showProgress tells the profile of the running job how far that has got. The caller holds c.mu.
+func (c *changer) showProgress(profiles []*judged) {
 	for _, p := range profiles {
 		if c.running != nil && c.running.resource.UID == p.resource.UID {
 			p.progress = c.running.node.Name + ": " + c.progress
 		}
 	}
-	return next
 }
 
 // candidate is a job that may start.

@@ -65,7 +65,8 @@ func (r *reconciler) mark(ctx context.Context, profiles []*judged, nodes []nodep
 		}
 		patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"labels": labels}})
 		if err == nil {
-			err = client.IgnoreNotFound(r.client.Patch(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name}}, client.RawPatch(types.MergePatchType, patch)))
+			named := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name}}
+			err = client.IgnoreNotFound(r.client.Patch(ctx, named, client.RawPatch(types.MergePatchType, patch)))
 		}
 		failures = append(failures, err)
 		for _, p := range profiles {

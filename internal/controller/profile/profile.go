@@ -90,7 +90,10 @@ func (r *reconciler) readNodes(ctx context.Context, now time.Time) (nodes []node
 	var list corev1.NodeList
 	var reports v1alpha1.NodeReportList
 	// Nothing below writes to them, and Nodes are large.
-	if err := errors.Join(r.client.List(ctx, &list, client.UnsafeDisableDeepCopy), r.client.List(ctx, &reports, client.UnsafeDisableDeepCopy)); err != nil {
+	if err := errors.Join(
+		r.client.List(ctx, &list, client.UnsafeDisableDeepCopy),
+		r.client.List(ctx, &reports, client.UnsafeDisableDeepCopy),
+	); err != nil {
 		return nil, 0, err
 	}
 	next = idle
@@ -175,7 +178,8 @@ func (r *reconciler) publish(ctx context.Context, p *judged) error {
 // its entry, it may hold up every repair by a policy.
 func leftUnfinished(node string) v1alpha1.Finding {
 	f := finding.OperationOpen.Warnf("the profile no longer manages the node, and its change is left unfinished").On(node).
-		Fixf("talward apply %s; or without a cluster file, once the node is well: %s && %s", node, shell.Command("kubectl", "uncordon", node), live.ForgetCommand(node))
+		Fixf("talward apply %s; or without a cluster file, once the node is well: %s && %s",
+			node, shell.Command("kubectl", "uncordon", node), live.ForgetCommand(node))
 	return report.Findings(finding.List{f})[0]
 }
 

@@ -35,9 +35,10 @@ func having(pages ...int64) (nodes []nodeprofile.Node) {
 		nodes = append(nodes, nodeprofile.Node{
 			Name: fmt.Sprint("w", i+1), Address: fmt.Sprint("192.0.2.", i%256), OSImage: "Talos (v1.12.6)", Labels: map[string]string{},
 			Capacity: map[uint64]uint64{2 << 20: uint64(count) * 2 << 20},
-			Report: &v1alpha1.NodeReportStatus{Time: metav1.NewTime(now), ValidSeconds: 3600, Kubelet: &v1alpha1.KubeletSettings{}, NUMANodes: []v1alpha1.NUMANode{
-				{CPUs: "0-7", MemoryBytes: 32 << 30, HugePages: map[string]int64{"2Mi": count}},
-			}},
+			Report: &v1alpha1.NodeReportStatus{Time: metav1.NewTime(now), ValidSeconds: 3600, Kubelet: &v1alpha1.KubeletSettings{},
+				NUMANodes: []v1alpha1.NUMANode{
+					{CPUs: "0-7", MemoryBytes: 32 << 30, HugePages: map[string]int64{"2Mi": count}},
+				}},
 		})
 	}
 	return nodes
@@ -77,13 +78,19 @@ func TestMarks(t *testing.T) {
 		"a dead agent":           {pages: 512, after: 2 * time.Hour},
 		"a dead agent, marked":   {pages: 512, after: 2 * time.Hour, marked: true},
 		"a dead agent and short": {pages: 8, after: 2 * time.Hour, marked: true, want: "removed"},
-		"rebooted":               {pages: 512, marked: true, edit: func(_ *v1alpha1.NodeProfile, n *nodeprofile.Node) { n.BootID = "next" }, want: "removed"},
-		"a silent kubelet":       {pages: 512, marked: true, edit: func(p *v1alpha1.NodeProfile, n *nodeprofile.Node) { p.Spec.ReservedCPUs, n.Report.Kubelet = "0", nil }},
+		"rebooted": {pages: 512, marked: true, edit: func(_ *v1alpha1.NodeProfile, n *nodeprofile.Node) {
+			n.BootID = "next"
+		}, want: "removed"},
+		"a silent kubelet": {pages: 512, marked: true, edit: func(p *v1alpha1.NodeProfile, n *nodeprofile.Node) {
+			p.Spec.ReservedCPUs, n.Report.Kubelet = "0", nil
+		}},
 		"other CPUs, unseen": {pages: 512, marked: true, edit: func(p *v1alpha1.NodeProfile, n *nodeprofile.Node) {
 			p.Spec.ReservedCPUs, p.Generation, n.Report.Kubelet = "0", 2, nil
 		}, want: "removed"},
-		"a typo":  {pages: 512, marked: true, edit: func(p *v1alpha1.NodeProfile, _ *nodeprofile.Node) { p.Spec.ReservedCPUs = "0-" }},
-		"deleted": {pages: 512, marked: true, edit: func(p *v1alpha1.NodeProfile, _ *nodeprofile.Node) { p.DeletionTimestamp = &metav1.Time{} }, want: "removed"},
+		"a typo": {pages: 512, marked: true, edit: func(p *v1alpha1.NodeProfile, _ *nodeprofile.Node) { p.Spec.ReservedCPUs = "0-" }},
+		"deleted": {pages: 512, marked: true, edit: func(p *v1alpha1.NodeProfile, _ *nodeprofile.Node) {
+			p.DeletionTimestamp = &metav1.Time{}
+		}, want: "removed"},
 		"no longer selected": {pages: 512, marked: true, want: "removed", edit: func(p *v1alpha1.NodeProfile, _ *nodeprofile.Node) {
 			p.Spec.NodeSelector.MatchLabels = map[string]string{"a": "b"}
 		}},
@@ -116,15 +123,27 @@ func TestWhichNodeIsChangedNext(t *testing.T) {
 		"refused before any change":  {first: failed(finding.NodeUnreachable, false), want: "w2"},
 		"broken by the change":       {first: failed(finding.NodeUnhealthy, true)},
 		"broken, a while ago":        {first: failed(finding.NodeUnhealthy, true), after: firstRetry, want: "w1"},
-		"broken, and edited since":   {first: failed(finding.NodeUnhealthy, true), edit: func(p *v1alpha1.NodeProfile, _ []nodeprofile.Node) { p.Generation++ }, want: "w1"},
-		"broken, and its agent too":  {first: failed(finding.NodeUnhealthy, true), edit: func(_ *v1alpha1.NodeProfile, n []nodeprofile.Node) { n[0].Report = nil }},
-		"broken, and deselected": {first: failed(finding.NodeUnhealthy, true), want: "w2", edit: func(p *v1alpha1.NodeProfile, n []nodeprofile.Node) {
-			n[1].Labels["a"], p.Spec.NodeSelector.MatchLabels = "b", n[1].Labels
+		"broken, and edited since": {first: failed(finding.NodeUnhealthy, true), edit: func(p *v1alpha1.NodeProfile, _ []nodeprofile.Node) {
+			p.Generation++
+		}, want: "w1"},
+		"broken, and its agent too": {first: failed(finding.NodeUnhealthy, true), edit: func(_ *v1alpha1.NodeProfile, n []nodeprofile.Node) {
+			n[0].Report = nil
 		}},
-		"fragmented":                 {first: failed(finding.HugePagesShort, true), want: "w2"},
-		"fragmented, and drained":    {first: failed(finding.HugePagesShort, true), edit: func(_ *v1alpha1.NodeProfile, n []nodeprofile.Node) { n[0].Cordoned = true }},
-		"left by another process":    {after: firstRetry, edit: func(p *v1alpha1.NodeProfile, _ []nodeprofile.Node) { p.Status.Unfinished = []string{"w3"} }, want: "w3"},
-		"Preprovisioned meanwhile":   {first: failed(finding.NodeUnhealthy, true), after: firstRetry, edit: func(p *v1alpha1.NodeProfile, _ []nodeprofile.Node) { p.Spec.Mode = "" }},
+		"broken, and deselected": {first: failed(finding.NodeUnhealthy, true), want: "w2",
+			edit: func(p *v1alpha1.NodeProfile, n []nodeprofile.Node) {
+				n[1].Labels["a"], p.Spec.NodeSelector.MatchLabels = "b", n[1].Labels
+			}},
+		"fragmented": {first: failed(finding.HugePagesShort, true), want: "w2"},
+		"fragmented, and drained": {first: failed(finding.HugePagesShort, true), edit: func(_ *v1alpha1.NodeProfile, n []nodeprofile.Node) {
+			n[0].Cordoned = true
+		}},
+		"left by another process": {after: firstRetry, edit: func(p *v1alpha1.NodeProfile, _ []nodeprofile.Node) {
+			p.Status.Unfinished = []string{"w3"}
+		}, want: "w3"},
+		"Preprovisioned meanwhile": {
+			first: failed(finding.NodeUnhealthy, true), after: firstRetry,
+			edit: func(p *v1alpha1.NodeProfile, _ []nodeprofile.Node) { p.Spec.Mode = "" },
+		},
 		"somebody else has the lock": {first: failed(finding.Locked, false)},
 		"somebody else had the lock": {first: failed(finding.Locked, false), after: rest, want: "w1"},
 		"refused, a while ago":       {first: failed(finding.NodeUnreachable, false), after: lastRetry, want: "w2"},
@@ -198,7 +217,8 @@ func TestADeletedProfileNamesWhatItLeavesHalfChanged(t *testing.T) {
 	if left := changes.abandonedBy(&resources[0]); !slices.Equal(left, []string{"w2"}) {
 		t.Errorf("while w1 is being changed, it leaves %v", left)
 	}
-	const want = `kubectl uncordon w2 && kubectl --namespace kube-system patch configmap talward-journal --type merge --patch '{"data":{"w2":null}}'`
+	const want = `kubectl uncordon w2 && ` +
+		`kubectl --namespace kube-system patch configmap talward-journal --type merge --patch '{"data":{"w2":null}}'`
 	if fix := leftUnfinished("w2").Fix; !strings.HasSuffix(fix, want) {
 		t.Errorf("the fix is %s", fix)
 	}

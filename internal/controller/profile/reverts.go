@@ -37,9 +37,11 @@ func (r reverts) note(j job, now time.Time) {
 func (r reverts) refusal(j job, now time.Time) finding.List {
 	c := r[j.key()]
 	// The agent gets its time to report the last change.
-	if since := now.Sub(c.last); j.resumes || c.generation != j.resource.Generation || c.count < mostChanges || since < firstRetry || since >= truce {
+	since := now.Sub(c.last)
+	if j.resumes || c.generation != j.resource.Generation || c.count < mostChanges || since < firstRetry || since >= truce {
 		return nil
 	}
-	return finding.List{finding.ProfileReverted.Errorf("the node has lost the profile's settings %d times, so it is left alone for a day, or until the profile changes", c.count).
+	return finding.List{finding.ProfileReverted.Errorf(
+		"the node has lost the profile's settings %d times, so it is left alone for a day, or until the profile changes", c.count).
 		Fixf("add the patch wherever the node's config comes from; with mode: Preprovisioned the status has it")}
 }

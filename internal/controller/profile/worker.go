@@ -89,10 +89,8 @@ func (w *worker) apply(ctx context.Context, j job, progress func(string)) (resul
 		}
 	}()
 	run, ctx, err := s.Begin(ctx, session.Change{Timeout: w.Timeout, Progress: session.To(func(e event.Event) {
-		if e.Kind == event.Waiting {
-			progress(scrub("waiting for " + e.Text))
-		} else if e.Kind == event.Started && e.Text != "" {
-			progress(scrub(e.Text))
+		if text := progressText(e); text != "" {
+			progress(scrub(text))
 		}
 	})})
 	if err != nil {
@@ -140,6 +138,17 @@ func (w *worker) apply(ctx context.Context, j job, progress func(string)) (resul
 	}
 	// The executor closes the entry of a node that it has not touched.
 	return result, outcome{unfinished: s.ReadJournal(ctx) != nil || s.Journal[name].Open()}
+}
+
+// progressText is what the status says of an event, or "" if it says nothing.
+func progressText(e event.Event) string {
+	if e.Kind == event.Waiting {
+		return "waiting for " + e.Text
+	}
+	if e.Kind == event.Started {
+		return e.Text
+	}
+	return ""
 }
 
 // kubeletCPUs goes by the agent, so the controller needs no right to reach kubelets.

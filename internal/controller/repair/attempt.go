@@ -46,7 +46,8 @@ func (a *attempt) run(ctx context.Context) (time.Duration, error) {
 	if !a.Enabled {
 		findings := finding.List{a.disabled()}
 		if a.begun {
-			findings.Add(finding.OperationOpen.Warnf("the repair had begun, and the node may be cordoned or half wiped").Fixf("talward status says whether talward repair has to finish it"))
+			findings.Add(finding.OperationOpen.Warnf("the repair had begun, and the node may be cordoned or half wiped").
+				Fixf("talward status says whether talward repair has to finish it"))
 		}
 		a.status.stop(v1alpha1.RepairRefused, findings)
 		a.settled = true
@@ -155,7 +156,8 @@ func (a *attempt) carryOut(ctx context.Context, s *session.Session, run *session
 	case !ours && (a.deleted || a.stopped):
 		return 0, a.settle(ctx, !a.intact)
 	case entry.Open() && (entry.Operation == journal.Remove || entry.Operation == journal.Replace):
-		return 0, finding.Refuse(finding.OperationOpen.Errorf("the node is in the middle of a %s", entry.Operation).On(name).Fixf("%s", entry.Command()))
+		return 0, finding.Refuse(finding.OperationOpen.Errorf("the node is in the middle of a %s", entry.Operation).
+			On(name).Fixf("%s", entry.Command()))
 	}
 
 	planner := plan.Repair
@@ -180,7 +182,9 @@ func (a *attempt) carryOut(ctx context.Context, s *session.Session, run *session
 	case p.Blocked():
 		return 0, finding.Refuse(p.Findings...)
 	case !a.bound.permits(n):
-		return 0, finding.Refuse(finding.AlreadyRepaired.Errorf("the plan would wipe another partition than the one that this NodeRepair is bound to").On(name).
+		return 0, finding.Refuse(finding.AlreadyRepaired.Errorf(
+			"the plan would wipe another partition than the one that this NodeRepair is bound to").
+			On(name).
 			Fixf("create a NodeRepair of another name"))
 	case wipes(n) && a.stopped && entry.ResetSent:
 		// A reset that fails would otherwise reboot the node for ever.

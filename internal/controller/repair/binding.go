@@ -19,7 +19,8 @@ const ephemeral = "EPHEMERAL"
 type binding v1alpha1.RepairMachine
 
 func replaced(node, format string, args ...any) error {
-	return finding.Refuse(finding.WrongMachine.Errorf(format, args...).On(node).Fixf("if that machine needs a repair too, create a NodeRepair of another name"))
+	return finding.Refuse(finding.WrongMachine.Errorf(format, args...).On(node).
+		Fixf("if that machine needs a repair too, create a NodeRepair of another name"))
 }
 
 // toNode binds to a Node until the machine has answered. From then on the Node may be
@@ -29,11 +30,13 @@ func (b *binding) toNode(repair *v1alpha1.NodeRepair, node *corev1.Node) error {
 	switch {
 	case b.Partition != "":
 	case node == nil:
-		return finding.Refuse(finding.InvalidValue.Errorf("the cluster has no Node %s", name).Fixf("create a NodeRepair for one that kubectl get nodes lists"))
+		return finding.Refuse(finding.InvalidValue.Errorf("the cluster has no Node %s", name).
+			Fixf("create a NodeRepair for one that kubectl get nodes lists"))
 	case node.CreationTimestamp.After(repair.CreationTimestamp.Time) || b.NodeUID != "" && b.NodeUID != string(node.UID):
 		return replaced(name, "the Node was registered after this NodeRepair was created, so it may be another machine")
 	case b.SystemUUID != "" && b.SystemUUID != node.Status.NodeInfo.SystemUUID:
-		return replaced(name, "this NodeRepair is for the machine with uuid %s, and the Node now has %s", b.SystemUUID, node.Status.NodeInfo.SystemUUID)
+		return replaced(name, "this NodeRepair is for the machine with uuid %s, and the Node now has %s",
+			b.SystemUUID, node.Status.NodeInfo.SystemUUID)
 	default:
 		b.NodeUID, b.SystemUUID = string(node.UID), node.Status.NodeInfo.SystemUUID
 	}
@@ -50,7 +53,8 @@ func (b *binding) toMachine(m facts.Machine, entry journal.Entry, again bool) er
 			return replaced(m.Name, "this NodeRepair is for the machine with %s, and %s now has %s", was, m.Address, m.Identity)
 		}
 		return nil
-	case !again && entry.Open() && entry.Operation == journal.Repair && entry.Binds(m) && (entry.Touched || gate.SamePartition(entry.Wipe[ephemeral], now)):
+	case !again && entry.Open() && entry.Operation == journal.Repair && entry.Binds(m) &&
+		(entry.Touched || gate.SamePartition(entry.Wipe[ephemeral], now)):
 		b.UUID, b.MACs, b.Partition = entry.UUID, entry.MACs, entry.Wipe[ephemeral]
 	case now != "":
 		b.UUID, b.MACs, b.Partition = m.Identity.UUID, m.Identity.MACs, now

@@ -24,7 +24,10 @@ func codeOf(findings finding.List) finding.Code {
 
 func TestARepairKeepsToItsNode(t *testing.T) {
 	node := func(uid types.UID, box string, age time.Duration) *corev1.Node {
-		return &corev1.Node{ObjectMeta: metav1.ObjectMeta{UID: uid, CreationTimestamp: ago(age)}, Status: corev1.NodeStatus{NodeInfo: corev1.NodeSystemInfo{SystemUUID: box}}}
+		return &corev1.Node{
+			ObjectMeta: metav1.ObjectMeta{UID: uid, CreationTimestamp: ago(age)},
+			Status:     corev1.NodeStatus{NodeInfo: corev1.NodeSystemInfo{SystemUUID: box}},
+		}
 	}
 	seen := binding{NodeUID: "a", SystemUUID: "box"}
 	for name, test := range map[string]struct {
@@ -75,7 +78,9 @@ func TestARepairKeepsToItsPartition(t *testing.T) {
 		"the command line is wiping":       {m: away, entry: open("old"), partition: "old"},
 		"again":                            {m: machine("box", "new"), entry: open("old"), again: true, partition: "new"},
 		"an entry of another machine":      {m: machine("other", "new"), entry: open("old"), partition: "new"},
-		"replaced":                         {bound: bound, m: machine("other", "new"), partition: "old", wiped: true, refusal: finding.WrongMachine},
+		"replaced": {
+			bound: bound, m: machine("other", "new"), partition: "old", wiped: true, refusal: finding.WrongMachine,
+		},
 	} {
 		b := test.bound
 		err := b.toMachine(test.m, test.entry, test.again)
@@ -116,7 +121,9 @@ func TestTheControllerKeepsItsAPIServer(t *testing.T) {
 
 func TestAMachineThatHasJustBootedIsLeftAlone(t *testing.T) {
 	// A kubelet that keeps crashing is always young.
-	m := facts.Machine{Programs: map[string]facts.Program{"apid": {Since: ago(time.Hour).Time}, "kubelet": {Since: noon}, "kube-scheduler": {}}}
+	m := facts.Machine{Programs: map[string]facts.Program{
+		"apid": {Since: ago(time.Hour).Time}, "kubelet": {Since: noon}, "kube-scheduler": {},
+	}}
 	for least, want := range map[time.Duration]finding.Code{time.Hour: "", 2 * time.Hour: finding.RecentlyBooted} {
 		if got := codeOf(upFor(m, least, noon)); got != want {
 			t.Errorf("with minUptime %s: %q", least, got)
@@ -126,7 +133,9 @@ func TestAMachineThatHasJustBootedIsLeftAlone(t *testing.T) {
 
 func TestTermsAreCheckedAsOnTheCommandLine(t *testing.T) {
 	gate := func(expression string) v1alpha1.RepairTerms {
-		return v1alpha1.RepairTerms{Gates: v1alpha1.RepairGates{Conditions: []v1alpha1.RepairGateCondition{{APIVersion: "v1", Kind: "Pod", Expression: expression}}}}
+		return v1alpha1.RepairTerms{Gates: v1alpha1.RepairGates{Conditions: []v1alpha1.RepairGateCondition{
+			{APIVersion: "v1", Kind: "Pod", Expression: expression},
+		}}}
 	}
 	for name, test := range map[string]struct {
 		given v1alpha1.RepairTerms

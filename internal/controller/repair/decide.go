@@ -96,7 +96,8 @@ func decide(f situation) decision {
 	case spec.Suspend:
 		d.say(v1alpha1.PolicySuspended, "spec.suspend is set")
 	case d.unhealthy > limit:
-		d.say(v1alpha1.PolicyPaused, "%d of %d nodes are ill or not Ready, and maxUnhealthy allows %d: a wipe is no cure for what so many have", d.unhealthy, d.selected, limit)
+		d.say(v1alpha1.PolicyPaused, "%d of %d nodes are ill or not Ready, and maxUnhealthy allows %d: a wipe is no cure for what so many have",
+			d.unhealthy, d.selected, limit)
 	}
 	if other := d.tidy(f); d.state == "" {
 		d.choose(f, other)
@@ -162,7 +163,8 @@ func (d *decision) examine(f situation, node *corev1.Node) {
 		p.due, p.why = time.Time{}, "somebody has cordoned it, and may be working on it"
 	// This goes by when the illness began, so that waiting does not turn it into a slow loop.
 	case p.since.Before(repaired.Add(window)):
-		p.due, p.why = time.Time{}, fmt.Sprintf("its repair at %s did not hold for %s, so a wipe is not the cure; see talward doctor %s", stamp(repaired), window, node.Name)
+		p.due, p.why = time.Time{}, fmt.Sprintf("its repair at %s did not hold for %s, so a wipe is not the cure; see talward doctor %s",
+			stamp(repaired), window, node.Name)
 	}
 }
 
@@ -259,7 +261,8 @@ func (d *decision) choose(f situation, active *v1alpha1.NodeRepair) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(f.journal)) {
 		if entry := f.journal[name]; entry.Open() && (entry.Disrupts || entry.Operation == journal.Restore) {
-			d.say(v1alpha1.PolicyWaiting, "the journal has an unfinished %s of %s, and one node goes at a time; talward status shows it", entry.Operation, name)
+			d.say(v1alpha1.PolicyWaiting, "the journal has an unfinished %s of %s, and one node goes at a time; talward status shows it",
+				entry.Operation, name)
 			return
 		}
 	}

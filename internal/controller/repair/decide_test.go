@@ -33,13 +33,19 @@ func newWard() *ward {
 				{Type: v1alpha1.IllnessNotReady, For: metav1.Duration{Duration: 20 * time.Minute}},
 				{Type: v1alpha1.IllnessDiskPressure, For: metav1.Duration{Duration: 5 * time.Minute}},
 			},
-			MaxUnhealthy: new(intstr.FromInt32(2)), CoolDown: &metav1.Duration{Duration: 10 * time.Minute}, RelapseWindow: &metav1.Duration{Duration: 24 * time.Hour},
+			MaxUnhealthy: new(intstr.FromInt32(2)),
+			CoolDown:     &metav1.Duration{Duration: 10 * time.Minute}, RelapseWindow: &metav1.Duration{Duration: 24 * time.Hour},
 		},
 	}}}
 	for i := range 10 {
-		node := corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("w", i), Labels: map[string]string{"pool": "workers"}, CreationTimestamp: ago(1000 * time.Hour)}}
+		node := corev1.Node{ObjectMeta: metav1.ObjectMeta{
+			Name: fmt.Sprint("w", i), Labels: map[string]string{"pool": "workers"}, CreationTimestamp: ago(1000 * time.Hour),
+		}}
 		node.Status.NodeInfo.SystemUUID = "box"
-		node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}, {Type: corev1.NodeDiskPressure, Status: corev1.ConditionFalse}}
+		node.Status.Conditions = []corev1.NodeCondition{
+			{Type: corev1.NodeReady, Status: corev1.ConditionTrue},
+			{Type: corev1.NodeDiskPressure, Status: corev1.ConditionFalse},
+		}
 		w.nodes = append(w.nodes, node)
 	}
 	return w
@@ -92,14 +98,23 @@ func TestWhatAPolicyDecides(t *testing.T) {
 	}{
 		{name: "all is well", arrange: func(*ward) {}, state: v1alpha1.PolicyHealthy},
 		{name: "a full disk", arrange: func(w *ward) { w.full(1, 5*minute) }, state: repairing, repair: "w1"},
-		{name: "not for long enough", arrange: func(w *ward) { w.full(1, 4*minute) }, state: waiting, says: "until 2030-01-02T12:01:00Z", again: minute},
+		{
+			name: "not for long enough", arrange: func(w *ward) { w.full(1, 4*minute) },
+			state: waiting, says: "until 2030-01-02T12:01:00Z", again: minute,
+		},
 		{name: "each condition has its time", arrange: func(w *ward) { w.silent(1, 15*minute) }, state: waiting, again: 5 * minute},
 		{name: "any condition is enough", arrange: func(w *ward) { w.silent(1, 15*minute); w.full(1, hour) }, state: repairing, repair: "w1"},
-		{name: "a new Node's clock is behind", arrange: func(w *ward) { w.full(1, hour).CreationTimestamp = ago(minute) }, state: waiting, again: 4 * minute},
+		{
+			name: "a new Node's clock is behind", arrange: func(w *ward) { w.full(1, hour).CreationTimestamp = ago(minute) },
+			state: waiting, again: 4 * minute,
+		},
 		{name: "not selected", arrange: func(w *ward) { w.full(1, hour).Labels = nil }, state: v1alpha1.PolicyHealthy},
 		{name: "the longest ill goes first", arrange: func(w *ward) { w.full(1, hour); w.silent(2, 2*hour) }, state: repairing, repair: "w2"},
 
-		{name: "too many, however briefly", arrange: func(w *ward) { w.full(1, hour); w.full(2, 0); w.silent(3, 0) }, state: paused, says: "3 of 10"},
+		{
+			name: "too many, however briefly", arrange: func(w *ward) { w.full(1, hour); w.full(2, 0); w.silent(3, 0) },
+			state: paused, says: "3 of 10",
+		},
 		{name: "not Ready counts without being listed", state: paused, arrange: func(w *ward) {
 			w.policy.Spec.Conditions = w.policy.Spec.Conditions[1:]
 			w.full(1, hour)
@@ -111,14 +126,29 @@ func TestWhatAPolicyDecides(t *testing.T) {
 			w.full(1, hour)
 			w.full(2, hour)
 		}},
-		{name: "but not to nothing", arrange: func(w *ward) { w.policy.Spec.MaxUnhealthy = new(intstr.FromString("1%")); w.full(1, hour) }, state: repairing, repair: "w1"},
+		{
+			name: "but not to nothing", arrange: func(w *ward) { w.policy.Spec.MaxUnhealthy = new(intstr.FromString("1%")); w.full(1, hour) },
+			state: repairing, repair: "w1",
+		},
 		{name: "suspended", arrange: func(w *ward) { w.policy.Spec.Suspend = true; w.full(1, hour) }, state: v1alpha1.PolicySuspended},
-		{name: "an unknown code", arrange: func(w *ward) { w.policy.Spec.Accept = []string{"local-date"}; w.full(1, hour) }, state: v1alpha1.PolicyInvalid, says: "local-data"},
-		{name: "no credentials, before anything is ill", arrange: func(w *ward) { w.noAccess.Add(finding.TalosAccess.Errorf("no Secret")) }, state: v1alpha1.PolicyInvalid, says: "no Secret"},
+		{
+			name: "an unknown code", arrange: func(w *ward) { w.policy.Spec.Accept = []string{"local-date"}; w.full(1, hour) },
+			state: v1alpha1.PolicyInvalid, says: "local-data",
+		},
+		{
+			name: "no credentials, before anything is ill", arrange: func(w *ward) { w.noAccess.Add(finding.TalosAccess.Errorf("no Secret")) },
+			state: v1alpha1.PolicyInvalid, says: "no Secret",
+		},
 		{name: "a bad selector", arrange: func(w *ward) { w.policy.Spec.NodeSelector.MatchLabels["a b"] = "c" }, state: v1alpha1.PolicyInvalid},
 
-		{name: "one at a time", arrange: func(w *ward) { w.full(1, hour); w.full(2, hour); w.made(2, v1alpha1.RepairRunning, 0) }, state: repairing, says: "w2-old"},
-		{name: "also beside one made by hand", arrange: func(w *ward) { w.full(1, hour); w.made(2, "", 0).OwnerReferences = nil }, state: waiting, says: "w2-old"},
+		{
+			name: "one at a time", arrange: func(w *ward) { w.full(1, hour); w.full(2, hour); w.made(2, v1alpha1.RepairRunning, 0) },
+			state: repairing, says: "w2-old",
+		},
+		{
+			name: "also beside one made by hand", arrange: func(w *ward) { w.full(1, hour); w.made(2, "", 0).OwnerReferences = nil },
+			state: waiting, says: "w2-old",
+		},
 		{name: "and beside the command line", state: waiting, says: "reboot of w2", arrange: func(w *ward) {
 			w.full(1, hour)
 			w.journal = map[string]journal.Entry{"w2": {Operation: journal.Reboot, Disrupts: true}}
@@ -127,17 +157,27 @@ func TestWhatAPolicyDecides(t *testing.T) {
 			w.full(1, hour)
 			w.made(2, v1alpha1.RepairFailed, hour).Finalizers = []string{finalizer}
 		}, state: blocked},
-		{name: "the cool-down outlives the NodeRepair", arrange: func(w *ward) { w.full(1, hour); w.repaired(2, 3*minute) }, state: waiting, says: "cool-down", again: 7 * minute},
+		{
+			name: "the cool-down outlives the NodeRepair", arrange: func(w *ward) { w.full(1, hour); w.repaired(2, 3*minute) },
+			state: waiting, says: "cool-down", again: 7 * minute,
+		},
 		{name: "and ends", arrange: func(w *ward) { w.full(1, hour); w.repaired(2, 10*minute) }, state: repairing, repair: "w1"},
 		{name: "a drain that was given up counts for it", state: waiting, again: 9 * minute, arrange: func(w *ward) {
 			w.full(1, hour)
 			w.made(2, v1alpha1.RepairRefused, minute).Status.StartedAt = new(ago(hour))
 		}},
 
-		{name: "a repair that did not cure", arrange: func(w *ward) { w.full(1, 2*hour); w.repaired(1, hour) }, state: blocked, says: "talward doctor w1"},
+		{
+			name: "a repair that did not cure", arrange: func(w *ward) { w.full(1, 2*hour); w.repaired(1, hour) },
+			state: blocked, says: "talward doctor w1",
+		},
 		{name: "is not repeated by waiting", arrange: func(w *ward) { w.full(1, 99*hour); w.repaired(1, 100*hour) }, state: blocked},
 		{name: "a repair that held", arrange: func(w *ward) { w.full(1, hour); w.repaired(1, 26*hour) }, state: repairing, repair: "w1"},
-		{name: "another machine of the name", arrange: func(w *ward) { w.full(1, hour).Status.NodeInfo.SystemUUID = "new"; w.repaired(1, 2*hour) }, state: repairing, repair: "w1"},
+		{
+			name:    "another machine of the name",
+			arrange: func(w *ward) { w.full(1, hour).Status.NodeInfo.SystemUUID = "new"; w.repaired(1, 2*hour) },
+			state:   repairing, repair: "w1",
+		},
 		{name: "somebody's cordon", arrange: func(w *ward) { w.full(1, hour).Spec.Unschedulable = true }, state: blocked, says: "cordoned"},
 		{name: "somebody's cordon after talward's", state: blocked, says: "cordoned", arrange: func(w *ward) {
 			node := w.full(1, hour)
@@ -149,9 +189,19 @@ func TestWhatAPolicyDecides(t *testing.T) {
 			node.Spec.Unschedulable, node.Annotations = true, map[string]string{kube.CordonAnnotation: "true"}
 		}},
 
-		{name: "a refusal is not repeated at once", arrange: func(w *ward) { w.full(1, hour); w.made(1, v1alpha1.RepairRefused, minute) }, state: blocked, says: "w1-old", again: 9 * minute},
-		{name: "nor does it hold the others", arrange: func(w *ward) { w.full(1, 9*hour); w.made(1, v1alpha1.RepairRefused, hour); w.full(2, hour) }, state: repairing, repair: "w2"},
-		{name: "it is tried again", arrange: func(w *ward) { w.full(1, hour); w.made(1, v1alpha1.RepairRefused, 10*minute) }, state: repairing, repair: "w1", drop: "w1-old"},
+		{
+			name: "a refusal is not repeated at once", arrange: func(w *ward) { w.full(1, hour); w.made(1, v1alpha1.RepairRefused, minute) },
+			state: blocked, says: "w1-old", again: 9 * minute,
+		},
+		{
+			name:    "nor does it hold the others",
+			arrange: func(w *ward) { w.full(1, 9*hour); w.made(1, v1alpha1.RepairRefused, hour); w.full(2, hour) },
+			state:   repairing, repair: "w2",
+		},
+		{
+			name: "it is tried again", arrange: func(w *ward) { w.full(1, hour); w.made(1, v1alpha1.RepairRefused, 10*minute) },
+			state: repairing, repair: "w1", drop: "w1-old",
+		},
 		{name: "ever less often", state: blocked, again: 30 * minute, arrange: func(w *ward) {
 			w.full(1, hour)
 			w.made(1, v1alpha1.RepairRefused, 10*minute).Annotations[attemptAnnotation] = "3"
@@ -162,11 +212,28 @@ func TestWhatAPolicyDecides(t *testing.T) {
 			w.policy.Spec.Accept = []string{"local-data"}
 		}},
 
-		{name: "a node recovers while its repair waits", arrange: func(w *ward) { w.made(1, v1alpha1.RepairPending, 0) }, state: v1alpha1.PolicyHealthy, drop: "w1-old"},
-		{name: "a pause takes back what waits", arrange: func(w *ward) { w.full(1, hour); w.made(1, v1alpha1.RepairPending, 0); w.silent(2, 0); w.silent(3, 0) }, state: paused, drop: "w1-old"},
-		{name: "suspending takes back a drain", arrange: func(w *ward) { w.policy.Spec.Suspend = true; w.draining(v1alpha1.IllnessDiskPressure, false) }, state: v1alpha1.PolicySuspended, drop: "w1-old"},
-		{name: "but not a wipe", arrange: func(w *ward) { w.policy.Spec.Suspend = true; w.draining(v1alpha1.IllnessDiskPressure, true) }, state: v1alpha1.PolicySuspended},
-		{name: "Ready again while it drains", arrange: func(w *ward) { w.draining(v1alpha1.IllnessNotReady, false) }, state: repairing, drop: "w1-old"},
+		{
+			name: "a node recovers while its repair waits", arrange: func(w *ward) { w.made(1, v1alpha1.RepairPending, 0) },
+			state: v1alpha1.PolicyHealthy, drop: "w1-old",
+		},
+		{
+			name:    "a pause takes back what waits",
+			arrange: func(w *ward) { w.full(1, hour); w.made(1, v1alpha1.RepairPending, 0); w.silent(2, 0); w.silent(3, 0) },
+			state:   paused, drop: "w1-old",
+		},
+		{
+			name:    "suspending takes back a drain",
+			arrange: func(w *ward) { w.policy.Spec.Suspend = true; w.draining(v1alpha1.IllnessDiskPressure, false) },
+			state:   v1alpha1.PolicySuspended, drop: "w1-old",
+		},
+		{
+			name: "but not a wipe", arrange: func(w *ward) { w.policy.Spec.Suspend = true; w.draining(v1alpha1.IllnessDiskPressure, true) },
+			state: v1alpha1.PolicySuspended,
+		},
+		{
+			name: "Ready again while it drains", arrange: func(w *ward) { w.draining(v1alpha1.IllnessNotReady, false) },
+			state: repairing, drop: "w1-old",
+		},
 		{name: "still not Ready", arrange: func(w *ward) { w.silent(1, hour); w.draining(v1alpha1.IllnessNotReady, false) }, state: repairing},
 		{name: "Ready again by the wipe", arrange: func(w *ward) { w.draining(v1alpha1.IllnessNotReady, true) }, state: repairing},
 		{name: "and about to say so", arrange: func(w *ward) { w.draining(v1alpha1.IllnessNotReady, true); w.journal = nil }, state: repairing},

@@ -33,7 +33,8 @@ func keepsAPI(seen *facts.Cluster, name string, endpoints ...string) finding.Lis
 		return nil
 	}
 	refuse := func(why string) finding.List {
-		return finding.List{finding.ControllerStranded.Errorf("%s, and the controller cannot finish a repair without Kubernetes", why).Fixf("talward repair %s", name)}
+		return finding.List{finding.ControllerStranded.Errorf("%s, and the controller cannot finish a repair without Kubernetes", why).
+			Fixf("talward repair %s", name)}
 	}
 	serves := func(other facts.Machine) bool {
 		// A network policy may keep the controller from every API server's own port.
@@ -62,5 +63,7 @@ func upFor(m facts.Machine, least time.Duration, now time.Time) finding.List {
 	if up >= least {
 		return nil
 	}
-	return finding.List{finding.RecentlyBooted.Errorf("the machine booted %s ago, and has %s to recover by itself", up.Round(time.Second), least).Fixf("try again after that")}
+	return finding.List{finding.RecentlyBooted.Errorf("the machine booted %s ago, and has %s to recover by itself",
+		up.Round(time.Second), least).
+		Fixf("try again after that")}
 }

@@ -82,13 +82,17 @@ func (r *policies) Reconcile(ctx context.Context, request reconcile.Request) (re
 	}
 	f, err := r.gather(ctx, policy)
 	if err != nil {
-		unread := decision{state: v1alpha1.PolicyInvalid, message: "the earlier repairs cannot be read: " + err.Error(), findings: finding.From(err, finding.Failed)}
+		unread := decision{
+			state: v1alpha1.PolicyInvalid, message: "the earlier repairs cannot be read: " + err.Error(),
+			findings: finding.From(err, finding.Failed),
+		}
 		return reconcile.Result{RequeueAfter: pollEvery}, r.show(ctx, policy, unread)
 	}
 	d := decide(f)
 	for _, repair := range d.drop {
 		// One that has begun since it was read is judged again.
-		if err := r.client.Delete(ctx, repair, client.Preconditions{UID: &repair.UID, ResourceVersion: &repair.ResourceVersion}); client.IgnoreNotFound(err) != nil {
+		unchanged := client.Preconditions{UID: &repair.UID, ResourceVersion: &repair.ResourceVersion}
+		if err := r.client.Delete(ctx, repair, unchanged); client.IgnoreNotFound(err) != nil {
 			return reconcile.Result{}, err
 		}
 	}
@@ -153,11 +157,15 @@ func (r *policies) show(ctx context.Context, policy *v1alpha1.NodeRepairPolicy, 
 		SelectedNodes: int32(d.selected), IllNodes: int32(d.unhealthy), Conditions: policy.Status.Conditions,
 	}
 	for _, p := range d.ill[:min(len(d.ill), report.MaxNodes)] {
-		status.Nodes = append(status.Nodes, v1alpha1.IllNode{Name: p.node.Name, Condition: p.trigger.Type, Since: metav1.NewTime(p.since), Message: report.Text(p.why)})
+		status.Nodes = append(status.Nodes, v1alpha1.IllNode{
+			Name: p.node.Name, Condition: p.trigger.Type, Since: metav1.NewTime(p.since), Message: report.Text(p.why),
+		})
 	}
 	stands := d.state == v1alpha1.PolicyInvalid || d.state == v1alpha1.PolicyPaused
-	healthy := d.unhealthy == 0 && d.state != v1alpha1.PolicyInvalid && d.state != v1alpha1.PolicyRepairing && d.state != v1alpha1.PolicyBlocked
-	setCondition(&status.Conditions, policy, v1alpha1.PolicyActive, !stands && d.state != v1alpha1.PolicySuspended, string(d.state), status.Message)
+	healthy := d.unhealthy == 0 &&
+		d.state != v1alpha1.PolicyInvalid && d.state != v1alpha1.PolicyRepairing && d.state != v1alpha1.PolicyBlocked
+	active := !stands && d.state != v1alpha1.PolicySuspended
+	setCondition(&status.Conditions, policy, v1alpha1.PolicyActive, active, string(d.state), status.Message)
 	setCondition(&status.Conditions, policy, v1alpha1.PolicyNodesHealthy, healthy, string(d.state), status.Message)
 	if equality.Semantic.DeepEqual(*old, status) {
 		return nil

@@ -53,7 +53,9 @@ func (c *cluster) records(ctx context.Context) (map[string]record, error) {
 func (c *cluster) readRecords(ctx context.Context) (map[string]record, *corev1.ConfigMap, error) {
 	stored, err := c.kube.CoreV1().ConfigMaps(c.Namespace).Get(ctx, recordsName, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		stored = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: recordsName, Labels: map[string]string{"app.kubernetes.io/managed-by": "talward"}}}
+		stored = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
+			Name: recordsName, Labels: map[string]string{"app.kubernetes.io/managed-by": "talward"},
+		}}
 	} else if err != nil {
 		return nil, nil, err
 	}

@@ -88,7 +88,8 @@ func Add(m manager.Manager, o Options) (err error) {
 }
 
 func (c *cluster) disabled() finding.Finding {
-	return finding.RepairDisabled.Errorf("the controller is installed without repair").Fixf("upgrade the chart with --set talos.enabled=true --set repair.enabled=true")
+	return finding.RepairDisabled.Errorf("the controller is installed without repair").
+		Fixf("upgrade the chart with --set talos.enabled=true --set repair.enabled=true")
 }
 
 func (c *cluster) journal(ctx context.Context) (map[string]journal.Entry, error) {

@@ -56,7 +56,9 @@ type tracker struct {
 
 // track starts the writer. Call close when done.
 func track(ctx context.Context, c *cluster, repair *v1alpha1.NodeRepair) *tracker {
-	t := &tracker{cluster: c, repair: repair, status: *repair.Status.DeepCopy(), written: *repair.Status.DeepCopy(), wake: make(chan struct{}, 1)}
+	t := &tracker{
+		cluster: c, repair: repair, status: *repair.Status.DeepCopy(), written: *repair.Status.DeepCopy(), wake: make(chan struct{}, 1),
+	}
 	ctx, t.cancel = context.WithCancel(ctx)
 	t.background.Go(func() {
 		for {
@@ -192,9 +194,11 @@ func (t *tracker) stop(phase v1alpha1.RepairPhase, findings finding.List) {
 // leftOpen adds to a stop that the repair is half done.
 func (t *tracker) leftOpen(hostname string) {
 	t.update(func() {
-		t.setFindings(append(t.found, finding.OperationOpen.Warnf("the repair is half done, and this NodeRepair stays until it is finished or the node is taken out").
+		t.setFindings(append(t.found, finding.OperationOpen.Warnf(
+			"the repair is half done, and this NodeRepair stays until it is finished or the node is taken out").
 			Fixf("the controller finishes it once the node is wiped and healthy; or by hand: talward repair %[1]s, or talward replace %[1]s\n"+
-				"If the machine is gone for good and there is no cluster file, take a control plane out of etcd with talosctl etcd remove-member, and give the repair up: %[2]s", hostname, live.ForgetCommand(hostname))))
+				"If the machine is gone for good and there is no cluster file, take a control plane out of etcd with talosctl etcd remove-member, "+
+				"and give the repair up: %[2]s", hostname, live.ForgetCommand(hostname))))
 	})
 }
 
@@ -253,7 +257,9 @@ func setCondition(conditions *[]metav1.Condition, of client.Object, kind string,
 	if holds {
 		status = metav1.ConditionTrue
 	}
-	meta.SetStatusCondition(conditions, metav1.Condition{Type: kind, Status: status, Reason: reason, Message: message, ObservedGeneration: of.GetGeneration()})
+	meta.SetStatusCondition(conditions, metav1.Condition{
+		Type: kind, Status: status, Reason: reason, Message: message, ObservedGeneration: of.GetGeneration(),
+	})
 }
 
 func (t *tracker) addStep(text string) {

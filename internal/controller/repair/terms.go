@@ -29,7 +29,8 @@ func parseTerms(given v1alpha1.RepairTerms) (t terms, findings finding.List) {
 				findings.Add(f.Fixf("correct spec.accept"))
 			}
 		case slices.Contains(onlyByHand, code):
-			findings.Add(finding.ControllerStranded.Errorf("%s cannot be accepted here, because the controller cannot finish a repair without Kubernetes", code).
+			findings.Add(finding.ControllerStranded.Errorf(
+				"%s cannot be accepted here, because the controller cannot finish a repair without Kubernetes", code).
 				Fixf("take it out of spec.accept, or run talward repair with --accept %s", code))
 		default:
 			t.accepted = append(t.accepted, finding.Grant{Code: code})

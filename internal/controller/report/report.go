@@ -106,7 +106,10 @@ func (e *Events) Record(ctx context.Context, about client.Object, kind, reason, 
 	}
 	sum := sha256.Sum256(fmt.Append(nil, about.GetUID(), reason, message))
 	event := &corev1.Event{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: fmt.Sprintf("%s.%x", strings.TrimRight(fmt.Sprintf("%.200s", about.GetName()), ".-"), sum[:8])},
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: namespace,
+			Name:      fmt.Sprintf("%s.%x", strings.TrimRight(fmt.Sprintf("%.200s", about.GetName()), ".-"), sum[:8]),
+		},
 		InvolvedObject: corev1.ObjectReference{
 			APIVersion: gvk.GroupVersion().String(), Kind: gvk.Kind, Namespace: about.GetNamespace(), Name: about.GetName(), UID: about.GetUID(),
 		},

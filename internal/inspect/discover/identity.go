@@ -163,10 +163,12 @@ func (o owners) identify(b *box) (mark, finding.List) {
 		}
 	}
 	if best.key == "" {
-		return best, finding.List{finding.IdentityUnusable.Warnf("the machine at %s %s, and has no serial or MAC of its own either", b.Address, problem).Listing(others).
+		return best, finding.List{finding.IdentityUnusable.Warnf("the machine at %s %s, and has no serial or MAC of its own either",
+			b.Address, problem).Listing(others).
 			Fixf("give it a UUID or a MAC of its own, in its firmware or hypervisor")}
 	}
-	return best, finding.List{finding.IdentityUnusable.Warnf("the machine at %s %s", b.Address, problem).Listing(others).Fixf("name it with machine: %s", best)}
+	return best, finding.List{finding.IdentityUnusable.Warnf("the machine at %s %s", b.Address, problem).
+		Listing(others).Fixf("name it with machine: %s", best)}
 }
 
 // String is the value of a node's machine key. Go's escapes are YAML's too.

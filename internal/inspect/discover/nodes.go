@@ -12,7 +12,8 @@ import (
 
 // has reports whether the box answered at an address, or holds it.
 func (b *box) has(address string) bool {
-	return slices.Contains(b.addresses, address) || slices.ContainsFunc(held(b.Machine), func(ip netip.Addr) bool { return ip.String() == address })
+	return slices.Contains(b.addresses, address) ||
+		slices.ContainsFunc(held(b.Machine), func(ip netip.Addr) bool { return ip.String() == address })
 }
 
 func (b *box) isWhereExpected(node *spec.Node) bool {
@@ -44,7 +45,8 @@ func recognise(nodes []*spec.Node, boxes []*box) (map[*box]*spec.Node, finding.L
 		known[b] = cmp.Or(known[b], node)
 		// What a host name stands for is not known here.
 		if _, isIP := parseAddress(cmp.Or(node.Install.Address.Value, node.Address)); isIP && !b.isWhereExpected(node) {
-			findings.Add(finding.NodeElsewhere.Warnf("its machine answers at %s, but the file looks for it at %s", b.Address, cmp.Or(node.Install.Address.Value, node.Address)).
+			findings.Add(finding.NodeElsewhere.Warnf("its machine answers at %s, but the file looks for it at %s",
+				b.Address, cmp.Or(node.Install.Address.Value, node.Address)).
 				On(node.Name).At(node.Source).Fixf("set the node's install.address to %s", b.Address))
 		}
 	}

@@ -186,7 +186,9 @@ func (b *box) links() []Link {
 	links := []Link{}
 	for _, l := range b.Network.Links {
 		// The kernel gives every link that is up an address in fe80::/64, which no node can go by.
-		addresses := slices.DeleteFunc(slices.Clone(l.Addresses), func(p netip.Prefix) bool { return p.Addr().Is6() && p.Addr().IsLinkLocalUnicast() })
+		addresses := slices.DeleteFunc(slices.Clone(l.Addresses), func(p netip.Prefix) bool {
+			return p.Addr().Is6() && p.Addr().IsLinkLocalUnicast()
+		})
 		if l.Name == loopback || !l.Physical && len(addresses) == 0 {
 			continue
 		}

@@ -245,7 +245,8 @@ func TestOnlyExpectedAnswersAreMissed(t *testing.T) {
 		reading("127.0.0.6", false, facts.Foreign, talos.Greeting{Answered: true, Hostname: "cp1", Authority: "theirs"}),
 	}
 	report := Summarise(readings, load(t, blockIndent+"n: {address: 127.0.0.5}"))
-	if got := report.Findings.Error(); got != "127.0.0.2 does not answer: ; 127.0.0.3 answers, but cannot be read: " || report.Findings.HasErrors() {
+	got := report.Findings.Error()
+	if got != "127.0.0.2 does not answer: ; 127.0.0.3 answers, but cannot be read: " || report.Findings.HasErrors() {
 		t.Errorf("the findings are %+v", []finding.Finding(report.Findings))
 	}
 	if got := fmt.Sprint(report.Configured); got != "[{cp1 [127.0.0.4 127.0.0.5] n} {cp1 [127.0.0.6] }]" {

@@ -89,7 +89,8 @@ func parseAddress(text string) (netip.Addr, bool) {
 func parseSpan(arg string) (first netip.Addr, contains func(netip.Addr) bool, _ error) {
 	if prefix, err := netip.ParsePrefix(arg); err == nil && !prefix.Addr().Is4In6() {
 		if prefix != prefix.Masked() {
-			return first, nil, finding.Usage.Errorf("%s could mean one address or its whole subnet", arg).Fixf("name %s or %s", prefix.Addr(), prefix.Masked())
+			return first, nil, finding.Usage.Errorf("%s could mean one address or its whole subnet", arg).
+				Fixf("name %s or %s", prefix.Addr(), prefix.Masked())
 		}
 		return prefix.Addr(), prefix.Contains, nil
 	}

@@ -37,8 +37,10 @@ func TestTargets(t *testing.T) {
 
 func TestBadTargetsAreRefused(t *testing.T) {
 	for want, cases := range map[string][]string{
-		"has no default":        {""},
-		"more than 4096":        {"127.0.0.0/19", "127.0.0.0/20 127.1.0.1", "127.0.0.0/20 a.example", "2001:db8::/64", "::/0", "127.0.0.1-127.255.0.1"},
+		"has no default": {""},
+		"more than 4096": {
+			"127.0.0.0/19", "127.0.0.0/20 127.1.0.1", "127.0.0.0/20 a.example", "2001:db8::/64", "::/0", "127.0.0.1-127.255.0.1",
+		},
 		"ends before it starts": {"127.0.1.40-10"},
 		"whole subnet":          {"127.0.1.10/24"},
 		"cannot be a machine's": {"0.0.0.0", "::", "224.0.0.1", "0.0.0.0/30"},

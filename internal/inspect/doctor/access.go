@@ -65,9 +65,11 @@ func (e *exam) access(p *patient) {
 		}
 	case !p.Settled():
 		p.explained = true
-		e.report(p, finding.NodeUnhealthy.Warnf("the machine is %s, so it was not examined", p.Stage).Fixf("once it is back: talward doctor %s", p.Name))
+		e.report(p, finding.NodeUnhealthy.Warnf("the machine is %s, so it was not examined", p.Stage).
+			Fixf("once it is back: talward doctor %s", p.Name))
 	case p.Squatter != "":
-		e.report(p, finding.WrongMachine.Errorf("the node answers at %s, and another machine (%s) has its address", p.Address, p.Squatter).At(p.Source).
+		e.report(p, finding.WrongMachine.Errorf("the node answers at %s, and another machine (%s) has its address", p.Address, p.Squatter).
+			At(p.Source).
 			Fixf("give the node a free address; to put that machine in its place: talward replace %s", p.Name))
 	case p.Home != "" && p.Address != p.Home && !p.Entry.Open():
 		e.report(p, finding.NodeUnreachable.Warnf("the node answers at %s, and not at its address %s", p.Address, p.Home).At(p.Source).
@@ -92,15 +94,21 @@ func (e *exam) blank(p *patient) finding.Finding {
 func (e *exam) unreachable(p *patient) finding.Finding {
 	now, served := e.Facts.Taken, p.TalosAPI
 	speaksTLS := !served.Until.IsZero()
-	const setClock = "check the time on its console and on this workstation, and that the node reaches its time servers (UDP port 123, and for NTS TCP port 4460)"
+	const setClock = "check the time on its console and on this workstation, " +
+		"and that the node reaches its time servers (UDP port 123, and for NTS TCP port 4460)"
 	switch {
 	case speaksTLS && now.Before(served.From):
-		return finding.ClockWrong.Errorf("its Talos API has a certificate that starts only in %s, so its clock is ahead", span(served.From.Sub(now))).Fixf(setClock)
+		return finding.ClockWrong.Errorf("its Talos API has a certificate that starts only in %s, so its clock is ahead",
+			span(served.From.Sub(now))).
+			Fixf(setClock)
 	case speaksTLS && now.After(served.Until):
-		return finding.CertificateExpiry.Errorf("the certificate of its Talos API ended %s ago: its clock is behind, or it is a worker that gets no new one from trustd", span(now.Sub(served.Until))).
+		return finding.CertificateExpiry.Errorf("the certificate of its Talos API ended %s ago: its clock is behind, "+
+			"or it is a worker that gets no new one from trustd", span(now.Sub(served.Until))).
 			Fixf(setClock + " and port 50001 of a control plane; then power-cycle it")
 	case speaksTLS && strings.Contains(p.Problem, "expired certificate"):
-		return finding.ClockWrong.Errorf("it takes a certificate that was made just now for one out of date, so its clock is off by over an hour").Fixf(setClock)
+		return finding.ClockWrong.Errorf(
+			"it takes a certificate that was made just now for one out of date, so its clock is off by over an hour").
+			Fixf(setClock)
 	case !speaksTLS && !p.ControlPlane && p.KubeletListens:
 		return finding.TrustdUnreachable.Errorf("the machine is on and its kubelet listens, but its Talos API does not answer (%s)\n"+
 			"A worker opens it only once trustd, on a control plane, has signed its certificate.", p.Problem).At(p.Source).
@@ -113,7 +121,8 @@ func (e *exam) unreachable(p *patient) finding.Finding {
 		f.Message += "\nIts kubelet runs, so the machine is on."
 		return f.Fixf("check the node's address, and any firewall in front of its port 50000")
 	case !p.ControlPlane && !p.registered:
-		return f.Fixf("check the machine's power and network, and that it reaches port 50001 of a control plane, without which a worker stays silent")
+		return f.Fixf("check the machine's power and network, and that it reaches port 50001 of a control plane, " +
+			"without which a worker stays silent")
 	case p.ControlPlane && len(e.members) < 2:
 		return f.Fixf("check the machine's power and network")
 	}

@@ -42,7 +42,8 @@ func (e *exam) authorities() {
 		f = f.Fixf("sign a new certificate with the same key and subject, put it in the secrets, then talward apply --accept identity-change")
 		switch {
 		case ca.Name == talosCA && f.Severity == finding.Error:
-			f = f.Fixf("no node accepts a connection any more: check this workstation's clock; if it is right, sign a new certificate with the same key " +
+			f = f.Fixf("no node accepts a connection any more: check this workstation's clock; " +
+				"if it is right, sign a new certificate with the same key " +
 				"and subject, put it in the secrets, and reinstall the nodes from their consoles")
 		case len(e.planes) == 0 || f.Severity == finding.Error:
 		case ca.Name == talosCA:

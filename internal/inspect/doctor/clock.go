@@ -21,12 +21,14 @@ func (e *exam) clock(p *patient) {
 	if clock.Server != "" {
 		off, reference = clock.AheadOfServer, "its time server "+clock.Server
 		if own := clock.AheadOfServer - clock.Ahead; own.Abs() >= noticeableSkew && !e.reportedOwnClock() {
-			e.findings.Add(finding.ClockWrong.Warnf("this workstation's clock is %s that of %s", offset(own), clock.Server).Fixf("set this workstation's clock"))
+			e.findings.Add(finding.ClockWrong.Warnf("this workstation's clock is %s that of %s", offset(own), clock.Server).
+				Fixf("set this workstation's clock"))
 		}
 	}
 	fix := fmt.Sprintf("let the node reach its time servers on UDP port 123; %s get timeservers names them", p.talosctl())
 	if p.NTS {
-		fix = fmt.Sprintf("let the node reach its time servers on TCP port 4460 and UDP port 123, with nothing in between that answers NTP itself; %s get timeservers names them\n"+
+		fix = fmt.Sprintf("let the node reach its time servers on TCP port 4460 and UDP port 123, "+
+			"with nothing in between that answers NTP itself; %s get timeservers names them\n"+
 			"or, for plain NTP, %s; then talward apply %s", p.talosctl(), p.PlainNTP, p.Name)
 	}
 	_, unsynced := p.Unmet["time"]
@@ -36,7 +38,8 @@ func (e *exam) clock(p *patient) {
 		e.cause(p, finding.ClockWrong.Errorf("its clock is not in sync, and etcd and the kubelet wait for that\n"+
 			"%s answers plain NTP, but this node syncs by NTS and has no fallback.", e.quote(clock.Server)).Fixf("%s", fix))
 	case off.Abs() >= harmfulSkew:
-		e.cause(p, finding.ClockWrong.Errorf("its clock is %s %s, so certificates look out of date to it or to others", offset(off), reference).Fixf("%s", fix))
+		e.cause(p, finding.ClockWrong.Errorf("its clock is %s %s, so certificates look out of date to it or to others", offset(off), reference).
+			Fixf("%s", fix))
 	case unsynced:
 		e.cause(p, finding.ClockWrong.Errorf("its clock is not in sync, and etcd and the kubelet wait for that").Fixf("%s", fix))
 	case off.Abs() >= noticeableSkew:

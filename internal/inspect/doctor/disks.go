@@ -53,7 +53,8 @@ func (e *exam) disks(p *patient) {
 		if !fs.Short() {
 			continue
 		}
-		f := finding.DiskPressure.Warnf("%s is %d%% full, with %s of %s left", fs.Path, fs.Used(), humanize.IBytes(fs.Available), humanize.IBytes(fs.Size))
+		f := finding.DiskPressure.Warnf("%s is %d%% full, with %s of %s left",
+			fs.Path, fs.Used(), humanize.IBytes(fs.Available), humanize.IBytes(fs.Size))
 		watched := !user && fs.Path != "/var/lib/etcd"
 		if pressure && watched {
 			f.Message, placed = f.Message+", and the kubelet is evicting pods", true
@@ -126,7 +127,8 @@ func (e *exam) largest(p *patient, fs facts.Filesystem) (list string, claimed bo
 		list += "\nWhich of these are volume claims is unknown: " + e.quote(p.Claims.Problem)
 	}
 	if fs.Partial {
-		list += fmt.Sprintf("\nThe search for large folders did not finish; %s usage --humanize --depth 3 %s does it in full.", p.talosctl(), fs.Path)
+		list += fmt.Sprintf("\nThe search for large folders did not finish; %s usage --humanize --depth 3 %s does it in full.",
+			p.talosctl(), fs.Path)
 	}
 	return list, claimed
 }

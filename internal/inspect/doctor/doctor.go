@@ -177,7 +177,10 @@ func newExam(evidence Evidence) *exam {
 		if i < 0 {
 			continue
 		}
-		p := &patient{Node: node, Machine: evidence.Facts.Machines[i], MachineVitals: evidence.Vitals.Machines[node.Name], Name: node.Name, NodeName: node.NodeName}
+		p := &patient{
+			Node: node, Machine: evidence.Facts.Machines[i], MachineVitals: evidence.Vitals.Machines[node.Name],
+			Name: node.Name, NodeName: node.NodeName,
+		}
 		if p.Machine.NodeName != "" && len(node.Misplaced) == 0 {
 			p.NodeName = p.Machine.NodeName
 		}

@@ -67,10 +67,13 @@ func lasting(from, until time.Duration) facts.Validity {
 // edit changes all that is known of a node.
 func (w *ward) edit(name string, change func(*patient)) {
 	i := slices.IndexFunc(w.Nodes, func(n Node) bool { return n.Name == name })
-	p := &patient{Node: w.Nodes[i], Machine: w.Facts.Machines[i], MachineVitals: w.Vitals.Machines[name], conditions: w.Vitals.Kubernetes.Nodes[name]}
+	p := &patient{
+		Node: w.Nodes[i], Machine: w.Facts.Machines[i], MachineVitals: w.Vitals.Machines[name], conditions: w.Vitals.Kubernetes.Nodes[name],
+	}
 	p.kube, p.registered = w.Facts.Kubernetes.Nodes[name]
 	change(p)
-	w.Nodes[i], w.Facts.Machines[i], w.Vitals.Machines[name], w.Vitals.Kubernetes.Nodes[name] = p.Node, p.Machine, p.MachineVitals, p.conditions
+	w.Nodes[i], w.Facts.Machines[i] = p.Node, p.Machine
+	w.Vitals.Machines[name], w.Vitals.Kubernetes.Nodes[name] = p.MachineVitals, p.conditions
 	if delete(w.Facts.Kubernetes.Nodes, name); p.registered {
 		w.Facts.Kubernetes.Nodes[name] = p.kube
 	}
@@ -95,7 +98,9 @@ func all(breaks ...func(*ward)) func(*ward) {
 
 func answers(access facts.Access) func(*patient) {
 	return func(p *patient) {
-		p.Machine = facts.Machine{Name: p.Node.Name, Address: p.Address, ControlPlane: p.ControlPlane, Access: access, Problem: "connection refused"}
+		p.Machine = facts.Machine{
+			Name: p.Node.Name, Address: p.Address, ControlPlane: p.ControlPlane, Access: access, Problem: "connection refused",
+		}
 		p.MachineVitals = facts.MachineVitals{}
 		silent(p)
 	}
@@ -110,7 +115,9 @@ func unregistered(p *patient) { p.registered, p.KubeletClient = false, facts.Val
 func service(id, state, event string) func(*patient) {
 	return func(p *patient) {
 		p.Services = slices.DeleteFunc(p.Services, func(s facts.Service) bool { return s.ID == id })
-		p.Services = append(p.Services, facts.Service{ID: id, State: state, LastEvent: event, Healthy: facts.No, Changed: now.Add(-10 * time.Minute)})
+		p.Services = append(p.Services, facts.Service{
+			ID: id, State: state, LastEvent: event, Healthy: facts.No, Changed: now.Add(-10 * time.Minute),
+		})
 		if id == "etcd" {
 			p.Etcd = facts.Etcd{Problem: "etcd is not running"}
 		}

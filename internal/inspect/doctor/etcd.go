@@ -31,7 +31,8 @@ func (e *exam) etcd() {
 			e.plane(p)
 		}
 	}
-	if voters := len(e.voters()); voters%2 == 0 && len(e.findings) == before && !slices.ContainsFunc(e.planes, func(p *patient) bool { return p.explained }) {
+	if voters := len(e.voters()); voters%2 == 0 && len(e.findings) == before &&
+		!slices.ContainsFunc(e.planes, func(p *patient) bool { return p.explained }) {
 		e.findings.Add(finding.EvenControlPlanes.Warnf("etcd survives no more failures with %d members than with %d", voters, voters-1).
 			Fixf("add a control plane to the file, then talward apply"))
 	}
@@ -89,8 +90,10 @@ func (e *exam) alarms() bool {
 	}
 	disarm := asked.talosctl() + " etcd alarm disarm"
 	if slices.ContainsFunc(alarms, func(a facts.Alarm) bool { return a.Kind == "NOSPACE" }) {
-		e.findings.Add(finding.EtcdAlarm.Errorf("etcd is past its quota (NOSPACE) and refuses writes: on %s the database has %s, of which %s is in use\n"+
-			"If most of it is in use, raise quota-backend-bytes in cluster.etcd.extraArgs too.", asked.Name, humanize.IBytes(asked.EtcdSize), humanize.IBytes(asked.EtcdInUse)).
+		e.findings.Add(finding.EtcdAlarm.Errorf("etcd is past its quota (NOSPACE) and refuses writes: "+
+			"on %s the database has %s, of which %s is in use\n"+
+			"If most of it is in use, raise quota-backend-bytes in cluster.etcd.extraArgs too.",
+			asked.Name, humanize.IBytes(asked.EtcdSize), humanize.IBytes(asked.EtcdInUse)).
 			Fixf("%s\n%s", strings.Join(defrags, "\n"), disarm))
 	}
 	for _, alarm := range alarms {
@@ -131,7 +134,8 @@ func (e *exam) member(member facts.Member) {
 	case member.Name == "" && e.findPlane(e.joining) != nil:
 	case p != nil:
 		// To talward remove, this member would stand for the node that has its name.
-		e.findings.Add(finding.StaleMember.Errorf("%s is left from an earlier life of that node, %s", label, weight).Fixf("%s etcd remove-member %s", p.talosctl(), id))
+		e.findings.Add(finding.StaleMember.Errorf("%s is left from an earlier life of that node, %s", label, weight).
+			Fixf("%s etcd remove-member %s", p.talosctl(), id))
 	default:
 		e.findings.Add(finding.StaleMember.Errorf("%s is on no machine of the file, %s", label, weight).Fixf("talward remove %s", id))
 	}
@@ -149,7 +153,8 @@ func (e *exam) hasReadyStray(member facts.Member) bool {
 // joining reports whether a control plane's etcd is on its way up.
 func (e *exam) joining(p *patient) bool {
 	service, _ := p.service("etcd")
-	return p.Settled() && (p.Etcd.Running && e.justBooted(p) && e.age(p, p.Programs["etcd"].Since) < grace && lastLine(p.Logs["etcd"], removedMember) == "" ||
+	return p.Settled() && (p.Etcd.Running && e.justBooted(p) &&
+		e.age(p, p.Programs["etcd"].Since) < grace && lastLine(p.Logs["etcd"], removedMember) == "" ||
 		!p.Etcd.Running && e.starting(p, service))
 }
 
@@ -169,9 +174,11 @@ func (e *exam) plane(p *patient) {
 	case p.Etcd.Learner && e.age(p, p.Programs["etcd"].Since) < grace:
 		e.report(p, finding.EtcdLearner.Warnf("its etcd member is a learner that is catching up").Fixf("%s", later))
 	case p.Etcd.Learner:
-		e.report(p, finding.EtcdLearner.Errorf("its etcd member is still a learner after %s, so it does not vote, and no other control plane can join%s",
+		e.report(p, finding.EtcdLearner.Errorf("its etcd member is still a learner after %s, "+
+			"so it does not vote, and no other control plane can join%s",
 			span(e.age(p, p.Programs["etcd"].Since)), e.logged(lastLine(p.Logs["etcd"], complaint))).
-			Fixf("let it reach port 2380 of the other control planes; Talos gives up promoting it after ten minutes, and then: talward repair %s", p.Name))
+			Fixf("let it reach port 2380 of the other control planes; "+
+				"Talos gives up promoting it after ten minutes, and then: talward repair %s", p.Name))
 	case e.joining(p):
 		e.report(p, finding.EtcdMemberDown.Warnf("its etcd is starting").Fixf("%s", later))
 	case listed:
@@ -184,7 +191,8 @@ func (e *exam) plane(p *patient) {
 		e.report(p, finding.EtcdNotMember.Errorf("it has not joined etcd, and no longer tries: the service %s", e.condition(p, service)).
 			Fixf("talward reboot %s", p.Name))
 	default:
-		e.report(p, finding.EtcdNotMember.Errorf("its member was removed from etcd, which has %s; it cannot rejoin with its old data", memberNames(e.members)).
+		e.report(p, finding.EtcdNotMember.Errorf("its member was removed from etcd, which has %s; it cannot rejoin with its old data",
+			memberNames(e.members)).
 			Fixf("talward repair %s", p.Name))
 	}
 	p.explained = true

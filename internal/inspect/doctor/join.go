@@ -15,10 +15,12 @@ import (
 var (
 	unauthorized = regexp.MustCompile(`Unauthorized|asked for the client to provide credentials`)
 	untrusted    = regexp.MustCompile(`x509: certificate signed by unknown authority`)
-	misnamed     = regexp.MustCompile(`x509: (certificate is valid for|certificate is not valid for any names|cannot validate certificate for)`)
-	outOfDate    = regexp.MustCompile(`x509: certificate has expired or is not yet valid`)
-	noRoute      = regexp.MustCompile(`https://.*(dial tcp|: EOF|connection reset|Client\.Timeout|handshake timeout)`)
-	anyCause     = regexp.MustCompile(unauthorized.String() + "|" + untrusted.String() + "|" + misnamed.String() + "|" + outOfDate.String() + "|" + noRoute.String())
+	misnamed     = regexp.MustCompile(`x509: (certificate is valid for|certificate is not valid for any names|` +
+		`cannot validate certificate for)`)
+	outOfDate = regexp.MustCompile(`x509: certificate has expired or is not yet valid`)
+	noRoute   = regexp.MustCompile(`https://.*(dial tcp|: EOF|connection reset|Client\.Timeout|handshake timeout)`)
+	anyCause  = regexp.MustCompile(unauthorized.String() + "|" + untrusted.String() + "|" + misnamed.String() + "|" +
+		outOfDate.String() + "|" + noRoute.String())
 )
 
 // join says why a node is not a Ready Node.
@@ -33,7 +35,8 @@ func (e *exam) join(p *patient) {
 			e.cause(p, e.cni(p))
 		}
 		if badToken {
-			e.report(p, finding.TokenRejected.Warnf("Kubernetes does not accept the node's bootstrap token, so it could not rejoin after a repair").Fixf("%s", e.tokenFix(p)))
+			e.report(p, finding.TokenRejected.Warnf("Kubernetes does not accept the node's bootstrap token, so it could not rejoin after a repair").
+				Fixf("%s", e.tokenFix(p)))
 		}
 		return
 	}
@@ -44,7 +47,8 @@ func (e *exam) join(p *patient) {
 	}
 	// Such a kubelet gets through, and gives its own reason.
 	if p.registered && p.kube.BootID == p.BootID && !p.conditions.Silent {
-		e.cause(p, finding.NodeUnhealthy.Errorf("the Node is not Ready: %s", e.quote(p.kube.Reason)).Fixf("talward reboot %s\nif that does not help, %s", p.Name, e.wipe(p)))
+		e.cause(p, finding.NodeUnhealthy.Errorf("the Node is not Ready: %s", e.quote(p.kube.Reason)).
+			Fixf("talward reboot %s\nif that does not help, %s", p.Name, e.wipe(p)))
 		return
 	}
 	// What the configs prove comes before what a log suggests.
@@ -54,11 +58,14 @@ func (e *exam) join(p *patient) {
 	endpoint := e.quote(cmp.Or(p.Join.Endpoint, e.Join.Endpoint))
 	switch {
 	case p.Join.CA != "" && p.Join.CA != e.Join.CA:
-		e.cause(p, finding.WrongCA.Errorf("%s: its config has another Kubernetes CA than the cluster", state).Fixf("talward apply %s --accept identity-change", p.Name))
+		e.cause(p, finding.WrongCA.Errorf("%s: its config has another Kubernetes CA than the cluster", state).
+			Fixf("talward apply %s --accept identity-change", p.Name))
 	case badToken && p.KubeletClient.Until.IsZero():
-		e.cause(p, finding.TokenRejected.Errorf("%s: Kubernetes has no Secret bootstrap-token-ID that matches its cluster.token", state).Fixf("%s", e.tokenFix(p)))
+		e.cause(p, finding.TokenRejected.Errorf("%s: Kubernetes has no Secret bootstrap-token-ID that matches its cluster.token", state).
+			Fixf("%s", e.tokenFix(p)))
 	case p.Join.Endpoint != "" && p.Join.Endpoint != e.Join.Endpoint && p.Drifted && (!shared || noRoute.MatchString(line)):
-		e.cause(p, finding.EndpointUnreachable.Errorf("%s: its config has the endpoint %s, not the file's %s%s", state, e.quote(p.Join.Endpoint), e.Join.Endpoint, e.logged(line)).
+		e.cause(p, finding.EndpointUnreachable.Errorf("%s: its config has the endpoint %s, not the file's %s%s",
+			state, e.quote(p.Join.Endpoint), e.Join.Endpoint, e.logged(line)).
 			Fixf("talward apply %s %s", p.Name, applyEndpoint))
 	case misnamed.MatchString(line):
 		e.cause(p, e.distrust(facts.OtherName, state+": the certificate at "+endpoint+" is for other names"+e.logged(line)))

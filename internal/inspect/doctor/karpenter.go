@@ -53,15 +53,18 @@ func (e *exam) karpenter() {
 	case k == nil:
 		return
 	case k.Problem != "":
-		e.findings.Add(finding.NotChecked.Warnf("could not read Karpenter's objects: %s", e.quote(k.Problem)).Fixf("talward doctor --timeout 30s"))
+		e.findings.Add(finding.NotChecked.Warnf("could not read Karpenter's objects: %s", e.quote(k.Problem)).
+			Fixf("talward doctor --timeout 30s"))
 		return
 	}
 	for _, pool := range k.Pools {
 		if k.Missing != "" {
-			e.findings.Add(finding.CRDMissing.Warnf("pool %s has no servers, because the cluster does not serve %s: Karpenter is not installed", pool.Name, k.Missing).
+			e.findings.Add(finding.CRDMissing.Warnf("pool %s has no servers, because the cluster does not serve %s: Karpenter is not installed",
+				pool.Name, k.Missing).
 				At(pool.Source).Fixf("talward plan --pool %s says what to install", pool.Name))
 		} else if facts.Named(k.NodePools, pool.Name) == nil {
-			e.findings.Add(finding.NodeClassNotReady.Warnf("pool %s has no NodePool in the cluster", pool.Name).At(pool.Source).Fixf("talward apply --pool %s", pool.Name))
+			e.findings.Add(finding.NodeClassNotReady.Warnf("pool %s has no NodePool in the cluster", pool.Name).At(pool.Source).
+				Fixf("talward apply --pool %s", pool.Name))
 		}
 	}
 	for _, class := range k.Classes {
@@ -77,7 +80,8 @@ func (e *exam) karpenter() {
 
 // pool returns the file's pool that made an object, or nil.
 func (e *exam) pool(object facts.KarpenterObject) *spec.HetznerPool {
-	if i := slices.IndexFunc(e.Karpenter.Pools, func(pool *spec.HetznerPool) bool { return pool.Name == object.Labels[manifest.PoolLabel] }); i >= 0 {
+	owns := func(pool *spec.HetznerPool) bool { return pool.Name == object.Labels[manifest.PoolLabel] }
+	if i := slices.IndexFunc(e.Karpenter.Pools, owns); i >= 0 {
 		return e.Karpenter.Pools[i]
 	}
 	return nil
@@ -94,9 +98,12 @@ func (e *exam) class(class facts.KarpenterObject) {
 		}
 		e.findings.Add(f)
 	}
-	for _, kind := range []string{hetznerv1.ConditionUserDataReady, hetznerv1.ConditionImagesReady, hetznerv1.ConditionNetworkReady, hetznerv1.ConditionResourcesReady} {
+	for _, kind := range []string{
+		hetznerv1.ConditionUserDataReady, hetznerv1.ConditionImagesReady, hetznerv1.ConditionNetworkReady, hetznerv1.ConditionResourcesReady,
+	} {
 		if condition := class.Condition(kind); condition.Status != metav1.ConditionTrue && condition.Message != "" {
-			f := finding.NodeClassNotReady.Errorf("HCloudNodeClass %s gives no servers, because %s is %s: %s", class.Name, kind, condition.Status, e.quote(condition.Message))
+			f := finding.NodeClassNotReady.Errorf("HCloudNodeClass %s gives no servers, because %s is %s: %s",
+				class.Name, kind, condition.Status, e.quote(condition.Message))
 			report(f.Fixf("%s", classFix(class, condition, pool)))
 		}
 	}
@@ -104,7 +111,8 @@ func (e *exam) class(class facts.KarpenterObject) {
 		return
 	}
 	age := max(e.Facts.Taken.Sub(class.Created), 0)
-	f := finding.NodeClassNotReady.Errorf("HCloudNodeClass %s gives no servers: no provider has judged it in the %s since it was made", class.Name, span(age))
+	f := finding.NodeClassNotReady.Errorf("HCloudNodeClass %s gives no servers: no provider has judged it in the %s since it was made",
+		class.Name, span(age))
 	if age < grace {
 		f.Severity = finding.Warning
 	}
@@ -141,8 +149,11 @@ func (e *exam) nodePool(pool facts.KarpenterObject) {
 	switch valid := pool.Condition("ValidationSucceeded"); {
 	case pool.Deleting || pool.Class == "":
 	case facts.Named(e.Karpenter.Classes, pool.Class) == nil:
-		e.findings.Add(finding.NodeClassNotReady.Errorf("NodePool %s gives no servers, because there is no HCloudNodeClass %s", pool.Name, e.quote(pool.Class)).Fixf("%s", fix))
+		e.findings.Add(finding.NodeClassNotReady.Errorf("NodePool %s gives no servers, because there is no HCloudNodeClass %s",
+			pool.Name, e.quote(pool.Class)).
+			Fixf("%s", fix))
 	case valid.Status == metav1.ConditionFalse:
-		e.findings.Add(finding.NodeClassNotReady.Errorf("Karpenter rejects NodePool %s: %s", pool.Name, e.quote(valid.Message)).Fixf("correct that: %s", fix))
+		e.findings.Add(finding.NodeClassNotReady.Errorf("Karpenter rejects NodePool %s: %s", pool.Name, e.quote(valid.Message)).
+			Fixf("correct that: %s", fix))
 	}
 }

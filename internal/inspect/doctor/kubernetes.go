@@ -50,8 +50,10 @@ func (e *exam) endpoint() {
 	if seen.Problem == "" {
 		return
 	}
-	message := "talward gets through to Kubernetes, but kubectl on this workstation would fail at " + e.Join.Endpoint + ": " + e.quote(seen.Problem)
-	f := finding.EndpointUnreachable.Warnf("%s", message).Fixf("check the endpoint's DNS name, load balancer or shared address: new workers join through it")
+	message := "talward gets through to Kubernetes, but kubectl on this workstation would fail at " +
+		e.Join.Endpoint + ": " + e.quote(seen.Problem)
+	f := finding.EndpointUnreachable.Warnf("%s", message).
+		Fixf("check the endpoint's DNS name, load balancer or shared address: new workers join through it")
 	if seen.Fault != "" {
 		f.Fix = e.distrust(seen.Fault, message).Fix
 	}
@@ -66,20 +68,24 @@ func (e *exam) endpoint() {
 
 // distrust gives each way in which TLS fails its own code and cure.
 func (e *exam) distrust(fault facts.TLSFault, message string) finding.Finding {
-	leadsElsewhere := "see that " + e.Join.Endpoint + " leads to port 6443 of this cluster's control planes, with nothing in between that ends TLS"
+	leadsElsewhere := "see that " + e.Join.Endpoint + " leads to port 6443 of this cluster's control planes, " +
+		"with nothing in between that ends TLS"
 	otherCA := e.findPlane(func(p *patient) bool { return p.Join.CA != "" && p.Join.CA != e.Join.CA })
 	switch {
 	case fault == facts.OtherName && e.formerEndpoint() != nil:
-		return finding.EndpointUnreachable.Errorf("%s", message).Fixf("an API server gets the name with its node's config: talward apply %s", applyEndpoint)
+		return finding.EndpointUnreachable.Errorf("%s", message).
+			Fixf("an API server gets the name with its node's config: talward apply %s", applyEndpoint)
 	case fault == facts.OtherName:
-		return finding.EndpointUnreachable.Errorf("%s", message).Fixf("add the endpoint's host to the names in the API server's certificate, or %s", leadsElsewhere)
+		return finding.EndpointUnreachable.Errorf("%s", message).
+			Fixf("add the endpoint's host to the names in the API server's certificate, or %s", leadsElsewhere)
 	case fault == facts.OutOfDate:
 		return finding.CertificateExpiry.Errorf("%s", message).Fixf("check this workstation's clock, and then those of the control planes")
 	case otherCA != nil && fault != facts.NotTLS:
 		return finding.WrongCA.Errorf("%s\nThe config of %s has another Kubernetes CA than the secrets.", message, otherCA.Name).
 			Fixf("if the CA was rotated, put the new one in the secrets")
 	case fault == facts.ClientRefused:
-		return finding.KubernetesUnreachable.Errorf("%s\nThe server does not accept a certificate that talward has just made from the secrets.", message).
+		return finding.KubernetesUnreachable.Errorf("%s\n"+
+			"The server does not accept a certificate that talward has just made from the secrets.", message).
 			Fixf("compare this workstation's clock with those of the control planes, and %s", leadsElsewhere)
 	case fault == facts.OtherCA:
 		return finding.WrongCA.Errorf("%s", message).Fixf("%s", leadsElsewhere)

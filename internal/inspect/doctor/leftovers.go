@@ -18,7 +18,8 @@ import (
 // leftovers covers what was begun on a node and not finished.
 func (e *exam) leftovers(p *patient) {
 	// Installing again ends whatever is open, and lifts the cordon.
-	if gate.NeedsReinstall(p.Machine) && !e.Accepted.Has(finding.NotBootedFromDisk) && p.Entry.Operation != journal.Replace && p.Entry.Operation != journal.Remove {
+	if gate.NeedsReinstall(p.Machine) && !e.Accepted.Has(finding.NotBootedFromDisk) &&
+		p.Entry.Operation != journal.Replace && p.Entry.Operation != journal.Remove {
 		return
 	}
 	if p.Entry.Open() {
@@ -30,28 +31,34 @@ func (e *exam) leftovers(p *patient) {
 	}
 	switch p.Pending {
 	case plan.PendingStaged:
-		e.report(p, finding.StagedConfig.Warnf("it holds a staged config, which its next boot loads").Fixf("talward apply %s makes the file's config both active and saved", p.Name))
+		e.report(p, finding.StagedConfig.Warnf("it holds a staged config, which its next boot loads").
+			Fixf("talward apply %s makes the file's config both active and saved", p.Name))
 	case plan.PendingTry:
-		e.report(p, finding.UnconfirmedTry.Warnf("it runs a config in try mode, which is not saved").Fixf("talward apply %s makes the file's config both active and saved", p.Name))
+		e.report(p, finding.UnconfirmedTry.Warnf("it runs a config in try mode, which is not saved").
+			Fixf("talward apply %s makes the file's config both active and saved", p.Name))
 	}
 	if !p.kube.Cordoned || !p.Settled() {
 		return
 	}
-	f := finding.LeftCordoned.Warnf("someone has cordoned the Node, so it gets no new pods; they may still be at work on it").Fixf("kubectl uncordon %s", shell.Operand(p.NodeName))
+	f := finding.LeftCordoned.Warnf("someone has cordoned the Node, so it gets no new pods; they may still be at work on it").
+		Fixf("kubectl uncordon %s", shell.Operand(p.NodeName))
 	switch {
 	case p.kube.OurCordon && e.Running != nil:
 		// The run may have finished with the node between the reads of the Node and the journal.
 		return
 	case p.kube.OurCordon:
-		f = finding.LeftCordoned.Warnf("talward cordoned the Node, and no operation is open that would lift it").Fixf("kubectl uncordon %s", shell.Operand(p.NodeName))
+		f = finding.LeftCordoned.Warnf("talward cordoned the Node, and no operation is open that would lift it").
+			Fixf("kubectl uncordon %s", shell.Operand(p.NodeName))
 	case p.conditions.TalosCordon && p.explained:
 		// Talos lifts its cordon once the kubelet is back.
 		return
 	case p.conditions.TalosCordon:
 		f = finding.LeftCordoned.Warnf("Talos cordoned the Node for a reset, an upgrade or a shutdown, and has not lifted it").
-			Fixf("kubectl uncordon %s\nthen talward check %s, for a label or taint that blocks Talos's updates of the Node", shell.Operand(p.NodeName), p.Name)
+			Fixf("kubectl uncordon %s\nthen talward check %s, for a label or taint that blocks Talos's updates of the Node",
+				shell.Operand(p.NodeName), p.Name)
 	case p.conditions.CordonedBy != "":
-		f.Message = fmt.Sprintf("someone has cordoned the Node with %s, so it gets no new pods; they may still be at work on it", e.quote(p.conditions.CordonedBy))
+		f.Message = fmt.Sprintf("someone has cordoned the Node with %s, so it gets no new pods; they may still be at work on it",
+			e.quote(p.conditions.CordonedBy))
 	}
 	e.report(p, e.unlessUnderWay(f))
 }
@@ -59,7 +66,8 @@ func (e *exam) leftovers(p *patient) {
 func (e *exam) openOperation(p *patient) finding.Finding {
 	entry := p.Entry
 	entry.Node = p.Name
-	f := finding.OperationOpen.Warnf("the %s that began %s ago has not finished", entry.Operation, span(max(e.Facts.Taken.Sub(entry.Started), 0))).
+	f := finding.OperationOpen.Warnf("the %s that began %s ago has not finished",
+		entry.Operation, span(max(e.Facts.Taken.Sub(entry.Started), 0))).
 		Fixf("%s", entry.Command())
 	if e.Running.Wrote(entry) {
 		f.Message = fmt.Sprintf("its %s is under way, in the run of %s", entry.Operation, e.quote(e.Running.Who()))
@@ -89,7 +97,8 @@ func (e *exam) unreached() {
 			names = append(names, n.Name)
 		}
 	}
-	f := e.unlessUnderWay(finding.OperationOpen.Warnf("a reboot of several nodes has not got this far").Fixf("talward reboot %s", strings.Join(names, " ")))
+	f := e.unlessUnderWay(finding.OperationOpen.Warnf("a reboot of several nodes has not got this far").
+		Fixf("talward reboot %s", strings.Join(names, " ")))
 	for _, p := range e.patients {
 		if waits(p.Node) {
 			e.report(p, f)
@@ -122,7 +131,8 @@ func (e *exam) strays() {
 	}
 	for _, entry := range e.Orphans {
 		known[entry.Node] = true
-		e.findings.Add(e.unlessUnderWay(finding.OperationOpen.Warnf("the %s of %s has not finished, and the file no longer has that node", entry.Operation, entry.Node).
+		e.findings.Add(e.unlessUnderWay(finding.OperationOpen.Warnf("the %s of %s has not finished, and the file no longer has that node",
+			entry.Operation, entry.Node).
 			Fixf("%s", entry.CommandForStray(entry.Node))))
 	}
 	for _, name := range slices.Sorted(maps.Keys(e.Facts.Kubernetes.Nodes)) {
@@ -135,10 +145,12 @@ func (e *exam) strays() {
 			return p.Machine.NodeName != "" && len(node.InternalIPs) > 0 && gate.IsNodeOf(node, p.Machine)
 		}); i >= 0 {
 			p := e.patients[i]
-			f = finding.NotInFile.Warnf("the Node is left from before the machine of %s was renamed to %s, and local volumes stay tied to it", p.Name, p.NodeName).
+			f = finding.NotInFile.Warnf("the Node is left from before the machine of %s was renamed to %s, and local volumes stay tied to it",
+				p.Name, p.NodeName).
 				Fixf("to get those back, give that machine the hostname %s again; or else: kubectl delete node %s", name, shell.Operand(name))
 		} else if node.Ready {
-			f = finding.NotInFile.Warnf("the Node, at %s, is not in the file", cmp.Or(strings.Join(node.InternalIPs, " and "), "an unknown address")).
+			f = finding.NotInFile.Warnf("the Node, at %s, is not in the file",
+				cmp.Or(strings.Join(node.InternalIPs, " and "), "an unknown address")).
 				Fixf("add it to a pool, or take it out of the cluster with talward remove %s", shell.Operand(name))
 		}
 		e.findings.Add(f.On(name))
@@ -153,7 +165,8 @@ func (e *exam) unread() {
 			byReason[unread[what]] = append(byReason[unread[what]], what)
 		}
 		for _, reason := range slices.Sorted(maps.Keys(byReason)) {
-			findings.Add(finding.NotChecked.Warnf("could not read %s: %s", strings.Join(byReason[reason], ", "), e.quote(reason)).Fixf("talward doctor --timeout 30s"))
+			findings.Add(finding.NotChecked.Warnf("could not read %s: %s", strings.Join(byReason[reason], ", "), e.quote(reason)).
+				Fixf("talward doctor --timeout 30s"))
 		}
 		return findings
 	}

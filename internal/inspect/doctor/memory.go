@@ -25,6 +25,7 @@ func (e *exam) memory(p *patient) {
 	}
 	if p.conditions.PIDPressure {
 		e.report(p, finding.PIDPressure.Errorf("the kubelet is evicting pods for lack of process ids").
-			Fixf("find what has the processes and threads with %s processes, and set the kubelet's podPidsLimit; talward reboot %s frees them for now", p.talosctl(), p.Name))
+			Fixf("find what has the processes and threads with %s processes, and set the kubelet's podPidsLimit; "+
+				"talward reboot %s frees them for now", p.talosctl(), p.Name))
 	}
 }

@@ -13,7 +13,8 @@ import (
 )
 
 // damagedData is what etcd logs as it gives up on its files.
-var damagedData = regexp.MustCompile(`crc mismatch|failed to read WAL|failed to recover v3 backend|failed to find database snapshot|freepages: failed|invalid database`)
+var damagedData = regexp.MustCompile(`crc mismatch|failed to read WAL|failed to recover v3 backend|` +
+	`failed to find database snapshot|freepages: failed|invalid database`)
 
 // prospect is what a control plane can do for a quorum.
 type prospect int
@@ -118,14 +119,16 @@ func (e *exam) regainQuorum() string {
 	case len(running) >= needed:
 		return "let the control planes reach each other on port 2380, and wipe none meanwhile"
 	case len(absent) == 0:
-		return fmt.Sprintf("the data of %s is gone, so the quorum cannot come back, and only a restore helps:\n%s", list(lost, "and"), e.restore())
+		return fmt.Sprintf("the data of %s is gone, so the quorum cannot come back, and only a restore helps:\n%s",
+			list(lost, "and"), e.restore())
 	case e.beyondReturn():
 		// The file may have just grown by the blank ones, and without a quorum nobody lists the members.
 		lines = append(lines, fmt.Sprintf("bring back etcd on %s first, for the newest data", list(absent, "and")))
 	case needed-len(running) == 1:
 		lines = append(lines, "bring back etcd on "+list(absent, "or")+", and wipe no control plane meanwhile")
 	default:
-		lines = append(lines, fmt.Sprintf("bring back etcd on %d of %s, and wipe no control plane meanwhile", needed-len(running), list(absent, "and")))
+		lines = append(lines, fmt.Sprintf("bring back etcd on %d of %s, and wipe no control plane meanwhile",
+			needed-len(running), list(absent, "and")))
 	}
 	for _, p := range absent {
 		if p.keepsData() {
@@ -138,7 +141,8 @@ func (e *exam) regainQuorum() string {
 		if len(silent) > 0 {
 			then = " talward doctor prints its commands"
 		}
-		lines = append(lines, fmt.Sprintf("that makes no quorum if %s had joined etcd, and then only a restore helps:%s", list(lost, "and"), then))
+		lines = append(lines, fmt.Sprintf("that makes no quorum if %s had joined etcd, and then only a restore helps:%s",
+			list(lost, "and"), then))
 	}
 	if len(silent) > 0 && len(running)+len(absent)-len(silent) < needed {
 		lines = append(lines, fmt.Sprintf("only if %s cannot be brought back, and will stay off:\n%s", list(silent, "and"), e.restore()))

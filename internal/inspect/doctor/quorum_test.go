@@ -25,11 +25,15 @@ func TestWhenALostQuorumNeedsARestore(t *testing.T) {
 		blank(p)
 		p.SystemDisk, p.Disks = "/dev/sda", []facts.Disk{{Contents: []facts.Volume{{PartitionLabel: "EPHEMERAL"}}}}
 	}
-	const certain, fromCP1 = "the quorum cannot come back", "talward etcd snapshot etcd.snapshot\ntalward etcd restore etcd.snapshot --accept local-data=cp1"
+	const certain = "the quorum cannot come back"
+	const fromCP1 = "talward etcd snapshot etcd.snapshot\ntalward etcd restore etcd.snapshot --accept local-data=cp1"
 	run(t, []diagnosis{
 		{
 			name: "two are off", breaks: lostQuorum, want: "error node-unreachable cp2, error node-unreachable cp3, error etcd-no-quorum",
-			says:  []string{"fix: bring back etcd on cp2 or cp3", "only if cp2 and cp3 cannot be brought back, and will stay off:\n" + fromCP1 + " --accept restore-unproven\n"},
+			says: []string{
+				"fix: bring back etcd on cp2 or cp3",
+				"only if cp2 and cp3 cannot be brought back, and will stay off:\n" + fromCP1 + " --accept restore-unproven\n",
+			},
 			omits: []string{certain},
 		},
 		{
@@ -41,12 +45,14 @@ func TestWhenALostQuorumNeedsARestore(t *testing.T) {
 			want: "error etcd-no-quorum", says: []string{"port 2380"}, omits: []string{"restore"},
 		},
 		{
-			name: "two have only stopped", breaks: all(on("cp2", service("etcd", "Failed", "x"), hasData), on("cp3", service("etcd", "Failed", "x")), leaderless),
-			want: "error etcd-no-quorum", omits: []string{"restore"},
+			name:   "two have only stopped",
+			breaks: all(on("cp2", service("etcd", "Failed", "x"), hasData), on("cp3", service("etcd", "Failed", "x")), leaderless),
+			want:   "error etcd-no-quorum", omits: []string{"restore"},
 		},
 		{
 			name: "two were installed again", breaks: all(on("cp2", emptied), on("cp3", emptied), leaderless),
-			want: "error etcd-no-quorum", says: []string{"cp2: etcd has no data", "the data of cp2 and cp3 is gone", fromCP1 + "\n"}, omits: []string{"bring back"},
+			want: "error etcd-no-quorum", says: []string{"cp2: etcd has no data", "the data of cp2 and cp3 is gone", fromCP1 + "\n"},
+			omits: []string{"bring back"},
 		},
 		{
 			name: "two are corrupt", breaks: all(on("cp2", corrupt), on("cp3", corrupt), leaderless),
@@ -58,7 +64,8 @@ func TestWhenALostQuorumNeedsARestore(t *testing.T) {
 		},
 		{
 			name: "the only one is blank", controlPlanes: 1, breaks: all(on("cp1", blank), joined, kubernetesDown),
-			want: "error node-not-installed cp1, error etcd-no-quorum", says: []string{certain, "talward etcd restore FILE\n"}, omits: []string{"talward apply", "etcd snapshot"},
+			want: "error node-not-installed cp1, error etcd-no-quorum", says: []string{certain, "talward etcd restore FILE\n"},
+			omits: []string{"talward apply", "etcd snapshot"},
 		},
 		{
 			name: "the only one is corrupt", controlPlanes: 1, breaks: all(on("cp1", corrupt), kubernetesDown),
@@ -70,18 +77,23 @@ func TestWhenALostQuorumNeedsARestore(t *testing.T) {
 			says: []string{"bring back etcd on cp1 first", "no quorum if cp2 and cp3 had joined etcd"}, omits: []string{certain},
 		},
 		{
-			name:   "the first of a new cluster is slow to answer",
-			breaks: all(on("cp1", func(p *patient) { p.Etcd = facts.Etcd{Running: true, Problem: "timeout"} }), on("cp2", blank), on("cp3", blank), kubernetesDown),
-			want:   "error node-not-installed cp2+cp3, error etcd-no-quorum", says: []string{"if cp2 and cp3 had joined etcd, and then only a restore helps:\n" + fromCP1}, omits: []string{certain},
+			name: "the first of a new cluster is slow to answer",
+			breaks: all(on("cp1", func(p *patient) { p.Etcd = facts.Etcd{Running: true, Problem: "timeout"} }),
+				on("cp2", blank), on("cp3", blank), kubernetesDown),
+			want: "error node-not-installed cp2+cp3, error etcd-no-quorum",
+			says: []string{"if cp2 and cp3 had joined etcd, and then only a restore helps:\n" + fromCP1}, omits: []string{certain},
 		},
 		{
-			name: "one of five is not enough", controlPlanes: 5, breaks: all(on("cp2", off), on("cp3", off), on("cp4", off), on("cp5", blank), leaderless, asking("w1")),
-			want: "error node-unreachable cp2, error node-unreachable cp3, error node-unreachable cp4, error node-not-installed cp5, error etcd-no-quorum",
+			name: "one of five is not enough", controlPlanes: 5,
+			breaks: all(on("cp2", off), on("cp3", off), on("cp4", off), on("cp5", blank), leaderless, asking("w1")),
+			want: "error node-unreachable cp2, error node-unreachable cp3, error node-unreachable cp4, " +
+				"error node-not-installed cp5, error etcd-no-quorum",
 			says: []string{"bring back etcd on 2 of cp2, cp3 and cp4", "once etcd has quorum again, talward apply cp5"},
 		},
 		{
 			name: "one has lost only its config", breaks: all(on("cp2", unconfigured), on("cp3", blank), leaderless),
-			want: "error node-not-installed cp2, error node-not-installed cp3, error etcd-no-quorum", says: []string{"cp2 needs only its config"}, omits: []string{"restore"},
+			want: "error node-not-installed cp2, error node-not-installed cp3, error etcd-no-quorum",
+			says: []string{"cp2 needs only its config"}, omits: []string{"restore"},
 		},
 		{
 			name: "a restore is open", controlPlanes: 1,

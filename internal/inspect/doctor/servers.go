@@ -43,17 +43,23 @@ func (e *exam) server(claim facts.NodeClaim) {
 	}
 	switch launched := claim.Condition("Launched"); {
 	case claim.ProviderID == "":
-		report(finding.ServerNotLaunched.Errorf("Hetzner has not made the server: %s", cmp.Or(e.quote(launched.Message), "the provider has not said why")).Fixf("%s", providerLog))
+		report(finding.ServerNotLaunched.Errorf("Hetzner has not made the server: %s",
+			cmp.Or(e.quote(launched.Message), "the provider has not said why")).
+			Fixf("%s", providerLog))
 	case registered && node.ProviderID == "":
-		report(finding.NoProviderID.Errorf("its Node has no provider id, so Karpenter does not see that it has joined, and replaces the server after 15 minutes").
-			Fixf("run hcloud-cloud-controller-manager on the cluster's own nodes, with this project's token; if it runs, its log says why it skips the Node"))
+		report(finding.NoProviderID.Errorf("its Node has no provider id, so Karpenter does not see that it has joined, " +
+			"and replaces the server after 15 minutes").
+			Fixf("run hcloud-cloud-controller-manager on the cluster's own nodes, with this project's token; " +
+				"if it runs, its log says why it skips the Node"))
 	case node.Ready:
 		waiting := claim.Condition("Initialized")
 		if !claim.Is("Registered") {
 			waiting = claim.Condition("Registered")
 		}
-		report(finding.ServerNotJoining.Errorf("its Node is Ready, and Karpenter still waits: %s", cmp.Or(e.quote(waiting.Message), "it has not said for what")).
-			Fixf("see that whatever lifts the Node's startup taints runs on it: kubectl describe node %s", shell.Word(cmp.Or(claim.NodeName, claim.Name))))
+		report(finding.ServerNotJoining.Errorf("its Node is Ready, and Karpenter still waits: %s",
+			cmp.Or(e.quote(waiting.Message), "it has not said for what")).
+			Fixf("see that whatever lifts the Node's startup taints runs on it: kubectl describe node %s",
+				shell.Word(cmp.Or(claim.NodeName, claim.Name))))
 	case e.inside(claim, report):
 	case registered:
 		report(finding.ServerNotJoining.Errorf("its Node is not Ready: %s", e.quote(node.Reason)).Fixf("%s", replaceServer(claim)))
@@ -73,7 +79,10 @@ func (e *exam) serverPatient(claim facts.NodeClaim) *patient {
 		return nil
 	}
 	m := e.Facts.Machines[i]
-	p := &patient{Node: Node{Name: claim.Name}, Machine: m, MachineVitals: e.Vitals.Machines[claim.Name], Name: claim.Name, NodeName: cmp.Or(m.NodeName, claim.Name)}
+	p := &patient{
+		Node: Node{Name: claim.Name}, Machine: m, MachineVitals: e.Vitals.Machines[claim.Name],
+		Name: claim.Name, NodeName: cmp.Or(m.NodeName, claim.Name),
+	}
 	p.kube, p.registered = e.Facts.Kubernetes.Nodes[p.NodeName]
 	p.conditions = e.Vitals.Kubernetes.Nodes[p.NodeName]
 	p.Join = e.Karpenter.Joins[claim.Name]
@@ -91,10 +100,12 @@ func (e *exam) inside(claim facts.NodeClaim, report func(finding.Finding)) bool 
 		report(finding.ServerNotJoining.Errorf("it is in maintenance mode, so Talos has not read its user data").
 			Fixf("make the snapshot from the hcloud disk image that talward image shows, and not from a metal one"))
 	case p.Access == facts.Foreign:
-		e.cause(p, finding.NodeForeign.Errorf("the server at %s has another cluster's secrets: in its user data, or in a snapshot of a machine that had a config", p.Address).
+		e.cause(p, finding.NodeForeign.Errorf("the server at %s has another cluster's secrets: "+
+			"in its user data, or in a snapshot of a machine that had a config", p.Address).
 			Fixf("make the snapshot from a disk that has never had a config, or "+correct+"%s", replaceServer(claim)))
 	case p.NodeName != claim.Name && claim.NodeName == "":
-		e.cause(p, finding.UserDataHostname.Errorf("its kubelet calls itself %s, and the cloud controller finds a server only by its own name", e.quote(p.NodeName)).
+		e.cause(p, finding.UserDataHostname.Errorf("its kubelet calls itself %s, and the cloud controller finds a server only by its own name",
+			e.quote(p.NodeName)).
 			Fixf("take the hostname out of the worker config, then %s", replaceServer(claim)))
 	case p.Settled():
 		e.machine(p)
@@ -122,7 +133,9 @@ func (e *exam) silentServer(claim facts.NodeClaim) finding.Finding {
 	case p.Access != facts.Unreachable:
 		f.Message += ", and is at stage " + p.Stage
 	case p.KubeletListens:
-		f = finding.TrustdUnreachable.Errorf("the server is on and its kubelet listens, but it has no Node, and no certificate for its Talos API from a control plane").Fixf("%s", reach)
+		f = finding.TrustdUnreachable.Errorf("the server is on and its kubelet listens, but it has no Node, "+
+			"and no certificate for its Talos API from a control plane").
+			Fixf("%s", reach)
 	default:
 		f.Message += fmt.Sprintf(", and its Talos API at %s does not answer: %s", p.Address, p.Problem)
 	}

@@ -32,8 +32,10 @@ func ordered(changes ...func(*facts.NodeClaim)) func(*ward) {
 			change(&claim)
 		}
 		w.Karpenter = &Karpenter{
-			KarpenterState: facts.KarpenterState{Classes: []facts.KarpenterObject{object}, NodePools: []facts.KarpenterObject{object}, Claims: []facts.NodeClaim{claim}},
-			Pools:          []*spec.HetznerPool{{Name: "burst"}}, Joins: map[string]Join{serverName: w.Join},
+			KarpenterState: facts.KarpenterState{
+				Classes: []facts.KarpenterObject{object}, NodePools: []facts.KarpenterObject{object}, Claims: []facts.NodeClaim{claim},
+			},
+			Pools: []*spec.HetznerPool{{Name: "burst"}}, Joins: map[string]Join{serverName: w.Join},
 		}
 	}
 }
@@ -72,12 +74,29 @@ func TestKarpenter(t *testing.T) {
 	young := func(c *facts.NodeClaim) { c.Created = now.Add(-time.Minute) }
 	const on = " " + serverName
 	run(t, []diagnosis{
-		{name: "joined", breaks: all(ordered(func(c *facts.NodeClaim) { c.Conditions = holding("Initialized") }), node(facts.Node{Ready: true, ProviderID: "hcloud://1"}))},
-		{name: "not installed", breaks: all(ordered(), func(w *ward) { w.Karpenter.KarpenterState = facts.KarpenterState{Missing: "NodePool"} }), want: "warning crd-missing"},
-		{name: "Secret not allowed", breaks: class(lacking("UserDataReady", "forbidden")), want: "error node-class-not-ready", says: []string{"forbidden", "name: talward-pool-burst"}},
-		{name: "no image", breaks: class(lacking("ImagesReady", "no image for arm")), want: "error node-class-not-ready", says: []string{"for arm", "talward image --pool burst"}},
+		{
+			name: "joined",
+			breaks: all(ordered(func(c *facts.NodeClaim) { c.Conditions = holding("Initialized") }),
+				node(facts.Node{Ready: true, ProviderID: "hcloud://1"})),
+		},
+		{
+			name:   "not installed",
+			breaks: all(ordered(), func(w *ward) { w.Karpenter.KarpenterState = facts.KarpenterState{Missing: "NodePool"} }),
+			want:   "warning crd-missing",
+		},
+		{
+			name: "Secret not allowed", breaks: class(lacking("UserDataReady", "forbidden")),
+			want: "error node-class-not-ready", says: []string{"forbidden", "name: talward-pool-burst"},
+		},
+		{
+			name: "no image", breaks: class(lacking("ImagesReady", "no image for arm")),
+			want: "error node-class-not-ready", says: []string{"for arm", "talward image --pool burst"},
+		},
 		{name: "no provider", breaks: class(nil), want: "error node-class-not-ready", says: []string{"no provider has judged it"}},
-		{name: "no class", breaks: all(class(nil), func(w *ward) { w.Karpenter.Classes = nil }), want: "error node-class-not-ready", says: []string{"there is no HCloudNodeClass"}},
+		{
+			name: "no class", breaks: all(class(nil), func(w *ward) { w.Karpenter.Classes = nil }),
+			want: "error node-class-not-ready", says: []string{"there is no HCloudNodeClass"},
+		},
 		{
 			name: "quota", breaks: ordered(func(c *facts.NodeClaim) {
 				c.ProviderID, c.Conditions = "", lacking("Launched", "the quota of cores is used up")
@@ -92,13 +111,22 @@ func TestKarpenter(t *testing.T) {
 				node(facts.Node{Ready: true, ProviderID: "hcloud://1"})),
 			want: "error server-not-joining" + on, says: []string{"StartupTaint a"},
 		},
-		{name: "still booting", breaks: all(ordered(young), access(facts.Unreachable, false)), want: "warning server-not-joining" + on, says: []string{"may pass"}},
 		{
-			name: "the provider's Event", breaks: all(ordered(young, func(c *facts.NodeClaim) { c.NotJoining = "no route for abcdef.0123456789abcdef" }), access(facts.Unreachable, false)),
-			want: "error server-not-joining" + on, says: []string{"The provider says: no route", "connection refused"}, omits: []string{"0123456789abcdef"},
+			name: "still booting", breaks: all(ordered(young), access(facts.Unreachable, false)),
+			want: "warning server-not-joining" + on, says: []string{"may pass"},
+		},
+		{
+			name: "the provider's Event",
+			breaks: all(ordered(young, func(c *facts.NodeClaim) { c.NotJoining = "no route for abcdef.0123456789abcdef" }),
+				access(facts.Unreachable, false)),
+			want: "error server-not-joining" + on, says: []string{"The provider says: no route", "connection refused"},
+			omits: []string{"0123456789abcdef"},
 		},
 		{name: "no trustd", breaks: all(ordered(), access(facts.Unreachable, true)), want: "error trustd-unreachable" + on},
-		{name: "metal image", breaks: all(ordered(), access(facts.Maintenance, false)), want: "error server-not-joining" + on, says: []string{"maintenance mode"}},
+		{
+			name: "metal image", breaks: all(ordered(), access(facts.Maintenance, false)),
+			want: "error server-not-joining" + on, says: []string{"maintenance mode"},
+		},
 		{name: "other secrets", breaks: all(ordered(), access(facts.Foreign, false)), want: "error node-foreign" + on},
 		{
 			name: "fixed hostname", breaks: all(ordered(), machine(func(m *facts.Machine, _ *facts.MachineVitals) { m.NodeName = "one" })),

@@ -150,7 +150,8 @@ func (e *exam) staticPods(p *patient) {
 }
 
 func (e *exam) podLog(p *patient, name string) string {
-	fix := fmt.Sprintf("find the %s container with %s containers --kubernetes, and read its log with %[2]s logs --kubernetes ID", name, p.talosctl())
+	fix := fmt.Sprintf("find the %s container with %s containers --kubernetes, and read its log with %[2]s logs --kubernetes ID",
+		name, p.talosctl())
 	if p.Drifted {
 		return fmt.Sprintf("its config is not the file's, so first talward apply %s\nthen %s", p.Name, fix)
 	}

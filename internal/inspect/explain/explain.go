@@ -55,7 +55,8 @@ func Node(node *render.Node, field string, redactor *machineconfig.Redactor) ([]
 	}
 	if exact == nil {
 		name := cmp.Or(node.Name, node.Pool)
-		return nil, finding.Usage.Errorf("the config of %s has no field %s%s", name, field, suggest.Hint(field, names)).Fixf("talward explain %s", name)
+		return nil, finding.Usage.Errorf("the config of %s has no field %s%s", name, field, suggest.Hint(field, names)).
+			Fixf("talward explain %s", name)
 	}
 	fields := make([]Field, len(exact))
 	for i, leaf := range exact {

@@ -78,7 +78,9 @@ func (c *Client) poll(ctx context.Context) {
 		return
 	}
 	a.polled = time.Now()
-	running := slices.DeleteFunc(slices.Sorted(maps.Keys(a.awaited)), func(id int64) bool { return a.awaited[id].Status != hcloud.ActionStatusRunning })
+	running := slices.DeleteFunc(slices.Sorted(maps.Keys(a.awaited)), func(id int64) bool {
+		return a.awaited[id].Status != hcloud.ActionStatusRunning
+	})
 	for ids := range slices.Chunk(running, idsInARequest) {
 		updates, err := c.api.Action.AllWithOpts(ctx, hcloud.ActionListOpts{ID: ids})
 		if err != nil {

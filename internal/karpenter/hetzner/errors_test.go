@@ -23,8 +23,10 @@ func TestExplain(t *testing.T) {
 	}{
 		{hcloud.Error{Code: "resource_unavailable", Message: "no stock"}, SoldOut, "no stock (resource_unavailable)"},
 		{hcloud.ActionError{Code: "placement_error", Message: "no host"}, SoldOut, "no host (placement_error)"},
-		{field("location", "unsupported location for server type"), retired, "invalid input: location unsupported location for server type (invalid_input)"},
-		{hcloud.Error{Code: "service_error", Message: "group 1 contains already 10 servers"}, groupUnusable, "group 1 contains already 10 servers (service_error)"},
+		{field("location", "unsupported location for server type"), retired,
+			"invalid input: location unsupported location for server type (invalid_input)"},
+		{hcloud.Error{Code: "service_error", Message: "group 1 contains already 10 servers"}, groupUnusable,
+			"group 1 contains already 10 servers (service_error)"},
 		{hcloud.Error{Code: "service_error", Message: "oops"}, Outage, "oops (service_error)"},
 		{hcloud.Error{Code: "no_subnet_available", Message: "full\x1b[2J"}, Refused, "full [2J (no_subnet_available)"},
 		{field("user_data", "hunter2"), Refused, "Hetzner refused the user data, in words that may quote it (invalid_input)"},
@@ -40,7 +42,9 @@ func TestExplain(t *testing.T) {
 }
 
 func TestHourly(t *testing.T) {
-	for prices, want := range map[[2]string]float64{{"0.5", "1"}: 0.5, {"", "730"}: 1, {"0.0000", "730"}: 1, {"NaN", "Inf"}: 0, {"-1", ""}: 0} {
+	for prices, want := range map[[2]string]float64{
+		{"0.5", "1"}: 0.5, {"", "730"}: 1, {"0.0000", "730"}: 1, {"NaN", "Inf"}: 0, {"-1", ""}: 0,
+	} {
 		if got := hourly(prices[0], prices[1]); got != want {
 			t.Errorf("%q gives %v, want %v", prices, got, want)
 		}

@@ -16,7 +16,9 @@ import (
 )
 
 // Images returns the image that a selector picks for each architecture that has one.
-func (c *Client) Images(ctx context.Context, selector hcloudv1.ImageSelector, maxAge time.Duration) (map[hcloud.Architecture]*hcloud.Image, error) {
+func (c *Client) Images(
+	ctx context.Context, selector hcloudv1.ImageSelector, maxAge time.Duration,
+) (map[hcloud.Architecture]*hcloud.Image, error) {
 	options := hcloud.ImageListOpts{
 		ListOpts: hcloud.ListOpts{LabelSelector: labels.Set(selector.Selector).String()},
 		Type:     []hcloud.ImageType{hcloud.ImageTypeSnapshot},

@@ -52,13 +52,16 @@ func TestPick(t *testing.T) {
 		"exact labels":                {pinned, []string{"Talos v1.12.6:a", "Talos v1.13.9:ab", "Talos v1.13.9"}, 1},
 		"labels, whatever it is said": {pinned, []string{"upload:a"}, 1},
 		"what the other provider had": {pinned, []string{"Talos:a", "upload 2.0.0:a"}, 1},
-		"the first Ubuntu":            {hcloudv1.ImageSelector{Family: hcloudv1.FamilyUbuntu}, []string{"Debian 13", "Ubuntu 24.04", "Ubuntu 26.04"}, 2},
+		"the first Ubuntu": {
+			hcloudv1.ImageSelector{Family: hcloudv1.FamilyUbuntu}, []string{"Debian 13", "Ubuntu 24.04", "Ubuntu 26.04"}, 2,
+		},
 	} {
 		var images []*hcloud.Image
 		for i, text := range c.images {
 			description, pin, _ := strings.Cut(text, ":")
 			images = append(images, &hcloud.Image{
-				ID: int64(i + 1), Description: description, Labels: map[string]string{"pin": pin}, Architecture: hcloud.ArchitectureX86, Created: time.Unix(int64(i), 0),
+				ID: int64(i + 1), Description: description, Labels: map[string]string{"pin": pin},
+				Architecture: hcloud.ArchitectureX86, Created: time.Unix(int64(i), 0),
 			})
 		}
 		var got int64
