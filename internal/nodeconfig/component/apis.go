@@ -56,7 +56,8 @@ func (j *judge) checkAPI(group, version string) {
 	}
 	switch {
 	case len(versions) == 0:
-		j.refuse(runtimeConfig, suggest.Respell(group+"/"+version, append(apis, apiSets...)), "%s names the API group %s, which %s does not have", runtimeConfig, group, j.Program.release(j.Release))
+		j.refuse(runtimeConfig, suggest.Respell(group+"/"+version, append(apis, apiSets...)),
+			"%s names the API group %s, which %s does not have", runtimeConfig, group, j.Program.release(j.Release))
 	case !slices.Contains(versions, version):
 		j.refuse(runtimeConfig, "take it out, or write one of its versions: "+strings.Join(versions, ", "),
 			"%s names the API %s/%s, which %s does not have", runtimeConfig, group, version, j.Program.release(j.Release))

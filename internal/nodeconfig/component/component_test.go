@@ -52,7 +52,8 @@ func TestFlagsFollowTheRelease(t *testing.T) {
 
 func TestASpaceInAListThatTalosDoesNotTrim(t *testing.T) {
 	for flag, want := range map[string]int{"disable-admission-plugins": 1, "enable-admission-plugins": 0} {
-		if got := Check(Settings{Program: APIServer, Release: 34, Talos: 13, Flags: map[string][]string{flag: {"AlwaysPullImages, PodNodeSelector"}}}); len(got) != want {
+		flags := map[string][]string{flag: {"AlwaysPullImages, PodNodeSelector"}}
+		if got := Check(Settings{Program: APIServer, Release: 34, Talos: 13, Flags: flags}); len(got) != want {
 			t.Errorf("%s: %v", flag, got)
 		}
 	}

@@ -36,7 +36,9 @@ func (j *judge) checkEtcd() {
 }
 
 // experimentalOfTalos are the experimental flags that Talos passes before 1.14.
-var experimentalOfTalos = []string{"experimental-compact-hash-check-enabled", "experimental-initial-corrupt-check", "experimental-watch-progress-notify-interval"}
+var experimentalOfTalos = []string{
+	"experimental-compact-hash-check-enabled", "experimental-initial-corrupt-check", "experimental-watch-progress-notify-interval",
+}
 
 // etcdGateFlags maps each gate of etcd 3.6 to the flag that it replaces.
 var etcdGateFlags = map[string]string{
@@ -89,7 +91,8 @@ func (j *judge) checkEtcdTimers() {
 	case election > longestElection:
 		j.refuse("election-timeout", "write at most "+strconv.Itoa(longestElection), "election-timeout is too long at %d ms", election)
 	case election < heartbeatsPerElection*heartbeat:
-		j.refuse(j.firstGiven("election-timeout", "heartbeat-interval"), "set election-timeout to "+strconv.FormatUint(min(10*heartbeat, longestElection), 10),
+		j.refuse(j.firstGiven("election-timeout", "heartbeat-interval"),
+			"set election-timeout to "+strconv.FormatUint(min(10*heartbeat, longestElection), 10),
 			"election-timeout (%d ms) must be at least %d times heartbeat-interval (%d ms)", election, heartbeatsPerElection, heartbeat)
 	}
 }

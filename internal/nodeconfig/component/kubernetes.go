@@ -123,7 +123,8 @@ func (j *judge) checkAdmission() {
 	}
 	for _, plugin := range j.items(enable) {
 		if slices.Contains(needConfig, plugin) && !slices.Contains(j.Configured, plugin) && !j.given("admission-control-config-file") {
-			j.refuse(enable, "configure it under cluster.apiServer.admissionControl, or in a KubeAdmissionControlConfig", "the admission plugin %s has no configuration", plugin)
+			j.refuse(enable, "configure it under cluster.apiServer.admissionControl, or in a KubeAdmissionControlConfig",
+				"the admission plugin %s has no configuration", plugin)
 		}
 	}
 	for _, plugin := range j.items(disable) {
@@ -151,7 +152,8 @@ func (j *judge) checkAuthentication() {
 	case j.given(issuer) && !strings.HasPrefix(j.text(issuer), "https://"):
 		j.refuse(issuer, "write the issuer's URL with https://", "%s must be an https URL", issuer)
 	}
-	if documents, err := yamlfile.Parse("", []byte(j.Files[j.text(config)])); err == nil && len(documents) > 0 && !yamlfile.IsNull(yamlfile.Get(documents[0], "anonymous")) {
+	documents, err := yamlfile.Parse("", []byte(j.Files[j.text(config)]))
+	if err == nil && len(documents) > 0 && !yamlfile.IsNull(yamlfile.Get(documents[0], "anonymous")) {
 		j.refuse(config, "take anonymous out of the file; from Talos 1.14, KubeAuthenticationConfig can have it",
 			"it refuses anonymous in the file of %s together with the flag anonymous-auth, which Talos passes", config)
 	}
@@ -166,7 +168,9 @@ func (j *judge) checkAuthorization() {
 			j.refuse(flag, suggest.Respell(mode, authorizationModes), "it has no authorization mode %s", mode)
 		}
 	}
-	for _, pair := range []struct{ mode, file string }{{"ABAC", "authorization-policy-file"}, {"Webhook", "authorization-webhook-config-file"}} {
+	for _, pair := range []struct{ mode, file string }{
+		{"ABAC", "authorization-policy-file"}, {"Webhook", "authorization-webhook-config-file"},
+	} {
 		switch used, hasFile := slices.Contains(j.items(flag), pair.mode), j.text(pair.file) != ""; {
 		case used && !hasFile:
 			j.refuse(flag, "set "+pair.file, "the authorization mode %s needs %s", pair.mode, pair.file)
@@ -180,7 +184,10 @@ func (j *judge) checkAuthorization() {
 var apiServerLimits = map[string][2]float64{"goaway-chance": {0, 0.02}, "secure-port": {1, 65535}}
 
 // apiServerCounts are the flags that may not be negative.
-var apiServerCounts = []string{"audit-log-maxage", "audit-log-maxbackup", "audit-log-maxsize", "max-mutating-requests-inflight", "max-requests-inflight", "min-request-timeout", "request-timeout"}
+var apiServerCounts = []string{
+	"audit-log-maxage", "audit-log-maxbackup", "audit-log-maxsize",
+	"max-mutating-requests-inflight", "max-requests-inflight", "min-request-timeout", "request-timeout",
+}
 
 func (j *judge) checkLimits() {
 	for _, flag := range j.sorted() {
@@ -215,8 +222,10 @@ func (j *judge) checkLease() {
 	}
 	switch lease, renew, retry := timer(leaseFlag, "15s"), timer(renewFlag, "10s"), timer(retryFlag, "2s"); {
 	case lease <= renew:
-		j.refuse(j.firstGiven(renewFlag, leaseFlag), "raise "+leaseFlag, "%s (%s) must be longer than %s (%s)", leaseFlag, lease, renewFlag, renew)
+		j.refuse(j.firstGiven(renewFlag, leaseFlag), "raise "+leaseFlag,
+			"%s (%s) must be longer than %s (%s)", leaseFlag, lease, renewFlag, renew)
 	case float64(renew) <= retryJitter*float64(retry):
-		j.refuse(j.firstGiven(retryFlag, renewFlag), "lower "+retryFlag, "%s (%s) must be longer than %v times %s (%s)", renewFlag, renew, retryJitter, retryFlag, retry)
+		j.refuse(j.firstGiven(retryFlag, renewFlag), "lower "+retryFlag,
+			"%s (%s) must be longer than %v times %s (%s)", renewFlag, renew, retryJitter, retryFlag, retry)
 	}
 }

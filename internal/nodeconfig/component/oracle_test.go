@@ -109,16 +109,20 @@ func (o oracle) talosFlags(t *testing.T, dir, address string) []string {
 	if o.program == Etcd {
 		peer, client := "http://"+address+":2380", "http://"+address+":2379"
 		return []string{
-			"--data-dir=" + t.TempDir(), "--unsafe-no-fsync", "--listen-peer-urls=" + peer, "--initial-advertise-peer-urls=" + peer, "--initial-cluster=default=" + peer,
+			"--data-dir=" + t.TempDir(), "--unsafe-no-fsync",
+			"--listen-peer-urls=" + peer, "--initial-advertise-peer-urls=" + peer, "--initial-cluster=default=" + peer,
 			"--listen-client-urls=" + client, "--advertise-client-urls=" + client,
-			"--experimental-initial-corrupt-check=true", "--experimental-watch-progress-notify-interval=5s", "--experimental-compact-hash-check-enabled=true",
+			"--experimental-initial-corrupt-check=true", "--experimental-watch-progress-notify-interval=5s",
+			"--experimental-compact-hash-check-enabled=true",
 		}
 	}
 	flags := []string{"--bind-address=" + address, "--tls-cert-file=" + dir + "/tls.crt", "--tls-private-key-file=" + dir + "/tls.key"}
 	switch o.program {
 	case APIServer:
-		return append(flags, "--etcd-servers=http://"+address+":2379", "--advertise-address=192.0.2.1", "--service-cluster-ip-range=10.96.0.0/12", "--anonymous-auth=false",
-			"--service-account-issuer=https://"+address, "--service-account-key-file="+dir+"/sa.key", "--service-account-signing-key-file="+dir+"/sa.key",
+		return append(flags, "--etcd-servers=http://"+address+":2379", "--advertise-address=192.0.2.1",
+			"--service-cluster-ip-range=10.96.0.0/12", "--anonymous-auth=false",
+			"--service-account-issuer=https://"+address, "--service-account-key-file="+dir+"/sa.key",
+			"--service-account-signing-key-file="+dir+"/sa.key",
 			"--enable-admission-plugins=NodeRestriction", "--authorization-mode=Node,RBAC", "--audit-log-path="+dir+"/audit.log")
 	case Scheduler:
 		return append(flags, "--config="+dir+"/scheduler.yaml")
@@ -143,8 +147,10 @@ func surroundings(t *testing.T, dir, address string) map[string]string {
 	return map[string]string{
 		"tls.crt": string(certificate), "tls.key": string(key), "sa.key": string(signerText),
 		"jwt.yaml": authentication, "anonymous.yaml": authentication + "anonymous: {enabled: true}\n",
-		"kubeconfig": fmt.Sprintf("{apiVersion: v1, kind: Config, current-context: c, contexts: [{name: c, context: {cluster: c}}], clusters: [{name: c, cluster: {server: 'http://%s:1'}}]}", address),
-		"scheduler.yaml": fmt.Sprintf("apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\ndelayCacheUntilActive: true\nclientConnection: {kubeconfig: %q}\n",
+		"kubeconfig": fmt.Sprintf("{apiVersion: v1, kind: Config, current-context: c, contexts: [{name: c, context: {cluster: c}}], "+
+			"clusters: [{name: c, cluster: {server: 'http://%s:1'}}]}", address),
+		"scheduler.yaml": fmt.Sprintf("apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\n"+
+			"delayCacheUntilActive: true\nclientConnection: {kubeconfig: %q}\n",
 			filepath.Join(dir, "kubeconfig")),
 	}
 }
@@ -166,7 +172,9 @@ func TestTalwardAgreesWithTheRealPrograms(t *testing.T) {
 			if line[0] == '#' {
 				continue
 			}
-			problems := Check(Settings{Program: o.program, Release: o.release, Talos: 13, Flags: flagsOf(line), Mounts: []string{dir}, Files: mounted})
+			problems := Check(Settings{
+				Program: o.program, Release: o.release, Talos: 13, Flags: flagsOf(line), Mounts: []string{dir}, Files: mounted,
+			})
 			starts, log := o.starts(t, append(o.talosFlags(t, dir, address), strings.Fields(line)...))
 			if verdicts[starts]++; starts != (problems == nil) {
 				t.Errorf("%stalward says %v, and the program:\n%.1500s", line, problems, log)
@@ -190,13 +198,15 @@ func flagsOf(line string) map[string][]string {
 // samples holds a good value of each of the tables' types. That of text is one
 // that no other type takes.
 var samples = map[string]string{
-	"bool": "false", "int": "-5000000000", "int32": "-1", "uint": "5000000000", "uint32": "1", "float": "0.5", "duration": "1s", "quantity": "1Ki",
+	"bool": "false", "int": "-5000000000", "int32": "-1", "uint": "5000000000", "uint32": "1",
+	"float": "0.5", "duration": "1s", "quantity": "1Ki",
 	"ports": "1-2", "ip": "127.0.0.1", "urls": "http://127.0.0.1:1", "cidrs": "127.0.0.0/8", "text": "x",
 }
 
 // parsedText holds a good value of each flag that parses its text at once.
 var parsedText = map[string]string{
-	"allow-metric-labels": "a=b", "cors": "*", "tls-sni-cert-key": "a,b", "discovery-fallback": "exit", "feature-gates": "AllBeta=true", "initial-cluster-state": "new",
+	"allow-metric-labels": "a=b", "cors": "*", "tls-sni-cert-key": "a,b",
+	"discovery-fallback": "exit", "feature-gates": "AllBeta=true", "initial-cluster-state": "new",
 	"oidc-required-claim": "a=b", "v2-deprecation": "write-only", "version": "false", "vmodule": "a=1",
 }
 
@@ -242,7 +252,8 @@ func TestTheTablesHaveWhatTheRealProgramsHave(t *testing.T) {
 			t.Errorf("it refuses a flag of the table, or its type: %s", regexp.MustCompile(`(?m)^(Error|invalid|flag).*`).FindString(out))
 		}
 		for name, e := range flags {
-			if !e.in(o.release) && !regexp.MustCompile(`(unknown flag|not defined): --?`+name).MatchString(o.output(t, "--"+name+"=x", "--no-such-flag")) {
+			if !e.in(o.release) &&
+				!regexp.MustCompile(`(unknown flag|not defined): --?`+name).MatchString(o.output(t, "--"+name+"=x", "--no-such-flag")) {
 				t.Errorf("it has the flag %s, unlike the table", name)
 			}
 		}

@@ -143,7 +143,8 @@ var readsAtStart = []string{
 func (j *judge) checkFiles() {
 	if j.Program == Etcd {
 		if j.text("config-file") != "" {
-			j.refuse("config-file", "take it out, and give its settings as flags", "the flag config-file names a file that its container does not have")
+			j.refuse("config-file", "take it out, and give its settings as flags",
+				"the flag config-file names a file that its container does not have")
 		}
 		return
 	}

@@ -84,7 +84,8 @@ func IsBlank(d facts.Disk) bool {
 var meanings = map[string]string{"bluestore": "Ceph", "lvm2-pv": "LVM", "luks": "encrypted", "zfs": "ZFS"}
 
 func describeVolume(v facts.Volume) string {
-	about := slices.DeleteFunc([]string{meanings[v.Signature], cmp.Or(v.PartitionLabel, v.Label), v.Path}, func(s string) bool { return s == "" })
+	details := []string{meanings[v.Signature], cmp.Or(v.PartitionLabel, v.Label), v.Path}
+	about := slices.DeleteFunc(details, func(s string) bool { return s == "" })
 	return fmt.Sprintf("%s (%s)", cmp.Or(v.Signature, "a partition"), strings.Join(about, ", "))
 }
 

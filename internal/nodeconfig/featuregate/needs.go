@@ -49,7 +49,10 @@ func UnmetNeeds(set map[string]bool, kubernetes version.Minor) (unmet []Unmet) {
 		}
 		u := Unmet{n.gate, fmt.Sprintf("the feature gate %s needs %s, which is off", n.gate, n.needed), "set " + n.needed + " to true as well"}
 		if !given(n.gate) {
-			u = Unmet{n.needed, fmt.Sprintf("the feature gate %s is on by default, and needs %s", n.gate, n.needed), "set " + n.gate + " to false as well"}
+			u = Unmet{
+				n.needed, fmt.Sprintf("the feature gate %s is on by default, and needs %s", n.gate, n.needed),
+				"set " + n.gate + " to false as well",
+			}
 		}
 		if stateOf(n.gate, kubernetes).state == always {
 			u.Fix = "take " + n.needed + " out"

@@ -90,9 +90,11 @@ func (j *judge) applyFlags() {
 		key, known := flagKeys[flag]
 		switch gone, removed := flagGone[flag]; {
 		case slices.Contains(talosFlags, written):
-			j.reportFlag(written, finding.KubeletInvalid.Errorf("the kubelet flag %s belongs to Talos: %s", flag, ignoredUntilReboot).Fixf("take it out"))
+			j.reportFlag(written, finding.KubeletInvalid.Errorf("the kubelet flag %s belongs to Talos: %s", flag, ignoredUntilReboot).
+				Fixf("take it out"))
 		case !known:
-			j.reportFlag(written, refusal(suggest.Respell(strings.TrimLeft(flag, "-"), slices.Sorted(maps.Keys(flagKeys))), "it has no flag %s", written))
+			respell := suggest.Respell(strings.TrimLeft(flag, "-"), slices.Sorted(maps.Keys(flagKeys)))
+			j.reportFlag(written, refusal(respell, "it has no flag %s", written))
 		case removed && j.Kubernetes >= gone:
 			j.reportFlag(written, refusal("take it out", "the flag %s was removed in Kubernetes %s", flag, gone))
 		case flag == "node-labels":
@@ -121,7 +123,8 @@ func (j *judge) override(flag, key string, values []string) {
 		return
 	}
 	if _, set := j.Config[key]; set && !reflect.DeepEqual(field.Interface(), parsed.Interface()) {
-		j.reportFlag(flag, finding.KubeletFlagWins.Warnf("the flag %s=%s overrides %s in the kubelet's config, which then has no effect", flag, text, key).
+		j.reportFlag(flag, finding.KubeletFlagWins.Warnf("the flag %s=%s overrides %s in the kubelet's config, which then has no effect",
+			flag, text, key).
 			Fixf("take the flag out, and keep %s", key))
 	}
 	field.Set(parsed)

@@ -46,7 +46,8 @@ func (j *judge) enabled(gate string) bool {
 // needs refuses a setting that is in use while its gate is off.
 func (j *judge) needs(gate string, used bool, place at) {
 	if used && !j.enabled(gate) {
-		j.refuse(place, "set featureGates: {"+gate+": true}, or take the setting out", "%s needs the feature gate %s", strings.Join(place, "."), gate)
+		j.refuse(place, "set featureGates: {"+gate+": true}, or take the setting out",
+			"%s needs the feature gate %s", strings.Join(place, "."), gate)
 	}
 }
 

@@ -145,10 +145,11 @@ func TestProblemsHaveAPlaceAndAFix(t *testing.T) {
 		"maxPods: 200 --max-pods=100":        "warning --max-pods",
 		"--cpu-manager-policy=static":        "warning --cpu-manager-policy",
 
-		"systemReserved: {cpu: '1', memory: 1Gi}":                                        "note systemReserved",
-		"cpuManagerPolicy: static, systemReserved: {cpu: '0', memory: 1Gi}":              "error cpuManagerPolicy: set reservedSystemCPUs",
-		"cpuManagerPolicyOptions: {full-pcpus-only: 'true'}":                             "error cpuManagerPolicyOptions",
-		"cpuManagerPolicy: static, cpuManagerPolicyOptions: {align-by-socket: 'true'}":   "error cpuManagerPolicyOptions.align-by-socket: set featureGates",
+		"systemReserved: {cpu: '1', memory: 1Gi}":                           "note systemReserved",
+		"cpuManagerPolicy: static, systemReserved: {cpu: '0', memory: 1Gi}": "error cpuManagerPolicy: set reservedSystemCPUs",
+		"cpuManagerPolicyOptions: {full-pcpus-only: 'true'}":                "error cpuManagerPolicyOptions",
+		"cpuManagerPolicy: static, cpuManagerPolicyOptions: {align-by-socket: 'true'}": "error cpuManagerPolicyOptions.align-by-socket: " +
+			"set featureGates",
 		"registerWithTaints: [{key: a, effect: NoExecute}, {key: a, effect: NoExecute}]": "error registerWithTaints.1",
 
 		"maxPods: 200 --max-pods=200": "",

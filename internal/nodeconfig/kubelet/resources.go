@@ -57,7 +57,8 @@ func (j *judge) checkReservations() {
 		}
 	}
 	if len(dropped) > 0 {
-		f := finding.ReservationDropped.Notef("setting any key of systemReserved drops all of Talos's own, so nothing is kept back for the system of: %s", strings.Join(dropped, ", "))
+		f := finding.ReservationDropped.Notef("setting any key of systemReserved drops all of Talos's own, "+
+			"so nothing is kept back for the system of: %s", strings.Join(dropped, ", "))
 		if j.SystemReserved["memory"] == "" && j.KubeReserved["memory"] == "" {
 			f.Severity = finding.Warning
 		}
@@ -146,15 +147,18 @@ func (j *judge) checkCPUManager() {
 	}
 	if j.CPUManagerPolicy == "none" {
 		if len(j.CPUManagerPolicyOptions) > 0 {
-			j.refuse(at{"cpuManagerPolicyOptions"}, "set cpuManagerPolicy: static, or take the options out", "cpuManagerPolicyOptions are for the static policy")
+			j.refuse(at{"cpuManagerPolicyOptions"}, "set cpuManagerPolicy: static, or take the options out",
+				"cpuManagerPolicyOptions are for the static policy")
 		}
 		return
 	}
 	if cpu := j.reserved("cpu"); cpu.IsZero() && j.ReservedSystemCPUs == "" {
-		j.refuse(policy, `set reservedSystemCPUs: "0-1", or add cpu to systemReserved`, "the static CPU policy needs reserved CPU, and none is reserved")
+		j.refuse(policy, `set reservedSystemCPUs: "0-1", or add cpu to systemReserved`,
+			"the static CPU policy needs reserved CPU, and none is reserved")
 	}
 	if j.Config["cpuManagerPolicy"] == nil {
-		j.report(policy, finding.KubeletFlagWins.Warnf("Talos does not see a static policy in the flag cpu-manager-policy, and deletes the CPU assignments whenever it restarts the kubelet").
+		j.report(policy, finding.KubeletFlagWins.Warnf("Talos does not see a static policy in the flag cpu-manager-policy, "+
+			"and deletes the CPU assignments whenever it restarts the kubelet").
 			Fixf("replace the flag with cpuManagerPolicy: static in the kubelet's config"))
 	}
 	j.checkCPUOptions()
@@ -222,7 +226,9 @@ func (j *judge) checkMemoryManager() {
 		needed.Add(amount)
 	}
 	if listed.IsZero() || listed.Cmp(needed) != 0 {
-		j.refuse(j.given("reservedMemory", "memoryManagerPolicy"), fmt.Sprintf("set reservedMemory: [{numaNode: 0, limits: {memory: %s}}], or spread that sum over the NUMA nodes", &needed),
-			"with the Static memory policy, reservedMemory (%s) must equal the reserved memory plus the hard eviction threshold (%s)", &listed, &needed)
+		j.refuse(j.given("reservedMemory", "memoryManagerPolicy"),
+			fmt.Sprintf("set reservedMemory: [{numaNode: 0, limits: {memory: %s}}], or spread that sum over the NUMA nodes", &needed),
+			"with the Static memory policy, reservedMemory (%s) must equal the reserved memory plus the hard eviction threshold (%s)",
+			&listed, &needed)
 	}
 }

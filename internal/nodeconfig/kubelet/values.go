@@ -79,7 +79,8 @@ func (j *judge) checkNumbers() {
 		j.refuse(at{"runOnce"}, "take it out", "runOnce is no longer supported")
 	}
 	if port := j.HealthzPort; port != nil && *port != 10248 && *port >= 0 && *port <= math.MaxUint16 {
-		j.report(at{"healthzPort"}, finding.KubeletInvalid.Warnf("Talos looks for the kubelet's health on port 10248, so with healthzPort %d it never counts as healthy", *port).
+		j.report(at{"healthzPort"}, finding.KubeletInvalid.Warnf("Talos looks for the kubelet's health on port 10248, "+
+			"so with healthzPort %d it never counts as healthy", *port).
 			Fixf("take it out"))
 	}
 }
@@ -104,9 +105,11 @@ func (j *judge) checkChoices() {
 		}
 	}
 	for i, pattern := range j.AllowedUnsafeSysctls {
-		if name := strings.ReplaceAll(pattern, "/", "."); !slices.ContainsFunc([]string{"kernel.shm", "kernel.msg", "kernel.sem", "kernel.domainname", "fs.mqueue.", "net.", "user."},
-			func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
-			j.refuse(at{"allowedUnsafeSysctls"}.item(i), "set it for the whole node in machine.sysctls", "allowedUnsafeSysctls has %s, which pods cannot set for themselves", pattern)
+		namespaced := []string{"kernel.shm", "kernel.msg", "kernel.sem", "kernel.domainname", "fs.mqueue.", "net.", "user."}
+		name := strings.ReplaceAll(pattern, "/", ".")
+		if !slices.ContainsFunc(namespaced, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
+			j.refuse(at{"allowedUnsafeSysctls"}.item(i), "set it for the whole node in machine.sysctls",
+				"allowedUnsafeSysctls has %s, which pods cannot set for themselves", pattern)
 		}
 	}
 }
@@ -119,14 +122,16 @@ func (j *judge) checkImages() {
 			"imageGCLowThresholdPercent (%d) is not below imageGCHighThresholdPercent (%d)", low, high)
 	}
 	if oldest, youngest := j.ImageMaximumGCAge.Duration, j.ImageMinimumGCAge.Duration; oldest < 0 || oldest > 0 && oldest <= youngest {
-		j.refuse(at{"imageMaximumGCAge"}, "raise it, or write 0s for no limit", "imageMaximumGCAge (%s) is not above imageMinimumGCAge (%s)", oldest, youngest)
+		j.refuse(at{"imageMaximumGCAge"}, "raise it, or write 0s for no limit",
+			"imageMaximumGCAge (%s) is not above imageMinimumGCAge (%s)", oldest, youngest)
 	}
 	between(j, "maxParallelImagePulls", j.MaxParallelImagePulls, 1, unbounded)
 	if ptr.Deref(j.SerializeImagePulls, false) && ptr.Deref(j.MaxParallelImagePulls, 1) > 1 {
 		j.refuse(at{"maxParallelImagePulls"}, "take out one of the two", "maxParallelImagePulls is above 1 while serializeImagePulls is true")
 	}
 	policy := string(j.ImagePullCredentialsVerificationPolicy)
-	if j.oneOf(at{"imagePullCredentialsVerificationPolicy"}, policy, "", "NeverVerify", "NeverVerifyPreloadedImages", "NeverVerifyAllowlistedImages", "AlwaysVerify") &&
+	if j.oneOf(at{"imagePullCredentialsVerificationPolicy"}, policy,
+		"", "NeverVerify", "NeverVerifyPreloadedImages", "NeverVerifyAllowlistedImages", "AlwaysVerify") &&
 		len(j.PreloadedImagesVerificationAllowlist) > 0 && policy != "NeverVerifyAllowlistedImages" {
 		j.refuse(at{"preloadedImagesVerificationAllowlist"}, "set imagePullCredentialsVerificationPolicy: NeverVerifyAllowlistedImages",
 			"preloadedImagesVerificationAllowlist goes with one policy only")
@@ -144,7 +149,8 @@ func (j *judge) checkShutdown() {
 	case len(j.ShutdownGracePeriodByPodPriority) > 0 && (whole > 0 || critical > 0):
 		j.refuse(at{"shutdownGracePeriodByPodPriority"}, zeroBoth, "shutdownGracePeriodByPodPriority stands beside a grace period")
 	case critical > whole:
-		j.refuse(j.given(criticalKey, wholeKey), "set both: Talos fills in 30s and 10s otherwise", "%s (%s) is longer than %s (%s)", criticalKey, critical, wholeKey, whole)
+		j.refuse(j.given(criticalKey, wholeKey), "set both: Talos fills in 30s and 10s otherwise",
+			"%s (%s) is longer than %s (%s)", criticalKey, critical, wholeKey, whole)
 	case whole != 0 && whole < time.Second:
 		j.refuse(at{wholeKey}, "choose 0s, or 1s or more", "%s cannot be %s", wholeKey, whole)
 	case critical != 0 && critical < time.Second:
@@ -153,7 +159,8 @@ func (j *judge) checkShutdown() {
 }
 
 func (j *judge) checkLogs() {
-	if j.oneOf(at{"logging", "format"}, j.Logging.Format, "json", "text") && j.Logging.Format != "text" && len(j.Logging.VModule) > 0 && j.Flags["logging-format"] == nil {
+	if j.oneOf(at{"logging", "format"}, j.Logging.Format, "json", "text") &&
+		j.Logging.Format != "text" && len(j.Logging.VModule) > 0 && j.Flags["logging-format"] == nil {
 		j.refuse(at{"logging", "vmodule"}, "set logging.format: text, since Talos chooses json", "logging.vmodule needs the text format")
 	}
 	between(j, "containerLogMaxFiles", j.ContainerLogMaxFiles, 2, unbounded)
@@ -182,7 +189,8 @@ func (j *judge) checkTaints() {
 		case taint.TimeAdded != nil:
 			j.refuse(place, "take it out", "the taint %s has timeAdded", taint.Key)
 		case taint.Effect == "":
-			j.report(place, finding.KubeletInvalid.Errorf("the taint %s has no effect, so Kubernetes would refuse to register the node", taint.Key).Fixf("add effect: NoSchedule"))
+			j.report(place, finding.KubeletInvalid.Errorf("the taint %s has no effect, so Kubernetes would refuse to register the node", taint.Key).
+				Fixf("add effect: NoSchedule"))
 		case seen[name]:
 			j.report(place, finding.ListedTwice.Errorf("the taint %s is listed twice, so Kubernetes would refuse to register the node", name).
 				Fixf("take one out: the lists of all layers add up"))

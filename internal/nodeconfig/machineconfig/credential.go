@@ -10,7 +10,8 @@ import (
 var (
 	assigned = regexp.MustCompile(`([\w.-]+) ?= ?["']?([^\s"',&?]+)`)
 	// A switch, a duration, a path or a variable is no secret, whatever its name says.
-	harmless = regexp.MustCompile(`^((?i:true|false|yes|no|on|off|enabled|disabled)|\d?|(\d+[hms])+|(/[a-z0-9._-]+)+/?|\$[{(].*|\$[A-Z_]+|\{\{.*)$`)
+	harmless = regexp.MustCompile(`^((?i:true|false|yes|no|on|off|enabled|disabled)|\d?|(\d+[hms])+|` +
+		`(/[a-z0-9._-]+)+/?|\$[{(].*|\$[A-Z_]+|\{\{.*)$`)
 )
 
 // IsCredential reports whether a text under some keys is secret by its name, or has a credential

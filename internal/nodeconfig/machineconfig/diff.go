@@ -42,7 +42,10 @@ type differ struct{ found []Difference }
 // Inside these, and inside list items, an empty mapping is a statement: "tpm: {}"
 // picks a kind of key. Inside these an empty list is one too, since it takes the place
 // of a program's default. Values there also have no declared type to agree on.
-var freeForm = []string{"extraConfig", "config", "configuration", "baseRuntimeSpecOverrides", "overrides", "auditPolicy", "pod", "pods", "credentialProviderConfig"}
+var freeForm = []string{
+	"extraConfig", "config", "configuration", "baseRuntimeSpecOverrides", "overrides",
+	"auditPolicy", "pod", "pods", "credentialProviderConfig",
+}
 
 func isFreeForm(path Path) bool {
 	return len(path) > 1 && slices.ContainsFunc(path[:len(path)-1], func(s Step) bool { return slices.Contains(freeForm, s.Key) })

@@ -61,7 +61,9 @@ var immediate = []string{
 var (
 	// LinkKinds are the documents that configure a link. Any one of them, or of
 	// the DHCP documents, ends default DHCP on every link.
-	LinkKinds = []string{"LinkConfig", "BondConfig", "BridgeConfig", "VLANConfig", "DummyLinkConfig", "WireguardConfig", "VRFConfig", "VethConfig"}
+	LinkKinds = []string{
+		"LinkConfig", "BondConfig", "BridgeConfig", "VLANConfig", "DummyLinkConfig", "WireguardConfig", "VRFConfig", "VethConfig",
+	}
 
 	connectivity = append([]string{
 		"machine.network.interfaces", "machine.network.kubespan", "machine.ca", "machine.acceptedCAs", "machine.certSANs",
@@ -177,5 +179,6 @@ func IsNetwork(id ID, keys []string) bool {
 	if id == Legacy {
 		return Within(strings.Join(keys, "."), "machine.network")
 	}
-	return slices.Contains(connectivity, id.Kind) || slices.Contains([]string{"HostnameConfig", "ResolverConfig", "StaticHostConfig", "Layer2VIPConfig"}, id.Kind)
+	return slices.Contains(connectivity, id.Kind) ||
+		slices.Contains([]string{"HostnameConfig", "ResolverConfig", "StaticHostConfig", "Layer2VIPConfig"}, id.Kind)
 }

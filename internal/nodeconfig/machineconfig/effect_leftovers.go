@@ -85,7 +85,8 @@ func (t transition) dropsLastUdevRule() bool {
 }
 
 // choiceFiles read as a menu, such as "always [madvise] never".
-var choiceFiles = regexp.MustCompile(`^kernel\.mm\.transparent_hugepage\.(hugepages-\w+\.)?(enabled|defrag|shmem_enabled)$|\.queue\.scheduler$`)
+var choiceFiles = regexp.MustCompile(`^kernel\.mm\.transparent_hugepage\.(hugepages-\w+\.)?(enabled|defrag|shmem_enabled)$|` +
+	`\.queue\.scheduler$`)
 
 // dropsChoice holds where Talos writes back the whole menu that it once read, which the kernel refuses.
 func (t transition) dropsChoice() bool {
@@ -224,7 +225,9 @@ func (c *Config) links() map[string]declaredLink {
 		if selector := device.Get("deviceSelector"); selector.Exists() {
 			name = yamlfile.Key(selector.Node)
 		}
-		for key, logical := range map[string]string{"bond": "BondConfig", "bridge": "BridgeConfig", "wireguard": "WireguardConfig", "dummy": "DummyLinkConfig"} {
+		for key, logical := range map[string]string{
+			"bond": "BondConfig", "bridge": "BridgeConfig", "wireguard": "WireguardConfig", "dummy": "DummyLinkConfig",
+		} {
 			if !device.Get(key).isZero() {
 				kind = logical
 			}

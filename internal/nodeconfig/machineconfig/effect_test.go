@@ -29,24 +29,19 @@ func TestEveryFieldHasItsEffect(t *testing.T) {
 		}
 	}
 
-	names := []string{"now", "extension", CRI, CoreDNS, Kubelet, APIServer, ControllerManager, Scheduler, "static-pods", "sync", "boot", "install", "ignored"}
+	names := []string{
+		"now", "extension", CRI, CoreDNS, Kubelet, APIServer, ControllerManager, Scheduler,
+		"static-pods", "sync", "boot", "install", "ignored",
+	}
 	manifests := base(t, 13, true).Manifests()
 	for kind, rows := range effectRows() {
 		seen := map[string]bool{}
 		for _, row := range rows {
-			field, s := strings.Join(row.keys, "."), shapeOf(kind)
-			for _, key := range row.keys {
-				if s != nil && s.list {
-					s = s.item()
-				}
-				// newer.txt leaves some sections open.
-				if s != nil && s.since > version.Library && s.fields == nil && s.each == nil && s.scalar == "" {
-					break
-				}
-				s, _ = s.child(key)
-			}
+			field, s := strings.Join(row.keys, "."), shapeBelow(shapeOf(kind), row.keys)
 			// A row for a whole section would cover any field that a later Talos puts there.
-			if s == nil || seen[field] || kind == Legacy.Kind && slices.Contains([]string{"machine", "cluster", "machine.features", "machine.network", "cluster.network"}, field) {
+			tooWide := kind == Legacy.Kind &&
+				slices.Contains([]string{"machine", "cluster", "machine.features", "machine.network", "cluster.network"}, field)
+			if s == nil || seen[field] || tooWide {
 				t.Errorf("%s %s is no field, is listed twice, or is too wide", kind, field)
 			}
 			seen[field] = true
@@ -58,6 +53,21 @@ func TestEveryFieldHasItsEffect(t *testing.T) {
 			}
 		}
 	}
+}
+
+// shapeBelow returns the shape that the keys lead to, or nil if they name no field.
+func shapeBelow(s *shape, keys []string) *shape {
+	for _, key := range keys {
+		if s != nil && s.list {
+			s = s.item()
+		}
+		// newer.txt leaves some sections open.
+		if s != nil && s.since > version.Library && s.fields == nil && s.each == nil && s.scalar == "" {
+			break
+		}
+		s, _ = s.child(key)
+	}
+	return s
 }
 
 func TestWhatAChangeTakes(t *testing.T) {
@@ -159,7 +169,8 @@ func TestWhatAChangeTakes(t *testing.T) {
 		{13, port("routes: [{gateway: 192.0.2.1, source: 192.0.2.9}]"), port("routes: [{gateway: 192.0.2.1}]"), "reboot"},
 		{13, port("routes: [{gateway: 192.0.2.1, source: 192.0.2.9}]"), port("routes: [{gateway: 192.0.2.2}]"), "now"},
 		{13, port("routes: [{gateway: 192.0.2.1, source: 192.0.2.9}]"), "", "now"},
-		{13, device("interface: eth0, routes: [{gateway: 192.0.2.1, source: 192.0.2.9}]"), device("interface: eth0, routes: [{gateway: 192.0.2.1}]"), "reboot"},
+		{13, device("interface: eth0, routes: [{gateway: 192.0.2.1, source: 192.0.2.9}]"),
+			device("interface: eth0, routes: [{gateway: 192.0.2.1}]"), "reboot"},
 		{13, peers("{publicKey: b, presharedKey: c}"), peers("{publicKey: b, allowedIPs: [192.0.2.0/24]}"), "reboot"},
 		{13, peers("{publicKey: b, presharedKey: c}"), peers("{publicKey: d}"), "now"},
 
@@ -186,10 +197,12 @@ func TestWhatAChangeTakes(t *testing.T) {
 		{13, "", "machine: {features: {kubePrism: {enabled: false}}}", "kubelet sync 11-kube-config-in-cluster 05-flannel"},
 		{13, "machine: {features: {kubePrism: {enabled: false}}}", "machine: {features: {kubePrism: {enabled: false, port: 1}}}", "kubelet"},
 		{13, "", "cluster: {inlineManifests: [{name: a, contents: b}]}", "sync"},
-		{13, "", "cluster: {token: abcdef.0123456789abcdef}", "kube-apiserver kube-controller-manager kube-scheduler kubelet sync 00-kubelet-bootstrapping-token"},
+		{13, "", "cluster: {token: abcdef.0123456789abcdef}",
+			"kube-apiserver kube-controller-manager kube-scheduler kubelet sync 00-kubelet-bootstrapping-token"},
 
 		{13, "", doc("ResolverConfig", "searchDomains: {domains: []}"), "now"},
-		{13, doc("ResolverConfig", "searchDomains: {disableDefault: true}"), doc("ResolverConfig", "searchDomains: {disableDefault: true, domains: []}"), "now"},
+		{13, doc("ResolverConfig", "searchDomains: {disableDefault: true}"),
+			doc("ResolverConfig", "searchDomains: {disableDefault: true, domains: []}"), "now"},
 		{13, "", "machine: {kubelet: {extraConfig: {enforceNodeAllocatable: []}}}", "kubelet"},
 		{13, "", "machine: {kubelet: {clusterDNS: []}}", ""},
 	} {
@@ -217,7 +230,8 @@ func TestWhatAChangeTakes(t *testing.T) {
 func TestClearedSearchDomainsReachTheNode(t *testing.T) {
 	const resolver = "{apiVersion: v1alpha1, kind: ResolverConfig, "
 	for _, contract := range []version.Minor{13, 14} {
-		config := mustPatch(t, mustPatch(t, base(t, contract, false), resolver+"searchDomains: {domains: []}}"), resolver+"nameservers: [{address: 192.0.2.53}]}")
+		noDomains := mustPatch(t, base(t, contract, false), resolver+"searchDomains: {domains: []}}")
+		config := mustPatch(t, noDomains, resolver+"nameservers: [{address: 192.0.2.53}]}")
 		live, err := Parse([]byte(text(t, config)))
 		if err != nil {
 			t.Fatal(err)

@@ -82,7 +82,8 @@ func (c *Config) Credentials() []Credential {
 	for _, setting := range []string{"machine.ca.crt", "machine.ca.key", "cluster.etcd.ca.crt", "cluster.etcd.ca.key"} {
 		add(setting, true)
 	}
-	add("cluster.ca.crt", true, append([]Value{in("KubeAPIServerCAConfig", "issuingCA", "cert")}, in("KubeAPIServerCAConfig", "acceptedCAs").Items()...)...)
+	issuing := in("KubeAPIServerCAConfig", "issuingCA", "cert")
+	add("cluster.ca.crt", true, append([]Value{issuing}, in("KubeAPIServerCAConfig", "acceptedCAs").Items()...)...)
 	add("cluster.ca.key", true, in("KubeAPIServerCAConfig", "issuingCA", "key"))
 	add("cluster.aggregatorCA.crt", true, in("KubeAggregatorCAConfig", "issuingCA", "cert"))
 	add("cluster.aggregatorCA.key", true, in("KubeAggregatorCAConfig", "issuingCA", "key"))

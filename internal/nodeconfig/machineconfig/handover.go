@@ -56,7 +56,8 @@ func (h *handover) empty(section string) {
 	old := h.legacy(section)
 	generated := h.config.generated().Document(Legacy).Root().Get(strings.Split(section, ".")...)
 	// talward's own fields follow the layout by themselves, so there would be nothing to delete.
-	if old.Node == nil || withinAny(section, h.deleted...) || !generated.Exists() && !slices.ContainsFunc(slices.Collect(old.Leaves()), Value.isWritten) {
+	if old.Node == nil || withinAny(section, h.deleted...) ||
+		!generated.Exists() && !slices.ContainsFunc(slices.Collect(old.Leaves()), Value.isWritten) {
 		return
 	}
 	h.deleted = append(slices.DeleteFunc(h.deleted, func(inner string) bool { return Within(inner, section) }), section)
@@ -96,8 +97,10 @@ func (h *handover) place(old Value, id ID, keys []string) {
 
 // builtIn holds the settings that the documents have without saying so.
 var builtIn = []string{
-	"cluster.apiServer.disablePodSecurityPolicy=true", "machine.kubelet.disableManifestsDirectory=true", "cluster.network.cni.name=flannel", "cluster.network.cni.name=none",
-	"machine.features.kubePrism.enabled=true", "machine.features.kubernetesTalosAPIAccess.enabled=true", "machine.install.grubUseUKICmdline=true",
+	"cluster.apiServer.disablePodSecurityPolicy=true", "machine.kubelet.disableManifestsDirectory=true",
+	"cluster.network.cni.name=flannel", "cluster.network.cni.name=none",
+	"machine.features.kubePrism.enabled=true", "machine.features.kubernetesTalosAPIAccess.enabled=true",
+	"machine.install.grubUseUKICmdline=true",
 }
 
 // convert carries over a value whose new form is another, and reports whether it was one.
@@ -115,12 +118,14 @@ func (h *handover) convert(old Value) bool {
 		if h.config.IsControlPlane() {
 			h.addEntries(ID{Kind: "KubeFlannelCNIConfig"}, old)
 		}
-	case "cluster.proxy.disabled", "cluster.coreDNS.disabled", "machine.controlPlane.scheduler.disabled", "machine.controlPlane.controllerManager.disabled":
+	case "cluster.proxy.disabled", "cluster.coreDNS.disabled",
+		"machine.controlPlane.scheduler.disabled", "machine.controlPlane.controllerManager.disabled":
 		if i := slices.IndexFunc(moves, func(m move) bool { return m.path == "" && Within(setting, m.setting) }); old.Bool() {
 			h.addEntries(ID{Kind: moves[i].kind}, Value{Document: old.Document, Node: mapping("enabled", false)})
 		}
 	case "cluster.allowSchedulingOnControlPlanes", "cluster.allowSchedulingOnMasters":
-	case "cluster.discovery", "cluster.ca", "cluster.aggregatorCA", "cluster.serviceAccount", "cluster.secretboxEncryptionSecret", "cluster.aescbcEncryptionSecret", "cluster.id", "cluster.secret":
+	case "cluster.discovery", "cluster.ca", "cluster.aggregatorCA", "cluster.serviceAccount",
+		"cluster.secretboxEncryptionSecret", "cluster.aescbcEncryptionSecret", "cluster.id", "cluster.secret":
 		// The user's own document stands for these. patch sees to it that no credential changes.
 	case "machine.install.disk", "machine.install.diskSelector":
 		if !slices.ContainsFunc(slices.Collect(old.Leaves()), Value.isWritten) {
@@ -150,7 +155,8 @@ func (h *handover) spellOut(kind string) {
 	case "KubeNodeConfig":
 		h.markControlPlane()
 	case "KubeNetworkConfig":
-		if name := h.legacy("cluster.network.cni.name").Text(); slices.Contains(h.deleted, "cluster.network") && (name == "" || name == constants.FlannelCNI) {
+		name := h.legacy("cluster.network.cni.name").Text()
+		if slices.Contains(h.deleted, "cluster.network") && (name == "" || name == constants.FlannelCNI) {
 			h.add(ID{Kind: "KubeFlannelCNIConfig"}, yamlfile.String("vxlan"), "backendType")
 			h.add(ID{Kind: "KubeFlannelCNIConfig"}, &yaml.Node{Kind: yaml.ScalarNode, Value: strconv.Itoa(flannelPort)}, "backendPort")
 		}
@@ -163,7 +169,8 @@ func (h *handover) completeAPIServer() {
 	}
 	for _, authorizer := range []string{"Node", "RBAC"} {
 		has := func(v Value) bool { return v.Get("type").Text() == authorizer }
-		if !slices.ContainsFunc(append(h.config.OfKind("KubeAuthorizerConfig"), h.legacy("cluster.apiServer.authorizationConfig").Items()...), has) {
+		authorizers := append(h.config.OfKind("KubeAuthorizerConfig"), h.legacy("cluster.apiServer.authorizationConfig").Items()...)
+		if !slices.ContainsFunc(authorizers, has) {
 			h.add(ID{"KubeAuthorizerConfig", strings.ToLower(authorizer)}, yamlfile.String(authorizer), "type")
 		}
 	}
@@ -223,7 +230,8 @@ func (h *handover) patch() string {
 		if after, err := h.config.Apply(patch); err == nil {
 			kept := after.Credentials()
 			for i, credential := range h.config.Credentials() {
-				if old := h.legacy(credential.Setting); old.Text() != "" && withinAny(credential.Setting, h.deleted...) && kept[i].Content != credential.Content {
+				old := h.legacy(credential.Setting)
+				if old.Text() != "" && withinAny(credential.Setting, h.deleted...) && kept[i].Content != credential.Content {
 					h.stick(old)
 				}
 			}

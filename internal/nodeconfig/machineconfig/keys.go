@@ -68,7 +68,8 @@ func checkValue(v Value, s *shape, target Target, findings *finding.List) {
 		return
 	}
 	if err := s.selectorError(v.Text()); err != nil {
-		findings.Add(finding.PatchInvalid.Errorf("%s must be a CEL condition on %s: %v", v.Field(), operands[s.scalar], err).At(v.Source()).Fixf("%s", fixFor(err.Error())))
+		findings.Add(finding.PatchInvalid.Errorf("%s must be a CEL condition on %s: %v", v.Field(), operands[s.scalar], err).
+			At(v.Source()).Fixf("%s", fixFor(err.Error())))
 	}
 	if s.fields == nil && s.each == nil {
 		return
@@ -79,7 +80,8 @@ func checkValue(v Value, s *shape, target Target, findings *finding.List) {
 	for key, value := range v.Entries() {
 		switch child, known := s.child(key); {
 		case !known && talos > version.Newest:
-			findings.Add(finding.UnknownKind.Warnf("talward does not know %s, and passes it through unchecked%s", value.Field(), suggest.Hint(key, s.keys())).
+			findings.Add(finding.UnknownKind.Warnf("talward does not know %s, and passes it through unchecked%s",
+				value.Field(), suggest.Hint(key, s.keys())).
 				At(value.Source()))
 		case !known && target.mayKnowMore() && !isSlip(v, key, s):
 			findings.Add(target.unverified(value.Field() + " is no field").At(value.Source()))
@@ -91,7 +93,8 @@ func checkValue(v Value, s *shape, target Target, findings *finding.List) {
 			if id := v.Document.ID; key == "enabled" && slices.Contains(onWhilePresent, id.Kind) {
 				fix = "take it out, since the document itself turns the feature on; " + switchOff(id)
 			}
-			findings.Add(finding.UnknownKey.Errorf("Talos has no field %s%s", value.Field(), suggest.Hint(key, s.keys())).At(value.Source()).Fixf("%s", fix))
+			findings.Add(finding.UnknownKey.Errorf("Talos has no field %s%s", value.Field(), suggest.Hint(key, s.keys())).
+				At(value.Source()).Fixf("%s", fix))
 		case child != nil && child.since > talos:
 			findings.Add(tooNew(value, child.since, talos))
 		case s.fields == nil && talos < listArgsSince && yamlfile.IsList(value.Node) && v.Path[len(v.Path)-1].Key == "extraArgs":

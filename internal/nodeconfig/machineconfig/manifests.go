@@ -64,7 +64,8 @@ func (c *Config) Manifests() []Manifest {
 	own(c.InstallsCNI() && c.Get("cluster.network.cni.name").Text() != "custom", "Flannel", FlannelManifest)
 	own(!c.Disables(Proxy), Proxy, ProxyManifest)
 	own((!dns.Exists() || dns.Bool()) && !c.Get("cluster.coreDNS.disabled").Bool(), "CoreDNS", DNSManifest, DNSServiceManifest)
-	own(c.Get("machine.features.kubernetesTalosAPIAccess.enabled").Bool() || c.Document(ID{Kind: "KubeTalosAPIAccessConfig"}) != nil, "its service accounts", TalosAPIManifest)
+	own(c.Get("machine.features.kubernetesTalosAPIAccess.enabled").Bool() || c.Document(ID{Kind: "KubeTalosAPIAccessConfig"}) != nil,
+		"its service accounts", TalosAPIManifest)
 
 	download := func(id string, url, headers Value) {
 		input := url.Text()

@@ -303,7 +303,8 @@ func (e *edit) apply(before *Document) (*Document, error) {
 		reason = "its type differs from the value that is there (" + reason[at:] + ")"
 	}
 	if yamlfile.IsNull(follow(e.tree, path)) {
-		return nil, finding.PatchInvalid.Errorf("%s is empty, and Talos cannot merge that", fieldName(e.id, path)).At(e.at(node)).Fixf("give it a value or take it out")
+		return nil, finding.PatchInvalid.Errorf("%s is empty, and Talos cannot merge that", fieldName(e.id, path)).
+			At(e.at(node)).Fixf("give it a value or take it out")
 	}
 	return nil, finding.PatchInvalid.Errorf("%s cannot be merged: %s", fieldName(e.id, path), reason).
 		At(e.at(node)).Fixf("delete the earlier value first, with $patch: delete")

@@ -37,7 +37,8 @@ func base(t rapid.TB, contract version.Minor, controlPlane bool) *Config {
 		t.Fatal(err)
 	}
 	config, err := Generate(Base{
-		Name: "base", Endpoint: "https://base:6443", Contract: contract, Kubernetes: version.Version{Minor: 34}, Secrets: bundle.Bundle, ControlPlane: controlPlane,
+		Name: "base", Endpoint: "https://base:6443", Contract: contract, Kubernetes: version.Version{Minor: 34},
+		Secrets: bundle.Bundle, ControlPlane: controlPlane,
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -90,7 +91,8 @@ var (
 		`machine: {install: {disk: /dev/K, wipe: true}}`, `machine: {install: {wipe: false, disk: ""}}`,
 		`machine: {kubelet: {extraArgs: {K: "xV"}}}`, `machine: {kubelet: {extraConfig: {K: [N], maxPods: N}}}`,
 		`machine: {kubelet: {extraConfig: {K: {nested: N}}}}`, `machine: {features: {kubePrism: {$patch: delete}}}`,
-		`machine: {files: [{path: /var/K, op: create, content: "V\n  x\n", permissions: 0o644}]}`, `machine: {files: [{path: /var/K, $patch: delete}]}`,
+		`machine: {files: [{path: /var/K, op: create, content: "V\n  x\n", permissions: 0o644}]}`,
+		`machine: {files: [{path: /var/K, $patch: delete}]}`,
 		`machine: {network: {interfaces: [{interface: K, mtu: N, addresses: [192.0.2.N/24], vlans: [{vlanId: N, mtu: N}]}]}}`,
 		`machine: {network: {interfaces: [{deviceSelector: {driver: K}, dhcp: true}]}}`,
 		`cluster: {network: {podSubnets: [10.N.0.0/16], dnsDomain: K}}`, `cluster: {apiServer: {auditPolicy: {kind: K}}}`,
@@ -107,7 +109,8 @@ var (
 		`{apiVersion: v1alpha1, kind: ExtensionServiceConfig, name: K, environment: [A=V], configFiles: [{mountPath: /K, content: "xV"}]}`,
 	}
 	jsonPatches = []string{
-		`[{op: add, path: /machine/certSANs/-, value: K}]`, `[{op: add, path: /machine/env, value: {K: "V"}}, {op: remove, path: /machine/env/K}]`,
+		`[{op: add, path: /machine/certSANs/-, value: K}]`,
+		`[{op: add, path: /machine/env, value: {K: "V"}}, {op: remove, path: /machine/env/K}]`,
 		`[{op: remove, path: /cluster/apiServer/admissionControl}]`, `[{op: replace, path: /machine/sysctls/K, value: "V"}]`,
 		`[{"op": "copy", "from": "/cluster/clusterName", "path": "/cluster/network/dnsDomain"}]`,
 	}
@@ -155,7 +158,8 @@ func TestPatchingGivesWhatTalossPatcherGives(t *testing.T) {
 				patch += "\n---\n" + drawPatch(t, documentPatches)
 			}
 			// Deleting a document that is absent is where talward differs on purpose: Talos panics.
-			if before, err := patched(start, patches...); err == nil && strings.Contains(patch, "LinkConfig") && strings.HasSuffix(patch, "delete}") {
+			if before, err := patched(start, patches...); err == nil &&
+				strings.Contains(patch, "LinkConfig") && strings.HasSuffix(patch, "delete}") {
 				documents, _ := yamlfile.Parse("", []byte(patch))
 				if before.Document(idOf(documents[1])) == nil {
 					continue
@@ -230,7 +234,9 @@ func TestOneNodesPatchLeavesTheSharedConfigAlone(t *testing.T) {
 
 func TestPatchesThatTalosTripsOverAreFine(t *testing.T) {
 	start := base(t, 12, true)
-	for _, patch := range []string{"", "---\n", "# nothing\n", "{}", "[]", "{apiVersion: v1alpha1, kind: LinkAliasConfig, name: a, $patch: delete}"} {
+	for _, patch := range []string{
+		"", "---\n", "# nothing\n", "{}", "[]", "{apiVersion: v1alpha1, kind: LinkAliasConfig, name: a, $patch: delete}",
+	} {
 		if text(t, mustPatch(t, start, patch)) != text(t, start) {
 			t.Errorf("%q changes the config", patch)
 		}
@@ -245,8 +251,10 @@ func TestNewerKindsAndFieldsPassThrough(t *testing.T) {
 	got := mustPatch(t, base(t, 14, false),
 		"{apiVersion: v1alpha1, kind: QuantumConfig, name: q, spin: [up], odd: 007}",
 		"{apiVersion: v1alpha1, kind: QuantumConfig, name: q, spin: [down]}\n---\nmachine: {future: {a: 1}, certSANs: [x]}",
-		"{apiVersion: v1alpha1, kind: KubeNetworkConfig, podSubnets: [10.1.0.0/16]}\n---\n{apiVersion: v1alpha1, kind: ResolverConfig, nameservers: [{address: 192.0.2.1}]}",
-		"{apiVersion: v1alpha1, kind: KubePrismConfig, $patch: delete}\n---\n{apiVersion: v1alpha1, kind: ResolverConfig, hostDNS: {forwardKubeDNSToHost: {$patch: delete}}}")
+		"{apiVersion: v1alpha1, kind: KubeNetworkConfig, podSubnets: [10.1.0.0/16]}\n---\n"+
+			"{apiVersion: v1alpha1, kind: ResolverConfig, nameservers: [{address: 192.0.2.1}]}",
+		"{apiVersion: v1alpha1, kind: KubePrismConfig, $patch: delete}\n---\n"+
+			"{apiVersion: v1alpha1, kind: ResolverConfig, hostDNS: {forwardKubeDNSToHost: {$patch: delete}}}")
 	for _, want := range []string{
 		"spin:\n    - up\n    - down\nodd: 007\n", "future:\n        a: 1\n", "podSubnets:\n    - 10.1.0.0/16\nserviceSubnets",
 		"hostDNS:\n    enabled: true\nnameservers:",
@@ -265,7 +273,8 @@ func TestEachValueKnowsItsLine(t *testing.T) {
 	config := mustPatch(t, base(t, 12, true),
 		"machine:\n  sysctls:\n    a: \"1\"\n    b: \"1\"\n  files:\n    - {path: /var/one, op: create}\n    - {path: /var/two, op: create}\n",
 		"machine:\n  sysctls:\n    a: \"2\"\n  files:\n    - {path: /var/one, $patch: delete}\n",
-		"cluster:\n  apiServer:\n    admissionControl:\n      - name: PodSecurity\n        configuration:\n          exemptions:\n            namespaces:\n              - kube-system\n",
+		"cluster:\n  apiServer:\n    admissionControl:\n      - name: PodSecurity\n"+
+			"        configuration:\n          exemptions:\n            namespaces:\n              - kube-system\n",
 		"- op: add\n  path: /machine/certSANs/-\n  value: x\n- op: add\n  path: /machine/env\n  value:\n    A: b\n")
 	exempt := config.Get("cluster.apiServer.admissionControl").Items()[0].Get("configuration", "exemptions", "namespaces").Items()
 	for _, c := range []struct {

@@ -26,7 +26,8 @@ func (t Target) mayKnowMore() bool {
 
 // unverified reports what talward cannot vouch for on such a release.
 func (t Target) unverified(what string) finding.Finding {
-	return finding.UnknownKind.Warnf("%s in Talos %s, the last %s that talward knows; the node's own dry run decides for %s", what, lastRead[t.Talos.Minor], t.Talos.Minor, t.Talos).
+	return finding.UnknownKind.Warnf("%s in Talos %s, the last %s that talward knows; the node's own dry run decides for %s",
+		what, lastRead[t.Talos.Minor], t.Talos.Minor, t.Talos).
 		Fixf("make sure that %s has it; plan asks the node", t.Talos)
 }
 

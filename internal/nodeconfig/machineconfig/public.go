@@ -173,36 +173,47 @@ var (
 	volumeKinds = []string{"VolumeConfig", "UserVolumeConfig", "RawVolumeConfig", "SwapVolumeConfig", "ExistingVolumeConfig"}
 
 	identifying = slices.Concat([]string{
-		"machine.type", "machine.network.hostname", "machine.network.interfaces", "machine.nodeLabels", "machine.nodeTaints", "machine.install.disk",
-		"machine.install.diskSelector", "machine.install.image", "cluster.clusterName", "cluster.controlPlane", "HostnameConfig", "LinkAliasConfig",
+		"machine.type", "machine.network.hostname", "machine.network.interfaces", "machine.nodeLabels", "machine.nodeTaints",
+		"machine.install.disk", "machine.install.diskSelector", "machine.install.image", "cluster.clusterName", "cluster.controlPlane",
+		"HostnameConfig", "LinkAliasConfig",
 	}, volumeKinds, LinkKinds)
 
 	// measured are the settings in which a number or an address is what it looks like. In a
 	// variable or an annotation it may be a PIN.
 	measured = slices.Concat([]string{
-		"machine.sysctls", "machine.sysfs", "machine.install", "machine.network", "machine.kernel", "machine.kubelet", "machine.features", "machine.time",
-		"machine.disks", "cluster.network", "cluster.etcd", "cluster.apiServer.certSANs", "cluster.apiServer.admissionControl",
+		"machine.sysctls", "machine.sysfs", "machine.install", "machine.network", "machine.kernel", "machine.kubelet",
+		"machine.features", "machine.time", "machine.disks", "cluster.network", "cluster.etcd",
+		"cluster.apiServer.certSANs", "cluster.apiServer.admissionControl",
 		"cluster.apiServer.resources", "cluster.controllerManager.resources", "cluster.scheduler.resources",
-		"ResolverConfig", "StaticHostConfig", "TimeSyncConfig", "Layer2VIPConfig", "SysctlConfig", "SysfsConfig", "KernelModuleConfig", "WatchdogTimerConfig",
+		"ResolverConfig", "StaticHostConfig", "TimeSyncConfig", "Layer2VIPConfig",
+		"SysctlConfig", "SysfsConfig", "KernelModuleConfig", "WatchdogTimerConfig",
 	}, volumeKinds, connectivity)
 
 	versionForm = regexp.MustCompile(`^v\d{1,3}(\.\d{1,3}){1,2}(-(alpha|beta|rc)\.?\d{1,3})?$`)
 	taintEffect = regexp.MustCompile(`^(true|false)?:(NoSchedule|PreferNoSchedule|NoExecute)$`)
 	imageTag    = regexp.MustCompile(`:v?\d{1,3}(\.\d{1,3}){1,2}(-(alpha|beta|rc)\.?\d+|-\d+|-fat|-slim)?(@sha256:[0-9a-f]{64})?$`)
 	schematicID = regexp.MustCompile(`/[0-9a-f]{64}$`)
-	stockImage  = regexp.MustCompile(`^(ghcr\.io/siderolabs|registry\.k8s\.io(/coredns)?|gcr\.io/etcd-development|factory\.talos\.dev)/[a-z-]+$`)
+	stockImage  = regexp.MustCompile(`^(ghcr\.io/siderolabs|registry\.k8s\.io(/coredns)?|` +
+		`gcr\.io/etcd-development|factory\.talos\.dev)/[a-z-]+$`)
 
 	// A number with its unit or as a range, a device, or the name that the kernel gives a link.
 	measureForm = regexp.MustCompile(`^([<>]?=?-?\d{1,20}(\.\d+)?(%|[kKMGTP]i?B?|B)?|\d{1,5}-\d{1,5}|(\d+(\.\d+)?(h|m|s|ms|us|ns))+|` +
-		`/dev/([shv]d[a-z]{1,2}|xvd[a-z]|nvme\d+n\d+|mmcblk\d|md\d+|watchdog\d?)|(eth|bond|br|wg|dummy|vlan|tty(S|AMA)?|en[opsd])\d{1,4}([a-z]{1,2}\d{1,3})*(\.\d{1,4})?)$`)
+		`/dev/([shv]d[a-z]{1,2}|xvd[a-z]|nvme\d+n\d+|mmcblk\d|md\d+|watchdog\d?)|` +
+		`(eth|bond|br|wg|dummy|vlan|tty(S|AMA)?|en[opsd])\d{1,4}([a-z]{1,2}\d{1,3})*(\.\d{1,4})?)$`)
 	// The words of Talos's, the kubelet's and the kernel's enumerations.
-	enumerated = setOf(`true false on off yes no none None auto default Default enabled disabled always never madvise stable controlplane worker init
+	enumerated = setOf(`true false on off yes no none None auto default Default enabled disabled always never madvise stable
+		controlplane worker init
 		accept block tcp udp icmp icmpv6 http https create append overwrite bind rbind shared rshared slave rslave private rprivate rw ro
-		xfs ext4 vfat tmpfs luks2 partition disk directory ssd hdd nvme sd sata virtio usb system_disk !system_disk flannel custom iptables ipvs nftables
-		802.3ad active-backup balance-rr balance-xor broadcast balance-tlb balance-alb layer2 layer2+3 layer3+4 encap2+3 encap3+4 fast slow 802.1q 802.1ad
-		static Static best-effort restricted single-numa-node container pod baseline privileged latest Metadata Request RequestResponse Node RBAC Webhook
-		NoSchedule PreferNoSchedule NoExecute LimitedSwap NoSwap performance powersave schedutil ondemand bbr cubic reno fq fq_codel cake json_lines`)
-	enumeratedKey = regexp.MustCompile(`(?i)^(op|effect|protocol|provider|ingress|auto|lacpRate|level|format)$|(mode|policy|type|vlanProtocol)$`)
+		xfs ext4 vfat tmpfs luks2 partition disk directory ssd hdd nvme sd sata virtio usb system_disk !system_disk
+		flannel custom iptables ipvs nftables
+		802.3ad active-backup balance-rr balance-xor broadcast balance-tlb balance-alb
+		layer2 layer2+3 layer3+4 encap2+3 encap3+4 fast slow 802.1q 802.1ad
+		static Static best-effort restricted single-numa-node container pod baseline privileged latest
+		Metadata Request RequestResponse Node RBAC Webhook
+		NoSchedule PreferNoSchedule NoExecute LimitedSwap NoSwap
+		performance powersave schedutil ondemand bbr cubic reno fq fq_codel cake json_lines`)
+	enumeratedKey = regexp.MustCompile(`(?i)^(op|effect|protocol|provider|ingress|auto|lacpRate|level|format)$|` +
+		`(mode|policy|type|vlanProtocol)$`)
 )
 
 func setOf(words string) map[string]bool {

@@ -48,7 +48,8 @@ var (
 // isSecretField judges a value by where it stands.
 func isSecretField(v Value) bool {
 	keys := v.Path.Keys()
-	if len(keys) == 0 || v.Node.Kind != yaml.ScalarNode || v.Node.Value == "" || v.Node.ShortTag() == "!!bool" || isHeader(v.Document.ID, keys[0]) {
+	if len(keys) == 0 || v.Node.Kind != yaml.ScalarNode || v.Node.Value == "" || v.Node.ShortTag() == "!!bool" ||
+		isHeader(v.Document.ID, keys[0]) {
 		return false
 	}
 	isVariable := keys[len(keys)-1] == "value" && keys[max(len(keys)-2, 0)] == "env"

@@ -30,20 +30,15 @@ func (c *Config) replacedFields(redactor *Redactor) (findings finding.List) {
 			continue
 		}
 		old := legacy.Root().Get(strings.Split(m.setting, ".")...)
-		var unreported, written Value
-		for leaf := range old.Leaves() {
-			if !withinAny(leaf.Setting(), reported...) && leaf.Exists() && !leaf.isFiller() {
-				if unreported = leaf; leaf.Source().File != "" {
-					written = leaf
-				}
-			}
-		}
+		unreported, written := unreportedIn(old, reported)
 		// Talos refuses even an empty section.
-		if !unreported.Exists() && m.path == "" && !slices.ContainsFunc(reported, func(r string) bool { return Within(r, m.setting) || Within(m.setting, r) }) {
+		overlaps := func(r string) bool { return Within(r, m.setting) || Within(m.setting, r) }
+		if !unreported.Exists() && m.path == "" && !slices.ContainsFunc(reported, overlaps) {
 			unreported, written = old, old
 		}
 		// The contract has no such document, so the patch takes a section's whole job over.
-		if isNew := c.generated().Document(document.Document.ID) == nil; isNew && (shapeOf(m.kind).newerThanLibrary() || m.kind == "ResolverConfig") && old.Exists() && !c.hasDocumentLayout() {
+		isNew := c.generated().Document(document.Document.ID) == nil
+		if isNew && (shapeOf(m.kind).newerThanLibrary() || m.kind == "ResolverConfig") && old.Exists() && !c.hasDocumentLayout() {
 			newcomers = append(newcomers, conflict{document, m.section()})
 			continue
 		}
@@ -70,6 +65,18 @@ func (c *Config) replacedFields(redactor *Redactor) (findings finding.List) {
 	return findings.Merged()
 }
 
+// unreportedIn returns the last field of a section that is not within the reported settings, and the last such field that a file has.
+func unreportedIn(section Value, reported []string) (unreported, written Value) {
+	for leaf := range section.Leaves() {
+		if !withinAny(leaf.Setting(), reported...) && leaf.Exists() && !leaf.isFiller() {
+			if unreported = leaf; leaf.Source().File != "" {
+				written = leaf
+			}
+		}
+	}
+	return unreported, written
+}
+
 // hasDocumentLayout reports whether the contract generates 1.14's documents.
 func (c *Config) hasDocumentLayout() bool {
 	return c.generated().Document(ID{Kind: "KubeClusterConfig"}) != nil
@@ -93,7 +100,8 @@ func (c *Config) handOver(conflicts []conflict, redactor *Redactor) finding.Find
 		}
 	}
 	documents := strings.Join(kinds, ", ")
-	f := finding.ReplacedField.Errorf("Talos refuses a config that has both %s and the older %s", documents, strings.Join(sections, ", ")).At(conflicts[0].document.Source())
+	f := finding.ReplacedField.Errorf("Talos refuses a config that has both %s and the older %s", documents, strings.Join(sections, ", ")).
+		At(conflicts[0].document.Source())
 	h := newHandover(c, redactor, kinds...)
 	if patch := h.patch(); patch != "" {
 		// The same document gets another patch on each role, and the control planes' would break a worker.
@@ -101,21 +109,25 @@ func (c *Config) handOver(conflicts []conflict, redactor *Redactor) finding.Find
 		if c.IsControlPlane() {
 			role = "control planes"
 		}
-		return f.Fixf("add this patch as a new file for these %s only, after their other patches. It moves what the older form holds and implies:\n%s", role, patch)
+		return f.Fixf("add this patch as a new file for these %s only, after their other patches. "+
+			"It moves what the older form holds and implies:\n%s", role, patch)
 	}
 	if h.stuck.isWritten() {
 		return f.Fixf("take %s out and keep the older form, since talward knows no place in the documents for %s", documents, h.stuck.Field())
 	}
-	return f.Fixf("take %s out and keep the older form, since %s would have to be copied into a patch; or set talos.contract to %s, which generates the documents",
+	return f.Fixf("take %s out and keep the older form, since %s would have to be copied into a patch; "+
+		"or set talos.contract to %s, which generates the documents",
 		documents, h.stuck.Field(), version.Library+1)
 }
 
 func writtenBeside(old Value, kind string) finding.Finding {
-	return finding.ReplacedField.Errorf("%s stands beside %s, which replaces it, and Talos refuses a config with both", old.Field(), kind).At(old.Source())
+	return finding.ReplacedField.Errorf("%s stands beside %s, which replaces it, and Talos refuses a config with both", old.Field(), kind).
+		At(old.Source())
 }
 
 func generatedBeside(document Value, setting string) finding.Finding {
-	return finding.ReplacedField.Errorf("%s replaces %s, which this contract generates, and Talos refuses a config with both", document.Document.ID.Kind, setting).
+	return finding.ReplacedField.Errorf("%s replaces %s, which this contract generates, and Talos refuses a config with both",
+		document.Document.ID.Kind, setting).
 		At(document.Source()).Fixf("add this patch:\n%s", show(Deletion(Legacy, strings.Split(setting, ".")...)))
 }
 
@@ -138,8 +150,8 @@ func (m move) section() string {
 // Settings whose replacement has another form.
 var respellings = map[string]string{
 	"machine.network.hostname":               "remove it, since a node's key is its hostname; another name goes in HostnameConfig's hostname",
-	"machine.install.disk":                   "set install.disk in the cluster file, or provisioning.diskSelector.match in UnattendedInstallConfig",
-	"machine.install.diskSelector":           "set install.disk in the cluster file, or provisioning.diskSelector.match in UnattendedInstallConfig",
+	"machine.install.disk":                   moveInstallDisk,
+	"machine.install.diskSelector":           moveInstallDisk,
 	"machine.install.extraKernelArgs":        "move the arguments to image.kernelArgs in the cluster file",
 	"machine.kubelet.extraMounts":            keepKubelet,
 	"cluster.allowSchedulingOnControlPlanes": allowScheduling,
@@ -149,12 +161,16 @@ var respellings = map[string]string{
 	"cluster.coreDNS.disabled":               "write instead:\napiVersion: v1alpha1\nkind: KubeCoreDNSConfig\nenabled: false",
 }
 
+const moveInstallDisk = "set install.disk in the cluster file, or provisioning.diskSelector.match in UnattendedInstallConfig"
+
 // keepKubelet repeats what the document has by default, and machine.kubelet has not.
-const keepKubelet = "KubeletConfig has no extraMounts. Use a UserVolumeConfig, or keep machine.kubelet and add this patch as a new file:\n" +
+const keepKubelet = "KubeletConfig has no extraMounts. " +
+	"Use a UserVolumeConfig, or keep machine.kubelet and add this patch as a new file:\n" +
 	"apiVersion: v1alpha1\nkind: KubeletConfig\n$patch: delete\n---\n" +
 	"machine:\n    kubelet:\n        defaultRuntimeSeccompProfileEnabled: true\n        disableManifestsDirectory: true"
 
-const allowScheduling = "write instead:\napiVersion: v1alpha1\nkind: KubeNodeConfig\ntaints:\n    node-role.kubernetes.io/control-plane:\n        $patch: delete"
+const allowScheduling = "write instead:\n" +
+	"apiVersion: v1alpha1\nkind: KubeNodeConfig\ntaints:\n    node-role.kubernetes.io/control-plane:\n        $patch: delete"
 
 func (c *Config) newSpelling(m move, old Value, redactor *Redactor) string {
 	for setting, advice := range respellings {

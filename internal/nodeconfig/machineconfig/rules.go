@@ -35,7 +35,8 @@ func (c *Config) checkNewerRules() finding.List {
 		}
 	}
 	// foldedLegacy gives the section its endpoint back, so the library does not see this.
-	if section := c.documents[0].Root().Get("cluster", "controlPlane"); section.Exists() && !section.Get("endpoint").Exists() && c.Get("cluster.controlPlane.endpoint").Exists() {
+	section := c.documents[0].Root().Get("cluster", "controlPlane")
+	if section.Exists() && !section.Get("endpoint").Exists() && c.Get("cluster.controlPlane.endpoint").Exists() {
 		r.reject(section, "has no endpoint", "delete the section whole:\n"+show(Deletion(Legacy, "cluster", "controlPlane")))
 	}
 	return r.findings
@@ -79,8 +80,10 @@ func (r *rules) address(v Value, schemes ...string) {
 // What Talos itself keeps in /etc.
 var (
 	ownEtcFiles       = []string{"extensions.yaml", "hosts", "localtime", "machine-id", "os-release", "resolv.conf", "xattr.conf"}
-	ownEtcDirectories = []string{"apparmor", "apparmor.d", "ca-certificates", "cni", "cri", "iscsi", "kubernetes", "lvm", "nvme", "pki", "selinux", "ssl"}
-	etcAlternatives   = map[string]string{
+	ownEtcDirectories = []string{
+		"apparmor", "apparmor.d", "ca-certificates", "cni", "cri", "iscsi", "kubernetes", "lvm", "nvme", "pki", "selinux", "ssl",
+	}
+	etcAlternatives = map[string]string{
 		"resolv.conf": "ResolverConfig", "hosts": "StaticHostConfig", "cri": "CRICustomizationConfig",
 		"ssl": "TrustedRootsConfig", "ca-certificates": "TrustedRootsConfig",
 	}

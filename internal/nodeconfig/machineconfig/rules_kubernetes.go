@@ -97,7 +97,8 @@ func (r *rules) resources(resources Value) {
 
 func (r *rules) objectName(name Value) {
 	if labels.ValidateDNS1123Subdomain(name.Text()) != nil {
-		r.reject(name, "is not a valid Kubernetes name", "use at most 253 lower-case letters, digits, - and ., with a letter or digit at each end")
+		r.reject(name, "is not a valid Kubernetes name",
+			"use at most 253 lower-case letters, digits, - and ., with a letter or digit at each end")
 	}
 }
 
@@ -127,7 +128,8 @@ func (r *rules) clusterNetwork(root Value) {
 		length := subnet.Addr().BitLen()
 		if mask := masks[length]; subnet.Bits() > mask || subnet.Bits() < mask-maxNodeBits {
 			r.reject(v, fmt.Sprintf("is %s, which cannot be divided into a /%d for each node", subnet, mask),
-				fmt.Sprintf("use a prefix length from /%d to /%d, or change %s", max(mask-maxNodeBits, 0), min(mask, length-minHostBits), maskKeys[length]))
+				fmt.Sprintf("use a prefix length from /%d to /%d, or change %s",
+					max(mask-maxNodeBits, 0), min(mask, length-minHostBits), maskKeys[length]))
 		}
 	})
 	r.subnets(services, "10.96.0.0/12", func(v Value, subnet netip.Prefix) {
@@ -140,7 +142,8 @@ func (r *rules) clusterNetwork(root Value) {
 		longer, shorter = services, pods
 	}
 	if len(r.findings) == earlier && len(longer.Items()) != len(shorter.Items()) {
-		r.reject(longer, fmt.Sprintf("has two subnets, and %s has one", shorter.Path), "give both lists an IPv4 and an IPv6 subnet, or both a single subnet")
+		r.reject(longer, fmt.Sprintf("has two subnets, and %s has one", shorter.Path),
+			"give both lists an IPv4 and an IPv6 subnet, or both a single subnet")
 	}
 }
 

@@ -39,14 +39,15 @@ func TestRulesOfTalos114(t *testing.T) {
 		"EtcFileConfig\nname: kubernetes/a":                                                                       "manages",
 		"EtcFileConfig\nname: ../x":                                                                               "inside /etc",
 		"EtcFileConfig\nname: hosts.allow":                                                                        "",
-		"ResolverConfig\nhostDNS: {enabled: false}":                                                               "forwardKubeDNSToHost to false",
-		"ResolverConfig\nhostDNS: {enabled: false, forwardKubeDNSToHost: false}":                                  "",
-		"ResolverConfig\nnameservers: [{address: 192.0.2.1, tlsServerName: a}]":                                   "plain DNS",
-		"ResolverConfig\nnameservers: [{address: 192.0.2.1, protocol: DoT}]":                                      "certificate",
-		"ResolverConfig\nnameservers: [{address: 192.0.2.1, protocol: DoT, tlsServerName: a}]":                    "",
-		"VolumeConfig\nmount: {secure: true}\nname: LOG":                                                          "directory",
-		"VolumeConfig\nname: ETCD\nprovisioning: {maxSize: 9GiB}":                                                 "",
-		"VolumeConfig\nname: CRI\nprovisioning: {maxSize: 9GiB}\nmount: {secure: true}":                           "",
+		"ResolverConfig\nhostDNS: {enabled: false}": "forwardKubeDNSToHost " +
+			"to false",
+		"ResolverConfig\nhostDNS: {enabled: false, forwardKubeDNSToHost: false}":               "",
+		"ResolverConfig\nnameservers: [{address: 192.0.2.1, tlsServerName: a}]":                "plain DNS",
+		"ResolverConfig\nnameservers: [{address: 192.0.2.1, protocol: DoT}]":                   "certificate",
+		"ResolverConfig\nnameservers: [{address: 192.0.2.1, protocol: DoT, tlsServerName: a}]": "",
+		"VolumeConfig\nmount: {secure: true}\nname: LOG":                                       "directory",
+		"VolumeConfig\nname: ETCD\nprovisioning: {maxSize: 9GiB}":                              "",
+		"VolumeConfig\nname: CRI\nprovisioning: {maxSize: 9GiB}\nmount: {secure: true}":        "",
 	} {
 		findings := mustPatch(t, base(t, 14, true), "apiVersion: v1alpha1\nkind: "+patch).Validate(Target{Talos: LastKnown(14)}, &Redactor{})
 		if says == "" && len(findings) == 0 {
@@ -56,7 +57,8 @@ func TestRulesOfTalos114(t *testing.T) {
 			t.Errorf("%q: got %v", patch, findings)
 			continue
 		}
-		if f := findings[0]; f.Code != finding.ConfigInvalid || f.Source.File != "1.yaml" || f.Source.Line == 0 || f.Fix == "" || !strings.Contains(f.Message+f.Fix, says) {
+		if f := findings[0]; f.Code != finding.ConfigInvalid || f.Source.File != "1.yaml" || f.Source.Line == 0 || f.Fix == "" ||
+			!strings.Contains(f.Message+f.Fix, says) {
 			t.Errorf("%q: got %s at %s: %s; fix: %s", patch, f.Code, f.Source, f.Message, f.Fix)
 		}
 	}

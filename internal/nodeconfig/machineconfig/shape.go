@@ -57,7 +57,8 @@ func (s *shape) has(key string) bool {
 		return false
 	}
 	_, here := s.fields[key]
-	return here || s.each.has(key) || slices.ContainsFunc(slices.Collect(maps.Values(s.fields)), func(child *shape) bool { return child.has(key) })
+	return here || s.each.has(key) ||
+		slices.ContainsFunc(slices.Collect(maps.Values(s.fields)), func(child *shape) bool { return child.has(key) })
 }
 
 func (s *shape) keys() []string { return slices.Sorted(maps.Keys(s.fields)) }

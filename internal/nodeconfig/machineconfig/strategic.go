@@ -36,7 +36,8 @@ func (c *Config) Strategic(patches ...*Patch) ([]Piece, error) {
 			case isDelete(e.tree) && c.Document(e.id) == nil:
 				// Talos's patcher would panic.
 			case e.typed == nil:
-				return nil, finding.NeedsNewerTalos.Errorf("this patch for %s has a kind or a field that Talos %s does not know", e.id, version.Library).At(e.at(e.tree))
+				return nil, finding.NeedsNewerTalos.Errorf("this patch for %s has a kind or a field that Talos %s does not know",
+					e.id, version.Library).At(e.at(e.tree))
 			default:
 				pieces = append(pieces, Piece{e.tree, e.at(e.tree)})
 			}

@@ -44,7 +44,8 @@ func (c *Config) Validate(target Target, redactor *Redactor) finding.List {
 		return findings
 	}
 	if root := c.Document(ID{Kind: unattendedInstall}).Root(); root.Exists() && !root.Get("provisioning", "diskSelector", "match").Exists() {
-		findings.Add(finding.ConfigInvalid.Errorf("%s has no provisioning.diskSelector.match", unattendedInstall).At(root.Source()).Fixf(setInstallDisk))
+		findings.Add(finding.ConfigInvalid.Errorf("%s has no provisioning.diskSelector.match", unattendedInstall).
+			At(root.Source()).Fixf(setInstallDisk))
 	}
 
 	if target.Talos.Minor > version.Library {
@@ -76,7 +77,8 @@ func fixFor(problem string) string {
 	case strings.Contains(problem, "extraKernelArgs"):
 		return "move the arguments to image.kernelArgs in the cluster file: the command line is part of the image"
 	case strings.Contains(problem, "volumes are supported"):
-		return "use one of those names or, from Talos 1.14, one of " + strings.Join(newerVolumes, ", ") + "; a volume of your own is a UserVolumeConfig"
+		return "use one of those names or, from Talos 1.14, one of " + strings.Join(newerVolumes, ", ") +
+			"; a volume of your own is a UserVolumeConfig"
 	case strings.Contains(problem, "'auto' and 'hostname'"):
 		return "remove the patch, since a node's key is its hostname; for an automatic name, add hostname: {$patch: delete} to it"
 	case strings.Contains(problem, "non-controlplane") || strings.Contains(problem, "only") && strings.Contains(problem, "control plane"):
@@ -86,13 +88,16 @@ func fixFor(problem string) string {
 	case strings.Contains(problem, "'(bytes, string)'"):
 		return `turn the address into text, as in mac(link.permanent_addr) == "00:1a:2b:3c:4d:5e"`
 	case strings.Contains(problem, "undeclared reference to 'system_disk'"), strings.Contains(problem, "undeclared reference to 'glob'"):
-		return `a selector of volumes has neither system_disk nor glob; use fields, as in volume.partition_label.startsWith("r-") or disk.serial == "S4EWNX0R123456"`
+		return `a selector of volumes has neither system_disk nor glob; ` +
+			`use fields, as in volume.partition_label.startsWith("r-") or disk.serial == "S4EWNX0R123456"`
 	}
 	return "correct the value or take it out"
 }
 
 // KubernetesImages lists the settings whose tags are a Kubernetes version.
-var KubernetesImages = []string{"machine.kubelet.image", "cluster.apiServer.image", "cluster.controllerManager.image", "cluster.scheduler.image"}
+var KubernetesImages = []string{
+	"machine.kubelet.image", "cluster.apiServer.image", "cluster.controllerManager.image", "cluster.scheduler.image",
+}
 
 // checkKubernetes is the part of Talos's check at apply time that needs no
 // machine. The library would check against its own release.
@@ -105,10 +110,12 @@ func (c *Config) checkKubernetes(talos version.Minor) (findings finding.List) {
 		}
 		switch tag, err := version.OfImage(image.Text()); {
 		case err != nil:
-			findings.Add(finding.KubernetesRange.Errorf("Talos reads the Kubernetes version from the tag of %s, and %s has none", image.Field(), image.Text()).
+			findings.Add(finding.KubernetesRange.Errorf("Talos reads the Kubernetes version from the tag of %s, and %s has none",
+				image.Field(), image.Text()).
 				At(image.Source()).Fixf("give the image a tag such as %s.0", newest))
 		case tag.Minor < oldest || tag.Minor > newest:
-			findings.Add(finding.KubernetesRange.Errorf("Talos %s accepts Kubernetes %s to %s, and would refuse a config with %s", talos, oldest, newest, tag).
+			findings.Add(finding.KubernetesRange.Errorf("Talos %s accepts Kubernetes %s to %s, and would refuse a config with %s",
+				talos, oldest, newest, tag).
 				At(image.Source()).Fixf("choose a Kubernetes version in that range, or change talos.version"))
 		}
 	}
@@ -136,7 +143,8 @@ func (c *Config) runValidator(target Target) (warnings, problems []string) {
 		}
 		documents := []config.Document{legacy}
 		for _, document := range c.documents[1:] {
-			if volume, ok := document.forValidator().(*block.VolumeConfigV1Alpha1); ok && target.Talos.Minor > version.Library && slices.Contains(newerVolumes, volume.Name()) {
+			volume, ok := document.forValidator().(*block.VolumeConfigV1Alpha1)
+			if ok && target.Talos.Minor > version.Library && slices.Contains(newerVolumes, volume.Name()) {
 				// The library refuses the name, and has the same rules for EPHEMERAL.
 				standIn := *volume
 				standIn.MetaName = constants.EphemeralPartitionLabel

@@ -15,13 +15,15 @@ func TestWithoutLeavesNothingEmptyAndSharesTheRest(t *testing.T) {
 		}
 		return config
 	}
-	whole := "machine: {type: worker, sysctls: {a.b: '1'}, network: {interfaces: [{interface: a}, {interface: b}, {interface: c, vlans: [{vlanId: 1}]}]}}\n" +
+	whole := "machine: {type: worker, sysctls: {a.b: '1'}, " +
+		"network: {interfaces: [{interface: a}, {interface: b}, {interface: c, vlans: [{vlanId: 1}]}]}}\n" +
 		header + "SysctlConfig\nparams: {c.d: '1'}\n" + header + "LinkConfig\nname: x\n" + header + "LinkConfig\nname: z\n"
 	config := parse(whole)
 	devices, links := config.Get("machine.network.interfaces").Items(), config.OfKind("LinkConfig")
 	sysctls := config.All("machine.sysctls")
 
-	rest, err := config.Without(devices[0], devices[1], devices[2].Get("vlans").Items()[0], links[0], sysctls[0].Get("c.d"), sysctls[1].Get("a.b"), links[1].Get("mtu"))
+	rest, err := config.Without(devices[0], devices[1], devices[2].Get("vlans").Items()[0], links[0],
+		sysctls[0].Get("c.d"), sysctls[1].Get("a.b"), links[1].Get("mtu"))
 	if err != nil {
 		t.Fatal(err)
 	}

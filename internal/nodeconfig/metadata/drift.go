@@ -42,7 +42,8 @@ func For(node *spec.Node, config *machineconfig.Config) (w Wanted) {
 		w.worker = config
 	}
 	for _, label := range Labels(node.Settings) {
-		if item := (Item{Key: label.Key, Value: label.Value, Source: label.Source, ByTalos: InConfig(node, label.Key)}); !item.ByTalos || item.IsIn(config) {
+		item := Item{Key: label.Key, Value: label.Value, Source: label.Source, ByTalos: InConfig(node, label.Key)}
+		if !item.ByTalos || item.IsIn(config) {
 			w.Items = append(w.Items, item)
 		}
 	}

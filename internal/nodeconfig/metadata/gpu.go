@@ -42,10 +42,13 @@ func Tolerations(s spec.Settings, declared bool) finding.List {
 		list = append(list, fmt.Sprintf("  - {key: %q, operator: Exists, effect: %s}", taint.Key.Value, taint.Effect.Value))
 	}
 	// talward does not see Helm's values, so only the user can say that this is done.
-	tolerations := fmt.Sprintf("and then add %s to accept in the cluster file:\ntolerations:\n%s", finding.GPUToleration, strings.Join(list, "\n"))
+	tolerations := fmt.Sprintf("and then add %s to accept in the cluster file:\ntolerations:\n%s",
+		finding.GPUToleration, strings.Join(list, "\n"))
 	if len(others) > 0 {
-		return finding.List{finding.GPUToleration.Warnf("neither the GPU Operator nor HAMi tolerates %s, so the pool would show no GPUs", strings.Join(others, " or ")).At(source).
-			Fixf("set this under daemonsets and node-feature-discovery.worker in the GPU Operator's values (the second also needs its entry for control planes), or under devicePlugin in HAMi's, %s", tolerations)}
+		return finding.List{finding.GPUToleration.Warnf("neither the GPU Operator nor HAMi tolerates %s, so the pool would show no GPUs",
+			strings.Join(others, " or ")).At(source).
+			Fixf("set this under daemonsets and node-feature-discovery.worker in the GPU Operator's values "+
+				"(the second also needs its entry for control planes), or under devicePlugin in HAMi's, %s", tolerations)}
 	}
 	f := finding.GPUToleration.Warnf("HAMi's device plugin does not tolerate %s:NoSchedule; the GPU Operator does", gpuKey)
 	// HAMi runs only on Nodes with this label.

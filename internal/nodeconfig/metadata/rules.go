@@ -47,7 +47,9 @@ func Labels(s spec.Settings) []Label {
 // under reports whether a key's prefix is one of the domains or beneath one.
 func under(key string, domains ...string) bool {
 	prefix, _, qualified := strings.Cut(key, "/")
-	return qualified && slices.ContainsFunc(domains, func(domain string) bool { return prefix == domain || strings.HasSuffix(prefix, "."+domain) })
+	return qualified && slices.ContainsFunc(domains, func(domain string) bool {
+		return prefix == domain || strings.HasSuffix(prefix, "."+domain)
+	})
 }
 
 // OnMachine reports whether Cluster API copies a label from a Machine to its Node,
@@ -75,7 +77,8 @@ func JudgeLabel(key string, supply Supply) (finding.Finding, bool) {
 	case strings.HasPrefix(key, spec.RolePrefix):
 		return refuse("the label %s is a role", key).Fixf("write roles: [%q]", name), true
 	case supply == Hetzner && isKarpenters(key):
-		return refuse("the label %s is in a domain that Karpenter keeps for itself, and the NodePool would be rejected", key).Fixf("take it out, or use a key in a domain of your own"), true
+		return refuse("the label %s is in a domain that Karpenter keeps for itself, and the NodePool would be rejected", key).
+			Fixf("take it out, or use a key in a domain of your own"), true
 	case supply == Hetzner && under(key, "hetzner.cloud"):
 		return refuse("the label %s is a fact about the server, which Hetzner's controllers set", key).
 			Fixf("take it out; hetzner.serverTypes, serverFamilies and locations choose the servers"), true
@@ -83,11 +86,14 @@ func JudgeLabel(key string, supply Supply) (finding.Finding, bool) {
 	case slices.Contains(measured, key):
 		return refuse("the label %s is a fact about the machine, which its kubelet sets", key).Fixf("take it out"), true
 	case successors[key] != "":
-		return refuse("the label %s is deprecated, and a cloud controller copies it over %s", key, successors[key]).Fixf("use %s", successors[key]), true
+		return refuse("the label %s is deprecated, and a cloud controller copies it over %s", key, successors[key]).
+			Fixf("use %s", successors[key]), true
 	case slices.Contains(placement, key) && (supply == Proxmox || supply == Hetzner):
-		return refuse("%s's cloud controller sets the label %s, and would overwrite this value", supply, key).Fixf("take it out, or use a key in a domain of your own"), true
+		return refuse("%s's cloud controller sets the label %s, and would overwrite this value", supply, key).
+			Fixf("take it out, or use a key in a domain of your own"), true
 	case slices.Contains(placement, key) && supply == KubeVirt:
-		return finding.LabelRefused.Warnf("if the cluster runs KubeVirt's cloud controller, that overwrites the label %s with the host's", key), true
+		return finding.LabelRefused.Warnf("if the cluster runs KubeVirt's cloud controller, "+
+			"that overwrites the label %s with the host's", key), true
 	case slices.Contains(placement, key), under(key, "kubelet.kubernetes.io", "node.kubernetes.io"):
 	case under(key, "kubernetes.io", "k8s.io"):
 		return refuse("the label %s is in a domain that Kubernetes reserves, so neither the kubelet nor Cluster API would apply it", key).
@@ -108,7 +114,8 @@ func JudgeTaint(key string) (finding.Finding, bool) {
 		return finding.Finding{}, false
 	}
 	_, name, _ := strings.Cut(key, "/")
-	return finding.TaintRefused.Errorf("the taint %s is in a domain of Kubernetes or Cluster API, whose controllers set and remove such taints", key).
+	return finding.TaintRefused.Errorf("the taint %s is in a domain of Kubernetes or Cluster API, "+
+		"whose controllers set and remove such taints", key).
 		Fixf("use a key of your own, such as example.com/%s", name), true
 }
 
@@ -126,10 +133,13 @@ func Check(s spec.Settings, supply Supply) (findings finding.List) {
 		if f, found := JudgeTaint(taint.Key.Value); found {
 			findings.Add(f.At(taint.Source))
 		} else if supply == Hetzner && under(taint.Key.Value, "karpenter.sh") {
-			findings.Add(finding.TaintRefused.Errorf("Karpenter sets and removes the taint %s itself", taint.Key.Value).At(taint.Source).Fixf("take it out"))
+			findings.Add(finding.TaintRefused.Errorf("Karpenter sets and removes the taint %s itself", taint.Key.Value).
+				At(taint.Source).Fixf("take it out"))
 		}
-		if first := slices.IndexFunc(s.Taints, func(t spec.Taint) bool { return t.Key.Value == taint.Key.Value && t.Effect.Value == taint.Effect.Value }); first < i {
-			findings.Add(finding.Duplicate.Errorf("taint %s:%s is already set on line %d", taint.Key.Value, taint.Effect.Value, s.Taints[first].Source.Line).At(taint.Source))
+		sameTaint := func(t spec.Taint) bool { return t.Key.Value == taint.Key.Value && t.Effect.Value == taint.Effect.Value }
+		if first := slices.IndexFunc(s.Taints, sameTaint); first < i {
+			findings.Add(finding.Duplicate.Errorf("taint %s:%s is already set on line %d",
+				taint.Key.Value, taint.Effect.Value, s.Taints[first].Source.Line).At(taint.Source))
 		}
 	}
 	return findings

@@ -59,12 +59,14 @@ func TestEveryRowOfTheLabelTable(t *testing.T) {
 	}{
 		{"-a a/b/c UPPER.example/a " + strings.Repeat("a", 64), "RRRR", false},
 		{"node-role.kubernetes.io/gpu", "RRRR", true},
-		{"node-restriction.kubernetes.io/team a.node-restriction.kubernetes.io/b node.cluster.x-k8s.io/a a.node.cluster.x-k8s.io/b node.cluster.x-k8s.io", "....", true},
+		{"node-restriction.kubernetes.io/team a.node-restriction.kubernetes.io/b " +
+			"node.cluster.x-k8s.io/a a.node.cluster.x-k8s.io/b node.cluster.x-k8s.io", "....", true},
 		{"kubernetes.io/hostname kubernetes.io/os kubernetes.io/arch beta.kubernetes.io/os beta.kubernetes.io/arch", "RRRR", false},
 		{"failure-domain.beta.kubernetes.io/zone failure-domain.beta.kubernetes.io/region beta.kubernetes.io/instance-type", "RRRR", false},
 		{"topology.kubernetes.io/zone topology.kubernetes.io/region node.kubernetes.io/instance-type", ".wRR", false},
 		{"kubelet.kubernetes.io/a node.kubernetes.io/a a.node.kubernetes.io/b", "....", false},
-		{"kubernetes.io/role app.kubernetes.io/component k8s.io/a a.k8s.io/b a.node-role.kubernetes.io/b topology.kubernetes.io/rack", "RRRR", false},
+		{"kubernetes.io/role app.kubernetes.io/component k8s.io/a a.k8s.io/b a.node-role.kubernetes.io/b topology.kubernetes.io/rack",
+			"RRRR", false},
 		{"gpu null on 1.0 example.com/a x-k8s.io/a notkubernetes.io/a kubernetes.io cluster.x-k8s.io/a", "....", false},
 	} {
 		for key := range strings.FieldsSeq(row.keys) {
@@ -104,7 +106,9 @@ func TestTolerations(t *testing.T) {
 		"no GPUs":         {line: `taints: ["db:NoSchedule"]`},
 		"a soft taint":    {line: `taints: ["db:PreferNoSchedule"]`, declared: true},
 		"the usual taint": {line: `taints: ["nvidia.com/gpu:NoSchedule"]`, want: "note nvidia.com/gpu:NoSchedule"},
-		"that, with HAMi": {line: "taints: [\"nvidia.com/gpu:NoSchedule\"]\n    labels: {gpu: \"on\"}", want: "warning nvidia.com/gpu:NoSchedule"},
+		"that, with HAMi": {
+			line: "taints: [\"nvidia.com/gpu:NoSchedule\"]\n    labels: {gpu: \"on\"}", want: "warning nvidia.com/gpu:NoSchedule",
+		},
 		"another key":     {line: `taints: ["on=ml:NoSchedule"]`, declared: true, want: "warning nvidia.com/gpu:NoSchedule on:NoSchedule"},
 		"another effect":  {line: `taints: ["nvidia.com/gpu:NoExecute"]`, want: "warning nvidia.com/gpu:NoSchedule nvidia.com/gpu:NoExecute"},
 		"known by a role": {line: "taints: [\"db:NoSchedule\"]\n    roles: [gpu]", want: "warning nvidia.com/gpu:NoSchedule db:NoSchedule"},

@@ -48,8 +48,8 @@ func warning(f finding.Finding, mild bool) finding.Finding {
 
 var (
 	// madeLater matches the links of CNIs, VPNs and Talos's own services.
-	madeLater = regexp.MustCompile(`^(cilium|lxc|cni|flannel|cali|tunl|vxlan|kube|nodelocaldns|antrea|weave|ovn|ovs|genev|br-(int|ex)|docker|veth|` +
-		`siderolink|tailscale|wireguard\.cali|wg-v6\.cali|wt\d|nebula|zt|tun\d|tap\d)`)
+	madeLater = regexp.MustCompile(`^(cilium|lxc|cni|flannel|cali|tunl|vxlan|kube|nodelocaldns|antrea|weave|ovn|ovs|genev|br-(int|ex)|` +
+		`docker|veth|siderolink|tailscale|wireguard\.cali|wg-v6\.cali|wt\d|nebula|zt|tun\d|tap\d)`)
 	// ownName matches the names that ports and the config's own links usually have.
 	ownName = regexp.MustCompile(`^(eth|en|wl|ib|bond|br\d|vlan)`)
 )
@@ -76,18 +76,23 @@ func (c *checker) checkAliases() {
 		}
 		switch {
 		case a.unsure && len(a.given) == 0:
-			c.report(a.match, warning(fix(finding.LinkMissing.Errorf("the alias %s selects by something that talward does not read, so it may match no link", a.name), unaliased), true))
+			unread := finding.LinkMissing.Errorf("the alias %s selects by something that talward does not read, so it may match no link", a.name)
+			c.report(a.match, warning(fix(unread, unaliased), true))
 		case len(a.given) > 0:
 			bonded := slices.ContainsFunc(a.matches, func(l *link) bool { return l.master != nil && l.master.kind == bond })
 			if bonded && !a.isPattern() && strings.Contains(a.match.Text(), "hardware_addr") {
-				c.report(a.match, c.offer(finding.LinkAmbiguous.Warnf("the alias %s selects by hardware_addr, which all members of a bond share once it is up", a.name), a.matches[0], aliasSelector))
+				f := finding.LinkAmbiguous.Warnf("the alias %s selects by hardware_addr, which all members of a bond share once it is up", a.name)
+				c.report(a.match, c.offer(f, a.matches[0], aliasSelector))
 			}
 		case len(a.matches) == 0:
 			c.report(a.match, fix(finding.LinkMissing.Errorf("the alias %s matches no link", a.name), unaliased))
 		case len(a.matches) > 1 && !a.isPattern():
-			c.report(a.match, fix(finding.LinkAmbiguous.Errorf("the alias %s matches %s, so Talos gives it to none", a.name, names(a.matches)), a.matches))
+			f := finding.LinkAmbiguous.Errorf("the alias %s matches %s, so Talos gives it to none", a.name, names(a.matches))
+			c.report(a.match, fix(f, a.matches))
 		default:
-			c.report(a.match, warning(finding.LinkAmbiguous.Errorf("the alias %s matches %s, which an earlier alias has taken, so Talos skips it", a.name, names(a.matches)), len(users) == 0).
+			f := finding.LinkAmbiguous.Errorf("the alias %s matches %s, which an earlier alias has taken, so Talos skips it",
+				a.name, names(a.matches))
+			c.report(a.match, warning(f, len(users) == 0).
 				Fixf("give each link one alias, and use that name throughout"))
 		}
 	}
@@ -104,7 +109,8 @@ func (c *checker) checkSelectors() {
 			c.report(s.at, warning(c.offer(f, c.likeliest(c.ports(), s.standIn, spell(s.at)), deviceSelector), s.standIn.ignored))
 		case len(s.matches) > 1 && !s.member && !s.matches[0].ignored &&
 			slices.ContainsFunc(append(s.device.Get("vlans").Items(), s.device), func(v machineconfig.Value) bool { return len(staticOf(v)) > 0 }):
-			f := finding.LinkAmbiguous.Errorf("the selector %s matches %s, and Talos puts the same static address on each", spell(s.at), names(s.matches))
+			f := finding.LinkAmbiguous.Errorf("the selector %s matches %s, and Talos puts the same static address on each",
+				spell(s.at), names(s.matches))
 			c.report(s.at, c.offer(f, c.likeliest(s.matches, s.matches[0], ""), deviceSelector))
 		}
 	}
@@ -127,7 +133,8 @@ func (c *checker) checkNames() {
 			}
 			c.report(r.at, warning(c.offer(f, c.meant(r.name, r.link), plainName), r.link.ignored))
 		case r.link.isLeftOver() && !r.link.ignored:
-			c.report(r.at, finding.LinkMissing.Warnf("%s names %s, which the config does not create, so it goes unless the platform or the kernel's command line makes it", r.at.Field(), r.name).
+			c.report(r.at, finding.LinkMissing.Warnf("%s names %s, which the config does not create, "+
+				"so it goes unless the platform or the kernel's command line makes it", r.at.Field(), r.name).
 				Fixf("declare %s in the config, or name another link", r.name))
 		}
 	}
@@ -145,9 +152,11 @@ func (c *checker) checkEthernet() {
 		switch l := c.find(name); {
 		case isMadeLater(name):
 		case l == nil || !l.exists():
-			c.report(at, c.offer(finding.LinkMissing.Errorf("EthernetConfig names the link %s, which the machine lacks", name), c.meant(name, l), plainName))
+			f := finding.LinkMissing.Errorf("EthernetConfig names the link %s, which the machine lacks", name)
+			c.report(at, c.offer(f, c.meant(name, l), plainName))
 		case l.name != name && !slices.Contains(l.seen.AltNames, name):
-			c.report(at, c.offer(finding.LinkMissing.Errorf("EthernetConfig names the alias %s, but takes only the kernel's name for a link", name), l, plainName))
+			f := finding.LinkMissing.Errorf("EthernetConfig names the alias %s, but takes only the kernel's name for a link", name)
+			c.report(at, c.offer(f, l, plainName))
 		}
 	}
 }
@@ -157,13 +166,15 @@ func (c *checker) checkSysctls() {
 		rename := func(l *link) string { return s.keyFor(l.name) }
 		switch l := c.find(s.name); {
 		case l != nil && l.name != s.name:
-			c.report(s.Value, c.offer(finding.SysctlNoLink.Errorf("the sysctl %s has no effect: the kernel knows %s as %s", s.key, s.name, l.name), l, rename))
+			f := finding.SysctlNoLink.Errorf("the sysctl %s has no effect: the kernel knows %s as %s", s.key, s.name, l.name)
+			c.report(s.Value, c.offer(f, l, rename))
 		case s.split && (l != nil && l.exists() || isMadeLater(s.name)):
-			c.report(s.Value, warning(finding.SysctlNoLink.Errorf("the sysctl %s has no effect: it splits the name %s in two", s.key, s.name), isMadeLater(s.name)).
-				Fixf("write %s", s.keyFor(s.name)))
+			f := finding.SysctlNoLink.Errorf("the sysctl %s has no effect: it splits the name %s in two", s.key, s.name)
+			c.report(s.Value, warning(f, isMadeLater(s.name)).Fixf("write %s", s.keyFor(s.name)))
 		case isMadeLater(s.name):
 		case l == nil || !l.exists():
-			f := finding.SysctlNoLink.Errorf("the sysctl %s names the link %s, which the machine lacks and the config does not create", s.key, s.name)
+			f := finding.SysctlNoLink.Errorf("the sysctl %s names the link %s, which the machine lacks and the config does not create",
+				s.key, s.name)
 			// A workload may add a link under any other name.
 			c.report(s.Value, warning(c.offer(f, c.meant(s.name, l), rename), l == nil && !ownName.MatchString(s.name)))
 		case l.isLeftOver():
@@ -214,7 +225,8 @@ func (c *checker) checkAddress() {
 	if len(holding) == 0 {
 		// A new VLAN or bond has yet to ask for its lease, and a NAT has an address of its own.
 		mayCome := slices.ContainsFunc(dynamic, func(l *link) bool {
-			return !l.holdsFamily(c.ip.Is4()) && !l.unplugged() && (l.declared.Exists() || !slices.ContainsFunc(dynamic, func(l *link) bool { return len(l.held()) > 0 }))
+			return !l.holdsFamily(c.ip.Is4()) && !l.unplugged() &&
+				(l.declared.Exists() || !slices.ContainsFunc(dynamic, func(l *link) bool { return len(l.held()) > 0 }))
 		})
 		f := finding.AddressNotHeld.Errorf("no link has the node's address %s statically, and none holds it now", c.ip).
 			Fixf("give the uplink that address, reserve it on the DHCP server, or correct address in the cluster file")
@@ -233,11 +245,13 @@ func (c *checker) checkAddress() {
 	above := filter(dynamic, func(upper *link) bool { return slices.Contains(upper.stack(), l) })
 	switch {
 	case len(above) == 0:
-		c.report(at, finding.AddressNotHeld.Errorf("%s holds the node's address %s now, but the config gives it neither that address nor DHCP", l.name, c.ip).
+		c.report(at, finding.AddressNotHeld.Errorf("%s holds the node's address %s now, "+
+			"but the config gives it neither that address nor DHCP", l.name, c.ip).
 			Fixf("give %s the address %s and a default route, or DHCP"+unlessPlatform, cmp.Or(l.master, l).name, prefix))
 	// A bond or bridge of one port has its MAC, and so its lease.
 	case above[0] != l.master || len(above[0].members) > 1:
-		c.report(at, finding.AddressNotHeld.Warnf("%s holds the node's address %s now, and DHCP moves to %s, which may be given another", l.name, c.ip, above[0].name).
+		c.report(at, finding.AddressNotHeld.Warnf("%s holds the node's address %s now, and DHCP moves to %s, which may be given another",
+			l.name, c.ip, above[0].name).
 			Fixf("reserve %s for %s on the DHCP server, or give it the address statically", c.ip, above[0].name))
 	}
 }
@@ -272,7 +286,10 @@ func (c *checker) checkUplink() {
 		return l.active() && l.name != loopback && (len(l.addresses) > 0 || l.usesDHCP())
 	})
 	kept := func(uplink *link) bool {
-		return isMadeLater(uplink.name) || c.isPlatforms(uplink) || slices.Contains(addressed, uplink) || slices.ContainsFunc(addressed, func(l *link) bool {
+		if isMadeLater(uplink.name) || c.isPlatforms(uplink) || slices.Contains(addressed, uplink) {
+			return true
+		}
+		return slices.ContainsFunc(addressed, func(l *link) bool {
 			// A link that is missing has its finding, and may be the one.
 			return slices.ContainsFunc(l.ports(), func(port *link) bool { return !port.exists() || slices.Contains(uplink.ports(), port) })
 		})

@@ -36,11 +36,14 @@ func (n Node) CheckFirewall(controlPlanes []facts.Machine, proxied bool) (findin
 		}
 		for _, peer := range controlPlanes {
 			sources := sourcesOf(peer)
-			if peer.Name == n.Name || len(sources) == 0 || slices.ContainsFunc(rules, func(rule machineconfig.Value) bool { return LetsIn(rule, sources...) }) {
+			letsPeerIn := func(rule machineconfig.Value) bool { return LetsIn(rule, sources...) }
+			if peer.Name == n.Name || len(sources) == 0 || slices.ContainsFunc(rules, letsPeerIn) {
 				continue
 			}
-			findings.Add(finding.FirewallBlocks.Errorf("no address of %s may reach port %d, so the try would pass, and %s would fail once an open connection ends", peer.Name, need.port, need.lost).
-				On(n.Name).At(rules[0].Get("ingress").Source()).Fixf("add the control planes' subnet to the ingress of %s; %s has %s", labelOf(rules[0]), peer.Name, sources[0]))
+			findings.Add(finding.FirewallBlocks.Errorf("no address of %s may reach port %d, so the try would pass, "+
+				"and %s would fail once an open connection ends", peer.Name, need.port, need.lost).
+				On(n.Name).At(rules[0].Get("ingress").Source()).
+				Fixf("add the control planes' subnet to the ingress of %s; %s has %s", labelOf(rules[0]), peer.Name, sources[0]))
 			break
 		}
 	}
@@ -82,7 +85,8 @@ func PortsOf(rule machineconfig.Value) (all []Ports) {
 
 // Covers reports whether a NetworkRuleConfig is about a port of a protocol, tcp or udp.
 func Covers(rule machineconfig.Value, protocol string, port int) bool {
-	return rule.Get("portSelector", "protocol").Text() == protocol && slices.ContainsFunc(PortsOf(rule), func(p Ports) bool { return p.Low <= port && port <= p.High })
+	return rule.Get("portSelector", "protocol").Text() == protocol &&
+		slices.ContainsFunc(PortsOf(rule), func(p Ports) bool { return p.Low <= port && port <= p.High })
 }
 
 // LetsIn reports whether a NetworkRuleConfig admits any of the addresses.

@@ -76,7 +76,8 @@ func (n Node) NamesAlike(live *machineconfig.Config) bool {
 	is, _ := n.Config.AutoHostname()
 	const probe = "host.domain"
 	return live.NodeName() == "" && n.Config.NodeName() == "" && was == is && live.NodeNameFor(probe) == n.Config.NodeNameFor(probe) &&
-		maps.Equal(now.dhcpClients(), next.dhcpClients()) && (is != machineconfig.AutoFromAddress || slices.Equal(now.staticAddresses(), next.staticAddresses()))
+		maps.Equal(now.dhcpClients(), next.dhcpClients()) &&
+		(is != machineconfig.AutoFromAddress || slices.Equal(now.staticAddresses(), next.staticAddresses()))
 }
 
 // dhcpClients says of each DHCP client that the config runs whether it takes a hostname.

@@ -84,7 +84,8 @@ func (m *model) timeServers() []string {
 // imageSources returns the registries, mirrors and proxies that images come from.
 func (m *model) imageSources() []string {
 	var sources []string
-	for _, image := range m.settings(append([]string{"machine.install.image", "cluster.etcd.image", "cluster.proxy.image"}, machineconfig.KubernetesImages...)...) {
+	imageSettings := append([]string{"machine.install.image", "cluster.etcd.image", "cluster.proxy.image"}, machineconfig.KubernetesImages...)
+	for _, image := range m.settings(imageSettings...) {
 		if host, _, found := strings.Cut(image, "/"); found && strings.ContainsAny(host, ".:") {
 			sources = append(sources, host)
 		}
@@ -135,8 +136,9 @@ func (m *model) essentialHosts() []string {
 
 // passiveKinds hold addresses and names of links without needing them, or are read with more care elsewhere.
 var passiveKinds = append([]string{
-	machineconfig.Legacy.Kind, "DHCPv4Config", "DHCPv6Config", "EthernetConfig", "LinkAliasConfig", "BlackholeRouteConfig", "NetworkRuleConfig",
-	"StaticHostConfig", "HostnameConfig", "SysctlConfig", "SysfsConfig", "EnvironmentConfig", "KubeNodeConfig", "KubeAPIServerConfig", "KubeInlineManifestConfig",
+	machineconfig.Legacy.Kind, "DHCPv4Config", "DHCPv6Config", "EthernetConfig", "LinkAliasConfig", "BlackholeRouteConfig",
+	"NetworkRuleConfig", "StaticHostConfig", "HostnameConfig", "SysctlConfig", "SysfsConfig", "EnvironmentConfig",
+	"KubeNodeConfig", "KubeAPIServerConfig", "KubeInlineManifestConfig",
 }, machineconfig.LinkKinds...)
 
 // mentions returns the words of every setting that may tie a service to a link or an

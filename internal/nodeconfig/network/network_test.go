@@ -111,7 +111,9 @@ func holds(name string, addresses ...string) change {
 
 func routes(name, to, via string) change {
 	return func(n *facts.Network) {
-		n.Routes = append(n.Routes, facts.Route{Destination: netip.MustParsePrefix(to), Gateway: netip.MustParseAddr(via), Link: name, Metric: 1024})
+		n.Routes = append(n.Routes, facts.Route{
+			Destination: netip.MustParsePrefix(to), Gateway: netip.MustParseAddr(via), Link: name, Metric: 1024,
+		})
 	}
 }
 
@@ -129,7 +131,9 @@ func down(name string) change {
 
 func tagged(name, parent string, id uint16) change {
 	return func(n *facts.Network) {
-		n.Links = append(n.Links, facts.Link{Name: name, Kind: "vlan", Parent: parent, VLAN: id, MAC: "aa:00:00:00:00:00", Up: true, Carrier: true, MTU: 1500})
+		n.Links = append(n.Links, facts.Link{
+			Name: name, Kind: "vlan", Parent: parent, VLAN: id, MAC: "aa:00:00:00:00:00", Up: true, Carrier: true, MTU: 1500,
+		})
 	}
 }
 
@@ -138,7 +142,9 @@ func bonded(n *facts.Network) {
 	const mac = "aa:00:00:00:00:00"
 	n.Links = append(n.Links, facts.Link{Name: "bond0", Kind: "bond", MAC: mac, Up: true, Carrier: true, MTU: 1500})
 	join := func(l *facts.Link) { l.Master, l.MAC, l.Addresses = "bond0", mac, nil }
-	for _, apply := range []change{on("eth0", join), on("eth1", join), holds("bond0", "10.0.10.5/24"), noRoutes, routes("bond0", "0.0.0.0/0", "10.0.10.1")} {
+	for _, apply := range []change{
+		on("eth0", join), on("eth1", join), holds("bond0", "10.0.10.5/24"), noRoutes, routes("bond0", "0.0.0.0/0", "10.0.10.1"),
+	} {
 		apply(n)
 	}
 }
@@ -158,7 +164,8 @@ func TestHolds(t *testing.T) {
 		{"a VIP", interfaces("{interface: eth0, dhcp: true, vip: {ip: 10.0.10.2}}"), "10.0.10.2", false},
 		{"cidr", interfaces("{interface: eth0, cidr: 10.0.10.5/24}"), "10.0.10.5", true},
 		{"an ignored interface", interfaces("{interface: eth0, ignore: true, addresses: [10.0.10.5/24]}"), "10.0.10.5", false},
-		{"a VLAN of a selected port", interfaces("{deviceSelector: {driver: igb}, vlans: [{vlanId: 5, addresses: ['fd00::5/64']}]}"), "fd00:0::5", true},
+		{"a VLAN of a selected port", interfaces("{deviceSelector: {driver: igb}, vlans: [{vlanId: 5, addresses: ['fd00::5/64']}]}"),
+			"fd00:0::5", true},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			for _, seen := range list(machine(), facts.Network{}) {

@@ -60,7 +60,8 @@ func (c *checker) checkMovedVLANs() {
 		}
 		// A bond or bridge that goes takes its VLANs with it.
 		if old := c.named[l.seen.Parent]; old != nil && old != l.parent && (old.physical() || old.kind != "") {
-			c.report(l.declared, finding.VLANMoved.Errorf("%s would stay on %s until the next boot, so no try can prove it on %s", l.name, old.name, l.parent.name).
+			c.report(l.declared, finding.VLANMoved.Errorf("%s would stay on %s until the next boot, so no try can prove it on %s",
+				l.name, old.name, l.parent.name).
 				Fixf("give the VLAN another name, here and wherever the config uses it"))
 		}
 	}
@@ -76,7 +77,8 @@ func (n Node) CheckRollback(live *machineconfig.Config) finding.List {
 		// A port is down when it leaves a bond, and Talos takes it down to join a bridge.
 		if port := c.named[old.name]; (port.down || port.master != nil) && !reported[old.name] {
 			reported[old.name] = true
-			c.report(port.declared, finding.LinkDown.Errorf("a rollback could leave %s down, because the node's present config needs that port and does not bring it up", old.name).
+			c.report(port.declared, finding.LinkDown.Errorf("a rollback could leave %s down, "+
+				"because the node's present config needs that port and does not bring it up", old.name).
 				Fixf("first apply, with no other change, the document %s", linkConfig(old.name)))
 		}
 	}

@@ -52,7 +52,8 @@ func (d *diagnosis) cabling() {
 		case len(ports) > 0 && !slices.ContainsFunc(ports, func(p *link) bool { return p.exists() || d.mayBeAlias(p.name) }):
 			d.add("correct the name or selector: "+d.inventory(), "the uplink needs %s, which the machine does not have", names(ports))
 		case len(l.deadPorts()) > 0 && (!live || !l.leaseOptional):
-			d.add("check the cable and the switch port, or use another link: "+d.inventory(), "there is no carrier on the uplink %s", names(l.deadPorts()))
+			d.add("check the cable and the switch port, or use another link: "+d.inventory(),
+				"there is no carrier on the uplink %s", names(l.deadPorts()))
 		}
 	}
 }
@@ -112,7 +113,8 @@ func (d *diagnosis) gateways() {
 			onLink := slices.ContainsFunc(l.addresses, func(a address) bool { return a.Contains(r.gateway) }) ||
 				slices.ContainsFunc(l.routes, func(direct route) bool { return !direct.gateway.IsValid() && direct.to.Contains(r.gateway) })
 			if r.to.Bits() == 0 && r.gateway.IsValid() && !r.gateway.IsLinkLocalUnicast() && !onLink {
-				d.add(fmt.Sprintf("correct the gateway or the prefix length, or add a route to %s with no gateway", netip.PrefixFrom(r.gateway, r.gateway.BitLen())),
+				gatewayOnly := netip.PrefixFrom(r.gateway, r.gateway.BitLen())
+				d.add(fmt.Sprintf("correct the gateway or the prefix length, or add a route to %s with no gateway", gatewayOnly),
 					"the gateway %s is outside every subnet of %s, so the kernel refuses the default route", r.gateway, l.name)
 			}
 		}
@@ -124,7 +126,8 @@ func (d *diagnosis) servers() {
 		return
 	}
 	if servers := d.nameServers(); len(servers) > 0 && !slices.ContainsFunc(servers, d.isNear) {
-		d.add("add a route to them, or name a server on the node's own subnet", "no route leads to the name servers %s", strings.Join(servers, ", "))
+		d.add("add a route to them, or name a server on the node's own subnet",
+			"no route leads to the name servers %s", strings.Join(servers, ", "))
 	}
 }
 
@@ -151,23 +154,29 @@ func (d *diagnosis) guesses() {
 		moved := len(had) > 0 && slices.ContainsFunc(l.addresses, func(a address) bool { return a.Addr().Is4() }) &&
 			!slices.ContainsFunc(l.addresses, func(a address) bool { return slices.ContainsFunc(had, a.Overlaps) })
 		if moved {
-			d.add("check that the new subnet is on that port untagged", "%s was in %s, and the config puts it in another subnet", l.name, had[0].Masked())
+			d.add("check that the new subnet is on that port untagged",
+				"%s was in %s, and the config puts it in another subnet", l.name, had[0].Masked())
 			continue
 		}
 		for _, now := range d.routesNow(l) {
 			rivals := filter(l.routes, func(r route) bool { return r.to == now.Destination && r.gateway.IsValid() })
-			if now.Destination.Bits() == 0 && now.Gateway.Is4() && len(rivals) > 0 && !slices.ContainsFunc(rivals, func(r route) bool { return r.gateway == now.Gateway }) {
-				d.add("check that "+rivals[0].gateway.String()+" is a router", "the config's gateway is %s, where the machine had %s", rivals[0].gateway, now.Gateway)
+			if now.Destination.Bits() == 0 && now.Gateway.Is4() && len(rivals) > 0 &&
+				!slices.ContainsFunc(rivals, func(r route) bool { return r.gateway == now.Gateway }) {
+				d.add("check that "+rivals[0].gateway.String()+" is a router",
+					"the config's gateway is %s, where the machine had %s", rivals[0].gateway, now.Gateway)
 			}
 		}
 	}
 	local := filter(d.Seen.Resolvers, netip.Addr.IsPrivate)
-	if len(local) > 0 && len(d.nameServers()) == 0 && !slices.ContainsFunc(d.links, func(l *link) bool { return l.usesDHCP() && (!l.leaseOptional || len(l.held()) > 0) }) {
-		d.add("name "+local[0].String()+" in a ResolverConfig", "without DHCP the machine loses its name server %s, and Talos falls back on public ones that a firewall may block", local[0])
+	getsLease := func(l *link) bool { return l.usesDHCP() && (!l.leaseOptional || len(l.held()) > 0) }
+	if len(local) > 0 && len(d.nameServers()) == 0 && !slices.ContainsFunc(d.links, getsLease) {
+		d.add("name "+local[0].String()+" in a ResolverConfig",
+			"without DHCP the machine loses its name server %s, and Talos falls back on public ones that a firewall may block", local[0])
 	}
 	for _, l := range d.uplinks {
 		if l.mtu > 1500 {
-			d.add("check that every hop to the gateway takes such frames, or install with the default MTU", "%s has an MTU of %d, at which small packets can pass while an image pull stalls", l.name, l.mtu)
+			d.add("check that every hop to the gateway takes such frames, or install with the default MTU",
+				"%s has an MTU of %d, at which small packets can pass while an image pull stalls", l.name, l.mtu)
 		}
 	}
 }

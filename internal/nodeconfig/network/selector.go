@@ -106,7 +106,8 @@ func (a *alias) couldGive(name string) bool {
 }
 
 // unreported finds the fields of a link that the facts do not have.
-var unreported = regexp.MustCompile(`\blink\.(index|link_index|flags|broadcast_addr|queue_disc|master_index|slave_kind|driver_version|firmware_version|port|duplex)\b`)
+var unreported = regexp.MustCompile(`\blink\.(index|link_index|flags|broadcast_addr|queue_disc|master_index|slave_kind|` +
+	`driver_version|firmware_version|port|duplex)\b`)
 
 // readAliases follows Talos: aliases go in the order of their names, ports in the
 // order of their MACs, and a port takes only the first alias that it is offered.

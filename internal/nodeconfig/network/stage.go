@@ -107,7 +107,8 @@ func (s stage) keepPaths() {
 		// KubeSpan offers its peers every address that passes the filter.
 		endpoints := append(s.settings("machine.network.kubespan.filters.endpoints"), s.inDocuments("KubeSpanConfig", "filters", "endpoints")...)
 		s.keepIf(func(l *link) bool {
-			return l.usesDHCP() || slices.ContainsFunc(l.addresses, func(a address) bool { return len(endpoints) == 0 || admits(endpoints, a.Addr()) })
+			return l.usesDHCP() ||
+				slices.ContainsFunc(l.addresses, func(a address) bool { return len(endpoints) == 0 || admits(endpoints, a.Addr()) })
 		})
 	}
 }
@@ -117,7 +118,8 @@ func (m *model) speaksBGP() bool { return len(m.Config.OfKind("BGPInstanceConfig
 var internalRanges = []netip.Prefix{
 	netip.MustParsePrefix("10.0.0.0/8"), netip.MustParsePrefix("172.16.0.0/12"), netip.MustParsePrefix("192.168.0.0/16"),
 	netip.MustParsePrefix("100.64.0.0/10"), netip.MustParsePrefix("169.254.0.0/16"), netip.MustParsePrefix("127.0.0.0/8"),
-	netip.MustParsePrefix("224.0.0.0/4"), netip.MustParsePrefix("fc00::/7"), netip.MustParsePrefix("fe80::/10"), netip.MustParsePrefix("ff00::/8"),
+	netip.MustParsePrefix("224.0.0.0/4"),
+	netip.MustParsePrefix("fc00::/7"), netip.MustParsePrefix("fe80::/10"), netip.MustParsePrefix("ff00::/8"),
 }
 
 // isInternal reports whether a range can hold no host of the internet.

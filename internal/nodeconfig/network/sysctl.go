@@ -29,7 +29,8 @@ func (m *model) sysctls() (found []sysctl) {
 				path = swapSeparators.Replace(key)
 			}
 			steps := strings.Split(path, "/")
-			if len(steps) < 5 || steps[0] != "net" || !slices.Contains([]string{"ipv4", "ipv6", "mpls"}, steps[1]) || steps[2] != "conf" && steps[2] != "neigh" {
+			if len(steps) < 5 || steps[0] != "net" || !slices.Contains([]string{"ipv4", "ipv6", "mpls"}, steps[1]) ||
+				steps[2] != "conf" && steps[2] != "neigh" {
 				continue
 			}
 			last := len(steps) - 1

@@ -19,7 +19,8 @@ import (
 func (p *Profile) Amend(live *machineconfig.Config, host facts.Topology) (*machineconfig.Config, spec.Tuning, error) {
 	pages, findings := p.pages(host)
 	configured := tuning.Pages(live)
-	t := p.withPools(slices.DeleteFunc(shortPools(pages, host), func(r tuning.Request) bool { return countOf(configured, r.PagePool) >= r.Count }))
+	isConfigured := func(r tuning.Request) bool { return countOf(configured, r.PagePool) >= r.Count }
+	t := p.withPools(slices.DeleteFunc(shortPools(pages, host), isConfigured))
 	wanted := tuning.CPUs(live).With(p.cpus())
 	if wanted == tuning.CPUs(live) {
 		// Even another spelling of the same settings would restart the kubelet.
@@ -56,7 +57,9 @@ func Lessens(live, desired *machineconfig.Config) bool {
 // Undone refuses a change of config that takes from a node what a profile asks of it. For a
 // Managed one the controller would put it back, and each round would restart the kubelet. For
 // any other, somebody has put it there by hand, and the pods that count on it would stay Pending.
-func Undone(resources []v1alpha1.NodeProfile, nodeLabels map[string]string, host facts.Topology, live, desired *machineconfig.Config) finding.List {
+func Undone(
+	resources []v1alpha1.NodeProfile, nodeLabels map[string]string, host facts.Topology, live, desired *machineconfig.Config,
+) finding.List {
 	before, pools := tuning.Pages(live), tuning.Pages(desired)
 	if len(host.NUMANodes) == 0 {
 		host.NUMANodes = map[int]facts.NUMANode{}
@@ -110,10 +113,12 @@ func tuningLines(pools []tuning.Request, cpus facts.CPUSettings) string {
 		for _, id := range entry.NUMANodes {
 			ids = append(ids, strconv.Itoa(id.Value))
 		}
-		lines = append(lines, fmt.Sprintf("    - {size: %s, count: %d, numaNodes: [%s]}", entry.Size.Value, entry.Count.Value, strings.Join(ids, ", ")))
+		lines = append(lines, fmt.Sprintf("    - {size: %s, count: %d, numaNodes: [%s]}",
+			entry.Size.Value, entry.Count.Value, strings.Join(ids, ", ")))
 	}
 	for _, setting := range [][2]string{
-		{"reservedCPUs", cpus.Reserved}, {"cpuManagerPolicy", cpus.Policy}, {"topologyPolicy", cpus.TopologyPolicy}, {"topologyScope", cpus.TopologyScope},
+		{"reservedCPUs", cpus.Reserved}, {"cpuManagerPolicy", cpus.Policy},
+		{"topologyPolicy", cpus.TopologyPolicy}, {"topologyScope", cpus.TopologyScope},
 	} {
 		if setting[1] != "" {
 			lines = append(lines, fmt.Sprintf("  %s: %q", setting[0], setting[1]))

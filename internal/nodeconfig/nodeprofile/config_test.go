@@ -22,7 +22,9 @@ func generate(t *testing.T, contract version.Minor) *machineconfig.Config {
 	if err != nil {
 		t.Fatal(err)
 	}
-	config, err := machineconfig.Generate(machineconfig.Base{Name: "a", Endpoint: "https://192.0.2.10:6443", Contract: contract, Kubernetes: version.Version{Minor: 34}, Secrets: bundle.Bundle})
+	config, err := machineconfig.Generate(machineconfig.Base{
+		Name: "a", Endpoint: "https://192.0.2.10:6443", Contract: contract, Kubernetes: version.Version{Minor: 34}, Secrets: bundle.Bundle,
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -47,7 +49,8 @@ func sized(numaNode, count int) string {
 	return fmt.Sprintf(`machine: {sysfs: {devices.system.node.node%d.hugepages.hugepages-2048kB.nr_hugepages: "%d"}}`, numaNode, count)
 }
 
-const static = "machine: {kubelet: {extraConfig: {cpuManagerPolicy: static, reservedSystemCPUs: '0,1', topologyManagerPolicy: single-numa-node, topologyManagerScope: pod}}}"
+const static = "machine: {kubelet: {extraConfig: {cpuManagerPolicy: static, reservedSystemCPUs: '0,1', " +
+	"topologyManagerPolicy: single-numa-node, topologyManagerScope: pod}}}"
 
 func host(first, second uint64) facts.Topology {
 	return facts.Topology{
@@ -76,7 +79,8 @@ func TestThePrintedPatchIsWhatManagedApplies(t *testing.T) {
 			if len(pages) != 2 || pages[0].Count != 1536 || pages[1].Count != 1536 || tuning.CPUs(config).Reserved != "0-1" {
 				t.Errorf("%s: got %v and %s", contract, pages, tuning.CPUs(config))
 			}
-			if problems := config.Validate(machineconfig.Target{Talos: machineconfig.LastKnown(contract)}, &machineconfig.Redactor{}).Errors(); len(problems) > 0 {
+			target := machineconfig.Target{Talos: machineconfig.LastKnown(contract)}
+			if problems := config.Validate(target, &machineconfig.Redactor{}).Errors(); len(problems) > 0 {
 				t.Errorf("%s: %v", contract, problems)
 			}
 		}
@@ -118,7 +122,10 @@ func TestAChangeThatUndoesAProfile(t *testing.T) {
 	}{
 		"pools dropped":        {managed + sixGi, both, nil, host(0, 0), "- {size: 2Mi, count: 2048, numaNodes: [0, 1]}"},
 		"on an unread machine": {managed + sixGi, both, nil, facts.Topology{}, "- {size: 2Mi, count: 2048, numaNodes: [0, 1]}"},
-		"one pool too small":   {managed + sixGi, both, []string{sized(0, 1600), sized(1, 8)}, host(0, 0), "count: 1600, numaNodes: [0]}\n    - {size: 2Mi, count: 2048, numaNodes: [1]}"},
+		"one pool too small": {
+			managed + sixGi, both, []string{sized(0, 1600), sized(1, 8)}, host(0, 0),
+			"count: 1600, numaNodes: [0]}\n    - {size: 2Mi, count: 2048, numaNodes: [1]}",
+		},
 		"smaller, but enough":  {managed + sixGi, both, []string{sized(0, 1536), sized(1, 1536)}, host(0, 0), ""},
 		"not applied yet":      {managed + sixGi + ", " + reserved, nil, nil, host(0, 0), ""},
 		"CPUs dropped":         {managed + reserved, []string{static}, nil, host(0, 0), "tuning:\n  reservedCPUs: \"0-1\""},
@@ -127,7 +134,8 @@ func TestAChangeThatUndoesAProfile(t *testing.T) {
 		"only verified, unmet": {sixGi, nil, nil, host(0, 0), ""},
 		"for other nodes":      {managed + "nodeSelector: {matchLabels: {a: b}}, " + sixGi, both, nil, host(0, 0), ""},
 	} {
-		got := nodeprofile.Undone([]v1alpha1.NodeProfile{resource(t, "this", c.profile)}, nil, c.host, patched(t, base, c.live...), patched(t, base, c.desired...))
+		profiles := []v1alpha1.NodeProfile{resource(t, "this", c.profile)}
+		got := nodeprofile.Undone(profiles, nil, c.host, patched(t, base, c.live...), patched(t, base, c.desired...))
 		if got.HasErrors() != (c.want != "") || c.want != "" && !strings.Contains(got[0].Fix, c.want) {
 			t.Errorf("%s: got %#v, want %q", name, got, c.want)
 		}

@@ -108,7 +108,8 @@ func (p *Profile) compare(v *Verdict, host facts.Topology) {
 		s.running, s.options = settingsOf(kubelet), kubelet.CPUManagerPolicyOptions
 		s.wanted = s.running.With(p.cpus())
 		if kubelet.MemoryManagerPolicy == "Static" && (len(s.pools) > 0 || s.stale != "") {
-			unfit.Add(tuning.PinnedMemory().Fixf("size the pools and restart the kubelet by hand, with a privileged pod at hand that deletes /var/lib/kubelet/memory_manager_state"))
+			unfit.Add(tuning.PinnedMemory().Fixf("size the pools and restart the kubelet by hand, " +
+				"with a privileged pod at hand that deletes /var/lib/kubelet/memory_manager_state"))
 		}
 	}
 	v.add(unfit...)
@@ -157,7 +158,8 @@ func fits(short []tuning.Request, host facts.Topology) finding.List {
 func kubeletUnknown(n Node) finding.Finding {
 	f := finding.ProfileUnknown.Errorf("the kubelet's settings are unknown, so nothing is restarted: %s", n.Report.KubeletProblem)
 	if n.Report.KubeletForbids {
-		return f.Fixf("grant the agent get on nodes/configz, as the chart's agent.readKubelet does; before Kubernetes 1.33 the kubelet also needs the feature gate KubeletFineGrainedAuthz")
+		return f.Fixf("grant the agent get on nodes/configz, as the chart's agent.readKubelet does; " +
+			"before Kubernetes 1.33 the kubelet also needs the feature gate KubeletFineGrainedAuthz")
 	}
 	return f.Fixf("if the kubelet runs, let pods reach its port through the node's firewall and any network policy")
 }
@@ -168,8 +170,11 @@ func (p *Profile) isolation(n Node, missing string) finding.Finding {
 	if !p.isTalos(n) {
 		return finding.NotIsolated.Errorf("CPUs %s are not isolated", missing).Fixf("boot the kernel with %s", args)
 	}
-	return finding.NotIsolated.Errorf("CPUs %s are not isolated\nKernel arguments are part of the Talos image, so this takes an upgrade, which the controller does not do.", missing).
-		Fixf("upgrade to a schematic with the extraKernelArgs [%s]; in a cluster file that is tuning: {isolatedCPUs: %q}, and talward apply", strings.Join(quoted(strings.Fields(args)), ", "), cpus)
+	return finding.NotIsolated.Errorf("CPUs %s are not isolated\n"+
+		"Kernel arguments are part of the Talos image, so this takes an upgrade, which the controller does not do.", missing).
+		Fixf("upgrade to a schematic with the extraKernelArgs [%s]; "+
+			"in a cluster file that is tuning: {isolatedCPUs: %q}, and talward apply",
+			strings.Join(quoted(strings.Fields(args)), ", "), cpus)
 }
 
 func quoted(texts []string) []string {
@@ -193,13 +198,15 @@ func (p *Profile) conflicts(n Node, host facts.Topology, all []*Profile) (findin
 			findings.Add(finding.ProfileConflict.Errorf("this profile wants %s, and profile %s wants %s\nNeither is applied.",
 				theirs.With(mine).Normal(), other.Name, mine.With(theirs).Normal()).Fixf(fix))
 		} else if !shared.IsEmpty() {
-			findings.Add(finding.ProfileConflict.Errorf("of this profile and profile %s, one reserves CPUs %s and the other isolates them\nNeither is applied.", other.Name, shared).Fixf(fix))
+			findings.Add(finding.ProfileConflict.Errorf("of this profile and profile %s, one reserves CPUs %s and the other isolates them\n"+
+				"Neither is applied.", other.Name, shared).Fixf(fix))
 		}
 		mine, _ := p.pages(host)
 		theirs, _ := other.pages(host)
 		for _, r := range mine {
 			if count := countOf(theirs, r.PagePool); count != 0 && count != r.Count {
-				findings.Add(finding.ProfileConflict.Warnf("this profile wants %d %s pages on NUMA node %d, and profile %s wants %d\nThe larger pool meets both: they are not added up.",
+				findings.Add(finding.ProfileConflict.Warnf("this profile wants %d %s pages on NUMA node %d, and profile %s wants %d\n"+
+					"The larger pool meets both: they are not added up.",
 					r.Count, facts.PageSize(r.Size), r.NUMANode, other.Name, count).Fixf(fix))
 				break
 			}

@@ -69,7 +69,8 @@ func (n Node) Kubelet(now time.Time) *facts.CPUSettings {
 
 func settingsOf(k *v1alpha1.KubeletSettings) facts.CPUSettings {
 	return facts.CPUSettings{
-		Policy: k.CPUManagerPolicy, Reserved: cpuList(k.ReservedSystemCPUs).String(), TopologyPolicy: k.TopologyManagerPolicy, TopologyScope: k.TopologyManagerScope,
+		Policy: k.CPUManagerPolicy, Reserved: cpuList(k.ReservedSystemCPUs).String(),
+		TopologyPolicy: k.TopologyManagerPolicy, TopologyScope: k.TopologyManagerScope,
 	}.Normal()
 }
 

@@ -33,8 +33,10 @@ type Profile struct {
 func Read(resource *v1alpha1.NodeProfile) *Profile {
 	p := &Profile{Name: resource.Name, spec: resource.Spec}
 	mode := strings.TrimSpace(p.spec.Mode)
-	if p.Managed = strings.EqualFold(mode, v1alpha1.ModeManaged); !p.Managed && mode != "" && !strings.EqualFold(mode, v1alpha1.ModePreprovisioned) {
-		p.Findings.Add(finding.InvalidValue.Warnf("the mode %q is unknown, so it acts as Preprovisioned and changes nothing", mode).Fixf("set spec.mode to Preprovisioned or Managed"))
+	p.Managed = strings.EqualFold(mode, v1alpha1.ModeManaged)
+	if !p.Managed && mode != "" && !strings.EqualFold(mode, v1alpha1.ModePreprovisioned) {
+		p.Findings.Add(finding.InvalidValue.Warnf("the mode %q is unknown, so it acts as Preprovisioned and changes nothing", mode).
+			Fixf("set spec.mode to Preprovisioned or Managed"))
 	}
 	var err error
 	if p.selector, err = metav1.LabelSelectorAsSelector(&p.spec.NodeSelector); err != nil {
@@ -45,7 +47,8 @@ func Read(resource *v1alpha1.NodeProfile) *Profile {
 	requirements, _ := p.selector.Requirements()
 	for _, r := range requirements {
 		if strings.HasPrefix(r.Key(), v1alpha1.ProfileLabelPrefix) {
-			p.Findings.Add(finding.InvalidValue.Errorf("nodeSelector uses %s, which the controller itself sets", r.Key()).Fixf("select by the labels that the other profile selects by"))
+			p.Findings.Add(finding.InvalidValue.Errorf("nodeSelector uses %s, which the controller itself sets", r.Key()).
+				Fixf("select by the labels that the other profile selects by"))
 		}
 	}
 	for _, pages := range p.spec.HugePages {

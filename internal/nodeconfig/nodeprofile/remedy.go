@@ -47,7 +47,8 @@ type remedy struct {
 func (p *Profile) remark(n Node, host facts.Topology, s shortfall, conflicts bool) remark {
 	var lines []string
 	for _, r := range s.pools {
-		lines = append(lines, fmt.Sprintf("NUMA node %d has %d of the %d %s pages requested", r.NUMANode, host.Pages[r.PagePool].Total, r.Count, facts.PageSize(r.Size)))
+		lines = append(lines, fmt.Sprintf("NUMA node %d has %d of the %d %s pages requested",
+			r.NUMANode, host.Pages[r.PagePool].Total, r.Count, facts.PageSize(r.Size)))
 	}
 	if s.running != s.wanted {
 		lines = append(lines, fmt.Sprintf("the kubelet runs with %s, and the profile has %s", s.running, s.wanted))
@@ -76,10 +77,12 @@ func (p *Profile) remark(n Node, host facts.Topology, s shortfall, conflicts boo
 func (s shortfall) byHand() string {
 	var steps []string
 	for _, r := range s.pools {
-		steps = append(steps, fmt.Sprintf("at each boot, write %d to /sys/devices/system/node/node%d/hugepages/hugepages-%dkB/nr_hugepages", r.Count, r.NUMANode, r.Size>>10))
+		steps = append(steps, fmt.Sprintf("at each boot, write %d to /sys/devices/system/node/node%d/hugepages/hugepages-%dkB/nr_hugepages",
+			r.Count, r.NUMANode, r.Size>>10))
 	}
 	if s.running != s.wanted {
-		steps = append(steps, fmt.Sprintf("give the kubelet cpuManagerPolicy: %s, reservedSystemCPUs: %q, topologyManagerPolicy: %s, topologyManagerScope: %s",
+		steps = append(steps, fmt.Sprintf("give the kubelet cpuManagerPolicy: %s, reservedSystemCPUs: %q, "+
+			"topologyManagerPolicy: %s, topologyManagerScope: %s",
 			s.wanted.Policy, s.wanted.Reserved, s.wanted.TopologyPolicy, s.wanted.TopologyScope))
 	}
 	if s.running.Policy != s.wanted.Policy || s.keepsCheckpoint() {
@@ -115,7 +118,8 @@ func (p *Profile) remedy(n Node, s shortfall) (r remedy, err error) {
 		dropOptions(fields)
 	}
 	if s.keepsCheckpoint() {
-		r.advice += "\nThe kubelet would crash on its old CPU checkpoint, so the commands go through the policy none, on which Talos deletes that file."
+		r.advice += "\nThe kubelet would crash on its old CPU checkpoint, " +
+			"so the commands go through the policy none, on which Talos deletes that file."
 		detour := machineconfig.NewFields(layout)
 		detour.Set(config, yamlfile.String("none"), "cpuManagerPolicy")
 		dropOptions(detour)
@@ -130,7 +134,8 @@ func (p *Profile) remedy(n Node, s shortfall) (r remedy, err error) {
 		r.advice += "\nIf the patch is in place already, memory is too fragmented to reserve the rest while the node runs: drain and reboot it."
 	}
 	if guessed {
-		r.advice += fmt.Sprintf("\nThe patch is in the layout of Talos 1.14. If the config is older, set spec.layout, or the Node's annotation %s, to v1alpha1.", v1alpha1.LayoutAnnotation)
+		r.advice += fmt.Sprintf("\nThe patch is in the layout of Talos 1.14. "+
+			"If the config is older, set spec.layout, or the Node's annotation %s, to v1alpha1.", v1alpha1.LayoutAnnotation)
 	}
 	r.patch, err = fields.Text()
 	return r, err

@@ -29,10 +29,12 @@ func Fits(pages []Request, host facts.Topology) (findings finding.List) {
 			findings.Add(finding.HugePages.Errorf("the machine has no NUMA node %d", r.NUMANode).At(r.Source).
 				Fixf("its NUMA nodes are %s", cpuset.New(slices.Collect(maps.Keys(host.NUMANodes))...)))
 		case !hasSize:
-			findings.Add(finding.HugePages.Errorf("the machine has no %s pages", facts.PageSize(r.Size)).At(r.Source).Fixf("use another size; a virtual machine needs the CPU flag pdpe1gb for 1Gi"))
+			findings.Add(finding.HugePages.Errorf("the machine has no %s pages", facts.PageSize(r.Size)).At(r.Source).
+				Fixf("use another size; a virtual machine needs the CPU flag pdpe1gb for 1Gi"))
 		case before <= limit && (taken[r.NUMANode] > limit || r.Count > limit):
 			findings.Add(finding.HugePages.Errorf("huge pages would take %s of the %s of NUMA node %d, and the system needs a tenth",
-				humanize.IBytes(taken[r.NUMANode]), humanize.IBytes(node.Memory), r.NUMANode).At(r.Source).Fixf("ask for less, or spread it with numaNodes"))
+				humanize.IBytes(taken[r.NUMANode]), humanize.IBytes(node.Memory), r.NUMANode).
+				At(r.Source).Fixf("ask for less, or spread it with numaNodes"))
 		}
 	}
 	return findings
@@ -54,11 +56,13 @@ func FitsCPUs(t spec.Tuning, host facts.Topology) (findings finding.List) {
 		switch missing := set.Difference(all); {
 		case set.IsEmpty():
 		case !missing.IsEmpty():
-			findings.Add(finding.CPUList.Errorf("%s names CPUs %s, and the machine has %s", list.key, missing, all).At(list.text.Source).Fixf("name only CPUs that it has"))
+			findings.Add(finding.CPUList.Errorf("%s names CPUs %s, and the machine has %s", list.key, missing, all).
+				At(list.text.Source).Fixf("name only CPUs that it has"))
 		case set.Equals(all):
 			findings.Add(finding.CPUList.Errorf("%s names every CPU of the machine (%s)", list.key, all).At(list.text.Source).Fixf("leave some out"))
 		case !whole.Equals(set):
-			findings.Add(finding.CPUList.Warnf("%s splits cores: CPUs %s are hyperthread siblings of the ones named, so pinned pods would share a core with the system",
+			findings.Add(finding.CPUList.Warnf("%s splits cores: CPUs %s are hyperthread siblings of the ones named, "+
+				"so pinned pods would share a core with the system",
 				list.key, whole.Difference(set)).At(list.text.Source).Fixf("%s: %q", list.key, whole))
 		}
 	}
@@ -85,11 +89,13 @@ func Shrinks(pages []Request, host facts.Topology, requested map[uint64]uint64) 
 		}
 		after[r.Size] = after[r.Size] - has.Total*r.Size + r.Count*r.Size
 		if used := has.Total - min(has.Free, has.Total); r.Count < used {
-			findings.Add(finding.HugePagesInUse.Errorf("NUMA node %d would keep %d %s pages, and %d are in use", r.NUMANode, r.Count, facts.PageSize(r.Size), used).At(r.Source).Fixf(fix))
+			findings.Add(finding.HugePagesInUse.Errorf("NUMA node %d would keep %d %s pages, and %d are in use",
+				r.NUMANode, r.Count, facts.PageSize(r.Size), used).At(r.Source).Fixf(fix))
 		}
 	}
 	for size, before := range hostTotals(host) {
-		if i := slices.IndexFunc(pages, func(r Request) bool { return r.Size == size }); i >= 0 && len(findings) == 0 && after[size] < before && after[size] < requested[size] {
+		i := slices.IndexFunc(pages, func(r Request) bool { return r.Size == size })
+		if i >= 0 && len(findings) == 0 && after[size] < before && after[size] < requested[size] {
 			findings.Add(finding.HugePagesInUse.Errorf("the node would keep %s of %s pages, and its pods have %s",
 				humanize.IBytes(after[size]), facts.PageSize(size), humanize.IBytes(requested[size])).At(pages[i].Source).Fixf(fix))
 		}
@@ -105,7 +111,8 @@ func Provisioned(pages, sized []Request, host facts.Topology) (findings finding.
 		has := host.Pages[r.PagePool]
 		if r.Count < has.Total && !has.Sized && !slices.ContainsFunc(sized, func(old Request) bool { return old.PagePool == r.PagePool }) {
 			size := facts.PageSize(r.Size)
-			findings.Add(finding.HugePages.Errorf("NUMA node %d has %d %s pages that its config did not ask for, as from a kernel argument, and this would leave it %d",
+			findings.Add(finding.HugePages.Errorf("NUMA node %d has %d %s pages that its config did not ask for, "+
+				"as from a kernel argument, and this would leave it %d",
 				r.NUMANode, has.Total, size, r.Count).At(r.Source).
 				Fixf("to keep them, ask for {size: %s, count: %d, numaNodes: [%d]}, or leave that pool out", size, has.Total, r.NUMANode))
 		}
@@ -141,7 +148,8 @@ func Unwritten(pages []Request, host facts.Topology) string {
 func Short(node string, pages []Request, host facts.Topology) (findings finding.List) {
 	for _, r := range pages {
 		if has := host.Pages[r.PagePool].Total; has < r.Count {
-			findings.Add(finding.HugePagesShort.Errorf("NUMA node %d has %d of the %d %s pages requested\nMemory is too fragmented to reserve the rest while the node runs.",
+			findings.Add(finding.HugePagesShort.Errorf("NUMA node %d has %d of the %d %s pages requested\n"+
+				"Memory is too fragmented to reserve the rest while the node runs.",
 				r.NUMANode, has, r.Count, facts.PageSize(r.Size)).On(node).At(r.Source).Fixf("talward reboot %s", node))
 		}
 	}
@@ -155,7 +163,8 @@ func Unadvertised(pages []Request, host facts.Topology, capacity map[uint64]uint
 	has, wanted := hostTotals(host), Totals(pages)
 	for _, size := range slices.Sorted(maps.Keys(wanted)) {
 		if capacity[size] < min(wanted[size], has[size]) || capacity[size] > has[size] {
-			stale = append(stale, fmt.Sprintf("%s of %s pages, where the Node has %s", humanize.IBytes(has[size]), facts.PageSize(size), humanize.IBytes(capacity[size])))
+			stale = append(stale, fmt.Sprintf("%s of %s pages, where the Node has %s",
+				humanize.IBytes(has[size]), facts.PageSize(size), humanize.IBytes(capacity[size])))
 		}
 	}
 	return strings.Join(stale, "; ")

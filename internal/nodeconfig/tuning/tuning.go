@@ -46,8 +46,8 @@ func Requests(t spec.Tuning) (all []Request, findings finding.List) {
 		if entry.Total.IsSet() {
 			total, err := resource.ParseQuantity(entry.Total.Value)
 			if _, bare := strconv.ParseUint(entry.Total.Value, 10, 64); err != nil || total.Sign() < 0 || bare == nil && !total.IsZero() {
-				findings.Add(finding.InvalidValue.Errorf("hugePages.total is %q, and must be a size such as 6Gi", entry.Total.Value).At(entry.Total.Source).
-					Fixf("for a number of pages, use count"))
+				findings.Add(finding.InvalidValue.Errorf("hugePages.total is %q, and must be a size such as 6Gi", entry.Total.Value).
+					At(entry.Total.Source).Fixf("for a number of pages, use count"))
 				continue
 			}
 			share := size * uint64(len(nodes))
@@ -71,7 +71,8 @@ func Requests(t spec.Tuning) (all []Request, findings finding.List) {
 func parseCPUs(key string, list spec.Text) (cpuset.CPUSet, finding.List) {
 	// The parser would make a set of every number in a range.
 	if !spec.IsCPUList(list.Value) && list.IsSet() {
-		return cpuset.New(), finding.List{finding.InvalidValue.Errorf("tuning.%s is %q, and must be a list of CPUs such as 0,1 or 4-15", key, list.Value).At(list.Source)}
+		f := finding.InvalidValue.Errorf("tuning.%s is %q, and must be a list of CPUs such as 0,1 or 4-15", key, list.Value)
+		return cpuset.New(), finding.List{f.At(list.Source)}
 	}
 	set, _ := cpuset.Parse(list.Value)
 	return set, nil
@@ -82,7 +83,8 @@ func Write(fields *machineconfig.Fields, t spec.Tuning) finding.List {
 	pages, findings := Requests(t)
 	for _, r := range pages {
 		key := fmt.Sprintf("devices.system.node.node%d.hugepages.hugepages-%dkB.nr_hugepages", r.NUMANode, r.Size>>10)
-		fields.Set("machine.sysfs", machineconfig.Scalar(spec.Text{Block: spec.Block{Source: r.Source}, Value: strconv.FormatUint(r.Count, 10)}), key)
+		count := spec.Text{Block: spec.Block{Source: r.Source}, Value: strconv.FormatUint(r.Count, 10)}
+		fields.Set("machine.sysfs", machineconfig.Scalar(count), key)
 	}
 
 	reserved, problems := parseCPUs("reservedCPUs", t.ReservedCPUs)
@@ -102,7 +104,8 @@ func Write(fields *machineconfig.Fields, t spec.Tuning) finding.List {
 		{"topologyManagerScope", named.TopologyScope, t.TopologyScope},
 	} {
 		if setting.value != "" {
-			fields.Set("machine.kubelet.extraConfig", machineconfig.Scalar(spec.Text{Block: cmp.Or(setting.given.Block, t.ReservedCPUs.Block), Value: setting.value}), setting.key)
+			value := spec.Text{Block: cmp.Or(setting.given.Block, t.ReservedCPUs.Block), Value: setting.value}
+			fields.Set("machine.kubelet.extraConfig", machineconfig.Scalar(value), setting.key)
 		}
 	}
 	return findings
@@ -114,7 +117,9 @@ func Named(t spec.Tuning) (implied facts.CPUSettings) {
 		reserved, _ := parseCPUs("reservedCPUs", t.ReservedCPUs)
 		implied = facts.CPUSettings{Policy: "static", Reserved: reserved.String(), TopologyPolicy: "single-numa-node", TopologyScope: "pod"}
 	}
-	return implied.With(facts.CPUSettings{Policy: t.CPUManagerPolicy.Value, TopologyPolicy: t.TopologyPolicy.Value, TopologyScope: t.TopologyScope.Value})
+	return implied.With(facts.CPUSettings{
+		Policy: t.CPUManagerPolicy.Value, TopologyPolicy: t.TopologyPolicy.Value, TopologyScope: t.TopologyScope.Value,
+	})
 }
 
 // Pages returns the pools that a config sizes for each NUMA node.
@@ -141,7 +146,8 @@ func CPUs(config *machineconfig.Config) facts.CPUSettings {
 	}
 	return facts.CPUSettings{
 		Policy: get("cpu-manager-policy", "cpuManagerPolicy"), Reserved: get("reserved-cpus", "reservedSystemCPUs"),
-		TopologyPolicy: get("topology-manager-policy", "topologyManagerPolicy"), TopologyScope: get("topology-manager-scope", "topologyManagerScope"),
+		TopologyPolicy: get("topology-manager-policy", "topologyManagerPolicy"),
+		TopologyScope:  get("topology-manager-scope", "topologyManagerScope"),
 	}.Normal()
 }
 
@@ -167,19 +173,23 @@ func SizesBySysctl(config *machineconfig.Config) bool {
 
 // PinsMemory reports whether the kubelet keeps a checkpoint of the machine's huge pages.
 func PinsMemory(config *machineconfig.Config) bool {
-	return cmp.Or(config.Get("machine.kubelet.extraArgs").Get("memory-manager-policy").Text(), config.Get("machine.kubelet.extraConfig").Get("memoryManagerPolicy").Text()) == "Static"
+	flag := config.Get("machine.kubelet.extraArgs").Get("memory-manager-policy").Text()
+	setting := config.Get("machine.kubelet.extraConfig").Get("memoryManagerPolicy").Text()
+	return cmp.Or(flag, setting) == "Static"
 }
 
 // PinnedMemory refuses to resize a pool under such a kubelet.
 func PinnedMemory() finding.Finding {
-	return finding.HugePages.Errorf("the kubelet's memory manager is Static, and would crash on its checkpoint once the huge pages change, even after a reboot")
+	return finding.HugePages.Errorf("the kubelet's memory manager is Static, " +
+		"and would crash on its checkpoint once the huge pages change, even after a reboot")
 }
 
 // WithoutPolicy returns a config under which Talos deletes the CPU checkpoint.
 func WithoutPolicy(live *machineconfig.Config) (*machineconfig.Config, error) {
 	// The kubelet takes no options for the policy none, and under a flag it would write the checkpoint anew.
 	flags := live.Get("machine.kubelet.extraArgs")
-	rest, err := live.Without(live.Get("machine.kubelet.extraConfig").Get("cpuManagerPolicyOptions"), flags.Get("cpu-manager-policy"), flags.Get("cpu-manager-policy-options"))
+	options := live.Get("machine.kubelet.extraConfig").Get("cpuManagerPolicyOptions")
+	rest, err := live.Without(options, flags.Get("cpu-manager-policy"), flags.Get("cpu-manager-policy-options"))
 	if err != nil {
 		return nil, err
 	}
@@ -191,17 +201,19 @@ func WithoutPolicy(live *machineconfig.Config) (*machineconfig.Config, error) {
 func ForPool(name string, pool spec.Pool, inherited spec.Settings) finding.List {
 	switch isolated := inherited.Tuning.IsolatedCPUs; {
 	case pool.ClusterAPI.IsKairos() && pool.Tuning.IsSet():
-		return finding.List{finding.TuningRefused.Errorf("pool %s runs Kairos, and tuning is made of Talos settings", name).At(pool.Tuning.Source).
-			Fixf("build it into the image, or set the kubelet's flags with clusterAPI.patches")}
+		return finding.List{finding.TuningRefused.Errorf("pool %s runs Kairos, and tuning is made of Talos settings", name).
+			At(pool.Tuning.Source).Fixf("build it into the image, or set the kubelet's flags with clusterAPI.patches")}
 	case !pool.ClusterAPI.IsKairos() && isolated.IsSet() && (pool.ClusterAPI.IsSet() || pool.Hetzner.IsSet()):
-		return finding.List{finding.TuningRefused.Errorf("isolatedCPUs are kernel arguments, and the machines of pool %s boot a finished disk image", name).At(isolated.Source).
+		return finding.List{finding.TuningRefused.Errorf("isolatedCPUs are kernel arguments, "+
+			"and the machines of pool %s boot a finished disk image", name).At(isolated.Source).
 			Fixf("build isolcpus=%s into that image, and set isolatedCPUs only on pools that list nodes", isolated.Value)}
 	case !pool.ClusterAPI.IsKairos() && pool.ClusterAPI.IsSet():
 		return fitsSize(name, inherited.Tuning, pool.ClusterAPI.Machine.CPUs.Value, pool.ClusterAPI.Machine.Memory.Value)
 	case pool.Hetzner.IsSet():
 		pages, _ := Requests(inherited.Tuning)
 		if i := slices.IndexFunc(pages, func(r Request) bool { return r.NUMANode > 0 }); i >= 0 {
-			return finding.List{finding.HugePages.Errorf("pool %s asks for huge pages on NUMA node %d, and a Hetzner server has only node 0", name, pages[i].NUMANode).
+			return finding.List{finding.HugePages.Errorf("pool %s asks for huge pages on NUMA node %d, and a Hetzner server has only node 0",
+				name, pages[i].NUMANode).
 				At(pages[i].Source).Fixf("give the pool hugePages of its own, without numaNodes")}
 		}
 	}
@@ -212,8 +224,8 @@ func ForPool(name string, pool spec.Pool, inherited spec.Settings) finding.List 
 func fitsSize(pool string, t spec.Tuning, cpus int, memory string) (findings finding.List) {
 	reserved, _ := parseCPUs("reservedCPUs", t.ReservedCPUs)
 	if list := reserved.List(); cpus > 0 && len(list) > 0 && (list[len(list)-1] >= cpus || len(list) == cpus) {
-		findings.Add(finding.CPUList.Errorf("reservedCPUs is %s, and the machines of pool %s have %d CPUs", reserved, pool, cpus).At(t.ReservedCPUs.Source).
-			Fixf("name only CPUs below %d, and leave some out", cpus))
+		findings.Add(finding.CPUList.Errorf("reservedCPUs is %s, and the machines of pool %s have %d CPUs", reserved, pool, cpus).
+			At(t.ReservedCPUs.Source).Fixf("name only CPUs below %d, and leave some out", cpus))
 	}
 	pages, _ := Requests(t)
 	var taken uint64
@@ -221,7 +233,8 @@ func fitsSize(pool string, t spec.Tuning, cpus int, memory string) (findings fin
 		taken += bytes
 	}
 	if size, err := resource.ParseQuantity(memory); err == nil && taken > uint64(size.Value())/10*9 {
-		findings.Add(finding.HugePages.Errorf("huge pages would take %s of the %s of a machine of pool %s, and the system needs a tenth", humanize.IBytes(taken), memory, pool).
+		findings.Add(finding.HugePages.Errorf("huge pages would take %s of the %s of a machine of pool %s, and the system needs a tenth",
+			humanize.IBytes(taken), memory, pool).
 			At(pages[0].Source).Fixf("ask for less, or raise machine.memory"))
 	}
 	return findings

@@ -15,8 +15,8 @@ const small, large = 2 << 20, 1 << 30
 
 func load(t *testing.T, pool string) *spec.Cluster {
 	t.Helper()
-	cluster, findings := spec.Parse("cluster.yaml", []byte(`{apiVersion: talward.dev/v1alpha1, kind: Cluster, name: c, endpoint: "https://192.0.2.10:6443",
-talos: {version: v1.13.9, contract: v1.13}, kubernetes: {version: v1.34.3}, pools: {p: {`+pool+`}}}`))
+	cluster, findings := spec.Parse("cluster.yaml", []byte(`{apiVersion: talward.dev/v1alpha1, kind: Cluster, name: c,
+endpoint: "https://192.0.2.10:6443", talos: {version: v1.13.9, contract: v1.13}, kubernetes: {version: v1.34.3}, pools: {p: {`+pool+`}}}`))
 	if cluster == nil {
 		t.Fatal(findings)
 	}
@@ -58,10 +58,12 @@ func TestWhatTuningBecomes(t *testing.T) {
 		"hugePages: [{size: 2Mi, total: 1024}]":                      "error[invalid-value]",
 		"hugePages: [{size: 2Mi, total: lots}]":                      "error[invalid-value]",
 		"hugePages: [{size: 2Mi, count: 1}, {size: 2Mi, count: 2}]":  "error[duplicate]",
-		`reservedCPUs: "1,0"`:                                        "CPU policy static, reserved CPUs 0-1, topology policy single-numa-node for each pod",
-		`reservedCPUs: "0", topologyPolicy: best-effort`:             "CPU policy static, reserved CPUs 0, topology policy best-effort for each pod",
-		`reservedCPUs: "0-99999999999"`:                              "error[invalid-value]",
-		`reservedCPUs: "0-3", isolatedCPUs: "3-7"`:                   "error[invalid-value]",
+		`reservedCPUs: "1,0"`: "CPU policy static, reserved CPUs 0-1, " +
+			"topology policy single-numa-node for each pod",
+		`reservedCPUs: "0", topologyPolicy: best-effort`: "CPU policy static, reserved CPUs 0, " +
+			"topology policy best-effort for each pod",
+		`reservedCPUs: "0-99999999999"`:            "error[invalid-value]",
+		`reservedCPUs: "0-3", isolatedCPUs: "3-7"`: "error[invalid-value]",
 	} {
 		config, findings := render(t, tuning)
 		var words []string
@@ -78,7 +80,8 @@ func TestWhatTuningBecomes(t *testing.T) {
 			t.Errorf("%s: got %q, want %q", tuning, got, want)
 		}
 	}
-	if args := spec.Values(node(t, `isolatedCPUs: "4-15"`).Image.KernelArgs); fmt.Sprint(args) != "[isolcpus=4-15 nohz_full=4-15 rcu_nocbs=4-15]" {
+	args := spec.Values(node(t, `isolatedCPUs: "4-15"`).Image.KernelArgs)
+	if fmt.Sprint(args) != "[isolcpus=4-15 nohz_full=4-15 rcu_nocbs=4-15]" {
 		t.Errorf("the kernel arguments are %v", args)
 	}
 }
@@ -105,7 +108,9 @@ func TestTuningAgainstAMachine(t *testing.T) {
 	} {
 		config, _ := render(t, tuning)
 		pages := Pages(config)
-		if got := codes(Fits(pages, host)) + codes(Shrinks(pages, host, map[uint64]uint64{small: large})) + codes(FitsCPUs(node(t, tuning).Tuning, host)); got != want {
+		got := codes(Fits(pages, host)) + codes(Shrinks(pages, host, map[uint64]uint64{small: large})) +
+			codes(FitsCPUs(node(t, tuning).Tuning, host))
+		if got != want {
 			t.Errorf("%s: got %q, want %q", tuning, got, want)
 		}
 	}
@@ -142,7 +147,8 @@ func TestWhenTalosHasSizedAPool(t *testing.T) {
 		"dropped, back to its old size": {Request{Dropped: true}, facts.Pages{Total: 4, Free: 4}, false},
 	} {
 		c.request.Size = small
-		if got := Unwritten([]Request{c.request}, facts.Topology{Pages: map[facts.PagePool]facts.Pages{{Size: small}: c.has}}); (got != "") != c.waits {
+		got := Unwritten([]Request{c.request}, facts.Topology{Pages: map[facts.PagePool]facts.Pages{{Size: small}: c.has}})
+		if (got != "") != c.waits {
 			t.Errorf("%s: waits for %q", name, got)
 		}
 	}

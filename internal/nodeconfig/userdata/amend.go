@@ -29,14 +29,17 @@ func (c *Config) Amend(taints []corev1.Taint) (string, error) {
 	if err != nil {
 		redactor := &machineconfig.Redactor{}
 		redactor.Learn(c.config)
-		return "", finding.UserDataInvalid.Errorf("the user data cannot take Karpenter's settings: %s", scrub(&redactor.Values, err.Error())).Fixf(useWorkerConfig)
+		return "", finding.UserDataInvalid.Errorf("the user data cannot take Karpenter's settings: %s", scrub(&redactor.Values, err.Error())).
+			Fixf(useWorkerConfig)
 	}
 	return pack(text)
 }
 
 func (c *Config) amended(wanted []corev1.Taint) ([]byte, error) {
 	// The flag would override the list, so its taints move there.
-	replaced := []machineconfig.Value{c.config.Get("machine.kubelet.extraConfig.registerWithTaints"), c.flag("register-with-taints"), c.flag("cloud-provider")}
+	replaced := []machineconfig.Value{
+		c.config.Get("machine.kubelet.extraConfig.registerWithTaints"), c.flag("register-with-taints"), c.flag("cloud-provider"),
+	}
 	for _, taint := range wanted {
 		// Talos would try to put such a taint back once Karpenter has taken it off. A worker may
 		// not, and the refusal also blocks its labels and its cordon.

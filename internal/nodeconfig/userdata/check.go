@@ -56,7 +56,8 @@ func (c *Config) validate(talos version.Minor, redactor *machineconfig.Redactor)
 // CheckJoin is the part of Check that is about joining, for a config that has been validated elsewhere.
 func (c *Config) CheckJoin(cluster Cluster) finding.List {
 	if c.config.IsControlPlane() {
-		return finding.List{finding.UserDataControlPlane.Errorf("the user data is a control plane's config: every server would join etcd, and its pods could read the cluster's keys").
+		return finding.List{finding.UserDataControlPlane.Errorf("the user data is a control plane's config: " +
+			"every server would join etcd, and its pods could read the cluster's keys").
 			At(c.config.Get("machine.type").Source()).Fixf(useWorkerConfig)}
 	}
 	findings := slices.Concat(c.checkCA(cluster.CA), c.checkToken(cluster), c.checkIdentity())
@@ -69,13 +70,15 @@ func (c *Config) CheckJoin(cluster Cluster) finding.List {
 func (c *Config) checkCA(clusterCA []byte) finding.List {
 	trusted := publicKeys(c.config.KubernetesCAs())
 	if len(trusted) == 0 {
-		return finding.List{finding.UserDataWrongCA.Errorf("the user data has no Kubernetes CA, so the kubelet cannot trust the API server").Fixf(useWorkerConfig)}
+		return finding.List{finding.UserDataWrongCA.Errorf("the user data has no Kubernetes CA, " +
+			"so the kubelet cannot trust the API server").Fixf(useWorkerConfig)}
 	}
 	isTrusted := func(key []byte) bool {
 		return slices.ContainsFunc(trusted, func(other []byte) bool { return bytes.Equal(key, other) })
 	}
 	if own := publicKeys(clusterCA); len(own) > 0 && !slices.ContainsFunc(own, isTrusted) {
-		return finding.List{finding.UserDataWrongCA.Errorf("the user data has another cluster's CA, so the kubelet would not trust this API server").
+		return finding.List{finding.UserDataWrongCA.Errorf("the user data has another cluster's CA, " +
+			"so the kubelet would not trust this API server").
 			At(c.config.Get("cluster.ca.crt").Source()).Fixf("make the worker config from this cluster's secrets")}
 	}
 	return nil
@@ -101,14 +104,16 @@ func (c *Config) checkToken(cluster Cluster) finding.List {
 	default:
 		return nil
 	}
-	return finding.List{f.At(c.config.Get("cluster.token").Source()).Fixf("set cluster.token to that of the control planes' config, which does not expire")}
+	return finding.List{f.At(c.config.Get("cluster.token").Source()).
+		Fixf("set cluster.token to that of the control planes' config, which does not expire")}
 }
 
 // checkIdentity finds what keeps the cloud controller from matching a Node with its server.
 func (c *Config) checkIdentity() (findings finding.List) {
 	for _, name := range []machineconfig.Value{c.config.Get("machine.network.hostname"), c.flag("hostname-override")} {
 		if name.Text() != "" {
-			findings.Add(finding.UserDataHostname.Errorf("%s gives every server one hostname, and the cloud controller finds a server by its Node's name", name.Field()).
+			findings.Add(finding.UserDataHostname.Errorf("%s gives every server one hostname, "+
+				"and the cloud controller finds a server by its Node's name", name.Field()).
 				At(name.Source()).Fixf("take it out: Hetzner gives each server its name"))
 		}
 	}

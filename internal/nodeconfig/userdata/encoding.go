@@ -61,7 +61,8 @@ func pack(text []byte) (string, error) {
 	}
 	packed := base64.StdEncoding.EncodeToString(zipped.Bytes())
 	if len(packed) > Limit {
-		return "", finding.UserDataTooLarge.Errorf("the worker config has %d bytes, %d when compressed, and Hetzner takes %d", len(text), len(packed), Limit).
+		return "", finding.UserDataTooLarge.Errorf("the worker config has %d bytes, %d when compressed, and Hetzner takes %d",
+			len(text), len(packed), Limit).
 			Fixf("move large files into the disk image, or deliver them through Kubernetes")
 	}
 	return packed, nil

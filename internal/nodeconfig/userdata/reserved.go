@@ -95,7 +95,9 @@ func (c *Config) hugePages() corev1.ResourceList {
 // Eviction returns the memory and disk that the hard thresholds keep free on a server of that capacity.
 func (r Reserved) Eviction(capacity corev1.ResourceList) corev1.ResourceList {
 	kept := corev1.ResourceList{}
-	for signal, name := range map[string]corev1.ResourceName{"memory.available": corev1.ResourceMemory, "nodefs.available": corev1.ResourceEphemeralStorage} {
+	for signal, name := range map[string]corev1.ResourceName{
+		"memory.available": corev1.ResourceMemory, "nodefs.available": corev1.ResourceEphemeralStorage,
+	} {
 		threshold, total := r.EvictionHard[signal], capacity[name]
 		if number, isShare := strings.CutSuffix(threshold, "%"); isShare {
 			// Both 0% and 100% turn the threshold off.

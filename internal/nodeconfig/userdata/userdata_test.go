@@ -39,9 +39,17 @@ func generated(contract version.Minor, controlPlane bool, patches ...string) []b
 		Secrets: must(testSecrets()).Bundle, ControlPlane: controlPlane,
 	}))
 	const document = "apiVersion: v1alpha1\nkind: "
-	layout := strings.NewReplacer("KUBELET", "machine:\n kubelet:\n  extraConfig:", "FLAGS", "machine:\n kubelet:\n  extraArgs:", "TAINTS", "machine:\n nodeTaints:")
+	layout := strings.NewReplacer(
+		"KUBELET", "machine:\n kubelet:\n  extraConfig:",
+		"FLAGS", "machine:\n kubelet:\n  extraArgs:",
+		"TAINTS", "machine:\n nodeTaints:",
+	)
 	if contract > version.Library {
-		layout = strings.NewReplacer("KUBELET", document+"KubeletConfig\nconfig:", "FLAGS", document+"KubeletConfig\nextraArgs:", "TAINTS", document+"KubeNodeConfig\ntaints:")
+		layout = strings.NewReplacer(
+			"KUBELET", document+"KubeletConfig\nconfig:",
+			"FLAGS", document+"KubeletConfig\nextraArgs:",
+			"TAINTS", document+"KubeNodeConfig\ntaints:",
+		)
 	}
 	for _, patch := range patches {
 		config = must(config.Apply(must(machineconfig.ParsePatch("patch", []byte(layout.Replace(patch)), func(line int) int { return line }))))
@@ -79,12 +87,16 @@ func TestDecode(t *testing.T) {
 	text := generated(13, false)
 	encode := func(data []byte) []byte { return base64.StdEncoding.AppendEncode(nil, data) }
 	wrapped := append(bytes.Join(slices.Collect(slices.Chunk(encode(text), 76)), []byte("\n")), '\n')
-	for name, raw := range map[string][]byte{"plain": text, "base64": encode(text), "wrapped": wrapped, "gzip": zip(text), "both": encode(zip(text))} {
+	for name, raw := range map[string][]byte{
+		"plain": text, "base64": encode(text), "wrapped": wrapped, "gzip": zip(text), "both": encode(zip(text)),
+	} {
 		if got, err := Decode(raw); err != nil || !bytes.Equal(got, text) {
 			t.Errorf("%s gives %d bytes and %v", name, len(got), err)
 		}
 	}
-	for says, raw := range map[string][]byte{"empty": []byte(" \n"), "cut short": zip(text)[:200], "larger than": zip(make([]byte, maxDecoded+1))} {
+	for says, raw := range map[string][]byte{
+		"empty": []byte(" \n"), "cut short": zip(text)[:200], "larger than": zip(make([]byte, maxDecoded+1)),
+	} {
 		if _, err := Decode(raw); err == nil || !strings.Contains(err.Error(), says) {
 			t.Errorf("got %v, want %q", err, says)
 		}
@@ -130,10 +142,15 @@ func TestCheck(t *testing.T) {
 		"hostname":      {patch: "{apiVersion: v1alpha1, kind: HostnameConfig, auto: 'off', hostname: one}", want: finding.UserDataHostname},
 		"override":      {patch: "FLAGS {hostname-override: one}", want: finding.UserDataHostname},
 		"provider id":   {patch: "KUBELET {providerID: 'hcloud://1'}", want: finding.UserDataHostname},
-		"Talos refuses": {patch: "machine: {ca: {key: " + base64.StdEncoding.EncodeToString(own.Certs.OS.Key) + "}}", want: finding.ConfigInvalid},
+		"Talos refuses": {
+			patch: "machine: {ca: {key: " + base64.StdEncoding.EncodeToString(own.Certs.OS.Key) + "}}", want: finding.ConfigInvalid,
+		},
 		"secret as key": {patch: "cluster: {" + own.Secrets.BootstrapToken + ": a}", want: finding.UnknownKey},
 		"kubelet":       {patch: "KUBELET {maxPod: 3}", want: finding.KubeletInvalid},
-		"too large":     {patch: "machine: {files: [{op: create, path: /var/a, content: '" + base64.StdEncoding.EncodeToString(noise) + "'}]}", want: finding.UserDataTooLarge},
+		"too large": {
+			patch: "machine: {files: [{op: create, path: /var/a, content: '" + base64.StdEncoding.EncodeToString(noise) + "'}]}",
+			want:  finding.UserDataTooLarge,
+		},
 	} {
 		inBothLayouts(t, name, func(t *testing.T, contract version.Minor) {
 			findings := must(Parse(generated(contract, c.controlPlane, c.patch))).Check(c.cluster)
@@ -158,10 +175,15 @@ func TestAmend(t *testing.T) {
 	}{
 		"plain": {nil, added},
 		"listed already": {
-			[]string{"KUBELET {registerWithTaints: [{key: own, effect: NoSchedule}, {key: pool, value: old, effect: NoSchedule}, {key: karpenter.sh/unregistered, effect: NoExecute}]}"},
+			[]string{"KUBELET {registerWithTaints: [{key: own, effect: NoSchedule}, {key: pool, value: old, effect: NoSchedule}, " +
+				"{key: karpenter.sh/unregistered, effect: NoExecute}]}"},
 			"own:NoSchedule " + added,
 		},
-		"flags":       {[]string{"KUBELET {registerWithTaints: [{key: lost, effect: NoSchedule}]}", "FLAGS {register-with-taints: 'own=a:NoSchedule', cloud-provider: ''}"}, "own=a:NoSchedule " + added},
+		"flags": {
+			[]string{"KUBELET {registerWithTaints: [{key: lost, effect: NoSchedule}]}",
+				"FLAGS {register-with-taints: 'own=a:NoSchedule', cloud-provider: ''}"},
+			"own=a:NoSchedule " + added,
+		},
 		"node taints": {[]string{"TAINTS {startup: NoExecute, karpenter.sh/unregistered: NoExecute}"}, added},
 		"turned off":  {[]string{"cluster: {externalCloudProvider: {enabled: false}}"}, added},
 		"large":       {[]string{"machine: {files: [{op: create, path: /var/a, content: " + strings.Repeat("text", Limit/2) + "}]}"}, added},
@@ -181,7 +203,8 @@ func TestAmend(t *testing.T) {
 			if got := strings.Join(taints, " "); got != c.want {
 				t.Errorf("registers with %s, want %s", got, c.want)
 			}
-			if !after.config.Get("cluster.externalCloudProvider.enabled").Bool() || after.flag("cloud-provider").Exists() || after.config.Get("machine.nodeTaints").Exists() {
+			if !after.config.Get("cluster.externalCloudProvider.enabled").Bool() || after.flag("cloud-provider").Exists() ||
+				after.config.Get("machine.nodeTaints").Exists() {
 				t.Error("the cloud provider is not external, or Talos would put a taint back")
 			}
 			if errs := after.Check(Cluster{Talos: contract}).Errors(); len(errs) > 0 {
@@ -202,7 +225,8 @@ func TestFingerprint(t *testing.T) {
 		documents := strings.Split(string(generated(contract, false)), "\n---\n")
 		slices.Reverse(documents)
 		reformatted := "# A comment\n" + strings.ReplaceAll(strings.Join(documents, "\n---\n"), "type: worker", `type:   "worker"`)
-		if of() != must(Parse([]byte(reformatted))).Fingerprint() || of() != of("{machine: {token: abcdef.0123456789abcdef}, cluster: {token: fedcba.0123456789abcdef}}") {
+		if of() != must(Parse([]byte(reformatted))).Fingerprint() ||
+			of() != of("{machine: {token: abcdef.0123456789abcdef}, cluster: {token: fedcba.0123456789abcdef}}") {
 			t.Error("formatting, order or a token counts")
 		}
 		seen := map[string]bool{of(): true}
@@ -220,7 +244,8 @@ func TestFingerprint(t *testing.T) {
 		}
 	})
 	// A change of this value, as by a newer Talos library, would replace every server: raise FingerprintVersion with it.
-	const fixed = "version: v1alpha1\nmachine: {type: worker, kubelet: {image: kubelet:v1.34.0}, install: {disk: /dev/sda}}\ncluster: {controlPlane: {endpoint: 'https://a:6443'}}\n"
+	const fixed = "version: v1alpha1\nmachine: {type: worker, kubelet: {image: kubelet:v1.34.0}, install: {disk: /dev/sda}}\n" +
+		"cluster: {controlPlane: {endpoint: 'https://a:6443'}}\n"
 	if got := must(Parse([]byte(fixed))).Fingerprint(); got != "v1-1f5c468a4ed26a9470d623145ee03a30" {
 		t.Errorf("the fingerprint is %s", got)
 	}
@@ -238,7 +263,8 @@ func TestReserved(t *testing.T) {
 	for _, c := range []struct{ patch, want string }{
 		{"", talos + " [] " + eviction + " [] 110"},
 		{"KUBELET {systemReserved: {memory: 1Gi}, kubeReserved: {cpu: 100m}, maxPods: 50}", "[memory=1Gi] [cpu=100m] " + eviction + " [] 50"},
-		{"KUBELET {reservedSystemCPUs: '0-1', kubeReserved: {cpu: 100m}, podsPerCore: 10}", "[cpu=2 ephemeral-storage=256Mi memory=384Mi] [] " + eviction + " [] 40"},
+		{"KUBELET {reservedSystemCPUs: '0-1', kubeReserved: {cpu: 100m}, podsPerCore: 10}",
+			"[cpu=2 ephemeral-storage=256Mi memory=384Mi] [] " + eviction + " [] 40"},
 		{"KUBELET {evictionHard: {memory.available: 5%}}", talos + " [] [memory=200Mi] [] 110"},
 		{"KUBELET {evictionHard: {memory.available: 100%}, mergeDefaultEvictionSettings: true}", talos + " [] [ephemeral-storage=4Gi] [] 110"},
 		{"FLAGS {system-reserved: 'cpu=1', max-pods: '20', eviction-hard: 'memory.available<1Gi'}", "[cpu=1] [] [memory=1Gi] [] 20"},
