@@ -17,7 +17,8 @@ import (
 func RemovedAPIs(seen facts.Deprecated, to version.Minor) (findings finding.List) {
 	for _, api := range seen.APIs {
 		if api.Removed <= to {
-			findings.Add(finding.RemovedAPI.Warnf("a client has asked for %s in %s, which Kubernetes %s removes", api.Resource, path.Join(api.Group, api.Version), api.Removed).
+			findings.Add(finding.RemovedAPI.Warnf("a client has asked for %s in %s, which Kubernetes %s removes",
+				api.Resource, path.Join(api.Group, api.Version), api.Removed).
 				Fixf("move manifests and clients to a later version first; the audit log marks their requests with k8s.io/removed-release"))
 		}
 	}
@@ -27,7 +28,8 @@ func RemovedAPIs(seen facts.Deprecated, to version.Minor) (findings finding.List
 		findings.Add(finding.RemovedAPIsUnknown.Notef("it is not known whether clients use APIs that Kubernetes %s removes: %s",
 			to, cmp.Or(problems, "no API server was asked")).Fixf(fix))
 	case problems != "":
-		findings.Add(finding.RemovedAPIsUnknown.Notef("not every API server said whether clients use APIs that Kubernetes %s removes: %s", to, problems).Fixf(fix))
+		findings.Add(finding.RemovedAPIsUnknown.Notef("not every API server said whether clients use APIs that Kubernetes %s removes: %s",
+			to, problems).Fixf(fix))
 	}
 	return findings
 }
@@ -72,9 +74,15 @@ var removals = map[version.Minor]removal{
 		gates: []string{"SizeMemoryBackedVolumes", "UserNamespacesPodSecurityStandards"},
 		flags: map[string][]string{kubeletSection: {"pod-infra-container-image"}},
 	},
-	36: {gates: []string{"CSIMigrationPortworx", "HonorPVReclaimPolicy", "InTreePluginPortworxUnregister", "WatchFromStorageWithoutResourceVersion"}},
+	36: {
+		gates: []string{
+			"CSIMigrationPortworx", "HonorPVReclaimPolicy", "InTreePluginPortworxUnregister", "WatchFromStorageWithoutResourceVersion",
+		},
+	},
 	37: {
-		gates: []string{"AnyVolumeDataSource", "DeclarativeValidationTakeover", "GangScheduling", "PreventStaticPodAPIReferences", "WorkloadAwarePreemption"},
+		gates: []string{
+			"AnyVolumeDataSource", "DeclarativeValidationTakeover", "GangScheduling", "PreventStaticPodAPIReferences", "WorkloadAwarePreemption",
+		},
 		flags: map[string][]string{kubeletSection: strings.Fields(`application-metrics-count-limit boot-id-file container-hints containerd
 			containerd-namespace enable-load-reader event-storage-age-limit event-storage-event-limit global-housekeeping-interval
 			log-cadvisor-usage machine-id-file storage-driver-buffer-duration storage-driver-db storage-driver-host storage-driver-password
@@ -87,7 +95,8 @@ var removals = map[version.Minor]removal{
 func RemovedFlags(config *machineconfig.Config, to version.Minor) (findings finding.List) {
 	removed := removals[to]
 	report := func(v machineconfig.Value, kind, name string) {
-		findings.Add(finding.RemovedFlag.Errorf("%s sets the %s %s, which Kubernetes %s removes and does not start with", v.Field(), kind, name, to).
+		findings.Add(finding.RemovedFlag.Errorf("%s sets the %s %s, which Kubernetes %s removes and does not start with",
+			v.Field(), kind, name, to).
 			At(v.Source()).Fixf("take %s out", name))
 	}
 	for _, section := range []string{apiServerSection, managerSection, "cluster.scheduler", "cluster.proxy", kubeletSection} {

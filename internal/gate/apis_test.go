@@ -24,7 +24,8 @@ func TestRemovedAPIs(t *testing.T) {
 		{facts.Deprecated{}, 37, finding.RemovedAPIsUnknown, "not known"},
 	} {
 		got := RemovedAPIs(c.seen, c.to)
-		if c.code == "" && len(got) > 0 || c.code != "" && (len(got) != 1 || !got.Has(c.code) || got.HasErrors() || !strings.Contains(got[0].Message, c.says)) {
+		if c.code == "" && len(got) > 0 ||
+			c.code != "" && (len(got) != 1 || !got.Has(c.code) || got.HasErrors() || !strings.Contains(got[0].Message, c.says)) {
 			t.Errorf("%+v: got %v", c.seen, got)
 		}
 	}
@@ -37,7 +38,10 @@ func TestRemovedFlags(t *testing.T) {
 		to     version.Minor
 		want   string
 	}{
-		{legacy + "cluster: {apiServer: {extraArgs: {feature-gates: 'A=true, UserNamespacesPodSecurityStandards=true'}}}", 35, "UserNamespacesPodSecurityStandards"},
+		{
+			legacy + "cluster: {apiServer: {extraArgs: {feature-gates: 'A=true, UserNamespacesPodSecurityStandards=true'}}}",
+			35, "UserNamespacesPodSecurityStandards",
+		},
 		{legacy + "cluster: {apiServer: {extraArgs: {feature-gates: 'UserNamespacesPodSecurityStandards=true'}}}", 34, ""},
 		{legacy + "cluster: {scheduler: {extraArgs: {feature-gates: [A=true, GangScheduling=true]}}}", 37, "GangScheduling"},
 		{legacy + "machine: {kubelet: {extraConfig: {featureGates: {AppArmor: true, Other: true}}}}", 33, "AppArmor"},

@@ -16,7 +16,8 @@ import (
 // from elsewhere. Talos 1.14 installs while it boots, and starts no container until that is over.
 func RunsFromMedium(m facts.Machine) bool {
 	started := func(program string) bool { return m.Programs[program].Started != "" }
-	pastInstall := m.Stage == facts.StageMaintenance || m.Stage == facts.StageRunning || m.Settled() && (started("cri") || started(machineconfig.Kubelet))
+	pastInstall := m.Stage == facts.StageMaintenance || m.Stage == facts.StageRunning ||
+		m.Settled() && (started("cri") || started(machineconfig.Kubelet))
 	return pastInstall && m.BootedFromDisk() == facts.No
 }
 
@@ -37,13 +38,16 @@ func OwnDisk(seen *facts.Cluster, m facts.Machine, restore *journal.Backup) find
 	runs := "the machine runs Talos from the boot medium or the network, and not from " + disk.Describe(system)
 	const bootOrder = "take the medium out, or put the disk first in the boot order"
 	again, ifItBoots := reinstall(seen, m, restore), "if the disk is known to boot, "+bootOrder+", and power-cycle the machine"
-	f := finding.NotBootedFromDisk.Errorf("%s. The firmware has no boot entry for that disk, so its install most likely did not finish, and left no boot loader", runs).
+	f := finding.NotBootedFromDisk.Errorf("%s. The firmware has no boot entry for that disk, "+
+		"so its install most likely did not finish, and left no boot loader", runs).
 		Fixf("%s\nor, %s", again, ifItBoots)
 	switch m.InstallFinished() {
 	case facts.Yes:
-		f = finding.NotBootedFromDisk.Warnf("%s, where Talos is installed. An upgrade lasts only until the firmware boots that medium again", runs).Fixf(bootOrder)
+		f = finding.NotBootedFromDisk.Warnf("%s, where Talos is installed. "+
+			"An upgrade lasts only until the firmware boots that medium again", runs).Fixf(bootOrder)
 	case facts.Unknown:
-		f = finding.NotBootedFromDisk.Errorf("%s. An install that failed after partitioning leaves it so, and that disk may have no boot loader", runs).
+		f = finding.NotBootedFromDisk.Errorf("%s. An install that failed after partitioning leaves it so, "+
+			"and that disk may have no boot loader", runs).
 			Fixf("%s. Otherwise %s", ifItBoots, again)
 	}
 	return finding.List{f.On(m.Name)}
@@ -60,7 +64,8 @@ func reinstall(seen *facts.Cluster, m facts.Machine, restore *journal.Backup) st
 		return "leave the medium in, save etcd's data, wipe the disk with all that is on it, and restore:\n" + save + wipe + restore.Command()
 	case restore != nil && m.ControlPlane:
 		return keep + wipe + restore.Command()
-	case m.Etcd.Running && len(members) > 0 && !slices.ContainsFunc(members, func(other facts.Member) bool { return other.ID != m.Etcd.MemberID }):
+	case m.Etcd.Running && len(members) > 0 &&
+		!slices.ContainsFunc(members, func(other facts.Member) bool { return other.ID != m.Etcd.MemberID }):
 		return "leave the medium in. This is etcd's only member, so save its data, wipe the disk with all that is on it, and restore:\n" +
 			save + wipe + "talward etcd restore etcd.snapshot"
 	}

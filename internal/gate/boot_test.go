@@ -22,13 +22,17 @@ func TestWhereAMachineBootedFrom(t *testing.T) {
 		fix      string
 	}{
 		"sd-boot names the disk's partition": {func(m *machine) { m.Boot.FromPartition, m.Boot.Partition = yes, "EFI-ID" }, yes, "", ""},
-		"a kexec after a boot from the ISO":  {func(m *machine) { m.Boot = facts.Boot{Kexec: yes, FromPartition: yes, Partition: "iso"} }, yes, "", ""},
-		"GRUB's second entry":                {func(m *machine) { grub(m, "BOOT_IMAGE=/B/vmlinuz quiet") }, yes, "", ""},
-		"nothing could be read":              {func(m *machine) { m.Boot = facts.Boot{} }, unknown, "", ""},
-		"the partitions are not found yet":   {func(m *machine) { m.Disks[0].Contents = nil }, unknown, "", ""},
-		"1.14 is still installing":           {func(m *machine) { m.Stage, m.Boot.Entry = facts.StageBooting, no }, no, "", ""},
-		"an earlier install's variables":     {func(m *machine) { m.Boot.Entry = no }, no, finding.Error, "talward replace w1 --same-machine"},
-		"no UKI for a disk of sd-boot's":     {func(m *machine) { m.Boot, m.BootedWithUKI = facts.Boot{}, false }, no, finding.Error, "talward replace w1 --same-machine"},
+		"a kexec after a boot from the ISO": {
+			func(m *machine) { m.Boot = facts.Boot{Kexec: yes, FromPartition: yes, Partition: "iso"} }, yes, "", "",
+		},
+		"GRUB's second entry":              {func(m *machine) { grub(m, "BOOT_IMAGE=/B/vmlinuz quiet") }, yes, "", ""},
+		"nothing could be read":            {func(m *machine) { m.Boot = facts.Boot{} }, unknown, "", ""},
+		"the partitions are not found yet": {func(m *machine) { m.Disks[0].Contents = nil }, unknown, "", ""},
+		"1.14 is still installing":         {func(m *machine) { m.Stage, m.Boot.Entry = facts.StageBooting, no }, no, "", ""},
+		"an earlier install's variables":   {func(m *machine) { m.Boot.Entry = no }, no, finding.Error, "talward replace w1 --same-machine"},
+		"no UKI for a disk of sd-boot's": {
+			func(m *machine) { m.Boot, m.BootedWithUKI = facts.Boot{}, false }, no, finding.Error, "talward replace w1 --same-machine",
+		},
 		"a finished install behind a stick": {func(m *machine) {
 			m.Boot = facts.Boot{Kexec: no, FromPartition: yes, Partition: "stick", Entry: yes}
 		}, no, finding.Warning, "boot order"},
@@ -43,9 +47,12 @@ func TestWhereAMachineBootedFrom(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := machine{
-				Name: "w1", Access: facts.Configured, Stage: facts.StageRunning, SystemDisk: "/dev/sda", Cmdline: "talos.platform=metal", BootedWithUKI: true,
-				Boot:  facts.Boot{Kexec: no, FromPartition: no},
-				Disks: []facts.Disk{{Path: "/dev/sda", Contents: []facts.Volume{{PartitionLabel: "EFI", PartitionUUID: "efi-id"}, {PartitionLabel: "META"}}}},
+				Name: "w1", Access: facts.Configured, Stage: facts.StageRunning,
+				SystemDisk: "/dev/sda", Cmdline: "talos.platform=metal", BootedWithUKI: true,
+				Boot: facts.Boot{Kexec: no, FromPartition: no},
+				Disks: []facts.Disk{
+					{Path: "/dev/sda", Contents: []facts.Volume{{PartitionLabel: "EFI", PartitionUUID: "efi-id"}, {PartitionLabel: "META"}}},
+				},
 			}
 			test.change(&m)
 			var got finding.Finding

@@ -57,16 +57,19 @@ func Bootstrap(cluster *facts.Cluster, early bool) finding.List {
 	}
 	var findings finding.List
 	if len(restoring) > 0 {
-		findings.Add(finding.RestoreOpen.Errorf("a restore of etcd has prepared %s, and bootstrapping would start an empty cluster in its place", summary(restoring)).
+		findings.Add(finding.RestoreOpen.Errorf("a restore of etcd has prepared %s, and bootstrapping would start an empty cluster in its place",
+			summary(restoring)).
 			Fixf("finish it from any workstation: talward etcd restore FILE"))
 	}
 	switch {
 	case len(signs) > 0:
-		findings.Add(finding.ClusterExists.Errorf("a cluster exists already, and bootstrapping would start a second, empty one: %s", summary(signs)).
+		findings.Add(finding.ClusterExists.Errorf("a cluster exists already, and bootstrapping would start a second, empty one: %s",
+			summary(signs)).
 			Fixf("bring back a control plane that has the data, or restore a snapshot with talward etcd restore FILE; " +
 				"to start afresh, reset every node with talosctl reset"))
 	case len(doubts) > 0:
-		findings.Add(finding.BootstrapUnproven.Errorf("an existing cluster cannot be ruled out, so etcd is not bootstrapped: %s", summary(doubts)).
+		findings.Add(finding.BootstrapUnproven.Errorf("an existing cluster cannot be ruled out, so etcd is not bootstrapped: %s",
+			summary(doubts)).
 			Fixf("make sure that every node of the file is on and holds no cluster"))
 	}
 	return findings

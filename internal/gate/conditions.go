@@ -55,7 +55,8 @@ func judgeCondition(c spec.Condition, matched facts.Matched, node string) (findi
 		if own := strings.TrimSpace(c.Message.Value); own != "" {
 			message = own + ": " + message
 		}
-		findings.Add(code.Errorf("%s", message).Listing(finding.FewOf(unmet)).Fixf("wait until it holds, or see why it does not: %s", showObject(c, unmet[0])))
+		findings.Add(code.Errorf("%s", message).Listing(finding.FewOf(unmet)).
+			Fixf("wait until it holds, or see why it does not: %s", showObject(c, unmet[0])))
 	}
 	if len(broken) > 0 {
 		why := reason.Error()

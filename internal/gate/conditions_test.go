@@ -40,10 +40,14 @@ func TestConditions(t *testing.T) {
 		{enough, ready(2, 3), nil},
 		{"object.primary != node && node == 'w1'", ready(2), nil},
 		{enough, ready(2, 1), []string{
-			"Postgres is 100% busy: object.ready >= 2 is false for StatefulSet db/pg1\n", "kubectl get statefulset.v1.apps pg1 --namespace db --output yaml",
+			"Postgres is 100% busy: object.ready >= 2 is false for StatefulSet db/pg1\n",
+			"kubectl get statefulset.v1.apps pg1 --namespace db --output yaml",
 		}},
 		{enough, ready(0, 0, 0, 0, 0, 0, 0), []string{"db/pg4 and 2 more"}},
-		{enough, ready(1, nil), []string{"false for StatefulSet db/pg0", "cannot be evaluated for StatefulSet db/pg1: no such key: ready", "has()"}},
+		{
+			enough, ready(1, nil),
+			[]string{"false for StatefulSet db/pg0", "cannot be evaluated for StatefulSet db/pg1: no such key: ready", "has()"},
+		},
 		{enough, ready("two"), []string{"no such overload"}},
 		{"object.ready", ready(1), []string{"must be true or false"}},
 		{"object.", ready(1), []string{"does not compile"}},
@@ -51,7 +55,8 @@ func TestConditions(t *testing.T) {
 		{enough, facts.Conditions{{Problem: "forbidden"}}, []string{"StatefulSet cannot be read: forbidden"}},
 		{enough, nil, []string{"cannot be read"}},
 	} {
-		findings := Conditions(&facts.Cluster{Conditions: c.seen}, oneCondition("apps/v1", "StatefulSet", c.expression), Target{Name: "W1.example", NodeName: "w1"})
+		target := Target{Name: "W1.example", NodeName: "w1"}
+		findings := Conditions(&facts.Cluster{Conditions: c.seen}, oneCondition("apps/v1", "StatefulSet", c.expression), target)
 		if (len(findings) == 0) != (c.want == nil) {
 			t.Errorf("%s over %v: got %v", c.expression, c.seen, findings)
 		}
@@ -70,9 +75,11 @@ func TestAConditionNeverQuotesASecret(t *testing.T) {
 	}}}}
 	const quoting = "object.data[object.data.password] == ''"
 	wantText(t, Conditions(seen, oneCondition("v1", "ConfigMap", quoting), Target{}), "aHVudGVyMg")
-	for _, expression := range []string{quoting, "object.data.password == ''", "object.data.password", "timestamp(object.data.password) > timestamp(0)"} {
+	expressions := []string{quoting, "object.data.password == ''", "object.data.password", "timestamp(object.data.password) > timestamp(0)"}
+	for _, expression := range expressions {
 		findings := Conditions(seen, oneCondition("v1", "Secret", expression), Target{})
-		if len(findings) != 1 || strings.Contains(findings[0].Message+findings[0].Fix, "aHVudGVyMg") || strings.Contains(findings[0].Fix, "yaml") {
+		if len(findings) != 1 || strings.Contains(findings[0].Message+findings[0].Fix, "aHVudGVyMg") ||
+			strings.Contains(findings[0].Fix, "yaml") {
 			t.Errorf("%s: got %#v", expression, findings)
 		}
 	}

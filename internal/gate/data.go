@@ -63,7 +63,8 @@ func LocalData(seen *facts.Cluster, t Target) (findings finding.List, claims []s
 			loses = "with " + t.Name + " the cluster loses"
 		}
 		findings.Add(finding.LocalData.Errorf("%s the only copy of:%s", loses, indented(lines)).
-			Fixf("stop what writes there, and save or move the data:%s\nThen, or if it is not needed, pass --accept %s", indented(slices.Compact(ways)), finding.LocalData))
+			Fixf("stop what writes there, and save or move the data:%s\nThen, or if it is not needed, pass --accept %s",
+				indented(slices.Compact(ways)), finding.LocalData))
 	}
 	findings.Add(hostPathData(seen.Claims, t)...)
 	return findings.On(t.Name), claims
@@ -196,9 +197,11 @@ func EmptiedClaims(node string, claims []string, leaves bool) finding.Finding {
 	}
 	state, effect := "are now empty", "a pod either fails to mount one or starts on an empty folder"
 	if leaves {
-		state, effect = "are without their data, which left with the node", "a pod stays Pending, or starts without its data on a node of the same name"
+		state = "are without their data, which left with the node"
+		effect = "a pod stays Pending, or starts without its data on a node of the same name"
 	}
-	return finding.ClaimsEmptied.Warnf("these claims %s: %s. Their volumes stay Bound, so %s", state, strings.Join(names, ", "), effect).On(node).
+	return finding.ClaimsEmptied.Warnf("these claims %s: %s. Their volumes stay Bound, so %s", state, strings.Join(names, ", "), effect).
+		On(node).
 		Fixf("delete each claim and then its pods, so that it can be made anew, and restore its data:%s", indented(steps))
 }
 

@@ -124,7 +124,10 @@ func TestAClaimIsLostWhenItsVolumeIsUnknown(t *testing.T) {
 	for name, volumes := range map[string]map[string]facts.Provisioned{
 		"silent machine": nil,
 		"no EPHEMERAL":   {"STATE": {Type: "partition", Phase: "ready", MountPath: "/system/state"}},
-		"loop":           {"a": {Type: "directory", Phase: "ready", Parent: "b", MountPath: "/var"}, "b": {Type: "directory", Phase: "ready", Parent: "a", MountPath: "b"}},
+		"loop": {
+			"a": {Type: "directory", Phase: "ready", Parent: "b", MountPath: "/var"},
+			"b": {Type: "directory", Phase: "ready", Parent: "a", MountPath: "b"},
+		},
 	} {
 		target := dataNode(lossOfVar)
 		target.Machine.Volumes = volumes
@@ -152,7 +155,8 @@ func TestLocalDataNamesEachClaimAndHowToSaveIt(t *testing.T) {
 
 	wantText(t, finding.List{EmptiedClaims("w1", append(claims, "longhorn:bare"), false)}, "warning[claims-emptied] w1",
 		"are now empty: db/data, released volume pv-0, app/files, Longhorn volume bare", "stay Bound",
-		"kubectl --namespace db delete pvc data", "kubectl delete pv pv-0", "delete pvc files --wait=false  # or restore", "delete bare in Longhorn")
+		"kubectl --namespace db delete pvc data", "kubectl delete pv pv-0",
+		"delete pvc files --wait=false  # or restore", "delete bare in Longhorn")
 	wantText(t, finding.List{EmptiedClaims("w1", claims, true)}, "left with the node", "Pending")
 
 	dead := Target{Name: "w1", Loss: lossOfNode}
@@ -187,7 +191,8 @@ func TestUnknownClaimsShutTheGate(t *testing.T) {
 func TestFoldersWithoutAClaimGetOneNote(t *testing.T) {
 	seen := claimed(facts.Claim{Volume: "spare", Path: "/var/spare"})
 	for _, folder := range []string{
-		"/", "/var", "/var/lib", "/opt/cni/bin", "/etc/cni/net.d", "/var/log/pods", "/var/lib/kubelet/plugins/x", "/run/flannel", "/var/run/cilium",
+		"/", "/var", "/var/lib", "/opt/cni/bin", "/etc/cni/net.d", "/var/log/pods",
+		"/var/lib/kubelet/plugins/x", "/run/flannel", "/var/run/cilium",
 		"/sys/fs/bpf", "/dev", "/var/lib/rook/mon-a", "/var/mnt/disk/x", "/var/lib/app", "/var/lib/app", "/var/logbook",
 	} {
 		seen.Claims.HostPaths = append(seen.Claims.HostPaths, facts.HostPath{Pod: "a/p", Path: folder})

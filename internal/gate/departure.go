@@ -20,7 +20,8 @@ func MembersOf(cluster *facts.Cluster, node string) []facts.Member {
 }
 
 func claims(m facts.Machine, member facts.Member) bool {
-	return member.ID == m.Etcd.MemberID || isNamed(member, m) || MemberID(member) == m.Name || member.Address != "" && member.Address == m.Address
+	return member.ID == m.Etcd.MemberID || isNamed(member, m) || MemberID(member) == m.Name ||
+		member.Address != "" && member.Address == m.Address
 }
 
 func isNamed(member facts.Member, m facts.Machine) bool {
@@ -54,7 +55,8 @@ func Departure(cluster *facts.Cluster, node string) finding.List {
 	}
 
 	if other := otherCluster(cluster, target); other != "" {
-		return finding.List{finding.LastEtcdCopy.Errorf("%s runs an etcd cluster of its own beside that of %s, as after a second bootstrap, and talward cannot tell which has your data", node, other).
+		return finding.List{finding.LastEtcdCopy.Errorf("%s runs an etcd cluster of its own beside that of %s, "+
+			"as after a second bootstrap, and talward cannot tell which has your data", node, other).
 			On(node).Fixf("if the others have it, wipe this one by hand, and it joins them:\n"+
 			"talosctl --nodes %[1]s etcd snapshot etcd.db\n"+
 			"talosctl --nodes %[1]s reset --graceful=false --reboot --system-labels-to-wipe EPHEMERAL", target.Address)}
@@ -63,8 +65,10 @@ func Departure(cluster *facts.Cluster, node string) finding.List {
 	remaining, healthy := 0, 0
 	var problems []string
 	for _, member := range members {
-		if other := runBy(cluster, member, node); other != "" && (member.ID == target.Etcd.MemberID || isNamed(member, target) || MemberID(member) == node) {
-			return finding.List{finding.WrongMachine.Errorf("etcd member %s (%s) is the one of %s, so it is not removed with %s", MemberID(member), member.Name, other, node).
+		if other := runBy(cluster, member, node); other != "" &&
+			(member.ID == target.Etcd.MemberID || isNamed(member, target) || MemberID(member) == node) {
+			return finding.List{finding.WrongMachine.Errorf("etcd member %s (%s) is the one of %s, so it is not removed with %s",
+				MemberID(member), member.Name, other, node).
 				On(node).Fixf("take the entry that is left over out of the cluster file")}
 		}
 		if member.Learner || slices.Contains(own, member) {

@@ -10,7 +10,8 @@ func TestDeparture(t *testing.T) {
 	// The first control plane leaves.
 	for states, want := range map[string]string{
 		"hhh": "", "ohh": "", "shh": "", "hh": "", "lhh": "", "hhhho": "", "ohhho": "",
-		"hho": "etcd-quorum", "hhs": "etcd-quorum", "hhb": "etcd-quorum", "hhx": "etcd-quorum", "hhhoo": "etcd-quorum", "oso": "etcd-quorum", "sss": "etcd-quorum",
+		"hho": "etcd-quorum", "hhs": "etcd-quorum", "hhb": "etcd-quorum", "hhx": "etcd-quorum",
+		"hhhoo": "etcd-quorum", "oso": "etcd-quorum", "sss": "etcd-quorum",
 		"h": "last-etcd-copy", "s": "last-etcd-copy", "hl": "last-etcd-copy", "soo": "last-etcd-copy", "hs": "last-etcd-copy",
 	} {
 		if got := codes(Departure(planes(states), "cp1")); got != want {
@@ -31,7 +32,8 @@ func TestAMemberThatAnotherMachineRunsIsNeverRemoved(t *testing.T) {
 func TestOnlyNewPartitionsProveAWipe(t *testing.T) {
 	machine := func(ephemeral, images string) facts.Machine {
 		return facts.Machine{Volumes: map[string]facts.Provisioned{
-			"EPHEMERAL": {Location: "/dev/sda4", PartitionUUID: ephemeral}, "CRI": {Location: "/dev/sda5", PartitionUUID: images}, "LOG": {Type: "directory"},
+			"EPHEMERAL": {Location: "/dev/sda4", PartitionUUID: ephemeral},
+			"CRI":       {Location: "/dev/sda5", PartitionUUID: images}, "LOG": {Type: "directory"},
 		}}
 	}
 	before := Partitions(machine("a", "b"), "EPHEMERAL", "CRI", "LOG")

@@ -43,7 +43,8 @@ func InstallDisk(config *machineconfig.Config, m facts.Machine) (facts.Disk, fin
 		if a, meant := bootArray(config, m); meant {
 			return system, report(installedElsewhere(a.document.Field(), system, m))
 		}
-		return system, report(finding.NoEffect.Warnf("Talos is already on %s and stays there, though install.disk does not match it", disk.Describe(system)).
+		return system, report(finding.NoEffect.Warnf("Talos is already on %s and stays there, though install.disk does not match it",
+			disk.Describe(system)).
 			Fixf("set install: {disk: %s}", disk.Selector(system, m.Disks)))
 	}
 
@@ -63,11 +64,13 @@ func InstallDisk(config *machineconfig.Config, m facts.Machine) (facts.Disk, fin
 		if arrays := newArrays(config, m); len(arrays) > 0 {
 			fix = arrays[0].selectorFix() + "\nor " + fix
 		}
-		return facts.Disk{}, report(finding.InstallDisk.Errorf("install.disk %s. The machine has:%s", problem, disk.List(m.Disks)).Fixf("%s", fix))
+		return facts.Disk{}, report(finding.InstallDisk.Errorf("install.disk %s. The machine has:%s", problem, disk.List(m.Disks)).
+			Fixf("%s", fix))
 	}
 	switch target := matches[0]; {
 	case disk.IsBootMedia(target) || target.CDROM || target.ReadOnly:
-		return facts.Disk{}, report(finding.InstallDisk.Errorf("install.disk means %s, which is the installation media or cannot be written. The machine has:%s",
+		return facts.Disk{}, report(finding.InstallDisk.Errorf("install.disk means %s, which is the installation media or cannot be written. "+
+			"The machine has:%s",
 			disk.Describe(target), disk.List(m.Disks)).Fixf("%s", suggestDisk(m)))
 	case disk.Foreign(target) != "":
 		return target, report(finding.DiskNotEmpty.Errorf("installing would destroy %s on %s. The machine has:%s",
@@ -85,7 +88,8 @@ func installedElsewhere(meant string, system facts.Disk, m facts.Machine) findin
 	if foreign := disk.Foreign(system); foreign != "" {
 		lost = ", which destroys " + foreign + " too"
 	}
-	return finding.InstalledElsewhere.Errorf("install.disk means %s, but Talos finds an install on %s and would stay there", meant, disk.Describe(system)).
+	return finding.InstalledElsewhere.Errorf("install.disk means %s, but Talos finds an install on %s and would stay there",
+		meant, disk.Describe(system)).
 		Fixf("to stay, set install: {disk: %s}\nto move, put the installation media in and wipe that disk%s:\n%s\n"+
 			"The media's boot menu does the same wipe with \"Reset Talos installation\", or with UEFI \"Reset system disk\".",
 			disk.Selector(system, m.Disks), lost, WipeFailedInstall(m, nil))
@@ -115,7 +119,8 @@ func hasSeveralDisks(m facts.Machine) bool {
 }
 
 func bareName(setting string, meant facts.Disk) finding.Finding {
-	return finding.BareDeviceName.Warnf("%s goes by a kernel name, which now means %s and can mean another disk after any boot", setting, disk.Describe(meant))
+	return finding.BareDeviceName.Warnf("%s goes by a kernel name, which now means %s and can mean another disk after any boot",
+		setting, disk.Describe(meant))
 }
 
 func wipeCommand(m facts.Machine, path string) string {

@@ -41,7 +41,10 @@ func drive(name, serial string, size uint64, labels ...string) facts.Disk {
 func TestInstallDisk(t *testing.T) {
 	m := facts.Machine{Disks: []facts.Disk{
 		{Path: "/dev/loop0", Size: 1e6},
-		{Path: "/dev/nvme0n1", Size: 2e12, Serial: "ceph", Transport: "nvme", Contents: []facts.Volume{{Path: "/dev/nvme0n1", Signature: "bluestore"}}},
+		{
+			Path: "/dev/nvme0n1", Size: 2e12, Serial: "ceph", Transport: "nvme",
+			Contents: []facts.Volume{{Path: "/dev/nvme0n1", Signature: "bluestore"}},
+		},
 		{Path: "/dev/sda", Size: 1e11, Serial: "free", Transport: "sata", Symlinks: []string{"/dev/disk/by-id/ata-free"}},
 		{Path: "/dev/sdb", Size: 1e12, Serial: "linux", Transport: "sata", Rotational: true, Contents: []facts.Volume{
 			{Path: "/dev/sdb", Signature: "gpt"}, {Path: "/dev/sdb1", Signature: "vfat", PartitionLabel: "EFI"},
@@ -87,31 +90,53 @@ func TestDisksOfABlankMachine(t *testing.T) {
 		installedOn      string
 		document, wanted string
 	}{
-		"own disk for /var":                 {document: ephemeral(`disk.serial == "spare"`)},
-		"the only one that can take it":     {document: ephemeral(`!system_disk`)},
-		"an MBR on the install disk":        {disks: []facts.Disk{mbr(system), spare}, wanted: "disk-not-empty"},
-		"an install disk that is unread":    {disks: []facts.Disk{unread, spare}, wanted: "disk-not-empty"},
-		"an MBR that nothing selects":       {disks: withMBR, document: ephemeral(`disk.serial == "free"`)},
-		"/var on an MBR":                    {disks: withMBR, document: ephemeral(`disk.serial == "spare"`), wanted: "disk-not-empty"},
-		"/var on an MBR or a blank disk":    {disks: withMBR, document: ephemeral(`!system_disk`), wanted: "install-disk"},
-		"user volume that may take an MBR":  {disks: withMBR, document: volume("UserVolumeConfig", "data", selecting(`!system_disk`)), wanted: "disk-not-empty"},
-		"whole disk that has an MBR":        {disks: withMBR, document: volume("UserVolumeConfig", "data", `volumeType: disk, provisioning: {diskSelector: {match: 'disk.serial == "spare"'}}`), wanted: "disk-not-empty"},
-		"/var matches nothing":              {document: ephemeral(`disk.serial == "gone"`), wanted: "install-disk"},
-		"/var on the OSD":                   {document: ephemeral(`disk.serial == "osd"`), wanted: "install-disk"},
-		"/var on either of two":             {document: ephemeral(`disk.transport == "nvme"`), wanted: "install-disk"},
-		"/var by kernel name":               {document: ephemeral(`disk.dev_path == "/dev/nvme1n1"`), wanted: "bare-device-name"},
-		"system disk too small":             {disks: []facts.Disk{drive("nvme0n1", "system", 4e9)}, wanted: "install-disk"},
-		"earlier Talos on the same disk":    {disks: []facts.Disk{used, spare}, installedOn: used.Path},
-		"earlier /var beats its own disk":   {disks: []facts.Disk{used, spare}, installedOn: used.Path, document: ephemeral(`!system_disk`), wanted: "stale-volume"},
-		"stale EPHEMERAL on another disk":   {disks: []facts.Disk{system, drive("nvme1n1", "spare", 1e12, "EPHEMERAL")}, wanted: "stale-volume"},
-		"Talos on another disk":             {disks: []facts.Disk{system, drive("nvme1n1", "spare", 1e12, "META")}, installedOn: spare.Path, wanted: "installed-elsewhere"},
-		"user volume matches nothing":       {document: volume("UserVolumeConfig", "data", selecting(`disk.rotational`)), wanted: "volume-disk"},
-		"user volume on the first of many":  {document: volume("UserVolumeConfig", "data", selecting(`disk.size > 1u`))},
-		"user volume that is there already": {disks: []facts.Disk{system, drive("nvme1n1", "spare", 1e9, "u-data")}, document: volume("UserVolumeConfig", "data", selecting(`false`))},
-		"whole disk, two matches":           {document: volume("UserVolumeConfig", "data", `volumeType: disk, provisioning: {diskSelector: {match: '!system_disk'}}`), wanted: "volume-disk"},
-		"whole disk that holds Ceph":        {document: volume("UserVolumeConfig", "data", `volumeType: disk, provisioning: {diskSelector: {match: 'disk.serial == "osd"'}}`), wanted: "volume-disk"},
-		"existing volume found":             {document: volume("ExistingVolumeConfig", "old", `discovery: {volumeSelector: {match: 'volume.name == "bluestore"'}}`)},
-		"existing volume missing":           {document: volume("ExistingVolumeConfig", "old", `discovery: {volumeSelector: {match: 'volume.label == "x"'}}`), wanted: "volume-disk"},
+		"own disk for /var":              {document: ephemeral(`disk.serial == "spare"`)},
+		"the only one that can take it":  {document: ephemeral(`!system_disk`)},
+		"an MBR on the install disk":     {disks: []facts.Disk{mbr(system), spare}, wanted: "disk-not-empty"},
+		"an install disk that is unread": {disks: []facts.Disk{unread, spare}, wanted: "disk-not-empty"},
+		"an MBR that nothing selects":    {disks: withMBR, document: ephemeral(`disk.serial == "free"`)},
+		"/var on an MBR":                 {disks: withMBR, document: ephemeral(`disk.serial == "spare"`), wanted: "disk-not-empty"},
+		"/var on an MBR or a blank disk": {disks: withMBR, document: ephemeral(`!system_disk`), wanted: "install-disk"},
+		"user volume that may take an MBR": {
+			disks: withMBR, document: volume("UserVolumeConfig", "data", selecting(`!system_disk`)), wanted: "disk-not-empty",
+		},
+		"whole disk that has an MBR": {
+			disks:    withMBR,
+			document: volume("UserVolumeConfig", "data", `volumeType: disk, provisioning: {diskSelector: {match: 'disk.serial == "spare"'}}`),
+			wanted:   "disk-not-empty",
+		},
+		"/var matches nothing":           {document: ephemeral(`disk.serial == "gone"`), wanted: "install-disk"},
+		"/var on the OSD":                {document: ephemeral(`disk.serial == "osd"`), wanted: "install-disk"},
+		"/var on either of two":          {document: ephemeral(`disk.transport == "nvme"`), wanted: "install-disk"},
+		"/var by kernel name":            {document: ephemeral(`disk.dev_path == "/dev/nvme1n1"`), wanted: "bare-device-name"},
+		"system disk too small":          {disks: []facts.Disk{drive("nvme0n1", "system", 4e9)}, wanted: "install-disk"},
+		"earlier Talos on the same disk": {disks: []facts.Disk{used, spare}, installedOn: used.Path},
+		"earlier /var beats its own disk": {
+			disks: []facts.Disk{used, spare}, installedOn: used.Path, document: ephemeral(`!system_disk`), wanted: "stale-volume",
+		},
+		"stale EPHEMERAL on another disk": {disks: []facts.Disk{system, drive("nvme1n1", "spare", 1e12, "EPHEMERAL")}, wanted: "stale-volume"},
+		"Talos on another disk": {
+			disks: []facts.Disk{system, drive("nvme1n1", "spare", 1e12, "META")}, installedOn: spare.Path, wanted: "installed-elsewhere",
+		},
+		"user volume matches nothing":      {document: volume("UserVolumeConfig", "data", selecting(`disk.rotational`)), wanted: "volume-disk"},
+		"user volume on the first of many": {document: volume("UserVolumeConfig", "data", selecting(`disk.size > 1u`))},
+		"user volume that is there already": {
+			disks: []facts.Disk{system, drive("nvme1n1", "spare", 1e9, "u-data")}, document: volume("UserVolumeConfig", "data", selecting(`false`)),
+		},
+		"whole disk, two matches": {
+			document: volume("UserVolumeConfig", "data", `volumeType: disk, provisioning: {diskSelector: {match: '!system_disk'}}`),
+			wanted:   "volume-disk",
+		},
+		"whole disk that holds Ceph": {
+			document: volume("UserVolumeConfig", "data", `volumeType: disk, provisioning: {diskSelector: {match: 'disk.serial == "osd"'}}`),
+			wanted:   "volume-disk",
+		},
+		"existing volume found": {
+			document: volume("ExistingVolumeConfig", "old", `discovery: {volumeSelector: {match: 'volume.name == "bluestore"'}}`),
+		},
+		"existing volume missing": {
+			document: volume("ExistingVolumeConfig", "old", `discovery: {volumeSelector: {match: 'volume.label == "x"'}}`), wanted: "volume-disk",
+		},
 	} {
 		m := facts.Machine{Name: "a", Disks: c.disks, SystemDisk: c.installedOn}
 		if m.Disks == nil {
@@ -142,7 +167,8 @@ func TestOneShots(t *testing.T) {
 		"larger":                  {provisioning: "maxSize: 80GiB", fix: "talward reboot a"},
 		"larger without growing":  {provisioning: "maxSize: 80GiB, grow: false", fix: "talward repair a"},
 	} {
-		config := parse(t, cmp.Or(c.install, "diskSelector: {serial: system}"), volume("VolumeConfig", "EPHEMERAL", "provisioning: {"+c.provisioning+"}"))
+		config := parse(t, cmp.Or(c.install, "diskSelector: {serial: system}"),
+			volume("VolumeConfig", "EPHEMERAL", "provisioning: {"+c.provisioning+"}"))
 		findings := OneShots(config, m)
 		if c.fix == "" && len(findings) > 0 || c.fix != "" && (codes(findings) != "no-effect" || !strings.Contains(findings[0].Fix, c.fix)) {
 			t.Errorf("%s: got %+v, want the fix %q", name, findings, c.fix)
@@ -170,7 +196,8 @@ func TestLogicalVolumesAndArraysAreHeldToTheirDocuments(t *testing.T) {
 			m.Arrays.Problems = map[string]string{"LVM's vg/data": c.problem}
 		}
 		findings := OneShots(parse(t, "diskSelector: {serial: system}", c.document), m)
-		if c.says == "" && len(findings) > 0 || c.says != "" && (codes(findings) != "no-effect" || !strings.Contains(findings[0].Message+findings[0].Fix, c.says)) {
+		if c.says == "" && len(findings) > 0 ||
+			c.says != "" && (codes(findings) != "no-effect" || !strings.Contains(findings[0].Message+findings[0].Fix, c.says)) {
 			t.Errorf("%s: got %+v, want %q", name, findings, c.says)
 		}
 	}

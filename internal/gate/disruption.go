@@ -15,7 +15,8 @@ func Kubernetes(kubernetes facts.Kubernetes, node string) finding.List {
 	if kubernetes.Reachable {
 		return nil
 	}
-	return finding.List{finding.KubernetesUnreachable.Errorf("Kubernetes does not answer (%s), so the node can be neither drained nor seen to be Ready, and no storage gate or condition can be checked",
+	return finding.List{finding.KubernetesUnreachable.Errorf("Kubernetes does not answer (%s), "+
+		"so the node can be neither drained nor seen to be Ready, and no storage gate or condition can be checked",
 		kubernetes.Problem).On(node).Fixf("bring the API server back first")}
 }
 
@@ -71,6 +72,7 @@ func otherAPIServer(cluster *facts.Cluster, node string) finding.List {
 	if len(down) == 0 || !cluster.Machine(node).ServesAPI {
 		return nil
 	}
-	return finding.List{finding.LastAPIServer.Errorf("%s has the only API server that is ready; those on %s are not", node, strings.Join(down, " and ")).
+	return finding.List{finding.LastAPIServer.Errorf("%s has the only API server that is ready; those on %s are not",
+		node, strings.Join(down, " and ")).
 		On(node).Fixf("talward apply %s", strings.Join(down, " "))}
 }

@@ -54,11 +54,13 @@ func Quorum(cluster *facts.Cluster, node string) finding.List {
 	needed := voters/2 + 1
 	switch {
 	case voters == 1 && isVoter:
-		return finding.List{finding.SoleControlPlane.Warnf("%s is the only etcd member, so the Kubernetes API is down while it reboots", node).On(node)}
+		return finding.List{finding.SoleControlPlane.Warnf("%s is the only etcd member, so the Kubernetes API is down while it reboots", node).
+			On(node)}
 	case healthy >= needed:
 		return nil
 	}
-	refusal := finding.EtcdQuorum.Errorf("without %s, etcd would have %d of its %d members healthy, and it needs %d", node, healthy, voters, needed).On(node)
+	refusal := finding.EtcdQuorum.Errorf("without %s, etcd would have %d of its %d members healthy, and it needs %d",
+		node, healthy, voters, needed).On(node)
 	if len(problems) == 0 {
 		return finding.List{refusal.Fixf("add a third control plane: two members cannot spare one")}
 	}

@@ -86,7 +86,9 @@ func TestBootstrap(t *testing.T) {
 			Access: facts.Maintenance, Disks: []facts.Disk{{Contents: []facts.Volume{{PartitionLabel: "EPHEMERAL"}}}},
 		}, want: finding.BootstrapUnproven},
 	} {
-		cluster := &facts.Cluster{Kubernetes: c.kubernetes, Machines: []facts.Machine{{Name: "cp1", ControlPlane: true, Access: facts.Maintenance}, c.other}}
+		cluster := &facts.Cluster{
+			Kubernetes: c.kubernetes, Machines: []facts.Machine{{Name: "cp1", ControlPlane: true, Access: facts.Maintenance}, c.other},
+		}
 		if got := codes(Bootstrap(cluster, false)); got != string(c.want) {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}

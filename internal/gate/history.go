@@ -14,7 +14,9 @@ import (
 )
 
 // churn are the keys that a cluster rewrites all the time, and again after a restore.
-var churn = []string{"/registry/leases/", "/registry/masterleases/", "/registry/events/", "/registry/configmaps/kube-system/talward-journal", "compact_rev_key"}
+var churn = []string{
+	"/registry/leases/", "/registry/masterleases/", "/registry/events/", "/registry/configmaps/kube-system/talward-journal", "compact_rev_key",
+}
 
 // differences returns the keys, other than churn, in which two copies of etcd's data differ.
 func differences(a, b *facts.Backup) (keys []string) {
@@ -54,7 +56,8 @@ func lead(file, held *facts.Backup) string {
 	if !file.Written.IsZero() && held.Written.After(file.Written) {
 		ahead += " and " + Span(file.Written, held.Written)
 	}
-	return fmt.Sprintf("at revision %d, which is %s newer than the snapshot, with changes to %s", held.Revision, ahead, english.Plural(len(differences(file, held)), "object", ""))
+	return fmt.Sprintf("at revision %d, which is %s newer than the snapshot, with changes to %s",
+		held.Revision, ahead, english.Plural(len(differences(file, held)), "object", ""))
 }
 
 // Behind refuses a file that lacks changes which a working member has, as saved just now.
@@ -63,7 +66,8 @@ func Behind(file, now *facts.Backup) finding.List {
 	if len(changed) == 0 {
 		return nil
 	}
-	return finding.List{finding.SnapshotBehind.Errorf("the file has revision %d and etcd %d, and the restore would undo the changes to: %s", file.Revision, now.Revision, summary(changed)).
+	return finding.List{finding.SnapshotBehind.Errorf("the file has revision %d and etcd %d, and the restore would undo the changes to: %s",
+		file.Revision, now.Revision, summary(changed)).
 		Fixf("stop what writes them, and restore a newer snapshot, such as %s", now.Path)}
 }
 
@@ -89,6 +93,8 @@ func Restored(file, now *facts.Backup) finding.List {
 		return nil
 	}
 	slices.Sort(wrong)
-	return finding.List{finding.EtcdAlive.Errorf("etcd runs, but not with the snapshot's data, as when someone else has bootstrapped it: it has %d of the file's %d keys, and differs in %s",
-		same, file.Keys, summary(append(wrong, "all")[:max(len(wrong), 1)])).Fixf("run the same command again, and it says how to clear that cluster")}
+	return finding.List{finding.EtcdAlive.Errorf("etcd runs, but not with the snapshot's data, as when someone else has bootstrapped it: "+
+		"it has %d of the file's %d keys, and differs in %s",
+		same, file.Keys, summary(append(wrong, "all")[:max(len(wrong), 1)])).
+		Fixf("run the same command again, and it says how to clear that cluster")}
 }

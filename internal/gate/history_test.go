@@ -53,7 +53,9 @@ func TestRestored(t *testing.T) {
 		"an older snapshot":     {keys: map[string]int64{"a": 1, "b": 5, "d": 12}},
 		"a new cluster":         {keys: map[string]int64{"a": 1, "b": 3, "c": 9}},
 		"one that has run long": {map[string]int64{"a": 20, "b": 21, "c": 22}, func(b *facts.Backup) { b.Compacted = 20 }, false},
-		"other values":          {map[string]int64{"b": 5, "c": 9}, func(b *facts.Backup) { b.Objects["a"] = facts.Change{Revision: 1, Sum: 7} }, false},
+		"other values": {
+			map[string]int64{"b": 5, "c": 9}, func(b *facts.Backup) { b.Objects["a"] = facts.Change{Revision: 1, Sum: 7} }, false,
+		},
 	} {
 		now := data(c.keys)
 		if c.amend != nil {

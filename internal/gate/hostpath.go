@@ -80,7 +80,8 @@ func hostPathData(claims facts.Claims, t Target) (findings finding.List) {
 			continue
 		}
 		named = append(named, folder.Path)
-		ways = append(ways, fmt.Sprintf("talosctl --nodes %s copy %s - > %s", t.Machine.Address, shell.Word(folder.Path), shell.Word(strings.ReplaceAll(folder.Path[1:], "/", "-")+".tar.gz")))
+		archive := strings.ReplaceAll(folder.Path[1:], "/", "-") + ".tar.gz"
+		ways = append(ways, fmt.Sprintf("talosctl --nodes %s copy %s - > %s", t.Machine.Address, shell.Word(folder.Path), shell.Word(archive)))
 	}
 	if len(lost) > 0 {
 		findings.Add(finding.LocalData.Errorf("the node has data in hostPath volumes, which their pods do not take with them:%s", indented(lost)).
@@ -122,10 +123,12 @@ func unclaimedData(claims facts.Claims, t Target, named []string) (findings find
 		}
 	}
 	if len(lost) > 0 {
-		findings.Add(finding.HostPathData.Notef("these belong to no claim, and are lost: %s", finding.FewOf(lost)).Fixf("save any that is more than a cache with talosctl copy"))
+		findings.Add(finding.HostPathData.Notef("these belong to no claim, and are lost: %s", finding.FewOf(lost)).
+			Fixf("save any that is more than a cache with talosctl copy"))
 	}
 	if len(kept) > 0 {
-		findings.Add(finding.HostPathData.Notef("these belong to no claim, and stay on the machine's disks, which leave the cluster unwiped: %s", finding.FewOf(kept)))
+		findings.Add(finding.HostPathData.Notef("these belong to no claim, and stay on the machine's disks, which leave the cluster unwiped: %s",
+			finding.FewOf(kept)))
 	}
 	return findings
 }

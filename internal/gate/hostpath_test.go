@@ -53,8 +53,12 @@ func TestAVolumeIsDataWhereverItIs(t *testing.T) {
 		path   string
 		want   finding.Code
 	}{
-		"among the logs":         {facts.Claims{Unplaced: []facts.Claim{{Name: "a/loki", Path: "/var/log/loki"}}}, "/var/log/loki", finding.LocalData},
-		"among the CNI's files":  {facts.Claims{Unplaced: []facts.Claim{{Name: "a/db", Path: "/var/lib/cni/pv"}}}, "/var/lib/cni/pv", finding.LocalData},
+		"among the logs": {
+			facts.Claims{Unplaced: []facts.Claim{{Name: "a/loki", Path: "/var/log/loki"}}}, "/var/log/loki", finding.LocalData,
+		},
+		"among the CNI's files": {
+			facts.Claims{Unplaced: []facts.Claim{{Name: "a/db", Path: "/var/lib/cni/pv"}}}, "/var/lib/cni/pv", finding.LocalData,
+		},
 		"waiting for a claim":    {facts.Claims{Volumes: []facts.Claim{{Volume: "kept", Path: "/var/kept"}}}, "/var/kept", finding.LocalData},
 		"the same, and unplaced": {facts.Claims{Unplaced: []facts.Claim{{Volume: "kept", Path: "/var/kept"}}}, "/var/kept", finding.LocalData},
 		"the system's own":       {facts.Claims{Unplaced: []facts.Claim{{Name: "a/certs", Path: "/etc/ssl"}}}, "/etc/ssl", ""},
@@ -71,7 +75,8 @@ func TestAVolumeIsDataWhereverItIs(t *testing.T) {
 
 func TestNoHookDestroysDisksThatMayHoldData(t *testing.T) {
 	seen, target := claimed(), dataNode(Loss{Leaves: true, Destroyed: true})
-	seen.Claims, target.Machine = facts.Claims{Node: "w1", Unplaced: []facts.Claim{{Name: "shop/data", Path: "/var/shop"}}}, facts.Machine{Access: facts.Unreachable}
+	seen.Claims = facts.Claims{Node: "w1", Unplaced: []facts.Claim{{Name: "shop/data", Path: "/var/shop"}}}
+	target.Machine = facts.Machine{Access: facts.Unreachable}
 	findings, _ := LocalData(seen, target)
 	wantText(t, findings, "error[local-data] w1", "afterRemove", "/var/shop")
 	seen.Claims = facts.Claims{Node: "w1", Wandering: []facts.HostPath{{Pod: "Deployment shop/minio", Path: "/var/shop", Elsewhere: true}}}
@@ -82,11 +87,14 @@ func TestNoHookDestroysDisksThatMayHoldData(t *testing.T) {
 
 func TestASpareKeyCountsOnceItIsOnTheDisk(t *testing.T) {
 	m := facts.Machine{Volumes: map[string]facts.Provisioned{
-		"u-enrolled": {LockedToState: true, Keys: []string{"static", "tpm"}}, "u-opened": {}, "u-pending": {LockedToState: true, Keys: []string{"tpm"}},
+		"u-enrolled": {LockedToState: true, Keys: []string{"static", "tpm"}}, "u-opened": {},
+		"u-pending": {LockedToState: true, Keys: []string{"tpm"}},
 	}}
 	m.Volumes["u-alike"] = m.Volumes["u-pending"]
 	both := []machineconfig.Key{{Kind: "tpm", Locked: true}, {Kind: "static"}}
-	keys := map[string][]machineconfig.Key{"u-enrolled": both, "u-opened": both, "u-pending": both, "u-none": both[:1], "u-alike": {both[0], {Kind: "tpm"}}}
+	keys := map[string][]machineconfig.Key{
+		"u-enrolled": both, "u-opened": both, "u-pending": both, "u-none": both[:1], "u-alike": {both[0], {Kind: "tpm"}},
+	}
 	if got := LockedToState(m, keys); !slices.Equal(got, []string{"u-alike", "u-none", "u-pending"}) {
 		t.Errorf("%v are locked", got)
 	}
@@ -106,9 +114,13 @@ func TestAVolumeThatIsLockedToStateGoesWithIt(t *testing.T) {
 }
 
 func TestVolumesOnASystemDiskThatIsWipedWholeAreNamed(t *testing.T) {
-	wantText(t, OnWipedDisk(dataNode(Loss{}).Machine, []facts.Disk{{Path: "/dev/sda"}}), "error[local-data] w1", "r-raw (0 B on /dev/sda7)", "u-part")
-	contents := []facts.Volume{{Path: "/dev/sdc"}, {Path: "/dev/sdc1", PartitionLabel: "META"}, {Path: "/dev/sdc2", PartitionLabel: "u-dropped"}}
-	if got := OnWipedDisk(facts.Machine{}, []facts.Disk{{Path: "/dev/sdc", Contents: contents}}); len(got) != 1 || !strings.HasSuffix(got[0].Message, ":\n  u-dropped (0 B on /dev/sdc2)") {
+	wantText(t, OnWipedDisk(dataNode(Loss{}).Machine, []facts.Disk{{Path: "/dev/sda"}}), "error[local-data] w1",
+		"r-raw (0 B on /dev/sda7)", "u-part")
+	contents := []facts.Volume{
+		{Path: "/dev/sdc"}, {Path: "/dev/sdc1", PartitionLabel: "META"}, {Path: "/dev/sdc2", PartitionLabel: "u-dropped"},
+	}
+	got := OnWipedDisk(facts.Machine{}, []facts.Disk{{Path: "/dev/sdc", Contents: contents}})
+	if len(got) != 1 || !strings.HasSuffix(got[0].Message, ":\n  u-dropped (0 B on /dev/sdc2)") {
 		t.Errorf("with a partition that the config lacks, got %v", got)
 	}
 	if got := OnWipedDisk(dataNode(Loss{}).Machine, nil); len(got) > 0 {
@@ -127,10 +139,18 @@ func TestAVolumeIsNotUnmountedFromUnderItsUsers(t *testing.T) {
 		longhorn facts.Longhorn
 		want     finding.Code
 	}{
-		"a claim":                   {claims: facts.Claims{Volumes: []facts.Claim{{Name: "db/pg", Path: "/var/mnt/disk/pg"}}}, want: finding.LocalData},
-		"a pod":                     {claims: facts.Claims{HostPaths: []facts.HostPath{{Pod: "db/pg", Path: "/var/mnt/disk"}}}, want: finding.LocalData},
-		"a reader":                  {claims: facts.Claims{ReadOnly: []facts.HostPath{{Pod: "db/pg", Path: "/var/mnt/disk"}}}, want: finding.LocalData},
-		"a claim whose pod is away": {claims: facts.Claims{Unplaced: []facts.Claim{{Name: "db/pg", Path: "/var/mnt/disk"}}}, want: finding.LocalData},
+		"a claim": {
+			claims: facts.Claims{Volumes: []facts.Claim{{Name: "db/pg", Path: "/var/mnt/disk/pg"}}}, want: finding.LocalData,
+		},
+		"a pod": {
+			claims: facts.Claims{HostPaths: []facts.HostPath{{Pod: "db/pg", Path: "/var/mnt/disk"}}}, want: finding.LocalData,
+		},
+		"a reader": {
+			claims: facts.Claims{ReadOnly: []facts.HostPath{{Pod: "db/pg", Path: "/var/mnt/disk"}}}, want: finding.LocalData,
+		},
+		"a claim whose pod is away": {
+			claims: facts.Claims{Unplaced: []facts.Claim{{Name: "db/pg", Path: "/var/mnt/disk"}}}, want: finding.LocalData,
+		},
 		"one that has no file here": {claims: facts.Claims{
 			Unplaced: []facts.Claim{{Name: "db/pg", Path: "/var/mnt/disk"}}, Filled: map[string]facts.Answer{"/var/mnt/disk": facts.No},
 		}},

@@ -40,12 +40,15 @@ func Longhorn(seen *facts.Cluster, t Target) (findings finding.List) {
 	}
 	findings.Add(lacking.report("Longhorn cannot spare " + t.Name)...)
 	if len(single) > 0 {
-		findings.Add(finding.LonghornOneReplica.Warnf("these Longhorn volumes have their only replica on %s, and are unavailable while it is down: %s", t.Name, strings.Join(single, ", ")).
-			Fixf("give them a replica on another node. Longhorn's node-drain-policy may hold up the drain until then, unless it is allow-if-replica-is-stopped"))
+		findings.Add(finding.LonghornOneReplica.Warnf("these Longhorn volumes have their only replica on %s, "+
+			"and are unavailable while it is down: %s", t.Name, strings.Join(single, ", ")).
+			Fixf("give them a replica on another node. " +
+				"Longhorn's node-drain-policy may hold up the drain until then, unless it is allow-if-replica-is-stopped"))
 	}
 	for _, d := range longhorn.Nodes[node].Disks {
 		if t.losesPath(d.Path) && (!t.Loss.Leaves || t.Loss.Returns) {
-			findings.Add(finding.LonghornDiskChanged.Warnf("Longhorn's disk at %s loses its UUID, and Longhorn will not rebuild there by itself", d.Path).
+			findings.Add(finding.LonghornDiskChanged.Warnf("Longhorn's disk at %s loses its UUID, "+
+				"and Longhorn will not rebuild there by itself", d.Path).
 				Fixf("wait until the node is back, and %s", addDiskAgain(longhorn, node, d)))
 		}
 	}
@@ -89,7 +92,8 @@ func LonghornRecovered(seen *facts.Cluster, t Target) finding.List {
 		switch {
 		case !d.Changed || gone:
 		case t.losesPath(d.Path):
-			findings.Add(finding.LonghornDiskChanged.Errorf("Longhorn does not rebuild on its wiped disk at %s, whose UUID is no longer %s", d.Path, d.UUID).
+			findings.Add(finding.LonghornDiskChanged.Errorf("Longhorn does not rebuild on its wiped disk at %s, whose UUID is no longer %s",
+				d.Path, d.UUID).
 				Fixf("%s", addDiskAgain(longhorn, node, d)))
 		default:
 			// The replicas are most likely intact, so nothing must be deleted.
@@ -102,7 +106,8 @@ func LonghornRecovered(seen *facts.Cluster, t Target) finding.List {
 }
 
 func longhornUnread(longhorn facts.Longhorn, t Target) finding.List {
-	return finding.List{finding.LonghornUnhealthy.Errorf("whether Longhorn has volumes on %s is not known: %s", t.Name, longhorn.Problem).On(t.Name).
+	return finding.List{finding.LonghornUnhealthy.Errorf("whether Longhorn has volumes on %s is not known: %s", t.Name, longhorn.Problem).
+		On(t.Name).
 		Fixf("try again once Kubernetes answers. If the cluster has no Longhorn, pass --accept %s", finding.LonghornUnhealthy)}
 }
 
@@ -121,7 +126,8 @@ func (s *shortVolumes) report(lead string) finding.List {
 		return nil
 	}
 	return finding.List{finding.LonghornUnhealthy.Errorf("%s:%s", lead, indented(s.lines)).
-		Fixf("wait for the rebuild. If none runs, look for failed and unscheduled replicas: kubectl --namespace %s get replicas.longhorn.io", shell.Word(s.namespace))}
+		Fixf("wait for the rebuild. If none runs, look for failed and unscheduled replicas: kubectl --namespace %s get replicas.longhorn.io",
+			shell.Word(s.namespace))}
 }
 
 func longhornName(volume facts.LonghornVolume) string {
@@ -165,7 +171,8 @@ func isWhole(longhorn facts.Longhorn, volume facts.LonghornVolume) bool {
 
 // hasReplicas reports whether the volume lacks no replica but those on some nodes.
 func hasReplicas(longhorn facts.Longhorn, volume facts.LonghornVolume, without ...string) bool {
-	return len(servingNodes(longhorn, volume, without...)) >= max(1, volume.Wanted-replicasOn(volume, without...)) || coversNodes(longhorn, volume, without...)
+	return len(servingNodes(longhorn, volume, without...)) >= max(1, volume.Wanted-replicasOn(volume, without...)) ||
+		coversNodes(longhorn, volume, without...)
 }
 
 // coversNodes reports whether every other node with a disk has a healthy replica.
@@ -195,11 +202,13 @@ func lastReplica(longhorn facts.Longhorn, volume facts.LonghornVolume, t Target)
 }
 
 func patchLonghornNode(namespace, node, spec string) string {
-	return shell.Command("kubectl", "--namespace", namespace, "patch", "nodes.longhorn.io", node, "--type", "merge", "--patch", `{"spec":`+spec+`}`)
+	return shell.Command("kubectl", "--namespace", namespace, "patch", "nodes.longhorn.io", node,
+		"--type", "merge", "--patch", `{"spec":`+spec+`}`)
 }
 
 func evictReplicas(namespace string, t Target) string {
-	return patchLonghornNode(namespace, t.kubernetesName(), `{"allowScheduling":false,"evictionRequested":true}`) + "  # moves the replicas; undo it afterwards"
+	return patchLonghornNode(namespace, t.kubernetesName(), `{"allowScheduling":false,"evictionRequested":true}`) +
+		"  # moves the replicas; undo it afterwards"
 }
 
 // addDiskAgain makes Longhorn forget a disk's UUID. Its webhook lets a disk go only
@@ -210,9 +219,11 @@ func addDiskAgain(longhorn facts.Longhorn, node string, d facts.LonghornDisk) st
 	set := func(value string) string {
 		return patchLonghornNode(namespace, node, fmt.Sprintf(`{"disks":{%s:%s}}`, name, value))
 	}
-	return "delete any volume whose last replica was there. Then remove the disk and add it again, repeating a step that Longhorn refuses while it syncs:" + indented([]string{
+	return "delete any volume whose last replica was there. Then remove the disk and add it again, " +
+		"repeating a step that Longhorn refuses while it syncs:" + indented([]string{
 		set(`{"allowScheduling":false}`),
-		fmt.Sprintf("kubectl --namespace %s delete replicas.longhorn.io --selector %s", shell.Word(namespace), shell.Word("longhornnode="+node+",longhorndiskuuid="+d.UUID)),
+		fmt.Sprintf("kubectl --namespace %s delete replicas.longhorn.io --selector %s",
+			shell.Word(namespace), shell.Word("longhornnode="+node+",longhorndiskuuid="+d.UUID)),
 		set("null"),
 		set(d.Spec),
 	})

@@ -15,11 +15,16 @@ import (
 func replicated(wanted int, states string) *facts.Cluster {
 	seen := claimed()
 	seen.Longhorn.Nodes = map[string]facts.LonghornNode{}
-	volume := facts.LonghornVolume{Namespace: "lh", Name: "pvc-1", Claim: "app/files", Size: 2 << 30, Attached: true, Wanted: wanted, Robustness: "degraded"}
+	volume := facts.LonghornVolume{
+		Namespace: "lh", Name: "pvc-1", Claim: "app/files", Size: 2 << 30, Attached: true, Wanted: wanted, Robustness: "degraded",
+	}
 	healthy := 0
 	for i, state := range states {
 		name, changed := fmt.Sprint("w", i+1), state == 'c' || state == 'w'
-		disk := facts.LonghornDisk{Name: "default", Path: "/var/lib/longhorn/", UUID: "id-" + name, Ready: !changed, Changed: changed, Spec: `{"path":"/var/lib/longhorn/"}`}
+		disk := facts.LonghornDisk{
+			Name: "default", Path: "/var/lib/longhorn/", UUID: "id-" + name, Ready: !changed,
+			Changed: changed, Spec: `{"path":"/var/lib/longhorn/"}`,
+		}
 		seen.Longhorn.Nodes[name] = facts.LonghornNode{Namespace: "lh", Ready: state != 'o', Disks: []facts.LonghornDisk{disk}}
 		replica := facts.Replica{
 			Node: name, DiskUUID: disk.UUID, Path: disk.Path,
@@ -82,7 +87,8 @@ func TestLonghornBeforeAReboot(t *testing.T) {
 			}
 		}
 	}
-	wantText(t, Longhorn(replicated(3, "hhf"), dataNode(Loss{})), "w1: Longhorn cannot spare w1", "app/files is degraded, with 2 of 3 replicas healthy", "--namespace lh get replicas")
+	wantText(t, Longhorn(replicated(3, "hhf"), dataNode(Loss{})), "w1: Longhorn cannot spare w1",
+		"app/files is degraded, with 2 of 3 replicas healthy", "--namespace lh get replicas")
 }
 
 func TestLonghornAbsentOrUnreadable(t *testing.T) {

@@ -35,7 +35,8 @@ func SameMachine(planned, now facts.Machine) finding.List {
 	if planned.Identity.Same(now.Identity) {
 		return nil
 	}
-	return finding.List{finding.WrongMachine.Errorf("the plan was for the machine with %s, but now %s has %s", planned.Identity, now.Address, now.Identity).
+	return finding.List{finding.WrongMachine.Errorf("the plan was for the machine with %s, but now %s has %s",
+		planned.Identity, now.Address, now.Identity).
 		On(now.Name).Fixf("find out which machine has the address, then run the command again")}
 }
 

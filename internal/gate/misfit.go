@@ -28,7 +28,8 @@ type installer struct {
 // nextInstaller goes by the config for an install. An upgrade is handed the node's Installer.
 func nextInstaller(want *render.Node, installs bool) installer {
 	next := installer{reference: want.Installer.Reference}
-	if named := want.Config.Get("machine.install.image"); want.Installer.FromPatch || installs && schematic.NameOf(named.Text()) != schematic.NameOf(next.reference) {
+	named := want.Config.Get("machine.install.image")
+	if want.Installer.FromPatch || installs && schematic.NameOf(named.Text()) != schematic.NameOf(next.reference) {
 		next.reference, next.patch = named.Text(), cmp.Or(named.Source(), want.Source)
 	}
 	if next.Target, next.known = schematic.TargetOf(next.reference); next.isFiles() {
@@ -59,7 +60,8 @@ func Misfit(want *render.Node, m facts.Machine, writes bool) (findings finding.L
 		return nil
 	}
 	add := func(strands bool, message, fields string) {
-		f := finding.ImageMisfit.Errorf("%s", message).On(want.Name).At(cmp.Or(next.patch, image.Installer.Source, image.Source, want.Talos.Version.Source))
+		f := finding.ImageMisfit.Errorf("%s", message).On(want.Name).
+			At(cmp.Or(next.patch, image.Installer.Source, image.Source, want.Talos.Version.Source))
 		switch {
 		case !next.isFiles():
 			f = f.Fixf("take the installer image out of the patches, and set image: {%s}", fields)
@@ -79,7 +81,8 @@ func Misfit(want *render.Node, m facts.Machine, writes bool) (findings finding.L
 		findings.Add(finding.ImageMisfit.Errorf("Talos does not show yet whether the machine boots with Secure Boot, and %s is not signed", name).
 			On(want.Name).Fixf("run the same command again"))
 	case m.SecureBoot && !next.SecureBoot:
-		add(true, fmt.Sprintf("the machine boots with Secure Boot, and would not start what %s installs, which is not signed", name), "secureBoot: true")
+		add(true, fmt.Sprintf("the machine boots with Secure Boot, and would not start what %s installs, which is not signed", name),
+			"secureBoot: true")
 	case !m.SecureBoot && next.SecureBoot && m.Cmdline != "":
 		findings.Add(finding.ImageMisfit.Warnf("the installer is for Secure Boot, but the machine boots without it, which no installer turns on").
 			On(want.Name).At(cmp.Or(next.patch, image.Source)).Fixf("enrol the keys in the firmware, and install the node from Secure Boot media"))
@@ -88,10 +91,12 @@ func Misfit(want *render.Node, m facts.Machine, writes bool) (findings finding.L
 	if runs := m.RunsOn(); runs != "" && runs != next.Platform && (installs || TakesArgsFromImage(want.Config, m)) {
 		chosen := next.isFiles() && image.Platform.Value == next.Platform
 		add(!chosen || !bootsAnywhere(next.Platform) || needsPlatform(want, m),
-			fmt.Sprintf("the machine runs on the platform %s, and %s makes it %s, which takes its network settings from elsewhere", runs, name, next.Platform),
+			fmt.Sprintf("the machine runs on the platform %s, and %s makes it %s, which takes its network settings from elsewhere",
+				runs, name, next.Platform),
 			"platform: "+yamlfile.Inline(runs))
 	}
-	if running, _ := Schematic(m); running.Overlay.Name != "" && !image.Overlay.Name.IsSet() && !image.Schematic.IsSet() && (!image.Installer.IsSet() || schematic.IsStock(next.reference)) {
+	if running, _ := Schematic(m); running.Overlay.Name != "" && !image.Overlay.Name.IsSet() && !image.Schematic.IsSet() &&
+		(!image.Installer.IsSet() || schematic.IsStock(next.reference)) {
 		add(true, fmt.Sprintf("the node runs the overlay %s, and its board may not start the file's image, which has none", running.Overlay.Name),
 			fmt.Sprintf("overlay: {name: %q, image: %q}", running.Overlay.Name, running.Overlay.Image))
 	}

@@ -24,8 +24,10 @@ func OneShots(config *machineconfig.Config, m facts.Machine) (findings finding.L
 	}
 	if other, moves := MovesSystemDisk(config, m); moves {
 		value, _, _ := config.InstallDisk()
-		f := finding.NoEffect.Warnf("install.disk means %s, but Talos is on %s, and reads that setting only when it installs", disk.Describe(other), disk.Describe(system))
-		findings.Add(f.At(value.Source()).Fixf("to move it: talward replace %s --same-machine; to stay, set install: {disk: %s}", m.Name, disk.Selector(system, m.Disks)))
+		f := finding.NoEffect.Warnf("install.disk means %s, but Talos is on %s, and reads that setting only when it installs",
+			disk.Describe(other), disk.Describe(system))
+		findings.Add(f.At(value.Source()).
+			Fixf("to move it: talward replace %s --same-machine; to stay, set install: {disk: %s}", m.Name, disk.Selector(system, m.Disks)))
 	}
 	for _, volume := range config.Volumes() {
 		have := m.Volumes[volume.ID]
@@ -59,7 +61,8 @@ func misplaced(volume machineconfig.Volume, have facts.Provisioned, on facts.Dis
 		return finding.List{f.At(cmp.Or(at.Source(), volume.Source()))}
 	}
 	if matches, err := disk.Match(volume.Expression(), []facts.Disk{on}, m.SystemDisk); err == nil && len(matches) == 0 {
-		return report(finding.NoEffect.Warnf("%s is on %s, which is not the disk that the config gives it, and Talos does not move a partition", volume.ID, disk.Describe(on)).
+		return report(finding.NoEffect.Warnf("%s is on %s, which is not the disk that the config gives it, and Talos does not move a partition",
+			volume.ID, disk.Describe(on)).
 			Fixf("%s; to keep it there, set %s", anew, volumeSetting(volume, on, m)), volume.Selector)
 	}
 	if volume.Whole {
@@ -69,10 +72,12 @@ func misplaced(volume machineconfig.Volume, have facts.Provisioned, on facts.Dis
 	maxSize, size := volume.Get("provisioning", "maxSize"), humanize.IBytes(have.Size)
 	switch {
 	case have.Size > most+sizeSlack:
-		return report(finding.NoEffect.Warnf("%s has %s, above its maxSize of %s, and Talos does not shrink a partition", volume.ID, size, maxSize.Text()).
+		return report(finding.NoEffect.Warnf("%s has %s, above its maxSize of %s, and Talos does not shrink a partition",
+			volume.ID, size, maxSize.Text()).
 			Fixf("%s", anew), maxSize)
 	case have.Size+sizeSlack < volume.MinSize && have.Size > 0:
-		return report(finding.NoEffect.Warnf("%s has %s, below its minSize of %s, which Talos reads only when it makes the partition", volume.ID, size, humanize.IBytes(volume.MinSize)).
+		return report(finding.NoEffect.Warnf("%s has %s, below its minSize of %s, which Talos reads only when it makes the partition",
+			volume.ID, size, humanize.IBytes(volume.MinSize)).
 			Fixf("%s", anew), volume.Get("provisioning", "minSize"))
 	case exact && maxSize.Exists() && have.Size > 0 && have.Size+sizeSlack < most && disk.Room(on) > sizeSlack:
 		f := finding.NoEffect.Warnf("%s has %s, and its maxSize of %s counts only when it is made or grown", volume.ID, size, maxSize.Text())

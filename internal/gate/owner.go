@@ -21,7 +21,8 @@ func Ownership(name string, node facts.Node, m facts.Machine) finding.List {
 	case owner.Manager == "":
 		return nil
 	case owner.Manager == facts.ClusterAPI:
-		f = f.Fixf("delete its Machine in the management cluster, and Cluster API drains and replaces it: kubectl --namespace %s delete machine %s",
+		f = f.Fixf("delete its Machine in the management cluster, and Cluster API drains and replaces it: "+
+			"kubectl --namespace %s delete machine %s",
 			shell.Word(cmp.Or(owner.Namespace, "default")), shell.Operand(owner.Name))
 	case owner.Manager == facts.Karpenter && owner.Name != "":
 		f = f.Fixf("have Karpenter drain and replace it: kubectl delete nodeclaim %s", shell.Operand(owner.Name))

@@ -7,7 +7,8 @@ func Unmanaged(pods []string) finding.List {
 	if len(pods) == 0 {
 		return nil
 	}
-	return finding.List{finding.UnmanagedPods.Errorf("these pods would be deleted, and no controller brings them back: %s", finding.FewOf(pods)).
+	return finding.List{finding.UnmanagedPods.Errorf("these pods would be deleted, and no controller brings them back: %s",
+		finding.FewOf(pods)).
 		Fixf("let them finish, or run them under a Deployment, StatefulSet or Job")}
 }
 
@@ -24,6 +25,7 @@ func Evicted(taint string, pods []string, source finding.Source) finding.List {
 	if len(pods) == 0 {
 		return nil
 	}
-	return finding.List{finding.TaintEvicts.Errorf("the taint %s would delete these pods, whatever their PodDisruptionBudgets say: %s", taint, finding.FewOf(pods)).At(source).
+	return finding.List{finding.TaintEvicts.Errorf("the taint %s would delete these pods, whatever their PodDisruptionBudgets say: %s",
+		taint, finding.FewOf(pods)).At(source).
 		Fixf("give the pods a toleration; or to move them gently, use NoSchedule first and kubectl drain the node")}
 }

@@ -18,6 +18,7 @@ func Pool(node *spec.Node, out []string) finding.List {
 		return nil
 	}
 	names := finding.FewOf(slices.Sorted(slices.Values(out)))
-	return finding.List{finding.PoolDegraded.Errorf("pool %s may be without %d of its nodes, and it is already without %d: %s", node.Pool, node.MaxUnavailable, len(out), names).
+	return finding.List{finding.PoolDegraded.Errorf("pool %s may be without %d of its nodes, and it is already without %d: %s",
+		node.Pool, node.MaxUnavailable, len(out), names).
 		On(node.Name).Fixf("bring those back first, or raise the pool's maxUnavailable; talward doctor says what they lack")}
 }

@@ -49,7 +49,8 @@ func PoolData(pool string, seen facts.PoolNodes, all Going) (findings finding.Li
 			Fixf("try again once that can be read. If the machines hold nothing that you need, pass --accept %s", accept))
 	}
 	if len(unseen) > 0 {
-		findings.Add(finding.LocalData.Errorf("the machines of pool %s may have data in these hostPath volumes, which is deleted with them:%s", pool, indented(unseen)).
+		findings.Add(finding.LocalData.Errorf("the machines of pool %s may have data in these hostPath volumes, which is deleted with them:%s",
+			pool, indented(unseen)).
 			Fixf("move the data, and keep those pods off the pool with a nodeSelector. Or, if it is not needed, pass --accept %s", accept))
 	}
 	return findings.On(pool)

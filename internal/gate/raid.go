@@ -63,7 +63,8 @@ func (a array) takes(d facts.Disk) bool {
 func (a array) described() facts.Disk {
 	var paths, serials []string
 	for _, member := range a.members {
-		paths, serials = append(paths, member.Volume.Path), append(serials, cmp.Or(member.Disk.Serial, member.Disk.WWID, member.Disk.BusPath, member.Disk.Path))
+		paths = append(paths, member.Volume.Path)
+		serials = append(serials, cmp.Or(member.Disk.Serial, member.Disk.WWID, member.Disk.BusPath, member.Disk.Path))
 	}
 	slices.Sort(serials)
 	d := a.device
@@ -101,17 +102,21 @@ func (a array) bootable(config *machineconfig.Config, m facts.Machine) finding.L
 	var f finding.Finding
 	switch {
 	case value.Document.ID == machineconfig.Legacy:
-		f = finding.InstallDisk.Errorf("install.disk means %s, and with machine.install Talos does not wait for an array to be made", name).At(value.Source()).
+		f = finding.InstallDisk.Errorf("install.disk means %s, and with machine.install Talos does not wait for an array to be made", name).
+			At(value.Source()).
 			Fixf("install through an UnattendedInstallConfig, as talos.contract: v1.14 does")
 	case metadata.Exists() && metadata.Text() != "1.0":
-		f = finding.InstallDisk.Errorf("install.disk means %s, whose metadata %s hides the partition table from the firmware, so the node would not boot", name, metadata.Text()).
+		f = finding.InstallDisk.Errorf("install.disk means %s, whose metadata %s hides the partition table from the firmware, "+
+			"so the node would not boot", name, metadata.Text()).
 			At(metadata.Source()).Fixf(`set metadata: "1.0"`)
 	case len(a.members) < leastMembers:
-		f = finding.InstallDisk.Errorf("install.disk means %s, which needs %d members and would get %d, so Talos would wait for ever. It takes no disk that has partitions. The machine has:%s",
+		f = finding.InstallDisk.Errorf("install.disk means %s, which needs %d members and would get %d, so Talos would wait for ever. "+
+			"It takes no disk that has partitions. The machine has:%s",
 			name, leastMembers, len(a.members), disk.List(m.Disks)).At(a.selector.Source()).
 			Fixf("select %d disks; to free one, save its data and run %s", leastMembers, wipeCommand(m, "NAME"))
 	case isBareName(value):
-		f = finding.BareDeviceName.Warnf("install.disk goes by a kernel name, which %s may not have after a boot", name).At(value.Source()).Fixf("%s", a.selectorFix())
+		f = finding.BareDeviceName.Warnf("install.disk goes by a kernel name, which %s may not have after a boot", name).
+			At(value.Source()).Fixf("%s", a.selectorFix())
 	default:
 		return nil
 	}
@@ -134,7 +139,8 @@ func arrayLosses(config *machineconfig.Config, m facts.Machine, system facts.Dis
 				f = finding.InstallDisk.Errorf("%s would take %s, which is the install disk", a.document.Field(), disk.Describe(d)).
 					Fixf("leave that disk out of the selector; or, %s", a.selectorFix())
 			case disk.IsBootMedia(d) || d.CDROM || d.ReadOnly:
-				f = finding.InstallDisk.Errorf("%s would take %s, which is the installation media or cannot be written", a.document.Field(), disk.Describe(d)).
+				f = finding.InstallDisk.Errorf("%s would take %s, which is the installation media or cannot be written",
+					a.document.Field(), disk.Describe(d)).
 					Fixf("leave that disk out of the selector")
 			case member.Holds() != "":
 				f = finding.DiskNotEmpty.Errorf("making %s would destroy %s on %s", a.document.Field(), member.Holds(), disk.Describe(d)).

@@ -16,17 +16,21 @@ import (
 func Backup(b *facts.Backup, ca []byte) (findings finding.List) {
 	file := finding.Source{File: b.Path}
 	if b.Raw {
-		findings.Add(finding.SnapshotUnverified.Errorf("the file has no checksum, as a copy of a member's database has none; its %d keys can be read, but a changed value would not show", b.Keys).
+		findings.Add(finding.SnapshotUnverified.Errorf("the file has no checksum, as a copy of a member's database has none; "+
+			"its %d keys can be read, but a changed value would not show", b.Keys).
 			At(file).Fixf("use a snapshot if there is one that is new enough"))
 	}
 	switch {
 	case b.Keys == 0:
 		findings.Add(finding.SnapshotDamaged.Errorf("the database is empty").At(file).Fixf("use another snapshot"))
 	case b.CA == "":
-		findings.Add(finding.SnapshotForeign.Warnf("whose snapshot this is cannot be told: it has no readable ConfigMap kube-system/kube-root-ca.crt").At(file))
+		findings.Add(finding.SnapshotForeign.Warnf("whose snapshot this is cannot be told: " +
+			"it has no readable ConfigMap kube-system/kube-root-ca.crt").At(file))
 	case !holdsCertificate([]byte(b.CA), ca):
-		findings.Add(finding.SnapshotForeign.Errorf("the snapshot is of a cluster with another Kubernetes CA; with other secrets, its Secrets cannot be decrypted").At(file).
-			Fixf("use a snapshot of this cluster, or the secrets that this one was taken under; only one from before a rotation of the CA is safe to accept"))
+		findings.Add(finding.SnapshotForeign.Errorf("the snapshot is of a cluster with another Kubernetes CA; " +
+			"with other secrets, its Secrets cannot be decrypted").At(file).
+			Fixf("use a snapshot of this cluster, or the secrets that this one was taken under; " +
+				"only one from before a rotation of the CA is safe to accept"))
 	}
 	return findings
 }
@@ -67,17 +71,21 @@ func Restore(cluster *facts.Cluster) finding.List {
 	switch {
 	case IsSoleMember(cluster):
 		name := cluster.ControlPlanes()[0].Name
-		findings.Add(finding.RebuildSoleMember.Errorf("etcd works, and %s is its only member: Kubernetes is down from the wipe until the restore ends", name).On(name).
-			Fixf("go ahead only to cure a full or broken /var, with a snapshot that is just taken; talward takes another before the wipe, and stops if that has more"))
+		findings.Add(finding.RebuildSoleMember.Errorf("etcd works, and %s is its only member: "+
+			"Kubernetes is down from the wipe until the restore ends", name).On(name).
+			Fixf("go ahead only to cure a full or broken /var, with a snapshot that is just taken; " +
+				"talward takes another before the wipe, and stops if that has more"))
 	case len(signs) > 0:
 		return finding.List{finding.EtcdAlive.Errorf("the cluster is alive, and a restore would throw its data away: %s", summary(signs)).
 			Fixf("talward doctor shows what is wrong, and talward repair NODE mends one broken member.\n"+
 				"To go back to the snapshot all the same, save the present data with talward etcd snapshot, and clear the control planes:\n"+
-				"talosctl --nodes %s reset --graceful=false --reboot --system-labels-to-wipe %s", addresses(cluster.ControlPlanes()), EtcdVolume(cluster.ControlPlanes()...))}
+				"talosctl --nodes %s reset --graceful=false --reboot --system-labels-to-wipe %s",
+				addresses(cluster.ControlPlanes()), EtcdVolume(cluster.ControlPlanes()...))}
 	}
 	// A sole member is not spared these: they would stop its restore after the wipe.
 	if len(doubts) > 0 {
-		findings.Add(finding.RestoreUnproven.Errorf("the old cluster may be alive out of sight, and a restore would start a second: %s", summary(doubts)).
+		findings.Add(finding.RestoreUnproven.Errorf("the old cluster may be alive out of sight, and a restore would start a second: %s",
+			summary(doubts)).
 			Fixf("bring those machines back, or make sure that they are off and stay off until their disks are wiped"))
 	}
 	return findings
@@ -118,7 +126,8 @@ func EtcdData(m facts.Machine) facts.Answer {
 func Rejoin(m facts.Machine) (needsReboot bool, refusal finding.List) {
 	needsReboot = m.Traces.EtcdFailed && EtcdData(m) == facts.No
 	if needsReboot && m.Persistent.Bytes != nil && !bytes.Equal(m.Persistent.Bytes, m.Active.Bytes) {
-		refusal.Add(finding.StagedConfig.Errorf("etcd has given up joining, and the reboot that cures this would load another config than the one that runs").On(m.Name).
+		refusal.Add(finding.StagedConfig.Errorf("etcd has given up joining, "+
+			"and the reboot that cures this would load another config than the one that runs").On(m.Name).
 			Fixf("if that config is wanted: talosctl reboot --nodes %s; then run the same command again", m.Address))
 	}
 	return needsReboot, refusal
@@ -138,5 +147,6 @@ func RestoreLoss(b, held *facts.Backup, t Target) finding.Finding {
 		lost = append(lost, "all else on EPHEMERAL: images, logs, and any hostPath folder, Longhorn replica or Ceph mon there")
 	}
 	return finding.LocalData.Errorf("the wipe of %s destroys:%s", strings.Join(t.Loss.Volumes, " and "), indented(lost)).On(t.Name).
-		Fixf("to restore the newest data that survives, save that with talward etcd snapshot and restore it instead.\nCopy what else you need with talosctl cp; then name the node and pass --accept %s", finding.LocalData)
+		Fixf("to restore the newest data that survives, save that with talward etcd snapshot and restore it instead.\n"+
+			"Copy what else you need with talosctl cp; then name the node and pass --accept %s", finding.LocalData)
 }

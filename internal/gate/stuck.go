@@ -18,7 +18,8 @@ import (
 // It reads no log. The line that fills a stuck node's console, NodeApplyController's
 // "not found", only says that the kubelet has not registered, whatever the cause.
 func StuckInstall(f finding.Finding, node network.Node, last facts.Machine, said string) finding.Finding {
-	const again = "a machine whose disk the installer has not touched is in maintenance mode again after a power cycle, and talward apply %s starts over.\n" +
+	const again = "a machine whose disk the installer has not touched is in maintenance mode again after a power cycle, " +
+		"and talward apply %s starts over.\n" +
 		"If the console says that Talos is already installed to disk, take the medium out and power-cycle. If the disk then does not boot, " +
 		"the installer failed half-way: put the medium back, and choose the entry of its boot menu that resets Talos"
 	image := cmp.Or(node.Config.Get("machine.install.image").Text(), "the installer")
@@ -41,7 +42,8 @@ func StuckInstall(f finding.Finding, node network.Node, last facts.Machine, said
 		cause = "it cannot pull " + image + ", or the installer has failed"
 		next = fmt.Sprintf("check that the machine's gateway, name servers and clock let it reach the registry; "+again, node.Name)
 	default:
-		cause = fmt.Sprintf("it cannot pull %s, its links do not get it the address %s, or it has booted the installation media again, as after an installer that failed", image, node.Address)
+		cause = fmt.Sprintf("it cannot pull %s, its links do not get it the address %s, "+
+			"or it has booted the installation media again, as after an installer that failed", image, node.Address)
 		if !node.Config.IsControlPlane() {
 			cause += "; a worker is also silent while it cannot reach port 50001 of a control plane"
 		}
@@ -60,6 +62,7 @@ func FailingInstall(m facts.Machine, said string) finding.Finding {
 			Fixf("correct install.disk or the array that it means; then %s", again)
 	}
 	return finding.Failed.Errorf("the install has failed. Talos says: %s", said).On(m.Name).
-		Fixf("Talos keeps trying, so if the cause is outside the config, mend it, and talward apply %s carries on; the console has the installer's own log.\n"+
+		Fixf("Talos keeps trying, so if the cause is outside the config, mend it, and talward apply %s carries on; "+
+			"the console has the installer's own log.\n"+
 			"If it is in the config, correct that, %s", shell.Word(m.Name), again)
 }

@@ -70,6 +70,7 @@ func switchesToNTS(want *render.Node, m facts.Machine) finding.List {
 		return nil
 	}
 	return finding.List{finding.ClockWrong.Warnf("Talos %s asks its default time server, %s, by NTS and has no fallback. "+
-		"If TCP port 4460 is closed or NTP is intercepted, etcd and the kubelet will not start after the upgrade", want.TalosVersion, constants.DefaultNTPServer).
+		"If TCP port 4460 is closed or NTP is intercepted, etcd and the kubelet will not start after the upgrade",
+		want.TalosVersion, constants.DefaultNTPServer).
 		At(want.Talos.Version.Source).Fixf("check that the nodes reach that port; or, to keep plain NTP, %s", PlainNTP(want.Config))}
 }

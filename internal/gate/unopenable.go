@@ -13,7 +13,8 @@ import (
 // converts neither, and finds out only as it opens the volume.
 func unopenable(config *machineconfig.Config, m facts.Machine) (findings finding.List) {
 	report := func(id, has, wanted string, at machineconfig.Value) {
-		f := finding.NoEffect.Warnf("%s is %s and the config has it %s; Talos does not convert a volume, and will not open this one at the next boot", id, has, wanted)
+		f := finding.NoEffect.Warnf("%s is %s and the config has it %s; "+
+			"Talos does not convert a volume, and will not open this one at the next boot", id, has, wanted)
 		if at.Document != nil {
 			f = f.At(at.Source())
 		}
@@ -30,7 +31,9 @@ func unopenable(config *machineconfig.Config, m facts.Machine) (findings finding
 		}
 	}
 	for _, volume := range config.Volumes() {
-		if have := m.Volumes[volume.ID]; volume.Document != nil && volume.Document.ID.Kind == "UserVolumeConfig" && have.Ready() && have.Filesystem != "" && have.Filesystem != volume.Filesystem {
+		have := m.Volumes[volume.ID]
+		if volume.Document != nil && volume.Document.ID.Kind == "UserVolumeConfig" &&
+			have.Ready() && have.Filesystem != "" && have.Filesystem != volume.Filesystem {
 			report(volume.ID, have.Filesystem, "as "+volume.Filesystem, volume.Get("filesystem", "type"))
 		}
 	}

@@ -75,7 +75,8 @@ func TakesArgsFromImage(config *machineconfig.Config, m facts.Machine) bool {
 // NeedsLegacyCall reports whether a machine is upgraded without the lifecycle API, which
 // came with 1.13 and does not hand install.extraKernelArgs to the installer.
 func NeedsLegacyCall(config *machineconfig.Config, m facts.Machine) bool {
-	return m.TalosVersion.Minor < version.Lifecycle || !TakesArgsFromImage(config, m) && len(config.Get("machine.install.extraKernelArgs").Items()) > 0
+	return m.TalosVersion.Minor < version.Lifecycle ||
+		!TakesArgsFromImage(config, m) && len(config.Get("machine.install.extraKernelArgs").Items()) > 0
 }
 
 // effectiveArgs returns the arguments that an upgrade would put on the command line.
@@ -137,10 +138,12 @@ func Upgrade(want *render.Node, m facts.Machine) (findings finding.List) {
 		}
 		f := finding.UpgradePath.Errorf("Talos does not go from %s to %s in one upgrade", m.TalosVersion, want.TalosVersion)
 		if to > version.Newest {
-			f = finding.TalosVersionUnseen.Warnf("talward does not know whether Talos goes from %s to %s in one upgrade; so far none has gone up by more than %d versions",
+			f = finding.TalosVersionUnseen.Warnf("talward does not know whether Talos goes from %s to %s in one upgrade; "+
+				"so far none has gone up by more than %d versions",
 				m.TalosVersion, want.TalosVersion, maxJump)
 		}
-		findings.Add(f.At(want.Talos.Version.Source).Fixf("set talos.version to the last patch of %s in turn, and apply each", strings.Join(steps, ", then ")))
+		findings.Add(f.At(want.Talos.Version.Source).
+			Fixf("set talos.version to the last patch of %s in turn, and apply each", strings.Join(steps, ", then ")))
 	}
 
 	findings.Add(switchesToNTS(want, m)...)
@@ -150,7 +153,8 @@ func Upgrade(want *render.Node, m facts.Machine) (findings finding.List) {
 	switch dropped := Lacking(runs, spec.Values(want.Image.Extensions)); {
 	case len(dropped) == 0 || m.Schematic == want.Installer.Schematic:
 	case opaque:
-		findings.Add(finding.ExtensionDropped.Errorf("the node runs %s, and talward cannot see into the file's image to tell whether that stays", strings.Join(dropped, ", ")).
+		findings.Add(finding.ExtensionDropped.Errorf("the node runs %s, and talward cannot see into the file's image to tell whether that stays",
+			strings.Join(dropped, ", ")).
 			At(want.Image.Source).Fixf("check the image, or describe it with image.extensions"))
 	default:
 		findings.Add(finding.ExtensionDropped.Errorf("the upgrade would take %s off the node", strings.Join(dropped, ", ")).At(want.Image.Source).

@@ -42,8 +42,10 @@ func lockedData(t Target) finding.List {
 	if len(lines) == 0 {
 		return nil
 	}
-	return finding.List{finding.LocalData.Errorf("every key that these encrypted volumes are known to have on their disks has lockToState, so once STATE is wiped nothing can open them again:%s", indented(lines)).On(t.Name).
-		Fixf("keep each key, add one of another kind without lockToState, and run talward apply %[1]s; if the node's config has one already, talward reboot %[1]s.\n"+
+	return finding.List{finding.LocalData.Errorf("every key that these encrypted volumes are known to have on their disks has lockToState, "+
+		"so once STATE is wiped nothing can open them again:%s", indented(lines)).On(t.Name).
+		Fixf("keep each key, add one of another kind without lockToState, and run talward apply %[1]s; "+
+			"if the node's config has one already, talward reboot %[1]s.\n"+
 			"If the data is not needed, pass --wipe-disk, or --accept %[2]s", t.Name, finding.LocalData)}
 }
 
@@ -88,7 +90,8 @@ func Unmount(claims facts.Claims, longhorn facts.Longhorn, folders []string) fin
 	if len(users) == 0 {
 		return nil
 	}
-	return finding.List{finding.LocalData.Errorf("the config no longer mounts %s. The data stays on the disk, but goes from under:%s", finding.FewOf(folders), indented(users)).
+	return finding.List{finding.LocalData.Errorf("the config no longer mounts %s. The data stays on the disk, but goes from under:%s",
+		finding.FewOf(folders), indented(users)).
 		Fixf("put the volume back in the file; this checkout may be older than the node's config. Or move what uses it first")}
 }
 
@@ -104,9 +107,12 @@ func OnWipedDisk(m facts.Machine, wiped []facts.Disk) finding.List {
 	// The config may have dropped a volume, or never have had it.
 	for _, d := range wiped {
 		for _, v := range d.Contents {
-			named := slices.ContainsFunc(slices.Collect(maps.Values(m.Volumes)), func(volume facts.Provisioned) bool { return volume.Location == v.Path })
+			named := slices.ContainsFunc(slices.Collect(maps.Values(m.Volumes)), func(volume facts.Provisioned) bool {
+				return volume.Location == v.Path
+			})
 			if v.Path != d.Path && !named && !disk.IsSystem(d, v) {
-				lines = append(lines, describeVolume(cmp.Or(v.PartitionLabel, v.Label, "a partition"), facts.Provisioned{Size: v.Size, Location: v.Path}))
+				title := cmp.Or(v.PartitionLabel, v.Label, "a partition")
+				lines = append(lines, describeVolume(title, facts.Provisioned{Size: v.Size, Location: v.Path}))
 			}
 		}
 	}

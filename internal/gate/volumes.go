@@ -41,7 +41,8 @@ func staleVolumes(config *machineconfig.Config, m facts.Machine, system facts.Di
 				// Talos finds this one without a config, and then counts it as in use.
 				wipe += " --skip-volume-check"
 			}
-			findings.Add(finding.StaleVolume.Errorf("%s has the %s partition of an earlier Talos, and the node would use it, with all that is in it, in place of a new one",
+			findings.Add(finding.StaleVolume.Errorf("%s has the %s partition of an earlier Talos, "+
+				"and the node would use it, with all that is in it, in place of a new one",
 				disk.Describe(d), partition.PartitionLabel).On(m.Name).Fixf("if nothing on it is needed: %s", wipe))
 		}
 	}
@@ -70,7 +71,8 @@ func Volumes(config *machineconfig.Config, m facts.Machine, system facts.Disk) (
 	for _, existing := range config.OfKind("ExistingVolumeConfig") {
 		selector := existing.Get("discovery", "volumeSelector", "match")
 		if !slices.ContainsFunc(disks, func(d facts.Disk) bool { found, _ := disk.HoldsVolume(selector.Text(), d); return found }) {
-			findings.Add(finding.VolumeDisk.Warnf("%s matches no volume, so nothing would be mounted. The machine has:%s", existing.Field(), disk.List(m.Disks)).
+			findings.Add(finding.VolumeDisk.Warnf("%s matches no volume, so nothing would be mounted. The machine has:%s",
+				existing.Field(), disk.List(m.Disks)).
 				At(selector.Source()).Fixf("see the labels with talosctl get discoveredvolumes --nodes %s", m.Address))
 		}
 	}
@@ -86,7 +88,8 @@ func placeVolume(volume machineconfig.Volume, m facts.Machine, disks []facts.Dis
 		return finding.List{f.At(cmp.Or(volume.Selector.Source(), volume.Source()))}
 	}
 	refuse := func(format string, args ...any) finding.List {
-		return report(code.Errorf("%s. The machine has:%s", fmt.Sprintf(format, args...), disk.List(m.Disks)).Fixf("%s", suggestVolumeDisk(volume, m, system)))
+		return report(code.Errorf("%s. The machine has:%s", fmt.Sprintf(format, args...), disk.List(m.Disks)).
+			Fixf("%s", suggestVolumeDisk(volume, m, system)))
 	}
 	matches, err := disk.Match(volume.Expression(), disks, system.Path)
 	if err != nil {
@@ -97,7 +100,8 @@ func placeVolume(volume machineconfig.Volume, m facts.Machine, disks []facts.Dis
 	overwritten := slices.IndexFunc(fit, func(d facts.Disk) bool { return disk.Overlooked(d) != "" })
 	switch {
 	case len(fit) == 0 && moreToCome:
-		return report(code.Warnf("no disk can take %s, so unless its selector means an array or a logical volume of the config, %s", name, consequence).
+		return report(code.Warnf("no disk can take %s, so unless its selector means an array or a logical volume of the config, %s",
+			name, consequence).
 			Fixf("%s", suggestVolumeDisk(volume, m, system)))
 	case len(matches) == 0:
 		return refuse("the selector of %s matches no disk, so %s", name, consequence)
@@ -106,14 +110,16 @@ func placeVolume(volume machineconfig.Volume, m facts.Machine, disks []facts.Dis
 	case len(fit) == 0 && volume.Whole:
 		return refuse("%s wants a blank disk or one with %s, and %s is neither, so %s", name, volume.Filesystem, matches[0].Path, consequence)
 	case len(fit) == 0:
-		return refuse("no disk that the selector of %s matches is blank or has %s of room in a GPT, so %s", name, humanize.IBytes(volume.MinSize), consequence)
+		return refuse("no disk that the selector of %s matches is blank or has %s of room in a GPT, so %s",
+			name, humanize.IBytes(volume.MinSize), consequence)
 	case volume.System && len(fit) > 1:
 		return refuse("the selector of %s matches %d disks, and Talos would take whichever comes first", name, len(fit))
 	case disk.IsBootMedia(fit[0]):
 		return refuse("%s would go on the installation media, %s", name, fit[0].Path)
 	case overwritten >= 0:
 		return report(finding.DiskNotEmpty.Errorf("Talos would take %s for blank, and making %s there would destroy %s. The machine has:%s",
-			disk.Describe(fit[overwritten]), name, disk.Overlooked(fit[overwritten]), disk.List(m.Disks)).Fixf("%s", suggestVolumeDisk(volume, m, system)))
+			disk.Describe(fit[overwritten]), name, disk.Overlooked(fit[overwritten]), disk.List(m.Disks)).
+			Fixf("%s", suggestVolumeDisk(volume, m, system)))
 	case isBareName(volume.Selector) && hasSeveralDisks(m):
 		return report(bareName("the selector of "+name, fit[0]).Fixf("%s", volumeSetting(volume, fit[0], m)))
 	}

@@ -46,7 +46,8 @@ func Unwiped(m facts.Machine, partitions map[string]string) (left []string, know
 	now := Partitions(m, volumes...)
 	// One that was only cleared looks like the old one until it has a filesystem again.
 	formatted := !slices.ContainsFunc(volumes, func(name string) bool { return strings.HasPrefix(partitions[name], now[name]+"/") })
-	return slices.DeleteFunc(volumes, func(name string) bool { return !SamePartition(now[name], partitions[name]) }), len(now) == len(partitions) && formatted
+	changed := func(name string) bool { return !SamePartition(now[name], partitions[name]) }
+	return slices.DeleteFunc(volumes, changed), len(now) == len(partitions) && formatted
 }
 
 // Wiped reports whether a machine is known to have none of the partitions any more.

@@ -28,7 +28,10 @@ func TestOnlyAWholeSnapshotIsKept(t *testing.T) {
 	}
 
 	empty := sha256.Sum256(nil)
-	for name, stream := range map[string][]byte{"empty": nil, "cut": whole[:2000], "no trailer": database, "only a trailer": empty[:], "changed": append([]byte("x"), whole[1:]...)} {
+	streams := map[string][]byte{
+		"empty": nil, "cut": whole[:2000], "no trailer": database, "only a trailer": empty[:], "changed": append([]byte("x"), whole[1:]...),
+	}
+	for name, stream := range streams {
 		if _, _, err := Keep(dir, bytes.NewReader(stream)); !errors.Is(err, ErrDamaged) || count() != 7 {
 			t.Errorf("%s: got %v, and %d files", name, err, count())
 		}

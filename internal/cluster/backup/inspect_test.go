@@ -16,8 +16,10 @@ import (
 
 // database has a, c and a volume at revision 5, where b was deleted.
 func database(t *testing.T) []byte {
-	const volume = `{"apiVersion":"v1","kind":"PersistentVolume","spec":{"local":{"path":"/var/db"},"claimRef":{"namespace":"db","name":"data"},
-"nodeAffinity":{"required":{"nodeSelectorTerms":[{"matchExpressions":[{"key":"kubernetes.io/hostname","operator":"In","values":["cp1"]}]}]}}}}`
+	const volume = `{"apiVersion":"v1","kind":"PersistentVolume","spec":{"local":{"path":"/var/db"},` +
+		`"claimRef":{"namespace":"db","name":"data"},
+"nodeAffinity":{"required":{"nodeSelectorTerms":[{"matchExpressions":[` +
+		`{"key":"kubernetes.io/hostname","operator":"In","values":["cp1"]}]}]}}}}`
 	db, err := bolt.Open(filepath.Join(t.TempDir(), "db"), 0o600, &bolt.Options{PageSize: 4096})
 	if err != nil {
 		t.Fatal(err)

@@ -21,8 +21,9 @@ import (
 // node has the image on line 2 of its file.
 func node(t *testing.T, image string) *spec.Node {
 	t.Helper()
-	cluster, findings := spec.Parse("f", []byte(`{apiVersion: talward.dev/v1alpha1, kind: Cluster, name: c, endpoint: "https://c", kubernetes: {version: 1.34.3},
-talos: {version: 1.12.6, contract: 1.12}, pools: {p: {nodes: {a: {address: a}}}}, image: {`+image+"}}"))
+	cluster, findings := spec.Parse("f", []byte(`{apiVersion: talward.dev/v1alpha1, kind: Cluster, name: c, endpoint: "https://c",
+kubernetes: {version: 1.34.3}, talos: {version: 1.12.6, contract: 1.12},
+pools: {p: {nodes: {a: {address: a}}}}, image: {`+image+"}}"))
 	if cluster == nil {
 		t.Fatal(findings)
 	}
@@ -108,12 +109,21 @@ func TestRegister(t *testing.T) {
 		{name: "a schematic", image: custom, handler: stores, requests: 1},
 		{name: "a factory that recovers", image: custom, handler: stores, failures: 1, requests: 2},
 		{name: "one that does not", image: custom, failures: 99, requests: attempts, code: finding.FactoryUnreachable, says: "503"},
-		{name: "a refusal", image: custom, handler: answers(400, "no such\nfield"), requests: 1, code: finding.FactoryRefused, says: "no such field"},
+		{
+			name: "a refusal", image: custom, handler: answers(400, "no such\nfield"),
+			requests: 1, code: finding.FactoryRefused, says: "no such field",
+		},
 		{name: "a registry", image: custom, handler: answers(404, ""), requests: 1, code: finding.FactoryRefused, says: "image.factoryURL"},
 		{name: "a web page", image: custom, handler: answers(200, "<html>"), requests: 1, code: finding.FactoryRefused, says: "image.factoryURL"},
 		{name: "a redirect", image: custom, handler: answers(307, ""), requests: 1, code: finding.FactoryRefused, says: "307"},
-		{name: "another id", image: custom, handler: answers(201, `{"id": "abc"}`), requests: 1, code: finding.SchematicMismatch, says: `{schematic: "abc"}`},
-		{name: "no credentials", image: custom, handler: answers(401, ""), requests: 1, code: finding.FactoryRefused, says: "set " + UsernameVariable},
+		{
+			name: "another id", image: custom, handler: answers(201, `{"id": "abc"}`),
+			requests: 1, code: finding.SchematicMismatch, says: `{schematic: "abc"}`,
+		},
+		{
+			name: "no credentials", image: custom, handler: answers(401, ""), requests: 1,
+			code: finding.FactoryRefused, says: "set " + UsernameVariable,
+		},
 		{name: "a wrong password", image: custom, env: map[string]string{UsernameVariable: "ann", PasswordVariable: password},
 			handler: answers(401, ""), requests: 1, code: finding.FactoryRefused, says: "Basic ******"},
 		{name: "a wrong token", image: custom, env: map[string]string{TokenVariable: password},

@@ -41,7 +41,8 @@ func Images(nodes []*spec.Node, arch string, pools ...*spec.HetznerPool) ([]Imag
 		})
 		if i < 0 {
 			i, images = len(images), append(images, Image{
-				Nodes: []string{}, Talos: node.TalosVersion.String(), Schematic: installer.Schematic, Installer: installer.Reference, Media: media, Custom: custom, Spec: node.Image,
+				Nodes: []string{}, Talos: node.TalosVersion.String(), Schematic: installer.Schematic,
+				Installer: installer.Reference, Media: media, Custom: custom, Spec: node.Image,
 			})
 		}
 		if node.Name != "" {

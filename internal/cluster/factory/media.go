@@ -74,7 +74,8 @@ func platformOf(image spec.Image) platforms.Platform {
 	if image.Overlay.IsSet() {
 		// A board's firmware is written to the disk, ahead of the partitions.
 		return platforms.Platform{
-			Name: name, Architectures: []string{platforms.ArchArm64}, DiskImageSuffix: "raw.xz", BootMethods: []string{platforms.BootMethodDiskImage},
+			Name: name, Architectures: []string{platforms.ArchArm64}, DiskImageSuffix: "raw.xz",
+			BootMethods: []string{platforms.BootMethodDiskImage},
 		}
 	}
 	for _, platform := range platforms.CloudPlatforms() {

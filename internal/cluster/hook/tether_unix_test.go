@@ -18,7 +18,9 @@ const holder = `(exec >fifo 2>&1; echo up; : >ready; exec sleep 600) & until [ -
 
 func TestNothingOfAHookOutlivesIt(t *testing.T) {
 	if dir := os.Getenv("HOOK_IN"); dir != "" {
-		_ = Run(t.Context(), dir, []string{"sh", "-c", holder + "wait"}, nil, time.Hour, func(string) { _ = syscall.Kill(os.Getpid(), syscall.SIGKILL) })
+		_ = Run(t.Context(), dir, []string{"sh", "-c", holder + "wait"}, nil, time.Hour, func(string) {
+			_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
+		})
 	}
 	for name, run := range map[string]func(dir string) error{
 		"talward is killed": func(dir string) error {
@@ -64,7 +66,8 @@ func TestAHookThatSucceedsMayLeaveAProgramRunning(t *testing.T) {
 	if err := syscall.Mkfifo(path, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if err := Run(t.Context(), dir, []string{"sh", "-c", "(echo later >fifo) >/dev/null 2>&1 &"}, nil, time.Hour, func(string) {}); err != nil {
+	command := []string{"sh", "-c", "(echo later >fifo) >/dev/null 2>&1 &"}
+	if err := Run(t.Context(), dir, command, nil, time.Hour, func(string) {}); err != nil {
 		t.Fatal(err)
 	}
 	if said, err := os.ReadFile(path); string(said) != "later\n" {

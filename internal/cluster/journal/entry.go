@@ -205,7 +205,8 @@ func (e Entry) Open() bool { return e.Operation != "" && e.DoneIn == "" }
 // Binds reports whether the entry can be about the machine. One that does not
 // answer gets the benefit of the doubt. A removal outlives its machine.
 func (e Entry) Binds(m facts.Machine) bool {
-	outlives := e.Operation == Replace && e.Replaced != nil || (e.Operation == Remove || e.Operation == Replace) && m.Access != facts.Configured
+	outlives := e.Operation == Replace && e.Replaced != nil ||
+		(e.Operation == Remove || e.Operation == Replace) && m.Access != facts.Configured
 	return outlives || m.Access == facts.Unreachable || m.Identity.Same(facts.Identity{UUID: e.UUID, MACs: e.MACs})
 }
 
@@ -216,7 +217,8 @@ func (e Entry) Rest() Entry {
 		return Entry{}
 	}
 	return Entry{
-		Node: e.Node, NodeName: e.NodeName, Operation: Apply, Started: e.Started, Updated: e.Updated, UUID: e.UUID, MACs: e.MACs, MayLackCNI: e.MayLackCNI, Touched: true,
+		Node: e.Node, NodeName: e.NodeName, Operation: Apply, Started: e.Started, Updated: e.Updated,
+		UUID: e.UUID, MACs: e.MACs, MayLackCNI: e.MayLackCNI, Touched: true,
 		Programs: e.Programs, Manifests: e.Manifests, Sync: e.Sync, Untaint: e.Untaint, Former: e.Former,
 	}
 }

@@ -65,7 +65,8 @@ type record struct {
 // yieldsTo reports whether the cluster's entry replaces an unsent change. A run that is cut off
 // goes on writing after another has taken over, so the later time does not settle that.
 func (r record) yieldsTo(entry Entry) bool {
-	overtaken := len(r.Follows) > 0 && entry.Updated.After(r.Follows[0]) && !slices.ContainsFunc(r.Follows, entry.Updated.Equal) && !entry.Updated.Equal(r.Updated)
+	overtaken := len(r.Follows) > 0 && entry.Updated.After(r.Follows[0]) &&
+		!slices.ContainsFunc(r.Follows, entry.Updated.Equal) && !entry.Updated.Equal(r.Updated)
 	return overtaken || entry.Updated.After(r.Updated)
 }
 

@@ -92,7 +92,8 @@ func TestARunThatWasCutOffDoesNotOverwriteItsSuccessor(t *testing.T) {
 
 func TestStoredEntriesKeepTheirMeaning(t *testing.T) {
 	stored := func(text string) (*Journal, error) {
-		return Load(t.Context(), t.TempDir(), fake.NewClientset(&corev1.ConfigMap{ObjectMeta: objectMeta(ConfigMapName), Data: map[string]string{"a": text}}), true)
+		configMap := &corev1.ConfigMap{ObjectMeta: objectMeta(ConfigMapName), Data: map[string]string{"a": text}}
+		return Load(t.Context(), t.TempDir(), fake.NewClientset(configMap), true)
 	}
 	j, err := stored(`{"version":1,"node":"a","operation":"reboot","uuid":"u","bootID":"b","touched":true,"later":"field"}`)
 	must(t, err)

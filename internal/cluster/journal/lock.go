@@ -86,7 +86,8 @@ func AcquireFor(ctx context.Context, dir string, api Cluster, command string) (*
 	if locked, err := l.file.TryLock(); err != nil {
 		return nil, nil, fmt.Errorf("locking %s: %w", l.file.Path(), err)
 	} else if !locked {
-		f := finding.Locked.Errorf("another talward on this workstation is changing the cluster").Fixf("wait for it to finish; the lock goes when that process does")
+		f := finding.Locked.Errorf("another talward on this workstation is changing the cluster").
+			Fixf("wait for it to finish; the lock goes when that process does")
 		if other, lives := localRun(dir); lives {
 			f.Message += ": " + other.Doing(time.Now())
 		}
@@ -169,7 +170,8 @@ func (l *Lock) claim(ctx context.Context) error {
 		return finding.Refuse(f.Fixf("wait for it to finish; if it has died, the Lease expires in %s", left.Round(time.Second)))
 	}
 	if holder != l.holder && l.Held() {
-		return finding.Refuse(finding.Locked.Errorf("this run has lost Lease %s/%s, as when Kubernetes is out of reach for %s, and another may have changed the cluster since",
+		return finding.Refuse(finding.Locked.Errorf("this run has lost Lease %s/%s, "+
+			"as when Kubernetes is out of reach for %s, and another may have changed the cluster since",
 			Namespace, LeaseName, LeaseDuration).Fixf("run the same command again, and it plans anew"))
 	}
 	if holder != l.holder {

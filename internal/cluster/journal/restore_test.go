@@ -46,7 +46,9 @@ func TestARestoreVoidsEveryOtherEntry(t *testing.T) {
 
 func TestTheMachinesShowARestoreUntilTheClusterDoes(t *testing.T) {
 	api := fake.NewClientset()
-	entry := Entry{Node: "cp1", Operation: Restore, Touched: true, Updated: time.Now(), Backup: &Backup{Digest: "file", Began: time.Now().UTC()}}
+	entry := Entry{
+		Node: "cp1", Operation: Restore, Touched: true, Updated: time.Now(), Backup: &Backup{Digest: "file", Began: time.Now().UTC()},
+	}
 	on := func(state string) facts.Machine {
 		return facts.Machine{Name: "cp1", Volumes: map[string]facts.Provisioned{"STATE": {PartitionUUID: state}}}
 	}

@@ -77,7 +77,8 @@ func (r *Run) Doing(now time.Time) string {
 func (r *Run) Finding(now time.Time) finding.Finding {
 	f := finding.Locked.Warnf("%s, so what is shown here may be changing", r.Doing(now)).Fixf("wait for it to finish, and look again")
 	if r.Silent > 3*renewEvery {
-		f.Message += fmt.Sprintf("\nIt was last heard from %s ago. If it has died, its Lease ends within %s.", r.Silent.Round(time.Second), LeaseDuration)
+		f.Message += fmt.Sprintf("\nIt was last heard from %s ago. If it has died, its Lease ends within %s.",
+			r.Silent.Round(time.Second), LeaseDuration)
 	}
 	return f
 }
@@ -140,7 +141,8 @@ func Running(ctx context.Context, dir string, api Cluster, reachable bool) *Run 
 	if reachable {
 		ctx, cancel := context.WithTimeout(ctx, apiTimeout)
 		defer cancel()
-		if lease, err := api.CoordinationV1().Leases(Namespace).Get(ctx, LeaseName, metav1.GetOptions{}); err == nil && timeLeft(lease, api.Now()) > 0 {
+		lease, err := api.CoordinationV1().Leases(Namespace).Get(ctx, LeaseName, metav1.GetOptions{})
+		if err == nil && timeLeft(lease, api.Now()) > 0 {
 			leased = runIn(lease)
 			leased.Silent = api.Now().Sub(lease.Spec.RenewTime.Time)
 		}
@@ -150,7 +152,8 @@ func Running(ctx context.Context, dir string, api Cluster, reachable bool) *Run 
 		return local
 	}
 	// The Lease outlasts a run that was killed, which only its own folder can tell, and no copy of that.
-	if mark, err := fileMark(filepath.Join(dir, lockFile)); err == nil && leased != nil && local != nil && !leased.Began.IsZero() && strings.HasSuffix(leased.Holder, mark) {
+	mark, err := fileMark(filepath.Join(dir, lockFile))
+	if err == nil && leased != nil && local != nil && !leased.Began.IsZero() && strings.HasSuffix(leased.Holder, mark) {
 		return nil
 	}
 	return leased

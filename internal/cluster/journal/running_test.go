@@ -38,7 +38,8 @@ func TestARunIsSeenOnlyWhileItLives(t *testing.T) {
 	if run.Wrote(earlier) || !run.Wrote(Entry{Operation: Apply, Updated: time.Now()}) {
 		t.Error("the run's entries are not told from an earlier one's")
 	}
-	if got := run.Doing(run.Began.Add(90 * time.Second)); !strings.HasSuffix(got, "has been running `talward apply w1` for 1m30s") || !strings.Contains(got, " pid ") {
+	got := run.Doing(run.Began.Add(90 * time.Second))
+	if !strings.HasSuffix(got, "has been running `talward apply w1` for 1m30s") || !strings.Contains(got, " pid ") {
 		t.Errorf("it says %q", got)
 	}
 	for _, dir := range []string{own, t.TempDir()} {

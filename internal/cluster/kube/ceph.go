@@ -38,7 +38,9 @@ func (c *Client) readCeph(ctx context.Context) (facts.Ceph, error) {
 	var rook *rookObjects
 	for _, cluster := range clusters {
 		if cluster.Spec.External.Enable {
-			seen.Clusters = append(seen.Clusters, facts.CephCluster{Namespace: cluster.Metadata.Namespace, Name: cluster.Metadata.Name, External: true})
+			seen.Clusters = append(seen.Clusters, facts.CephCluster{
+				Namespace: cluster.Metadata.Namespace, Name: cluster.Metadata.Name, External: true,
+			})
 			continue
 		}
 		if rook == nil {
@@ -83,7 +85,9 @@ func (c *Client) readRook(ctx context.Context) (*rookObjects, error) {
 		}
 	}
 	// A canary only finds out where a mon could go, and shares the mons' app label.
-	options := metav1.ListOptions{LabelSelector: "app in (rook-ceph-mon,rook-ceph-osd,rook-ceph-mgr,rook-ceph-mds,rook-ceph-operator),mon_canary!=true"}
+	options := metav1.ListOptions{
+		LabelSelector: "app in (rook-ceph-mon,rook-ceph-osd,rook-ceph-mgr,rook-ceph-mds,rook-ceph-operator),mon_canary!=true",
+	}
 	deployments, err := c.AppsV1().Deployments("").List(ctx, options)
 	if err != nil {
 		return nil, err

@@ -87,7 +87,8 @@ poddisruptionbudgets:
     spec: {selector: {matchLabels: {app: rook-ceph-mon}}}
 rook-ceph-pdbstatemap: {data: {draining-failure-domain: one, set-no-out: "true"}}
 rook-ceph-mon-endpoints:
-  data: {data: "a=192.0.2.1:6789,b=192.0.2.2:6789,c=192.0.2.3:6789,x=192.0.2.4:6789", outOfQuorum: b, mapping: '{"node": {"a": {"Name": "n1"}, "c": null}}'}
+  data: {data: "a=192.0.2.1:6789,b=192.0.2.2:6789,c=192.0.2.3:6789,x=192.0.2.4:6789",
+    outOfQuorum: b, mapping: '{"node": {"a": {"Name": "n1"}, "c": null}}'}
 cephblockpools:
   items: [{metadata: {namespace: ceph, name: rbd}, spec: {deviceClass: ssd, replicated: {size: 3}}}]
 cephfilesystems:
@@ -158,7 +159,9 @@ func TestReadCeph(t *testing.T) {
 				All:   facts.CephSelection{UseAllDevices: facts.Yes},
 				Nodes: []facts.CephSelection{{Name: "one", UseAllDevices: facts.No, Devices: []facts.CephDevice{{Name: "/dev/disk/by-id/d"}}}},
 			},
-			Budgets: facts.CephBudgets{Managed: true, Default: true, Allowed: 1, Excluded: []string{"9"}, Blocked: []string{"n2"}, Draining: "one", NoOut: true},
+			Budgets: facts.CephBudgets{
+				Managed: true, Default: true, Allowed: 1, Excluded: []string{"9"}, Blocked: []string{"n2"}, Draining: "one", NoOut: true,
+			},
 			Pools: []facts.CephPool{
 				{Name: "CephBlockPool rbd", Class: "ssd", Size: 3, MinSize: 2, Needed: 1, Domain: "host", SubDomain: "host", PerDomain: 1},
 				{Name: "CephFilesystem fs (metadataPool)", Size: 2, MinSize: 2, Needed: 1, Domain: "host", SubDomain: "host", PerDomain: 1},
@@ -171,8 +174,14 @@ func TestReadCeph(t *testing.T) {
 				{ID: "x", Ready: true, Portable: true, Path: "/var/mnt/rook"},
 			},
 			OSDs: daemons{
-				{ID: "9", Deployment: "osd-9", Node: "n1", Problem: "its pod is terminating", Since: since, Path: "/dev/sdb", Class: "ssd", Location: map[string]string{"host": "one"}},
-				{ID: "10", Deployment: "osd-10", Node: "n2", Ready: true, Since: since, OnClaim: true, Claim: "ceph/set-0", Path: "/dev/disk/by-id/e", Location: map[string]string{}},
+				{
+					ID: "9", Deployment: "osd-9", Node: "n1", Problem: "its pod is terminating", Since: since,
+					Path: "/dev/sdb", Class: "ssd", Location: map[string]string{"host": "one"},
+				},
+				{
+					ID: "10", Deployment: "osd-10", Node: "n2", Ready: true, Since: since, OnClaim: true,
+					Claim: "ceph/set-0", Path: "/dev/disk/by-id/e", Location: map[string]string{},
+				},
 			},
 		}},
 		Kustomizations: []facts.Kustomization{
@@ -293,7 +302,8 @@ func fitsCRD(t *testing.T, at string, decoded reflect.Type, schema crdSchema) {
 		decoded = decoded.Elem()
 	}
 	kinds := map[reflect.Kind]string{
-		reflect.Struct: "object", reflect.Map: "object", reflect.Slice: "array", reflect.String: "string", reflect.Bool: "boolean", reflect.Int: "integer",
+		reflect.Struct: "object", reflect.Map: "object", reflect.Slice: "array",
+		reflect.String: "string", reflect.Bool: "boolean", reflect.Int: "integer",
 	}
 	switch opaque := strings.HasSuffix(at, ".metadata") || decoded == reflect.TypeFor[json.RawMessage](); {
 	case opaque && schema.Type == "object":

@@ -38,7 +38,8 @@ func (c *Client) ReadClaims(ctx context.Context, nodeName string) facts.Claims {
 	if err != nil {
 		return unread(err)
 	}
-	pods, err := c.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", nodeName).String()})
+	onNode := fields.OneTermEqualSelector("spec.nodeName", nodeName).String()
+	pods, err := c.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: onNode})
 	if err != nil {
 		return unread(err)
 	}
@@ -147,7 +148,8 @@ func pinnedTo(required *corev1.NodeSelector, node *corev1.Node) bool {
 }
 
 func isFolder(source *corev1.HostPathVolumeSource) bool {
-	return source.Type == nil || slices.Contains([]corev1.HostPathType{corev1.HostPathUnset, corev1.HostPathDirectory, corev1.HostPathDirectoryOrCreate}, *source.Type)
+	folderTypes := []corev1.HostPathType{corev1.HostPathUnset, corev1.HostPathDirectory, corev1.HostPathDirectoryOrCreate}
+	return source.Type == nil || slices.Contains(folderTypes, *source.Type)
 }
 
 func writesTo(pod corev1.PodSpec, volume string) bool {

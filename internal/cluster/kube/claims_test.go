@@ -117,10 +117,13 @@ func TestWhichVolumesLiveOnANode(t *testing.T) {
 func TestReadClaims(t *testing.T) {
 	got := answering(t, claimAnswers(`{
   metadata: {name: pv-1, annotations: {pv.kubernetes.io/provisioned-by: rancher.io/local-path, local.path.provisioner/selected-node: w1}},
-  spec: {hostPath: {path: /opt/x/}, capacity: {storage: 2Gi}, claimRef: {namespace: db, name: old}}, status: {phase: Released}}`)).ReadClaims(t.Context(), "w1")
+  spec: {hostPath: {path: /opt/x/}, capacity: {storage: 2Gi}, claimRef: {namespace: db, name: old}},
+  status: {phase: Released}}`)).ReadClaims(t.Context(), "w1")
 	want := facts.Claims{
-		Node:      "w1",
-		Volumes:   []facts.Claim{{Name: "db/old", Volume: "pv-1", Released: true, Size: 2 << 30, Path: "/opt/x", Provisioner: "rancher.io/local-path"}},
+		Node: "w1",
+		Volumes: []facts.Claim{
+			{Name: "db/old", Volume: "pv-1", Released: true, Size: 2 << 30, Path: "/opt/x", Provisioner: "rancher.io/local-path"},
+		},
 		HostPaths: []facts.HostPath{{Pod: "db/pg", Path: "/var/init"}, {Pod: "db/pg", Path: "/var/rw"}},
 		ReadOnly:  []facts.HostPath{{Pod: "db/pg", Path: "/var/ro"}, {Pod: "db/pg", Path: "/var/unmounted"}, {Pod: "db/pg", Path: "/var/x.sock"}},
 		Wandering: []facts.HostPath{{Pod: "pod db/pg", Path: "/var/init"}, {Pod: "pod db/pg", Path: "/var/rw"}},
@@ -142,7 +145,8 @@ func TestAHostPathVolumeThatNothingPlacesIsListed(t *testing.T) {
   {spec: {hostPath: {path: /var/a}, claimRef: {namespace: db, name: idle}}},
   {spec: {hostPath: {path: /var/b}, claimRef: {namespace: db, name: used}}},
   {spec: {hostPath: {path: /var/c}}},
-  {metadata: {annotations: {local.path.provisioner/selected-node: w2}}, spec: {hostPath: {path: /var/d}, claimRef: {namespace: db, name: far}}}`)).ReadClaims(t.Context(), "w1")
+  {metadata: {annotations: {local.path.provisioner/selected-node: w2}},
+   spec: {hostPath: {path: /var/d}, claimRef: {namespace: db, name: far}}}`)).ReadClaims(t.Context(), "w1")
 	if want := []facts.Claim{{Name: "db/idle", Path: "/var/a"}, {Path: "/var/c"}}; !reflect.DeepEqual(got.Unplaced, want) {
 		t.Errorf("got %+v", got)
 	}

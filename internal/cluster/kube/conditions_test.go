@@ -11,7 +11,8 @@ import (
 func TestReadConditions(t *testing.T) {
 	const a, b = "{metadata: {namespace: db, name: a}, count: 1}", "{metadata: {namespace: db, name: b}, count: 2}"
 	client := answering(t, map[string]string{
-		"/api/v1":         "resources: [{name: nodes/status, kind: Node}, {name: nodes, kind: Node}, {name: secrets, kind: Secret, namespaced: true}]",
+		"/api/v1": "resources: [{name: nodes/status, kind: Node}, {name: nodes, kind: Node}, " +
+			"{name: secrets, kind: Secret, namespaced: true}]",
 		"/api/v1/nodes":   "items: [{metadata: {name: w1}, count: 0.5}]",
 		"/api/v1/secrets": "",
 		"/apis/down/v1":   "",

@@ -46,7 +46,8 @@ func (c *Client) ReadDeprecated(ctx context.Context) facts.Deprecated {
 		}
 	}
 	slices.SortFunc(seen.APIs, func(a, b facts.DeprecatedAPI) int {
-		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Version, b.Version), cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Removed, b.Removed))
+		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Version, b.Version),
+			cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Removed, b.Removed))
 	})
 	seen.APIs = slices.Compact(seen.APIs)
 	return seen
@@ -90,7 +91,9 @@ func parseDeprecated(metrics io.Reader) ([]facts.DeprecatedAPI, error) {
 			}
 			// An API can be deprecated with no plan to remove it.
 			if removed, err := version.ParseMinor(labels["removed_release"]); err == nil {
-				apis = append(apis, facts.DeprecatedAPI{Group: labels["group"], Version: labels["version"], Resource: labels["resource"], Removed: removed})
+				apis = append(apis, facts.DeprecatedAPI{
+					Group: labels["group"], Version: labels["version"], Resource: labels["resource"], Removed: removed,
+				})
 			}
 		}
 	}

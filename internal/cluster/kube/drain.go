@@ -90,7 +90,9 @@ func (p Pod) String() string {
 
 // NewDrain prepares to drain a node.
 func (c *Client) NewDrain(node string, conditions Conditions) *Drain {
-	return &Drain{client: c, node: node, Conditions: conditions, start: time.Now(), unready: map[types.UID]bool{}, ending: map[types.UID]time.Time{}}
+	return &Drain{
+		client: c, node: node, Conditions: conditions, start: time.Now(), unready: map[types.UID]bool{}, ending: map[types.UID]time.Time{},
+	}
 }
 
 // stays reports whether a drain leaves a pod alone. One with an emptyDir goes.
@@ -116,7 +118,9 @@ func (d *Drain) list(ctx context.Context) ([]corev1.Pod, error) {
 	if err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool { return d.stays(pod) || d.met != nil && !d.met[pod.UID] && returns(pod) }), nil
+	return slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool {
+		return d.stays(pod) || d.met != nil && !d.met[pod.UID] && returns(pod)
+	}), nil
 }
 
 // Arrivals returns the pods that have come to the node since the drain last looked, or have begun to serve again.

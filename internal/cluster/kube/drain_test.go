@@ -46,7 +46,8 @@ func TestADrainEvictsTheVeryPodAndSaysWhyItStays(t *testing.T) {
 					evictions.Add(1)
 					var eviction policyv1.Eviction
 					body, _ := io.ReadAll(r.Body)
-					if json.Unmarshal(body, &eviction) != nil || eviction.Kind != "Eviction" || !strings.Contains(string(body), `"preconditions":{"uid":"first"}`) {
+					if json.Unmarshal(body, &eviction) != nil || eviction.Kind != "Eviction" ||
+						!strings.Contains(string(body), `"preconditions":{"uid":"first"}`) {
 						t.Errorf("the eviction is %s", body)
 					}
 					w.Header().Set("Retry-After", "0")

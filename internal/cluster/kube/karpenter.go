@@ -48,7 +48,8 @@ type karpenterObject struct {
 
 func (o *karpenterObject) common() facts.KarpenterObject {
 	seen := facts.KarpenterObject{
-		Name: o.Name, Labels: o.Labels, Annotations: o.Annotations, Created: o.CreationTimestamp.Time, Deleting: o.DeletionTimestamp != nil, Conditions: o.Status.Conditions,
+		Name: o.Name, Labels: o.Labels, Annotations: o.Annotations, Created: o.CreationTimestamp.Time,
+		Deleting: o.DeletionTimestamp != nil, Conditions: o.Status.Conditions,
 	}
 	if class := cmp.Or(o.Spec.NodeClassRef, o.Spec.Template.Spec.NodeClassRef); class.Kind == hetznerv1.Kind {
 		seen.Class = class.Name
@@ -60,7 +61,10 @@ func (o *karpenterObject) common() facts.KarpenterObject {
 func (c *Client) ReadKarpenter(ctx context.Context) *facts.KarpenterState {
 	k := &facts.KarpenterState{Nodes: map[string]facts.Node{}}
 	var lists [3][]karpenterObject
-	for i, kind := range []schema.GroupVersionKind{hetznerv1.GroupVersion.WithKind(hetznerv1.Kind), karpenter.WithKind("NodePool"), karpenter.WithKind("NodeClaim")} {
+	kinds := []schema.GroupVersionKind{
+		hetznerv1.GroupVersion.WithKind(hetznerv1.Kind), karpenter.WithKind("NodePool"), karpenter.WithKind("NodeClaim"),
+	}
+	for i, kind := range kinds {
 		var err error
 		if lists[i], err = c.listKarpenter(ctx, kind); apierrors.IsNotFound(err) {
 			return &facts.KarpenterState{Missing: kind.Kind}
@@ -99,7 +103,8 @@ func (c *Client) addClaims(ctx context.Context, k *facts.KarpenterState, claims 
 	events := &corev1.EventList{}
 	if slices.ContainsFunc(claims, func(claim karpenterObject) bool { return claim.Status.NodeName == "" }) {
 		var err error
-		if events, err = c.CoreV1().Events("").List(ctx, metav1.ListOptions{FieldSelector: "involvedObject.kind=NodeClaim,reason=" + hetznerv1.EventNotJoining}); err != nil {
+		notJoining := metav1.ListOptions{FieldSelector: "involvedObject.kind=NodeClaim,reason=" + hetznerv1.EventNotJoining}
+		if events, err = c.CoreV1().Events("").List(ctx, notJoining); err != nil {
 			return err
 		}
 		slices.SortStableFunc(events.Items, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) })

@@ -41,15 +41,19 @@ items:
 	}
 	want := facts.Longhorn{
 		Volumes: []facts.LonghornVolume{
-			{Namespace: "lh", Name: "v", Claim: "app/files", Size: 1024, Attached: true, Robustness: "degraded", Wanted: 3, LastBackup: "then", Replicas: []facts.Replica{
-				{Node: "w1", DiskUUID: "id", Path: "/var/lh", Healthy: true, Written: true}, {Node: "failed", Failed: true, Written: true},
-				{Node: "rebuilding", Written: true}, {Node: "inactive", Written: true}, {Node: "deleted", Written: true}, {},
-			}},
+			{Namespace: "lh", Name: "v", Claim: "app/files", Size: 1024, Attached: true, Robustness: "degraded",
+				Wanted: 3, LastBackup: "then", Replicas: []facts.Replica{
+					{Node: "w1", DiskUUID: "id", Path: "/var/lh", Healthy: true, Written: true}, {Node: "failed", Failed: true, Written: true},
+					{Node: "rebuilding", Written: true}, {Node: "inactive", Written: true}, {Node: "deleted", Written: true}, {},
+				}},
 			{Namespace: "lh", Name: "idle"},
 		},
 		Nodes: map[string]facts.LonghornNode{"w1": {Namespace: "lh", Ready: true, Disks: []facts.LonghornDisk{
 			{Name: "a", Path: "/var/lh", UUID: "id", Ready: true, Spec: `{"path":"/var/lh","allowScheduling":false,"storageReserved":0}`},
-			{Name: "b", Path: "/var/b", UUID: "old", Changed: true, Spec: `{"path":"/var/b","diskType":"filesystem","allowScheduling":true,"storageReserved":5,"tags":["ssd"]}`},
+			{
+				Name: "b", Path: "/var/b", UUID: "old", Changed: true,
+				Spec: `{"path":"/var/b","diskType":"filesystem","allowScheduling":true,"storageReserved":5,"tags":["ssd"]}`,
+			},
 		}}},
 	}
 	if got := answering(t, answers).ReadLonghorn(t.Context()); !reflect.DeepEqual(got, want) {

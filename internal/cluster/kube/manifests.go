@@ -42,7 +42,9 @@ var errNotServed = errors.New("the API server does not have that kind in that ve
 // that Kubernetes refuses, stays as it is and gets a warning. edited are those that the user
 // has asked for: one is made again if it was deleted, and its refusal is an error. After an
 // error it can be called again.
-func (c *Client) SyncManifests(ctx context.Context, objects []*unstructured.Unstructured, edited []facts.Ref) ([]facts.Ref, finding.List, error) {
+func (c *Client) SyncManifests(
+	ctx context.Context, objects []*unstructured.Unstructured, edited []facts.Ref,
+) ([]facts.Ref, finding.List, error) {
 	s := c.newSync()
 	s.edited = edited
 	findings, err := s.syncAll(ctx, objects)
@@ -50,7 +52,9 @@ func (c *Client) SyncManifests(ctx context.Context, objects []*unstructured.Unst
 }
 
 // PreviewManifests is a dry run of SyncManifests and PruneManifests.
-func (c *Client) PreviewManifests(ctx context.Context, objects []*unstructured.Unstructured, edited, dropped, wanted []facts.Ref) (facts.SyncPreview, finding.List, error) {
+func (c *Client) PreviewManifests(
+	ctx context.Context, objects []*unstructured.Unstructured, edited, dropped, wanted []facts.Ref,
+) (facts.SyncPreview, finding.List, error) {
 	s := c.newSync()
 	s.edited, s.dryRun = edited, true
 	findings, err := s.syncAll(ctx, objects)
@@ -167,7 +171,9 @@ func (s *manifestSync) sync(ctx context.Context, object *unstructured.Unstructur
 	live, err := resource.Get(ctx, object.GetName(), metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		if _, listed := s.inventory[inventoryKey(object)]; listed && !edited {
-			return unchanged, takenError{what: "deleted since Talos created it", fix: "if it is not wanted, take it out of the machine config; otherwise " + byHand}
+			return unchanged, takenError{
+				what: "deleted since Talos created it", fix: "if it is not wanted, take it out of the machine config; otherwise " + byHand,
+			}
 		}
 		_, err = resource.Apply(ctx, object.GetName(), toApply(object, nil), options)
 		return created, err
@@ -186,7 +192,8 @@ func (s *manifestSync) sync(ctx context.Context, object *unstructured.Unstructur
 		return unchanged, err
 	}
 	if patch != nil && !s.dryRun {
-		if live, err = resource.Patch(ctx, object.GetName(), types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: talosManager}); err != nil {
+		asTalos := metav1.PatchOptions{FieldManager: talosManager}
+		if live, err = resource.Patch(ctx, object.GetName(), types.JSONPatchType, patch, asTalos); err != nil {
 			return unchanged, err
 		}
 	}
@@ -316,7 +323,8 @@ func refused(object *unstructured.Unstructured, err error, edited, dryRun bool) 
 		Fixf("correct it in the config's inline or extra manifests")
 	if text := err.Error(); apierrors.IsInvalid(err) && (strings.Contains(text, "immutable") || strings.Contains(text, "cannot change") ||
 		strings.Contains(text, "may not change")) {
-		f = finding.ManifestRefused.Warnf("%s stays as it is: the bootstrap manifests change what is immutable (%s)", nameOf(object), reasonFor(object, err)).
+		f = finding.ManifestRefused.Warnf("%s stays as it is: the bootstrap manifests change what is immutable (%s)",
+			nameOf(object), reasonFor(object, err)).
 			Fixf("when it can be spared, delete it, then " + byHand)
 		if edited {
 			f = f.Fixf("take the change back, or have talward apply make the object anew; %s", deleteByHand(object))

@@ -27,7 +27,10 @@ var deployers = []struct {
 	marks, managers []string
 }{
 	{"Flux", []string{"kustomize.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/name"}, []string{"kustomize-controller", "helm-controller"}},
-	{"Argo CD", []string{"argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance"}, []string{"argocd-controller", "argocd-application-controller"}},
+	{
+		"Argo CD", []string{"argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance"},
+		[]string{"argocd-controller", "argocd-application-controller"},
+	},
 	{"Helm", []string{"meta.helm.sh/release-name"}, []string{"helm"}},
 }
 
@@ -39,7 +42,9 @@ func adopter(object, live *unstructured.Unstructured) string {
 	for _, d := range deployers {
 		// A manifest may bring the marks itself, to be ready for an adoption.
 		if slices.ContainsFunc(d.marks, func(mark string) bool { return has(live, mark) && !has(object, mark) }) ||
-			slices.ContainsFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool { return slices.Contains(d.managers, entry.Manager) }) {
+			slices.ContainsFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+				return slices.Contains(d.managers, entry.Manager)
+			}) {
 			return d.name
 		}
 	}
@@ -70,12 +75,15 @@ func talosManagers(live *unstructured.Unstructured) sets.Set[string] {
 var conflictPattern = regexp.MustCompile(`^conflict with "([^"]*)"`)
 
 // claim returns what to apply over a live object, or a takenError. It writes nothing.
-func claim(ctx context.Context, resource dynamic.ResourceInterface, object, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+func claim(
+	ctx context.Context, resource dynamic.ResourceInterface, object, live *unstructured.Unstructured,
+) (*unstructured.Unstructured, error) {
 	if owner := adopter(object, live); owner != "" {
 		return nil, takenError{what: "managed by " + owner, fix: "keep it up to date there; Talos needs its own copy only to bootstrap a cluster"}
 	}
 	wanted := toApply(object, live)
-	_, err := resource.Apply(ctx, object.GetName(), wanted, metav1.ApplyOptions{FieldManager: talosManager, DryRun: []string{metav1.DryRunAll}})
+	dryRun := metav1.ApplyOptions{FieldManager: talosManager, DryRun: []string{metav1.DryRunAll}}
+	_, err := resource.Apply(ctx, object.GetName(), wanted, dryRun)
 	var editors, fields []string
 	for _, cause := range causesOf(err) {
 		if cause.Type != metav1.CauseTypeFieldManagerConflict {
@@ -98,7 +106,8 @@ func claim(ctx context.Context, resource dynamic.ResourceInterface, object, live
 	if len(editors) > 0 {
 		return nil, takenError{
 			what: fmt.Sprintf("edited by %s (%s)", distinct(editors), distinct(fields)),
-			fix:  "keep it up to date yourself; to give up the edit, " + byHand + " with `kubectl apply --server-side --force-conflicts --field-manager talos`",
+			fix: "keep it up to date yourself; to give up the edit, " + byHand +
+				" with `kubectl apply --server-side --force-conflicts --field-manager talos`",
 		}
 	}
 	return wanted, err
@@ -122,7 +131,8 @@ func leftFindings(left []leftObject) (findings finding.List) {
 		names[object.taken] = append(names[object.taken], object.name)
 	}
 	for _, reason := range reasons {
-		findings.Add(finding.ManifestLeft.Warnf("%s, and so not synced with the bootstrap manifests: %s", reason.what, strings.Join(names[reason], ", ")).
+		findings.Add(finding.ManifestLeft.Warnf("%s, and so not synced with the bootstrap manifests: %s",
+			reason.what, strings.Join(names[reason], ", ")).
 			Fixf("%s", reason.fix))
 	}
 	return findings

@@ -23,18 +23,20 @@ import (
 // prunable are the kinds, by group, whose deletion takes no data along. Any other may: a
 // Namespace, a claim or a definition by itself, and a custom resource through its operator.
 var prunable = map[string][]string{
-	"":                             {"ConfigMap", "Secret", "ServiceAccount", "Service", "Endpoints", "LimitRange", "ResourceQuota"},
-	"apps":                         {"DaemonSet", "Deployment"},
-	"batch":                        {"CronJob", "Job"},
-	"autoscaling":                  {"HorizontalPodAutoscaler"},
-	"policy":                       {"PodDisruptionBudget"},
-	"rbac.authorization.k8s.io":    {"ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding"},
-	"networking.k8s.io":            {"Ingress", "IngressClass", "NetworkPolicy"},
-	"node.k8s.io":                  {"RuntimeClass"},
-	"scheduling.k8s.io":            {"PriorityClass"},
-	"storage.k8s.io":               {"StorageClass"},
-	"apiregistration.k8s.io":       {"APIService"},
-	"admissionregistration.k8s.io": {"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"},
+	"":                          {"ConfigMap", "Secret", "ServiceAccount", "Service", "Endpoints", "LimitRange", "ResourceQuota"},
+	"apps":                      {"DaemonSet", "Deployment"},
+	"batch":                     {"CronJob", "Job"},
+	"autoscaling":               {"HorizontalPodAutoscaler"},
+	"policy":                    {"PodDisruptionBudget"},
+	"rbac.authorization.k8s.io": {"ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding"},
+	"networking.k8s.io":         {"Ingress", "IngressClass", "NetworkPolicy"},
+	"node.k8s.io":               {"RuntimeClass"},
+	"scheduling.k8s.io":         {"PriorityClass"},
+	"storage.k8s.io":            {"StorageClass"},
+	"apiregistration.k8s.io":    {"APIService"},
+	"admissionregistration.k8s.io": {
+		"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding",
+	},
 }
 
 // PruneManifests deletes the objects that the bootstrap manifests have dropped, and returns
@@ -53,7 +55,8 @@ func (s *manifestSync) prune(ctx context.Context, dropped, wanted []facts.Ref) (
 		})
 		switch kept, isKept := errors.AsType[takenError](err); {
 		case isKept:
-			findings.Add(finding.ManifestLeft.Warnf("%s is out of the bootstrap manifests, and stays in the cluster: %s", name, kept.what).Fixf("%s", kept.fix))
+			findings.Add(finding.ManifestLeft.Warnf("%s is out of the bootstrap manifests, and stays in the cluster: %s", name, kept.what).
+				Fixf("%s", kept.fix))
 		case err != nil:
 			return pruned, findings, fmt.Errorf("deleting %s: %s", name, Reason(err))
 		case deleted:
@@ -153,7 +156,8 @@ func (s *manifestSync) unlist(ctx context.Context, object *unstructured.Unstruct
 	}
 	patch, err := json.Marshal(map[string]map[string]*string{"data": {inventoryKey(object): nil}})
 	if err == nil {
-		_, err = s.client.CoreV1().ConfigMaps(metav1.NamespaceSystem).Patch(ctx, inventoryName, types.MergePatchType, patch, metav1.PatchOptions{})
+		_, err = s.client.CoreV1().ConfigMaps(metav1.NamespaceSystem).
+			Patch(ctx, inventoryName, types.MergePatchType, patch, metav1.PatchOptions{})
 	}
 	if apierrors.IsNotFound(err) {
 		return nil

@@ -141,7 +141,9 @@ func (o outage) deploymentPending(deployment *appsv1.Deployment) string {
 	}
 	want, stuck := int(ptr.Deref(deployment.Spec.Replicas, 1)), 0
 	for _, pod := range o.pods {
-		homeless := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Reason == corev1.PodReasonUnschedulable })
+		homeless := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+			return c.Reason == corev1.PodReasonUnschedulable
+		})
 		if pod.DeletionTimestamp == nil && (homeless || o.down[pod.Spec.NodeName] != nil) {
 			stuck++
 		}

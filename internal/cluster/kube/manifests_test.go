@@ -19,14 +19,20 @@ func TestARolloutDoesNotWaitForNodesThatAreDown(t *testing.T) {
 	lost := func(generation string, taints ...corev1.Taint) outage {
 		return outage{
 			down: map[string]*corev1.Node{"w1": {ObjectMeta: metav1.ObjectMeta{Name: "w1"}, Spec: corev1.NodeSpec{Taints: taints}}},
-			pods: []corev1.Pod{{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"pod-template-generation": generation}}, Spec: corev1.PodSpec{NodeName: "w1"}}},
+			pods: []corev1.Pod{
+				{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"pod-template-generation": generation}}, Spec: corev1.PodSpec{NodeName: "w1"}},
+			},
 		}
 	}
 	daemons := func(o outage, budget, updated, available int32) string {
 		return o.daemonSetPending(&appsv1.DaemonSet{
 			ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{appsv1.DeprecatedTemplateGeneration: "2"}},
-			Spec:       appsv1.DaemonSetSpec{UpdateStrategy: appsv1.DaemonSetUpdateStrategy{RollingUpdate: &appsv1.RollingUpdateDaemonSet{MaxUnavailable: new(intstr.FromInt32(budget))}}},
-			Status:     appsv1.DaemonSetStatus{DesiredNumberScheduled: 4, UpdatedNumberScheduled: updated, NumberAvailable: available},
+			Spec: appsv1.DaemonSetSpec{
+				UpdateStrategy: appsv1.DaemonSetUpdateStrategy{
+					RollingUpdate: &appsv1.RollingUpdateDaemonSet{MaxUnavailable: new(intstr.FromInt32(budget))},
+				},
+			},
+			Status: appsv1.DaemonSetStatus{DesiredNumberScheduled: 4, UpdatedNumberScheduled: updated, NumberAvailable: available},
 		})
 	}
 	deployment := func(o outage, replicas, updated, available int32) string {
@@ -44,7 +50,10 @@ func TestARolloutDoesNotWaitForNodesThatAreDown(t *testing.T) {
 		{daemons(lost("2"), 2, 3, 3), "2 of 3 pods are updated"},
 		{daemons(lost("1"), 1, 0, 3), ""},
 		{daemons(lost("1"), 1, 1, 2), "2 of 3 pods are available"},
-		{daemons(lost("1", corev1.Taint{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoSchedule}), 1, 3, 4), "3 of 4 pods are updated"},
+		{
+			daemons(lost("1", corev1.Taint{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoSchedule}), 1, 3, 4),
+			"3 of 4 pods are updated",
+		},
 		{outage{}.daemonSetPending(&appsv1.DaemonSet{ObjectMeta: unseen}), notSeen},
 		{deployment(outage{}, 2, 2, 2), ""},
 		{deployment(outage{}, 3, 1, 2), "1 of 2 pods are updated"},
@@ -62,10 +71,12 @@ func TestARolloutDoesNotWaitForNodesThatAreDown(t *testing.T) {
 func TestParseDeprecated(t *testing.T) {
 	got, err := parseDeprecated(strings.NewReader(`# TYPE apiserver_requested_deprecated_apis gauge
 apiserver_requested_deprecated_apis{group="",removed_release="",resource="endpoints",subresource="",version="v1"} 1
-apiserver_requested_deprecated_apis{group="networking.k8s.io",removed_release="1.37",resource="servicecidrs",subresource="status",version="v1beta1"} 1
+apiserver_requested_deprecated_apis{group="networking.k8s.io",removed_release="1.37",` +
+		`resource="servicecidrs",subresource="status",version="v1beta1"} 1
 apiserver_request_total{group="apps",removed_release="1.37",resource="deployments",version="v1"} 4
 `))
-	if want := []facts.DeprecatedAPI{{Group: "networking.k8s.io", Version: "v1beta1", Resource: "servicecidrs", Removed: 37}}; err != nil || !reflect.DeepEqual(got, want) {
+	want := []facts.DeprecatedAPI{{Group: "networking.k8s.io", Version: "v1beta1", Resource: "servicecidrs", Removed: 37}}
+	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, %v", got, err)
 	}
 }

@@ -58,7 +58,8 @@ func describe(node *corev1.Node) facts.Node {
 		Reason: "the kubelet has not reported yet",
 		BootID: node.Status.NodeInfo.BootID, KubeletVersion: node.Status.NodeInfo.KubeletVersion,
 		Cordoned: node.Spec.Unschedulable, OurCordon: IsOurCordon(node),
-		SystemUUID: node.Status.NodeInfo.SystemUUID, UID: string(node.UID), Labels: node.Labels, Owned: ownedOn(node), HugePages: addHugePages(nil, node.Status.Capacity), Owner: ownerOf(node),
+		SystemUUID: node.Status.NodeInfo.SystemUUID, UID: string(node.UID), Labels: node.Labels, Owned: ownedOn(node),
+		HugePages: addHugePages(nil, node.Status.Capacity), Owner: ownerOf(node),
 		TalosLabels: talosKeys(node, constants.AnnotationOwnedLabels), TalosTaints: talosKeys(node, constants.AnnotationOwnedTaints),
 	}
 	seen.ProviderID, seen.OSImage = node.Spec.ProviderID, node.Status.NodeInfo.OSImage
@@ -97,7 +98,8 @@ func ownerOf(node *corev1.Node) facts.Owner {
 		}
 	}
 	// Until Karpenter has registered a Node, only a taint says whose it is.
-	if node.Labels[facts.NodePoolLabel] != "" || slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == "karpenter.sh/unregistered" }) {
+	unregistered := func(t corev1.Taint) bool { return t.Key == "karpenter.sh/unregistered" }
+	if node.Labels[facts.NodePoolLabel] != "" || slices.ContainsFunc(node.Spec.Taints, unregistered) {
 		return facts.Owner{Manager: facts.Karpenter}
 	}
 	for _, marks := range []map[string]string{node.Labels, node.Annotations} {

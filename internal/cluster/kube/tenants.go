@@ -53,7 +53,8 @@ func (c *Client) ReadTenants(ctx context.Context, nodes []string) facts.Tenants 
 		if isUnmanaged(pod) {
 			seen.Unmanaged[node] = append(seen.Unmanaged[node], name)
 		}
-		if !belongsToNode(pod) && !isFinished(pod) && slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.EmptyDir != nil }) {
+		isEmptyDir := func(v corev1.Volume) bool { return v.EmptyDir != nil }
+		if !belongsToNode(pod) && !isFinished(pod) && slices.ContainsFunc(pod.Spec.Volumes, isEmptyDir) {
 			seen.Scratch[node] = append(seen.Scratch[node], name)
 		}
 	})
@@ -64,14 +65,17 @@ func (c *Client) ReadTenants(ctx context.Context, nodes []string) facts.Tenants 
 }
 
 func podTolerates(pod *corev1.Pod, taint corev1.Taint) bool {
-	return slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return t.ToleratesTaint(klog.Background(), &taint, false) })
+	return slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
+		return t.ToleratesTaint(klog.Background(), &taint, false)
+	})
 }
 
 // Intolerant returns the pods of a Node that a NoExecute taint would delete at once.
 func (c *Client) Intolerant(ctx context.Context, node string, taint facts.Taint) (pods []string, err error) {
 	evicting := corev1.Taint{Key: taint.Key, Value: taint.Value, Effect: corev1.TaintEffect(taint.Effect)}
 	err = c.eachPod(ctx, fields.OneTermEqualSelector("spec.nodeName", node), func(pod *corev1.Pod) {
-		if _, static := pod.Annotations[corev1.MirrorPodAnnotationKey]; !static && !isFinished(pod) && pod.DeletionTimestamp == nil && !podTolerates(pod, evicting) {
+		_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
+		if !static && !isFinished(pod) && pod.DeletionTimestamp == nil && !podTolerates(pod, evicting) {
 			pods = append(pods, pod.Namespace+"/"+pod.Name)
 		}
 	})
@@ -112,7 +116,9 @@ func (c *Client) Attached(ctx context.Context, node string) ([]string, error) {
 	var names []string
 	for i := range volumes.Items {
 		volume := &volumes.Items[i]
-		isAttached := slices.ContainsFunc(own, func(a storagev1.VolumeAttachment) bool { return *a.Spec.Source.PersistentVolumeName == volume.Name })
+		isAttached := slices.ContainsFunc(own, func(a storagev1.VolumeAttachment) bool {
+			return *a.Spec.Source.PersistentVolumeName == volume.Name
+		})
 		if isAttached && !used[describeClaim(volume).Name] {
 			names = append(names, volume.Name)
 		}

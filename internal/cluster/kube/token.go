@@ -47,7 +47,8 @@ func tokenIn(secret *corev1.Secret) (token string, ok bool) {
 	id := string(secret.Data["token-id"])
 	expiry, err := time.Parse(time.RFC3339, string(secret.Data["expiration"]))
 	current := secret.DeletionTimestamp == nil && (len(secret.Data["expiration"]) == 0 || err == nil && time.Now().Before(expiry))
-	usable := secret.Type == corev1.SecretTypeBootstrapToken && secret.Name == facts.TokenSecret(id) && string(secret.Data["usage-bootstrap-authentication"]) == "true"
+	usable := secret.Type == corev1.SecretTypeBootstrapToken && secret.Name == facts.TokenSecret(id) &&
+		string(secret.Data["usage-bootstrap-authentication"]) == "true"
 	return id + "." + string(secret.Data["token-secret"]), current && usable
 }
 

@@ -54,7 +54,8 @@ func verifier(roots *x509.CertPool, names ...string) func(tls.ConnectionState) e
 				return refuse(facts.OutOfDate, "the server's certificate is from this cluster's CA, but %s", outOfDate(chains[0]))
 			}
 		}
-		return refuse(facts.OtherCA, "the server's certificate is from another CA (%q) than the Kubernetes CA in the secrets", leaf.Issuer.String())
+		return refuse(facts.OtherCA, "the server's certificate is from another CA (%q) than the Kubernetes CA in the secrets",
+			leaf.Issuer.String())
 	}
 }
 
@@ -89,5 +90,6 @@ func faultOf(err error) facts.TLSFault {
 }
 
 var certificateAlerts = []string{
-	"tls: bad certificate", "tls: expired certificate", "tls: unknown certificate", "tls: unknown certificate authority", "tls: certificate required",
+	"tls: bad certificate", "tls: expired certificate", "tls: unknown certificate",
+	"tls: unknown certificate authority", "tls: certificate required",
 }

@@ -34,7 +34,8 @@ func sign(t *testing.T, ca *tls.Certificate, around time.Duration, names ...stri
 		}
 	}
 	if ca == nil {
-		template.IsCA, template.BasicConstraintsValid, template.NotBefore, template.NotAfter = true, true, then.AddDate(-1, 0, 0), then.AddDate(1, 0, 0)
+		template.IsCA, template.BasicConstraintsValid = true, true
+		template.NotBefore, template.NotAfter = then.AddDate(-1, 0, 0), then.AddDate(1, 0, 0)
 		ca = &tls.Certificate{Leaf: template, PrivateKey: key}
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, ca.Leaf, public, ca.PrivateKey)
@@ -50,7 +51,9 @@ func TestEachFailureOfTLSHasItsOwnCause(t *testing.T) {
 	admin := sign(t, ours, 0)
 	key, _ := x509.MarshalPKCS8PrivateKey(admin.PrivateKey)
 	encode := func(kind string, der []byte) []byte { return pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}) }
-	credentials := secrets.Credentials{CA: encode("CERTIFICATE", ours.Leaf.Raw), Certificate: encode("CERTIFICATE", admin.Leaf.Raw), Key: encode("PRIVATE KEY", key)}
+	credentials := secrets.Credentials{
+		CA: encode("CERTIFICATE", ours.Leaf.Raw), Certificate: encode("CERTIFICATE", admin.Leaf.Raw), Key: encode("PRIVATE KEY", key),
+	}
 
 	serve := func(certificate *tls.Certificate, status int) string {
 		server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -88,18 +91,30 @@ func TestEachFailureOfTLSHasItsOwnCause(t *testing.T) {
 		client, others facts.TLSFault
 		says           string
 	}{
-		"all is well":                      {endpoint: ok(sign(t, ours, 0, inClusterName, host))},
-		"a new endpoint":                   {endpoint: oldEndpoint, others: facts.OtherName, says: "from this cluster's CA, but is not for 127.0.0.1"},
-		"a new endpoint that is not up":    {endpoint: dead, controlPlane: oldEndpoint},
-		"a kubelet's certificate":          {endpoint: ok(sign(t, ours, 0, "w1")), client: facts.OtherName, others: facts.OtherName},
-		"another cluster":                  {endpoint: ok(sign(t, theirs, 0, inClusterName, host)), client: facts.OtherCA, others: facts.OtherCA, says: "another CA"},
-		"another CA, name and date":        {endpoint: ok(sign(t, theirs, -48*time.Hour, "other.example")), client: facts.OtherCA, others: facts.OtherCA},
+		"all is well": {endpoint: ok(sign(t, ours, 0, inClusterName, host))},
+		"a new endpoint": {
+			endpoint: oldEndpoint, others: facts.OtherName, says: "from this cluster's CA, but is not for 127.0.0.1",
+		},
+		"a new endpoint that is not up": {endpoint: dead, controlPlane: oldEndpoint},
+		"a kubelet's certificate":       {endpoint: ok(sign(t, ours, 0, "w1")), client: facts.OtherName, others: facts.OtherName},
+		"another cluster": {
+			endpoint: ok(sign(t, theirs, 0, inClusterName, host)), client: facts.OtherCA, others: facts.OtherCA, says: "another CA",
+		},
+		"another CA, name and date": {
+			endpoint: ok(sign(t, theirs, -48*time.Hour, "other.example")), client: facts.OtherCA, others: facts.OtherCA,
+		},
 		"another cluster at the endpoint":  {endpoint: ok(sign(t, theirs, 0, host)), controlPlane: oldEndpoint, others: facts.OtherCA},
 		"another CA behind a dead address": {endpoint: dead, controlPlane: ok(sign(t, theirs, 0, inClusterName)), client: facts.OtherCA},
-		"ended":                            {endpoint: ok(sign(t, ours, -48*time.Hour, host)), client: facts.OutOfDate, others: facts.OutOfDate, says: "it ended at"},
-		"not begun":                        {endpoint: ok(sign(t, ours, 48*time.Hour, host)), client: facts.OutOfDate, others: facts.OutOfDate, says: "it begins only at"},
-		"plain HTTP":                       {endpoint: ok(nil), client: facts.NotTLS, others: facts.NotTLS},
-		"it refuses talward":               {endpoint: serve(sign(t, ours, 0, host), http.StatusUnauthorized), client: facts.ClientRefused, others: facts.ClientRefused},
+		"ended": {
+			endpoint: ok(sign(t, ours, -48*time.Hour, host)), client: facts.OutOfDate, others: facts.OutOfDate, says: "it ended at",
+		},
+		"not begun": {
+			endpoint: ok(sign(t, ours, 48*time.Hour, host)), client: facts.OutOfDate, others: facts.OutOfDate, says: "it begins only at",
+		},
+		"plain HTTP": {endpoint: ok(nil), client: facts.NotTLS, others: facts.NotTLS},
+		"it refuses talward": {
+			endpoint: serve(sign(t, ours, 0, host), http.StatusUnauthorized), client: facts.ClientRefused, others: facts.ClientRefused,
+		},
 	} {
 		client, err := New("https://"+c.endpoint, strings.Fields(c.controlPlane), credentials, 5*time.Second)
 		if err != nil {

@@ -37,7 +37,8 @@ func addHugePages(sum map[uint64]uint64, list corev1.ResourceList) map[uint64]ui
 // RequestedPages returns the bytes of huge pages that a Node's pods ask for, by page
 // size, or nil if they cannot be listed.
 func (c *Client) RequestedPages(ctx context.Context, node string) map[uint64]uint64 {
-	pods, err := c.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node + ",status.phase!=Succeeded,status.phase!=Failed"})
+	unfinished := metav1.ListOptions{FieldSelector: "spec.nodeName=" + node + ",status.phase!=Succeeded,status.phase!=Failed"}
+	pods, err := c.CoreV1().Pods("").List(ctx, unfinished)
 	if err != nil {
 		return nil
 	}
@@ -77,7 +78,10 @@ func (c *Client) configz(ctx context.Context, address string) []byte {
 		return nil
 	}
 	// A kubelet signs its own certificate. It gets no secret here: a client certificate cannot be replayed.
-	transport := &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{Certificates: c.tls.Certificates, InsecureSkipVerify: true}} //nolint:gosec // See above.
+	transport := &http.Transport{
+		DisableKeepAlives: true,
+		TLSClientConfig:   &tls.Config{Certificates: c.tls.Certificates, InsecureSkipVerify: true}, //nolint:gosec // See above.
+	}
 	response, err := transport.RoundTrip(request)
 	if err != nil {
 		return nil

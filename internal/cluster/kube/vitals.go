@@ -43,8 +43,8 @@ func (c *Client) readNodeVitals(ctx context.Context, v *facts.KubernetesVitals) 
 			holds[condition.Type] = condition.Status == corev1.ConditionTrue
 		}
 		seen := facts.NodeVitals{
-			DiskPressure: holds[corev1.NodeDiskPressure], MemoryPressure: holds[corev1.NodeMemoryPressure], PIDPressure: holds[corev1.NodePIDPressure],
-			Silent: silent, TalosCordon: node.Annotations["talos.dev/cordoned"] != "",
+			DiskPressure: holds[corev1.NodeDiskPressure], MemoryPressure: holds[corev1.NodeMemoryPressure],
+			PIDPressure: holds[corev1.NodePIDPressure], Silent: silent, TalosCordon: node.Annotations["talos.dev/cordoned"] != "",
 		}
 		for _, owner := range node.ManagedFields {
 			if owner.FieldsV1 != nil && bytes.Contains(owner.FieldsV1.GetRawBytes(), []byte(`"f:unschedulable"`)) {
@@ -57,7 +57,8 @@ func (c *Client) readNodeVitals(ctx context.Context, v *facts.KubernetesVitals) 
 }
 
 func (c *Client) readTokens(ctx context.Context, v *facts.KubernetesVitals) error {
-	list, err := c.CoreV1().Secrets(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{FieldSelector: "type=" + string(corev1.SecretTypeBootstrapToken)})
+	onlyTokens := metav1.ListOptions{FieldSelector: "type=" + string(corev1.SecretTypeBootstrapToken)}
+	list, err := c.CoreV1().Secrets(metav1.NamespaceSystem).List(ctx, onlyTokens)
 	if err != nil {
 		return err
 	}

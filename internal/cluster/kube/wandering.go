@@ -39,7 +39,9 @@ func (c *Client) ReadWandering(ctx context.Context, nodes ...*facts.Claims) {
 func (c *Client) hostPathWorkloads(ctx context.Context) (pods []*corev1.Pod, _ error) {
 	add := func(kind string, workload metav1.ObjectMeta, template corev1.PodTemplateSpec) {
 		if !isRooks(template.Labels) && len(hostPaths("", template.Spec)) > 0 {
-			pods = append(pods, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: kind + " " + workload.Namespace + "/" + workload.Name}, Spec: template.Spec})
+			pods = append(pods, &corev1.Pod{
+				ObjectMeta: metav1.ObjectMeta{Name: kind + " " + workload.Namespace + "/" + workload.Name}, Spec: template.Spec,
+			})
 		}
 	}
 	deployments, err := c.AppsV1().Deployments("").List(ctx, metav1.ListOptions{})
@@ -72,7 +74,9 @@ func mayRunOn(pod *corev1.Pod, node *corev1.Node) bool {
 		return pod.Spec.NodeName == node.Name
 	}
 	healthy := *node
-	healthy.Spec.Taints = slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(taint corev1.Taint) bool { return strings.HasPrefix(taint.Key, "node.kubernetes.io/") })
+	healthy.Spec.Taints = slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(taint corev1.Taint) bool {
+		return strings.HasPrefix(taint.Key, "node.kubernetes.io/")
+	})
 	matches, err := nodeaffinity.GetRequiredNodeAffinity(pod).Match(node)
 	return (matches || err != nil) && tolerates(pod, &healthy)
 }

@@ -114,7 +114,8 @@ func (o *Observer) ReadForWipe(ctx context.Context, seen *facts.Cluster, node st
 	if live, err := machineconfig.Parse(m.Active.Bytes); err == nil && m.Access == facts.Configured && seen.Kubernetes.Reachable {
 		seen.Kubernetes.KnowsToken = o.Kube.KnowsToken(ctx, live.Get("cluster.token").Text())
 	}
-	if i := slices.IndexFunc(seen.Machines, func(m facts.Machine) bool { return m.Name == node }); i >= 0 && m.Access == facts.Configured && !seen.Kubernetes.Reachable {
+	isNode := func(m facts.Machine) bool { return m.Name == node }
+	if i := slices.IndexFunc(seen.Machines, isNode); i >= 0 && m.Access == facts.Configured && !seen.Kubernetes.Reachable {
 		_ = o.Visit(ctx, o.Node(node), func(ctx context.Context, _ facts.Machine, conn *talos.Conn) error {
 			if conn != nil {
 				seen.Machines[i].Traces.CephMon = conn.HoldsMon(ctx)

@@ -31,7 +31,10 @@ func (o *Observer) Include(stray Stray) {
 // findStray goes by an address that Kubernetes, etcd or the journal remembers, and that
 // another node may have taken since.
 func (o *Observer) findStray(ctx context.Context, stray Stray) (facts.Machine, *talos.Conn) {
-	gone := facts.Machine{Name: stray.Name, ControlPlane: stray.ControlPlane, Address: stray.Address, Access: facts.Unreachable, Problem: "its address is not known"}
+	gone := facts.Machine{
+		Name: stray.Name, ControlPlane: stray.ControlPlane, Address: stray.Address,
+		Access: facts.Unreachable, Problem: "its address is not known",
+	}
 	if stray.Address == "" {
 		return gone, nil
 	}

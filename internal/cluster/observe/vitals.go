@@ -76,7 +76,8 @@ func (o *Observer) inside(ctx context.Context, m facts.Machine, kubernetes facts
 	ready := node.Ready && node.BootID == m.BootID
 	v.Logs = map[string][]string{}
 	for _, s := range v.Services {
-		if s.State != "Running" && s.State != "Finished" || s.Healthy == facts.No || s.ID == "kubelet" && !ready || s.ID == "etcd" && !m.Etcd.Healthy() {
+		if s.State != "Running" && s.State != "Finished" || s.Healthy == facts.No ||
+			s.ID == "kubelet" && !ready || s.ID == "etcd" && !m.Etcd.Healthy() {
 			v.Logs[s.ID] = conn.LogTail(ctx, s.ID)
 		}
 	}

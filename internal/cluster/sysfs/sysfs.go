@@ -42,7 +42,9 @@ func Topology(file Reader, cpus []int) (host facts.Topology, err error) {
 		for _, size := range facts.PageSizes {
 			folder := fmt.Sprintf("node/node%d/hugepages/hugepages-%dkB", id, size>>10)
 			if total := read("%s/nr_hugepages", folder); total != "" {
-				host.Pages[facts.PagePool{NUMANode: id, Size: size}] = facts.Pages{Total: number(total), Free: number(read("%s/free_hugepages", folder))}
+				host.Pages[facts.PagePool{NUMANode: id, Size: size}] = facts.Pages{
+					Total: number(total), Free: number(read("%s/free_hugepages", folder)),
+				}
 			}
 		}
 	}

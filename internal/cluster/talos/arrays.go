@@ -29,7 +29,8 @@ type (
 
 // readArrays asks only a machine whose config has LVM or RAID. What cannot be read stays empty.
 func (c *Conn) readArrays(ctx context.Context, config []byte) (a facts.Arrays) {
-	if !bytes.Contains(config, []byte("LVMVolumeGroupConfig")) && !bytes.Contains(config, []byte("LVMLogicalVolumeConfig")) && !bytes.Contains(config, []byte("RAIDArrayConfig")) {
+	if !bytes.Contains(config, []byte("LVMVolumeGroupConfig")) && !bytes.Contains(config, []byte("LVMLogicalVolumeConfig")) &&
+		!bytes.Contains(config, []byte("RAIDArrayConfig")) {
 		return a
 	}
 	a = facts.Arrays{Layouts: map[string]string{}, Metadata: map[string]string{}, Problems: map[string]string{}}

@@ -18,7 +18,9 @@ type refusingServer struct {
 	requests int
 }
 
-func (s *refusingServer) ApplyConfiguration(context.Context, *machineapi.ApplyConfigurationRequest, ...grpc.CallOption) (*machineapi.ApplyConfigurationResponse, error) {
+func (s *refusingServer) ApplyConfiguration(
+	context.Context, *machineapi.ApplyConfigurationRequest, ...grpc.CallOption,
+) (*machineapi.ApplyConfigurationResponse, error) {
 	if s.requests++; s.requests == 1 {
 		return nil, status.Error(codes.FailedPrecondition, s.refusal)
 	}

@@ -53,7 +53,8 @@ func decodeDisk(wire []byte) (facts.Disk, error) {
 }
 
 func (c *Conn) readDisks(ctx context.Context, m *facts.Machine) error {
-	disks, err := c.client.COSI.List(ctx, block.NewDisk(block.NamespaceName, "").Metadata(), state.WithListUnmarshalOptions(state.WithSkipProtobufUnmarshal()))
+	undecoded := state.WithListUnmarshalOptions(state.WithSkipProtobufUnmarshal())
+	disks, err := c.client.COSI.List(ctx, block.NewDisk(block.NamespaceName, "").Metadata(), undecoded)
 	if err != nil {
 		return err
 	}
@@ -77,7 +78,8 @@ func (c *Conn) readDisks(ctx context.Context, m *facts.Machine) error {
 		for volume := range volumes.All() {
 			if v := volume.TypedSpec(); v.DevPath == disk.Path || v.ParentDevPath == disk.Path {
 				disk.Contents = append(disk.Contents, facts.Volume{
-					Path: v.DevPath, Signature: v.Name, Label: v.Label, PartitionLabel: v.PartitionLabel, Size: v.Size, UUID: v.UUID, PartitionUUID: v.PartitionUUID,
+					Path: v.DevPath, Signature: v.Name, Label: v.Label, PartitionLabel: v.PartitionLabel,
+					Size: v.Size, UUID: v.UUID, PartitionUUID: v.PartitionUUID,
 				})
 			}
 		}

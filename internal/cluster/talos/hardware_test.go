@@ -14,7 +14,8 @@ func TestADiskHasItsFirmwareFromTalos114(t *testing.T) {
 	}
 	// This is field 19, with a text of two bytes.
 	for want, more := range map[string]string{"": "", "2B": "\x9a\x01\x022B"} {
-		if disk, err := decodeDisk([]byte(string(older) + more)); err != nil || disk.Firmware != want || disk.Path != "/dev/sda" || len(disk.Symlinks) != 1 {
+		disk, err := decodeDisk([]byte(string(older) + more))
+		if err != nil || disk.Firmware != want || disk.Path != "/dev/sda" || len(disk.Symlinks) != 1 {
 			t.Errorf("got %+v: %v", disk, err)
 		}
 	}

@@ -21,7 +21,8 @@ const unattendedFailed = 4
 
 // readInstall leaves the state empty if it cannot be read, as from an older Talos.
 func (c *Conn) readInstall(ctx context.Context) facts.Install {
-	wire, _, err := c.readRaw(ctx, resource.NewMetadata(runtime.NamespaceName, "UnattendedInstallStatuses.runtime.talos.dev", "unattended-install", resource.VersionUndefined))
+	const statuses = "UnattendedInstallStatuses.runtime.talos.dev"
+	wire, _, err := c.readRaw(ctx, resource.NewMetadata(runtime.NamespaceName, statuses, "unattended-install", resource.VersionUndefined))
 	var status unattendedStatus
 	if err != nil || protoenc.Unmarshal(wire, &status) != nil {
 		return facts.Install{}

@@ -40,7 +40,8 @@ func (c *Conn) Read(ctx context.Context, m *facts.Machine) error {
 	if c.Maintenance {
 		m.Access = facts.Maintenance
 	} else {
-		readers = append(readers, c.readBootID, c.readConfigs, c.readVolumes, c.readSchematic, c.readWorkload, c.readHostnames, c.readKexec, c.readBootPartition)
+		readers = append(readers, c.readBootID, c.readConfigs, c.readVolumes, c.readSchematic,
+			c.readWorkload, c.readHostnames, c.readKexec, c.readBootPartition)
 	}
 	// One after another, the calls would cost some twenty round trips.
 	failures := make([]error, len(readers))

@@ -44,7 +44,8 @@ func (c *Conn) Pull(ctx context.Context, image string, system bool) error {
 // UpgradeLegacy asks a Talos before 1.13 to install an image and reboot. It answers
 // before the installer runs. force skips its own check of etcd.
 func (c *Conn) UpgradeLegacy(ctx context.Context, image string, force bool) error {
-	_, err := c.client.UpgradeWithOptions(ctx, client.WithUpgradeImage(image), client.WithUpgradeForce(force)) //nolint:staticcheck,nolintlint // Talos 1.12 has no other.
+	withImage, withForce := client.WithUpgradeImage(image), client.WithUpgradeForce(force)
+	_, err := c.client.UpgradeWithOptions(ctx, withImage, withForce) //nolint:staticcheck,nolintlint // Talos 1.12 has no other.
 	return err
 }
 
@@ -109,7 +110,8 @@ func (c *Conn) SequenceError(ctx context.Context, name string) string {
 			break
 		}
 		var sequence machineapi.SequenceEvent
-		isSequence := strings.HasSuffix(raw.GetData().GetTypeUrl(), ".SequenceEvent") && proto.Unmarshal(raw.GetData().GetValue(), &sequence) == nil
+		isSequence := strings.HasSuffix(raw.GetData().GetTypeUrl(), ".SequenceEvent") &&
+			proto.Unmarshal(raw.GetData().GetValue(), &sequence) == nil
 		if isSequence && sequence.GetSequence() == name && sequence.GetError() != nil {
 			return strings.Join(strings.Fields(sequence.GetError().GetMessage()), " ")
 		}

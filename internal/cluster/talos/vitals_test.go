@@ -19,7 +19,8 @@ func TestOtherFilesystemsAreNotCounted(t *testing.T) {
 		mounts = append(mounts, &machineapi.MountStat{Filesystem: mount[0], MountedOn: mount[1], Size: 100})
 	}
 	found, inside := filesystems(mounts)
-	if want := []facts.Filesystem{{Path: "/var", Size: 100}, {Path: "/var/lib/containerd", Size: 100}, {Path: "/var/mnt/data", Size: 100}}; !reflect.DeepEqual(found, want) {
+	want := []facts.Filesystem{{Path: "/var", Size: 100}, {Path: "/var/lib/containerd", Size: 100}, {Path: "/var/mnt/data", Size: 100}}
+	if !reflect.DeepEqual(found, want) {
 		t.Errorf("the filesystems are %v", found)
 	}
 
@@ -27,7 +28,8 @@ func TestOtherFilesystemsAreNotCounted(t *testing.T) {
 		{Path: "/var/lib/containerd/layers", Size: 40}, {Path: "/var/lib/containerd", Size: 40},
 		{Path: volume + "/films", Size: 900}, {Path: volume, Size: 900}, {Path: "/var/lib/kubelet", Size: 930}, {Path: "/var", Size: 990},
 	}
-	if got, want := ownFolders("/var", walk, inside), []facts.Folder{{Path: "/var/lib/kubelet", Size: 30}, {Path: "/var", Size: 50}}; !reflect.DeepEqual(got, want) {
+	largest := []facts.Folder{{Path: "/var/lib/kubelet", Size: 30}, {Path: "/var", Size: 50}}
+	if got := ownFolders("/var", walk, inside); !reflect.DeepEqual(got, largest) {
 		t.Errorf("/var has %v", got)
 	}
 	if got := ownFolders("/var/lib/containerd", walk[:2], inside); !reflect.DeepEqual(got, walk[:2]) {

@@ -60,5 +60,6 @@ func (c cluster) unbudgeted() finding.List {
 		return nil
 	}
 	return finding.List{finding.CephBudget.Warnf("%s has no disruption budgets, so data that is still moving under HEALTH_OK goes unseen", c).
-		Fixf("%s%s", c.kubectl("patch cephcluster "+c.Name+` --type merge -p '{"spec":{"disruptionManagement":{"managePodBudgets":true}}}'`), c.inGit())}
+		Fixf("%s%s",
+			c.kubectl("patch cephcluster "+c.Name+` --type merge -p '{"spec":{"disruptionManagement":{"managePodBudgets":true}}}'`), c.inGit())}
 }

@@ -53,7 +53,9 @@ func newWorld() *world {
 
 func (w *world) addMon(node string) {
 	w.seen.Kubernetes.Nodes[node] = facts.Node{Ready: true}
-	w.Mons = append(w.Mons, daemon{ID: string(rune('a' + len(w.Mons))), Node: node, Ready: true, Since: noon.Add(-time.Hour), Path: "/var/lib/rook"})
+	w.Mons = append(w.Mons, daemon{
+		ID: string(rune('a' + len(w.Mons))), Node: node, Ready: true, Since: noon.Add(-time.Hour), Path: "/var/lib/rook",
+	})
 }
 
 func (w *world) addOSD(node string) {
@@ -139,7 +141,8 @@ func drive(name, serial, signature string) facts.Disk {
 func systemDisk(name string) facts.Disk {
 	d := drive(name, "n1-system", "gpt")
 	d.Contents = append(d.Contents,
-		facts.Volume{Path: d.Path + "1", PartitionLabel: "META"}, facts.Volume{Path: d.Path + "2", PartitionLabel: "EPHEMERAL", Signature: "luks"})
+		facts.Volume{Path: d.Path + "1", PartitionLabel: "META"},
+		facts.Volume{Path: d.Path + "2", PartitionLabel: "EPHEMERAL", Signature: "luks"})
 	return d
 }
 

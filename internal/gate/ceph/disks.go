@@ -18,7 +18,8 @@ func Disks(seen *facts.Cluster, t gate.Target, written []facts.Disk) (findings f
 	written = filter(written, func(d facts.Disk) bool {
 		return t.Machine.Access != facts.Configured || !isTalos(t.Machine, d) || hasDisk(t.Loss.Disks, d)
 	})
-	written = slices.CompactFunc(slices.SortedFunc(slices.Values(written), func(a, b facts.Disk) int { return strings.Compare(a.Path, b.Path) }),
+	byPath := func(a, b facts.Disk) int { return strings.Compare(a.Path, b.Path) }
+	written = slices.CompactFunc(slices.SortedFunc(slices.Values(written), byPath),
 		func(a, b facts.Disk) bool { return a.Path == b.Path })
 	if seen.Ceph.Problem != "" && slices.ContainsFunc(written, mayHoldOSD) {
 		return finding.List{unreadable(seen, t)}
@@ -69,10 +70,12 @@ func (c cluster) overwritten(d facts.Disk, written []facts.Disk) finding.List {
 			Fixf("choose another disk, or free this one:\n%s", c.freeSteps(d, recorded))}
 	case bluestore && slices.ContainsFunc(c.OSDs, c.isDown):
 		return finding.List{finding.CephDisk.Errorf("%s holds an OSD, and %s is missing %s: the disk may have moved here from another node",
-			disk.Describe(d), c, names("osd", filter(c.OSDs, c.isDown))).Fixf("choose another disk, or first bring back or purge each OSD that is down")}
+			disk.Describe(d), c, names("osd", filter(c.OSDs, c.isDown))).
+			Fixf("choose another disk, or first bring back or purge each OSD that is down")}
 	case len(named) == 0 || hasDisk(c.target.Loss.Disks, d) && !mayHoldOSD(d):
 		return nil
-	case !mayHoldOSD(d) && !slices.ContainsFunc(named, func(name string) bool { return !isBare(name) }) && (optional || len(c.meant(written)) > 0):
+	case !mayHoldOSD(d) && !slices.ContainsFunc(named, func(name string) bool { return !isBare(name) }) &&
+		(optional || len(c.meant(written)) > 0):
 		// If the name has slipped from another disk, bareNames says so.
 		return nil
 	}
@@ -99,7 +102,8 @@ func (c cluster) freeSteps(d facts.Disk, osds []daemon) string {
 func (c cluster) meant(written []facts.Disk) []facts.Disk {
 	m, named := c.target.Machine, c.selection().named()
 	spare := func(d facts.Disk) bool {
-		return disk.Usable(d) && !isTalos(m, d) && !hasDisk(written, d) && !slices.ContainsFunc(named, func(name string) bool { return means(name, d) })
+		return disk.Usable(d) && !isTalos(m, d) && !hasDisk(written, d) &&
+			!slices.ContainsFunc(named, func(name string) bool { return means(name, d) })
 	}
 	if used := filter(filter(m.Disks, mayHoldOSD), spare); len(used) > 0 {
 		return used
@@ -120,7 +124,8 @@ func (c cluster) bareNames(written []facts.Disk) (findings finding.List) {
 		if len(meant) == 0 && c.Storage.UseAllNodes && !slices.ContainsFunc(c.OSDs, c.isOwn) {
 			continue
 		}
-		findings.Add(finding.CephBareName.Warnf("%s asks for %q, which on this machine is Talos's own disk, %s: Rook makes no OSD of it", c, name, disk.Describe(d)).
+		findings.Add(finding.CephBareName.Warnf("%s asks for %q, which on this machine is Talos's own disk, %s: Rook makes no OSD of it",
+			c, name, disk.Describe(d)).
 			Fixf("%s%s", c.rename(name, meant), c.inGit()))
 	}
 	return findings
@@ -137,7 +142,8 @@ func (c cluster) rename(name string, meant []facts.Disk) string {
 			return fmt.Sprintf("name %s by its id, %s:\n%s", disk.Describe(meant[0]), devices[at].Name, c.setDevices(i, devices))
 		}
 	}
-	return fmt.Sprintf("in an entry of spec.storage.nodes for %q, with useAllNodes false, write in place of %q:%s\n%s", c.hostname(), name, choices(meant), c.edit())
+	return fmt.Sprintf("in an entry of spec.storage.nodes for %q, with useAllNodes false, write in place of %q:%s\n%s",
+		c.hostname(), name, choices(meant), c.edit())
 }
 
 // unlisted says that Rook will not look after the node's disks. claimed says that
@@ -163,10 +169,12 @@ func (c cluster) unlisted(claimed bool) finding.List {
 	default:
 		return nil
 	}
-	f := finding.CephNodeUnlisted.Warnf("the node has %s, but storage.nodes of %s has no entry %q, so Rook sets up no OSD on it", has, c, c.hostname())
+	f := finding.CephNodeUnlisted.Warnf("the node has %s, but storage.nodes of %s has no entry %q, so Rook sets up no OSD on it",
+		has, c, c.hostname())
 	f.Severity = severity
 	if len(used) == 0 {
-		return finding.List{f.Fixf("if it is to have OSDs, add an entry that names its disks by id:%s\n%s%s", choices(blankDisks(m)), c.edit(), c.inGit())}
+		return finding.List{f.Fixf("if it is to have OSDs, add an entry that names its disks by id:%s\n%s%s",
+			choices(blankDisks(m)), c.edit(), c.inGit())}
 	}
 	return finding.List{f.Fixf("%s%s", c.addEntry(facts.CephSelection{}, keptDevices(nil, used)), c.inGit())}
 }

@@ -32,10 +32,16 @@ func TestDisks(t *testing.T) {
 			[]string{"serial n1-data", "ceph osd out 0", "scale deployment rook-ceph-osd-0", "ceph osd purge 0", "!Git"}},
 		{"given twice", func(w *world) { w.install(data, blank); w.written = []facts.Disk{data, data} }, "disk", nil},
 		{"a wipe of it", func(w *world) { w.remove(); w.wipeDisk(1) }, "disk", nil},
-		{"one of two OSDs", func(w *world) { w.addOSD("n1"); w.OSDs[0].Path = "/dev/sdb"; w.wipeDisk(1) }, "disk", []string{"ceph device ls", "!osd purge 0"}},
+		{
+			"one of two OSDs", func(w *world) { w.addOSD("n1"); w.OSDs[0].Path = "/dev/sdb"; w.wipeDisk(1) },
+			"disk", []string{"ceph device ls", "!osd purge 0"},
+		},
 		{"once it is purged", func(w *world) { purge(w); unlist(w); w.remove(); w.wipeDisk(1) }, "", nil},
 		{"purged but listed", func(w *world) { purge(w); w.wipeDisk(1) }, "disk", []string{"set aside"}},
-		{"moved from a dead node", func(w *world) { w.stop("n2"); w.aim("w1"); w.install(data) }, "disk node-unlisted(warning)", []string{"osd.1"}},
+		{
+			"moved from a dead node", func(w *world) { w.stop("n2"); w.aim("w1"); w.install(data) },
+			"disk node-unlisted(warning)", []string{"osd.1"},
+		},
 		{"under LVM", func(w *world) { w.install(drive("sdb", "n1-data", "lvm2-pv")) }, "disk", nil},
 		{"someone else's LVM", func(w *world) { w.install(drive("sdc", "other", "lvm2-pv"), data) }, "", nil},
 		{"LVM that may have an OSD's claim", func(w *world) {
@@ -112,10 +118,16 @@ func TestDisks(t *testing.T) {
 		{"unlisted with an OSD", func(w *world) { unlist(w); w.ManagedBy = "Kustomization flux-system/rook" }, "node-unlisted(warning)",
 			[]string{`"value":{"name":"n1","devices":[{"name":"/dev/disk/by-id/ata-n1-data"}]}`, "Kustomization flux-system/rook", "Git"}},
 		{"unlisted with its disk", func(w *world) { unlist(w); purge(w) }, "node-unlisted(warning)", []string{"/dev/sdb"}},
-		{"unlisted, returning to its mon", func(w *world) { unlist(w); purge(w); w.install(blank, drive("sdb", "new", "")) }, "node-unlisted(note)", nil},
+		{
+			"unlisted, returning to its mon", func(w *world) { unlist(w); purge(w); w.install(blank, drive("sdb", "new", "")) },
+			"node-unlisted(note)", nil,
+		},
 		{"a mon alone is in order", func(w *world) { unlist(w); purge(w); w.target.Machine.Disks[1] = drive("sdb", "spare", "") }, "", nil},
 		{"OSDs on claims need no entry", func(w *world) { unlist(w); w.OSDs[0].OnClaim = true }, "", nil},
-		{"listed by its hostname label", func(w *world) { w.Storage.Nodes[0].Name, w.seen.Ceph.Hostnames = "one", map[string]string{"n1": "one"} }, "", nil},
+		{
+			"listed by its hostname label",
+			func(w *world) { w.Storage.Nodes[0].Name, w.seen.Ceph.Hostnames = "one", map[string]string{"n1": "one"} }, "", nil,
+		},
 	})
 }
 
@@ -132,7 +144,10 @@ func TestLostOSDs(t *testing.T) {
 	play(t, func(w *world) finding.List { return LostOSDs(w.seen, w.target) }, []scene{
 		{"up", func(*world) {}, "", nil},
 		{"slow to start", func(w *world) { w.stop("n1") }, "", nil},
-		{"moved to another controller", func(w *world) { w.stop("n1"); w.target.Machine.Disks[1] = drive("sdd", "renamed", "bluestore") }, "", nil},
+		{
+			"moved to another controller",
+			func(w *world) { w.stop("n1"); w.target.Machine.Disks[1] = drive("sdd", "renamed", "bluestore") }, "", nil,
+		},
 		{"may be inside LVM", func(w *world) { w.stop("n1"); w.target.Machine.Disks[1] = drive("sdb", "n1-data", "lvm2-pv") }, "", nil},
 		{"two on one disk", func(w *world) {
 			w.addOSD("n1")
@@ -144,22 +159,34 @@ func TestLostOSDs(t *testing.T) {
 		{"unreadable", func(w *world) { w.seen.Ceph.Problem = "no answer" }, "unknown", nil},
 		{"disks unread", func(w *world) { swapped(w); w.target.Machine.Disks = nil }, "unknown", []string{"!purge"}},
 		{"lost", swapped, "osd-lost", []string{
-			`kubectl -n storage patch cephcluster main --type json -p '[{"op":"test","path":"/spec/storage/nodes/0/name","value":"n1"},{"op":"remove","path":"/spec/storage/nodes/0"}]'`,
+			`kubectl -n storage patch cephcluster main --type json -p ` +
+				`'[{"op":"test","path":"/spec/storage/nodes/0/name","value":"n1"},{"op":"remove","path":"/spec/storage/nodes/0"}]'`,
 			"ceph osd purge 0 --yes-i-really-mean-it\n   kubectl -n storage delete deployment rook-ceph-osd-0",
 			`{"op":"add","path":"/spec/storage/nodes/-","value":{"name":"n1","devices":[{"name":"/dev/disk/by-id/ata-new"}]}}`, "!Git", "!n1-system",
 		}},
-		{"a mapped volume is not its disk", func(w *world) { swapped(w); w.target.Machine.Disks[1] = drive("rbd0", "", "luks") }, "osd-lost", nil},
+		{
+			"a mapped volume is not its disk", func(w *world) { swapped(w); w.target.Machine.Disks[1] = drive("rbd0", "", "luks") }, "osd-lost", nil,
+		},
 		{"its settings carry over", func(w *world) {
 			swapped(w)
 			entry := &w.Storage.Nodes[0]
 			entry.Resources, entry.Devices[0].Config = `{"limits": {"memory": "8Gi"}}`, map[string]string{"deviceClass": "it's"}
 		}, "osd-lost", []string{`"config":{"deviceClass":"it'\''s"}}],"resources":{"limits":{"memory":"8Gi"}}`}},
-		{"under Flux", func(w *world) { swapped(w); w.ManagedBy = "HelmRelease storage/ceph" }, "osd-lost", []string{"HelmRelease storage/ceph", "Git"}},
-		{"after the first step", func(w *world) { swapped(w); w.Storage.Nodes = w.Storage.Nodes[1:] }, "osd-lost", []string{"1. purge", byID("new"), `!"remove"`}},
+		{
+			"under Flux", func(w *world) { swapped(w); w.ManagedBy = "HelmRelease storage/ceph" },
+			"osd-lost", []string{"HelmRelease storage/ceph", "Git"},
+		},
+		{
+			"after the first step", func(w *world) { swapped(w); w.Storage.Nodes = w.Storage.Nodes[1:] },
+			"osd-lost", []string{"1. purge", byID("new"), `!"remove"`},
+		},
 		{"after the purge", func(w *world) { swapped(w); w.OSDs = w.OSDs[1:] }, "", nil},
 		{"a new OSD runs beside the lost one", func(w *world) { swapped(w); secondDisk(w) }, "osd-lost",
 			[]string{"osd purge 0", "!osd purge 3", `[{"name":"/dev/disk/by-id/ata-kept"},{"name":"/dev/disk/by-id/ata-new"}]`}},
-		{"one of two, not known which", func(w *world) { swapped(w); secondDisk(w); w.stop("n1") }, "osd-lost", []string{"1 of the 2", "!osd purge"}},
+		{
+			"one of two, not known which", func(w *world) { swapped(w); secondDisk(w); w.stop("n1") },
+			"osd-lost", []string{"1 of the 2", "!osd purge"},
+		},
 		{"all devices", func(w *world) {
 			swapped(w)
 			w.Storage = facts.CephStorage{UseAllNodes: true, All: facts.CephSelection{UseAllDevices: facts.Yes}}
@@ -170,7 +197,10 @@ func TestLostOSDs(t *testing.T) {
 			w.target.Machine.Disks[1] = drive("sdb", "new", "bluestore")
 			w.Storage = facts.CephStorage{UseAllNodes: true, All: facts.CephSelection{UseAllDevices: facts.Yes}}
 		}, "osd-lost", []string{"osd purge 0", "!wipe"}},
-		{"no disk in its place", func(w *world) { swapped(w); w.target.Machine.Disks = w.target.Machine.Disks[:1] }, "osd-lost", []string{"no blank disk"}},
+		{
+			"no disk in its place", func(w *world) { swapped(w); w.target.Machine.Disks = w.target.Machine.Disks[:1] },
+			"osd-lost", []string{"no blank disk"},
+		},
 		{"no disk in its place, and another OSD", func(w *world) {
 			swapped(w)
 			w.target.Machine.Disks = w.target.Machine.Disks[:1]

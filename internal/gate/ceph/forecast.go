@@ -81,7 +81,9 @@ func (c cluster) leftBehind() finding.List {
 		"have Ceph copy the data elsewhere, best before the node goes, and wait until every placement group is active+clean:\n"+c.markOut(osds),
 		"once the node is gone, purge:\n"+c.purge(osds),
 		// Rook clears noout only on domains that still have an OSD.
-		"remove the empty host, on which Rook's noout would stay as a warning:\n"+c.toolbox("osd crush rm "+shell.Operand(bucket(osds[0], "host"))))
-	return finding.List{finding.CephPurge.Warnf("%s will keep %s as down until you purge it, and no other node with Ceph can be taken down until then", c, names("osd", osds)).
+		"remove the empty host, on which Rook's noout would stay as a warning:\n"+
+			c.toolbox("osd crush rm "+shell.Operand(bucket(osds[0], "host"))))
+	return finding.List{finding.CephPurge.Warnf("%s will keep %s as down until you purge it, "+
+		"and no other node with Ceph can be taken down until then", c, names("osd", osds)).
 		Fixf("%s%s", numbered(steps), c.inGit())}
 }

@@ -112,6 +112,7 @@ func Blind(t gate.Target) finding.List {
 	if !t.Loss.Wipes() || !slices.ContainsFunc(t.Machine.Disks, holdsOSD) && t.Machine.Traces.CephMon != facts.Yes {
 		return nil
 	}
-	return finding.List{finding.CephUnknown.Errorf("the machine has a Ceph disk or a mon's data, and without Kubernetes it is unknown whether the wipe takes a mon that Ceph cannot spare").
+	return finding.List{finding.CephUnknown.Errorf("the machine has a Ceph disk or a mon's data, " +
+		"and without Kubernetes it is unknown whether the wipe takes a mon that Ceph cannot spare").
 		On(t.Name).Fixf("bring the API server back first; if you must go on, wipe no second Ceph node until the mons have a quorum again")}
 }

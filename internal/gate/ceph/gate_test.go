@@ -44,7 +44,10 @@ func TestGateWantsAFreshStatus(t *testing.T) {
 		{"frozen before a change", func(w *world) { frozen(w); justReady(w) }, "stale", nil},
 		{"a longer interval", func(w *world) { frozen(w); w.Status.Interval = 5 * time.Minute }, "", nil},
 		{"the operator has just moved", func(w *world) { frozen(w); w.seen.Ceph.Operator.Since = noon.Add(-time.Second) }, "pending", nil},
-		{"the operator's node is dead", func(w *world) { frozen(w); w.seen.Kubernetes.Nodes["w1"] = facts.Node{} }, "stale", []string{"delete pod"}},
+		{
+			"the operator's node is dead", func(w *world) { frozen(w); w.seen.Kubernetes.Nodes["w1"] = facts.Node{} },
+			"stale", []string{"delete pod"},
+		},
 		{"never taken", func(w *world) { w.Status = facts.CephStatus{} }, "stale", []string{"never"}},
 		{"disabled", func(w *world) { w.Status.Disabled = true }, "stale", []string{`"disabled":false`}},
 		{"the workstation is ahead", func(w *world) { w.seen.Ceph.Now, w.seen.Taken = noon, noon.Add(time.Hour) }, "", nil},
@@ -126,7 +129,9 @@ func TestGateProtectsTheMons(t *testing.T) {
 		sole(w)
 		w.Mons[0].Path = "/var/mnt/rook/data"
 		w.target.Machine.Volumes["/var/mnt"] = facts.Provisioned{Type: "directory", Phase: "ready", MountPath: "/var/mnt"}
-		w.target.Machine.Volumes["u-rook"] = facts.Provisioned{Type: "partition", Phase: "ready", Disk: "/dev/sdc", Parent: "/var/mnt", MountPath: "rook"}
+		w.target.Machine.Volumes["u-rook"] = facts.Provisioned{
+			Type: "partition", Phase: "ready", Disk: "/dev/sdc", Parent: "/var/mnt", MountPath: "rook",
+		}
 	}
 	play(t, judgeGate, []scene{
 		{"the only one reboots", sole, "mon-quorum", nil},
@@ -137,12 +142,18 @@ func TestGateProtectsTheMons(t *testing.T) {
 		{"one of two", func(w *world) { w.Mons = w.Mons[:2]; w.wipe() }, "mon-quorum", nil},
 		{"two of three on the node", func(w *world) { w.Mons[1].Node = "n1"; w.wipe() }, "mons-wiped", nil},
 		{"two of three in one run", func(w *world) { w.OSDs = nil; w.wipe(); w.target.Beside = []string{"n2"} }, "mons-wiped", nil},
-		{"another's Node is gone", func(w *world) { w.OSDs = nil; w.wipe(); delete(w.seen.Kubernetes.Nodes, "n2") }, "mons-wiped daemon-down", nil},
+		{
+			"another's Node is gone", func(w *world) { w.OSDs = nil; w.wipe(); delete(w.seen.Kubernetes.Nodes, "n2") },
+			"mons-wiped daemon-down", nil,
+		},
 		{"two of five", func(w *world) { w.addMon("n4"); w.addMon("n5"); w.wipe(); w.target.Beside = []string{"n4"} }, "", nil},
 		{"two of four", func(w *world) { w.addMon("n4"); w.target.Beside = []string{"n4"} }, "mon-quorum", []string{"at a time"}},
 		{"on a volume that survives", func(w *world) { onUserVolume(w); w.wipe() }, "mon-quorum", nil},
 		{"beside that volume", func(w *world) { onUserVolume(w); w.wipe(); w.Mons[0].Path = "/var/mnt/rook2" }, "mons-wiped", nil},
-		{"that volume's disk is wiped", func(w *world) { onUserVolume(w); w.target.Loss.Disks = []facts.Disk{{Path: "/dev/sdc"}} }, "mons-wiped", nil},
+		{
+			"that volume's disk is wiped",
+			func(w *world) { onUserVolume(w); w.target.Loss.Disks = []facts.Disk{{Path: "/dev/sdc"}} }, "mons-wiped", nil,
+		},
 		{"on a network volume", func(w *world) { sole(w); w.Mons[0].OnClaim, w.Mons[0].Portable = true, true; w.replace() }, "mon-quorum", nil},
 		{"on a local claim in /var", func(w *world) { sole(w); w.Mons[0].OnClaim = true; w.wipe() }, "mons-wiped", nil},
 		{"a single node reboots", (*world).alone, "downtime(warning)", nil},
@@ -172,7 +183,10 @@ func TestGateProtectsThePools(t *testing.T) {
 		{"copies by host", func(w *world) { w.addOSD("n1") }, "", nil},
 		{"erasure coding 2+2", func(w *world) { w.addOSD("n4"); size(w, 4, 3); w.Pools[0].Needed = 2 }, "", nil},
 		{"two copies in a rack", func(w *world) { racks(w); size(w, 4, 3); w.Pools[0].PerDomain = 2 }, "", nil},
-		{"both of them", func(w *world) { racks(w); size(w, 4, 3); w.Pools[0].PerDomain = 2; w.target.Beside = []string{"n4"} }, "pool-stops", nil},
+		{
+			"both of them", func(w *world) { racks(w); size(w, 4, 3); w.Pools[0].PerDomain = 2; w.target.Beside = []string{"n4"} },
+			"pool-stops", nil,
+		},
 		{"together in a rack", func(w *world) { racks(w); w.target.Beside = []string{"n4"} }, "", nil},
 		{"together across racks", func(w *world) { racks(w); w.target.Beside = []string{"n5"} }, "together pool-stops", []string{"rack r1, r2"}},
 		{"together however many copies", func(w *world) { w.addOSD("n4"); size(w, 4, 2); w.target.Beside = []string{"n4"} }, "together", nil},
@@ -221,8 +235,14 @@ func TestRecovered(t *testing.T) {
 		{"another letter", func(w *world) { w.replace(); w.Mons[0].ID = "d" }, "", nil},
 		{"failed over elsewhere", func(w *world) { w.replace(); w.Mons[0].ID, w.Mons[0].Node = "d", "w1" }, "", nil},
 		{"no mon yet", func(w *world) { w.replace(); w.Mons = w.Mons[1:] }, "recovering", []string{"2 of its 3 mons"}},
-		{"no OSD yet", func(w *world) { purged(w); w.target.Machine.Disks[1] = drive("sdb", "new", "") }, "recovering", []string{byID("new"), `"path":"/spec/storage/nodes/0/devices"`}},
-		{"purged, and data on the move", func(w *world) { w.addOSD("n4"); purged(w); w.Mons[0].Node = "n4"; w.warn("PG_DEGRADED", "") }, "unhealthy", nil},
+		{
+			"no OSD yet", func(w *world) { purged(w); w.target.Machine.Disks[1] = drive("sdb", "new", "") },
+			"recovering", []string{byID("new"), `"path":"/spec/storage/nodes/0/devices"`},
+		},
+		{
+			"purged, and data on the move",
+			func(w *world) { w.addOSD("n4"); purged(w); w.Mons[0].Node = "n4"; w.warn("PG_DEGRADED", "") }, "unhealthy", nil,
+		},
 	})
 }
 
@@ -249,7 +269,10 @@ func TestAPortableOSDWithNowhereToGoIsTheDrainedNodes(t *testing.T) {
 	play(t, judgeGate, []scene{
 		{name: "drained", change: strand},
 		{name: "not drained", change: func(w *world) { strand(w); w.target.Down = false }, want: "daemon-down unhealthy"},
-		{name: "another node is out", change: func(w *world) { strand(w); w.seen.Kubernetes.Nodes["w1"] = facts.Node{} }, want: "daemon-down unhealthy"},
+		{
+			name: "another node is out", change: func(w *world) { strand(w); w.seen.Kubernetes.Nodes["w1"] = facts.Node{} },
+			want: "daemon-down unhealthy",
+		},
 		{name: "it has no pod", change: func(w *world) { strand(w); w.OSDs[0].Unscheduled = false }, want: "daemon-down unhealthy"},
 	})
 }

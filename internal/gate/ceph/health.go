@@ -30,7 +30,8 @@ var vital = []string{
 }
 
 // echoes are the checks that a daemon leaves in the status for a poll after it is back.
-var echoes = regexp.MustCompile(`^(MON_DOWN|MGR_DOWN|OSD_([A-Z]+_)?DOWN|OSD_FLAGS|PG_DEGRADED|PG_AVAILABILITY|OBJECT_MISPLACED|TOO_FEW_OSDS|MON_DISK_(LOW|CRIT)|error)$`)
+var echoes = regexp.MustCompile(`^(MON_DOWN|MGR_DOWN|OSD_([A-Z]+_)?DOWN|OSD_FLAGS|PG_DEGRADED|PG_AVAILABILITY|` +
+	`OBJECT_MISPLACED|TOO_FEW_OSDS|MON_DISK_(LOW|CRIT)|error)$`)
 
 // health requires a status that is fresh, newer than the daemons, and good.
 func (c cluster) health(file spec.CephGate) (findings finding.List) {
@@ -84,12 +85,14 @@ func (c cluster) freshness() finding.List {
 		return finding.CephStale.Errorf("the status of %s %s", c, fmt.Sprintf(format, args...)).Fixf("%s", c.wakeOperator())
 	}
 	pending := func(event string) finding.List {
-		return finding.List{finding.CephPending.Errorf("the status of %s was taken before %s; Rook polls every %s", c, event, interval).Fixf("wait for the next poll")}
+		return finding.List{finding.CephPending.Errorf("the status of %s was taken before %s; Rook polls every %s", c, event, interval).
+			Fixf("wait for the next poll")}
 	}
 	switch age := now.Sub(status.Checked); {
 	case status.Disabled:
 		return finding.List{stale("is not refreshed: its health check is disabled").Fixf("%s%s",
-			c.kubectl("patch cephcluster "+c.Name+` --type merge -p '{"spec":{"healthCheck":{"daemonHealth":{"status":{"disabled":false}}}}}'`), c.inGit())}
+			c.kubectl("patch cephcluster "+c.Name+` --type merge -p '{"spec":{"healthCheck":{"daemonHealth":{"status":{"disabled":false}}}}}'`),
+			c.inGit())}
 	case status.Checked.IsZero():
 		return finding.List{stale("has never been taken")}
 	case age > limit && operator.Ready && now.Sub(operator.Since).Abs() < limit:
@@ -98,7 +101,8 @@ func (c cluster) freshness() finding.List {
 	case age > limit:
 		return finding.List{stale("is %s old, and Rook should refresh it every %s", age.Round(time.Second), interval)}
 	case -age > limit || changed.Sub(now) > limit:
-		return finding.List{stale("cannot be dated: it, or a pod of Ceph's, has a time %s in the future", max(-age, changed.Sub(now)).Round(time.Second)).
+		return finding.List{stale("cannot be dated: it, or a pod of Ceph's, has a time %s in the future",
+			max(-age, changed.Sub(now)).Round(time.Second)).
 			Fixf("set the clocks of the nodes right")}
 	case !status.Checked.After(changed):
 		return pending("the last of its mons and OSDs became ready")
@@ -110,7 +114,8 @@ func (c cluster) wakeOperator() string {
 	operator := c.seen.Ceph.Operator
 	kubectl := "kubectl -n " + shell.Word(cmp.Or(operator.ID, c.Namespace))
 	if node, exists := c.seen.Kubernetes.Nodes[operator.Node]; exists && !node.Ready {
-		return "the operator is on " + operator.Node + ", which is not Ready; move it:\n" + kubectl + " delete pod -l app=rook-ceph-operator --wait=false"
+		return "the operator is on " + operator.Node + ", which is not Ready; move it:\n" +
+			kubectl + " delete pod -l app=rook-ceph-operator --wait=false"
 	}
 	return "see that Rook's operator runs, and what it says:\n" + kubectl + " logs deployment/rook-ceph-operator --tail 50"
 }
@@ -129,7 +134,9 @@ func (c cluster) explains(check facts.CephCheck) bool {
 		// Rook sets noout on the domain of a cordoned node.
 		return c.Budgets.NoOut && c.isAbsentFrom(c.Budgets.Draining) && atMost(check, 1)
 	case "PG_AVAILABILITY":
-		return len(osds) > 0 && slices.ContainsFunc(c.Pools, func(pool facts.CephPool) bool { return c.copiesLeft(pool, c.isAbsent) < pool.MinSize })
+		return len(osds) > 0 && slices.ContainsFunc(c.Pools, func(pool facts.CephPool) bool {
+			return c.copiesLeft(pool, c.isAbsent) < pool.MinSize
+		})
 	case "MON_DISK_LOW", "MON_DISK_CRIT":
 		return c.curesMonDisks(check)
 	case "MGR_DOWN":

@@ -31,7 +31,8 @@ func (c cluster) lostOSDs() finding.List {
 		return nil
 	}
 	if len(c.target.Machine.Disks) == 0 {
-		return finding.List{finding.CephUnknown.Errorf("%s of %s is down, and the machine's disks cannot be read to see whether it can start", names("osd", down), c).
+		return finding.List{finding.CephUnknown.Errorf("%s of %s is down, and the machine's disks cannot be read to see whether it can start",
+			names("osd", down), c).
 			Fixf("talward doctor %s", c.target.Name)}
 	}
 	missing := len(own) - c.osdsOnDisks()
@@ -39,7 +40,8 @@ func (c cluster) lostOSDs() finding.List {
 	case missing <= 0:
 		return nil
 	case missing < len(down):
-		return finding.List{finding.CephOSDLost.Errorf("the machine lacks the disks of %d of the %d OSDs of %s that are down (%s); which, shows once the others have started",
+		return finding.List{finding.CephOSDLost.Errorf("the machine lacks the disks of %d of the %d OSDs of %s that are down (%s); "+
+			"which, shows once the others have started",
 			missing, len(down), c, names("osd", down)).Fixf("purge nothing yet\n%s", c.revive(down))}
 	}
 	var steps []string
@@ -53,7 +55,8 @@ func (c cluster) lostOSDs() finding.List {
 	} else {
 		steps = append(steps, c.addDisks((len(down)+c.osdsPerDevice()-1)/c.osdsPerDevice(), false))
 	}
-	return finding.List{finding.CephOSDLost.Errorf("the new machine has no disk for %s of %s, which stays down for ever: Ceph will not recover by itself", names("osd", down), c).
+	return finding.List{finding.CephOSDLost.Errorf("the new machine has no disk for %s of %s, which stays down for ever: "+
+		"Ceph will not recover by itself", names("osd", down), c).
 		Fixf("move the old disk into the machine, or give it up:\n%s%s", numbered(steps), c.inGit())}
 }
 

@@ -42,9 +42,11 @@ func (c cluster) monsWiped() finding.List {
 	if 2*len(lost) <= len(c.Mons) {
 		return nil
 	}
-	return finding.List{finding.CephMonsWiped.Errorf("%s would lose the data of %d of its %d mons (%s), and with it the maps that make its OSDs readable",
+	return finding.List{finding.CephMonsWiped.Errorf("%s would lose the data of %d of its %d mons (%s), "+
+		"and with it the maps that make its OSDs readable",
 		c, len(lost), len(c.Mons), names("mon", lost)).
-		Fixf("first have most mons in quorum on other nodes: set mon.count to 3 or more, with allowMultiplePerNode false, and wipe one node at a time")}
+		Fixf("first have most mons in quorum on other nodes: " +
+			"set mon.count to 3 or more, with allowMultiplePerNode false, and wipe one node at a time")}
 }
 
 func (c cluster) losesStore(mon daemon) bool {

@@ -72,17 +72,21 @@ func (c cluster) pools() (findings finding.List) {
 		left := c.copiesLeft(pool, func(d daemon) bool { return c.goes(d) || c.isDown(d) })
 		switch {
 		case left < pool.Needed && slices.ContainsFunc(osds, leaves):
-			findings.Add(finding.CephPoolLost.Errorf("without the node, some data of %s in %s has %d of its %d copies and needs %d: it is lost unless the disks of %s come back",
+			findings.Add(finding.CephPoolLost.Errorf("without the node, some data of %s in %s has %d of its %d copies and needs %d: "+
+				"it is lost unless the disks of %s come back",
 				pool.Name, c.Namespace, left, pool.Size, pool.Needed, names("osd", filter(osds, leaves))).
 				Fixf("bring every other OSD up, or move the data off the node and wait for HEALTH_OK:\n%s", c.markOut(filter(osds, leaves))))
 		case left < pool.MinSize:
-			findings.Add(finding.CephPoolStops.Errorf("without the node, some data of %s in %s has %d of its %d copies (one to each %s), and min_size is %d: its volumes would stop",
+			findings.Add(finding.CephPoolStops.Errorf("without the node, some data of %s in %s has %d of its %d copies (one to each %s), "+
+				"and min_size is %d: its volumes would stop",
 				pool.Name, c.Namespace, left, pool.Size, pool.Domain, pool.MinSize).
-				Fixf("have every other OSD up, and give the pool enough copies on other nodes; or stop what uses it, and pass --accept %s", finding.CephPoolStops))
+				Fixf("have every other OSD up, and give the pool enough copies on other nodes; or stop what uses it, and pass --accept %s",
+					finding.CephPoolStops))
 		}
 		staying := filter(osds, func(d daemon) bool { return !leaves(d) })
 		if fits := room(pool, staying); !loss.Returns && len(staying) < len(osds) && fits < pool.Size {
-			findings.Add(finding.CephTooFewDomains.Errorf("%s in %s keeps %d copies, each in another %s, and the other nodes have room for %d: it would stay degraded",
+			findings.Add(finding.CephTooFewDomains.Errorf("%s in %s keeps %d copies, each in another %s, and the other nodes have room for %d: "+
+				"it would stay degraded",
 				pool.Name, c.Namespace, pool.Size, pool.Domain, fits).
 				Fixf("add OSDs in another %s first, or keep the node's place: talward replace %s", pool.Domain, c.target.Name))
 		}
@@ -106,6 +110,7 @@ func (c cluster) together() finding.List {
 	if len(own) == 0 || len(going) == len(own) {
 		return nil
 	}
-	return finding.List{finding.CephTogether.Errorf("OSDs of %s would be down in %d failure domains at once (%s %s)", c, len(going), kind, strings.Join(going, ", ")).
+	return finding.List{finding.CephTogether.Errorf("OSDs of %s would be down in %d failure domains at once (%s %s)",
+		c, len(going), kind, strings.Join(going, ", ")).
 		Fixf("take down one %s at a time", kind)}
 }

@@ -45,7 +45,8 @@ func (c cluster) recovered(file spec.CephGate) finding.List {
 // have been failed over and its OSDs purged, so that it has none to wait for.
 func (c cluster) successors(file spec.CephGate) finding.List {
 	if len(c.Mons) > 0 && len(c.Mons) < c.MonCount && !slices.ContainsFunc(c.Mons, c.isOwn) {
-		return finding.List{finding.CephRecovering.Errorf("%s has %d of its %d mons, and Rook has not started another yet", c, len(c.Mons), c.MonCount).
+		return finding.List{finding.CephRecovering.Errorf("%s has %d of its %d mons, and Rook has not started another yet",
+			c, len(c.Mons), c.MonCount).
 			Fixf("%s", c.wakeOperator())}
 	}
 	if slices.ContainsFunc(c.OSDs, c.isOwn) || slices.Contains(spec.Values(file.AllowWarnings), "PG_DEGRADED") {
@@ -53,7 +54,8 @@ func (c cluster) successors(file spec.CephGate) finding.List {
 	}
 	for _, pool := range c.Pools {
 		if fits := room(pool, c.osdsOf(pool)); fits > 0 && fits < pool.Size {
-			return finding.List{finding.CephRecovering.Errorf("the node has no OSD yet, and without one %s in %s has room for %d of its %d copies", pool.Name, c.Namespace, fits, pool.Size).
+			return finding.List{finding.CephRecovering.Errorf("the node has no OSD yet, and without one %s in %s has room for %d of its %d copies",
+				pool.Name, c.Namespace, fits, pool.Size).
 				Fixf("%s%s", c.addDisks(1, c.entry() >= 0), c.inGit())}
 		}
 	}

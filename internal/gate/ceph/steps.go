@@ -44,7 +44,9 @@ func (c cluster) markOut(osds []daemon) string {
 func (c cluster) stop(osds []daemon) string {
 	var lines []string
 	for _, osd := range osds {
-		lines = append(lines, c.kubectl("scale deployment "+shell.Word(osd.Deployment)+" --replicas 0"), c.toolbox("osd down "+shell.Word(osd.ID)))
+		lines = append(lines,
+			c.kubectl("scale deployment "+shell.Word(osd.Deployment)+" --replicas 0"),
+			c.toolbox("osd down "+shell.Word(osd.ID)))
 	}
 	return strings.Join(lines, "\n")
 }
@@ -53,7 +55,9 @@ func (c cluster) stop(osds []daemon) string {
 func (c cluster) purge(osds []daemon) string {
 	var lines []string
 	for _, osd := range osds {
-		lines = append(lines, c.toolbox("osd purge "+shell.Word(osd.ID)+" --yes-i-really-mean-it"), c.kubectl("delete deployment "+shell.Word(osd.Deployment)+" --ignore-not-found"))
+		lines = append(lines,
+			c.toolbox("osd purge "+shell.Word(osd.ID)+" --yes-i-really-mean-it"),
+			c.kubectl("delete deployment "+shell.Word(osd.Deployment)+" --ignore-not-found"))
 	}
 	return strings.Join(lines, "\n")
 }
@@ -106,7 +110,9 @@ func (c cluster) setDevices(i int, devices []facts.CephDevice) string {
 
 // addEntry lists the target with the devices, and the settings of its earlier entry.
 func (c cluster) addEntry(earlier facts.CephSelection, devices []facts.CephDevice) string {
-	entry := nodeEntry{Name: c.hostname(), Devices: deviceEntries(devices), Config: earlier.Config, Resources: json.RawMessage(earlier.Resources)}
+	entry := nodeEntry{
+		Name: c.hostname(), Devices: deviceEntries(devices), Config: earlier.Config, Resources: json.RawMessage(earlier.Resources),
+	}
 	if len(c.Storage.Nodes) == 0 {
 		return c.patch(operation{"add", "/spec/storage/nodes", []nodeEntry{entry}})
 	}
@@ -150,7 +156,8 @@ func (c cluster) addDisks(wanted int, listed bool) string {
 	restart := "kubectl -n " + shell.Word(cmp.Or(c.seen.Ceph.Operator.ID, c.Namespace)) + " rollout restart deployment rook-ceph-operator"
 	picked := filter(blank, selection.picks)
 	kept := filter(m.Disks, func(d facts.Disk) bool {
-		return disk.Usable(d) && !means(selection.Config["metadataDevice"], d) && (hasBluestore(d, m.Disks) || mayHoldOSD(d) && selection.picks(d))
+		return disk.Usable(d) && !means(selection.Config["metadataDevice"], d) &&
+			(hasBluestore(d, m.Disks) || mayHoldOSD(d) && selection.picks(d))
 	})
 	switch {
 	case len(blank)+len(kept) == 0:
