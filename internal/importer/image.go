@@ -58,7 +58,9 @@ var schematicFields = [][2]string{
 }
 
 // The parts that count towards a schematic's id and that image cannot express.
-var otherSchematicFields = []string{"owner", "customization.embeddedMachineConfiguration", "customization.diskImage", "customization.secureboot.enrollKeys"}
+var otherSchematicFields = []string{
+	"owner", "customization.embeddedMachineConfiguration", "customization.diskImage", "customization.secureboot.enrollKeys",
+}
 
 // SetSchematic sets the image fields from an Image Factory schematic.
 func (n *Node) SetSchematic(file string, document *yaml.Node) (findings finding.List) {
@@ -66,7 +68,8 @@ func (n *Node) SetSchematic(file string, document *yaml.Node) (findings finding.
 	for _, field := range schematicFields {
 		known = append(known, field[0])
 		value := yamlfile.Get(document, strings.Split(field[0], ".")...)
-		if len(yamlfile.Items(value)) > 0 || yamlfile.IsMap(value) && len(value.Content) > 0 || yamlfile.Text(value) != "" && value.Value != "false" {
+		if len(yamlfile.Items(value)) > 0 || yamlfile.IsMap(value) && len(value.Content) > 0 ||
+			yamlfile.Text(value) != "" && value.Value != "false" {
 			n.Set(value, "image", field[1])
 		}
 	}
@@ -82,7 +85,8 @@ func (n *Node) SetSchematic(file string, document *yaml.Node) (findings finding.
 			case slices.ContainsFunc(known, func(field string) bool { return strings.HasPrefix(field, path+".") }):
 				visit(path+".", value)
 			default:
-				findings.Add(finding.NotImported.Warnf("a schematic has no %s, so it never had any effect%s", path, suggest.Hint(path, known)).At(source))
+				findings.Add(finding.NotImported.Warnf("a schematic has no %s, so it never had any effect%s", path, suggest.Hint(path, known)).
+					At(source))
 			}
 		}
 	}

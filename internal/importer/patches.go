@@ -149,7 +149,8 @@ func references(patches, all []*Patch, others []File) []string {
 		slices.SortFunc(inside, func(a, b *Patch) int { return strings.Compare(a.Path, b.Path) })
 		// A file that Git ignores is named, so that a clone without it fails.
 		unsuitable := slices.ContainsFunc(inside, func(p *Patch) bool {
-			return p.Private || path.Dir(p.Path)+"/" != folder || !slices.Contains(render.PatchExtensions, path.Ext(p.Path)) || path.Base(p.Path)[0] == '.'
+			return p.Private || path.Dir(p.Path)+"/" != folder ||
+				!slices.Contains(render.PatchExtensions, path.Ext(p.Path)) || path.Base(p.Path)[0] == '.'
 		}) || slices.ContainsFunc(others, func(f File) bool { return strings.HasPrefix(f.Path, folder) })
 		if len(inside) > 1 && len(inside) <= len(patches) && slices.Equal(inside, patches[:len(inside)]) && !unsuitable {
 			names, patches = append(names, folder), patches[len(inside):]

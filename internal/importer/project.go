@@ -144,7 +144,8 @@ func Version(parsed version.Version, key, value *yaml.Node) *yaml.Node {
 func Marshal(documents ...*yaml.Node) ([]byte, error) {
 	var text []byte
 	for i, document := range documents {
-		part, err := yaml.Dump(yamlfile.Clone(document, yamlfile.KeepText), yaml.WithIndent(2), yaml.WithCompactSeqIndent(false), yaml.WithLineWidth(-1))
+		part, err := yaml.Dump(yamlfile.Clone(document, yamlfile.KeepText),
+			yaml.WithIndent(2), yaml.WithCompactSeqIndent(false), yaml.WithLineWidth(-1))
 		if err != nil {
 			return nil, err
 		}

@@ -18,7 +18,8 @@ import (
 
 var (
 	// Whoever has a webhook's URL may use it, and an id in a URL's path or query often serves so too.
-	webhook  = regexp.MustCompile(`(?i)https?://(hooks?\.[^\s/]+|\S+/(web)?hooks?)/\S|https?://\S+[/=]([0-9a-f]{32}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})\b`)
+	webhook = regexp.MustCompile(`(?i)https?://(hooks?\.[^\s/]+|\S+/(web)?hooks?)/\S|` +
+		`https?://\S+[/=]([0-9a-f]{32}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})\b`)
 	longWord = regexp.MustCompile(`[A-Za-z0-9]{20,}`)
 	// These look random, and are public.
 	publicKey = regexp.MustCompile(`(?i)publickey$|^(ca|crt|certificates|serial|wwid)$`)
@@ -54,7 +55,8 @@ func HasSecret(node *yaml.Node, keys ...string) bool {
 			return true
 		}
 	}
-	return LooksSecret(yamlfile.Text(node), keys...) || slices.ContainsFunc(yamlfile.Items(node), func(item *yaml.Node) bool { return HasSecret(item, keys...) })
+	return LooksSecret(yamlfile.Text(node), keys...) ||
+		slices.ContainsFunc(yamlfile.Items(node), func(item *yaml.Node) bool { return HasSecret(item, keys...) })
 }
 
 // mayHoldSecret judges a patch by its lines, since a template is not YAML yet.
@@ -76,7 +78,8 @@ func (g *Guards) Inspect(ctx context.Context, file yamlfile.File) {
 	if g.guarded == nil {
 		g.guarded = map[string]bool{}
 	}
-	g.guarded[file.Path] = !file.Encrypted && (safefile.IsIgnored(ctx, file.Path) || isUnreadable(file.Path) && !safefile.IsTracked(ctx, file.Path))
+	g.guarded[file.Path] = !file.Encrypted &&
+		(safefile.IsIgnored(ctx, file.Path) || isUnreadable(file.Path) && !safefile.IsTracked(ctx, file.Path))
 }
 
 // Has reports whether a file is guarded.
@@ -95,9 +98,12 @@ func isUnreadable(path string) bool {
 
 // KeepPrivate keeps a patch from Git and from other users, and says so.
 func (p *Project) KeepPrivate(patch *Patch, source string) {
-	note := finding.NotImported.Notef("Git ignores this file or others cannot read it, so the patches made from it have mode 0600 and are in .gitignore").
+	note := finding.NotImported.Notef("Git ignores this file or others cannot read it, " +
+		"so the patches made from it have mode 0600 and are in .gitignore").
 		At(finding.Source{File: source}).Fixf("encrypt them with sops, and take them out of .gitignore")
-	if patch.Private = true; !slices.ContainsFunc(p.Findings, func(f finding.Finding) bool { return f.Source == note.Source && f.Message == note.Message }) {
+	isSame := func(f finding.Finding) bool { return f.Source == note.Source && f.Message == note.Message }
+	patch.Private = true
+	if !slices.ContainsFunc(p.Findings, isSame) {
 		p.Findings.Add(note)
 	}
 }
@@ -106,7 +112,8 @@ func (p *Project) KeepPrivate(patch *Patch, source string) {
 func (p *Project) KeepClusterFilePrivate(key string, source finding.Source) {
 	if !p.Private {
 		p.Private = true
-		p.Findings.Add(finding.NotImported.Notef("%s has a secret in clear, so the cluster file has mode 0600 and is in .gitignore", key).At(source).
+		p.Findings.Add(finding.NotImported.Notef("%s has a secret in clear, so the cluster file has mode 0600 and is in .gitignore", key).
+			At(source).
 			Fixf("to commit it, encrypt that value in the source with sops, and import again"))
 	}
 }

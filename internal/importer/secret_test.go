@@ -35,7 +35,8 @@ func TestLooksSecret(t *testing.T) {
 
 func TestGuardedFilesStayPrivate(t *testing.T) {
 	dir := t.TempDir()
-	if err := errors.Join(exec.CommandContext(t.Context(), "git", "init", "-q", dir).Run(), os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("ignored\n"), 0o600)); err != nil {
+	initErr := exec.CommandContext(t.Context(), "git", "init", "-q", dir).Run()
+	if err := errors.Join(initErr, os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("ignored\n"), 0o600)); err != nil {
 		t.Skip(err)
 	}
 	var guards Guards

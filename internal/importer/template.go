@@ -50,7 +50,8 @@ func Relocate(sourceDir, path string) string {
 func Strays(file string, mapping *yaml.Node, known []string, anchored func(*yaml.Node) bool) (findings finding.List) {
 	for key, value := range yamlfile.Entries(mapping) {
 		if !slices.Contains(known, key.Value) && !strings.HasPrefix(key.Value, "x-") && (anchored == nil || !anchored(value)) {
-			findings.Add(finding.NotImported.Warnf("%s is not a key of this format, so it never had any effect%s", key.Value, suggest.Hint(key.Value, known)).
+			findings.Add(finding.NotImported.Warnf("%s is not a key of this format, so it never had any effect%s",
+				key.Value, suggest.Hint(key.Value, known)).
 				At(finding.Source{File: file, Line: key.Line}))
 		}
 	}

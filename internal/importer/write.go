@@ -34,7 +34,8 @@ func (p *Project) Unpatched(ctx context.Context) (map[*Node]*machineconfig.Confi
 	if cluster == nil {
 		// The lines are those of a file that was never written.
 		for i := range findings {
-			findings[i].Source, findings[i].Message = finding.Source{}, "the project cannot be imported: "+lineNumber.ReplaceAllString(findings[i].Message, "")
+			findings[i].Source = finding.Source{}
+			findings[i].Message = "the project cannot be imported: " + lineNumber.ReplaceAllString(findings[i].Message, "")
 		}
 		return nil, findings
 	}
@@ -172,7 +173,9 @@ func (p *Project) verify(ctx context.Context, file string, want map[*Node]*machi
 var text = yamlfile.String
 
 // The order of a layer's keys in the cluster file.
-var keyOrder = []string{"address", "controlPlane", "talos", "image", "install", "roles", "labels", "annotations", "taints", "data", "patches", "nodes"}
+var keyOrder = []string{
+	"address", "controlPlane", "talos", "image", "install", "roles", "labels", "annotations", "taints", "data", "patches", "nodes",
+}
 
 func (p *Project) clusterFile(pools []*pool, shared []*Patch, own func(*Node) []*Patch, all []*Patch) ([]byte, error) {
 	layer := func(settings *yaml.Node, patches []*Patch, extra ...*yaml.Node) *yaml.Node {
@@ -222,7 +225,8 @@ func (p *Project) clusterFile(pools []*pool, shared []*Patch, own func(*Node) []
 	contract := text(p.Contract.String())
 	contract.LineComment = "# pins the config defaults: leave it when you raise the version"
 	top = layer(yamlfile.Set(top, contract, "talos", "contract"), shared, text("data"), p.Data)
-	head := yamlfile.Map(text("apiVersion"), text(spec.APIVersion), text("kind"), text(spec.Kind), text("name"), p.Name, text("endpoint"), p.Endpoint)
+	head := yamlfile.Map(text("apiVersion"), text(spec.APIVersion), text("kind"), text(spec.Kind),
+		text("name"), p.Name, text("endpoint"), p.Endpoint)
 	head = yamlfile.With(head, "secrets", p.Secrets)
 	head = yamlfile.With(head, "talos", yamlfile.Get(top, "talos"))
 	head = yamlfile.With(head, "kubernetes", yamlfile.Nest(p.Kubernetes, "version"))

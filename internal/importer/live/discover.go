@@ -79,16 +79,19 @@ func (s *scanner) connect() (endpoints, nodes []string, err error) {
 	}
 	s.redactor.Values.Add(chosen.Key)
 	var credentials secrets.Credentials
-	for target, encoded := range map[*[]byte]string{&credentials.CA: chosen.CA, &credentials.Certificate: chosen.Crt, &credentials.Key: chosen.Key} {
+	parts := map[*[]byte]string{&credentials.CA: chosen.CA, &credentials.Certificate: chosen.Crt, &credentials.Key: chosen.Key}
+	for target, encoded := range parts {
 		if *target, err = base64.StdEncoding.DecodeString(encoded); err != nil || encoded == "" {
-			return nil, nil, finding.InvalidValue.Errorf("context %s has no client certificate; a cluster that Omni manages cannot be imported", s.Context).At(whole)
+			return nil, nil, finding.InvalidValue.Errorf("context %s has no client certificate; a cluster that Omni manages cannot be imported",
+				s.Context).At(whole)
 		}
 	}
 	for _, endpoint := range chosen.Endpoints {
 		endpoints = append(endpoints, hostOf(endpoint))
 	}
 	if nodes = slices.Concat(s.Nodes, chosen.Nodes); len(endpoints)+len(nodes) == 0 {
-		return nil, nil, finding.MissingValue.Errorf("context %s names no endpoint", s.Context).At(whole).Fixf("name a control plane with --nodes ADDRESS")
+		return nil, nil, finding.MissingValue.Errorf("context %s names no endpoint", s.Context).At(whole).
+			Fixf("name a control plane with --nodes ADDRESS")
 	}
 	s.dialer, err = talos.NewDialer(credentials, endpoints, s.Timeout)
 	return endpoints, nodes, err
@@ -184,7 +187,8 @@ func (s *scanner) discover(ctx context.Context) (machines []*machine, bundle *se
 		addresses[short(name)] = append(addresses[short(name)], listed...)
 	}
 	if !kubernetes.Reachable {
-		findings.Add(finding.NotImported.Warnf("Kubernetes does not answer (%s), so nodes that only it knows are missing, and so are the workers' roles, restricted labels and taints", kubernetes.Problem).
+		findings.Add(finding.NotImported.Warnf("Kubernetes does not answer (%s), so nodes that only it knows are missing, "+
+			"and so are the workers' roles, restricted labels and taints", kubernetes.Problem).
 			Fixf("import again once it answers; or name any such node with --nodes ADDRESS, and add what the first plan would take off a Node"))
 	}
 	var listed []lead
@@ -229,9 +233,12 @@ func (s *scanner) readKubernetes(ctx context.Context, plane *machine, bundle *se
 
 // Where each of a config's credentials stands in a secrets bundle.
 var bundlePaths = map[string]string{
-	"cluster.id": "cluster.id", "cluster.secret": "cluster.secret", "cluster.token": "secrets.bootstraptoken", "machine.token": "trustdinfo.token",
-	"cluster.secretboxEncryptionSecret": "secrets.secretboxencryptionsecret", "cluster.aescbcEncryptionSecret": "secrets.aescbcencryptionsecret",
-	"machine.ca.crt": "certs.os.crt", "machine.ca.key": "certs.os.key", "cluster.etcd.ca.crt": "certs.etcd.crt", "cluster.etcd.ca.key": "certs.etcd.key",
+	"cluster.id": "cluster.id", "cluster.secret": "cluster.secret",
+	"cluster.token": "secrets.bootstraptoken", "machine.token": "trustdinfo.token",
+	"cluster.secretboxEncryptionSecret": "secrets.secretboxencryptionsecret",
+	"cluster.aescbcEncryptionSecret":    "secrets.aescbcencryptionsecret",
+	"machine.ca.crt":                    "certs.os.crt", "machine.ca.key": "certs.os.key",
+	"cluster.etcd.ca.crt": "certs.etcd.crt", "cluster.etcd.ca.key": "certs.etcd.key",
 	"cluster.ca.crt": "certs.k8s.crt", "cluster.ca.key": "certs.k8s.key", "cluster.serviceAccount.key": "certs.k8sserviceaccount.key",
 	"cluster.aggregatorCA.crt": "certs.k8saggregator.crt", "cluster.aggregatorCA.key": "certs.k8saggregator.key",
 }

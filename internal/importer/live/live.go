@@ -34,7 +34,8 @@ func Read(ctx context.Context, options Options, redactor *machineconfig.Redactor
 	}
 	p := &importer.Project{
 		From: "the running cluster", Bundle: bundle, Redactor: redactor, Findings: findings, Kubernetes: yamlfile.String(kubernetes.String()),
-		Name: yamlfile.String(plane.Get("cluster.clusterName").Text()), Endpoint: yamlfile.String(plane.Get("cluster.controlPlane.endpoint").Text()),
+		Name:     yamlfile.String(plane.Get("cluster.clusterName").Text()),
+		Endpoint: yamlfile.String(plane.Get("cluster.controlPlane.endpoint").Text()),
 	}
 	var seal *sops.Keys
 	if len(options.Age) > 0 {
@@ -44,7 +45,8 @@ func Read(ctx context.Context, options Options, redactor *machineconfig.Redactor
 	if err != nil {
 		return nil, err
 	}
-	p.Files, p.Secrets = []importer.File{{Path: secrets.DefaultFile, Text: text, Private: true, Seal: seal}}, yamlfile.String(secrets.DefaultFile)
+	p.Files = []importer.File{{Path: secrets.DefaultFile, Text: text, Private: true, Seal: seal}}
+	p.Secrets = yamlfile.String(secrets.DefaultFile)
 
 	oldest := version.Newest
 	for _, m := range machines {
@@ -64,7 +66,8 @@ func Read(ctx context.Context, options Options, redactor *machineconfig.Redactor
 func describe(p *importer.Project, m *machine) *importer.Node {
 	config := m.config
 	n := &importer.Node{
-		Name:    cmp.Or(config.Get("machine.network.hostname").Text(), m.NodeName, strings.NewReplacer(".", "-", ":", "-").Replace("node-"+m.Address)),
+		Name: cmp.Or(config.Get("machine.network.hostname").Text(), m.NodeName,
+			strings.NewReplacer(".", "-", ":", "-").Replace("node-"+m.Address)),
 		Address: yamlfile.String(m.Address), ControlPlane: config.IsControlPlane(), Want: config,
 	}
 	if m.Persistent.Bytes != nil && !slices.Equal(m.Persistent.Bytes, m.Active.Bytes) {
@@ -72,7 +75,8 @@ func describe(p *importer.Project, m *machine) *importer.Node {
 	}
 	n.Set(yamlfile.String(m.TalosVersion.String()), "talos", "version")
 	if withheld := describeImage(n, m); withheld {
-		p.Findings.Add(finding.NotImported.Notef("the node's schematic has a value that may be secret, so the cluster file has only its id").On(n.Name))
+		p.Findings.Add(finding.NotImported.Notef("the node's schematic has a value that may be secret, so the cluster file has only its id").
+			On(n.Name))
 	}
 
 	if selector := config.Get("machine.install.diskSelector"); selector.Exists() && len(selector.Node.Content) > 0 {
@@ -176,26 +180,7 @@ func factor(p *importer.Project, left map[*importer.Node][]machineconfig.Amendme
 	}
 	var library importer.Library
 	for _, nodes := range scopes {
-		counts := map[string]int{}
-		for _, n := range nodes {
-			for _, a := range left[n] {
-				counts[a.Key()]++
-			}
-		}
-		isCommon := func(a machineconfig.Amendment) bool { return counts[a.Key()] == len(nodes) }
-		byTopic := map[string][]machineconfig.Amendment{}
-		var topics []string
-		for _, a := range left[nodes[0]] {
-			if topic := topicOf(a, p.Redactor); isCommon(a) {
-				if byTopic[topic] = append(byTopic[topic], a); len(byTopic[topic]) == 1 {
-					topics = append(topics, topic)
-				}
-			}
-		}
-		for _, n := range nodes {
-			left[n] = slices.DeleteFunc(left[n], isCommon)
-		}
-		slices.Sort(topics)
+		topics, byTopic := takeCommon(p, nodes, left)
 		for _, topic := range topics {
 			first, second := machineconfig.Assemble(byTopic[topic])
 			for i, documents := range [][]*yaml.Node{first, second} {
@@ -219,6 +204,33 @@ func factor(p *importer.Project, left map[*importer.Node][]machineconfig.Amendme
 	return nil
 }
 
+// takeCommon takes the amendments that all the nodes share out of left. It returns their topics, sorted, and the amendments of each.
+func takeCommon(
+	p *importer.Project, nodes []*importer.Node, left map[*importer.Node][]machineconfig.Amendment,
+) ([]string, map[string][]machineconfig.Amendment) {
+	counts := map[string]int{}
+	for _, n := range nodes {
+		for _, a := range left[n] {
+			counts[a.Key()]++
+		}
+	}
+	isCommon := func(a machineconfig.Amendment) bool { return counts[a.Key()] == len(nodes) }
+	byTopic := map[string][]machineconfig.Amendment{}
+	var topics []string
+	for _, a := range left[nodes[0]] {
+		if topic := topicOf(a, p.Redactor); isCommon(a) {
+			if byTopic[topic] = append(byTopic[topic], a); len(byTopic[topic]) == 1 {
+				topics = append(topics, topic)
+			}
+		}
+	}
+	for _, n := range nodes {
+		left[n] = slices.DeleteFunc(left[n], isCommon)
+	}
+	slices.Sort(topics)
+	return topics, byTopic
+}
+
 const (
 	secretTopic    = "credentials"
 	installerTopic = "installer-image"
@@ -239,7 +251,8 @@ func newPatch(p *importer.Project, topic string, clears bool, documents []*yaml.
 	case topic == installerTopic:
 		patch.Text = append([]byte("# The config names another installer than the node runs. This keeps the first plan empty;\n"+
 			"# delete it, so that a reinstall gives the version and image of the cluster file.\n"), text...)
-		p.Findings.Add(finding.NotImported.Warnf("some configs name another installer image than their node runs, and %s.yaml pins that", installerTopic).
+		p.Findings.Add(finding.NotImported.Warnf("some configs name another installer image than their node runs, and %s.yaml pins that",
+			installerTopic).
 			Fixf("delete those patches: the change has no effect on a running node"))
 	}
 	return patch, err
@@ -249,7 +262,9 @@ func newPatch(p *importer.Project, topic string, clears bool, documents []*yaml.
 // A variable can be anything, so each one counts.
 func mayBeSecret(leaf machineconfig.Value, redactor *machineconfig.Redactor) bool {
 	keys := leaf.Path.Keys()
-	isVariable := leaf.Text() != "" && slices.ContainsFunc(keys[:max(len(keys)-1, 0)], func(key string) bool { return key == "env" || key == "variables" })
+	isVariable := leaf.Text() != "" && slices.ContainsFunc(keys[:max(len(keys)-1, 0)], func(key string) bool {
+		return key == "env" || key == "variables"
+	})
 	return isVariable || redactor.Hides(leaf) || importer.LooksSecret(leaf.Text(), keys...)
 }
 

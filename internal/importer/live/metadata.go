@@ -59,7 +59,8 @@ func describeNode(n *importer.Node, m *machine) (findings finding.List) {
 	setList(n, "taints", taints)
 	warn := func(message string, items []string) {
 		if len(items) > 0 {
-			findings.Add(finding.NotImported.Warnf("%s: %s", message, strings.Join(items, ", ")).On(n.Name).Fixf("to keep it, add it to the node's roles, labels or taints"))
+			findings.Add(finding.NotImported.Warnf("%s: %s", message, strings.Join(items, ", ")).On(n.Name).
+				Fixf("to keep it, add it to the node's roles, labels or taints"))
 		}
 	}
 	warn("the Node has what neither its config nor talward has set. That stays, but a replacement would lack it", left)

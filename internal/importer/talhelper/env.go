@@ -69,7 +69,8 @@ func (r *reader) loadEnvironment(ctx context.Context) error {
 		// talhelper reads these as dotenv, whatever their name says.
 		values, err := godotenv.Unmarshal(documentStart.ReplaceAllString(string(file.Text), ""))
 		if err != nil {
-			r.report(finding.NotImported.Warnf("talhelper cannot read all of this file as NAME: value lines, and silently stops at the first other one").
+			r.report(finding.NotImported.Warnf("talhelper cannot read all of this file as NAME: value lines, " +
+				"and silently stops at the first other one").
 				At(finding.Source{File: path}))
 		}
 		for name, value := range values {

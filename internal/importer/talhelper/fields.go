@@ -20,7 +20,8 @@ import (
 
 func (r *reader) setDisk(n *node) {
 	if selector := n.get("installDiskSelector"); yamlfile.IsMap(selector) {
-		for key, value := range yamlfile.Entries(r.withoutStrays(yamlfile.Nest(selector, "machine", "install", "diskSelector"), "machine", "install", "diskSelector")) {
+		nested := yamlfile.Nest(selector, "machine", "install", "diskSelector")
+		for key, value := range yamlfile.Entries(r.withoutStrays(nested, "machine", "install", "diskSelector")) {
 			if r.text(value) != "" {
 				n.Set(r.field(asTalhelperReads(value), "disk"), "install", "disk", key.Value)
 			}
@@ -87,7 +88,8 @@ func (r *reader) setImage(ctx context.Context, n *node) error {
 	}
 
 	factory := yamlfile.Get(r.root, "imageFactory")
-	registry, platform, secureBoot := r.text(factory, "registryURL"), r.text(n.get("machineSpec", "mode")), r.flag(n.entry, "machineSpec", "secureboot")
+	registry, platform := r.text(factory, "registryURL"), r.text(n.get("machineSpec", "mode"))
+	secureBoot := r.flag(n.entry, "machineSpec", "secureboot")
 	if registry != "" {
 		r.field(yamlfile.Get(factory, "registryURL"), "factory")
 	}
@@ -122,7 +124,8 @@ func (r *reader) setImage(ctx context.Context, n *node) error {
 	own, _ = r.follow(ctx, n, pattern.Value, own, scope, installerURLSpelling)
 	n.entry = yamlfile.With(n.entry, "installImage", yamlfile.String(own))
 	how := "a template patch makes them from talos.version and image"
-	if literal := mark.ReplaceAllString(own, ""); strings.Contains(literal, installer.Schematic) || strings.Contains(literal, strings.TrimPrefix(r.talos.Value, "v")) {
+	literal := mark.ReplaceAllString(own, "")
+	if strings.Contains(literal, installer.Schematic) || strings.Contains(literal, strings.TrimPrefix(r.talos.Value, "v")) {
 		how = "a patch pins them"
 	}
 	r.report(finding.NotImported.Warnf("installerURLTmpl gives image names of another form than talward's, so %s", how).At(r.at(pattern)).

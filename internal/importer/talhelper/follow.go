@@ -64,7 +64,9 @@ func (r *reader) scopeOf(n *node) render.Scope {
 	p := r.project
 	return render.Scope{
 		Cluster: render.ClusterScope{Name: p.Name.Value, Endpoint: p.Endpoint.Value, KubernetesVersion: p.Kubernetes.Value},
-		Node:    render.NodeScope{Name: n.Name, Role: role, TalosVersion: r.talos.Value, Schematic: installer.Schematic, Installer: installer.Reference},
+		Node: render.NodeScope{
+			Name: n.Name, Role: role, TalosVersion: r.talos.Value, Schematic: installer.Schematic, Installer: installer.Reference,
+		},
 	}
 }
 

@@ -69,7 +69,8 @@ func (r *reader) withoutStrays(document *yaml.Node, keys ...string) *yaml.Node {
 		if meant := linuxNames[stray.Key.Value]; slices.Contains(stray.Keys, meant) {
 			hint = "; did you mean " + meant + "?"
 		}
-		f := finding.UnknownKey.Warnf("Talos has no key %q here, and talhelper dropped it without a word%s", stray.Key.Value, hint).At(r.at(stray.Key))
+		f := finding.UnknownKey.Warnf("Talos has no key %q here, and talhelper dropped it without a word%s", stray.Key.Value, hint).
+			At(r.at(stray.Key))
 		// A bond that lost an option is not the bond that its author had in mind.
 		if slices.Contains(stray.Keys, "lacpRate") {
 			f.Severity = finding.Error
@@ -91,7 +92,8 @@ func (r *reader) generate(ctx context.Context, n *node) ([]generated, error) {
 		}
 	}
 	add("cluster-network", pick(nil, r.root,
-		"domain:cluster.network.dnsDomain clusterPodNets:cluster.network.podSubnets clusterSvcNets:cluster.network.serviceSubnets cniConfig:cluster.network.cni"))
+		"domain:cluster.network.dnsDomain clusterPodNets:cluster.network.podSubnets "+
+			"clusterSvcNets:cluster.network.serviceSubnets cniConfig:cluster.network.cni"))
 	add("cert-sans", put(nil, "machine.certSANs",
 		yamlfile.List(slices.Concat(yamlfile.Items(yamlfile.Get(r.root, "additionalMachineCertSans")), yamlfile.Items(n.get("certSANs")))...)))
 	if n.ControlPlane {
@@ -135,8 +137,10 @@ func (r *reader) generate(ctx context.Context, n *node) ([]generated, error) {
 	add("dns", r.resolver(n))
 	add("network", r.network(n)...)
 	if firewall := n.get("ingressFirewall"); !yamlfile.IsNull(firewall) {
-		action := put(put(header("NetworkDefaultActionConfig", nil), "ingress", yamlfile.String("accept")), "ingress", yamlfile.Get(firewall, "defaultAction"))
-		add("firewall", append([]*yaml.Node{action}, r.documents("NetworkRuleConfig", yamlfile.Get(firewall, "rules"), "portSelector ingress")...)...)
+		action := put(header("NetworkDefaultActionConfig", nil), "ingress", yamlfile.String("accept"))
+		action = put(action, "ingress", yamlfile.Get(firewall, "defaultAction"))
+		firewallRules := r.documents("NetworkRuleConfig", yamlfile.Get(firewall, "rules"), "portSelector ingress")
+		add("firewall", append([]*yaml.Node{action}, firewallRules...)...)
 	}
 	add("extension-services", r.documents("ExtensionServiceConfig", n.get("extensionServices"), "configFiles environment")...)
 	add("volumes", slices.Concat(

@@ -22,7 +22,8 @@ func (r *reader) network(n *node) []*yaml.Node {
 	}
 	devices := yamlfile.Items(r.withoutStrays(legacy, "machine", "network", "interfaces"))
 	for _, device := range devices {
-		if key, bond := yamlfile.Entry(device, "bond"); isGiven(bond) && !isGiven(yamlfile.Get(bond, "interfaces")) && !isGiven(yamlfile.Get(bond, "deviceSelectors")) {
+		key, bond := yamlfile.Entry(device, "bond")
+		if isGiven(bond) && !isGiven(yamlfile.Get(bond, "interfaces")) && !isGiven(yamlfile.Get(bond, "deviceSelectors")) {
 			r.report(finding.InvalidValue.Errorf("the bond has no members").At(r.at(key)).Fixf("list them under interfaces or deviceSelectors"))
 		}
 	}
@@ -58,7 +59,8 @@ func (r *reader) isUnset(node *yaml.Node) bool { return !isGiven(node) || r.text
 func (r *reader) dropped(device *yaml.Node, paths string) {
 	for path := range strings.FieldsSeq(paths) {
 		if value := yamlfile.Get(device, strings.Split(path, ".")...); isGiven(value) && !r.isZero(value) {
-			r.report(finding.NotImported.Warnf("from Talos 1.12 talhelper leaves %s out of the config, and so does the import", path).At(r.at(value)))
+			r.report(finding.NotImported.Warnf("from Talos 1.12 talhelper leaves %s out of the config, and so does the import", path).
+				At(r.at(value)))
 		}
 	}
 }
@@ -119,7 +121,8 @@ func (r *reader) link(device, name *yaml.Node) (documents []*yaml.Node) {
 			member := yamlfile.String(fmt.Sprintf("%s-m%d", name.Value, i))
 			members, documents = append(members, member), append(documents, r.alias(member, selector))
 		}
-		document := pick(put(header("BondConfig", name), "links", yamlfile.List(members...)), r.withoutZeros(bond), `mode:bondMode miimon updelay downdelay
+		document := pick(put(header("BondConfig", name), "links", yamlfile.List(members...)), r.withoutZeros(bond),
+			`mode:bondMode miimon updelay downdelay
 			useCarrier xmitHashPolicy arpInterval arpIPTarget:arpIpTargets arpValidate arpAllTargets lacpRate failOverMac adSelect adActorSysPrio
 			adUserPortKey primaryReselect resendIgmp:resendIGMP minLinks lpInterval packetsPerSlave numPeerNotif tlbDynamicLb:tlbLogicalLb
 			allSlavesActive peerNotifyDelay:peerNotifDelay`)

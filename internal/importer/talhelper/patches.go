@@ -156,7 +156,8 @@ func (r *reader) addTemplatedMetadata(ctx context.Context, n *node, start *machi
 				return err
 			}
 			entry := yamlfile.String(text)
-			if result := r.env.resolve(text); strings.ContainsAny(result, "\"\\\n") && slices.ContainsFunc(r.env.in(text), func(v *variable) bool { return v.name == "" }) {
+			result := r.env.resolve(text)
+			if strings.ContainsAny(result, "\"\\\n") && slices.ContainsFunc(r.env.in(text), func(v *variable) bool { return v.name == "" }) {
 				// Between quotes, that result would be read as something else.
 				entry = yamlfile.String(result)
 				r.frozen(r.at(value))
@@ -183,7 +184,9 @@ func (r *reader) path(value *yaml.Node) (string, bool) {
 	return name, isFile
 }
 
-func (r *reader) addEntry(ctx context.Context, n *node, entry *yaml.Node, isManifest bool, evaluate func(string, finding.Source) (string, error)) error {
+func (r *reader) addEntry(
+	ctx context.Context, n *node, entry *yaml.Node, isManifest bool, evaluate func(string, finding.Source) (string, error),
+) error {
 	if entry.Kind != yaml.ScalarNode {
 		return finding.InvalidValue.Errorf("talhelper takes a patch as a string").At(r.at(entry)).Fixf("put |- before it")
 	}

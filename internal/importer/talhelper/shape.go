@@ -12,7 +12,8 @@ import (
 
 // The keys that take more than one value.
 var (
-	listKeys = strings.Fields(`additionalApiServerCertSans additionalMachineCertSans clusterPodNets clusterSvcNets inlineManifests patches nodes
+	listKeys = strings.Fields(`additionalApiServerCertSans additionalMachineCertSans clusterPodNets clusterSvcNets
+		inlineManifests patches nodes
 		machineDisks machineFiles nameservers certSANs kernelModules networkInterfaces extraManifests extensionServices volumes userVolumes`)
 	mapKeys = strings.Fields(`cniConfig imageFactory nodeLabels nodeAnnotations nodeTaints schematic imageSchematic machineSpec ingressFirewall
 		installDiskSelector`)

@@ -25,7 +25,8 @@ import (
 const defaultTalos = "v1.13.8"
 
 var (
-	topKeys = strings.Fields(`clusterName endpoint kubernetesVersion talosVersion domain allowSchedulingOnMasters allowSchedulingOnControlPlanes
+	topKeys = strings.Fields(`clusterName endpoint kubernetesVersion talosVersion domain allowSchedulingOnMasters
+		allowSchedulingOnControlPlanes
 		additionalApiServerCertSans additionalMachineCertSans clusterPodNets clusterSvcNets cniConfig inlineManifests patches imageFactory
 		controlPlane worker nodes`)
 	// sharedKeys may stand on a node, or in the controlPlane or worker block.
@@ -206,7 +207,8 @@ func (r *reader) field(node *yaml.Node, key string) *yaml.Node {
 		}
 		if seal != nil && !slices.Contains(r.project.SealedKeys, key) {
 			r.project.SealedKeys, r.project.Seal = append(r.project.SealedKeys, key), *seal
-			r.report(finding.NotImported.Notef("%s uses an encrypted or secret value, so SOPS encrypts that key in the cluster file; the rest can be edited as usual", key).At(r.at(n)))
+			r.report(finding.NotImported.Notef("%s uses an encrypted or secret value, so SOPS encrypts that key in the cluster file; "+
+				"the rest can be edited as usual", key).At(r.at(n)))
 		}
 		if n.Kind == yaml.ScalarNode && (n.ShortTag() == "!!str" || mark.MatchString(n.Value)) {
 			tidy := yamlfile.String(r.env.resolve(n.Value))
@@ -231,7 +233,8 @@ func (r *reader) readCluster(context.Context) error {
 	}
 	if r.text(r.root, "talosVersion") == "" {
 		r.root = yamlfile.With(r.root, "talosVersion", yamlfile.String(defaultTalos))
-		r.report(finding.NotImported.Warnf("the talconfig has no talosVersion, so it depended on talhelper's release; %s is assumed", defaultTalos).
+		r.report(finding.NotImported.Warnf("the talconfig has no talosVersion, so it depended on talhelper's release; %s is assumed",
+			defaultTalos).
 			At(r.at(r.root)).Fixf("set talosVersion to what the configs were made for, and import again"))
 	}
 	var talos version.Version
@@ -239,7 +242,8 @@ func (r *reader) readCluster(context.Context) error {
 		return err
 	}
 	if p.Contract = min(talos.Minor, version.Library); talos.Minor > p.Contract {
-		r.report(finding.NotImported.Warnf("what talhelper generates for %s depends on its release, so the contract is %s", talos.Minor, p.Contract).
+		r.report(finding.NotImported.Warnf("what talhelper generates for %s depends on its release, so the contract is %s",
+			talos.Minor, p.Contract).
 			At(r.at(r.talos)).Fixf("if the first plan is not empty, use talward import live instead"))
 	}
 	return nil
@@ -300,7 +304,9 @@ func (r *reader) readNodes(ctx context.Context) error {
 func (r *reader) merge(entry, group *yaml.Node) *yaml.Node {
 	for _, key := range sharedKeys {
 		own, shared := yamlfile.Get(entry, key), yamlfile.Get(group, key)
-		override := map[string]string{"patches": "overridePatches", "extraManifests": "overrideExtraManifests", "certSANs": "overrideMachineCertSANs"}[key]
+		override := map[string]string{
+			"patches": "overridePatches", "extraManifests": "overrideExtraManifests", "certSANs": "overrideMachineCertSANs",
+		}[key]
 		switch {
 		case shared == nil:
 		case r.isZero(own):
@@ -346,7 +352,8 @@ func (r *reader) readNode(ctx context.Context, entry *yaml.Node) (*node, error) 
 	first, _, several := strings.Cut(address.Value, ",")
 	address.Value = strings.TrimSpace(first)
 	if n.Address = r.field(&address, "address"); several {
-		r.report(finding.NotImported.Warnf("a node has one address in talward, so all but the first of ipAddress are left out").On(n.Name).At(r.at(&address)))
+		r.report(finding.NotImported.Warnf("a node has one address in talward, so all but the first of ipAddress are left out").On(n.Name).
+			At(r.at(&address)))
 	}
 	n.Address.Value, _, _ = strings.Cut(n.Address.Value, ",")
 	n.Set(r.talos, "talos", "version")

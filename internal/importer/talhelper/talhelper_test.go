@@ -110,7 +110,9 @@ func TestSecretVariablesStayOutOfPublicFiles(t *testing.T) {
 		seed + "    nodeAnnotations: {example.com/password: '${JOIN}'}\n":                          false,
 	} {
 		dir := t.TempDir()
-		testenv.WriteFiles(t, dir, map[string]string{"talconfig.yaml": config, "talenv.yaml": "NAME: demo\nJOIN: planted\nMY_TOKEN: planted\n", "talsecret.yaml": string(text)})
+		testenv.WriteFiles(t, dir, map[string]string{
+			"talconfig.yaml": config, "talenv.yaml": "NAME: demo\nJOIN: planted\nMY_TOKEN: planted\n", "talsecret.yaml": string(text),
+		})
 		project, err := Read(t.Context(), dir, &machineconfig.Redactor{})
 		if err != nil {
 			t.Fatal(err)

@@ -65,7 +65,8 @@ func (r *reader) scopeOf(n *node, installer schematic.Installer) render.Scope {
 
 var (
 	action    = regexp.MustCompile(`(?s)\{\{.*?\}\}`)
-	scopeName = regexp.MustCompile(`(^|[^\w.)])(\$?)(\.Node\.(?:Host|IP|Role|Data)|\.Cluster(?:Name|Endpoint)|\.(?:Kubernetes|Talos)Version|\.SchematicID)\b`)
+	scopeName = regexp.MustCompile(`(^|[^\w.)])(\$?)` +
+		`(\.Node\.(?:Host|IP|Role|Data)|\.Cluster(?:Name|Endpoint)|\.(?:Kubernetes|Talos)Version|\.SchematicID)\b`)
 )
 
 // translate spells a template for talward's scope.
@@ -77,9 +78,11 @@ func (r *reader) translate(template string) string {
 		return `(trimPrefix "v" ` + name + ")"
 	}
 	names := map[string]string{
-		".Node.Host": "$.Node.Name", ".Node.IP": "$.Node.Address", ".Node.Data": "$.Data", ".Node.Role": `(ternary "control-plane" "worker" $.Pool.ControlPlane)`,
+		".Node.Host": "$.Node.Name", ".Node.IP": "$.Node.Address", ".Node.Data": "$.Data",
+		".Node.Role":   `(ternary "control-plane" "worker" $.Pool.ControlPlane)`,
 		".ClusterName": "$.Cluster.Name", ".ClusterEndpoint": "$.Cluster.Endpoint", ".SchematicID": "$.Node.Schematic",
-		".KubernetesVersion": withoutV("$.Cluster.KubernetesVersion", "kubernetesVersion"), ".TalosVersion": withoutV("$.Node.TalosVersion", "talosVersion"),
+		".KubernetesVersion": withoutV("$.Cluster.KubernetesVersion", "kubernetesVersion"),
+		".TalosVersion":      withoutV("$.Node.TalosVersion", "talosVersion"),
 	}
 	return action.ReplaceAllStringFunc(template, func(inside string) string {
 		return scopeName.ReplaceAllStringFunc(inside, func(found string) string {
@@ -107,7 +110,8 @@ func (r *reader) addPatches(ctx context.Context, nodes []*node) error {
 	folders, _ := os.ReadDir(filepath.Join(root, "node"))
 	for _, folder := range folders {
 		if !slices.ContainsFunc(nodes, func(n *node) bool { return n.Name == folder.Name() }) {
-			r.report(finding.NotImported.Warnf("no node has these patches, so they are left out").At(finding.Source{File: filepath.Join(root, "node", folder.Name())}))
+			r.report(finding.NotImported.Warnf("no node has these patches, so they are left out").
+				At(finding.Source{File: filepath.Join(root, "node", folder.Name())}))
 		}
 	}
 
@@ -172,7 +176,10 @@ func (r *reader) addPatch(ctx context.Context, n *node, root, path string, trans
 			return err
 		}
 		if patch.Text = []byte(r.translate(string(file.Text))); !translates {
-			patch = importer.Patch{Topic: strings.TrimSuffix(filepath.Base(path), ".tpl"), File: importer.File{Text: []byte(importer.Terminate(result))}}
+			patch = importer.Patch{
+				Topic: strings.TrimSuffix(filepath.Base(path), ".tpl"),
+				File:  importer.File{Text: []byte(importer.Terminate(result))},
+			}
 			if secret && r.config.Encrypted {
 				patch.Seal = &r.config.Keys
 			} else if r.project.Private {

@@ -25,8 +25,9 @@ import (
 
 var (
 	imageKeys = strings.Fields("talosVersion schematicId factory platform secureboot data")
-	topKeys   = append(strings.Fields("clusterName clusterEndpoint kubernetesVersion patchesDir secretsPath secretsProvider nodesProvider nodes"), imageKeys...)
-	nodeKeys  = append(strings.Fields("host ip role"), imageKeys...)
+	topKeys   = append(strings.Fields("clusterName clusterEndpoint kubernetesVersion patchesDir secretsPath "+
+		"secretsProvider nodesProvider nodes"), imageKeys...)
+	nodeKeys = append(strings.Fields("host ip role"), imageKeys...)
 )
 
 type reader struct {
@@ -99,7 +100,8 @@ func (r *reader) read(ctx context.Context, path string) (yamlfile.File, error) {
 	number := 0
 	for line := range strings.Lines(string(file.Text)) {
 		if number++; valsReference.MatchString(line) && filepath.Ext(path) != ".tpl" {
-			r.report(finding.NotImported.Errorf("topf looks this value up with vals, and talward does not").At(finding.Source{File: path, Line: number}).
+			r.report(finding.NotImported.Errorf("topf looks this value up with vals, and talward does not").
+				At(finding.Source{File: path, Line: number}).
 				Fixf("put the value in the file and encrypt that with sops, or use talward import live"))
 		}
 	}
@@ -161,7 +163,8 @@ func (r *reader) loadSecrets(ctx context.Context) error {
 		command := yamlfile.List(provider, yamlfile.String("secrets"), yamlfile.String("get"), r.project.Name)
 		command.Style = yaml.FlowStyle
 		r.project.Secrets = yamlfile.Nest(command, "command")
-		r.report(finding.NotImported.Warnf("the import has not run secretsProvider, so it has not rendered the result; later commands run it for the secrets").
+		r.report(finding.NotImported.Warnf("the import has not run secretsProvider, so it has not rendered the result; " +
+			"later commands run it for the secrets").
 			At(r.at(provider)).Fixf("make sure that secrets.command finds the program from the new folder, then run talward check"))
 		return nil
 	}
@@ -218,7 +221,10 @@ func (r *reader) readNode(ctx context.Context, entry *yaml.Node) (*node, error) 
 	}
 	// topf reaches a node that has no ip by its name.
 	address := r.field(cmp.Or(yamlfile.Get(entry, "ip"), yamlfile.Get(entry, "host")), "address")
-	n := &node{Node: &importer.Node{Name: host, Address: address, ControlPlane: role == "control-plane", Comment: entry.HeadComment}, entry: entry}
+	n := &node{
+		Node:  &importer.Node{Name: host, Address: address, ControlPlane: role == "control-plane", Comment: entry.HeadComment},
+		entry: entry,
+	}
 	setting := func(key string) *yaml.Node {
 		if text(entry, key) != "" {
 			return yamlfile.Get(entry, key)
@@ -236,7 +242,8 @@ func (r *reader) readNode(ctx context.Context, entry *yaml.Node) (*node, error) 
 	r.field(setting("factory"), "factory")
 	r.field(setting("platform"), "platform")
 	r.field(setting("schematicId"), "schematic")
-	n.SetFactory(yamlfile.Text(setting("factory")), yamlfile.Text(setting("platform")), text(entry, "secureboot") == "true" || text(r.root, "secureboot") == "true")
+	n.SetFactory(yamlfile.Text(setting("factory")), yamlfile.Text(setting("platform")),
+		text(entry, "secureboot") == "true" || text(r.root, "secureboot") == "true")
 	n.old = r.oldScopeOf(entry, cmp.Or(yamlfile.Text(setting("schematicId")), schematic.EmptyID))
 	if err := r.setSchematic(ctx, n); err != nil {
 		return nil, err

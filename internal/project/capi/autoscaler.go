@@ -107,7 +107,8 @@ func (b *builder) autoscaling(k kubelet, inPlace map[string]string) map[string]s
 	} {
 		left := k.allocatable(r.name, r.signal, r.total)
 		if left.Sign() <= 0 {
-			b.findings.Add(finding.PoolTooSmall.Errorf("the machines of pool %s have %s of %s, and the kubelet keeps all of that from pods", pool.Name, &r.total, r.name).
+			b.findings.Add(finding.PoolTooSmall.Errorf("the machines of pool %s have %s of %s, and the kubelet keeps all of that from pods",
+				pool.Name, &r.total, r.name).
 				At(pool.Machine.Source).Fixf("make the machines larger, or the kubelet's reservations smaller"))
 		}
 		announce(r.key, left.String())

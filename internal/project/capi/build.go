@@ -109,7 +109,8 @@ func (b *builder) failed(err error) {
 
 func (b *builder) patchObject(object *unstructured.Unstructured, patch spec.Raw, guards ...manifest.Guard) {
 	place := []manifest.Guard{
-		manifest.Fixed("clusterAPI.namespace", "metadata", "namespace"), manifest.Fixed("clusterAPI.cluster", "metadata", "labels", clusterNameLabel),
+		manifest.Fixed("clusterAPI.namespace", "metadata", "namespace"),
+		manifest.Fixed("clusterAPI.cluster", "metadata", "labels", clusterNameLabel),
 	}
 	b.findings.Add(manifest.Patch(object, patch, append(place, guards...)...)...)
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"go.yaml.in/yaml/v4"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kubeyaml "k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/talward/talward/internal/base/finding"
@@ -17,7 +18,9 @@ import (
 )
 
 // What becomes of awkward.
-var bootstrapLabels = map[string]string{"null": "null", "on": "on", "1.0": "1.0", "n": "1_000", "d": "2001-01-01", "o": "0o7", "e": "1e3", "empty": ""}
+var bootstrapLabels = map[string]string{
+	"null": "null", "on": "on", "1.0": "1.0", "n": "1_000", "d": "2001-01-01", "o": "0o7", "e": "1e3", "empty": "",
+}
 
 const wantedTaints = `[{"effect":"NoExecute","key":"1.0"},{"effect":"NoSchedule","key":"null","value":"on"}]`
 
@@ -65,7 +68,8 @@ func TestLabelsAndTaintsGoWhereTheyAreApplied(t *testing.T) {
 				expect("taints", at(patch, "machine kubelet extraConfig registerWithTaints"), wantedTaints)
 			} else {
 				expect("registration", at(joinOf(t, pool), "nodeRegistration"),
-					`{"kubeletExtraArgs":[{"name":"node-labels","value":"1.0=1.0,d=2001-01-01,e=1e3,empty=,n=1_000,null=null,o=0o7,on=on"}],"taints":`+wantedTaints+"}")
+					`{"kubeletExtraArgs":[{"name":"node-labels","value":"1.0=1.0,d=2001-01-01,e=1e3,empty=,n=1_000,null=null,o=0o7,on=on"}],`+
+						`"taints":`+wantedTaints+"}")
 			}
 			if system == cloudConfig {
 				readByBoth(t, at(readByBoth(t, cloudConfigOf(t, pool)), "cluster config").(string))
@@ -76,21 +80,28 @@ func TestLabelsAndTaintsGoWhereTheyAreApplied(t *testing.T) {
 
 			deployment := objects[2]
 			expect("in place", at(deployment.Object, "spec template metadata labels"),
-				`{"cluster.x-k8s.io/cluster-name":"prod","cluster.x-k8s.io/deployment-name":"prod-p","node-role.kubernetes.io/gpu":"","node.cluster.x-k8s.io/y":"yes"}`)
+				`{"cluster.x-k8s.io/cluster-name":"prod","cluster.x-k8s.io/deployment-name":"prod-p",`+
+					`"node-role.kubernetes.io/gpu":"","node.cluster.x-k8s.io/y":"yes"}`)
 			expect("announced labels", deployment.GetAnnotations()[capacity+"labels"],
 				`"1.0=1.0,d=2001-01-01,e=1e3,empty=,n=1_000,node-role.kubernetes.io/gpu=,node.cluster.x-k8s.io/y=yes,null=null,o=0o7,on=on"`)
 			expect("announced taints", deployment.GetAnnotations()[capacity+"taints"], `"1.0:NoExecute,null=on:NoSchedule"`)
 			references := asJSON(t, at(deployment.Object, "spec template spec"))
-			for i, object := range objects {
-				labels := object.GetLabels()
-				if labels[manifest.ManagedByLabel] != "talward" || labels[manifest.ClusterLabel] != "prod" || labels[manifest.PoolLabel] != "p" {
-					t.Errorf("the %s has the labels %v", object.GetKind(), labels)
-				}
-				if i < 2 && !strings.Contains(references, `"`+object.GetName()+`"`) {
-					t.Errorf("nothing refers to %s in %s", object.GetName(), references)
-				}
-			}
+			checkLabelsAndReferences(t, objects, references)
 		})
+	}
+}
+
+// checkLabelsAndReferences checks that every object has talward's labels, and that references names both templates.
+func checkLabelsAndReferences(t *testing.T, objects []*unstructured.Unstructured, references string) {
+	t.Helper()
+	for i, object := range objects {
+		labels := object.GetLabels()
+		if labels[manifest.ManagedByLabel] != "talward" || labels[manifest.ClusterLabel] != "prod" || labels[manifest.PoolLabel] != "p" {
+			t.Errorf("the %s has the labels %v", object.GetKind(), labels)
+		}
+		if i < 2 && !strings.Contains(references, `"`+object.GetName()+`"`) {
+			t.Errorf("nothing refers to %s in %s", object.GetName(), references)
+		}
 	}
 }
 
@@ -119,12 +130,14 @@ func TestCapacityIsWhatPodsCanHave(t *testing.T) {
 			map[string]string{"cpu": "3450m"},
 		},
 		"labels and taints of patches": {
-			project{system: talos, pool: "taints: [a:NoSchedule]\n    patches: [{machine: {nodeLabels: {b: c}, kubelet: {extraConfig: {registerWithTaints: [{key: d, effect: NoExecute}]}}}}]"},
+			project{system: talos, pool: "taints: [a:NoSchedule]\n" +
+				"    patches: [{machine: {nodeLabels: {b: c}, kubelet: {extraConfig: {registerWithTaints: [{key: d, effect: NoExecute}]}}}}]"},
 			map[string]string{"labels": "b=c", "taints": "a:NoSchedule,d:NoExecute"},
 		},
 		"kubeadm's flags": {
-			project{system: kubeadm, pool: "labels: {a: b}", api: "patches: {KubeadmConfigTemplate: {spec: {template: {spec: {joinConfiguration: {nodeRegistration: " +
-				"{kubeletExtraArgs: [{name: max-pods, value: 64}, {name: eviction-hard, value: memory.available<1Gi}]}}}}}}}"},
+			project{system: kubeadm, pool: "labels: {a: b}",
+				api: "patches: {KubeadmConfigTemplate: {spec: {template: {spec: {joinConfiguration: {nodeRegistration: " +
+					"{kubeletExtraArgs: [{name: max-pods, value: 64}, {name: eviction-hard, value: memory.available<1Gi}]}}}}}}}"},
 			map[string]string{"cpu": "4", "memory": "7Gi", "ephemeral-disk": "40Gi", "maxPods": "64", "labels": "a=b"},
 		},
 		"GPUs on ARM": {
@@ -147,10 +160,13 @@ func TestCapacityIsWhatPodsCanHave(t *testing.T) {
 }
 
 func TestOnlyAFixedCountIsWritten(t *testing.T) {
-	for replicas, want := range map[string]string{"{min: 0, max: 4}": "0 4 <nil>", "{max: 2}": "0 2 <nil>", "{min: 3}": "3 3 3", "{min: 0, max: 0}": "0 0 0", "{}": "1 1 1"} {
+	for replicas, want := range map[string]string{
+		"{min: 0, max: 4}": "0 4 <nil>", "{max: 2}": "0 2 <nil>", "{min: 3}": "3 3 3", "{min: 0, max: 0}": "0 0 0", "{}": "1 1 1",
+	} {
 		object := project{system: talos, platform: proxmox, edits: []string{"{min: 0, max: 4}", replicas}}.render(t).Objects[2]
 		const size = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-"
-		if got := fmt.Sprintln(object.GetAnnotations()[size+"min-size"], object.GetAnnotations()[size+"max-size"], at(object.Object, "spec replicas")); got != want+"\n" {
+		least, most := object.GetAnnotations()[size+"min-size"], object.GetAnnotations()[size+"max-size"]
+		if got := fmt.Sprintln(least, most, at(object.Object, "spec replicas")); got != want+"\n" {
 			t.Errorf("%s gives %s", replicas, got)
 		}
 	}
@@ -163,7 +179,8 @@ func TestPatchesMergeIntoTheObjects(t *testing.T) {
       namespace: tenants
       cluster: hosted
       patches:
-        MachineHealthCheck: {spec: {remediation: null, checks: {unhealthyNodeConditions: [{type: Ready, status: "False", timeoutSeconds: 60}]}}}
+        MachineHealthCheck:
+          {spec: {remediation: null, checks: {unhealthyNodeConditions: [{type: Ready, status: "False", timeoutSeconds: 60}]}}}
         MachineDeployment: {metadata: {labels: {a: null, b: 1.0, c: true}}}
         KubevirtMachineTemplate:
           spec:
@@ -180,21 +197,25 @@ func TestPatchesMergeIntoTheObjects(t *testing.T) {
 		object     int
 		path, want string
 	}{
-		{1, vm + "dataVolumeTemplates", `[{"metadata":{"name":"root"},"spec":{"source":{"pvc":{"name":"golden"}},"storage":{"resources":{"requests":{"storage":"40Gi"}}}}}]`},
+		{1, vm + "dataVolumeTemplates",
+			`[{"metadata":{"name":"root"},"spec":{"source":{"pvc":{"name":"golden"}},"storage":{"resources":{"requests":{"storage":"40Gi"}}}}}]`},
 		{1, vm + "template spec volumes", `[{"emptyDisk":{"capacity":"1Gi"},"name":"scratch"}]`},
 		{1, vm + "template spec domain devices disks", `[{"bootOrder":1,"disk":{"bus":"virtio"},"name":"root"},{"name":"scratch"}]`},
-		{2, "metadata labels", `{"a":"null","app.kubernetes.io/managed-by":"talward","b":"1.0","c":"true","cluster.x-k8s.io/cluster-name":"hosted","talward.dev/cluster":"prod","talward.dev/pool":"p"}`},
+		{2, "metadata labels", `{"a":"null","app.kubernetes.io/managed-by":"talward","b":"1.0","c":"true",` +
+			`"cluster.x-k8s.io/cluster-name":"hosted","talward.dev/cluster":"prod","talward.dev/pool":"p"}`},
 		{2, "metadata name", `"hosted-p"`},
 		{3, "metadata namespace", `"tenants"`},
 		{3, "spec remediation", "null"},
-		{3, "spec checks", `{"nodeStartupTimeoutSeconds":1200,"unhealthyNodeConditions":[{"status":"False","timeoutSeconds":60,"type":"Ready"}]}`},
+		{3, "spec checks",
+			`{"nodeStartupTimeoutSeconds":1200,"unhealthyNodeConditions":[{"status":"False","timeoutSeconds":60,"type":"Ready"}]}`},
 	} {
 		// DeepCopy panics on a value that a client could not send.
 		if got := asJSON(t, at(pool.Objects[c.object].DeepCopy().Object, c.path)); got != c.want {
 			t.Errorf("%s is %s", c.path, got)
 		}
 	}
-	if want := filepath.Join(filepath.Dir(pool.Source.File), "kube", "config"); pool.Context != "mgmt" || pool.Kubeconfig != want || pool.Namespace != "tenants" {
+	want := filepath.Join(filepath.Dir(pool.Source.File), "kube", "config")
+	if pool.Context != "mgmt" || pool.Kubeconfig != want || pool.Namespace != "tenants" {
 		t.Errorf("the management cluster is %s in %s, namespace %s", pool.Context, pool.Kubeconfig, pool.Namespace)
 	}
 }
@@ -205,11 +226,13 @@ func TestTheCloudConfigTakesMore(t *testing.T) {
 		"'joinConfiguration: {nodeRegistration: {kubeletExtraArgs: [{name: v, value: 2}]}}'",
 	} {
 		pool := project{system: cloudConfig, platform: kubeVirt, pool: "labels: {a: b}", edits: []string{
-			"token: token,", "token: token, cloudConfig: {users: [{name: kairos}], cluster: {config: " + config + "}},", "192.0.2.10:6443", "[2001:db8::10]",
+			"token: token,", "token: token, cloudConfig: {users: [{name: kairos}], cluster: {config: " + config + "}},",
+			"192.0.2.10:6443", "[2001:db8::10]",
 		}}.render(t)
 		fields := readByBoth(t, cloudConfigOf(t, pool))
 		got := []any{fields["users"], at(fields, "cluster control_plane_host"), at(joinOf(t, pool), "nodeRegistration kubeletExtraArgs")}
-		if text := asJSON(t, got); text != `[[{"name":"kairos"}],"[2001:db8::10]:443",[{"name":"node-labels","value":"a=b"},{"name":"v","value":"2"}]]` {
+		const wanted = `[[{"name":"kairos"}],"[2001:db8::10]:443",[{"name":"node-labels","value":"a=b"},{"name":"v","value":"2"}]]`
+		if text := asJSON(t, got); text != wanted {
 			t.Errorf("with %s: %s", config, text)
 		}
 	}
@@ -257,7 +280,8 @@ func TestMistakesHaveALine(t *testing.T) {
 		{edit(talos, proxmox, "40Gi", "40Gi, gpus: [nvidia.com/L40S]"), finding.InvalidValue, 13, "cannot attach"},
 		{edit(talos, kubeVirt, "40Gi", "40Gi, gpus: [nvidia.com/L40S, amd.com/MI300]"), finding.InvalidValue, 13, "two vendors"},
 		{edit(talos, kubeVirt, "https://example", "https://me:hush@example"), finding.InvalidValue, 14, "credentials"},
-		{setting(talos, "patches: [{machine: {kubelet: {extraConfig: {kubeReserved: {memory: 8Gi}}}}}]"), finding.PoolTooSmall, 13, "8Gi of memory"},
+		{setting(talos, "patches: [{machine: {kubelet: {extraConfig: {kubeReserved: {memory: 8Gi}}}}}]"), finding.PoolTooSmall, 13,
+			"8Gi of memory"},
 
 		{setting(kubeadm, "labels: {topology.kubernetes.io/zone: a}"), finding.LabelRefused, 9, "cloud controller"},
 		{setting(kubeadm, "taints: [a:NoSchedule, a=b:NoSchedule]"), finding.Duplicate, 9, "already set"},
@@ -275,7 +299,8 @@ func TestMistakesHaveALine(t *testing.T) {
 		{edit(cloudConfig, proxmox, "token: token", "token: "+token), finding.JoinTokenInvalid, 16, "must name a file"},
 		{edit(cloudConfig, proxmox, "token: token", "token: token, cloudConfig: {cluster: null}"), finding.PatchInvalid, 16, "may not change"},
 		{
-			edit(cloudConfig, proxmox, "token: token", "token: token, cloudConfig: {cluster: {config: {joinConfiguration: {discovery: {bootstrapToken: {unsafeSkipCAVerification: true}}}}}}"),
+			edit(cloudConfig, proxmox, "token: token", "token: token, cloudConfig: {cluster: {config: "+
+				"{joinConfiguration: {discovery: {bootstrapToken: {unsafeSkipCAVerification: true}}}}}}"),
 			finding.PatchInvalid, 16, "discovery",
 		},
 
@@ -287,25 +312,29 @@ func TestMistakesHaveALine(t *testing.T) {
 		{api(talos, "patches: {MachineHealthCheck: {metadata: {labels: {talward.dev/pool: q}}}}"), finding.PatchInvalid, 11, "talward.dev/pool"},
 		{api(talos, "patches: {ProxmoxMachineTemplate: {spec: null}}"), finding.PatchInvalid, 11, "must be a mapping"},
 		{api(talos, "patches: {ProxmoxMachineTemplate: {spec: {$patch: replace}}}"), finding.PatchInvalid, 11, "only directive"},
-		{api(talos, "patches: {TalosConfigTemplate: {spec: {template: {spec: {strategicPatches: [a]}}}}}"), finding.PatchInvalid, 11, "strategicPatches"},
+		{api(talos, "patches: {TalosConfigTemplate: {spec: {template: {spec: {strategicPatches: [a]}}}}}"), finding.PatchInvalid, 11,
+			"strategicPatches"},
 		{api(kubeadm, arguments+"{kubeletExtraArgs: [{name: node-labels, value: a=b}]}}}}}}}"), finding.PatchInvalid, 11, "node-labels"},
 		{api(kubeadm, arguments+"{kubeletExtraArgs: {v: 2}}}}}}}}"), finding.PatchInvalid, 11, "must be a list"},
 		{api(kubeadm, arguments+"{taints: []}}}}}}}"), finding.PatchInvalid, 11, "taints"},
 
 		{
-			project{system: talos, platform: proxmox, pool: "taints: [a:NoSchedule]", edits: []string{"pools:", "patches: [{machine: {kubelet: {extraArgs: {register-with-taints: 'b:NoSchedule'}}}}]\npools:"}},
+			project{system: talos, platform: proxmox, pool: "taints: [a:NoSchedule]",
+				edits: []string{"pools:", "patches: [{machine: {kubelet: {extraArgs: {register-with-taints: 'b:NoSchedule'}}}}]\npools:"}},
 			finding.PatchInvalid, 10, "never get the taint a:NoSchedule",
 		},
 		{edit(talos, "kubevirt: {}"), finding.MissingValue, 14, "needs image"},
 		{file("p.yaml", "machine:\n  nodeTaints: {a: NoSchedule}"), finding.WorkerTaint, 2, "in pool p"},
 		{file("p.yaml", "apiVersion: v1alpha1\nkind: HostnameConfig\nauto: 'off'\nhostname: w"), finding.Duplicate, 4, "the name w"},
-		{file("p.yaml", "apiVersion: v1alpha1\nkind: LinkConfig\nname: eth0\naddresses: [{address: 192.0.2.5/24}]"), finding.AddressTwice, 4, "192.0.2.5"},
+		{file("p.yaml", "apiVersion: v1alpha1\nkind: LinkConfig\nname: eth0\naddresses: [{address: 192.0.2.5/24}]"), finding.AddressTwice, 4,
+			"192.0.2.5"},
 		{file("p.yaml", "machine:\n  type: controlplane"), finding.ConfigInvalid, 2, "Talos rejects"},
 		{file("p.yaml", "machine:\n  sysctl: {}"), finding.UnknownKey, 2, "did you mean sysctls"},
 		{file("p.yaml", "- {op: copy, from: /machine/token, path: /machine/install/disk}"), finding.PatchInvalid, 1, "copies a secret"},
 		{file("p.tpl", "machine:\n  env: {A: '{{ .Node.Name }}'}"), finding.TemplateFailed, 2, "share one config"},
 		{
-			project{system: talos, platform: proxmox, pool: "patches: [{apiVersion: v1alpha1, kind: SysctlConfig, params: {a.b: c}}]", edits: []string{"v1.13.9", "v1.14.0"}},
+			project{system: talos, platform: proxmox, pool: "patches: [{apiVersion: v1alpha1, kind: SysctlConfig, params: {a.b: c}}]",
+				edits: []string{"v1.13.9", "v1.14.0"}},
 			finding.NeedsNewerTalos, 9, "bootstrap provider",
 		},
 	} {
@@ -327,9 +356,11 @@ func TestMistakesHaveALine(t *testing.T) {
 func TestAPatchedRoleIsAnnounced(t *testing.T) {
 	deployment := project{
 		system: kubeadm, platform: proxmox, pool: "roles: [a, b]",
-		api: "patches: {MachineDeployment: {spec: {template: {metadata: {labels: {node-role.kubernetes.io/b: {$patch: delete}, node-role.kubernetes.io/c: '', unsynced: x}}}}}}",
+		api: "patches: {MachineDeployment: {spec: {template: {metadata: {labels: " +
+			"{node-role.kubernetes.io/b: {$patch: delete}, node-role.kubernetes.io/c: '', unsynced: x}}}}}}",
 	}.render(t).Objects[2]
-	if got := deployment.GetAnnotations()["capacity.cluster-autoscaler.kubernetes.io/labels"]; got != "node-role.kubernetes.io/a=,node-role.kubernetes.io/c=" {
+	got := deployment.GetAnnotations()["capacity.cluster-autoscaler.kubernetes.io/labels"]
+	if got != "node-role.kubernetes.io/a=,node-role.kubernetes.io/c=" {
 		t.Errorf("got %q", got)
 	}
 }

@@ -66,7 +66,9 @@ func referenceTo(object *unstructured.Unstructured) *reference {
 
 // selector has none of the user's labels, because it cannot be changed.
 func (b *builder) selector() metav1.LabelSelector {
-	return metav1.LabelSelector{MatchLabels: map[string]string{clusterNameLabel: b.Pool.ClusterName, deploymentNameLabel: b.Pool.DeploymentName()}}
+	return metav1.LabelSelector{MatchLabels: map[string]string{
+		clusterNameLabel: b.Pool.ClusterName, deploymentNameLabel: b.Pool.DeploymentName(),
+	}}
 }
 
 func (b *builder) deployment(bootstrap, machine *unstructured.Unstructured, k kubelet) *unstructured.Unstructured {
@@ -84,7 +86,9 @@ func (b *builder) deployment(bootstrap, machine *unstructured.Unstructured, k ku
 
 	s.Template.Metadata = objectMeta{Labels: b.selector().MatchLabels, Annotations: machineAnnotations(pool.Worker.Settings)}
 	maps.Copy(s.Template.Metadata.Labels, machineLabels(pool.Worker.Settings))
-	s.Template.Spec = machineSpec{ClusterName: pool.ClusterName, Version: b.Cluster.KubernetesVersion.String(), InfrastructureRef: referenceTo(machine)}
+	s.Template.Spec = machineSpec{
+		ClusterName: pool.ClusterName, Version: b.Cluster.KubernetesVersion.String(), InfrastructureRef: referenceTo(machine),
+	}
 	if manifest.IsSecret(bootstrap) {
 		s.Template.Spec.Bootstrap.DataSecretName = bootstrap.GetName()
 	} else {

@@ -27,7 +27,8 @@ func TestATemplatesNameMovesOnlyForARoll(t *testing.T) {
 		{name: "the spelling of a size", old: "memory: 8Gi", new: "memory: 8192Mi"},
 		{name: "the management cluster", old: "replicas:", new: "context: other\n      namespace: other\n      replicas:"},
 		{name: "talos.version", old: "v1.13.9", new: "v1.13.10"},
-		{name: "a patch of the deployment", old: "replicas:", new: "patches: {MachineDeployment: {spec: {deletion: {order: Oldest}}}}\n      replicas:"},
+		{name: "a patch of the deployment", old: "replicas:",
+			new: "patches: {MachineDeployment: {spec: {deletion: {order: Oldest}}}}\n      replicas:"},
 		{name: "a label", old: `a: "1"`, new: `a: "3"`, bootstrap: true},
 		{name: "a taint", old: "x=1:", new: "x=2:", bootstrap: true},
 		{name: "CPUs", old: "cpus: 4", new: "cpus: 6", machine: true},
@@ -58,7 +59,9 @@ func TestOnlyThePatchesMeaningCounts(t *testing.T) {
 		return objects[0].GetName() + " " + objects[1].GetName()
 	}
 	inline := name(talos, `patches: [{machine: {env: {A: x, B: "on"}, certSANs: [a]}}]`, "", nil)
-	file := name(talos, "patches: [p.yaml]", "", map[string]string{"p.yaml": "# Why.\nmachine:\n  certSANs:\n  - 'a'\n  env:\n    B: on\n    A: \"x\" # and why\n"})
+	file := name(talos, "patches: [p.yaml]", "", map[string]string{
+		"p.yaml": "# Why.\nmachine:\n  certSANs:\n  - 'a'\n  env:\n    B: on\n    A: \"x\" # and why\n",
+	})
 	if inline != file {
 		t.Errorf("the same patch gives %s inline and %s from a file", inline, file)
 	}
@@ -70,7 +73,8 @@ func TestOnlyThePatchesMeaningCounts(t *testing.T) {
 	if got := name(talos, "", "patches: {KubevirtMachineTemplate: {metadata: {labels: {a: b}}}}", nil); got != plain {
 		t.Error("a label on a template rolls the pool")
 	}
-	if got := name(talos, "", "patches: {KubevirtMachineTemplate: {spec: {template: {spec: {virtualMachineBootstrapCheck: {checkStrategy: ssh}}}}}}", nil); got == plain {
+	checkBySSH := "patches: {KubevirtMachineTemplate: {spec: {template: {spec: {virtualMachineBootstrapCheck: {checkStrategy: ssh}}}}}}"
+	if got := name(talos, "", checkBySSH, nil); got == plain {
 		t.Error("a patch of a template's spec does not roll the pool")
 	}
 	if name(cloudConfig, "", "", nil) != name(cloudConfig, "", "", map[string]string{"token": "token: zzzzzz.zzzzzzzzzzzzzzzz"}) {
@@ -103,7 +107,8 @@ func TestNoLabelsOrTaintsLeaveNoTrace(t *testing.T) {
 func TestNamesOutlastReleases(t *testing.T) {
 	var got []string
 	for _, p := range []project{
-		{system: talos, platform: kubeVirt, pool: awkward + "\n    patches: [{machine: {files: [{path: /var/a, op: create, permissions: 0o644, content: \"a\\nb\\n\"}]}}]"},
+		{system: talos, platform: kubeVirt,
+			pool: awkward + "\n    patches: [{machine: {files: [{path: /var/a, op: create, permissions: 0o644, content: \"a\\nb\\n\"}]}}]"},
 		{system: kubeadm, platform: proxmox, pool: awkward},
 		{system: cloudConfig, platform: kubeVirt, pool: awkward},
 	} {

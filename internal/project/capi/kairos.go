@@ -76,7 +76,8 @@ func (b *builder) kairosKubelet(registration any, patch spec.Raw) kubelet {
 	given := manifest.Lookup(registration, "kubeletExtraArgs")
 	arguments, isList := given.([]any)
 	if given != nil && !isList {
-		b.findings.Add(finding.PatchInvalid.Errorf("kubeletExtraArgs must be a list").At(patch.Source).Fixf("write each argument as {name: NAME, value: VALUE}"))
+		b.findings.Add(finding.PatchInvalid.Errorf("kubeletExtraArgs must be a list").At(patch.Source).
+			Fixf("write each argument as {name: NAME, value: VALUE}"))
 	}
 	for _, item := range arguments {
 		value, _ := manifest.Lookup(item, "value").(string)
@@ -93,11 +94,13 @@ type kubeadmSpec struct {
 func (b *builder) kubeadmTemplate() (*unstructured.Unstructured, kubelet) {
 	const longestArgument, mostTaints = 1024, 100
 	if labels := joinLabels(kubeletLabels(b.Pool.Worker.Settings)); len(labels) > longestArgument {
-		b.findings.Add(finding.InvalidValue.Errorf("the labels of pool %s take %d characters, and a KubeadmConfigTemplate has room for %d", b.Pool.Name, len(labels), longestArgument).
+		b.findings.Add(finding.InvalidValue.Errorf("the labels of pool %s take %d characters, and a KubeadmConfigTemplate has room for %d",
+			b.Pool.Name, len(labels), longestArgument).
 			At(b.Pool.Source).Fixf("shorten them, or move some under node.cluster.x-k8s.io/, which go on the Machine"))
 	}
 	if taints := b.Pool.Worker.Taints; len(taints) > mostTaints {
-		b.findings.Add(finding.InvalidValue.Errorf("pool %s has %d taints, and a KubeadmConfigTemplate has room for %d", b.Pool.Name, len(taints), mostTaints).At(taints[mostTaints].Source))
+		b.findings.Add(finding.InvalidValue.Errorf("pool %s has %d taints, and a KubeadmConfigTemplate has room for %d",
+			b.Pool.Name, len(taints), mostTaints).At(taints[mostTaints].Source))
 	}
 
 	s := kubeadmSpec{Format: "cloud-config"}
@@ -142,7 +145,8 @@ func (b *builder) kairosSecret() (*unstructured.Unstructured, kubelet) {
 		return object, newKubelet()
 	}
 	k := b.kairosKubelet(manifest.Lookup(content, path...), b.Pool.Kairos.CloudConfig)
-	if arguments, ok := manifest.Lookup(manifest.Lookup(content, path...), "kubeletExtraArgs").([]any); ok && b.Cluster.KubernetesVersion.Minor < argumentLists {
+	arguments, ok := manifest.Lookup(manifest.Lookup(content, path...), "kubeletExtraArgs").([]any)
+	if ok && b.Cluster.KubernetesVersion.Minor < argumentLists {
 		byName := map[string]any{}
 		for _, item := range arguments {
 			byName[manifest.NameOf(item)] = manifest.Lookup(item, "value")

@@ -36,7 +36,10 @@ func TestARealAPIServerAcceptsEveryPair(t *testing.T) {
 	}
 	for system, text := range systems {
 		for platform, block := range platforms {
-			full := project{system: text, platform: block, pool: awkward + "\n    maxUnavailable: 10%\n    annotations: {node.cluster.x-k8s.io/a: null}", edits: everything}
+			full := project{
+				system: text, platform: block,
+				pool: awkward + "\n    maxUnavailable: 10%\n    annotations: {node.cluster.x-k8s.io/a: null}", edits: everything,
+			}
 			if block == kubeVirt {
 				full.edits = append(slices.Clone(everything), "disk: 40Gi", "disk: 40Gi, arch: arm64, gpus: [nvidia.com/L40S, nvidia.com/L40S]")
 			}
@@ -69,14 +72,17 @@ func TestKubeadmAcceptsTheJoinConfiguration(t *testing.T) {
 		text, err := json.Marshal(join)
 		must(t, err)
 		must(t, os.WriteFile(filepath.Join(dir, "join.yaml"), text, 0o600))
-		output, err := exec.CommandContext(t.Context(), "kubeadm", "config", "validate", "--config", filepath.Join(dir, "join.yaml")).CombinedOutput()
+		joinFile := filepath.Join(dir, "join.yaml")
+		output, err := exec.CommandContext(t.Context(), "kubeadm", "config", "validate", "--config", joinFile).CombinedOutput()
 		return string(output), err
 	}
 	for _, c := range []struct{ system, kubernetes, api string }{
 		{cloudConfig, "v1.34.3", "v1beta4"}, {cloudConfig, "v1.30.9", "v1beta3"}, {kubeadm, "v1.34.3", "v1beta4"},
 	} {
 		join := joinOf(t, project{system: c.system, platform: proxmox, pool: awkward, edits: []string{"v1.34.3", c.kubernetes}}.render(t))
-		pinned := map[string]any{"bootstrapToken": map[string]any{"apiServerEndpoint": "192.0.2.10:6443", "token": token, "caCertHashes": []any{caHash}}}
+		pinned := map[string]any{"bootstrapToken": map[string]any{
+			"apiServerEndpoint": "192.0.2.10:6443", "token": token, "caCertHashes": []any{caHash},
+		}}
 		if c.system == kubeadm {
 			// Cluster API adds this for each Machine.
 			join["discovery"] = pinned
@@ -99,7 +105,8 @@ func TestTalosAppliesThePatches(t *testing.T) {
 		system: talos, platform: proxmox, edits: []string{"version: v1.13.9, contract: v1.13", "version: v1.14.0, contract: v1.14"},
 		pool: awkward + "\n    annotations: {note: null}\n    data: {mtu: 9000}\n    patches: [patches]",
 		files: map[string]string{
-			"patches/1.yaml":     "machine: {certSANs: [a, b], env: {V: 1.10}}\n---\n{apiVersion: v1alpha1, kind: TimeSyncConfig, ntp: {servers: [ntp.example]}}",
+			"patches/1.yaml": "machine: {certSANs: [a, b], env: {V: 1.10}}\n---\n" +
+				"{apiVersion: v1alpha1, kind: TimeSyncConfig, ntp: {servers: [ntp.example]}}",
 			"patches/2.yaml":     "[{op: remove, path: /machine/certSANs/0}, {op: replace, path: /machine/features/kubePrism/port, value: 7446}]",
 			"patches/3.yaml":     "{apiVersion: v1alpha1, kind: ResolverConfig, $patch: delete}\n---\ncluster: {discovery: {$patch: delete}}",
 			"patches/4.yaml.tpl": "machine: {env: {FROM: {{ .Pool.Name }}-{{ .Data.mtu }}}}",

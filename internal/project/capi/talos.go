@@ -55,7 +55,8 @@ func (b *builder) lostTaints(k kubelet) {
 	for _, given := range b.Pool.Worker.Taints {
 		taint := corev1.Taint{Key: given.Key.Value, Value: given.Value.Value, Effect: corev1.TaintEffect(given.Effect.Value)}
 		if !slices.ContainsFunc(k.taints, func(text string) bool { return strings.Replace(text, "=:", ":", 1) == taint.ToString() }) {
-			b.findings.Add(finding.PatchInvalid.Errorf("a patch sets the kubelet's flag register-with-taints, so the machines of pool %s would never get the taint %s", b.Pool.Name, taint.ToString()).
+			b.findings.Add(finding.PatchInvalid.Errorf("a patch sets the kubelet's flag register-with-taints, "+
+				"so the machines of pool %s would never get the taint %s", b.Pool.Name, taint.ToString()).
 				At(given.Source).Fixf("take the flag out, and list its taints under taints"))
 		}
 	}
@@ -76,7 +77,8 @@ func talosKubelet(config *machineconfig.Config) kubelet {
 		taint := corev1.Taint{Key: item.Get("key").Text(), Value: item.Get("value").Text(), Effect: corev1.TaintEffect(item.Get("effect").Text())}
 		k.taints = append(k.taints, taint.ToString())
 	}
-	k.kubeReserved, k.reservedCPUs, k.maxPods = texts(extra.Get("kubeReserved")), extra.Get("reservedSystemCPUs").Text(), extra.Get("maxPods").Text()
+	k.kubeReserved = texts(extra.Get("kubeReserved"))
+	k.reservedCPUs, k.maxPods = extra.Get("reservedSystemCPUs").Text(), extra.Get("maxPods").Text()
 	if k.systemReserved = texts(extra.Get("systemReserved")); len(k.systemReserved) == 0 {
 		k.systemReserved = map[string]string{
 			"cpu": constants.KubeletSystemReservedCPU, "memory": constants.KubeletSystemReservedMemoryWorker,

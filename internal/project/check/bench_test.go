@@ -27,7 +27,8 @@ func BenchmarkCheck(b *testing.B) {
 			dir := b.TempDir()
 			testenv.WriteFiles(b, dir, map[string]string{
 				"cluster.yaml": file.String(),
-				"all.yaml":     "cluster: {network: {podSubnets: [10.128.0.0/12]}}\nmachine: {sysctls: {vm.swappiness: '1'}, kubelet: {extraConfig: {maxPods: 200}}}",
+				"all.yaml": "cluster: {network: {podSubnets: [10.128.0.0/12]}}\n" +
+					"machine: {sysctls: {vm.swappiness: '1'}, kubelet: {extraConfig: {maxPods: 200}}}",
 				"link.yaml.tpl": `{apiVersion: v1alpha1, kind: LinkConfig, name: eth0, routes: [{gateway: 198.18.0.1}],
 addresses: [{address: "{{ .Node.Address }}/16"}]}`,
 			})

@@ -100,7 +100,10 @@ type checker struct {
 
 // Run returns the hazards in the subjects' configs, one finding for each node.
 func Run(desired *render.Desired, subjects []Subject) finding.List {
-	c := &checker{cluster: desired.Cluster, redactor: desired.Redactor, kubelets: map[kubeletKey][]kubelet.Problem{}, firstIn: map[netip.Prefix]int{}, flannelPort: flannelPortOf(desired)}
+	c := &checker{
+		cluster: desired.Cluster, redactor: desired.Redactor,
+		kubelets: map[kubeletKey][]kubelet.Problem{}, firstIn: map[netip.Prefix]int{}, flannelPort: flannelPortOf(desired),
+	}
 	for _, node := range c.cluster.Nodes {
 		if ip, err := netip.ParseAddr(node.Address); err == nil {
 			if c.addresses = append(c.addresses, nodeAddress{node, ip}); node.ControlPlane {
@@ -127,5 +130,6 @@ func (c *checker) report(s Subject, v machineconfig.Value, f finding.Finding) {
 // BreaksBoot reports whether a hazard can lie unnoticed on a running node and
 // then keep it from coming back.
 func BreaksBoot(code finding.Code) bool {
-	return code == finding.FileBreaksBoot || code == finding.KubeletInvalid || code == finding.ControlPlaneBroken || code == finding.TalosDefect
+	return code == finding.FileBreaksBoot || code == finding.KubeletInvalid ||
+		code == finding.ControlPlaneBroken || code == finding.TalosDefect
 }

@@ -88,10 +88,12 @@ func TestHazardsAndTheirHarmlessTwins(t *testing.T) {
 		file   = "machine: {files: [{content: x, %s}]}"
 		volume = "{kind: UserVolumeConfig, name: data, provisioning: {diskSelector: {match: '%s'}, minSize: 1GiB}}"
 		vxlan  = "{kind: NetworkRuleConfig, name: vxlan, portSelector: {ports: [4789], protocol: udp}, ingress: [{subnet: 192.0.2.0/24}]}\n---\n"
-		bond   = "{kind: BondConfig, name: bond0, links: [eth0, eth1], bondMode: active-backup, mtu: 1500}\n---\n{kind: DHCPv4Config, name: bond0}\n---\n"
-		pages  = "devices.system.node.node0.hugepages.hugepages-"
+		bond   = "{kind: BondConfig, name: bond0, links: [eth0, eth1], bondMode: active-backup, mtu: 1500}\n---\n" +
+			"{kind: DHCPv4Config, name: bond0}\n---\n"
+		pages = "devices.system.node.node0.hugepages.hugepages-"
 
-		authentication = "cluster: {apiServer: {extraArgs: {authentication-config: /etc/auth/a.yaml}, extraVolumes: [{hostPath: /var/auth, mountPath: /etc/auth}]}}\n" +
+		authentication = "cluster: {apiServer: {extraArgs: {authentication-config: /etc/auth/a.yaml}, " +
+			"extraVolumes: [{hostPath: /var/auth, mountPath: /etc/auth}]}}\n" +
 			"machine: {files: [{path: /var/auth/a.yaml, op: create, content: '%s'}]}"
 	)
 	for _, c := range []struct {
@@ -100,8 +102,10 @@ func TestHazardsAndTheirHarmlessTwins(t *testing.T) {
 		want string
 	}{
 		{"", "workers", "machine:\n  nodeTaints:\n    gpu: true:NoSchedule", "error worker-taint 3"},
-		{"", "workers", "machine: {nodeTaints: {gpu: NoSchedule}, kubelet: {extraConfig: {registerWithTaints: [{key: gpu, effect: NoSchedule}]}}}", ""},
-		{"", "workers", "machine: {nodeTaints: {gpu: NoSchedule}, kubelet: {extraArgs: {register-with-taints: 'a=b:NoExecute,gpu:NoSchedule'}}}", ""},
+		{"", "workers",
+			"machine: {nodeTaints: {gpu: NoSchedule}, kubelet: {extraConfig: {registerWithTaints: [{key: gpu, effect: NoSchedule}]}}}", ""},
+		{"", "workers", "machine: {nodeTaints: {gpu: NoSchedule}, kubelet: {extraArgs: {register-with-taints: 'a=b:NoExecute,gpu:NoSchedule'}}}",
+			""},
 		{"v1.14", "workers", "{kind: KubeNodeConfig, taints: {gpu: NoSchedule}}", "warning worker-taint 1"},
 		{"", "control", "machine: {nodeTaints: {gpu: NoSchedule}, nodeLabels: {node-role.kubernetes.io/infra: ''}}", ""},
 		{"", "all", "machine:\n  nodeLabels:\n    topology.kubernetes.io/zone: a\n    app.kubernetes.io/component: db", "error worker-label 4"},
@@ -110,7 +114,8 @@ func TestHazardsAndTheirHarmlessTwins(t *testing.T) {
 		{"v1.14", "control", "cluster: {etcd: {image: 'registry.k8s.io/etcd:3.5.21-0'}}", "error control-plane-broken 1"},
 		{"v1.14", "control", "cluster: {etcd: {image: 'registry.k8s.io/etcd:v3.6.12'}}", ""},
 		{"v1.13", "control", "cluster: {etcd: {image: 'registry.k8s.io/etcd:3.7.1'}}", "error control-plane-broken 1"},
-		{"v1.14", "control", "cluster: {etcd: {extraArgs: {cipher-suites: TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256}}}", "error control-plane-broken 1"},
+		{"v1.14", "control", "cluster: {etcd: {extraArgs: {cipher-suites: TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256}}}",
+			"error control-plane-broken 1"},
 		{"v1.13", "control", "cluster: {etcd: {extraArgs: {cipher-suites: TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256}}}", ""},
 		{"v1.14", "control", "cluster: {etcd: {extraArgs: {experimental-warning-apply-duration: 1s}}}", "error control-plane-broken 1"},
 		{"v1.13", "control", "cluster: {etcd: {extraArgs: {experimental-warning-apply-duration: 1s}}}", ""},
@@ -124,7 +129,8 @@ func TestHazardsAndTheirHarmlessTwins(t *testing.T) {
 		{"", "workers", "machine:\n  sysctls: {vm.nr_hugepages: '8'}\n  sysfs: {" + pages + "1048576kB.nr_hugepages: '8'}", ""},
 		{"", "workers", "machine: {sysfs: {" + pages + "2Mi.nr_hugepages: '8'}}", "error huge-pages 1"},
 		{"", "workers", "machine: {sysctls: {vm/nr_hugepages: 2Gi}}", "error huge-pages 1"},
-		{"v1.14", "all", "machine: {sysctls: {vm.swappiness: '1'}}\n---\n{kind: SysctlConfig, params: {vm.swappiness: '2'}}", "warning shadowed 1"},
+		{"v1.14", "all", "machine: {sysctls: {vm.swappiness: '1'}}\n---\n{kind: SysctlConfig, params: {vm.swappiness: '2'}}",
+			"warning shadowed 1"},
 
 		{"", "workers", "{kind: DummyLinkConfig, name: d0, addresses: [{address: 198.51.100.1/32}]}", "error dhcp-ended 1"},
 		{"", "workers", "{kind: DHCPv6Config, name: eth0}", "error dhcp-ended 1"},
@@ -135,8 +141,10 @@ func TestHazardsAndTheirHarmlessTwins(t *testing.T) {
 		{"", "w1", fmt.Sprintf(uplink, "192.0.2.31/24"), "error address-lost 1"},
 		{"", "w1", "{kind: LinkConfig, name: eth0, addresses: [{address: 192.0.2.21/24}]}", "warning dhcp-ended 1"},
 		{"", "w1", fmt.Sprintf(uplink, "192.0.2.22/24"), "error address-lost 1, error address-twice 1"},
-		{"", "w1", "{kind: LinkConfig, name: eth0, up: false, addresses: [{address: 192.0.2.21/24}]}", "error dhcp-ended 1, warning wrong-link 1"},
-		{"", "w1", "{kind: BondConfig, name: bond0, links: [eth0], bondMode: active-backup}\n---\n{kind: DHCPv4Config, name: eth0}", "error dhcp-ended 1, warning wrong-link 3"},
+		{"", "w1", "{kind: LinkConfig, name: eth0, up: false, addresses: [{address: 192.0.2.21/24}]}",
+			"error dhcp-ended 1, warning wrong-link 1"},
+		{"", "w1", "{kind: BondConfig, name: bond0, links: [eth0], bondMode: active-backup}\n---\n{kind: DHCPv4Config, name: eth0}",
+			"error dhcp-ended 1, warning wrong-link 3"},
 		{"", "control", "machine: {network: {interfaces: [{interface: eth0, vip: {ip: 192.0.2.10}}]}}", "error dhcp-ended 1"},
 		{"", "workers", "machine: {network: {interfaces: [{deviceSelector: {physical: true}, mtu: 9000}]}}", "error dhcp-ended 1"},
 		{"", "workers", "machine: {network: {interfaces: [{interface: eth1, mtu: 9000}]}}", "warning dhcp-ended 1"},
@@ -162,13 +170,15 @@ func TestHazardsAndTheirHarmlessTwins(t *testing.T) {
 		{"", "workers", block + vxlan + fmt.Sprintf(rule, "10250", "192.0.2.0/24"), "error firewall-blocks 1"},
 		{"", "all", block + vxlan + fmt.Sprintf(rule, "2379-2380, 6443, 10250, 50000-50001", "192.0.2.0/24"), ""},
 		{"", "all", block + fmt.Sprintf(rule, "2379-2380, 6443, 10250, 50000-50001", "192.0.2.0/24"), "error firewall-blocks 1"},
-		{"", "all", block + "cluster: {network: {cni: {name: none}}}\n---\n" + fmt.Sprintf(rule, "2379-2380, 6443, 10250, 50000-50001", "192.0.2.0/24"), ""},
+		{"", "all", block + "cluster: {network: {cni: {name: none}}}\n---\n" +
+			fmt.Sprintf(rule, "2379-2380, 6443, 10250, 50000-50001", "192.0.2.0/24"), ""},
 		{"", "all", strings.Replace(vxlan, "192.0.2.0/24", "198.51.100.0/24", 1), "warning firewall-blocks 1"},
 		{"", "all", fmt.Sprintf(rule, "1024-65535", "192.0.2.0/24"), "warning firewall-blocks 1"},
 		{"", "all", fmt.Sprintf(rule, "1024-65535", "0.0.0.0/0"), ""},
 		{"v1.14", "all", fmt.Sprintf(rule, "1024-65535", "192.0.2.0/24"), ""},
 		{"", "all", fmt.Sprintf(rule, "30000-32767, 50000-50001", "192.0.2.0/24"), ""},
-		{"", "all", fmt.Sprintf(rule, "30000-32767", "192.0.2.0/24") + "\n---\nmachine: {sysctls: {net.ipv4.ip_local_port_range: 1024 65535}}", "warning firewall-blocks 1"},
+		{"", "all", fmt.Sprintf(rule, "30000-32767", "192.0.2.0/24") + "\n---\nmachine: {sysctls: {net.ipv4.ip_local_port_range: 1024 65535}}",
+			"warning firewall-blocks 1"},
 		{"", "control", fmt.Sprintf(rule, "50001", "192.0.2.0/28"), "warning firewall-blocks 1"},
 		{"", "control", fmt.Sprintf(rule, "2380", "192.0.2.0/28"), ""},
 
@@ -189,11 +199,15 @@ func TestHazardsAndTheirHarmlessTwins(t *testing.T) {
 		{"", "w1", fmt.Sprintf(volume, "!system_disk"), ""},
 		{"", "w1", fmt.Sprintf(volume, "system_disk") + "\n---\n{kind: VolumeConfig, name: EPHEMERAL, provisioning: {maxSize: 50GiB}}", ""},
 
-		{"v1.14", "control", "{kind: KubeAdmissionControlConfig, name: PodSecurity, configuration: {exemptions: {namespaces: [a, a]}}}", "error listed-twice 1"},
-		{"", "control", "cluster: {apiServer: {admissionControl: [{name: PodSecurity, configuration: {exemptions: {namespaces: [\nrook,\nkube-system]}}}]}}", "error listed-twice 3"},
-		{"", "control", "cluster: {apiServer: {admissionControl: [{name: PodSecurity, configuration: {defaults: {enforce: none}}}]}}", "error control-plane-broken 1"},
+		{"v1.14", "control", "{kind: KubeAdmissionControlConfig, name: PodSecurity, configuration: {exemptions: {namespaces: [a, a]}}}",
+			"error listed-twice 1"},
+		{"", "control", "cluster: {apiServer: {admissionControl: [{name: PodSecurity, configuration: {exemptions: {namespaces: [\nrook,\n" +
+			"kube-system]}}}]}}", "error listed-twice 3"},
+		{"", "control", "cluster: {apiServer: {admissionControl: [{name: PodSecurity, configuration: {defaults: {enforce: none}}}]}}",
+			"error control-plane-broken 1"},
 		{"", "control", "cluster: {scheduler: {extraArgs: {bind-address: 0.0.0.0,\n config: /var/a}}}", "error control-plane-broken 2"},
-		{"", "control", "cluster: {etcd: {extraArgs: {listen-metrics-urls: 'http://0.0.0.0:2381',\n data-dir: /var/a}}}", "error control-plane-broken 2"},
+		{"", "control", "cluster: {etcd: {extraArgs: {listen-metrics-urls: 'http://0.0.0.0:2381',\n data-dir: /var/a}}}",
+			"error control-plane-broken 2"},
 		{"", "workers", "machine: {kubelet: {image: 'kubelet:v1.35.0'}}", "error version-skew 1"},
 		{"", "workers", "machine: {kubelet: {image: 'kubelet:v1.33.0'}}", ""},
 		{"", "all", "machine: {sysctls: {kernel.panic: '10',\n vm.overcommit_memory: '0'}}", "error kubelet-invalid 2"},
@@ -203,10 +217,12 @@ func TestHazardsAndTheirHarmlessTwins(t *testing.T) {
 		{"", "all", fmt.Sprintf(file, "path: /etc/foo/bar.conf, op: overwrite"), "warning file-breaks-boot 1"},
 		{"", "control", "machine: {type: init}", "error init-type 1"},
 
-		{"", "control", "cluster: {etcd: {extraArgs: {log-level: info,\n listen-metrics-url: 'http://0.0.0.0:2381'}}}", "error control-plane-broken 2"},
+		{"", "control", "cluster: {etcd: {extraArgs: {log-level: info,\n listen-metrics-url: 'http://0.0.0.0:2381'}}}",
+			"error control-plane-broken 2"},
 		{"v1.14", "control", "cluster: {etcd: {extraArgs: {discovery-proxy: a}}}", "error control-plane-broken 1"},
 		{"", "control", "cluster: {apiServer: {extraArgs: {feature-gates: ValidatingAdmissionPolicy=true}}}", "error control-plane-broken 1"},
-		{"", "all", "cluster: {apiServer: {image: 'kube-apiserver:v1.31.0', extraArgs: {cloud-provider: external}}}\nmachine: {kubelet: {image: 'kubelet:v1.31.0'}}", ""},
+		{"", "all", "cluster: {apiServer: {image: 'kube-apiserver:v1.31.0', extraArgs: {cloud-provider: external}}}\n" +
+			"machine: {kubelet: {image: 'kubelet:v1.31.0'}}", ""},
 		{"", "workers", "cluster: {apiServer: {extraArgs: {no-such-flag: a}}}", ""},
 		{"", "control", "cluster: {scheduler: {extraArgs: {port: '0'}}}\nmachine: {controlPlane: {scheduler: {disabled: true}}}", ""},
 		{"v1.14", "control", "{kind: KubeControllerManagerConfig,\n extraArgs: {node-monitor-period: 5}}", "error control-plane-broken 2"},
@@ -214,13 +230,19 @@ func TestHazardsAndTheirHarmlessTwins(t *testing.T) {
 		{"", "control", fmt.Sprintf(authentication, "jwt: []"), ""},
 		{"", "control", fmt.Sprintf(authentication, "anonymous: {enabled: true}"), "error control-plane-broken 1"},
 
-		{"v1.14", "control", "{kind: KubeAPIServerConfig}\n---\n{kind: KubeAuthenticationConfig, $patch: delete}", "error control-plane-broken 1"},
-		{"v1.14", "control", "{kind: KubeAPIServerConfig}\n---\n{kind: KubeAuthorizerConfig, name: node, $patch: delete}", "error companion-missing 1"},
+		{"v1.14", "control", "{kind: KubeAPIServerConfig}\n---\n{kind: KubeAuthenticationConfig, $patch: delete}",
+			"error control-plane-broken 1"},
+		{"v1.14", "control", "{kind: KubeAPIServerConfig}\n---\n{kind: KubeAuthorizerConfig, name: node, $patch: delete}",
+			"error companion-missing 1"},
 		{"v1.14", "control", "{kind: KubeNodeConfig, taints: {node-role.kubernetes.io/control-plane: {$patch: delete}}}", ""},
 
-		{"", "w1", "{kind: UserVolumeConfig, name: d, volumeType: disk, provisioning: {diskSelector: {match: 'disk.rotational && !system_disk'}}}", "error selector-unusable 1"},
-		{"", "w1", `{kind: UserVolumeConfig, name: d, volumeType: disk, provisioning: {diskSelector: {match: 'disk.model != "system_disk"'}}}`, ""},
-		{"v1.14", "w1", `{kind: UserVolumeConfig, name: d, provisioning: {minSize: 1GiB, diskSelector: {match: 'disk.firmware_version == "1"'}}}`, ""},
+		{"", "w1", "{kind: UserVolumeConfig, name: d, volumeType: disk, " +
+			"provisioning: {diskSelector: {match: 'disk.rotational && !system_disk'}}}",
+			"error selector-unusable 1"},
+		{"", "w1", `{kind: UserVolumeConfig, name: d, volumeType: disk, provisioning: {diskSelector: {match: 'disk.model != "system_disk"'}}}`,
+			""},
+		{"v1.14", "w1", `{kind: UserVolumeConfig, name: d, provisioning: {minSize: 1GiB, diskSelector: {match: 'disk.firmware_version == "1"'}}}`,
+			""},
 
 		{"", "w1", bond + "{kind: LinkConfig, name: eth1, mtu: 1500}", ""},
 		{"", "w1", bond + "{kind: LinkConfig, name: eth1, addresses: [{address: 198.51.100.1/24}]}", "error wrong-link 5"},
@@ -229,19 +251,24 @@ func TestHazardsAndTheirHarmlessTwins(t *testing.T) {
 		{"", "w1", bond + "{kind: DHCPv4Config, name: eth0}", "warning wrong-link 5"},
 		{"", "w1", bond + "{kind: VLANConfig, name: v7, vlanID: 7, parent: eth0}", "warning wrong-link 5"},
 		{"", "w1", bond + "{kind: VLANConfig, name: v7, vlanID: 7, parent: bond0, mtu: 9000}", "error wrong-link 5"},
-		{"", "w1", bond + "{kind: VLANConfig, name: v7, vlanID: 7, parent: bond0, mtu: 1200, addresses: [{address: '2001:db8::1/64'}]}", "error wrong-link 5"},
+		{"", "w1", bond + "{kind: VLANConfig, name: v7, vlanID: 7, parent: bond0, mtu: 1200, addresses: [{address: '2001:db8::1/64'}]}",
+			"error wrong-link 5"},
 		{"", "w1", bond + "{kind: VLANConfig, name: v7, vlanID: 7, parent: bond0, mtu: 1500, addresses: [{address: '2001:db8::1/64'}]}", ""},
-		{"", "w1", "machine: {network: {interfaces: [{interface: br0, dhcp: true, bridge: {interfaces: [eth0]}},\n{interface: eth0, vlans: [{vlanId: 7, mtu: 1000, addresses: ['2001:db8::1/64']}]}]}}", "error wrong-link 2"},
-		{"", "control", "machine: {network: {interfaces: [{interface: eth0, vip: {ip: 192.0.2.10}, vlans: [{vlanId: 7, addresses: ['{{ .Node.Address }}/24'], routes: [{gateway: 192.0.2.1}]}]}]}}", "warning wrong-link 1"},
+		{"", "w1", "machine: {network: {interfaces: [{interface: br0, dhcp: true, bridge: {interfaces: [eth0]}},\n" +
+			"{interface: eth0, vlans: [{vlanId: 7, mtu: 1000, addresses: ['2001:db8::1/64']}]}]}}", "error wrong-link 2"},
+		{"", "control", "machine: {network: {interfaces: [{interface: eth0, vip: {ip: 192.0.2.10}, vlans: [{vlanId: 7, " +
+			"addresses: ['{{ .Node.Address }}/24'], routes: [{gateway: 192.0.2.1}]}]}]}}", "warning wrong-link 1"},
 		{"", "all", "cluster: {network: {podSubnets: ['2001:db8::/56']}}", "error subnet-unusable 1"},
-		{"", "w1", "machine: {kubelet: {nodeIP: {validSubnets: [198.51.100.0/24]}}}\n---\n" + fmt.Sprintf(uplink, "192.0.2.21/24"), "error subnet-unusable 1"},
+		{"", "w1", "machine: {kubelet: {nodeIP: {validSubnets: [198.51.100.0/24]}}}\n---\n" + fmt.Sprintf(uplink, "192.0.2.21/24"),
+			"error subnet-unusable 1"},
 		{"", "w1", "machine: {kubelet: {nodeIP: {validSubnets: [198.51.100.0/24]}}}", ""},
 
 		{"v1.14", "all", fmt.Sprintf(file, "path: /etc/cri/conf.d/20-customization.part, op: append"), "error file-breaks-boot 1"},
 		{"v1.14", "all", fmt.Sprintf(file, "path: /etc/cri/conf.d/20-customization.part, op: create"), ""},
 		{"v1.13", "all", fmt.Sprintf(file, "path: /etc/cri/conf.d/20-customization.part, op: overwrite"), ""},
 		{"", "all", "machine: {sysctls: {net.inet.ip.forwarding: '1'}}", "warning shadowed 1"},
-		{"", "all", "machine: {kubelet: {extraMounts: [{source: /var/a, destination: /var/a, type: bind, options: [rshared, rw]}]}}", "error kubelet-invalid 1"},
+		{"", "all", "machine: {kubelet: {extraMounts: [{source: /var/a, destination: /var/a, type: bind, options: [rshared, rw]}]}}",
+			"error kubelet-invalid 1"},
 		{"", "all", "machine: {kubelet: {extraMounts: [{source: /var/a, destination: /var/a, type: bind, options: [rbind, rw]}]}}", ""},
 		{"", "control", `cluster: {inlineManifests: [{name: a, contents: "# nothing\n---\napiVersion: v1\nkind: Namespace\n---\n"}]}`, ""},
 		{"", "control", `cluster: {inlineManifests: [{name: a, contents: "kind: Namespace\n---\nmetadata: {}"}]}`, "error manifest-refused 1"},
@@ -252,10 +279,12 @@ func TestHazardsAndTheirHarmlessTwins(t *testing.T) {
 		{"v1.14", "control", "{kind: KubeControllerManagerConfig, extraArgs: {node-cidr-mask-size-ipv4: '25'}}", ""},
 		{"", "control", "cluster: {controllerManager: {extraArgs: {node-cidr-mask-size-ipv6: '64'}}}", "error control-plane-broken 1"},
 		{"", "control", "cluster: {controllerManager: {extraArgs: {node-cidr-mask-size-ipv6: '64', allocate-node-cidrs: 'false'}}}", ""},
-		{"", "control", "cluster: {apiServer: {extraArgs: {enable-admission-plugins: EventRateLimit}, admissionControl: [{name: EventRateLimit, configuration: {kind: Configuration}}]}}", ""},
+		{"", "control", "cluster: {apiServer: {extraArgs: {enable-admission-plugins: EventRateLimit}, " +
+			"admissionControl: [{name: EventRateLimit, configuration: {kind: Configuration}}]}}", ""},
 		{"v1.14", "control", "{kind: KubeServiceAccountConfig, $patch: delete}", "error companion-missing 1"},
 		{"v1.14", "all", "{kind: KubeNetworkConfig, $patch: delete}", "error companion-missing 1"},
-		{"v1.14", "all", "{kind: KubeNetworkConfig, $patch: delete}" + nextFile + "{kind: KubeNetworkConfig, podSubnets: [10.244.0.0/16], serviceSubnets: [10.96.0.0/12]}", ""},
+		{"v1.14", "all", "{kind: KubeNetworkConfig, $patch: delete}" + nextFile + "{kind: KubeNetworkConfig, podSubnets: [10.244.0.0/16], " +
+			"serviceSubnets: [10.96.0.0/12]}", ""},
 		{"", "w1", fmt.Sprintf(volume, `disk.model.matches("*SSD*")`), "error selector-unusable 1"},
 		{"", "w1", fmt.Sprintf(volume, `glob(disk.model, "*SSD*")`), "error selector-unusable 1"},
 		{"", "w1", fmt.Sprintf(volume, `glob("*SSD*", disk.model) || disk.model.matches(".*SSD")`), ""},
@@ -267,10 +296,13 @@ func TestHazardsAndTheirHarmlessTwins(t *testing.T) {
 		{"", "all", "{kind: Layer2VIPConfig, name: 192.0.2.10, link: eth0}", ""},
 		{"", "w1", fmt.Sprintf(uplink, "192.0.2.21/32"), "warning wrong-link 1"},
 		{"", "w1", strings.Replace(fmt.Sprintf(uplink, "192.0.2.21/32"), "routes: [", "routes: [{destination: 192.0.2.1/32}, ", 1), ""},
-		{"", "w1", fmt.Sprintf(uplink, "192.0.2.21/24") + "\n---\n{kind: VLANConfig, name: v7, vlanID: 7, parent: eth0, mtu: 9000}", "warning wrong-link 3"},
-		{"", "w1", "machine: {network: {interfaces: [{deviceSelector: {driver: igc}, dhcp: true, mtu: 1500, vlans: [{vlanId: 7, mtu: 9000}]}]}}", "error wrong-link 1"},
+		{"", "w1", fmt.Sprintf(uplink, "192.0.2.21/24") + "\n---\n{kind: VLANConfig, name: v7, vlanID: 7, parent: eth0, mtu: 9000}",
+			"warning wrong-link 3"},
+		{"", "w1", "machine: {network: {interfaces: [{deviceSelector: {driver: igc}, dhcp: true, mtu: 1500, vlans: [{vlanId: 7, mtu: 9000}]}]}}",
+			"error wrong-link 1"},
 		{"", "w1", "machine: {network: {interfaces: [{interface: eth1, ignore: true, addresses: [198.51.100.1/24]}]}}", "warning wrong-link 1"},
-		{"", "w1", "machine: {network: {interfaces: [{interface: b, dhcp: true, bond: {mode: active-backup, deviceSelectors: [{driver: igc}]}},\n{deviceSelector: {driver: igc}, addresses: [198.51.100.1/24]}]}}", "error wrong-link 2"},
+		{"", "w1", "machine: {network: {interfaces: [{interface: b, dhcp: true, bond: {mode: active-backup, " +
+			"deviceSelectors: [{driver: igc}]}},\n{deviceSelector: {driver: igc}, addresses: [198.51.100.1/24]}]}}", "error wrong-link 2"},
 		{"v1.14", "all", "", ""},
 	} {
 		t.Run(c.want, func(t *testing.T) {

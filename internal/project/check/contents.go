@@ -14,7 +14,8 @@ func (c *checker) manifests(s Subject) {
 	}
 	for _, manifest := range s.Config.Manifests() {
 		if _, err := manifest.Objects(); err != nil {
-			c.report(s, manifest.Value, finding.ManifestRefused.Errorf("Talos cannot read %s, and so creates none of its objects: %v", manifest.Title, err).
+			c.report(s, manifest.Value, finding.ManifestRefused.Errorf("Talos cannot read %s, and so creates none of its objects: %v",
+				manifest.Title, err).
 				Fixf("correct the manifest; kubectl apply --dry-run=client says more"))
 		}
 	}
@@ -23,10 +24,14 @@ func (c *checker) manifests(s Subject) {
 // kubeletMounts finds a mount on which the kubelet's container fails.
 func (c *checker) kubeletMounts(s Subject) {
 	for _, mount := range s.Config.Get("machine.kubelet.extraMounts").Items() {
-		binds := slices.ContainsFunc(mount.Get("options").Items(), func(option machineconfig.Value) bool { return option.Text() == "bind" || option.Text() == "rbind" })
+		binds := slices.ContainsFunc(mount.Get("options").Items(), func(option machineconfig.Value) bool {
+			return option.Text() == "bind" || option.Text() == "rbind"
+		})
 		if !binds && slices.Contains([]string{"", "bind", "none"}, mount.Get("type").Text()) {
-			c.report(s, mount, finding.KubeletInvalid.Errorf("the kubelet would not start: the mount of %s has neither bind nor rbind among its options", mount.Get("destination").Text()).
-				Fixf("add bind to options"))
+			c.report(s, mount,
+				finding.KubeletInvalid.Errorf("the kubelet would not start: the mount of %s has neither bind nor rbind among its options",
+					mount.Get("destination").Text()).
+					Fixf("add bind to options"))
 		}
 	}
 }

@@ -29,7 +29,8 @@ func (c *checker) podSecurity(s Subject) {
 			}
 		}
 		for _, mode := range []string{"enforce", "audit", "warn"} {
-			if level := plugin.Get("configuration", "defaults", mode); !slices.Contains([]string{"", "privileged", "baseline", "restricted"}, level.Text()) {
+			level := plugin.Get("configuration", "defaults", mode)
+			if !slices.Contains([]string{"", "privileged", "baseline", "restricted"}, level.Text()) {
 				c.report(s, level, finding.ControlPlaneBroken.Errorf("PodSecurity has no level %q, and %s", level.Text(), apiServerDown).
 					Fixf("choose one of privileged, baseline, restricted"))
 			}
@@ -55,14 +56,16 @@ func (c *checker) components(s Subject) {
 		return
 	}
 	for _, p := range programs {
-		for _, again := range repeats(s.Config.Get("cluster."+p.section+".extraVolumes").Items(), func(v machineconfig.Value) machineconfig.Value { return v.Get("mountPath") }) {
+		byMountPath := func(v machineconfig.Value) machineconfig.Value { return v.Get("mountPath") }
+		for _, again := range repeats(s.Config.Get("cluster."+p.section+".extraVolumes").Items(), byMountPath) {
 			c.report(s, again, finding.ListedTwice.Errorf("%s mounts %s twice, so the kubelet would refuse its pod", p.section, again.Text()).
 				Fixf("take one out: the lists of all layers add up"))
 		}
 	}
 	if cloud := s.Config.Get("cluster.externalCloudProvider"); cloud.Get("enabled").Bool() && len(cloud.Get("manifests").Items()) == 0 {
-		c.report(s, cloud, finding.Shadowed.Notef("externalCloudProvider installs no cloud controller, and a new node stays tainted until one runs").
-			Fixf("install one, or list it under externalCloudProvider.manifests"))
+		c.report(s, cloud,
+			finding.Shadowed.Notef("externalCloudProvider installs no cloud controller, and a new node stays tainted until one runs").
+				Fixf("install one, or list it under externalCloudProvider.manifests"))
 	}
 }
 
@@ -81,10 +84,12 @@ func (c *checker) skew(subjects []Subject) {
 		switch tag, err := version.OfImage(image.Text()); {
 		case err != nil || len(servers) == 0:
 		case tag.Minor > slices.Min(servers):
-			c.report(s, image, finding.VersionSkew.Errorf("Kubernetes does not support a kubelet (%s) that is newer than an API server (%s)", tag.Minor, slices.Min(servers)).
+			c.report(s, image, finding.VersionSkew.Errorf("Kubernetes does not support a kubelet (%s) that is newer than an API server (%s)",
+				tag.Minor, slices.Min(servers)).
 				Fixf("take the image out of the patch, and use kubernetes.version"))
 		case tag.Minor < slices.Max(servers)-kubeletLag:
-			c.report(s, image, finding.VersionSkew.Warnf("the kubelet (%s) is more than %d releases behind an API server (%s)", tag.Minor, kubeletLag, slices.Max(servers)).
+			c.report(s, image, finding.VersionSkew.Warnf("the kubelet (%s) is more than %d releases behind an API server (%s)",
+				tag.Minor, kubeletLag, slices.Max(servers)).
 				Fixf("take the image out of the patch, and use kubernetes.version"))
 		}
 	}

@@ -97,8 +97,10 @@ func (c *checker) defects(s Subject) {
 // oldTalos tells of a release for which talward has neither tables nor tests.
 func (c *checker) oldTalos(s Subject) {
 	if s.TalosVersion.Minor < version.OldestManaged {
-		c.findings.Add(finding.TalosVersionUnseen.Warnf("talward manages Talos from %s on; it renders configs for %s, but knows neither that release's defects nor how it behaves",
+		c.findings.Add(finding.TalosVersionUnseen.Warnf("talward manages Talos from %s on; it renders configs for %s, "+
+			"but knows neither that release's defects nor how it behaves",
 			version.OldestManaged, s.TalosVersion.Minor).On(s.Name).At(s.Talos.Version.Source).
-			Fixf("upgrade with talosctl, one minor version at a time, to %s or later; then set talos.version to that, and keep talos.contract", version.OldestManaged))
+			Fixf("upgrade with talosctl, one minor version at a time, to %s or later; "+
+				"then set talos.version to that, and keep talos.contract", version.OldestManaged))
 	}
 }

@@ -17,10 +17,12 @@ func (c *checker) etcd(s Subject) {
 	switch {
 	case image.Text() == "" || runs == 0:
 	case newFlags && runs < 6:
-		c.report(s, image, finding.ControlPlaneBroken.Errorf("Talos %s passes --feature-gates, which etcd %s does not have, %s", s.TalosVersion.Minor, runs, down).
+		c.report(s, image, finding.ControlPlaneBroken.Errorf("Talos %s passes --feature-gates, which etcd %s does not have, %s",
+			s.TalosVersion.Minor, runs, down).
 			Fixf("take the image out, and reboot the control planes on Talos 1.12 or 1.13, which bring etcd 3.6; then upgrade"))
 	case !newFlags && runs >= 7:
-		c.report(s, image, finding.ControlPlaneBroken.Errorf("Talos %s passes --experimental flags, which etcd %s does not have, %s", s.TalosVersion.Minor, runs, down).
+		c.report(s, image, finding.ControlPlaneBroken.Errorf("Talos %s passes --experimental flags, which etcd %s does not have, %s",
+			s.TalosVersion.Minor, runs, down).
 			Fixf("take the image out: etcd 3.7 needs Talos %s", version.FirstWithEtcd37))
 	}
 }

@@ -17,21 +17,26 @@ import (
 func (c *checker) expressions(s Subject) {
 	for _, volume := range s.Config.Volumes() {
 		if volume.Whole && uses(volume.Selector, "system_disk") {
-			c.report(s, volume.Selector, finding.SelectorUnusable.Errorf("Talos evaluates the selector of a whole-disk volume without system_disk, so %s would never be made", volume.Field()).
-				Fixf("pick the disk by its own fields, such as disk.serial, disk.model or disk.size"))
+			c.report(s, volume.Selector,
+				finding.SelectorUnusable.Errorf("Talos evaluates the selector of a whole-disk volume without system_disk, so %s would never be made",
+					volume.Field()).
+					Fixf("pick the disk by its own fields, such as disk.serial, disk.model or disk.size"))
 		}
 	}
 	for _, selector := range s.Config.Find("UnattendedInstallConfig.provisioning.diskSelector.match") {
 		if onlySystemDisk(selector) {
-			c.report(s, selector, finding.SelectorUnusable.Errorf("system_disk is false for every disk when Talos picks the install disk, so %s matches none", selector.Field()).
-				Fixf("set install.disk in the cluster file, such as install: {disk: {serial: S4EWNX0R123456}}"))
+			c.report(s, selector,
+				finding.SelectorUnusable.Errorf("system_disk is false for every disk when Talos picks the install disk, so %s matches none",
+					selector.Field()).
+					Fixf("set install.disk in the cluster file, such as install: {disk: {serial: S4EWNX0R123456}}"))
 		}
 	}
 }
 
 // selectorPlaces are where a config has a CEL selector, apart from its volumes' disks.
 var selectorPlaces = []string{
-	"LinkAliasConfig.selector.match", "UnattendedInstallConfig.provisioning.diskSelector.match", "ExistingVolumeConfig.discovery.volumeSelector.match",
+	"LinkAliasConfig.selector.match", "UnattendedInstallConfig.provisioning.diskSelector.match",
+	"ExistingVolumeConfig.discovery.volumeSelector.match",
 	"LVMVolumeGroupConfig.provisioning.volumeSelector.match", "RAIDArrayConfig.provisioning.volumeSelector.match",
 }
 
@@ -56,10 +61,12 @@ func (c *checker) patterns(s Subject) {
 			last, _ := call.Args()[len(call.Args())-1].AsLiteral().(types.String)
 			switch _, err := regexp.Compile(string(last)); {
 			case call.FunctionName() == "matches" && err != nil:
-				c.report(s, selector, finding.SelectorUnusable.Errorf("%s fails when Talos evaluates it, because %q is no regular expression", selector.Field(), last).
+				c.report(s, selector, finding.SelectorUnusable.Errorf("%s fails when Talos evaluates it, because %q is no regular expression",
+					selector.Field(), last).
 					Fixf("write .* for any text, or use contains or startsWith"))
 			case call.FunctionName() == "glob" && strings.Contains(string(last), "*") && call.Args()[0].Kind() != ast.LiteralKind:
-				c.report(s, selector, finding.SelectorUnusable.Errorf("glob takes its pattern first, so in %s the star of %q matches only a star", selector.Field(), last).
+				c.report(s, selector, finding.SelectorUnusable.Errorf("glob takes its pattern first, so in %s the star of %q matches only a star",
+					selector.Field(), last).
 					Fixf("swap the two arguments"))
 			}
 		}

@@ -25,7 +25,8 @@ func (c *checker) ownFields(s Subject) {
 			o.From = s.Image.Source
 		}
 		field := fmt.Sprintf("%s from %s:%d", o.Own.Field(), filepath.Base(o.From.File), o.From.Line)
-		installDisk := machineconfig.Within(setting, "machine.install.diskSelector") || setting == "machine.install.disk" || setting == "UnattendedInstallConfig.provisioning.diskSelector.match"
+		installDisk := machineconfig.Within(setting, "machine.install.diskSelector") || setting == "machine.install.disk" ||
+			setting == "UnattendedInstallConfig.provisioning.diskSelector.match"
 		otherDisk, _, _ := s.Rendered.InstallDisk()
 		var f finding.Finding
 		switch {
@@ -40,7 +41,8 @@ func (c *checker) ownFields(s Subject) {
 		c.findings.Add(f.On(s.Name).At(o.By))
 	}
 	// Both are in the config, and Talos reads only the selector.
-	if path, selector := s.Install.Disk.Path, s.Config.Get("machine.install.diskSelector"); path.IsSet() && selector.Exists() && s.Config.Get("machine.install.disk").Text() == path.Value {
+	path, selector := s.Install.Disk.Path, s.Config.Get("machine.install.diskSelector")
+	if path.IsSet() && selector.Exists() && s.Config.Get("machine.install.disk").Text() == path.Value {
 		c.report(s, selector, overruledDisk(fmt.Sprintf("machine.install.disk from %s:%d", filepath.Base(path.Source.File), path.Source.Line)))
 	}
 }
@@ -50,7 +52,8 @@ func namesDisk(v machineconfig.Value) bool {
 }
 
 func overruledDisk(field string) finding.Finding {
-	return finding.FieldDropped.Errorf("a patch picks another disk than %s", field).Fixf("name the disk once, under install of that pool or node in the cluster file")
+	return finding.FieldDropped.Errorf("a patch picks another disk than %s", field).
+		Fixf("name the disk once, under install of that pool or node in the cluster file")
 }
 
 // isImplied reports whether a value is one that talward writes for every node, and that a

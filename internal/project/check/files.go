@@ -35,7 +35,8 @@ func (c *checker) files(s Subject) {
 		ephemeral := strings.HasPrefix(clean, "/var/") || path.Dir(name) == staticManifests
 		switch {
 		case name == "" || strings.HasSuffix(name, "/"):
-			c.report(s, file, finding.FileBreaksBoot.Errorf("the path %q in machine.files names no file: %s", name, loops).Fixf("give the path of a file"))
+			c.report(s, file, finding.FileBreaksBoot.Errorf("the path %q in machine.files names no file: %s", name, loops).
+				Fixf("give the path of a file"))
 		case op != "create" && op != "overwrite" && op != "append":
 			c.report(s, file, finding.FileBreaksBoot.Errorf("the file %s has no op of create, overwrite or append: %s", name, loops).
 				Fixf("set op: create for a new file, or op: overwrite for one that Talos has"))
@@ -46,19 +47,24 @@ func (c *checker) files(s Subject) {
 			c.report(s, file.Get("op"), finding.FileBreaksBoot.Warnf("op: %s needs %s to exist, so the boot fails on a new or wiped node", op, name).
 				Fixf("use op: create, which also replaces a file that is there"))
 		case op != "create" && name == criCustomization && s.TalosVersion.Minor > lastWithCRICustomization:
-			c.report(s, file.Get("op"), finding.FileBreaksBoot.Errorf("op: %s needs %s to exist, and Talos %s no longer has it: %s", op, name, s.TalosVersion.Minor, loops).Fixf("use op: create"))
+			c.report(s, file.Get("op"), finding.FileBreaksBoot.Errorf("op: %s needs %s to exist, and Talos %s no longer has it: %s",
+				op, name, s.TalosVersion.Minor, loops).Fixf("use op: create"))
 		case op != "create" && !ephemeral && !inRoot(clean):
-			c.report(s, file.Get("path"), finding.FileBreaksBoot.Errorf("op: %s needs %s to exist, and Talos has no such folder: %s", op, name, loops).
+			c.report(s, file.Get("path"), finding.FileBreaksBoot.Errorf("op: %s needs %s to exist, and Talos has no such folder: %s",
+				op, name, loops).
 				Fixf("create the file under /var"))
 		case op != "create" && !ephemeral && !slices.Contains(stockFiles, clean):
-			c.report(s, file.Get("path"), finding.FileBreaksBoot.Warnf("op: %s fails the boot unless Talos or an extension has %s, and talward does not know that file", op, name).
-				Fixf("make sure with: talosctl list %s", shell.Operand(name)))
+			c.report(s, file.Get("path"),
+				finding.FileBreaksBoot.Warnf("op: %s fails the boot unless Talos or an extension has %s, and talward does not know that file",
+					op, name).
+					Fixf("make sure with: talosctl list %s", shell.Operand(name)))
 		}
 		created[clean] = created[clean] || op == "create"
 
 		mode, _ := strconv.ParseUint(file.Get("permissions").Text(), 0, 32)
 		if digits := strconv.FormatUint(mode, 10); mode > 0o777 && len(digits) == 3 && !strings.ContainsAny(digits, "89") {
-			c.report(s, file.Get("permissions"), finding.FileMode.Warnf("permissions: %s is decimal, and gives %s the mode %#o", digits, name, mode).Fixf("write 0o%s", digits))
+			c.report(s, file.Get("permissions"), finding.FileMode.Warnf("permissions: %s is decimal, and gives %s the mode %#o", digits, name, mode).
+				Fixf("write 0o%s", digits))
 		}
 	}
 }

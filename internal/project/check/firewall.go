@@ -20,7 +20,8 @@ type need struct {
 func (c *checker) needsOf(s Subject) []need {
 	needs := []need{{"tcp", "50000", "the Talos API", false}, {"tcp", "10250", "the kubelet", false}}
 	if s.ControlPlane {
-		needs = append(needs, need{"tcp", s.Config.APIServerPort(), "the Kubernetes API", true}, need{"tcp", "50001", "trustd, without which a worker has no Talos API", true},
+		needs = append(needs, need{"tcp", s.Config.APIServerPort(), "the Kubernetes API", true},
+			need{"tcp", "50001", "trustd, without which a worker has no Talos API", true},
 			need{"tcp", "2379", "etcd's clients", false}, need{"tcp", "2380", "etcd's peers", false})
 	}
 	if c.flannelPort != "" {
@@ -53,7 +54,9 @@ func (c *checker) firewall(s Subject) {
 
 	for _, need := range c.needsOf(s) {
 		port, _ := strconv.Atoi(need.port)
-		covering := slices.DeleteFunc(slices.Clone(rules), func(rule machineconfig.Value) bool { return !links.Covers(rule, need.protocol, port) })
+		covering := slices.DeleteFunc(slices.Clone(rules), func(rule machineconfig.Value) bool {
+			return !links.Covers(rule, need.protocol, port)
+		})
 		peers := c.planes
 		if need.fromWorkers {
 			peers = c.addresses
@@ -62,7 +65,8 @@ func (c *checker) firewall(s Subject) {
 		fix := "allow it in a NetworkRuleConfig with portSelector: {ports: [" + need.port + "], protocol: " + need.protocol + "}"
 		if blocking && len(covering) == 0 {
 			if len(peers) > 0 || need.port == "50000" {
-				c.report(s, policy, finding.FirewallBlocks.Errorf("the firewall blocks by default, and no rule opens port %s for %s", need.port, need.purpose).Fixf("%s", fix))
+				c.report(s, policy, finding.FirewallBlocks.Errorf("the firewall blocks by default, and no rule opens port %s for %s",
+					need.port, need.purpose).Fixf("%s", fix))
 			}
 			continue
 		}
@@ -73,8 +77,10 @@ func (c *checker) firewall(s Subject) {
 				continue
 			}
 			// The nodes may talk over another network than the one that talward uses.
-			c.report(s, covering[against].Get("ingress"), finding.FirewallBlocks.Warnf("%s keeps the addresses of other nodes from port %s, which is for %s", covering[against].Field(), need.port, need.purpose).
-				Fixf("add the nodes' subnet to its ingress, unless they talk over another network"))
+			c.report(s, covering[against].Get("ingress"),
+				finding.FirewallBlocks.Warnf("%s keeps the addresses of other nodes from port %s, which is for %s",
+					covering[against].Field(), need.port, need.purpose).
+					Fixf("add the nodes' subnet to its ingress, unless they talk over another network"))
 			break
 		}
 	}

@@ -52,7 +52,8 @@ func meaning(c *machineconfig.Config) (facts []string) {
 			}
 		}
 	}
-	for _, setting := range strings.Fields(`machine.nodeLabels machine.nodeTaints machine.kubelet.image machine.kubelet.extraConfig machine.kubelet.nodeIP
+	for _, setting := range strings.Fields(`machine.nodeLabels machine.nodeTaints machine.kubelet.image
+		machine.kubelet.extraConfig machine.kubelet.nodeIP
 		machine.kubelet.defaultRuntimeSeccompProfileEnabled machine.features.hostDNS machine.features.kubePrism.port machine.install.image
 		cluster.clusterName cluster.controlPlane.endpoint cluster.network.dnsDomain cluster.network.podSubnets cluster.network.serviceSubnets
 		cluster.apiServer.image cluster.apiServer.auditPolicy cluster.apiServer.certSANs cluster.apiServer.extraArgs
@@ -81,12 +82,16 @@ func meaning(c *machineconfig.Config) (facts []string) {
 
 func TestTheFixForANewDocumentKeepsWhatTheOldSectionDid(t *testing.T) {
 	const old = "machine: {kubelet: {extraConfig: {maxPods: 200}, nodeIP: {validSubnets: [192.0.2.0/24]}}}\n" +
-		"cluster: {apiServer: {certSANs: [k.example.com], extraArgs: {event-ttl: 2h}}, allowSchedulingOnControlPlanes: true, proxy: {disabled: true}, network: {cni: {name: none}}}\n---\n"
+		"cluster: {apiServer: {certSANs: [k.example.com], extraArgs: {event-ttl: 2h}}, allowSchedulingOnControlPlanes: true, " +
+		"proxy: {disabled: true}, network: {cni: {name: none}}}\n---\n"
 	for document, takesOver := range map[string]bool{
-		"KubeAPIServerConfig": true, "KubeControllerManagerConfig": true, "KubeSchedulerConfig": true, "KubeProxyConfig": true, "KubeCoreDNSConfig": true,
+		"KubeAPIServerConfig": true, "KubeControllerManagerConfig": true, "KubeSchedulerConfig": true,
+		"KubeProxyConfig": true, "KubeCoreDNSConfig": true,
 		"KubeNodeConfig": true, "KubeletConfig": true, "KubeNetworkConfig": true, "KubePrismConfig": true, "KubeAuditPolicyConfig": true,
-		"KubeAdmissionControlConfig, name: PodSecurity": true, "KubeAuthorizerConfig, name: node, type: Node": true, "KubeCredentialProviderConfig": true,
-		"ResolverConfig, hostDNS: {enabled: true}": true, "UnattendedInstallConfig": true, "DiscoveryServiceConfig, name: a, endpoint: 'https://example.com'": true,
+		"KubeAdmissionControlConfig, name: PodSecurity": true,
+		"KubeAuthorizerConfig, name: node, type: Node":  true, "KubeCredentialProviderConfig": true,
+		"ResolverConfig, hostDNS: {enabled: true}": true, "UnattendedInstallConfig": true,
+		"DiscoveryServiceConfig, name: a, endpoint: 'https://example.com'":             true,
 		"KubeletConfig}\n---\n{kind: KubeNodeConfig}\n---\n{kind: KubeAPIServerConfig": true,
 		// These would need secrets in a patch.
 		"KubeClusterConfig": false, "KubeServiceAccountConfig": false, "KubeAPIServerCAConfig": false, "KubeAggregatorCAConfig": false,
@@ -109,14 +114,16 @@ func TestTheFixForANewDocumentKeepsWhatTheOldSectionDid(t *testing.T) {
 	for _, kind := range []string{"KubeletConfig", "KubeNodeConfig", "KubeClusterConfig", "KubeNetworkConfig"} {
 		const nodeIP = "machine: {kubelet: {nodeIP: {validSubnets: [192.0.2.0/24]}}}\n---\n"
 		was, _ := follow(t, "v1.13", "workers", nodeIP)
-		if is, kept := follow(t, "v1.13", "workers", nodeIP+"{kind: "+kind+"}"); !kept || !slices.Equal(meaning(was.Node("w1").Config), meaning(is.Node("w1").Config)) {
+		is, kept := follow(t, "v1.13", "workers", nodeIP+"{kind: "+kind+"}")
+		if !kept || !slices.Equal(meaning(was.Node("w1").Config), meaning(is.Node("w1").Config)) {
 			t.Errorf("%s on a worker gives %q", kind, meaning(is.Node("w1").Config))
 		}
 	}
 }
 
 func TestTheFixForANewDocumentNamesTheRoleThatItIsFor(t *testing.T) {
-	_, findings := renderedOrNot(t, strings.Replace(fmt.Sprintf(clusterFile, "v1.13"), "v1.13.9", "v1.14.0", 1), "all", "{kind: KubeNodeConfig}")
+	upgraded := strings.Replace(fmt.Sprintf(clusterFile, "v1.13"), "v1.13.9", "v1.14.0", 1)
+	_, findings := renderedOrNot(t, upgraded, "all", "{kind: KubeNodeConfig}")
 	for _, f := range findings.Errors() {
 		if strings.Contains(f.Fix, "NoSchedule") != strings.Contains(f.Fix, "control planes only") {
 			t.Errorf("%v: %s", f.Nodes, f.Fix)
@@ -129,7 +136,8 @@ func TestTheFixForANewDocumentNamesTheRoleThatItIsFor(t *testing.T) {
 
 func TestTheFixForADeletedSectionRestoresWhatItImplied(t *testing.T) {
 	is, _ := follow(t, "v1.13", "control", "cluster: {apiServer: {$patch: delete}}\n---\n{kind: KubeAPIServerConfig}")
-	if config := is.Node("cp1").Config; len(config.OfKind("KubeAuthenticationConfig")) != 1 || len(config.OfKind("KubeAuthorizerConfig")) != 2 {
+	config := is.Node("cp1").Config
+	if len(config.OfKind("KubeAuthenticationConfig")) != 1 || len(config.OfKind("KubeAuthorizerConfig")) != 2 {
 		t.Errorf("got:\n%s", is.Node("cp1").Bytes)
 	}
 	is, _ = follow(t, "v1.13", "control", "machine: {nodeLabels: {$patch: delete}}\n---\n{kind: KubeNodeConfig}")
@@ -137,17 +145,19 @@ func TestTheFixForADeletedSectionRestoresWhatItImplied(t *testing.T) {
 		t.Errorf("the control plane's taint is %q", taint.Text())
 	}
 	for _, deleted := range []string{"{$patch: delete}", "{endpoint: {$patch: delete}}"} {
-		if _, kept := follow(t, "v1.13", "control", "cluster: {clusterName: {$patch: delete}, controlPlane: "+deleted+"}\n---\n{kind: KubeClusterConfig}"); kept {
+		deletions := "cluster: {clusterName: {$patch: delete}, controlPlane: " + deleted + "}\n---\n{kind: KubeClusterConfig}"
+		if _, kept := follow(t, "v1.13", "control", deletions); kept {
 			t.Errorf("KubeClusterConfig passes without KubeServiceAccountConfig, after %s", deleted)
 		}
 	}
 }
 
 func TestTheFixForAnOldFieldGivesAConfigWithItsValue(t *testing.T) {
+	const mounts = "machine: {kubelet: {extraMounts: [{source: /var/a, destination: /var/a, options: [bind]}]}}"
 	for patch, want := range map[string]string{
-		"machine: {kubelet: {extraConfig: {maxPods: 201}}}":                                                        "maxPods: 201",
-		"machine: {kubelet: {nodeIP: {validSubnets: [192.0.2.0/25]}}}":                                             "192.0.2.0/25",
-		"machine: {kubelet: {extraMounts: [{source: /var/a, destination: /var/a, options: [bind]}]}}":              "defaultRuntimeSeccompProfileEnabled: true",
+		"machine: {kubelet: {extraConfig: {maxPods: 201}}}":            "maxPods: 201",
+		"machine: {kubelet: {nodeIP: {validSubnets: [192.0.2.0/25]}}}": "192.0.2.0/25",
+		mounts: "defaultRuntimeSeccompProfileEnabled: true",
 		"machine: {nodeLabels: {example.com/rack: r7}}":                                                            "example.com/rack: r7",
 		"machine: {features: {kubePrism: {port: 7446}}}":                                                           "port: 7446",
 		"machine: {network: {nameservers: [192.0.2.53]}}":                                                          "address: 192.0.2.53",

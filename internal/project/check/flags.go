@@ -19,10 +19,12 @@ var programs = []struct {
 	// reserved are the flags that Talos refuses only when it renders the component.
 	reserved string
 }{
-	{"apiServer", component.APIServer, `authorization-config client-ca-file encryption-provider-config etcd-cafile etcd-certfile etcd-keyfile etcd-servers
+	{"apiServer", component.APIServer, `authorization-config client-ca-file encryption-provider-config
+		etcd-cafile etcd-certfile etcd-keyfile etcd-servers
 		kubelet-client-certificate kubelet-client-key proxy-client-cert-file proxy-client-key-file requestheader-client-ca-file
 		service-account-key-file service-account-signing-key-file tls-cert-file tls-private-key-file`},
-	{"controllerManager", component.ControllerManager, `authentication-kubeconfig authorization-kubeconfig cluster-signing-cert-file cluster-signing-key-file
+	{"controllerManager", component.ControllerManager, `authentication-kubeconfig authorization-kubeconfig
+		cluster-signing-cert-file cluster-signing-key-file
 		root-ca-file service-account-private-key-file`},
 	{"scheduler", component.Scheduler, "authentication-kubeconfig authorization-kubeconfig config kubeconfig"},
 	{"proxy", "", "kubeconfig"},
@@ -54,7 +56,8 @@ func (c *checker) flags(s Subject) {
 		flags := args.Flags()
 		for flag, value := range args.Entries() {
 			if slices.Contains(strings.Fields(p.reserved+" "+reservedOn(s.TalosVersion.Minor, p.section)), flag) {
-				c.report(s, value, finding.ControlPlaneBroken.Errorf("the flag %s of %s belongs to Talos, which accepts it now and would not start the component after a reboot", flag, p.section).
+				c.report(s, value, finding.ControlPlaneBroken.Errorf("the flag %s of %s belongs to Talos, "+
+					"which accepts it now and would not start the component after a reboot", flag, p.section).
 					Fixf("take it out"))
 				delete(flags, flag)
 			}

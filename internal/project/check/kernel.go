@@ -36,7 +36,8 @@ func (c *checker) parameters(s Subject, setting string) (list []parameter) {
 			if i := slices.IndexFunc(list, func(other parameter) bool { return other.file == p.file }); i < 0 {
 				list = append(list, p)
 			} else if list[i].Text() != p.Text() {
-				c.report(s, value, finding.Shadowed.Warnf("%s is also set by %s, and only one of the two values takes effect", value.Field(), list[i].Field()).
+				c.report(s, value, finding.Shadowed.Warnf("%s is also set by %s, and only one of the two values takes effect",
+					value.Field(), list[i].Field()).
 					Fixf("set it in one place"))
 			}
 		}
@@ -63,7 +64,8 @@ func (c *checker) kernelParameters(s Subject) {
 	var pools []pool
 	for _, p := range c.parameters(s, "machine.sysctls") {
 		if want, fixed := kubeletSysctls[p.file]; fixed && strings.TrimSpace(p.Text()) != want {
-			c.report(s, p.Value, finding.KubeletInvalid.Errorf("the kubelet insists on %s being %s, and would not start again", p.key, want).Fixf("take it out"))
+			c.report(s, p.Value, finding.KubeletInvalid.Errorf("the kubelet insists on %s being %s, and would not start again", p.key, want).
+				Fixf("take it out"))
 		}
 		if top, below, _ := strings.Cut(p.file, "/"); !slices.Contains(sysctlRoots, top) || top == "net" && strings.HasPrefix(below, "inet") {
 			c.report(s, p.Value, finding.Shadowed.Warnf("Linux has no /proc/sys/%s, so Talos fails to set %s again and again", p.file, p.key).
@@ -76,7 +78,8 @@ func (c *checker) kernelParameters(s Subject) {
 	for _, p := range c.parameters(s, "machine.sysfs") {
 		switch match := hugePagePool.FindStringSubmatch(p.file); {
 		case strings.HasPrefix(p.file, "sys/"):
-			c.report(s, p.Value, finding.Shadowed.Warnf("Talos would write %s to /sys/%s, which does not exist", p.key, p.file).Fixf("leave sys out of the key"))
+			c.report(s, p.Value, finding.Shadowed.Warnf("Talos would write %s to /sys/%s, which does not exist", p.key, p.file).
+				Fixf("leave sys out of the key"))
 		case match != nil:
 			pools = append(pools, pool{p, match[1], match[2]})
 		case path.Base(p.file) == "nr_hugepages":
@@ -91,15 +94,18 @@ func (c *checker) kernelParameters(s Subject) {
 		}
 		other := slices.IndexFunc(pools, func(other pool) bool { return other.size == p.size && other.key != p.key })
 		if p.numaNode == "" && other >= 0 {
-			c.report(s, p.Value, finding.HugePages.Warnf("%s and %s size the same huge pages, so Talos resizes the pool twice whenever any kernel parameter changes", p.key, pools[other].key).
-				Fixf("keep one form: the keys for each NUMA node, or the one for the machine"))
+			c.report(s, p.Value,
+				finding.HugePages.Warnf("%s and %s size the same huge pages, so Talos resizes the pool twice whenever any kernel parameter changes",
+					p.key, pools[other].key).
+					Fixf("keep one form: the keys for each NUMA node, or the one for the machine"))
 		}
 	}
 }
 
 // defaultHugePage returns the size in kB of the pages that vm.nr_hugepages counts.
 func defaultHugePage(s Subject) string {
-	if slices.ContainsFunc(kernelArgs(s), func(arg string) bool { return strings.EqualFold(strings.TrimSuffix(arg, "B"), "default_hugepagesz=1G") }) {
+	setsGigabytePages := func(arg string) bool { return strings.EqualFold(strings.TrimSuffix(arg, "B"), "default_hugepagesz=1G") }
+	if slices.ContainsFunc(kernelArgs(s), setsGigabytePages) {
 		return "1048576"
 	}
 	return "2048"

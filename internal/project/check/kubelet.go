@@ -21,7 +21,9 @@ func (c *checker) kubelet(s Subject) {
 	if !config.Exists() && !flags.Exists() {
 		return
 	}
-	key := kubeletKey{yamlfile.Key(config.Node), yamlfile.Key(flags.Node), s.TalosVersion.Minor, c.cluster.KubernetesVersion.Minor, s.ControlPlane}
+	key := kubeletKey{
+		yamlfile.Key(config.Node), yamlfile.Key(flags.Node), s.TalosVersion.Minor, c.cluster.KubernetesVersion.Minor, s.ControlPlane,
+	}
 	if tag, err := version.OfImage(s.Config.Get("machine.kubelet.image").Text()); err == nil {
 		key.kubernetes = tag.Minor
 	}

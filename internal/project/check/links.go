@@ -29,10 +29,12 @@ func (c *checker) addressing(s Subject) {
 
 	switch neighbour := slices.IndexFunc(wired, func(a staticAddress) bool { return a.prefix.Contains(ip) }); {
 	case ended && len(wired) == 0 && !n.has(ip):
-		f := finding.DHCPEnded.Errorf("%s ends default DHCP on every link, and nothing else gives the node an address: it would be unreachable", n.documents[0].Field())
+		f := finding.DHCPEnded.Errorf("%s ends default DHCP on every link, and nothing else gives the node an address: it would be unreachable",
+			n.documents[0].Field())
 		// A link that is up gets an IPv6 address from its router.
 		if !ip.Is4() && slices.ContainsFunc(n.documents, func(link machineconfig.Value) bool { return link.Document.ID.Name != "lo" }) {
-			f = finding.DHCPEnded.Warnf("%s ends default DHCP on every link, so the node is left with what IPv6 routers announce", n.documents[0].Field())
+			f = finding.DHCPEnded.Warnf("%s ends default DHCP on every link, so the node is left with what IPv6 routers announce",
+				n.documents[0].Field())
 		}
 		c.report(s, n.documents[0], f.Fixf(addDHCP))
 	case len(wired) == 0 && len(n.devices) > 0 && !n.has(ip):
@@ -43,13 +45,15 @@ func (c *checker) addressing(s Subject) {
 		}
 		c.report(s, device, f.Fixf("add dhcp: true or addresses to it, unless the node is reached through another link"))
 	case !n.has(ip) && neighbour >= 0 && !isAutoconfigured(ip):
-		f := finding.AddressLost.Errorf("the node would answer at %s and no longer at its address in the cluster file", wired[neighbour].prefix.Addr())
+		f := finding.AddressLost.Errorf("the node would answer at %s and no longer at its address in the cluster file",
+			wired[neighbour].prefix.Addr())
 		if !ended {
 			f.Severity = finding.Warning
 		}
 		c.report(s, wired[neighbour].Value, f.Fixf("make the two agree; a .tpl patch can say {{ .Node.Address }}"))
 	case ended && ip.Is4() && !n.has(ip):
-		f := finding.DHCPEnded.Errorf("%s ends default DHCP on every link, and no link has the node's address from the cluster file", n.documents[0].Field())
+		f := finding.DHCPEnded.Errorf("%s ends default DHCP on every link, and no link has the node's address from the cluster file",
+			n.documents[0].Field())
 		// With a way out, the address may be that of a NAT or a VPN.
 		if n.gateway {
 			f.Severity = finding.Warning
@@ -57,11 +61,14 @@ func (c *checker) addressing(s Subject) {
 		c.report(s, n.documents[0], f.Fixf(addDHCP))
 	// Routes without a default one suggest that another link has it by DHCP.
 	case !ended && len(n.devices) > 0 && n.has(ip) && !n.routed && ip.Is4():
-		c.report(s, n.devices[0], finding.DHCPEnded.Warnf("a static address ends DHCP on its link, and no link has a default route, so pulling images may hang").
-			Fixf("add routes: [{network: 0.0.0.0/0, gateway: ADDRESS}] to the uplink"))
+		c.report(s, n.devices[0],
+			finding.DHCPEnded.Warnf("a static address ends DHCP on its link, and no link has a default route, so pulling images may hang").
+				Fixf("add routes: [{network: 0.0.0.0/0, gateway: ADDRESS}] to the uplink"))
 	case ended && !n.gateway && !ip.Is6():
-		c.report(s, n.documents[0], finding.DHCPEnded.Warnf("%s ends default DHCP on every link, and no link has a default route, so pulling images may hang", n.documents[0].Field()).
-			Fixf("add routes: [{gateway: ADDRESS}] to the uplink"))
+		c.report(s, n.documents[0],
+			finding.DHCPEnded.Warnf("%s ends default DHCP on every link, and no link has a default route, so pulling images may hang",
+				n.documents[0].Field()).
+				Fixf("add routes: [{gateway: ADDRESS}] to the uplink"))
 	}
 }
 
@@ -101,7 +108,8 @@ func (c *checker) macs(s Subject) {
 	for _, value := range values {
 		for _, mac := range macLike.FindAllString(value.Text(), -1) {
 			if lower := strings.ToLower(mac); lower != mac {
-				c.report(s, value, finding.MACCase.Errorf("Talos writes MACs in lower case, so %s matches no link and that link stays unconfigured", mac).Fixf("write %s", lower))
+				c.report(s, value, finding.MACCase.Errorf("Talos writes MACs in lower case, so %s matches no link and that link stays unconfigured",
+					mac).Fixf("write %s", lower))
 			}
 		}
 	}
@@ -138,13 +146,15 @@ func (c *checker) sharedAddresses(subjects []Subject) {
 	for i, s := range subjects {
 		for _, a := range networks[i].static {
 			if names := owners[a.prefix.Addr()]; len(names) > 1 {
-				c.report(s, a.Value, finding.AddressTwice.Errorf("%s would be the address of both %s and %s, which cuts both off", a.prefix.Addr(), names[0], names[1]).
+				c.report(s, a.Value, finding.AddressTwice.Errorf("%s would be the address of both %s and %s, which cuts both off",
+					a.prefix.Addr(), names[0], names[1]).
 					Fixf("move the patch to one node, or make it a .tpl patch that says {{ .Node.Address }}"))
 			}
 		}
 		for _, vip := range networks[i].virtual {
 			if ip, err := netip.ParseAddr(vip.Text()); err == nil && len(owners[ip]) > 0 {
-				c.report(s, vip, finding.AddressTwice.Errorf("the shared address %s is also the address of %s, and moves between control planes", ip, owners[ip][0]).
+				c.report(s, vip, finding.AddressTwice.Errorf("the shared address %s is also the address of %s, and moves between control planes",
+					ip, owners[ip][0]).
 					Fixf("give the node and the shared address an address each"))
 			}
 		}

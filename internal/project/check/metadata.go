@@ -46,7 +46,8 @@ func (c *checker) workerMetadata(s Subject) {
 		}
 		f := finding.WorkerTaint.Errorf("a worker may not taint itself, so %s in %s is never set, and %s", key, taints.Field(), blocks)
 		if s.TalosVersion.Minor >= registersTaints {
-			f = finding.WorkerTaint.Warnf("%s in %s is set only when a worker first joins; on a joined worker it is refused, and %s", key, taints.Field(), blocks)
+			f = finding.WorkerTaint.Warnf("%s in %s is set only when a worker first joins; on a joined worker it is refused, and %s",
+				key, taints.Field(), blocks)
 		}
 		spelled := key + ":" + strings.TrimPrefix(taint.Text(), ":")
 		if strings.Contains(strings.TrimPrefix(taint.Text(), ":"), ":") {

@@ -16,12 +16,13 @@ func (c *checker) sharedNames(subjects []Subject) {
 		what, harm string
 		of         func(Subject) (string, machineconfig.Value)
 	}{
-		{"name", "they would fight over one Node, and a control plane that joins removes the etcd member of its name", func(s Subject) (string, machineconfig.Value) {
-			if override := s.Config.NameOverride(); override.Exists() {
-				return s.Config.NodeName(), override
-			}
-			return s.Config.NodeName(), s.Config.Get("machine.network.hostname")
-		}},
+		{"name", "they would fight over one Node, and a control plane that joins removes the etcd member of its name",
+			func(s Subject) (string, machineconfig.Value) {
+				if override := s.Config.NameOverride(); override.Exists() {
+					return s.Config.NodeName(), override
+				}
+				return s.Config.NodeName(), s.Config.Get("machine.network.hostname")
+			}},
 		{"kubelet address", "the kubelet cannot use an address that its machine does not have", func(s Subject) (string, machineconfig.Value) {
 			// An unspecified address only chooses the family.
 			if ip := flag(s, "node-ip"); strings.Trim(ip.Text(), "0.:,") != "" {
@@ -37,7 +38,8 @@ func (c *checker) sharedNames(subjects []Subject) {
 		}
 		for _, s := range subjects {
 			if text, value := rule.of(s); text != "" && text != s.Name && len(owners[text]) > 1 {
-				c.report(s, value, finding.Duplicate.Errorf("%s and %s would both have the %s %s: %s", owners[text][0], owners[text][1], rule.what, text, rule.harm).
+				c.report(s, value, finding.Duplicate.Errorf("%s and %s would both have the %s %s: %s",
+					owners[text][0], owners[text][1], rule.what, text, rule.harm).
 					Fixf("take it out, move the patch to one node, or make it a .tpl patch that uses .Node"))
 			}
 		}

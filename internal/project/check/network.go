@@ -63,24 +63,29 @@ func networkOf(config *machineconfig.Config) (n network) {
 		n.virtual = append(n.virtual, vip.Get("name"))
 	}
 	for _, device := range config.Get("machine.network.interfaces").Items() {
-		local, tunnel := device.Get("interface").Text() == "lo" || device.Get("dummy").Bool(), device.Get("wireguard").Exists()
-		if !local && !tunnel && !device.Get("ignore").Bool() {
-			n.devices = append(n.devices, device)
-		}
-		for _, link := range append(device.Get("vlans").Items(), device) {
-			for _, address := range append(link.Get("addresses").Items(), link.Get("cidr")) {
-				n.add(address, local, tunnel)
-			}
-			n.addRoutes(link, "network")
-			n.dhcp4 = n.dhcp4 || link.Get("dhcp").Bool()
-			n.dhcp6 = n.dhcp6 || link.Get("dhcp").Bool() && link.Get("dhcpOptions", "ipv6").Bool()
-			if vip := link.Get("vip", "ip"); vip.Exists() {
-				n.virtual = append(n.virtual, vip)
-			}
-		}
+		n.addDevice(device)
 	}
 	n.gateway = n.gateway || len(config.OfKind("BGPInstanceConfig")) > 0
 	return n
+}
+
+// addDevice adds a v1alpha1 interface and its VLANs.
+func (n *network) addDevice(device machineconfig.Value) {
+	local, tunnel := device.Get("interface").Text() == "lo" || device.Get("dummy").Bool(), device.Get("wireguard").Exists()
+	if !local && !tunnel && !device.Get("ignore").Bool() {
+		n.devices = append(n.devices, device)
+	}
+	for _, link := range append(device.Get("vlans").Items(), device) {
+		for _, address := range append(link.Get("addresses").Items(), link.Get("cidr")) {
+			n.add(address, local, tunnel)
+		}
+		n.addRoutes(link, "network")
+		n.dhcp4 = n.dhcp4 || link.Get("dhcp").Bool()
+		n.dhcp6 = n.dhcp6 || link.Get("dhcp").Bool() && link.Get("dhcpOptions", "ipv6").Bool()
+		if vip := link.Get("vip", "ip"); vip.Exists() {
+			n.virtual = append(n.virtual, vip)
+		}
+	}
 }
 
 func prefixOf(v machineconfig.Value) netip.Prefix {

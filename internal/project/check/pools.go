@@ -68,7 +68,8 @@ func (c *checker) oneOfMany(s Subject) {
 	flags := s.Config.Get("machine.kubelet.extraArgs")
 	for _, name := range []machineconfig.Value{flags.Get("hostname-override"), s.Config.Get("machine.network.hostname")} {
 		if name.Text() != "" {
-			c.report(s, name, finding.Duplicate.Errorf("every machine would have the name %s, and they would fight over one Node", c.plain(name)).Fixf(fix))
+			c.report(s, name, finding.Duplicate.Errorf("every machine would have the name %s, and they would fight over one Node", c.plain(name)).
+				Fixf(fix))
 		}
 	}
 	// An unspecified address only chooses the family.

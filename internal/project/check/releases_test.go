@@ -45,21 +45,30 @@ func TestEachKnownDefectIsFoundOnlyOnItsReleases(t *testing.T) {
 		untried[link] = true
 	}
 	for _, c := range []struct{ on, fixed, trigger, twin string }{
-		{"v1.13.3", "v1.13.4", "cluster: {scheduler: {config: {parallelism: 8}}}", "cluster: {scheduler: {config: {delayCacheUntilActive: true}}}"},
-		{"v1.13.2", "v1.13.3", "cluster: {scheduler: {config: {profiles: [{plugins: {score: {disabled: [{name: ImageLocality}]}}}]}}}", "cluster: {scheduler: {config: {profiles: [{schedulerName: a}]}}}"},
-		{"v1.13.5", "v1.13.6", "cluster: {apiServer: {extraArgs: {api-audiences: [a, b]}}}", "cluster: {apiServer: {extraArgs: {api-audiences: 'a,b'}}}"},
+		{"v1.13.3", "v1.13.4", "cluster: {scheduler: {config: {parallelism: 8}}}",
+			"cluster: {scheduler: {config: {delayCacheUntilActive: true}}}"},
+		{"v1.13.2", "v1.13.3", "cluster: {scheduler: {config: {profiles: [{plugins: {score: {disabled: [{name: ImageLocality}]}}}]}}}",
+			"cluster: {scheduler: {config: {profiles: [{schedulerName: a}]}}}"},
+		{"v1.13.5", "v1.13.6", "cluster: {apiServer: {extraArgs: {api-audiences: [a, b]}}}",
+			"cluster: {apiServer: {extraArgs: {api-audiences: 'a,b'}}}"},
 		{"v1.13.0", "v1.13.6", "machine: {kubelet: {extraArgs: {node-labels: [a=b]}}}", "machine: {kubelet: {extraArgs: {node-labels: a=b}}}"},
-		{"v1.13.0", "v1.13.1", "{kind: ResolverConfig, searchDomains: {domains: [example.com]}}", "{kind: ResolverConfig, searchDomains: {disableDefault: true}}"},
-		{"v1.13.0", "v1.13.1", "machine: {network: {searchDomains: [example.com]}}", "machine: {network: {searchDomains: [example.com], nameservers: [192.0.2.1]}}"},
+		{"v1.13.0", "v1.13.1", "{kind: ResolverConfig, searchDomains: {domains: [example.com]}}",
+			"{kind: ResolverConfig, searchDomains: {disableDefault: true}}"},
+		{"v1.13.0", "v1.13.1", "machine: {network: {searchDomains: [example.com]}}",
+			"machine: {network: {searchDomains: [example.com], nameservers: [192.0.2.1]}}"},
 		{"v1.12.1", "v1.12.2", "{kind: RegistryTLSConfig, name: example.com, insecureSkipVerify: true}", ""},
 		{"v1.12.4", "v1.12.5", fmt.Sprintf(rule, ", except: 198.51.100.0/24"), fmt.Sprintf(rule, "")},
 		{"v1.12.6", "v1.12.7", fmt.Sprintf(route, ", table: '100'"), fmt.Sprintf(route, "")},
 		{"v1.13.2", "v1.13.3", "{kind: HostnameConfig, hostname: {$patch: delete}}", ""},
 		{"v1.12.1", "v1.12.2", fmt.Sprintf(bond, ", failOverMac: active"), fmt.Sprintf(bond, "")},
-		{"v1.12.3", "v1.12.4", "{kind: SwapVolumeConfig, name: s, " + volume + "}}", "{kind: SwapVolumeConfig, name: s, " + volume + ", maxSize: 1GiB}}"},
-		{"v1.12.5", "v1.12.6", "{kind: VolumeConfig, name: IMAGECACHE, encryption: {provider: luks2, keys: [{slot: 0, nodeID: {}}]}}", "{kind: VolumeConfig, name: IMAGECACHE, " + volume + "}}"},
-		{"v1.13.7", "v1.13.8", "{kind: ImageVerificationConfig, rules: [{image: 'a/*', publicKey: {certificate: a}}]}", "{kind: ImageVerificationConfig, rules: [{image: 'a/*', skip: true}]}"},
-		{"v1.14.0-rc.2", "v1.14.0", fmt.Sprintf(route, "}, {destination: '2001:db8::/64'"), fmt.Sprintf(route, "}, {destination: 198.51.100.0/24")},
+		{"v1.12.3", "v1.12.4", "{kind: SwapVolumeConfig, name: s, " + volume + "}}",
+			"{kind: SwapVolumeConfig, name: s, " + volume + ", maxSize: 1GiB}}"},
+		{"v1.12.5", "v1.12.6", "{kind: VolumeConfig, name: IMAGECACHE, encryption: {provider: luks2, keys: [{slot: 0, nodeID: {}}]}}",
+			"{kind: VolumeConfig, name: IMAGECACHE, " + volume + "}}"},
+		{"v1.13.7", "v1.13.8", "{kind: ImageVerificationConfig, rules: [{image: 'a/*', publicKey: {certificate: a}}]}",
+			"{kind: ImageVerificationConfig, rules: [{image: 'a/*', skip: true}]}"},
+		{"v1.14.0-rc.2", "v1.14.0", fmt.Sprintf(route, "}, {destination: '2001:db8::/64'"),
+			fmt.Sprintf(route, "}, {destination: 198.51.100.0/24")},
 		{"v1.14.0-beta.1", "v1.14.0-rc.1", "cluster: {apiServer: {extraArgs: {authentication-config: /system/a.yaml}}}", ""},
 		{"v1.12.4", "v1.12.5", "{kind: UserVolumeConfig, name: u, " + volume + "}}", ""},
 	} {
@@ -109,7 +118,8 @@ func TestWhatDependsOnThePatchRelease(t *testing.T) {
 }
 
 func TestAFieldThatIsNewerThanTheTablesReachesTheNode(t *testing.T) {
-	desired := rendered(t, fmt.Sprintf(clusterFile, "v1.14"), "w1", "{kind: BondConfig, name: b, links: [eth0], bondMode: active-backup, primary: eth0}")
+	desired := rendered(t, fmt.Sprintf(clusterFile, "v1.14"), "w1",
+		"{kind: BondConfig, name: b, links: [eth0], bondMode: active-backup, primary: eth0}")
 	if text := string(desired.Node("w1").Bytes); !strings.Contains(text, "primary: eth0") {
 		t.Errorf("the config lacks it:\n%s", text)
 	}

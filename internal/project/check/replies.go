@@ -37,7 +37,8 @@ func (c *checker) droppedReplies(s Subject, rules []machineconfig.Value) {
 			return subnet.Bits() == 0 && (!own.IsValid() || subnet.Addr().Is4() == own.Is4()) && source.Get("except").Text() == ""
 		})
 		if covered*fewPorts > last-first && !everyone {
-			c.report(s, rule.Get("portSelector"), finding.FirewallBlocks.Warnf("%s covers %d of the ports %d-%d, from which the node's own %s connections start, and would drop the replies from outside its subnets",
+			c.report(s, rule.Get("portSelector"), finding.FirewallBlocks.Warnf("%s covers %d of the ports %d-%d, "+
+				"from which the node's own %s connections start, and would drop the replies from outside its subnets",
 				rule.Field(), covered, first, last, strings.ToUpper(rule.Get("portSelector", "protocol").Text())).
 				Fixf("narrow the ports, or block by default with a NetworkDefaultActionConfig, which lets replies in"))
 		}

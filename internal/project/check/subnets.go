@@ -23,7 +23,8 @@ func (c *checker) subnets(s Subject) {
 			subnet, err := netip.ParsePrefix(item.Text())
 			if err != nil {
 				if !validated(item) {
-					c.report(s, item, finding.SubnetUnusable.Errorf("%s has %q, which is not a subnet, so Kubernetes would not start", name, item.Text()).Fixf("write it as 10.244.0.0/16"))
+					c.report(s, item, finding.SubnetUnusable.Errorf("%s has %q, which is not a subnet, so Kubernetes would not start", name, item.Text()).
+						Fixf("write it as 10.244.0.0/16"))
 				}
 				continue
 			}
@@ -31,9 +32,13 @@ func (c *checker) subnets(s Subject) {
 			link := slices.IndexFunc(static, func(a staticAddress) bool { return !a.local && subnet.Contains(a.prefix.Addr()) })
 			switch {
 			case node >= 0:
-				c.report(s, item, finding.SubnetOverlap.Errorf("%s %s holds the address of %s, and Talos gives no address in it to the kubelet or to etcd", name, subnet, c.addresses[node].Name).Fixf(fix))
+				c.report(s, item,
+					finding.SubnetOverlap.Errorf("%s %s holds the address of %s, and Talos gives no address in it to the kubelet or to etcd",
+						name, subnet, c.addresses[node].Name).Fixf(fix))
 			case link >= 0:
-				c.report(s, static[link].Value, finding.SubnetOverlap.Warnf("%s %s holds an address of the node itself, so pods and that network cannot tell each other apart", name, subnet).Fixf(fix))
+				c.report(s, static[link].Value,
+					finding.SubnetOverlap.Warnf("%s %s holds an address of the node itself, so pods and that network cannot tell each other apart",
+						name, subnet).Fixf(fix))
 			case setting == serviceSubnets && slices.ContainsFunc(pods, subnet.Overlaps):
 				blamed := item
 				if item.Source() == (finding.Source{}) {
@@ -64,7 +69,8 @@ func (c *checker) families(s Subject) {
 			if item.Source() == (finding.Source{}) {
 				item = s.Config.Get(podSubnets)
 			}
-			c.report(s, item, finding.SubnetUnusable.Errorf("serviceSubnets has an address family that podSubnets lacks, so no pod could reach or back such a Service").
+			c.report(s, item, finding.SubnetUnusable.Errorf("serviceSubnets has an address family that podSubnets lacks, "+
+				"so no pod could reach or back such a Service").
 				Fixf("give both lists the same families, in the same order"))
 		}
 	}
@@ -78,15 +84,20 @@ func (c *checker) selections(s Subject) {
 	if n.dhcp4 || n.dhcp6 || len(n.documents) == 0 || !n.has(ip) || len(s.Config.OfKind("ExtensionServiceConfig", "SideroLinkConfig")) > 0 {
 		return
 	}
-	for _, use := range []struct{ setting, program string }{{"machine.kubelet.nodeIP.validSubnets", "the kubelet"}, {"cluster.etcd.advertisedSubnets", "etcd"}} {
+	for _, use := range []struct{ setting, program string }{
+		{"machine.kubelet.nodeIP.validSubnets", "the kubelet"}, {"cluster.etcd.advertisedSubnets", "etcd"},
+	} {
 		list := s.Config.Get(use.setting)
 		// An entry that starts with ! only narrows the choice, and routers hand out IPv6 addresses.
 		wanted := slices.DeleteFunc(list.Items(), func(v machineconfig.Value) bool { return !prefixOf(v).IsValid() })
 		found := slices.ContainsFunc(wanted, func(v machineconfig.Value) bool {
-			return prefixOf(v).Addr().Is6() || slices.ContainsFunc(n.static, func(a staticAddress) bool { return prefixOf(v).Contains(a.prefix.Addr()) })
+			return prefixOf(v).Addr().Is6() || slices.ContainsFunc(n.static, func(a staticAddress) bool {
+				return prefixOf(v).Contains(a.prefix.Addr())
+			})
 		})
 		if len(wanted) > 0 && !found && (s.ControlPlane || use.program != "etcd") {
-			c.report(s, list, finding.SubnetUnusable.Errorf("%s holds none of the node's addresses, so %s would wait for one and never start", list.Field(), use.program).
+			c.report(s, list, finding.SubnetUnusable.Errorf("%s holds none of the node's addresses, so %s would wait for one and never start",
+				list.Field(), use.program).
 				Fixf("add the subnet of the node's address"))
 		}
 	}
@@ -125,9 +136,12 @@ func (c *checker) podRoom(s Subject, item machineconfig.Value, subnet netip.Pref
 	switch spare := bits - subnet.Bits(); {
 	case err != nil, validated(item) && (spare < 0 || spare > 16):
 	case spare < 0 || spare > 16 && subnet.Addr().Is6():
-		c.report(s, item, finding.SubnetUnusable.Errorf("the controller manager cannot cut podSubnets %s into a /%d for each node, and would not start", subnet, bits).Fixf("%s", fix))
+		c.report(s, item,
+			finding.SubnetUnusable.Errorf("the controller manager cannot cut podSubnets %s into a /%d for each node, and would not start",
+				subnet, bits).Fixf("%s", fix))
 	case spare < 16 && 1<<spare < len(c.cluster.Nodes):
-		c.report(s, item, finding.SubnetUnusable.Warnf("podSubnets %s has a /%d for only %d of the %d nodes", subnet, bits, 1<<spare, len(c.cluster.Nodes)).Fixf("%s", fix))
+		c.report(s, item, finding.SubnetUnusable.Warnf("podSubnets %s has a /%d for only %d of the %d nodes",
+			subnet, bits, 1<<spare, len(c.cluster.Nodes)).Fixf("%s", fix))
 	}
 }
 

@@ -34,7 +34,8 @@ func (c *checker) userData(s Subject, pool *hetznerpool.Pool, ca []byte) {
 	for _, taint := range config.Taints() {
 		isKnown := slices.ContainsFunc(pool.Taints, func(known corev1.Taint) bool { return known.MatchTaint(&taint) })
 		if !isKnown && taint.Key != userdata.UnregisteredTaint && taint.Effect != corev1.TaintEffectPreferNoSchedule {
-			c.report(s, written, finding.PoolTaintUnknown.Errorf("Karpenter does not know of the taint %s, and would keep ordering servers for pods that cannot run on them", taint.Key).
+			c.report(s, written, finding.PoolTaintUnknown.Errorf("Karpenter does not know of the taint %s, "+
+				"and would keep ordering servers for pods that cannot run on them", taint.Key).
 				Fixf("add %q to the pool's taints, or to hetzner.startupTaints if something lifts it", taint.ToString()))
 		}
 	}

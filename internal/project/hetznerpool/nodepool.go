@@ -93,7 +93,8 @@ func (b builder) requirements() (all []corev1.NodeSelectorRequirement) {
 	return all
 }
 
-// taints sorts out those that an agent lifts. Were one a lasting taint, Karpenter would order no server for a pod that does not tolerate it.
+// taints sorts out those that an agent lifts. Were one a lasting taint, Karpenter would order no server
+// for a pod that does not tolerate it.
 func (b builder) taints() (lasting, startup []corev1.Taint) {
 	for i, given := range slices.Concat(b.StartupTaints, b.Worker.Taints) {
 		taint := corev1.Taint{Key: given.Key.Value, Value: given.Value.Value, Effect: corev1.TaintEffect(given.Effect.Value)}

@@ -37,7 +37,8 @@ func SecretName(pool string) string { return "talward-pool-" + pool }
 
 // ChartValue says how to let the provider read a pool's Secret.
 func ChartValue(pool string) string {
-	return fmt.Sprintf("list {namespace: %s, name: %s} under the value userDataSecrets of the talward-karpenter chart", SecretNamespace, SecretName(pool))
+	return fmt.Sprintf("list {namespace: %s, name: %s} under the value userDataSecrets of the talward-karpenter chart",
+		SecretNamespace, SecretName(pool))
 }
 
 // Pool is what a Hetzner pool should be in the cluster.
@@ -90,7 +91,9 @@ func (b builder) secret(config []byte) *unstructured.Unstructured {
 }
 
 // object makes an object of the pool's name, with the user's patch. content is a pointer to its spec.
-func (b builder) object(kind schema.GroupVersionKind, content any, patch spec.Raw, guards ...manifest.Guard) (*unstructured.Unstructured, finding.List) {
+func (b builder) object(
+	kind schema.GroupVersionKind, content any, patch spec.Raw, guards ...manifest.Guard,
+) (*unstructured.Unstructured, finding.List) {
 	object := manifest.New(kind.GroupVersion().String(), kind.Kind, b.Name, b.cluster, b.Name)
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(content)
 	if err != nil {

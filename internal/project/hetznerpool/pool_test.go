@@ -83,7 +83,8 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 		{"patches: [{cluster: {token: short}}]", base, "error user-data-token 9", "bootstrap token"},
 	} {
 		_, findings := load(t, "v1.13", c.settings, c.hetzner)
-		if len(findings) != 1 || fmt.Sprint(findings[0].Severity, " ", findings[0].Code, " ", findings[0].Source.Line) != c.want || !strings.Contains(findings[0].Message, c.says) {
+		if len(findings) != 1 || fmt.Sprint(findings[0].Severity, " ", findings[0].Code, " ", findings[0].Source.Line) != c.want ||
+			!strings.Contains(findings[0].Message, c.says) {
 			t.Errorf("%s %s gives %#v, want %s with %q", c.settings, c.hetzner, findings, c.want, c.says)
 		}
 	}
@@ -113,7 +114,8 @@ func TestTuningReachesTheProviderInBothLayouts(t *testing.T) {
 
 func TestTheOrderOfTheFileReplacesNoServer(t *testing.T) {
 	one, _ := load(t, "v1.13", "taints: ['a:NoSchedule', 'b:NoSchedule']", base+", serverTypes: [cx23, cx33], firewallIDs: [1, 2]")
-	other, _ := load(t, "v1.13", "taints: ['b:NoSchedule', 'a:NoSchedule']", "firewallIDs: [2, 1, 1], serverTypes: [cx33, cx23], architectures: [amd64], "+base)
+	other, _ := load(t, "v1.13", "taints: ['b:NoSchedule', 'a:NoSchedule']",
+		"firewallIDs: [2, 1, 1], serverTypes: [cx33, cx23], architectures: [amd64], "+base)
 	if !reflect.DeepEqual(one.HetznerPools[0].Objects, other.HetznerPools[0].Objects) {
 		t.Error("the objects differ")
 	}

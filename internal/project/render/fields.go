@@ -24,7 +24,8 @@ func (r *renderer) ownFields(node *spec.Node, installer schematic.Installer, lay
 	r.setClusterFields(shared, r.bases[node.ControlPlane])
 	findings := slices.Concat(setNodeMetadata(shared, node), tuning.Write(shared, node.Tuning))
 	if cpus := node.Tuning.IsolatedCPUs; cpus.IsSet() && (node.Image.Schematic.IsSet() || node.Image.Installer.IsSet()) {
-		findings.Add(finding.TuningRefused.Warnf("isolatedCPUs are kernel arguments in the image, and this node's image is a finished one, so they have no effect").
+		findings.Add(finding.TuningRefused.Warnf("isolatedCPUs are kernel arguments in the image, and this node's image is a finished one, "+
+			"so they have no effect").
 			At(cpus.Source).Fixf("describe the image with image.extensions, or build isolcpus=%s into it", cpus.Value))
 	}
 
@@ -82,7 +83,8 @@ func setNodeMetadata(fields *machineconfig.Fields, node *spec.Node) (findings fi
 		case !node.ControlPlane:
 			fields.Set("machine.kubelet.extraConfig", registration(taint), "registerWithTaints")
 		case keys[taint.Key.Value]:
-			findings.Add(finding.InvalidValue.Errorf("Talos gives a control plane one taint for each key, and %s has two", taint.Key.Value).At(taint.Source))
+			findings.Add(finding.InvalidValue.Errorf("Talos gives a control plane one taint for each key, and %s has two", taint.Key.Value).
+				At(taint.Source))
 		default:
 			value := taint.Effect
 			if taint.Value.Value != "" {

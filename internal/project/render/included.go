@@ -60,6 +60,7 @@ func (in *included) load(name string) (file yamlfile.File, _ error) {
 	in.library.inputs[resolved] = true
 	in.library.redactor.Values.AddFrom(path, file.Secrets...)
 	within, _ := filepath.Rel(safefile.Canonical(folder), resolved)
-	file.Encrypted = file.Encrypted || resolved == safefile.Canonical(secrets.Path(cluster)) || slices.ContainsFunc(strings.Split(filepath.ToSlash(within), "/"), isHidden)
+	file.Encrypted = file.Encrypted || resolved == safefile.Canonical(secrets.Path(cluster)) ||
+		slices.ContainsFunc(strings.Split(filepath.ToSlash(within), "/"), isHidden)
 	return file, nil
 }

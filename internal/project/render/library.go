@@ -73,7 +73,11 @@ func (l *library) decryptedInCluster(value string) bool { return l.decrypted[val
 // load reads the files of some nodes. After an error, none of them can be rendered.
 func (l *library) load(ctx context.Context, nodes []*spec.Node) (findings finding.List) {
 	l.run = func(t *patchTemplate, scope scoped) (*machineconfig.Patch, error) { return t.patchFor(ctx, scope) }
-	l.included = &included{library: l, read: func(path string) (yamlfile.File, error) { return yamlfile.Read(ctx, path) }, files: map[string]yamlfile.File{}}
+	l.included = &included{
+		library: l,
+		read:    func(path string) (yamlfile.File, error) { return yamlfile.Read(ctx, path) },
+		files:   map[string]yamlfile.File{},
+	}
 	report := func(err error, entry finding.Source) {
 		for _, f := range finding.From(err, finding.FileUnreadable) {
 			// A file that cannot be read is best found by the line that names it.

@@ -24,7 +24,8 @@ func (r *renderer) hetznerPool(pool *spec.HetznerPool) (*hetznerpool.Pool, findi
 		return nil, append(findings, finding.From(err, finding.PatchInvalid)...)
 	}
 	r.Redactor.Learn(config)
-	if findings.Add(config.Validate(machineconfig.Target{Talos: pool.Worker.TalosVersion, NoDryRun: true}, r.Redactor)...); findings.HasErrors() {
+	findings.Add(config.Validate(machineconfig.Target{Talos: pool.Worker.TalosVersion, NoDryRun: true}, r.Redactor)...)
+	if findings.HasErrors() {
 		return nil, findings
 	}
 	rendered, problems := hetznerpool.Build(r.Cluster, pool, config)

@@ -84,7 +84,8 @@ func (r *renderer) talosBootstrap(in *capi.Input) finding.List {
 	}
 	for _, piece := range pieces {
 		if firstSecret(piece.Tree, isStandIn) != nil {
-			findings.Add(finding.PatchInvalid.Errorf("this patch copies a secret of the config, which for pool %s only the bootstrap provider has", pool.Name).At(piece.Source))
+			findings.Add(finding.PatchInvalid.Errorf("this patch copies a secret of the config, which for pool %s only the bootstrap provider has",
+				pool.Name).At(piece.Source))
 		}
 		in.TalosPatches = append(in.TalosPatches, piece.Tree)
 	}
@@ -185,7 +186,8 @@ func (l *library) poolTemplate(pool *spec.ClusterAPIPool, template *patchTemplat
 func (l *library) sharedTemplate(worker *spec.Node, template *patchTemplate) (*machineconfig.Patch, error) {
 	patch, err := l.run(template, l.scopeForPool(worker, true))
 	if f, ok := errors.AsType[finding.Finding](err); ok && strings.Contains(f.Message, "in type render.anyMachine") {
-		return nil, finding.TemplateFailed.Errorf("the machines of pool %s share one config, so .Node has only Role, TalosVersion and Labels", worker.Pool).
+		return nil, finding.TemplateFailed.Errorf("the machines of pool %s share one config, so .Node has only Role, TalosVersion and Labels",
+			worker.Pool).
 			At(f.Source).Fixf("move the patch to the pools that list nodes")
 	}
 	return patch, err

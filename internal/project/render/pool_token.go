@@ -38,7 +38,8 @@ func (r *renderer) joinToken(ctx context.Context, pool *spec.ClusterAPIPool) (st
 	match := tokenPattern.FindStringSubmatch(token)
 	if match == nil || match[0] != token {
 		return "", finding.JoinTokenInvalid.Errorf("what kairos.token gives for pool %s is not a bootstrap token", pool.Name).At(from.Source).
-			Fixf("it must be what \"kubeadm token create\" prints, 6 and 16 lower-case letters or digits around a dot, alone or as the value of token")
+			Fixf("it must be what \"kubeadm token create\" prints, 6 and 16 lower-case letters or digits around a dot, " +
+				"alone or as the value of token")
 	}
 	r.Redactor.Values.Add(match...)
 	return token, nil
@@ -65,7 +66,8 @@ func (r *renderer) readToken(ctx context.Context, from spec.JoinToken) ([]byte, 
 	output, err := command.Output()
 	if err != nil {
 		reason, _, _ := strings.Cut(strings.TrimSpace(tokenPattern.ReplaceAllString(stderr.String(), redact.Mask)), "\n")
-		return nil, finding.JoinTokenInvalid.Errorf("the token command %s failed: %s", args[0], strings.TrimSuffix(err.Error()+": "+reason, ": ")).At(from.Source)
+		return nil, finding.JoinTokenInvalid.Errorf("the token command %s failed: %s",
+			args[0], strings.TrimSuffix(err.Error()+": "+reason, ": ")).At(from.Source)
 	}
 	return output, nil
 }

@@ -86,7 +86,8 @@ func (r *renderer) pool(ctx context.Context, pool *spec.ClusterAPIPool) (*capi.P
 func lostAnnotations(pool *spec.ClusterAPIPool) (findings finding.List) {
 	for _, annotation := range pool.Worker.Layers[1].Annotations {
 		if key := annotation.Key; !capi.AnnotationOnMachine(key.Value) {
-			findings.Add(finding.PoolSettingUnused.Warnf("kubeadm cannot annotate a Node, so the machines of pool %s do not get %s", pool.Name, key.Value).
+			findings.Add(finding.PoolSettingUnused.Warnf("kubeadm cannot annotate a Node, so the machines of pool %s do not get %s",
+				pool.Name, key.Value).
 				At(key.Source).Fixf("use a key under node.cluster.x-k8s.io/, which Cluster API copies to the Node"))
 		}
 	}

@@ -74,7 +74,9 @@ func Render(ctx context.Context, cluster *spec.Cluster, bundle *secrets.Bundle, 
 
 // WithPools is Render with only some of the pools that list no nodes, or none. Nothing of the others is
 // read or run: a token's command may well need the cluster that is being repaired.
-func WithPools(ctx context.Context, cluster *spec.Cluster, pools *spec.PoolSet, bundle *secrets.Bundle, redactor *machineconfig.Redactor) (*Desired, finding.List) {
+func WithPools(
+	ctx context.Context, cluster *spec.Cluster, pools *spec.PoolSet, bundle *secrets.Bundle, redactor *machineconfig.Redactor,
+) (*Desired, finding.List) {
 	desired := &Desired{
 		Cluster: cluster, Secrets: bundle, Redactor: redactor, byName: map[string]*Node{},
 		inputs: map[string]bool{safefile.Canonical(cluster.Path): true, safefile.Canonical(secrets.Path(cluster)): true},

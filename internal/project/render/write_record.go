@@ -43,7 +43,8 @@ func readRecord(dir string) (*record, error) {
 		return nil, err
 	}
 	if err := json.Unmarshal(text, r); err != nil && len(text) > 0 {
-		return nil, finding.FileUnreadable.Errorf("the list of rendered files cannot be read: %v", err).At(finding.Source{File: path}).Fixf("delete it")
+		return nil, finding.FileUnreadable.Errorf("the list of rendered files cannot be read: %v", err).At(finding.Source{File: path}).
+			Fixf("delete it")
 	}
 	if r.Files == nil {
 		r.Files = map[string]recorded{}

@@ -12,7 +12,8 @@ import (
 // onlySelects are the functions that neither read nor copy all of what they are given.
 var onlySelects = map[string]bool{
 	"get": true, "hasKey": true, "dig": true, "unset": true, "first": true, "last": true, "default": true, "required": true, "coalesce": true,
-	"ternary": true, "empty": true, "all": true, "any": true, "kindIs": true, "kindOf": true, "typeIs": true, "typeIsLike": true, "typeOf": true,
+	"ternary": true, "empty": true, "all": true, "any": true,
+	"kindIs": true, "kindOf": true, "typeIs": true, "typeIsLike": true, "typeOf": true,
 }
 
 // baseName returns a function's name without sprig's must.

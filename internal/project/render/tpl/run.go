@@ -126,7 +126,8 @@ func (r *run) emit(data []byte, line int) error {
 var (
 	failingPart = regexp.MustCompile(`(?s)^(at <.*?>: (?:error calling \w+: )?)(.*)`)
 	// These quote only the template and Go's types.
-	harmless = regexp.MustCompile(`^(map has no entry for key|can't evaluate field|nil pointer evaluating|wrong type for value|wrong number of args|incompatible types)`)
+	harmless = regexp.MustCompile(`^(map has no entry for key|can't evaluate field|nil pointer evaluating|` +
+		`wrong type for value|wrong number of args|incompatible types)`)
 )
 
 func (r *run) failure(err error) *Error {

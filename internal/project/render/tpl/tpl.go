@@ -121,7 +121,8 @@ func (t *Template) instrument(list *parse.ListNode, depth int) error {
 			marked = append(marked, t.newMark(mark{kind: action, node: node}))
 		case *parse.TemplateNode:
 			t.pipeInto(node.Pipe, checkKept)
-			marked = append(marked, t.newMark(mark{enterTemplate, node, depth + loopDepth}), node, t.newMark(mark{leaveTemplate, node, depth + loopDepth}))
+			marked = append(marked, t.newMark(mark{enterTemplate, node, depth + loopDepth}), node,
+				t.newMark(mark{leaveTemplate, node, depth + loopDepth}))
 			continue
 		}
 		if branch := branchOf(node); branch != nil {
@@ -171,7 +172,9 @@ func (t *Template) pipeInto(pipe *parse.PipeNode, check string) {
 		return
 	}
 	t.noteFunctions(pipe)
-	pipe.Cmds = append(pipe.Cmds, &parse.CommandNode{NodeType: parse.NodeCommand, Pos: pipe.Pos, Args: []parse.Node{parse.NewIdentifier(check).SetPos(pipe.Pos)}})
+	pipe.Cmds = append(pipe.Cmds, &parse.CommandNode{
+		NodeType: parse.NodeCommand, Pos: pipe.Pos, Args: []parse.Node{parse.NewIdentifier(check).SetPos(pipe.Pos)},
+	})
 }
 
 func (t *Template) noteFunctions(node parse.Node) {

@@ -176,7 +176,8 @@ func TestARunawayIsRefused(t *testing.T) {
 func TestLargeOrdinaryWorkIsNotRefused(t *testing.T) {
 	const source = `{{ $l := list }}{{ $s := "" }}{{ $d := dict }}
 {{- range until 1000 }}{{ $l = append $l . }}{{ $s = printf "%s%05d\n" $s . }}{{ $_ := set $d (print .) $.Data }}{{ end }}
-{{- len (uniq $l) }} {{ len $s }} {{ len (keys $d) }} {{ regexReplaceAll "0+" $s "$0" | len }} {{ seq 3 }} {{ (semver "1.2.3").Minor }} {{ get $d "none" }}.`
+{{- len (uniq $l) }} {{ len $s }} {{ len (keys $d) }} {{ regexReplaceAll "0+" $s "$0" | len }} ` +
+		`{{ seq 3 }} {{ (semver "1.2.3").Minor }} {{ get $d "none" }}.`
 	output, err := execute(t.Context(), newTestScope(), source)
 	if err != nil || string(output.Text) != "1000 6000 1000 6000 1 2 3 2 ." {
 		t.Errorf("it gives %v and %v", output, err)
