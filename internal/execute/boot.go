@@ -31,7 +31,8 @@ func (o *operation) verifyBoot(ctx context.Context) error {
 		})
 	})
 	if unknown && (err == nil || wait.TimedOut(err)) {
-		return o.refuseUnlessAccepted(finding.NotBootedFromDisk.Errorf("neither the firmware nor the kernel shows that the machine has booted from its disk").
+		return o.refuseUnlessAccepted(finding.NotBootedFromDisk.Errorf(
+			"neither the firmware nor the kernel shows that the machine has booted from its disk").
 			Fixf("see whether its boot is stuck with talward doctor %s", o.node.Name))
 	}
 	if err != nil || !gate.RunsFromMedium(last) {
@@ -67,7 +68,8 @@ func (o *operation) keepPodsOff(ctx context.Context) {
 		return "", o.Observer.Kube.Cordon(ctx, o.nodeName)
 	})
 	if err != nil {
-		o.announceFinding(finding.NodeUnhealthy.Warnf("the Node could not be cordoned, so it may get pods: %v", err).Fixf("kubectl cordon %s", o.node.NodeName))
+		o.announceFinding(finding.NodeUnhealthy.Warnf("the Node could not be cordoned, so it may get pods: %v", err).
+			Fixf("kubectl cordon %s", o.node.NodeName))
 	}
 }
 

@@ -40,7 +40,9 @@ func (o *operation) stage(ctx context.Context) error {
 }
 
 // send gives the node a config until it shows that it has it.
-func (o *operation) send(ctx context.Context, config []byte, call func(*talos.Conn, context.Context, []byte) error, arrived func(facts.Machine) bool) error {
+func (o *operation) send(
+	ctx context.Context, config []byte, call func(*talos.Conn, context.Context, []byte) error, arrived func(facts.Machine) bool,
+) error {
 	return o.watch(ctx, func(ctx context.Context, m facts.Machine, conn *talos.Conn) (string, error) {
 		if pending := gate.Answering(m); pending != "" {
 			return pending, nil
@@ -49,6 +51,8 @@ func (o *operation) send(ctx context.Context, config []byte, call func(*talos.Co
 			o.expected = m
 			return "", nil
 		}
-		return "Talos to store the config", o.change(ctx, m, "take the config", func(ctx context.Context) error { return call(conn, ctx, config) })
+		return "Talos to store the config", o.change(ctx, m, "take the config", func(ctx context.Context) error {
+			return call(conn, ctx, config)
+		})
 	})
 }

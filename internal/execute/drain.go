@@ -59,7 +59,9 @@ func (o *operation) drain(ctx context.Context) error {
 	o.drained = true
 	kubernetes := o.Observer.Kubernetes(ctx, o.nodeName)
 	conditions := kube.Conditions{
-		KubeletRuns: !kubernetes.Reachable || alive(kubernetes.Nodes[o.nodeName]), Wipe: o.node.Loss.Wipes(), SparesUnmanaged: !o.node.Accepted.Has(finding.UnmanagedPods),
+		KubeletRuns:     !kubernetes.Reachable || alive(kubernetes.Nodes[o.nodeName]),
+		Wipe:            o.node.Loss.Wipes(),
+		SparesUnmanaged: !o.node.Accepted.Has(finding.UnmanagedPods),
 	}
 	if conditions.Wipe {
 		// A Node stays Ready for most of a minute after its kubelet has died.
@@ -81,13 +83,7 @@ func (o *operation) drain(ctx context.Context) error {
 		if pods, err = o.eviction.Advance(ctx); len(pods) == 0 {
 			return "", err
 		}
-		var unmanaged []string
-		for _, pod := range pods {
-			if pod.Unmanaged {
-				unmanaged = append(unmanaged, pod.Namespace+"/"+pod.Name)
-			}
-		}
-		judged := o.node.Accepted.Apply(gate.Unmanaged(unmanaged))
+		judged := o.node.Accepted.Apply(gate.Unmanaged(unmanagedPods(pods)))
 		if judged.HasErrors() {
 			return "", finding.Refuse(judged...)
 		}
@@ -119,6 +115,17 @@ func (o *operation) drain(ctx context.Context) error {
 	return finding.Refuse(blocked)
 }
 
+// unmanagedPods names the pods that have no controller.
+func unmanagedPods(pods []kube.Pod) []string {
+	var unmanaged []string
+	for _, pod := range pods {
+		if pod.Unmanaged {
+			unmanaged = append(unmanaged, pod.Namespace+"/"+pod.Name)
+		}
+	}
+	return unmanaged
+}
+
 // detachPatience is how long a wipe waits for volumes. What ails the node may have stopped its CSI driver too.
 const detachPatience = 2 * time.Minute
 
@@ -128,7 +135,8 @@ func (o *operation) awaitDetach(ctx context.Context) error {
 	start := time.Now()
 	var attached []string
 	err := o.withKubernetes(ctx, func(ctx context.Context) (pending string, err error) {
-		if attached, err = o.Observer.Kube.Attached(ctx, o.nodeName); len(attached) == 0 || o.node.Loss.Wipes() && time.Since(start) > detachPatience {
+		attached, err = o.Observer.Kube.Attached(ctx, o.nodeName)
+		if len(attached) == 0 || o.node.Loss.Wipes() && time.Since(start) > detachPatience {
 			return "", err
 		}
 		return "volume " + attached[0] + " to detach", nil
@@ -136,7 +144,8 @@ func (o *operation) awaitDetach(ctx context.Context) error {
 	if len(attached) == 0 || err != nil && !wait.TimedOut(err) {
 		return err
 	}
-	f := finding.DrainBlocked.Errorf("these volumes are still attached, and their pods may not start elsewhere until the node is back: %s", strings.Join(attached, ", ")).
+	f := finding.DrainBlocked.Errorf("these volumes are still attached, and their pods may not start elsewhere until the node is back: %s",
+		strings.Join(attached, ", ")).
 		Fixf("see why with kubectl get volumeattachments, and in the log of their CSI driver on this node")
 	if o.node.Loss.Wipes() {
 		f.Severity = finding.Warning

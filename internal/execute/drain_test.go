@@ -31,18 +31,22 @@ func TestADrainWaitsForVolumesToDetach(t *testing.T) {
 				b, ctx := newBench(t)
 				b.o.node.Loss = test.loss
 				must(t, b.Tracker().Add(&corev1.PersistentVolume{
-					ObjectMeta: metav1.ObjectMeta{Name: "pv"}, Spec: corev1.PersistentVolumeSpec{ClaimRef: &corev1.ObjectReference{Namespace: "db", Name: "pg"}},
+					ObjectMeta: metav1.ObjectMeta{Name: "pv"},
+					Spec:       corev1.PersistentVolumeSpec{ClaimRef: &corev1.ObjectReference{Namespace: "db", Name: "pg"}},
 				}))
 				must(t, b.Tracker().Add(&storagev1.VolumeAttachment{
 					ObjectMeta: metav1.ObjectMeta{Name: "va"},
 					Spec:       storagev1.VolumeAttachmentSpec{NodeName: "w1", Source: storagev1.VolumeAttachmentSource{PersistentVolumeName: new("pv")}},
 				}))
 				if test.daemonUsesIt {
-					must(t, b.Tracker().Add(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "db", Name: "agent"}, Spec: corev1.PodSpec{Volumes: []corev1.Volume{
+					agent := metav1.ObjectMeta{Namespace: "db", Name: "agent"}
+					must(t, b.Tracker().Add(&corev1.Pod{ObjectMeta: agent, Spec: corev1.PodSpec{Volumes: []corev1.Volume{
 						{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "pg"}}},
 					}}}))
 				}
-				defer time.AfterFunc(test.detachesAfter, func() { _ = b.StorageV1().VolumeAttachments().Delete(ctx, "va", metav1.DeleteOptions{}) }).Stop()
+				defer time.AfterFunc(test.detachesAfter, func() {
+					_ = b.StorageV1().VolumeAttachments().Delete(ctx, "va", metav1.DeleteOptions{})
+				}).Stop()
 				start := time.Now()
 				got := b.refusal(b.o.awaitDetach(ctx))
 				if got != test.want || time.Since(start) >= 30*time.Second != test.waits || b.o.findings.Has(finding.DrainBlocked) != test.warns {

@@ -19,7 +19,9 @@ import (
 
 // withMember calls a healthy control plane other than the named one, the leader if it
 // can. It returns what is awaited when there is none.
-func (o *operation) withMember(ctx context.Context, seen *facts.Cluster, except string, call func(context.Context, *talos.Conn) error) (pending string, err error) {
+func (o *operation) withMember(
+	ctx context.Context, seen *facts.Cluster, except string, call func(context.Context, *talos.Conn) error,
+) (pending string, err error) {
 	peers := slices.DeleteFunc(seen.ControlPlanes(), func(m facts.Machine) bool { return m.Name == except || !m.Etcd.Healthy() })
 	if len(peers) == 0 {
 		return "a healthy etcd member", nil
@@ -88,7 +90,9 @@ func (o *operation) leaveEtcd(ctx context.Context) error {
 			return pending, err
 		}
 		own := gate.MembersOf(seen, o.node.Name)
-		vouched := slices.ContainsFunc(seen.ControlPlanes(), func(peer facts.Machine) bool { return peer.Name != m.Name && len(peer.Etcd.Members) > 0 })
+		vouched := slices.ContainsFunc(seen.ControlPlanes(), func(peer facts.Machine) bool {
+			return peer.Name != m.Name && len(peer.Etcd.Members) > 0
+		})
 		if vouched && len(own) == 0 {
 			return "", nil
 		}

@@ -35,7 +35,8 @@ func (o *operation) unjoinedGate(ctx context.Context) error {
 	return o.await(ctx, func(ctx context.Context) (string, error) {
 		switch doubts := gate.Bootstrap(o.Observer.WithTraces(ctx, nil), false); {
 		case doubts.Has(finding.ClusterExists):
-			return "", finding.Refuse(finding.ConfigChanged.Errorf("there is a cluster now, and the plan was made without one").Fixf("run the same command again"))
+			return "", finding.Refuse(finding.ConfigChanged.Errorf("there is a cluster now, and the plan was made without one").
+				Fixf("run the same command again"))
 		case len(doubts) > 0:
 			return "every node to show that it holds no cluster", nil
 		}

@@ -61,7 +61,8 @@ func (o *operation) holdsLock(ctx context.Context) error {
 		return onlyRefusal(err)
 	}
 	reason := o.reconnect(err)
-	return &unproven{"the Lease (" + reason + ")", finding.NoLease.Errorf("the Lease cannot be renewed (%s), so someone else may be changing the cluster right now", reason).
+	return &unproven{"the Lease (" + reason + ")", finding.NoLease.Errorf("the Lease cannot be renewed (%s), "+
+		"so someone else may be changing the cluster right now", reason).
 		Fixf("run the same command again once Kubernetes takes writes; or make sure that nobody else is working on the cluster")}
 }
 
@@ -113,7 +114,8 @@ func (o *operation) staysDrained(ctx context.Context) error {
 	case err != nil:
 		return o.unreadable("that the node is still empty", kube.Reason(err))
 	case len(arrived) > 0:
-		return finding.Refuse(finding.ConfigChanged.Errorf("the node was drained, and now runs %s", listPods(arrived)).Fixf("run the same command again"))
+		return finding.Refuse(finding.ConfigChanged.Errorf("the node was drained, and now runs %s", listPods(arrived)).
+			Fixf("run the same command again"))
 	}
 	return nil
 }
@@ -134,7 +136,8 @@ func (o *operation) share(ctx context.Context) error {
 	if err == nil || finding.IsRefusal(err) || o.node.Accepted.Has(finding.JournalLocal) || o.doesWithout(ctx, outages...) {
 		return onlyRefusal(err)
 	}
-	f := finding.JournalLocal.Errorf("Kubernetes does not store the journal (%s), so another workstation would not learn of this wipe, and could do it again", o.reconnect(err)).
+	f := finding.JournalLocal.Errorf("Kubernetes does not store the journal (%s), "+
+		"so another workstation would not learn of this wipe, and could do it again", o.reconnect(err)).
 		Fixf("make room in ConfigMap %s/%s, or let talward patch it, and run the same command again", journal.Namespace, journal.ConfigMapName)
 	if journal.Rejected(err) {
 		return finding.Refuse(f)

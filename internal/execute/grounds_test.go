@@ -79,7 +79,8 @@ func (b *bench) fail(request string, err error) {
 // report is the kubelet's heartbeat.
 func (b *bench) report() {
 	_, err := b.CoordinationV1().Leases(corev1.NamespaceNodeLease).Update(b.Context(), &coordinationv1.Lease{
-		ObjectMeta: metav1.ObjectMeta{Name: "w1", Namespace: corev1.NamespaceNodeLease}, Spec: coordinationv1.LeaseSpec{RenewTime: new(metav1.NowMicro())},
+		ObjectMeta: metav1.ObjectMeta{Name: "w1", Namespace: corev1.NamespaceNodeLease},
+		Spec:       coordinationv1.LeaseSpec{RenewTime: new(metav1.NowMicro())},
 	}, metav1.UpdateOptions{})
 	must(b.T, err)
 }
@@ -126,7 +127,9 @@ func TestAWipeProvesItsGroundsAtTheLastMoment(t *testing.T) {
 		"the Node cannot be read":    {func(b *bench) { b.fail("get nodes", errDown) }, finding.KubernetesUnreachable},
 		"its pods cannot be read":    {func(b *bench) { b.fail("list pods", errDown) }, finding.KubernetesUnreachable},
 		"the journal gets no answer": {func(b *bench) { b.fail("patch configmaps", errDown) }, finding.JournalLocal},
-		"the journal is full":        {func(b *bench) { b.fail("patch configmaps", apierrors.NewRequestEntityTooLargeError("")) }, finding.JournalLocal},
+		"the journal is full": {func(b *bench) {
+			b.fail("patch configmaps", apierrors.NewRequestEntityTooLargeError(""))
+		}, finding.JournalLocal},
 		"it is full, and that is accepted": {func(b *bench) {
 			b.fail("patch configmaps", apierrors.NewRequestEntityTooLargeError(""))
 			accept(b, finding.JournalLocal)
@@ -137,7 +140,8 @@ func TestAWipeProvesItsGroundsAtTheLastMoment(t *testing.T) {
 			accept(b, finding.KubernetesUnreachable)
 		}, ""},
 		"someone has closed the entry": {func(b *bench) {
-			_, err := b.CoreV1().ConfigMaps(journal.Namespace).Patch(b.Context(), journal.ConfigMapName, types.MergePatchType, []byte(`{"data":{"w1":null}}`), metav1.PatchOptions{})
+			_, err := b.CoreV1().ConfigMaps(journal.Namespace).
+				Patch(b.Context(), journal.ConfigMapName, types.MergePatchType, []byte(`{"data":{"w1":null}}`), metav1.PatchOptions{})
 			must(b.T, err)
 			// The fake has no resource versions.
 			b.fail("patch configmaps", apierrors.NewConflict(corev1.Resource("configmaps"), journal.ConfigMapName, errDown))
@@ -229,7 +233,10 @@ func TestNoHookRunsWithoutTheLease(t *testing.T) {
 }
 
 func TestAMemberWithoutItsPartitionStillLeaves(t *testing.T) {
-	m := facts.Machine{Access: facts.Configured, Stage: facts.StageRunning, Volumes: map[string]facts.Provisioned{"STATE": {Phase: "ready", PartitionUUID: "state"}}}
+	m := facts.Machine{
+		Access: facts.Configured, Stage: facts.StageRunning,
+		Volumes: map[string]facts.Provisioned{"STATE": {Phase: "ready", PartitionUUID: "state"}},
+	}
 	o := &operation{node: &plan.Node{Seen: m}, entry: journal.Entry{Wipe: gate.Partitions(m, "STATE", "EPHEMERAL")}}
 	if pending, over, err := o.beforeLeaving(m); pending != "" || over || err != nil {
 		t.Errorf("got %q, %t, %v", pending, over, err)

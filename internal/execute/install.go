@@ -54,7 +54,8 @@ func (o *operation) checkDisks(m facts.Machine) error {
 		if disk.Same(planned, now) {
 			return nil
 		}
-		return finding.Refuse(finding.InstallDisk.Errorf("in the plan install.%s meant %s, but now it means %s", setting, disk.Describe(planned), disk.Describe(now)).
+		return finding.Refuse(finding.InstallDisk.Errorf("in the plan install.%s meant %s, but now it means %s",
+			setting, disk.Describe(planned), disk.Describe(now)).
 			Fixf("install: {%s: %s}", setting, disk.Selector(planned, o.node.Seen.Disks)))
 	}
 	plannedSystem, _ := gate.InstallDisk(config, o.node.Seen)
@@ -122,5 +123,6 @@ func (o *operation) awaitInstall(ctx context.Context) error {
 	if last.Access == facts.Maintenance {
 		when = "when it took the config"
 	}
-	return diagnose(finding.NodeUnhealthy.Errorf("the install has not finished after %s. Last stage seen: %s, at %s, %s.", o.Timeout, last.Stage, last.Address, when))
+	return diagnose(finding.NodeUnhealthy.Errorf("the install has not finished after %s. Last stage seen: %s, at %s, %s.",
+		o.Timeout, last.Stage, last.Address, when))
 }

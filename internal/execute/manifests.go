@@ -35,7 +35,8 @@ func (o *operation) syncManifests(ctx context.Context) error {
 		return err
 	} else if !written {
 		o.node.Settles = false
-		o.announceFinding(finding.OperationOpen.Warnf("Kubernetes does not answer, so the bootstrap manifests are not synced").Fixf("once it does: talward apply"))
+		o.announceFinding(finding.OperationOpen.Warnf("Kubernetes does not answer, so the bootstrap manifests are not synced").
+			Fixf("once it does: talward apply"))
 		return nil
 	}
 	// What takes the place of a dropped object must work before that goes.
@@ -99,7 +100,8 @@ func unrendered(config *machineconfig.Config, sync journal.Sync, rendered facts.
 		}
 	}
 	for id := range rendered {
-		if _, edited := sync.Manifests[plan.ManifestKey(id)]; edited && !slices.ContainsFunc(wanted, func(m machineconfig.Manifest) bool { return m.ID == id }) {
+		hasID := func(m machineconfig.Manifest) bool { return m.ID == id }
+		if _, edited := sync.Manifests[plan.ManifestKey(id)]; edited && !slices.ContainsFunc(wanted, hasID) {
 			return "Talos to drop an old manifest" + hint
 		}
 	}
@@ -183,7 +185,8 @@ func (o *operation) announceObjects(verb string, objects []facts.Ref) {
 // announceWarnings passes on those that the plan did not have.
 func (o *operation) announceWarnings(findings finding.List) {
 	for _, f := range findings {
-		if f.Severity != finding.Error && !slices.ContainsFunc(o.plan.Findings, func(known finding.Finding) bool { return known.Message == f.Message }) {
+		saysTheSame := func(known finding.Finding) bool { return known.Message == f.Message }
+		if f.Severity != finding.Error && !slices.ContainsFunc(o.plan.Findings, saysTheSame) {
 			o.announceFinding(f)
 		}
 	}

@@ -20,7 +20,8 @@ const deadAfter = 15 * time.Second
 // would go on running its pods, and register again.
 func (o *operation) awaitDead(ctx context.Context) error {
 	// Without Kubernetes, a blank machine at the node's address is all the proof that there can be.
-	if o.node.Accepted.Has(finding.NodeUnreachable) || o.node.Seen.Access == facts.Maintenance && o.doesWithout(ctx, finding.KubernetesUnreachable) {
+	if o.node.Accepted.Has(finding.NodeUnreachable) ||
+		o.node.Seen.Access == facts.Maintenance && o.doesWithout(ctx, finding.KubernetesUnreachable) {
 		return nil
 	}
 	var since time.Time
@@ -50,7 +51,8 @@ func (o *operation) awaitDead(ctx context.Context) error {
 		return "", nil
 	})
 	if wait.TimedOut(err) {
-		return finding.Refuse(finding.NodeUnreachable.Errorf("the node does not answer at its address, and Kubernetes does not show whether its kubelet still reports: %s",
+		return finding.Refuse(finding.NodeUnreachable.Errorf("the node does not answer at its address, "+
+			"and Kubernetes does not show whether its kubelet still reports: %s",
 			cmp.Or(problem, "it answers only now and then")).Fixf("bring the API server back, or make sure that the machine is off"))
 	}
 	return err
@@ -72,7 +74,8 @@ func (o *operation) staysSilent(ctx context.Context) error {
 }
 
 func notDead() error {
-	return finding.Refuse(finding.NodeUnreachable.Errorf("the node does not answer at its address, but it is not dead: its kubelet still reports to Kubernetes").
+	return finding.Refuse(finding.NodeUnreachable.Errorf("the node does not answer at its address, " +
+		"but it is not dead: its kubelet still reports to Kubernetes").
 		Fixf("check the address and the way to its port 50000, or power the machine off"))
 }
 
@@ -81,7 +84,8 @@ func (o *operation) stillGone(m facts.Machine) error {
 	if m.Access != facts.Configured {
 		return nil
 	}
-	return finding.Refuse(finding.ConfigChanged.Errorf("the machine answers with a config, which it did not when the plan was made").Fixf("run the same command again"))
+	return finding.Refuse(finding.ConfigChanged.Errorf("the machine answers with a config, which it did not when the plan was made").
+		Fixf("run the same command again"))
 }
 
 // deleteNode comes after the reset, since a running kubelet would register again.
@@ -106,7 +110,8 @@ func (o *operation) deleteNode(ctx context.Context) error {
 		return pending, err
 	})
 	if err == nil && !gone {
-		o.announceFinding(finding.Removed.Warnf("Kubernetes does not answer, so its Node stays").Fixf("once it does: kubectl delete node %s", shell.Operand(o.nodeName)))
+		o.announceFinding(finding.Removed.Warnf("Kubernetes does not answer, so its Node stays").
+			Fixf("once it does: kubectl delete node %s", shell.Operand(o.nodeName)))
 	}
 	return err
 }
@@ -117,7 +122,8 @@ func (o *operation) removed(ctx context.Context) error {
 	e := o.entry
 	o.entry = journal.Entry{
 		Node: e.Node, NodeName: e.NodeName, Operation: journal.Replace, Started: e.Started, MayLackCNI: e.MayLackCNI,
-		Disrupts: e.Disrupts, Claims: e.Claims, Manifests: e.Manifests, Sync: e.Sync, SameMachine: e.SameMachine, Home: e.Home, ControlPlane: e.ControlPlane,
+		Disrupts: e.Disrupts, Claims: e.Claims, Manifests: e.Manifests, Sync: e.Sync,
+		SameMachine: e.SameMachine, Home: e.Home, ControlPlane: e.ControlPlane,
 		Replaced: o.node.Predecessor,
 	}
 	return o.record(ctx)
@@ -138,7 +144,8 @@ func (o *operation) awaitMachine(ctx context.Context) error {
 		case m.Access == facts.Maintenance:
 			state = "; the old one is there, and --same-machine would install it again"
 		case m.Access == facts.Configured:
-			return "", finding.Refuse(finding.ConfigChanged.Errorf("the machine at %s has a config, so it may be the old one running again", m.Address).
+			return "", finding.Refuse(finding.ConfigChanged.Errorf("the machine at %s has a config, "+
+				"so it may be the old one running again", m.Address).
 				Fixf("talward replace %[1]s wipes and removes it; if it is the new one, talward apply %[1]s keeps it", node.Name))
 		default:
 			state = ""
@@ -146,7 +153,9 @@ func (o *operation) awaitMachine(ctx context.Context) error {
 		return "a new machine in maintenance mode at " + where + state, nil
 	})
 	if wait.TimedOut(err) {
-		return finding.Refuse(finding.AwaitingMachine.Errorf("the old machine is removed, and after %s no new one answers at %s%s", o.Timeout, where, state).Fixf("%s", fix))
+		return finding.Refuse(finding.AwaitingMachine.Errorf("the old machine is removed, and after %s no new one answers at %s%s",
+			o.Timeout, where, state).
+			Fixf("%s", fix))
 	}
 	return err
 }

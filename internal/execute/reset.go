@@ -44,7 +44,8 @@ func (o *operation) awaitReset(ctx context.Context) error {
 		case !known:
 			return "Talos to find its partitions", nil
 		case len(left) == 0:
-			return "", finding.ConfigChanged.Errorf("the machine was wiped, but has got a config again, as from its platform's user data or the kernel argument talos.config").
+			return "", finding.ConfigChanged.Errorf("the machine was wiped, but has got a config again, "+
+				"as from its platform's user data or the kernel argument talos.config").
 				Fixf("power it off, and run the same command with --accept %s", finding.NotWiped)
 		}
 		// If it dies now, it is a dead machine with its disk as it was.

@@ -95,7 +95,8 @@ func (o *operation) awaitPrograms(ctx context.Context, programs []string) error 
 		err = o.await(ctx, restarted(false))
 	}
 	if err == nil && len(unchanged) > 0 {
-		o.notice(finding.NoEffect.Warnf("%s was not seen to restart: either the change makes no difference to it, or Talos could not build its new settings",
+		o.notice(finding.NoEffect.Warnf("%s was not seen to restart: "+
+			"either the change makes no difference to it, or Talos could not build its new settings",
 			strings.Join(unchanged, " and ")).Fixf("talosctl logs controller-runtime --nodes %s", o.spec.Address))
 	}
 	return err

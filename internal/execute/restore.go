@@ -113,14 +113,17 @@ func (o *operation) saveMember(ctx context.Context) error {
 	})
 	switch {
 	case wait.TimedOut(err) && working:
-		return finding.Refuse(finding.LastEtcdCopy.Errorf("the only member is not wiped without a fresh snapshot, and talward %v", err).Fixf("check that %s has room", o.Dir))
+		return finding.Refuse(finding.LastEtcdCopy.Errorf("the only member is not wiped without a fresh snapshot, and talward %v", err).
+			Fixf("check that %s has room", o.Dir))
 	case wait.TimedOut(err):
-		return o.refuseUnlessAccepted(finding.EtcdSnapshot.Errorf("the member's data cannot be saved before the wipe: talward %v", err).Fixf("check that %s has room", o.Dir))
+		return o.refuseUnlessAccepted(finding.EtcdSnapshot.Errorf("the member's data cannot be saved before the wipe: talward %v", err).
+			Fixf("check that %s has room", o.Dir))
 	case err != nil:
 		return err
 	}
 	file := o.plan.Restore.Backup
-	o.announceFinding(finding.EtcdSnapshot.Notef("its etcd data, at revision %d where the file has %d, is saved in %s", saved.Revision, file.Revision, saved.Path))
+	o.announceFinding(finding.EtcdSnapshot.Notef("its etcd data, at revision %d where the file has %d, is saved in %s",
+		saved.Revision, file.Revision, saved.Path))
 	if behind := gate.Behind(file, saved); working && len(behind) > 0 {
 		return o.refuseUnlessAccepted(behind[0])
 	}

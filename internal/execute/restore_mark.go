@@ -29,8 +29,10 @@ func (o *operation) mark(ctx context.Context) error {
 	}
 	return o.withMark(ctx, func(ctx context.Context, m facts.Machine, conn *talos.Conn) error {
 		// There is no Lease to keep two restores apart.
-		if other, marked := journal.MarkOn(m); marked && !other.Backup.Began.Equal(o.entry.Backup.Began) && m.Traces.Mark != o.node.Seen.Traces.Mark {
-			return finding.Refuse(finding.Locked.Errorf("someone else has begun a restore from %q since the plan was made", other.Backup.Path).Fixf("let that one finish"))
+		other, marked := journal.MarkOn(m)
+		if marked && !other.Backup.Began.Equal(o.entry.Backup.Began) && m.Traces.Mark != o.node.Seen.Traces.Mark {
+			return finding.Refuse(finding.Locked.Errorf("someone else has begun a restore from %q since the plan was made", other.Backup.Path).
+				Fixf("let that one finish"))
 		}
 		text, err := o.Journal.Entries()[o.node.Name].Mark(m)
 		if err != nil {
@@ -71,6 +73,7 @@ func (o *operation) withMark(ctx context.Context, call func(context.Context, fac
 	if pending == "" || err != nil {
 		return err
 	}
-	return &unproven{pending, finding.NodeUnhealthy.Errorf("the state of the restore cannot be kept on %s: talward waited in vain for %s", o.node.Name, pending).
+	return &unproven{pending, finding.NodeUnhealthy.Errorf("the state of the restore cannot be kept on %s: talward waited in vain for %s",
+		o.node.Name, pending).
 		Fixf("run the same command again once it answers")}
 }

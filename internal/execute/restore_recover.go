@@ -48,40 +48,45 @@ func (o *operation) recoverEtcd(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, o.Timeout)
 		defer cancel()
 		return o.look(ctx, func(_ context.Context, m facts.Machine, conn *talos.Conn) (string, error) {
-			// An earlier call may be reading the upload just now.
-			if !o.entry.Bootstrap || !conn.HasUpload(ctx) {
-				if pending, err := o.upload(ctx, conn); pending != "" || err != nil {
-					return pending, err
-				}
-			}
-			calledBefore := o.entry.Bootstrap
-			if err := o.commitRestore(ctx); err != nil {
-				return "", err
-			}
-			pending, called, occupied := "etcd to start from the snapshot", false, false
-			err := o.change(ctx, m, "recover etcd", func(ctx context.Context) error {
-				called = true
-				switch err := conn.Recover(ctx, o.plan.Restore.Backup.Raw); talos.Code(err) {
-				case codes.OK, codes.AlreadyExists:
-					sent, occupied = time.Now(), err != nil && !calledBefore
-				case codes.FailedPrecondition:
-					pending = "Talos to allow the recovery (" + talos.Reason(err) + ")"
-				default:
-					return err
-				}
-				return nil
-			})
-			if o.entry.Bootstrap = calledBefore || called; occupied {
-				o.entry.Bootstrap = false
-				return "", finding.Refuse(unplannedData(m.Name))
-			}
-			return pending, err
+			return o.sendRecovery(ctx, m, conn, &sent)
 		})
 	})
 	if wait.TimedOut(err) && len(shut) > 0 {
 		return finding.Refuse(shut...)
 	}
 	return err
+}
+
+// sendRecovery uploads the snapshot and calls for the recovery. It sets sent once Talos has answered that it recovers, or has data.
+func (o *operation) sendRecovery(ctx context.Context, m facts.Machine, conn *talos.Conn, sent *time.Time) (string, error) {
+	// An earlier call may be reading the upload just now.
+	if !o.entry.Bootstrap || !conn.HasUpload(ctx) {
+		if pending, err := o.upload(ctx, conn); pending != "" || err != nil {
+			return pending, err
+		}
+	}
+	calledBefore := o.entry.Bootstrap
+	if err := o.commitRestore(ctx); err != nil {
+		return "", err
+	}
+	pending, called, occupied := "etcd to start from the snapshot", false, false
+	err := o.change(ctx, m, "recover etcd", func(ctx context.Context) error {
+		called = true
+		switch err := conn.Recover(ctx, o.plan.Restore.Backup.Raw); talos.Code(err) {
+		case codes.OK, codes.AlreadyExists:
+			*sent, occupied = time.Now(), err != nil && !calledBefore
+		case codes.FailedPrecondition:
+			pending = "Talos to allow the recovery (" + talos.Reason(err) + ")"
+		default:
+			return err
+		}
+		return nil
+	})
+	if o.entry.Bootstrap = calledBefore || called; occupied {
+		o.entry.Bootstrap = false
+		return "", finding.Refuse(unplannedData(m.Name))
+	}
+	return pending, err
 }
 
 // allCleared waits until every control plane that answers shows an empty data folder.
@@ -99,7 +104,8 @@ func (o *operation) allCleared(seen *facts.Cluster) (pending string, err error) 
 }
 
 func unplannedData(node string) finding.Finding {
-	return finding.ClusterExists.Errorf("%s holds etcd data that the plan did not know of, so the snapshot would start a second cluster", node).
+	return finding.ClusterExists.Errorf("%s holds etcd data that the plan did not know of, "+
+		"so the snapshot would start a second cluster", node).
 		Fixf("run the same command again, and it plans for that")
 }
 

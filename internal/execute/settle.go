@@ -33,7 +33,8 @@ func (x *Executor) Settle(ctx context.Context, in plan.Input, removes bool) bool
 			waiting.Go(func() { x.awaitEtcdFolder(ctx, node) })
 			continue
 		}
-		if !entry.Open() || !entry.Touched || in.Backup != nil && entry.Operation != journal.Restore || in.Accepted.For(node.Name).Has(finding.NodeUnreachable) {
+		if !entry.Open() || !entry.Touched || in.Backup != nil && entry.Operation != journal.Restore ||
+			in.Accepted.For(node.Name).Has(finding.NodeUnreachable) {
 			continue
 		}
 		x.Observer.AlsoAt(node.Name, entry.Address)

@@ -43,7 +43,8 @@ func (o *operation) giveUp(ctx context.Context) {
 	// A node that was sick when this run began keeps the cordon of the run before.
 	undo := !o.entry.Touched || !o.node.Entry.Touched && o.at < position(plan.StepReboot)
 	// An upgrade has sent its config by now, but until an installer has run the node is fit for service.
-	if installs := max(position(plan.StepUpgrade), position(plan.StepUpgradeLegacy)); cordons && o.at <= installs && o.entry.Upgrade.BootID == "" {
+	installs := max(position(plan.StepUpgrade), position(plan.StepUpgradeLegacy))
+	if cordons && o.at <= installs && o.entry.Upgrade.BootID == "" {
 		owes := o.entry.Manifests || len(o.entry.Unbooted) > 0 || o.entry.Metadata != nil || len(o.entry.Untaint) > 0
 		undo, o.entry.Touched = true, o.entry.Touched && owes
 	}
@@ -54,7 +55,8 @@ func (o *operation) giveUp(ctx context.Context) {
 	if (cordons || o.node.Entry.Touched || o.node.Drained) && o.stoppedAt != plan.StepVerifyBoot {
 		kubernetes := o.Observer.Kubernetes(ctx, o.nodeName)
 		if left = kubernetes.Nodes[o.nodeName].OurCordon || cordons && !o.alone && !kubernetes.Reachable; left {
-			f := finding.OperationOpen.Warnf("the node stays cordoned").Fixf("talward apply %s lifts the cordon once the node is healthy", o.node.Name)
+			f := finding.OperationOpen.Warnf("the node stays cordoned").
+				Fixf("talward apply %s lifts the cordon once the node is healthy", o.node.Name)
 			if o.node.Loss.Wipes() || o.entry.Operation == journal.Repair {
 				f = f.Fixf("%s carries on", o.entry.Command())
 			}

@@ -42,15 +42,21 @@ func failAt(t *testing.T, index int) {
 }
 
 func TestWhatAFailedStepLeavesBehind(t *testing.T) {
-	reboot := []plan.Step{plan.StepDisruptionGate, plan.StepOpen, plan.StepBeforeHook, plan.StepCordon, plan.StepDrain, plan.StepDisruptionGate, plan.StepReboot}
+	reboot := []plan.Step{
+		plan.StepDisruptionGate, plan.StepOpen, plan.StepBeforeHook, plan.StepCordon, plan.StepDrain, plan.StepDisruptionGate, plan.StepReboot,
+	}
 	type state struct{ cordoned, open, afterHook bool }
 	for name, test := range map[string]struct {
 		node   plan.Node
 		failAt int
 		want   state
 	}{
-		"the drain, in a repair that took the place of an apply": {plan.Node{Steps: reboot, Entry: journal.Entry{Manifests: true}}, 4, state{open: true}},
-		"the drain, in an apply that has changed nothing":        {plan.Node{Steps: reboot, Entry: journal.Entry{Manifests: true}, Settles: true}, 4, state{}},
+		"the drain, in a repair that took the place of an apply": {
+			plan.Node{Steps: reboot, Entry: journal.Entry{Manifests: true}}, 4, state{open: true},
+		},
+		"the drain, in an apply that has changed nothing": {
+			plan.Node{Steps: reboot, Entry: journal.Entry{Manifests: true}, Settles: true}, 4, state{},
+		},
 		"the drain":                 {plan.Node{Steps: reboot}, 4, state{}},
 		"the gates after the drain": {plan.Node{Steps: reboot}, 5, state{}},
 		"the hook, on a node that an earlier run has drained": {plan.Node{Steps: reboot, Drained: true}, 2, state{cordoned: true, open: true}},

@@ -173,7 +173,8 @@ func (o *operation) awaitRollback(ctx context.Context, window time.Duration, bef
 	})
 	switch {
 	case wait.TimedOut(err) && answers:
-		return finding.UnconfirmedTry.Errorf("the tried config is not saved, because %s; the node still runs it, so its timer is longer or was disarmed", missed).
+		return finding.UnconfirmedTry.Errorf("the tried config is not saved, because %s; "+
+			"the node still runs it, so its timer is longer or was disarmed", missed).
 			Fixf("to go back to the saved config: talward reboot %s --accept %s", o.node.Name, finding.UnconfirmedTry)
 	case wait.TimedOut(err):
 		return finding.NodeUnhealthy.Errorf("the node stopped answering under the tried config, and has not come back with its old one").
@@ -191,7 +192,8 @@ func (o *operation) awaitRollback(ctx context.Context, window time.Duration, bef
 			return "", nil
 		})
 		if wait.TimedOut(err) {
-			o.announceFinding(finding.NodeUnhealthy.Warnf("the old config is back, but the kubelet has not reported since").Fixf("talward doctor %s", o.node.Name))
+			o.announceFinding(finding.NodeUnhealthy.Warnf("the old config is back, but the kubelet has not reported since").
+				Fixf("talward doctor %s", o.node.Name))
 		}
 	}
 	// An earlier run that only tried this config has left nothing behind either.

@@ -102,7 +102,8 @@ func (o *operation) verifyCPUs(ctx context.Context) error {
 		}
 		switch running = o.Observer.Kube.KubeletCPUs(ctx, m.NodeName, m.Address); {
 		case running == nil && time.Since(silentSince) > configzPatience:
-			o.announceFinding(finding.KubeletDiffers.Warnf("the kubelet is healthy, but neither the API server nor its port 10250 gives its settings, so they are not verified"))
+			o.announceFinding(finding.KubeletDiffers.Warnf(
+				"the kubelet is healthy, but neither the API server nor its port 10250 gives its settings, so they are not verified"))
 		case running == nil:
 			return "the kubelet to give its settings", nil
 		case *running != wanted:
@@ -112,7 +113,8 @@ func (o *operation) verifyCPUs(ctx context.Context) error {
 		return "", nil
 	})
 	if wait.TimedOut(err) && running != nil {
-		return finding.KubeletDiffers.Errorf("the kubelet still runs with %s, and its config has %s", running, wanted).Fixf("talward doctor %s", o.node.Name)
+		return finding.KubeletDiffers.Errorf("the kubelet still runs with %s, and its config has %s", running, wanted).
+			Fixf("talward doctor %s", o.node.Name)
 	}
 	return err
 }

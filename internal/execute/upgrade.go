@@ -165,7 +165,8 @@ func (o *operation) upgradeLegacy(ctx context.Context) error {
 		pending := "Talos to take the request"
 		installation.BootID, o.entry.BootID = m.BootID, m.BootID
 		err := o.act(ctx, m, "upgrade", func(ctx context.Context) error {
-			err := conn.UpgradeLegacy(ctx, installation.Image, o.node.Accepted.Has(finding.EtcdQuorum) || slices.Contains(o.steps, plan.StepBootstrap))
+			force := o.node.Accepted.Has(finding.EtcdQuorum) || slices.Contains(o.steps, plan.StepBootstrap)
+			err := conn.UpgradeLegacy(ctx, installation.Image, force)
 			switch {
 			case err == nil:
 				pending = ""
@@ -200,7 +201,8 @@ func (o *operation) verifyUpgrade(ctx context.Context) error {
 		}
 		reason := "the installer failed, or the new Talos did not boot and the machine fell back; its console shows which"
 		if gate.RunsFromMedium(m) {
-			reason = "the machine has booted the boot medium or the network, and not its disk; take the medium out, or put the disk first in the boot order"
+			reason = "the machine has booted the boot medium or the network, and not its disk; " +
+				"take the medium out, or put the disk first in the boot order"
 		} else if said := o.installerSaid(); said != "" {
 			reason = said
 		} else if o.entry.Upgrade.Installed {

@@ -41,7 +41,9 @@ func (o *operation) wipe(ctx context.Context) error {
 			if o.risk.LeavesEtcd && m.Etcd.Healthy() && m.BootID == o.node.Seen.BootID {
 				return "the member that has left to stop", nil
 			} else if o.risk.LeavesEtcd && m.BootID != o.node.Seen.BootID {
-				return "", finding.Refuse(finding.ConfigChanged.Errorf("the machine has rebooted since the plan was made, and may have joined etcd again").Fixf("run the same command again"))
+				return "", finding.Refuse(finding.ConfigChanged.Errorf("the machine has rebooted since the plan was made, " +
+					"and may have joined etcd again").
+					Fixf("run the same command again"))
 			}
 			sentBefore, resetBefore := o.entry.ResetSent, o.reset
 			o.entry.ResetSent, o.entry.BootID, o.reset = true, m.BootID, true
@@ -102,6 +104,7 @@ func (o *operation) awaitWipe(ctx context.Context) error {
 }
 
 func (o *operation) notWiped(left []string) error {
-	return finding.WipeFailed.Errorf("the machine has rebooted, but still has its old %s: Talos's reset failed after it had answered OK", strings.Join(left, " and ")).
+	return finding.WipeFailed.Errorf("the machine has rebooted, but still has its old %s: Talos's reset failed after it had answered OK",
+		strings.Join(left, " and ")).
 		Fixf("run the same command again; the machine's console shows why a reset fails")
 }

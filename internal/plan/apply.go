@@ -160,7 +160,8 @@ func (p *planner) health(m facts.Machine) string {
 func (p *planner) noteHealth(n *Node) {
 	pending := p.health(n.Seen)
 	if pending != "" {
-		p.report(finding.NodeUnhealthy.Warnf("the config is in place, but the node is waiting for %s", pending).On(n.Name).Fixf("talward doctor %s", n.Name))
+		p.report(finding.NodeUnhealthy.Warnf("the config is in place, but the node is waiting for %s", pending).
+			On(n.Name).Fixf("talward doctor %s", n.Name))
 	}
 }
 

@@ -47,9 +47,11 @@ func (p *planner) compare(n *Node, live *machineconfig.Config) machineconfig.Eff
 	if len(n.Changes) > 0 {
 		n.Cost = cost
 	}
-	if sends := len(n.Changes) > 0 || n.Pending == PendingStaged; sends && !total.Reboot && machineconfig.RefusesImmediate(live, n.Desired.Config, talos) {
+	sends := len(n.Changes) > 0 || n.Pending == PendingStaged
+	if sends && !total.Reboot && machineconfig.RefusesImmediate(live, n.Desired.Config, talos) {
 		total.Reboot, n.Cost = true, CostReboot
-		p.report(finding.ConfigWarning.Notef("Talos insists on a reboot, because the node's config has an empty list or section that the new one leaves out").On(n.Name))
+		p.report(finding.ConfigWarning.Notef("Talos insists on a reboot, " +
+			"because the node's config has an empty list or section that the new one leaves out").On(n.Name))
 	}
 	if !total.Reboot {
 		// An extension's service that does not run has nothing to restart.

@@ -60,7 +60,8 @@ func TestAValueOnANodeIsShownOnlyWhenKnownToBePublic(t *testing.T) {
 	}
 	const planted = `machine:
   install: {grubUseUKICmdline: false, extraKernelArgs: ["talos.config=https://example.com/hush-argument"]}
-  kubelet: {image: "hush.example.com/kubelet:v1.35.4", extraArgs: {a: hush}, extraConfig: {staticPodURLHeader: {X: [hush]}}, extraMounts: [{source: /var/hush, destination: /var/hush}]}
+  kubelet: {image: "hush.example.com/kubelet:v1.35.4", extraArgs: {a: hush}, extraConfig: {staticPodURLHeader: {X: [hush]}},
+    extraMounts: [{source: /var/hush, destination: /var/hush}]}
   nodeLabels: {a: hush}
   nodeAnnotations: {a: hush, pin: "471100"}
   sysctls: {kernel.domainname: hush}
@@ -91,8 +92,14 @@ func TestAValueOnANodeIsShownOnlyWhenKnownToBePublic(t *testing.T) {
 		{"machine: {kubelet: {extraConfig: {kubeReserved: {memory: 1Gi}}}}", "", false, "memory: 1Gi -> "},
 		{"machine: {kubelet: {extraConfig: {cpuManagerPolicy: static}}}", "", false, "cpuManagerPolicy: static -> "},
 		{"machine: {kubelet: {image: 'ghcr.io/siderolabs/kubelet:v1.34.3'}}", "", false, "kubelet:v1.34.3 -> ghcr.io/siderolabs/kubelet:v1.35.4"},
-		{"machine: {kubelet: {image: 'a.example/k:v1.34.3'}}", "machine: {kubelet: {image: 'a.example/k:v1.35.4'}}", false, "k:v1.34.3 -> a.example/k:v1.35.4"},
-		{"{apiVersion: v1alpha1, kind: LinkConfig, name: eth0, mtu: 9000, addresses: [{address: 192.0.2.9/24}]}", "", false, "mtu: 9000 -> \naddresses[0].address: 192.0.2.9/24"},
+		{
+			"machine: {kubelet: {image: 'a.example/k:v1.34.3'}}",
+			"machine: {kubelet: {image: 'a.example/k:v1.35.4'}}", false, "k:v1.34.3 -> a.example/k:v1.35.4",
+		},
+		{
+			"{apiVersion: v1alpha1, kind: LinkConfig, name: eth0, mtu: 9000, addresses: [{address: 192.0.2.9/24}]}",
+			"", false, "mtu: 9000 -> \naddresses[0].address: 192.0.2.9/24",
+		},
 		{"", "cluster: {network: {dnsDomain: b.local}}", false, "dnsDomain: cluster.local -> b.local"},
 		{"machine: {env: {A: moved}}", "machine: {env: {B: moved}}", false, "A: moved -> "},
 		{"machine: {nodeLabels: {tier: gold}}", "machine: {nodeLabels: {tier: lead}}", false, "tier: (redacted) -> lead"},

@@ -157,7 +157,8 @@ func (p *planner) inPhases() bool {
 	if c.oldest == nil || len(c.behind[0]) == 0 {
 		for _, m := range p.Facts.ControlPlanes() {
 			if c.rises && m.Access == facts.Unreachable {
-				p.report(finding.KubernetesUpgrade.Errorf("nothing may get ahead of an API server, and the version of the one on %s cannot be read: %s", m.Name, m.Problem).
+				p.report(finding.KubernetesUpgrade.Errorf("nothing may get ahead of an API server, "+
+					"and the version of the one on %s cannot be read: %s", m.Name, m.Problem).
 					Fixf("bring %s back; if it is dead: talward replace %s", m.Name, m.Name))
 			}
 		}
@@ -171,7 +172,8 @@ func (p *planner) inPhases() bool {
 	case from.Minor == to.Minor:
 	case to.Minor < from.Minor:
 		c.goesBack = true
-		refuse(finding.KubernetesUpgrade.Errorf("Kubernetes would go back from %s to %s, which it does not support", from, to).Fixf("set kubernetes.version to %s or later", from))
+		refuse(finding.KubernetesUpgrade.Errorf("Kubernetes would go back from %s to %s, which it does not support", from, to).
+			Fixf("set kubernetes.version to %s or later", from))
 	case to.Minor > from.Minor+1:
 		var steps []string
 		for minor := from.Minor + 1; minor <= to.Minor; minor++ {
@@ -180,7 +182,8 @@ func (p *planner) inPhases() bool {
 		refuse(finding.KubernetesUpgrade.Errorf("Kubernetes goes up one minor version at a time, and this is from %s to %s", from, to).
 			Fixf("set kubernetes.version to the last patch of %s in turn, and apply each", strings.Join(steps, ", then ")))
 	case len(absent) > 0:
-		refuse(finding.KubernetesUpgrade.Errorf("Kubernetes would go from %s to %s, and every API server must move before anything else, but this run leaves out %s",
+		refuse(finding.KubernetesUpgrade.Errorf("Kubernetes would go from %s to %s, "+
+			"and every API server must move before anything else, but this run leaves out %s",
 			from, to, strings.Join(absent, ", ")).Fixf("run talward apply for all the control planes, with each of them up"))
 	default:
 		p.checkKubernetesUpgrade(to.Minor, image)
@@ -198,7 +201,8 @@ func (p *planner) checkKubernetesUpgrade(to version.Minor, image machineconfig.V
 	}
 	for name, node := range p.Facts.Kubernetes.Nodes {
 		if kubelet, err := version.Parse(node.KubeletVersion); err == nil && kubelet.Minor+maxKubeletLag < to {
-			p.report(finding.VersionSkew.Errorf("the kubelet is at %s, too far behind for an API server at %s", kubelet.Minor, to).On(name).At(image.Source()).
+			p.report(finding.VersionSkew.Errorf("the kubelet is at %s, too far behind for an API server at %s", kubelet.Minor, to).
+				On(name).At(image.Source()).
 				Fixf("bring that node to the cluster's present version first"))
 		}
 	}
@@ -238,9 +242,11 @@ func (p *planner) kubernetesGoesFirst(upgrading []*Node) bool {
 		target := upgrading[blocked].Desired.TalosVersion
 		oldest, _, _ := version.KubernetesRange(target.Minor)
 		_, newest, _ := version.KubernetesRange(upgrading[i].Seen.TalosVersion.Minor)
-		p.report(finding.UpgradePath.Errorf("Talos %s needs Kubernetes %s or later, and Talos %s, which the node runs, takes none after %s: neither can go first",
+		p.report(finding.UpgradePath.Errorf("Talos %s needs Kubernetes %s or later, "+
+			"and Talos %s, which the node runs, takes none after %s: neither can go first",
 			target, oldest, upgrading[i].Seen.TalosVersion, newest).On(upgrading[i].Name).At(upgrading[i].Desired.Talos.Version.Source).
-			Fixf("keep talos.version and bring Kubernetes to %s, one minor version at a time; then upgrade Talos; then go on with Kubernetes", oldest))
+			Fixf("keep talos.version and bring Kubernetes to %s, one minor version at a time; "+
+				"then upgrade Talos; then go on with Kubernetes", oldest))
 	}
 	return true
 }
@@ -282,7 +288,8 @@ func (p *planner) hold(n *Node) {
 func (p *planner) holdConfigs(upgrading []*Node) (waiting []string) {
 	for _, n := range upgrading {
 		target := machineconfig.Target{Talos: n.Seen.TalosVersion}
-		if p.course.holdsTalos || n.Action == ActionSkip || !target.Talos.Before(n.Desired.TalosVersion) || !n.Desired.Config.Validate(target, p.Desired.Redactor).HasErrors() {
+		if p.course.holdsTalos || n.Action == ActionSkip || !target.Talos.Before(n.Desired.TalosVersion) ||
+			!n.Desired.Config.Validate(target, p.Desired.Redactor).HasErrors() {
 			continue
 		}
 		live, err := p.parse(n.Seen.Active.Bytes, n.Desired)
@@ -301,7 +308,8 @@ func (p *planner) holdConfigs(upgrading []*Node) (waiting []string) {
 		if p.effect(n, live).Reboot {
 			fields = append(fields, "which may take a second reboot")
 		}
-		p.report(finding.NoEffect.Notef("Talos %s would refuse the file's config, so that is applied after the upgrade: %s", n.Seen.TalosVersion, strings.Join(fields, ", ")).On(n.Name))
+		p.report(finding.NoEffect.Notef("Talos %s would refuse the file's config, so that is applied after the upgrade: %s",
+			n.Seen.TalosVersion, strings.Join(fields, ", ")).On(n.Name))
 		held := *n.Desired
 		held.Config, held.Bytes = live, n.Seen.Active.Bytes
 		n.Desired, n.keepsConfig, waiting = &held, true, append(waiting, n.Name)

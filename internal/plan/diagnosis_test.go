@@ -27,8 +27,12 @@ func TestALiveRunIsNotCalledInterrupted(t *testing.T) {
 		off, blocks bool
 		says, omits string
 	}{
-		"at work on the node":    {updated: time.Second, says: "note operation-open w1: its reboot is under way, in the run of ada on laptop pid 7", omits: "interrupted"},
-		"which is down for it":   {updated: time.Second, off: true, blocks: true, says: "error operation-open w1: its reboot is under way", omits: "talward replace"},
+		"at work on the node": {
+			updated: time.Second, says: "note operation-open w1: its reboot is under way, in the run of ada on laptop pid 7", omits: "interrupted",
+		},
+		"which is down for it": {
+			updated: time.Second, off: true, blocks: true, says: "error operation-open w1: its reboot is under way", omits: "talward replace",
+		},
 		"left by an earlier run": {updated: -time.Hour, says: "an interrupted reboot is still open", omits: "under way"},
 	} {
 		s := newScene(desired)
@@ -79,7 +83,9 @@ func TestStatusShowsWhatAReadyNodeIsShortOf(t *testing.T) {
 
 func TestNoCommandTakesOneNodesMachineForAnothers(t *testing.T) {
 	bundle := quickBundle(t)
-	byHardware := strings.NewReplacer("192.0.2.12}", "192.0.2.12, machine: {serial: two}}", "192.0.2.13}", "192.0.2.13, machine: {serial: three}}").Replace(repairFile)
+	byHardware := strings.NewReplacer("192.0.2.12}", "192.0.2.12, machine: {serial: two}}",
+		"192.0.2.13}", "192.0.2.13, machine: {serial: three}}").
+		Replace(repairFile)
 	for name, file := range map[string]string{"by name": repairFile, "by hardware": byHardware} {
 		desired := renderFile(t, bundle, file)
 		// moved puts the machine of each node at the address of the next.
@@ -94,10 +100,12 @@ func TestNoCommandTakesOneNodesMachineForAnothers(t *testing.T) {
 			s.Nodes = desired.Cluster.Nodes[1:2]
 			return s
 		}
-		const swapped = "error wrong-machine cp2: cp2 and cp3 have swapped addresses: the machine at 192.0.2.12 is cp3, whose address in the file is 192.0.2.13, " +
+		const swapped = "error wrong-machine cp2: cp2 and cp3 have swapped addresses: " +
+			"the machine at 192.0.2.12 is cp3, whose address in the file is 192.0.2.13, " +
 			"and cp2 answers at 192.0.2.13; fix: give cp2 address: 192.0.2.13 in the file"
 		for command, planner := range map[string]func(plan.Input) *plan.Plan{"apply": plan.Apply, "reboot": plan.Reboot, "repair": plan.Repair} {
-			if p := planner(moved("cp2", "cp3").Input); !strings.Contains(summed(p.Findings), swapped) || p.HasWork() || p.Findings.Has(finding.NodeRenamed) {
+			p := planner(moved("cp2", "cp3").Input)
+			if !strings.Contains(summed(p.Findings), swapped) || p.HasWork() || p.Findings.Has(finding.NodeRenamed) {
 				t.Errorf("%s, %s: got\n%s", name, command, summed(p.Findings))
 			}
 		}
@@ -105,7 +113,8 @@ func TestNoCommandTakesOneNodesMachineForAnothers(t *testing.T) {
 			t.Errorf("%s: the status says %q", name, got)
 		}
 		got := summed(plan.Apply(moved("cp3", "cp2", "w1").Input).Findings)
-		if !strings.Contains(got, "is cp3, whose address in the file is 192.0.2.13, and cp2 answers at 192.0.2.21") || strings.Contains(got, "swapped") {
+		const elsewhere = "is cp3, whose address in the file is 192.0.2.13, and cp2 answers at 192.0.2.21"
+		if !strings.Contains(got, elsewhere) || strings.Contains(got, "swapped") {
 			t.Errorf("%s, three in a ring: got\n%s", name, got)
 		}
 	}
@@ -116,9 +125,13 @@ func TestAnUpgradeWarnsWhereTimeWouldComeByNTS(t *testing.T) {
 	const old, next, usual = "v1.13.9 v1.34.3", "v1.14.0 v1.34.3", "time.cloudflare.com"
 	const own = " patches: [{machine: {time: {servers: [ntp.example]}}}]"
 	for name, c := range map[string]struct{ from, to, server, want string }{
-		"the default server":       {old, next, usual, "kind: TimeSyncConfig, ntp: {servers: [time.cloudflare.com]}"},
-		"the fix":                  {old, next + " patches: [{apiVersion: v1alpha1, kind: TimeSyncConfig, ntp: {servers: [time.cloudflare.com]}}]", usual, ""},
-		"beside the old section":   {old, next + " patches: [{machine: {time: {bootTimeout: 2m}}}]", usual, "{machine: {time: {servers: [time.cloudflare.com]}}}"},
+		"the default server": {old, next, usual, "kind: TimeSyncConfig, ntp: {servers: [time.cloudflare.com]}"},
+		"the fix": {
+			old, next + " patches: [{apiVersion: v1alpha1, kind: TimeSyncConfig, ntp: {servers: [time.cloudflare.com]}}]", usual, "",
+		},
+		"beside the old section": {
+			old, next + " patches: [{machine: {time: {bootTimeout: 2m}}}]", usual, "{machine: {time: {servers: [time.cloudflare.com]}}}",
+		},
 		"a server from DHCP":       {old, next, "192.0.2.1", ""},
 		"its own server":           {old + own, next + own, "ntp.example", ""},
 		"its own server, given up": {old + own, next, "ntp.example", "4460"},

@@ -57,7 +57,10 @@ func TestAnEditOfTheManifestsIsSyncedOnceAndShown(t *testing.T) {
 		from, to, want string
 		only           []string
 	}{
-		{from: three, to: inline(settings("same", "a"), settings("edited", "b"), settings("new", "a")), want: "cp1, add ConfigMap new, change ConfigMap edited, remove ConfigMap old"},
+		{
+			from: three, to: inline(settings("same", "a"), settings("edited", "b"), settings("new", "a")),
+			want: "cp1, add ConfigMap new, change ConfigMap edited, remove ConfigMap old",
+		},
 		{from: inline(settings("a", "a")), to: inline("# a comment\n" + settings("a", "a"))},
 		{from: inline(settings("a", "a")), to: fmt.Sprintf(moved, settings("a", "a")), want: "cp1, add ConfigMap a"},
 		{from: three, to: inline(settings("same", "a"), settings("edited", "b")), only: []string{"cp2"}, want: "cp2, change ConfigMap edited"},
@@ -86,7 +89,8 @@ func TestAnEditOfTheManifestsIsSyncedOnceAndShown(t *testing.T) {
 		}
 	}
 
-	if p := plan.Apply(patchScene(t, bundle, "v1.13.9", "v1.13.9 "+inline("data: {}")).Input); !p.Findings.Errors().Has(finding.ManifestRefused) {
+	unreadable := patchScene(t, bundle, "v1.13.9", "v1.13.9 "+inline("data: {}"))
+	if p := plan.Apply(unreadable.Input); !p.Findings.Errors().Has(finding.ManifestRefused) {
 		t.Errorf("a manifest that Talos cannot read gives %v", p.Findings)
 	}
 }
@@ -107,7 +111,8 @@ func TestASyncIsStillDueOnceTheNodesHaveTheConfig(t *testing.T) {
 	// Only the node can tell what a manifest of Talos's own had.
 	p.Node("cp1").LearnManifests(facts.Manifests{"10-kube-proxy": {manifest.New("v1", "ServiceAccount", "kube-proxy", "", "")}})
 	s.stopAfterApply(p, "cp1")
-	if got, want := syncs(plan.Apply(s.Input)), "cp1, remove DaemonSet kube-system/kube-proxy, remove ConfigMap old, remove ServiceAccount kube-proxy"; got != want {
+	const want = "cp1, remove DaemonSet kube-system/kube-proxy, remove ConfigMap old, remove ServiceAccount kube-proxy"
+	if got := syncs(plan.Apply(s.Input)); got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
@@ -132,7 +137,9 @@ func TestARebootIsStillDueForAConfigThatWasMadeActiveEarly(t *testing.T) {
 	const link = "{apiVersion: v1alpha1, kind: DummyLinkConfig, name: dummy0"
 	order := func(n *plan.Node) string {
 		return fmt.Sprint(slices.DeleteFunc(slices.Clone(n.Steps), func(step plan.Step) bool {
-			return !slices.Contains([]plan.Step{plan.StepTry, plan.StepApply, plan.StepStage, plan.StepPull, plan.StepDrain, plan.StepUpgrade, plan.StepReboot}, step)
+			return !slices.Contains([]plan.Step{
+				plan.StepTry, plan.StepApply, plan.StepStage, plan.StepPull, plan.StepDrain, plan.StepUpgrade, plan.StepReboot,
+			}, step)
 		}))
 	}
 	for _, c := range []struct{ from, to, first, resumed string }{
@@ -174,18 +181,23 @@ func TestADedicatedVolumeIsNeitherAddedToANodeNorTakenAway(t *testing.T) {
 		s.Nodes, _ = s.Desired.Cluster.Select([]string{"w1"}, nil)
 		s.machine("w1").Volumes["LOG"] = c.has
 		refusals := plan.Apply(s.Input).Findings.Errors()
-		if c.fix == "" && len(refusals) > 0 || c.fix != "" && (len(refusals) != 1 || refusals[0].Code != finding.ConfigInvalid || !strings.Contains(refusals[0].Fix, c.fix)) {
+		if c.fix == "" && len(refusals) > 0 ||
+			c.fix != "" && (len(refusals) != 1 || refusals[0].Code != finding.ConfigInvalid || !strings.Contains(refusals[0].Fix, c.fix)) {
 			t.Errorf("%s to %s: got %+v", c.from, c.to, refusals)
 		}
 	}
 }
 
 func TestAUserVolumeThatTalosWillNotResizeIsReportedInEveryPlan(t *testing.T) {
-	const volume = "v1.13.9 {apiVersion: v1alpha1, kind: UserVolumeConfig, name: data, provisioning: {diskSelector: {match: '!system_disk'}, maxSize: 1GiB}}"
+	const volume = "v1.13.9 {apiVersion: v1alpha1, kind: UserVolumeConfig, name: data, " +
+		"provisioning: {diskSelector: {match: '!system_disk'}, maxSize: 1GiB}}"
 	s := patchScene(t, quickBundle(t), volume, volume)
 	for size, reported := range map[uint64]bool{1 << 30: false, 2 << 30: true} {
-		s.machine("w1").Volumes["u-data"] = facts.Provisioned{Type: "partition", Phase: "ready", Location: "/dev/sdb1", Disk: "/dev/sdb", Size: size}
-		if found := plan.Apply(s.Input).Findings; found.Has(finding.NoEffect) != reported || reported && !strings.Contains(found[0].Fix, "wipe disk sdb1 --drop-partition") {
+		s.machine("w1").Volumes["u-data"] = facts.Provisioned{
+			Type: "partition", Phase: "ready", Location: "/dev/sdb1", Disk: "/dev/sdb", Size: size,
+		}
+		found := plan.Apply(s.Input).Findings
+		if found.Has(finding.NoEffect) != reported || reported && !strings.Contains(found[0].Fix, "wipe disk sdb1 --drop-partition") {
 			t.Errorf("with %d bytes: %+v", size, found)
 		}
 	}
@@ -193,7 +205,8 @@ func TestAUserVolumeThatTalosWillNotResizeIsReportedInEveryPlan(t *testing.T) {
 
 func TestAVolumeThatWouldNotOpenAgainIsReportedInEveryPlan(t *testing.T) {
 	bundle := quickBundle(t)
-	const volume = "v1.13.9 {apiVersion: v1alpha1, kind: UserVolumeConfig, name: data, provisioning: {diskSelector: {match: '!system_disk'}, minSize: 1GiB}"
+	const volume = "v1.13.9 {apiVersion: v1alpha1, kind: UserVolumeConfig, name: data, " +
+		"provisioning: {diskSelector: {match: '!system_disk'}, minSize: 1GiB}"
 	const encrypted = ", encryption: {provider: luks2, keys: [{slot: 0, nodeID: {}}]}"
 	for _, c := range []struct {
 		more      string
@@ -207,7 +220,9 @@ func TestAVolumeThatWouldNotOpenAgainIsReportedInEveryPlan(t *testing.T) {
 		{", filesystem: {type: ext4}", facts.No, "u-data is xfs and the config has it as ext4"},
 	} {
 		s := patchScene(t, bundle, volume+c.more+"}", volume+c.more+"}")
-		s.machine("w1").Volumes["u-data"] = facts.Provisioned{Type: "partition", Phase: "ready", Location: "/dev/sdb1", Disk: "/dev/sdb", Encrypted: c.encrypted, Filesystem: "xfs"}
+		s.machine("w1").Volumes["u-data"] = facts.Provisioned{
+			Type: "partition", Phase: "ready", Location: "/dev/sdb1", Disk: "/dev/sdb", Encrypted: c.encrypted, Filesystem: "xfs",
+		}
 		got := ""
 		for _, f := range plan.Apply(s.Input).Findings {
 			if f.Code == finding.NoEffect {
@@ -228,7 +243,8 @@ func TestANodeOnANewerTalosIsADifferenceThatBlocksNothing(t *testing.T) {
 	}
 	s.machine("w1").TalosVersion.Patch++
 	p := plan.Apply(s.Input)
-	if f := p.Findings[0]; !p.Differs() || p.HasWork() || p.Blocked() || !p.OnOtherTalos(p.Node("w1")) || f.Source.Line != 5 || !strings.HasPrefix(f.Fix, "set talos.version: v1.13.9") {
+	if f := p.Findings[0]; !p.Differs() || p.HasWork() || p.Blocked() || !p.OnOtherTalos(p.Node("w1")) ||
+		f.Source.Line != 5 || !strings.HasPrefix(f.Fix, "set talos.version: v1.13.9") {
 		t.Errorf("got %+v", p.Findings)
 	}
 	p = plan.Apply(patchScene(t, bundle, "v1.13.9", "v1.13.8 {machine: {sysctls: {vm.swappiness: '1'}}}").Input)

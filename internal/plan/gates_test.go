@@ -36,7 +36,9 @@ func (s *scene) wire() {
 // withOSD puts an OSD of Rook's on w1's second disk.
 func (s *scene) withOSD(ready bool) {
 	s.machine("w1").Disks[1].Contents = []facts.Volume{{Path: "/dev/sdb", Signature: "bluestore"}}
-	s.Facts.Ceph.Clusters = []facts.CephCluster{{Namespace: "rook", Name: "main", OSDs: []facts.CephDaemon{{ID: "0", Node: "w1", Ready: ready}}}}
+	s.Facts.Ceph.Clusters = []facts.CephCluster{
+		{Namespace: "rook", Name: "main", OSDs: []facts.CephDaemon{{ID: "0", Node: "w1", Ready: ready}}},
+	}
 }
 
 // Each gate has a table of its own. This one shows that the commands ask them, and make mutate that it has them all.
@@ -93,10 +95,12 @@ func TestEachCommandAsksItsGates(t *testing.T) {
 		{"apply w1", []string{"192.0.2.10", "192.0.2.9"}, nil, finding.IdentityChange},
 		{"apply w1", patch(`{machine: {files: [{path: /etc/x, op: create, content: x}]}}`), nil, finding.FileBreaksBoot},
 		{"apply w1", patch(`{machine: {sysctls: {vm.swappiness: "1"}}}`), noKubernetes, finding.KubernetesUnreachable},
-		{"apply w1", patch(`{apiVersion: v1alpha1, kind: UserVolumeConfig, name: a, provisioning: {diskSelector: {match: "disk.serial == 'absent'"}, minSize: 1GiB}}`),
+		{"apply w1", patch(`{apiVersion: v1alpha1, kind: UserVolumeConfig, name: a, ` +
+			`provisioning: {diskSelector: {match: "disk.serial == 'absent'"}, minSize: 1GiB}}`),
 			nil, finding.VolumeDisk},
 		{"apply w1", patch(`{apiVersion: v1alpha1, kind: DHCPv4Config, name: eth7}`), (*scene).wire, finding.LinkMissing},
-		{"apply w1", patch(`{apiVersion: v1alpha1, kind: BondConfig, name: bond0, bondMode: active-backup, links: [eth0]}, {apiVersion: v1alpha1, kind: DHCPv4Config, name: bond0}`),
+		{"apply w1", patch(`{apiVersion: v1alpha1, kind: BondConfig, name: bond0, bondMode: active-backup, links: [eth0]}, ` +
+			`{apiVersion: v1alpha1, kind: DHCPv4Config, name: bond0}`),
 			func(s *scene) {
 				s.wire()
 				s.machine("w1").Active.Bytes = append(slices.Clone(s.machine("w1").Active.Bytes),
@@ -104,11 +108,17 @@ func TestEachCommandAsksItsGates(t *testing.T) {
 			}, finding.LinkDown},
 
 		{"apply", []string{"v1.34.3", "v1.35.0"}, nil, finding.RemovedAPIsUnknown},
-		{"apply", append(patch(`{machine: {kubelet: {extraArgs: {pod-infra-container-image: pause}}}}`), "v1.34.3", "v1.35.0"), nil, finding.RemovedFlag},
+		{
+			"apply", append(patch(`{machine: {kubelet: {extraArgs: {pod-infra-container-image: pause}}}}`), "v1.34.3", "v1.35.0"),
+			nil, finding.RemovedFlag,
+		},
 
 		{"reboot cp1", nil, func(s *scene) { s.powerOff("cp3") }, finding.EtcdQuorum},
 		{"repair cp1", nil, func(s *scene) { s.powerOff("cp3") }, finding.EtcdQuorum},
-		{"reboot w1", []string{"pools:", "gates: {conditions: [{apiVersion: v1, kind: Pod, expression: 'true'}]}\npools:"}, nil, finding.ConditionUnmet},
+		{
+			"reboot w1", []string{"pools:", "gates: {conditions: [{apiVersion: v1, kind: Pod, expression: 'true'}]}\npools:"},
+			nil, finding.ConditionUnmet,
+		},
 		{"reboot w1", nil, func(s *scene) { s.Facts.Longhorn.Problem = "forbidden" }, finding.LonghornUnhealthy},
 		{"recover w1", nil, func(s *scene) { s.Facts.Longhorn.Problem = "forbidden" }, finding.LonghornUnhealthy},
 		{"reboot w1", nil, func(s *scene) { s.Facts.Ceph.Problem = "forbidden" }, finding.CephUnknown},
@@ -153,8 +163,10 @@ func TestEachCommandAsksItsGates(t *testing.T) {
 // check has rules with the same code, so this one goes by its message.
 func TestApplyAsksWhatAFirewallLetsThrough(t *testing.T) {
 	bundle := quickBundle(t)
-	s := upgradeScene(t, bundle, "v1.12.6 v1.34.3", `v1.12.6 v1.34.3 patches: [{apiVersion: v1alpha1, kind: NetworkDefaultActionConfig, ingress: block},
-      {apiVersion: v1alpha1, kind: NetworkRuleConfig, name: a, portSelector: {ports: [50000], protocol: tcp}, ingress: [{subnet: 192.0.2.11/32}]}]`)
+	s := upgradeScene(t, bundle, "v1.12.6 v1.34.3",
+		`v1.12.6 v1.34.3 patches: [{apiVersion: v1alpha1, kind: NetworkDefaultActionConfig, ingress: block},
+      {apiVersion: v1alpha1, kind: NetworkRuleConfig, name: a, portSelector: {ports: [50000], protocol: tcp},
+       ingress: [{subnet: 192.0.2.11/32}]}]`)
 	s.wire()
 	s.machine("w1").Proxied = true
 	if findings := plan.Apply(s.Input).Findings.Errors(); !strings.Contains(findings.Error(), "no address of cp2 may reach port 50000") {

@@ -36,13 +36,16 @@ func (p *planner) guardIdentity(n *Node, live *machineconfig.Config) {
 		p.report(finding.IdentityChange.Errorf("%s would change, and %s", what, consequence).On(n.Name).At(value.Source()).
 			Fixf("use the secrets and the patches that the cluster was made with"))
 	}
-	if name := desired.Get("cluster.clusterName"); name.Exists() && live.Get("cluster.clusterName").Exists() && name.Text() != live.Get("cluster.clusterName").Text() {
-		p.report(finding.IdentityChange.Errorf("the node is in cluster %s, and the file is for %s", live.Get("cluster.clusterName").Text(), name.Text()).
+	name := desired.Get("cluster.clusterName")
+	if name.Exists() && live.Get("cluster.clusterName").Exists() && name.Text() != live.Get("cluster.clusterName").Text() {
+		p.report(finding.IdentityChange.Errorf("the node is in cluster %s, and the file is for %s",
+			live.Get("cluster.clusterName").Text(), name.Text()).
 			On(n.Name).At(name.Source()).Fixf("set name: %s", yamlfile.Inline(live.Get("cluster.clusterName").Text())))
 	}
 	const endpoint = "cluster.controlPlane.endpoint"
 	if from, to := live.Get(endpoint), desired.Get(endpoint); from.Text() != to.Text() {
-		p.report(finding.IdentityChange.Errorf("the endpoint would go from %s to %s; it issues the service account tokens, so every pod's token would stop working",
+		p.report(finding.IdentityChange.Errorf("the endpoint would go from %s to %s; "+
+			"it issues the service account tokens, so every pod's token would stop working",
 			from.Text(), to.Text()).On(n.Name).At(to.Source()).Fixf("keep the endpoint, or plan to restart the pods afterwards"))
 	}
 	wanted := desired.Credentials()
@@ -80,8 +83,9 @@ func (p *planner) guardKeys(n *Node, live *machineconfig.Config) {
 			return slices.ContainsFunc(to.Get("keys").Items(), func(key machineconfig.Value) bool { return yamlfile.Equal(old.Node, key.Node) })
 		})
 		if (from.Get("keys").Exists() || to.Get("keys").Exists()) && !shared {
-			p.report(finding.IdentityChange.Errorf("the encryption of %s would change with no key in common, and the next boot could not open the partition", volume).
-				On(n.Name).At(to.Source()).Fixf("to change keys, add the new one in another slot and apply that first; turning encryption on or off takes a wipe"))
+			p.report(finding.IdentityChange.Errorf("the encryption of %s would change with no key in common, "+
+				"and the next boot could not open the partition", volume).On(n.Name).At(to.Source()).
+				Fixf("to change keys, add the new one in another slot and apply that first; turning encryption on or off takes a wipe"))
 		}
 	}
 }
@@ -90,7 +94,9 @@ func (p *planner) guardKeys(n *Node, live *machineconfig.Config) {
 // already only warns, so that it does not hold up unrelated work.
 func (p *planner) hazards() {
 	subjects := check.Subjects(p.Desired)
-	found := slices.DeleteFunc(check.Run(p.Desired, subjects), func(f finding.Finding) bool { return f.Node != "" && p.plan.Node(f.Node) == nil })
+	found := slices.DeleteFunc(check.Run(p.Desired, subjects), func(f finding.Finding) bool {
+		return f.Node != "" && p.plan.Node(f.Node) == nil
+	})
 	if found.HasErrors() {
 		var running []check.Subject
 		for _, subject := range subjects {

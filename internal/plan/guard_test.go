@@ -10,9 +10,14 @@ import (
 
 func TestAVolumeKeepsAKeyThatOpensIt(t *testing.T) {
 	bundle := quickBundle(t)
-	const old, locked, other = "{slot: 0, nodeID: {}}", "{slot: 0, nodeID: {}, lockToState: true}", "{slot: 1, static: {passphrase: hush-hush}}"
+	const (
+		old    = "{slot: 0, nodeID: {}}"
+		locked = "{slot: 0, nodeID: {}, lockToState: true}"
+		other  = "{slot: 1, static: {passphrase: hush-hush}}"
+	)
 	file := func(keys string) string {
-		volume := "{apiVersion: v1alpha1, kind: UserVolumeConfig, name: data, provisioning: {diskSelector: {match: disk.serial == 'data'}, minSize: 1GB}"
+		volume := "{apiVersion: v1alpha1, kind: UserVolumeConfig, name: data, " +
+			"provisioning: {diskSelector: {match: disk.serial == 'data'}, minSize: 1GB}"
 		switch keys {
 		case "absent":
 			return "v1.13.9 v1.34.3 patches: []"

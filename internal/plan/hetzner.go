@@ -33,7 +33,8 @@ func (p *Plan) addHetzner(pool *Pool, in PoolInput) finding.List {
 	if len(seen.Problems) > 0 {
 		return seen.Problems
 	}
-	desired := in.Desired.HetznerPools[slices.IndexFunc(in.Desired.HetznerPools, func(h *hetznerpool.Pool) bool { return h.Name == pool.Name })]
+	index := slices.IndexFunc(in.Desired.HetznerPools, func(h *hetznerpool.Pool) bool { return h.Name == pool.Name })
+	desired := in.Desired.HetznerPools[index]
 	pool.compareHetzner(desired, in.Redactor)
 
 	findings := slices.Concat(pool.checkDeleting(), pool.checkClass(), pool.checkImages(desired))
@@ -64,7 +65,8 @@ func asWarnings(findings finding.List) finding.List {
 func (p *Pool) checkClass() finding.List {
 	class := facts.Named(p.Seen.Karpenter.Classes, p.Name)
 	if class == nil || slices.ContainsFunc(p.Writes, func(o facts.PoolObject) bool { return o.Live == nil && manifest.IsSecret(o.Desired) }) {
-		return finding.List{finding.PoolSecretAccess.Notef("the worker config of pool %s goes into the Secret %s/%s, and the provider reads only the Secrets that it is told of",
+		return finding.List{finding.PoolSecretAccess.Notef("the worker config of pool %s goes into the Secret %s/%s, "+
+			"and the provider reads only the Secrets that it is told of",
 			p.Name, hetznerpool.SecretNamespace, hetznerpool.SecretName(p.Name)).Fixf("%s", hetznerpool.ChartValue(p.Name))}
 	}
 	return classWarning(class)
@@ -118,7 +120,8 @@ func schematicName(id string) string {
 func (p *Pool) checkSkew(desired *hetznerpool.Pool) finding.List {
 	kubelet, err := version.OfImage(desired.Config.Get("machine.kubelet.image").Text())
 	if server := p.Seen.Karpenter.APIServer; err == nil && p.HasWork() && !server.IsZero() && kubelet.Minor > server.Minor {
-		return finding.List{finding.KubernetesUpgrade.Errorf("the servers of pool %s would run the kubelet %s, ahead of the API server's %s", p.Name, kubelet, server).
+		return finding.List{finding.KubernetesUpgrade.Errorf("the servers of pool %s would run the kubelet %s, ahead of the API server's %s",
+			p.Name, kubelet, server).
 			Fixf("upgrade the control planes first, with: talward apply")}
 	}
 	return nil
@@ -132,10 +135,12 @@ func strayNodePools(in PoolInput) (findings finding.List) {
 	cluster := in.Desired.Cluster
 	for _, live := range in.Karpenter.NodePools {
 		ours := live.Labels[manifest.ManagedByLabel] == manifest.ManagedBy && live.Labels[manifest.ClusterLabel] == cluster.Name.Value
-		if !ours || live.Deleting || slices.ContainsFunc(cluster.HetznerPools, func(pool *spec.HetznerPool) bool { return pool.Name == live.Name }) {
+		isItsPool := func(pool *spec.HetznerPool) bool { return pool.Name == live.Name }
+		if !ours || live.Deleting || slices.ContainsFunc(cluster.HetznerPools, isItsPool) {
 			continue
 		}
-		findings.Add(finding.PoolNotInFile.Warnf("pool %s is not in the cluster file, and its NodePool is still there with servers: %d; apply leaves it alone",
+		findings.Add(finding.PoolNotInFile.Warnf("pool %s is not in the cluster file, "+
+			"and its NodePool is still there with servers: %d; apply leaves it alone",
 			live.Name, len(in.Karpenter.ClaimsOf(live.Name))).
 			Fixf("put it back in the file, or delete it and its servers: %s && %s",
 				shell.Command("kubectl", "delete", "nodepools.karpenter.sh/"+live.Name, "hcloudnodeclasses."+hetznerv1.Group+"/"+live.Name),

@@ -88,7 +88,9 @@ func (p *Pool) compareHetzner(desired *hetznerpool.Pool, redactor *machineconfig
 }
 
 // configChanges opens up a change of the Secret's data, and says of each part whether it counts as drift.
-func configChanges(secret *unstructured.Unstructured, desired *machineconfig.Config, whole Change, redactor *machineconfig.Redactor, add func(Change, bool)) {
+func configChanges(
+	secret *unstructured.Unstructured, desired *machineconfig.Config, whole Change, redactor *machineconfig.Redactor, add func(Change, bool),
+) {
 	raw, _ := base64.StdEncoding.DecodeString(textAt(secret, "data", hetznerpool.SecretKey))
 	text, err := userdata.Decode(raw)
 	var live *machineconfig.Config
@@ -132,7 +134,8 @@ func driftOf(object facts.PoolObject, change Change) outdates {
 		had, _ := manifest.Lookup(object.Live.Object, "spec", "firewallIDs").([]any)
 		wants, _ := manifest.Lookup(object.After.Object, "spec", "firewallIDs").([]any)
 		// Firewalls act on the public interface.
-		private := manifest.Lookup(object.After.Object, "spec", "enablePublicIPv4") == false && manifest.Lookup(object.After.Object, "spec", "enablePublicIPv6") == false
+		private := manifest.Lookup(object.After.Object, "spec", "enablePublicIPv4") == false &&
+			manifest.Lookup(object.After.Object, "spec", "enablePublicIPv6") == false
 		if !private && slices.ContainsFunc(wants, func(id any) bool { return !slices.Contains(had, id) }) {
 			return everyServer
 		}

@@ -50,7 +50,8 @@ func TestAFirewallReplacesOnlyServersWithAPublicAddress(t *testing.T) {
 func TestOnlyANarrowerSelectorIsKnownToKeepTheImages(t *testing.T) {
 	class := func(generation int, selector string) *unstructured.Unstructured {
 		object := &unstructured.Unstructured{}
-		err := object.UnmarshalJSON(fmt.Appendf(nil, `{"kind": "HCloudNodeClass", "metadata": {"generation": %d}, "spec": {"imageSelector": {"selector": {%s}}},
+		err := object.UnmarshalJSON(fmt.Appendf(nil,
+			`{"kind": "HCloudNodeClass", "metadata": {"generation": %d}, "spec": {"imageSelector": {"selector": {%s}}},
 			"status": {"conditions": [{"type": "ImagesReady", "status": "True", "observedGeneration": 1}],
 			"resolvedImages": [{"labels": {"a": "1", "b": "2", "c": "3"}}, {"labels": {"a": "1", "b": "2"}}]}}`, generation, selector))
 		if err != nil {

@@ -43,12 +43,15 @@ func (p *planner) install(n, first *Node) {
 		return
 	}
 	n.Cost = CostInstall
-	r := recipe{install: true, bootstrap: n == first, staysOpen: len(deferred) > 0, registers: n.Seen.SystemDisk == "" && factory.Needed(n.Desired.Image)}
+	r := recipe{
+		install: true, bootstrap: n == first, staysOpen: len(deferred) > 0, registers: n.Seen.SystemDisk == "" && factory.Needed(n.Desired.Image),
+	}
 	if members, _ := gate.Members(p.Facts); n.Desired.ControlPlane && len(members) > 0 {
 		r.joins = true
 		for _, stale := range gate.MembersOf(p.Facts, n.Name) {
 			r.leaves = true
-			p.report(finding.StaleMember.Notef("etcd still lists member %s (%s) from before the machine was blank, and it is removed first", gate.MemberID(stale), stale.Name).On(n.Name))
+			p.report(finding.StaleMember.Notef("etcd still lists member %s (%s) from before the machine was blank, and it is removed first",
+				gate.MemberID(stale), stale.Name).On(n.Name))
 		}
 	}
 	// What was to be wiped is gone with the old install.
@@ -104,7 +107,8 @@ func (p *planner) secondStage(n *Node, deferred []string, newCluster bool) {
 	p.surround(&r, n.Entry)
 	n.Trial, n.SecondStage = n.Desired.Bytes, &Stage{Deferred: deferred, Steps: r.steps(), Risk: r.risk()}
 	if r.controlPlane && len(p.Desired.Cluster.ControlPlanes()) == 2 {
-		p.report(finding.EtcdQuorum.Errorf("stage 2 could cut %s off for as long as its try lasts, and two etcd members cannot spare one", n.Name).
+		p.report(finding.EtcdQuorum.Errorf("stage 2 could cut %s off for as long as its try lasts, "+
+			"and two etcd members cannot spare one", n.Name).
 			On(n.Name).Fixf("add a third control plane"))
 	}
 }

@@ -52,9 +52,12 @@ func (p *planner) showInstaller(n *Node) []Change {
 		return nil
 	}
 	pulled = p.Desired.Redactor.Values.Scrub(pulled)
-	p.report(finding.InstallerImage.Warnf("the upgrade installs %s, from talos.version and image; the image that a patch names counts only for a reinstall", pulled).
+	p.report(finding.InstallerImage.Warnf("the upgrade installs %s, from talos.version and image; "+
+		"the image that a patch names counts only for a reinstall", pulled).
 		On(n.Name).At(named.Source()).Fixf("take the image out of the patch; to upgrade with it, name it as image.installer, without its tag"))
-	return []Change{{Document: TalosDocument, Field: "installer", Op: OpAdd, New: pulled, Cost: CostUpgrade, Source: n.Desired.Talos.Version.Source}}
+	return []Change{
+		{Document: TalosDocument, Field: "installer", Op: OpAdd, New: pulled, Cost: CostUpgrade, Source: n.Desired.Talos.Version.Source},
+	}
 }
 
 // followsUpgrade reports whether a change only brings the config's installer into line with an upgrade.

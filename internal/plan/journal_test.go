@@ -15,9 +15,10 @@ import (
 // These entries are as the first release wrote them, so they must never be edited.
 func TestEntriesOfTheFirstReleasePlanToTheirEnd(t *testing.T) {
 	const (
-		head     = `{"version":1,"node":"w1","started":"2026-01-02T03:00:00Z","updated":"2026-01-02T03:04:00Z","uuid":"w1",`
-		install  = `"operation":"install","bootID":"earlier","mayLackCNI":true,"touched":true}`
-		try      = `"operation":"apply","bootID":"boot","touched":true,"restarts":{"kubelet":"1"},"try":"CONFIG","tryUntil":"2026-01-02T03:06:00Z"}`
+		head    = `{"version":1,"node":"w1","started":"2026-01-02T03:00:00Z","updated":"2026-01-02T03:04:00Z","uuid":"w1",`
+		install = `"operation":"install","bootID":"earlier","mayLackCNI":true,"touched":true}`
+		try     = `"operation":"apply","bootID":"boot","touched":true,"restarts":{"kubelet":"1"},` +
+			`"try":"CONFIG","tryUntil":"2026-01-02T03:06:00Z"}`
 		due      = `"operation":"reboot","bootID":"boot","touched":true,"failed":true}`
 		rebooted = `"operation":"reboot","bootID":"earlier","touched":true}`
 		done     = `"operation":"reboot","bootID":"earlier","touched":true,"doneIn":"SERIES"}`
@@ -26,7 +27,8 @@ func TestEntriesOfTheFirstReleasePlanToTheirEnd(t *testing.T) {
 		reboot = "disruption-gate open cordon drain disruption-gate reboot await-reboot " + end
 	)
 	desired := renderRepairFile(t)
-	hashes := strings.NewReplacer("CONFIG", machineconfig.Hash(desired.Node("w1").Bytes), "SERIES", machineconfig.Hash([]byte("cp1 cp2 cp3 w1")))
+	hashes := strings.NewReplacer("CONFIG", machineconfig.Hash(desired.Node("w1").Bytes),
+		"SERIES", machineconfig.Hash([]byte("cp1 cp2 cp3 w1")))
 	for name, test := range map[string]struct {
 		entry   string
 		command func(plan.Input) *plan.Plan

@@ -22,9 +22,11 @@ func (p *planner) keepToAmending(n *Node) {
 	case bytes.Equal(saved, n.Desired.Bytes):
 	default:
 		if _, _, ok := p.readConfigs(n); ok && n.Pending == PendingStaged {
-			p.skip(n, finding.StagedConfig.Errorf("the node has a staged config for its next boot, which this would drop").Fixf("talward reboot %s", n.Name))
+			p.skip(n, finding.StagedConfig.Errorf("the node has a staged config for its next boot, which this would drop").
+				Fixf("talward reboot %s", n.Name))
 		} else if ok && n.Pending == PendingTry {
-			p.skip(n, finding.UnconfirmedTry.Errorf("the node runs a config in try mode, which this would save").Fixf("wait until it is saved or rolled back"))
+			p.skip(n, finding.UnconfirmedTry.Errorf("the node runs a config in try mode, which this would save").
+				Fixf("wait until it is saved or rolled back"))
 		}
 	}
 }

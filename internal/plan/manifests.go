@@ -33,12 +33,16 @@ func systemObject(apiVersion, kind, name string) facts.Ref {
 
 // configured holds, for Talos's own manifests, the objects that settings go into.
 var configured = map[string][]facts.Ref{
-	machineconfig.FlannelManifest:    {systemObject("v1", "ConfigMap", "kube-flannel-cfg"), systemObject("apps/v1", "DaemonSet", "kube-flannel")},
+	machineconfig.FlannelManifest: {
+		systemObject("v1", "ConfigMap", "kube-flannel-cfg"), systemObject("apps/v1", "DaemonSet", "kube-flannel"),
+	},
 	machineconfig.ProxyManifest:      {systemObject("apps/v1", "DaemonSet", "kube-proxy")},
 	machineconfig.DNSManifest:        {systemObject("v1", "ConfigMap", "coredns"), systemObject("apps/v1", "Deployment", "coredns")},
 	machineconfig.DNSServiceManifest: {systemObject("v1", "Service", "kube-dns")},
 	machineconfig.KubeconfigManifest: {systemObject("v1", "ConfigMap", "kubeconfig-in-cluster")},
-	machineconfig.TalosAPIManifest:   {{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition", Name: "serviceaccounts.talos.dev"}},
+	machineconfig.TalosAPIManifest: {
+		{APIVersion: "apiextensions.k8s.io/v1", Kind: "CustomResourceDefinition", Name: "serviceaccounts.talos.dev"},
+	},
 }
 
 // objectsOf returns what the config tells of a manifest's objects, with the content where it has that.
@@ -84,7 +88,9 @@ func (p *planner) compareManifests(n *Node, live *machineconfig.Config, effect m
 		}
 		// An old text that cannot be read has created nothing.
 		oldNames, oldContents, _ := objectsOf(was)
-		edit := manifestEdit{Manifest: m, before: was.Input, unlisted: had && was.Origin == machineconfig.FromURL, dropped: without(oldNames, names)}
+		edit := manifestEdit{
+			Manifest: m, before: was.Input, unlisted: had && was.Origin == machineconfig.FromURL, dropped: without(oldNames, names),
+		}
 		for i, name := range names {
 			switch j := slices.IndexFunc(oldNames, name.Is); {
 			case j < 0:
@@ -93,7 +99,8 @@ func (p *planner) compareManifests(n *Node, live *machineconfig.Config, effect m
 				edit.changed = append(edit.changed, name)
 			}
 		}
-		if domain := "cluster.network.dnsDomain"; m.ID == machineconfig.DNSManifest && live.Get(domain).Text() == n.Desired.Config.Get(domain).Text() {
+		const domain = "cluster.network.dnsDomain"
+		if m.ID == machineconfig.DNSManifest && live.Get(domain).Text() == n.Desired.Config.Get(domain).Text() {
 			// The Corefile has nothing else of the config's.
 			edit.changed = slices.DeleteFunc(edit.changed, func(name facts.Ref) bool { return name.Kind == "ConfigMap" })
 		}
@@ -104,7 +111,9 @@ func (p *planner) compareManifests(n *Node, live *machineconfig.Config, effect m
 	for _, m := range old {
 		if _, stays := findManifest(wanted, m.ID); !stays {
 			names, _, _ := objectsOf(m)
-			n.manifestEdits = append(n.manifestEdits, manifestEdit{Manifest: m, gone: true, before: m.Input, dropped: names, unlisted: m.Origin != machineconfig.FromConfig})
+			n.manifestEdits = append(n.manifestEdits, manifestEdit{
+				Manifest: m, gone: true, before: m.Input, dropped: names, unlisted: m.Origin != machineconfig.FromConfig,
+			})
 		}
 	}
 }
@@ -130,7 +139,9 @@ func (p *planner) syncManifestsLast() {
 	for i, n := range planes {
 		sync := n.Entry.DueSync()
 		sync.All = sync.All || i == len(planes)-1 && p.syncsManifests()
-		isLast := !slices.ContainsFunc(planes[i+1:], func(later *Node) bool { return slices.EqualFunc(n.manifestEdits, later.manifestEdits, sameEdit) })
+		isLast := !slices.ContainsFunc(planes[i+1:], func(later *Node) bool {
+			return slices.EqualFunc(n.manifestEdits, later.manifestEdits, sameEdit)
+		})
 		if !sync.All && !n.Entry.Manifests && (!isLast || len(n.manifestEdits) == 0) {
 			continue
 		}
@@ -159,7 +170,8 @@ func (p *planner) addEdits(n *Node, sync *journal.Sync) {
 		edit := &n.manifestEdits[i]
 		if holder := p.keeps(edit); holder != "" && (edit.unlisted || len(edit.dropped) > 0) {
 			edit.dropped, edit.unlisted = nil, false
-			p.report(finding.NoEffect.Notef("what is taken out of %s stays in the cluster while %s has the old one", p.Desired.Redactor.Values.Scrub(edit.Title), holder).
+			p.report(finding.NoEffect.Notef("what is taken out of %s stays in the cluster while %s has the old one",
+				p.Desired.Redactor.Values.Scrub(edit.Title), holder).
 				On(n.Name).Fixf("talward apply %s", holder))
 		}
 		sync.Manifests[ManifestKey(edit.ID)] = ""
@@ -209,8 +221,11 @@ func (p *planner) postponesSync(n *Node) bool {
 	}
 	switch {
 	case len(p.plan.Nodes) < len(p.Desired.Cluster.Nodes):
-		p.report(finding.OperationOpen.Notef("the bootstrap manifests are synced once every node has the API's new address").On(n.Name).Fixf("talward apply"))
-	case slices.ContainsFunc(p.plan.Nodes, func(w *Node) bool { return !w.Desired.ControlPlane && slices.ContainsFunc(w.Changes, Change.InConfig) }):
+		p.report(finding.OperationOpen.Notef("the bootstrap manifests are synced once every node has the API's new address").
+			On(n.Name).Fixf("talward apply"))
+	case slices.ContainsFunc(p.plan.Nodes, func(w *Node) bool {
+		return !w.Desired.ControlPlane && slices.ContainsFunc(w.Changes, Change.InConfig)
+	}):
 		p.plan.Then = slices.Insert(p.plan.Then, 0, Phase{What: "the bootstrap manifests", Nodes: []string{n.Name}})
 	default:
 		return false

@@ -81,6 +81,7 @@ func (n *Node) ShowPreview(preview facts.SyncPreview) {
 
 // UnseenManifests is for a plan that could not read what its sync would do.
 func (n *Node) UnseenManifests(reason string) finding.Finding {
-	return finding.ManifestLeft.Warnf("the sync of the bootstrap manifests could not be tried out, so its list of objects may be incomplete: %s", reason).
+	return finding.ManifestLeft.Warnf("the sync of the bootstrap manifests could not be tried out, "+
+		"so its list of objects may be incomplete: %s", reason).
 		On(n.Name).Fixf("talward doctor %s", n.Name)
 }

@@ -30,7 +30,8 @@ func (p *planner) drift(n *Node, live *machineconfig.Config) (changes []Change) 
 		if edit.Effect == "NoExecute" && !edit.Remove && live != nil {
 			n.Evicts = append(n.Evicts, edit)
 		}
-		if edit.Had && !edit.Remove && edit.Old == edit.Value && edit.Effect == "" && !edit.ByTalos && !slices.Contains(node.TalosLabels, edit.Key) {
+		isUnchanged := edit.Had && !edit.Remove && edit.Old == edit.Value
+		if isUnchanged && edit.Effect == "" && !edit.ByTalos && !slices.Contains(node.TalosLabels, edit.Key) {
 			n.Adopts = true
 			continue
 		}
@@ -38,7 +39,10 @@ func (p *planner) drift(n *Node, live *machineconfig.Config) (changes []Change) 
 		if edit.ByTalos && (live == nil || !edit.IsIn(live)) {
 			continue
 		}
-		change := Change{Document: NodeDocument, Field: "label " + edit.ID(), Op: OpChange, Cost: CostNothing, Source: edit.Source, Old: show(p.Desired.Redactor.ShowOrphanText(edit.Old)), New: show(edit.Value)}
+		change := Change{
+			Document: NodeDocument, Field: "label " + edit.ID(), Op: OpChange, Cost: CostNothing,
+			Source: edit.Source, Old: show(p.Desired.Redactor.ShowOrphanText(edit.Old)), New: show(edit.Value),
+		}
 		if edit.Effect != "" {
 			change.Field = "taint " + edit.ID()
 		}

@@ -38,19 +38,25 @@ func TestAnInstallerMustFitTheMachine(t *testing.T) {
 		// install and upgrade are parts of the refusals.
 		install, upgrade string
 	}{
-		"metal":                        {platform: "metal"},
-		"Secure Boot":                  {platform: "metal", secure: true, install: "set image: {secureBoot: true}", upgrade: "not signed"},
-		"Secure Boot and its image":    {platform: "metal", secure: true, pool: "image: {secureBoot: true}"},
-		"Secure Boot not yet shown":    {platform: "metal", unread: true, install: "does not show", upgrade: "does not show"},
-		"Secure Boot and the stock":    {platform: "metal", secure: true, pool: stock, install: "take image.installer out", upgrade: "not signed"},
-		"Secure Boot and an own":       {platform: "metal", secure: true, pool: "image: {installer: example.com/signed}"},
-		"Secure Boot and a patch":      {platform: "metal", secure: true, pool: "image: {secureBoot: true}\n    " + patched, install: "out of the patches"},
-		"nocloud":                      {platform: "nocloud", install: "platform: nocloud", upgrade: "makes it metal"},
-		"nocloud and its image":        {platform: "nocloud", pool: "image: {platform: nocloud}"},
-		"nocloud and the stock":        {platform: "nocloud", pool: stock, install: "makes it metal", upgrade: "makes it metal"},
-		"nocloud and another cloud":    {platform: "nocloud", pool: "image: {platform: aws}", install: "makes it aws", upgrade: "makes it aws"},
-		"a move to nocloud":            {platform: "metal", pool: "image: {platform: nocloud}"},
-		"a move that loses an address": {platform: "nocloud", set: true, pool: "image: {platform: metal}", install: "makes it metal", upgrade: "makes it metal"},
+		"metal":                     {platform: "metal"},
+		"Secure Boot":               {platform: "metal", secure: true, install: "set image: {secureBoot: true}", upgrade: "not signed"},
+		"Secure Boot and its image": {platform: "metal", secure: true, pool: "image: {secureBoot: true}"},
+		"Secure Boot not yet shown": {platform: "metal", unread: true, install: "does not show", upgrade: "does not show"},
+		"Secure Boot and the stock": {
+			platform: "metal", secure: true, pool: stock, install: "take image.installer out", upgrade: "not signed",
+		},
+		"Secure Boot and an own": {platform: "metal", secure: true, pool: "image: {installer: example.com/signed}"},
+		"Secure Boot and a patch": {
+			platform: "metal", secure: true, pool: "image: {secureBoot: true}\n    " + patched, install: "out of the patches",
+		},
+		"nocloud":                   {platform: "nocloud", install: "platform: nocloud", upgrade: "makes it metal"},
+		"nocloud and its image":     {platform: "nocloud", pool: "image: {platform: nocloud}"},
+		"nocloud and the stock":     {platform: "nocloud", pool: stock, install: "makes it metal", upgrade: "makes it metal"},
+		"nocloud and another cloud": {platform: "nocloud", pool: "image: {platform: aws}", install: "makes it aws", upgrade: "makes it aws"},
+		"a move to nocloud":         {platform: "metal", pool: "image: {platform: nocloud}"},
+		"a move that loses an address": {
+			platform: "nocloud", set: true, pool: "image: {platform: metal}", install: "makes it metal", upgrade: "makes it metal",
+		},
 	} {
 		for blank, want := range map[bool]string{true: c.install, false: c.upgrade} {
 			s := upgradeScene(t, bundle, "v1.13.8 v1.34.3", "v1.13.9 v1.34.3 "+c.pool)

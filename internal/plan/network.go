@@ -72,7 +72,8 @@ func (p *planner) protect(n *Node, live, saved *machineconfig.Config, effect mac
 		n.Trial, err = trial.Bytes()
 	}
 	if err != nil {
-		p.skip(n, finding.Failed.Errorf("the network change cannot be tried apart from the rest: %v", err).Fixf("apply the two changes one after the other"))
+		p.skip(n, finding.Failed.Errorf("the network change cannot be tried apart from the rest: %v", err).
+			Fixf("apply the two changes one after the other"))
 	}
 	return err == nil
 }
@@ -89,7 +90,8 @@ func (p *planner) endTry(n *Node, saved *machineconfig.Config, effect machinecon
 		// The file has the network that is being tried, which is still unproven.
 		n.Trial, r.confirm = n.Seen.Active.Bytes, true
 	default:
-		p.report(finding.UnconfirmedTry.Errorf("a config is being tried, so the network change in this plan could not be undone if it cut the node off").
+		p.report(finding.UnconfirmedTry.Errorf("a config is being tried, "+
+			"so the network change in this plan could not be undone if it cut the node off").
 			On(n.Name).Fixf("wait for the try to end; if its timer was disarmed: talward reboot %s --accept %s", n.Name, finding.UnconfirmedTry))
 	}
 }
@@ -106,13 +108,15 @@ func (p *planner) checkMove(n *Node, r recipe) bool {
 	}
 	endpoint, err := url.Parse(p.Desired.Cluster.Endpoint.Value)
 	if err == nil && endpoint.Hostname() == n.AnswersAt && !n.Network(n.Desired.Config, n.Seen.Network).Holds(n.AnswersAt) {
-		p.report(finding.AddressLost.Errorf("the node would give up %s, which is the cluster's endpoint", n.AnswersAt).On(n.Name).At(p.Desired.Cluster.Endpoint.Source).
+		p.report(finding.AddressLost.Errorf("the node would give up %s, which is the cluster's endpoint", n.AnswersAt).
+			On(n.Name).At(p.Desired.Cluster.Endpoint.Source).
 			Fixf("keep that address on the link beside the new one, or make it the control planes' shared address"))
 	}
 	return true
 }
 
 func elsewhere(n *Node) finding.Finding {
-	return finding.NodeUnreachable.Errorf("the node answers at %s, and not at its address %s", n.AnswersAt, n.Address).On(n.Name).At(n.Desired.Source).
+	return finding.NodeUnreachable.Errorf("the node answers at %s, and not at its address %s", n.AnswersAt, n.Address).
+		On(n.Name).At(n.Desired.Source).
 		Fixf("set address: %s, or give the node %s in a patch and run talward apply %s", n.AnswersAt, n.Address, n.Name)
 }

@@ -80,7 +80,9 @@ func urgency(n *Node) int {
 		return 1
 	case n.Action == ActionInstall:
 		return 2
-	case n.unavailable && !n.Desired.ControlPlane, n.Desired.ControlPlane && (!etcd.Healthy() || n.Risk.APIServer && !n.Seen.ServesAPI && !n.Seen.Programs[machineconfig.APIServer].Healthy):
+	case n.unavailable && !n.Desired.ControlPlane,
+		n.Desired.ControlPlane && (!etcd.Healthy() ||
+			n.Risk.APIServer && !n.Seen.ServesAPI && !n.Seen.Programs[machineconfig.APIServer].Healthy):
 		return 3
 	case !n.Entry.Updated.IsZero():
 		return ordinary

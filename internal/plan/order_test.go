@@ -10,7 +10,10 @@ import (
 
 func TestSecondStagesWaitForEveryNewControlPlane(t *testing.T) {
 	node := func(name string, controlPlane bool, action Action, second *Stage) *Node {
-		return &Node{Name: name, Action: action, Steps: []Step{StepOpen}, SecondStage: second, Desired: &render.Node{Node: &spec.Node{ControlPlane: controlPlane}}}
+		return &Node{
+			Name: name, Action: action, Steps: []Step{StepOpen}, SecondStage: second,
+			Desired: &render.Node{Node: &spec.Node{ControlPlane: controlPlane}},
+		}
 	}
 	got := fmt.Sprint(batches([]*Node{
 		node("cp1", true, ActionReboot, nil), node("cp2", true, ActionInstall, &Stage{}), node("cp3", true, ActionInstall, &Stage{}),

@@ -116,7 +116,8 @@ func (p *planner) access(n *Node) finding.List {
 		case n.Entry.Replaced != nil:
 			f = f.Fixf("run the same command again, and it waits for the new machine; if that is dead too: talward remove %s", n.Name)
 		case n.Entry.Open():
-			f = f.Fixf("an interrupted %s left it so; run the same command again, and it waits for the node; if it is dead: talward replace %s", n.Entry.Operation, n.Name)
+			f = f.Fixf("an interrupted %s left it so; run the same command again, and it waits for the node; if it is dead: talward replace %s",
+				n.Entry.Operation, n.Name)
 		}
 		return finding.List{f.On(n.Name)}
 	}
@@ -137,7 +138,8 @@ func (p *planner) access(n *Node) finding.List {
 	case m.Access == facts.Configured && !m.Settled() && (!removes || !n.Entry.ResetSent):
 		return unreachable(finding.NodeUnreachable.Errorf("the machine is %s", m.Stage).Fixf("wait until it is back"))
 	case m.Squatter != "" && !removes:
-		return finding.List{finding.WrongMachine.Errorf("the node answers at %s, and another machine (%s) has its address %s", m.Address, m.Squatter, n.Address).
+		return finding.List{finding.WrongMachine.Errorf("the node answers at %s, and another machine (%s) has its address %s",
+			m.Address, m.Squatter, n.Address).
 			On(n.Name).At(n.Desired.Source).Fixf("give the node a free address; to put that machine in its place: talward replace %s", n.Name)}
 	case m.Access == facts.Configured && n.AnswersAt != "" && p.operation != journal.Apply && !removes:
 		return finding.List{elsewhere(n)}
@@ -148,8 +150,10 @@ func (p *planner) access(n *Node) finding.List {
 	problems := gate.Identity(n.Desired.Node, m)
 	for _, other := range p.Facts.Machines {
 		// Unlike a UUID, a port's address is not shared between boxes.
-		if other.Name != m.Name && len(m.Identity.MACs) > 0 && slices.Equal(other.Identity.MACs, m.Identity.MACs) && other.Identity.Same(m.Identity) {
-			problems.Add(finding.WrongMachine.Errorf("%s and %s are one machine, which answers at both %s and %s", m.Name, other.Name, m.Address, other.Address).
+		sameMACs := len(m.Identity.MACs) > 0 && slices.Equal(other.Identity.MACs, m.Identity.MACs)
+		if other.Name != m.Name && sameMACs && other.Identity.Same(m.Identity) {
+			problems.Add(finding.WrongMachine.Errorf("%s and %s are one machine, which answers at both %s and %s",
+				m.Name, other.Name, m.Address, other.Address).
 				On(n.Name).At(n.Desired.Source).Fixf("give each node the address of a machine of its own"))
 		}
 	}
@@ -174,8 +178,8 @@ func (p *planner) work(n *Node, action Action, operation journal.Operation, r re
 	case entry.Operation == journal.Restore && p.operation != journal.Restore:
 		p.report(finding.OperationOpen.Notef("this gives up an unfinished restore of etcd").On(n.Name))
 	case entry.Operation == journal.Repair && !r.wipe && gate.Wiped(n.Seen, entry.Wipe):
-		p.report(finding.OperationOpen.Notef("an interrupted repair has wiped the node, and this plan finishes it without another wipe").On(n.Name).
-			Fixf("if the node has broken since: talward repair %s --again", n.Name))
+		p.report(finding.OperationOpen.Notef("an interrupted repair has wiped the node, and this plan finishes it without another wipe").
+			On(n.Name).Fixf("if the node has broken since: talward repair %s --again", n.Name))
 	case len(entry.Wipe) > 0 && !r.wipe && !r.removes && isIntact(n):
 		p.giveUpWipe(n)
 	case r.install && (entry.Operation == journal.Repair || entry.Operation == journal.Remove):
@@ -227,10 +231,12 @@ func (p *planner) noteRest(n *Node) {
 	n.Settles = p.operation == journal.Apply
 	switch {
 	case p.operation == journal.Remove && n.Entry.Manifests:
-		p.report(finding.OperationOpen.Warnf("an interrupted apply has yet to sync the bootstrap manifests through this node, and the removal drops that").
+		p.report(finding.OperationOpen.Warnf("an interrupted apply has yet to sync the bootstrap manifests through this node, "+
+			"and the removal drops that").
 			On(n.Name).Fixf("if the node still works, run talward apply %s first", n.Name))
 	case (p.operation == journal.Reboot || p.operation == journal.Repair) && n.Entry.Rest().Open():
-		p.report(finding.OperationOpen.Notef("an interrupted apply has steps left, and stays open after this %s", p.operation).On(n.Name).Fixf("afterwards: talward apply %s", n.Name))
+		p.report(finding.OperationOpen.Notef("an interrupted apply has steps left, and stays open after this %s", p.operation).
+			On(n.Name).Fixf("afterwards: talward apply %s", n.Name))
 	}
 }
 

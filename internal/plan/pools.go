@@ -86,7 +86,8 @@ func (p *Plan) AddPools(in PoolInput) {
 	for _, seen := range in.Pools {
 		m := seen.Management
 		pool := &Pool{
-			Name: seen.Name, Supply: supplyOf(seen), Context: m.Context, Server: in.Redactor.Values.Scrub(m.Server), Namespace: m.Namespace, CurrentContext: m.Current,
+			Name: seen.Name, Supply: supplyOf(seen), Context: m.Context,
+			Server: in.Redactor.Values.Scrub(m.Server), Namespace: m.Namespace, CurrentContext: m.Current,
 			Action: ActionSkip, Changes: []Change{}, Seen: seen,
 		}
 		p.Pools = append(p.Pools, pool)
@@ -104,7 +105,9 @@ func (p *Plan) AddPools(in PoolInput) {
 		}
 	}
 	if in.All {
-		findings.Add(strayPools(slices.DeleteFunc(slices.Clone(in.Pools), func(pool *facts.Pool) bool { return supplyOf(pool) != ClusterAPI }))...)
+		findings.Add(strayPools(slices.DeleteFunc(slices.Clone(in.Pools), func(pool *facts.Pool) bool {
+			return supplyOf(pool) != ClusterAPI
+		}))...)
 		findings.Add(strayNodePools(in)...)
 	}
 	p.Findings = slices.Concat(p.Findings, in.Accepted.Apply(findings)).Merged()
@@ -164,7 +167,8 @@ func (p *Pool) checkPaused() finding.List {
 	for _, object := range []*unstructured.Unstructured{p.Seen.Management.Cluster, p.Seen.Deployment().After} {
 		paused, _, _ := unstructured.NestedBool(object.Object, "spec", "paused")
 		if _, marked := object.GetAnnotations()["cluster.x-k8s.io/paused"]; (paused || marked) && len(p.Writes) > 0 {
-			return finding.List{finding.PoolPaused.Warnf("%s is paused, so the machines of pool %s change only once it is resumed", idOf(object), p.Name)}
+			return finding.List{finding.PoolPaused.Warnf("%s is paused, so the machines of pool %s change only once it is resumed",
+				idOf(object), p.Name)}
 		}
 	}
 	return nil

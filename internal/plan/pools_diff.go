@@ -17,7 +17,8 @@ var (
 	// rolling are the fields of a MachineDeployment whose change makes Cluster API replace its machines.
 	rolling = regexp.MustCompile(`^spec\.(template\.spec\.(version|bootstrap|infrastructureRef|failureDomain)|rollout\.after)($|\.)`)
 	// confidential are the fields of the providers' templates that hold credentials or whole files.
-	confidential = regexp.MustCompile(`(?i)(token|passwd|password|certificateKey|content|contents|data|dataBase64|additionalConfig|Commands\[\d+\])$`)
+	confidential = regexp.MustCompile(
+		`(?i)(token|passwd|password|certificateKey|content|contents|data|dataBase64|additionalConfig|Commands\[\d+\])$`)
 	// reference matches the fields that name another object.
 	reference = regexp.MustCompile(`Ref\.(name|kind|apiGroup|group)$`)
 	plainKey  = regexp.MustCompile(`^[\w-]+$`)

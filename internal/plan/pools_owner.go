@@ -74,7 +74,8 @@ func (p *Pool) checkOwner() finding.List {
 		return nil
 	}
 	if cluster := clusterOf(live); cluster != clusterOf(deployment.Desired) {
-		return finding.List{finding.PoolRejected.Errorf("%s exists, and belongs to the Cluster %s", idOf(live), cluster).Fixf("give pool %s another name", p.Name)}
+		return finding.List{finding.PoolRejected.Errorf("%s exists, and belongs to the Cluster %s", idOf(live), cluster).
+			Fixf("give pool %s another name", p.Name)}
 	}
 	return p.checkManager(live)
 }
@@ -112,7 +113,8 @@ func strayPools(pools []*facts.Pool) (findings finding.List) {
 		m, desired := pool.Management, pool.Deployment().Desired
 		for _, live := range m.Deployments {
 			labels, at := live.GetLabels(), place{m.Server, m.Namespace, live.GetName()}
-			ours := labels[manifest.ManagedByLabel] == manifest.ManagedBy && labels[manifest.ClusterLabel] == desired.GetLabels()[manifest.ClusterLabel]
+			ours := labels[manifest.ManagedByLabel] == manifest.ManagedBy &&
+				labels[manifest.ClusterLabel] == desired.GetLabels()[manifest.ClusterLabel]
 			if known[at] || !ours || clusterOf(live) != clusterOf(desired) || live.GetDeletionTimestamp() != nil {
 				continue
 			}
@@ -124,7 +126,8 @@ func strayPools(pools []*facts.Pool) (findings finding.List) {
 					command = append(command, kind+"/"+object.GetName())
 				}
 			}
-			findings.Add(finding.PoolNotInFile.Warnf("pool %s is not in the cluster file, and its %s is still there with replicas: %d; apply leaves it alone",
+			findings.Add(finding.PoolNotInFile.Warnf("pool %s is not in the cluster file, "+
+				"and its %s is still there with replicas: %d; apply leaves it alone",
 				labels[manifest.PoolLabel], idOf(live), replicas(live)).
 				Fixf("put it back in the file, or delete it and its machines: %s", m.Kubectl(command...)))
 		}

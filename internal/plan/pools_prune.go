@@ -67,7 +67,8 @@ func unused(pool *facts.Pool, m *facts.Management, deployment *unstructured.Unst
 		mentioned := object.GetKind() == "Secret" && slices.ContainsFunc(m.Labelled, func(template *unstructured.Unstructured) bool {
 			return slices.Contains(used, idOf(template)) && mentions(template.Object["spec"], object.GetName())
 		})
-		return !belongs(object, pool.Deployment().Desired) || mentioned || slices.Contains(used, idOf(object)) || object.GetDeletionTimestamp() != nil
+		return !belongs(object, pool.Deployment().Desired) || mentioned ||
+			slices.Contains(used, idOf(object)) || object.GetDeletionTimestamp() != nil
 	})
 }
 

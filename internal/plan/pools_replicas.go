@@ -78,6 +78,7 @@ func (p *Pool) checkReplicas() finding.List {
 		return nil
 	}
 	return finding.List{finding.PoolReplicas.Warnf(
-		"pool %s is at %d, outside its range of %d to %d; talward leaves the count to the autoscaler, which may not move it by itself", p.Name, count, least, most).
+		"pool %s is at %d, outside its range of %d to %d; "+
+			"talward leaves the count to the autoscaler, which may not move it by itself", p.Name, count, least, most).
 		Fixf("%s", p.Seen.Management.Kubectl("scale", deployments, after.GetName(), fmt.Sprintf("--replicas=%d", min(max(count, least), most))))}
 }

@@ -75,7 +75,8 @@ func (p *Plan) JudgePools(accepted finding.Accepted, read func(*Pool) facts.Pool
 
 func (p *Pool) judgeTenants(tenants facts.Tenants) finding.List {
 	if tenants.Problem != "" {
-		return finding.List{finding.UnmanagedPods.Errorf("whether pool %s has pods without a controller is not known: %s", p.Name, tenants.Problem).On(p.Name).
+		return finding.List{finding.UnmanagedPods.Errorf("whether pool %s has pods without a controller is not known: %s",
+			p.Name, tenants.Problem).On(p.Name).
 			Fixf("try again once Kubernetes answers")}
 	}
 	var unmanaged, scratch []string

@@ -30,7 +30,8 @@ func TestWhichNodesAPoolLoses(t *testing.T) {
 		seen, edits := settledPool(t), test.first
 		seen.Objects[1].After = object(t, testDeployment, test.after...)
 		for _, node := range []string{"a", "b", "c"} {
-			text := fmt.Sprintf("{kind: Machine, metadata: {labels: {%s: prod-gpu}, annotations: {}}, status: {nodeRef: {name: %s}}}", deploymentLabel, node)
+			text := fmt.Sprintf("{kind: Machine, metadata: {labels: {%s: prod-gpu}, annotations: {}}, status: {nodeRef: {name: %s}}}",
+				deploymentLabel, node)
 			seen.Management.Machines, edits = append(seen.Management.Machines, object(t, text, edits...)), nil
 		}
 		p, read := planPool(seen), false
@@ -66,7 +67,9 @@ func TestWhatAPoolsMachinesTakeWithThem(t *testing.T) {
 			code: finding.LocalData, says: "/var/db (pod db/pg)",
 		},
 		"one of a workload that runs elsewhere": {
-			seen: facts.PoolNodes{Claims: []facts.Claims{{Node: "a", Wandering: []facts.HostPath{{Pod: "Deployment db/pg", Path: "/var/db", Elsewhere: true}}}}},
+			seen: facts.PoolNodes{
+				Claims: []facts.Claims{{Node: "a", Wandering: []facts.HostPath{{Pod: "Deployment db/pg", Path: "/var/db", Elsewhere: true}}}},
+			},
 		},
 		"accepted":              {seen: claim, accepted: finding.Accepted{{Code: finding.LocalData, Node: "gpu"}}},
 		"accepted for no pool":  {seen: claim, accepted: finding.Accepted{{Code: finding.LocalData}}, code: finding.LocalData},

@@ -20,7 +20,8 @@ const (
 	applied   = "managedFields: [{manager: talward, operation: Apply, fieldsV1: {f:spec: {f:replicas: {}}}}]"
 	ranged    = minSize + `: "1", ` + maxSize + `: "4", `
 
-	testDeployment = `{kind: MachineDeployment, metadata: {name: prod-gpu, uid: a, labels: {` + ourLabels + `}, annotations: {note: a}, ` + applied + `},
+	testDeployment = `{kind: MachineDeployment, metadata: {name: prod-gpu, uid: a, labels: {` + ourLabels + `}, annotations: {note: a}, ` +
+		applied + `},
   spec: {clusterName: prod, replicas: 3, template: {metadata: {labels: {tier: a}}, spec: {version: v1.34.3,
     bootstrap: {configRef: {kind: TalosConfigTemplate, name: prod-gpu-1}}}}}}`
 	testTemplate = `{kind: TalosConfigTemplate, metadata: {name: prod-gpu-1, labels: {` + ourLabels + `}, ` + applied + `},
@@ -48,8 +49,10 @@ func object(t *testing.T, text string, edits ...string) *unstructured.Unstructur
 func settledPool(t *testing.T) *facts.Pool {
 	template, deployment := object(t, testTemplate), object(t, testDeployment)
 	return &facts.Pool{
-		Name:    "gpu",
-		Objects: []facts.PoolObject{{Desired: template, Live: template, After: template}, {Desired: deployment, Live: deployment, After: deployment}},
+		Name: "gpu",
+		Objects: []facts.PoolObject{
+			{Desired: template, Live: template, After: template}, {Desired: deployment, Live: deployment, After: deployment},
+		},
 		Management: &facts.Management{
 			Context: "hub", Namespace: "fleet", Cluster: object(t, "{kind: Cluster, metadata: {name: prod}}"),
 			Deployments: []*unstructured.Unstructured{deployment}, Labelled: []*unstructured.Unstructured{template},
@@ -74,11 +77,19 @@ func TestPoolChanges(t *testing.T) {
 		code        finding.Code
 	}{
 		"what controllers record": {live: []string{"note: a", `note: a, machinedeployment.clusters.x-k8s.io/revision: "2"`}, action: ActionNone},
-		"a label":                 {after: []string{"tier: a", "tier: b"}, action: ActionApply, change: "spec.template.metadata.labels.tier a b in-place"},
-		"text written by hand":    {live: []string{"tier: a", "tier: hush"}, action: ActionApply, change: "spec.template.metadata.labels.tier (redacted) a in-place"},
-		"a label named version":   {after: []string{"tier: a", "tier: a, version: b"}, action: ActionApply, change: "spec.template.metadata.labels.version  b in-place"},
-		"the count":               {after: []string{"replicas: 3", "replicas: 5"}, action: ActionApply, change: "spec.replicas 3 5 in-place"},
-		"the version":             {after: []string{"v1.34.3", "v1.35.0"}, action: ActionRoll, rolls: 3, change: "spec.template.spec.version v1.34.3 v1.35.0 roll"},
+		"a label": {
+			after: []string{"tier: a", "tier: b"}, action: ActionApply, change: "spec.template.metadata.labels.tier a b in-place",
+		},
+		"text written by hand": {
+			live: []string{"tier: a", "tier: hush"}, action: ActionApply, change: "spec.template.metadata.labels.tier (redacted) a in-place",
+		},
+		"a label named version": {
+			after: []string{"tier: a", "tier: a, version: b"}, action: ActionApply, change: "spec.template.metadata.labels.version  b in-place",
+		},
+		"the count": {after: []string{"replicas: 3", "replicas: 5"}, action: ActionApply, change: "spec.replicas 3 5 in-place"},
+		"the version": {
+			after: []string{"v1.34.3", "v1.35.0"}, action: ActionRoll, rolls: 3, change: "spec.template.spec.version v1.34.3 v1.35.0 roll",
+		},
 		"a pool at zero": {
 			live: []string{"replicas: 3", "replicas: 0"}, after: []string{"replicas: 3", "replicas: 0", "v1.34.3", "v1.35.0"},
 			action: ActionRoll, change: "spec.template.spec.version v1.34.3 v1.35.0 roll",
@@ -117,7 +128,8 @@ func TestPoolChanges(t *testing.T) {
 
 func TestANewTemplateShowsItsFieldsAndNoSecret(t *testing.T) {
 	seen := settledPool(t)
-	template := object(t, testTemplate, "prod-gpu-1", "prod-gpu-2", `team: a}}"`, `team: b}, token: hunter2}", "machine: {sysctls: {a: b}}"`, "strategicPatches", "data: hunter2, strategicPatches")
+	template := object(t, testTemplate, "prod-gpu-1", "prod-gpu-2", `team: a}}"`, `team: b}, token: hunter2}", "machine: {sysctls: {a: b}}"`,
+		"strategicPatches", "data: hunter2, strategicPatches")
 	deployment, secret := object(t, testDeployment, "prod-gpu-1", "prod-gpu-2"), object(t, testSecret, "aHVudGVyMg==", "aHVudGVyMw==")
 	seen.Objects = []facts.PoolObject{
 		{Desired: template, After: template}, {Desired: secret, Live: object(t, testSecret), After: secret},
@@ -146,11 +158,17 @@ func TestPoolRequestCount(t *testing.T) {
 		desired, live []string
 		want          string
 	}{
-		"fixed":                       {live: []string{"replicas: 3", "replicas: 7"}, want: "3"},
-		"once fixed":                  {desired: []string{"note: a", ranged, "replicas: 3,", ""}, want: "3"},
-		"once fixed above the range":  {desired: []string{"note: a", ranged, "replicas: 3,", ""}, live: []string{"replicas: 3", "replicas: 7"}, want: "4"},
-		"once fixed below the range":  {desired: []string{"note: a", ranged, "replicas: 3,", ""}, live: []string{"replicas: 3", "replicas: 0"}, want: "1"},
-		"taken over by an autoscaler": {desired: []string{"note: a", ranged, "replicas: 3,", ""}, live: []string{"f:replicas", "f:clusterName"}, want: "<nil>"},
+		"fixed":      {live: []string{"replicas: 3", "replicas: 7"}, want: "3"},
+		"once fixed": {desired: []string{"note: a", ranged, "replicas: 3,", ""}, want: "3"},
+		"once fixed above the range": {
+			desired: []string{"note: a", ranged, "replicas: 3,", ""}, live: []string{"replicas: 3", "replicas: 7"}, want: "4",
+		},
+		"once fixed below the range": {
+			desired: []string{"note: a", ranged, "replicas: 3,", ""}, live: []string{"replicas: 3", "replicas: 0"}, want: "1",
+		},
+		"taken over by an autoscaler": {
+			desired: []string{"note: a", ranged, "replicas: 3,", ""}, live: []string{"f:replicas", "f:clusterName"}, want: "<nil>",
+		},
 	} {
 		request := PoolRequest(object(t, testDeployment, test.desired...), object(t, testDeployment, test.live...))
 		if got, _, _ := unstructured.NestedFieldNoCopy(request.Object, "spec", "replicas"); fmt.Sprint(got) != test.want {
@@ -160,20 +178,23 @@ func TestPoolRequestCount(t *testing.T) {
 }
 
 func TestPruning(t *testing.T) {
-	const set = `{kind: MachineSet, metadata: {name: set}, status: {replicas: 0}, spec: {replicas: 0, template: {spec: {bootstrap: {dataSecretName: prod-gpu-s}}}}}`
+	const set = `{kind: MachineSet, metadata: {name: set}, status: {replicas: 0}, ` +
+		`spec: {replicas: 0, template: {spec: {bootstrap: {dataSecretName: prod-gpu-s}}}}}`
 	for name, test := range map[string]struct {
 		secret, set         []string
 		machine, deployment string
 		template            []string
 		pruned              bool
 	}{
-		"an empty MachineSet":         {pruned: true},
-		"one that wants machines":     {set: []string{"spec: {replicas: 0", "spec: {replicas: 1"}},
-		"one that is losing them":     {set: []string{"status: {replicas: 0", "status: {replicas: 1"}},
-		"one that owns a Machine":     {machine: "{metadata: {ownerReferences: [{name: set, controller: true}]}}"},
-		"one of a paused pool":        {deployment: "{metadata: {name: prod-gpu}, spec: {paused: true}}"},
-		"a Machine":                   {machine: "{spec: {bootstrap: {dataSecretName: prod-gpu-s}}}"},
-		"another MachineDeployment":   {deployment: "{metadata: {name: other}, spec: {template: {spec: {bootstrap: {dataSecretName: prod-gpu-s}}}}}"},
+		"an empty MachineSet":     {pruned: true},
+		"one that wants machines": {set: []string{"spec: {replicas: 0", "spec: {replicas: 1"}},
+		"one that is losing them": {set: []string{"status: {replicas: 0", "status: {replicas: 1"}},
+		"one that owns a Machine": {machine: "{metadata: {ownerReferences: [{name: set, controller: true}]}}"},
+		"one of a paused pool":    {deployment: "{metadata: {name: prod-gpu}, spec: {paused: true}}"},
+		"a Machine":               {machine: "{spec: {bootstrap: {dataSecretName: prod-gpu-s}}}"},
+		"another MachineDeployment": {
+			deployment: "{metadata: {name: other}, spec: {template: {spec: {bootstrap: {dataSecretName: prod-gpu-s}}}}}",
+		},
 		"a template that is in use":   {template: []string{"strategicPatches", "files: [{secret: prod-gpu-s}], strategicPatches"}},
 		"a copy that has the labels":  {secret: []string{"manager: talward", "manager: controller"}},
 		"another pool's":              {secret: []string{"pool: gpu", "pool: gpu-s"}},

@@ -60,16 +60,20 @@ func (p *planner) nextBoot(n *Node) (config *machineconfig.Config, ok bool) {
 	switch n.Pending {
 	case PendingStaged:
 		if next = saved; len(machineconfig.Diff(saved, n.Desired.Config)) > 0 {
-			p.report(finding.StagedConfig.Errorf("the reboot would load a staged config that is not the file's").On(n.Name).Fixf("talward plan %s", n.Name))
+			p.report(finding.StagedConfig.Errorf("the reboot would load a staged config that is not the file's").
+				On(n.Name).Fixf("talward plan %s", n.Name))
 		}
 	case PendingTry:
 		next = saved
-		p.report(finding.UnconfirmedTry.Errorf("the reboot would drop a config that is being tried and is not saved").On(n.Name).Fixf("talward plan %s", n.Name))
+		p.report(finding.UnconfirmedTry.Errorf("the reboot would drop a config that is being tried and is not saved").
+			On(n.Name).Fixf("talward plan %s", n.Name))
 	}
 	if next != nil {
 		hazards := check.Run(p.Desired, []check.Subject{{Node: n.Desired.Node, Config: next}})
 		p.report(slices.DeleteFunc(hazards, func(f finding.Finding) bool { return f.Severity != finding.Error || !check.BreaksBoot(f.Code) })...)
-		p.report(slices.DeleteFunc(n.Network(next, n.Seen.Network).Check(), func(f finding.Finding) bool { return f.Code != finding.LinkDown })...)
+		p.report(slices.DeleteFunc(n.Network(next, n.Seen.Network).Check(), func(f finding.Finding) bool {
+			return f.Code != finding.LinkDown
+		})...)
 	}
 	return next, p.matchesFile(n, live)
 }
@@ -77,7 +81,8 @@ func (p *planner) nextBoot(n *Node) (config *machineconfig.Config, ok bool) {
 // matchesFile refuses a machine that is another node than the file has at its address.
 func (p *planner) matchesFile(n *Node, live *machineconfig.Config) bool {
 	if live.IsControlPlane() != n.Desired.ControlPlane {
-		p.skip(n, finding.WrongMachine.Errorf("the file has a %s at %s, but the machine there is a %s", n.Role, n.Address, live.Get("machine.type").Text()).
+		p.skip(n, finding.WrongMachine.Errorf("the file has a %s at %s, but the machine there is a %s",
+			n.Role, n.Address, live.Get("machine.type").Text()).
 			At(n.Desired.Source).Fixf("correct the node's address or its pool"))
 		return false
 	}
@@ -85,7 +90,8 @@ func (p *planner) matchesFile(n *Node, live *machineconfig.Config) bool {
 		return true
 	}
 	if name, have := n.Desired.Config.NodeName(), cmp.Or(n.Seen.NodeName, live.NodeName()); name != "" && have != "" && name != have {
-		p.skip(n, finding.WrongMachine.Errorf("the machine at %s is node %s", n.Address, have).At(n.Desired.Source).Fixf("correct the node's address"))
+		p.skip(n, finding.WrongMachine.Errorf("the machine at %s is node %s", n.Address, have).
+			At(n.Desired.Source).Fixf("correct the node's address"))
 		return false
 	}
 	return true

@@ -68,7 +68,8 @@ func (p *planner) remove(n *Node, options Removal) {
 	members := gate.MembersOf(p.Facts, n.Name)
 	all, _ := gate.Members(p.Facts)
 	mayBeMember := len(members) > 0 || n.Desired.ControlPlane && len(all) == 0
-	switch gone := !replaces && !live && !registered && !mayBeMember && p.Facts.Kubernetes.Reachable && !n.Entry.Open() && !p.sharesMember(n); {
+	gone := !replaces && !live && !registered && !mayBeMember && p.Facts.Kubernetes.Reachable && !n.Entry.Open() && !p.sharesMember(n)
+	switch {
 	case gone && len(options.WipeDisks) > 0:
 		p.wipeAfterwards(n, options)
 		return
@@ -81,14 +82,16 @@ func (p *planner) remove(n *Node, options Removal) {
 
 	resetSent := !live && n.Entry.ResetSent
 	r := recipe{
-		reboot: true, wipe: live, removes: true, replaces: replaces, resetSent: resetSent, unjoined: unjoined, finishesWipe: live || resetSent && !n.Entry.WipeIsProven(),
+		reboot: true, wipe: live, removes: true, replaces: replaces, resetSent: resetSent,
+		unjoined: unjoined, finishesWipe: live || resetSent && !n.Entry.WipeIsProven(),
 		// After a reset that failed, the machine may have joined again before it went silent.
 		leaves:     n.Desired.ControlPlane && !unjoined && p.mayHoldEtcd(n) && (!resetSent || len(members) > 0),
 		dead:       !live && !resetSent && !unjoined,
 		removeHook: len(p.Desired.Cluster.Hooks.AfterRemove) > 0 && !options.SameMachine,
 	}
 	if r.dead && !p.Facts.Kubernetes.Reachable && m.Access != facts.Maintenance {
-		p.report(finding.NodeUnreachable.Errorf("the node does not answer at its address, and without Kubernetes nothing shows whether its kubelet still runs").
+		p.report(finding.NodeUnreachable.Errorf("the node does not answer at its address, " +
+			"and without Kubernetes nothing shows whether its kubelet still runs").
 			On(n.Name).Fixf("bring the API server back, or make sure that the machine is off"))
 	}
 	if r.leaves {
@@ -99,31 +102,7 @@ func (p *planner) remove(n *Node, options Removal) {
 	isOldAndBlank := m.Access == facts.Maintenance && (oldUUID == "" || strings.EqualFold(oldUUID, m.Identity.UUID)) &&
 		m.Identity.Same(facts.Identity{UUID: m.Identity.UUID, MACs: n.Entry.MACs})
 	n.Loss.Leaves, n.Loss.Returns, n.Loss.Destroyed, n.Cost = true, replaces, r.removeHook, CostWipe
-	switch {
-	case live:
-		p.chooseWipes(n, options)
-		n.Loss.Locked = gate.LockedToState(m, p.live[n.Name].VolumeKeys())
-	case n.Entry.WipeIsProven() && len(newDisks(n, options)) == 0:
-	case isOldAndBlank && (resetSent || len(options.WipeDisks)+len(n.Entry.Disks) > 0):
-		r.finishesWipe = true
-		p.chooseLateWipes(n, options)
-	case len(newDisks(n, options)) > 0 && resetSent && m.Access == facts.Unreachable:
-		p.report(finding.WipeFailed.Errorf("the machine has taken its reset and does not answer yet, so its disks cannot be told apart").
-			On(n.Name).Fixf("run the same command again once it is in maintenance mode"))
-	case len(newDisks(n, options)) > 0:
-		p.report(finding.WipeFailed.Errorf("the machine neither runs as a node nor answers in maintenance mode, so talward wipes none of its disks").
-			On(n.Name).Fixf("boot it into maintenance mode, or leave --wipe-disk out"))
-	case resetSent:
-	case n.Entry.WipesDataDisk():
-		p.report(finding.NotWiped.Errorf("this removal set out to wipe a data disk, and the machine no longer answers").
-			On(n.Name).Fixf("switch it on, or pass --accept %s", finding.NotWiped))
-	case m.Access == facts.Maintenance && !isOldAndBlank:
-		p.report(finding.NotWiped.Warnf("another machine has the node's address, so the old one's disk is not wiped and keeps the cluster's secrets").
-			On(n.Name).Fixf("keep it off, or wipe it before it runs again: with its config it would rejoin"))
-	case m.Access != facts.Maintenance:
-		p.report(finding.NotWiped.Warnf("the machine does not answer (%s), so its disk is not wiped and keeps the cluster's secrets", m.Problem).
-			On(n.Name).Fixf("keep it off, or wipe it before it runs again: with its config it would rejoin"))
-	}
+	p.decideWipes(n, options, &r, isOldAndBlank)
 	if replaces && (!options.SameMachine || n.WipesSystemDisk) {
 		p.guardSuccessorsEtcd(n)
 	}
@@ -135,15 +114,7 @@ func (p *planner) remove(n *Node, options Removal) {
 	provenOld := isOldAndBlank && (oldUUID != "" || len(n.Entry.MACs) > 0 || r.finishesWipe)
 	action := ActionRemove
 	if replaces {
-		action, n.Predecessor = ActionReplace, &journal.Predecessor{}
-		switch {
-		case options.SameMachine:
-		case resetSent:
-			n.Predecessor = &journal.Predecessor{UUID: n.Entry.UUID, MACs: n.Entry.MACs, Install: n.Entry.Install}
-		// A blank machine is the new one, unless the hook is about to destroy it.
-		case live || r.removeHook && provenOld:
-			n.Predecessor = journal.PredecessorOf(m)
-		}
+		action, n.Predecessor = ActionReplace, predecessor(n, options, r, provenOld)
 	}
 	p.work(n, action, p.operation, r)
 	if n.Entry.SameMachine = options.SameMachine; live {
@@ -152,6 +123,51 @@ func (p *planner) remove(n *Node, options Removal) {
 		// The hooks are told which machine is going.
 		n.Entry.UUID, n.Entry.MACs = oldUUID, nil
 	}
+}
+
+// decideWipes chooses the disks that a removal wipes, or reports why it cannot wipe them.
+func (p *planner) decideWipes(n *Node, options Removal, r *recipe, isOldAndBlank bool) {
+	m, resetSent := n.Seen, r.resetSent
+	switch {
+	case m.Access == facts.Configured:
+		p.chooseWipes(n, options)
+		n.Loss.Locked = gate.LockedToState(m, p.live[n.Name].VolumeKeys())
+	case n.Entry.WipeIsProven() && len(newDisks(n, options)) == 0:
+	case isOldAndBlank && (resetSent || len(options.WipeDisks)+len(n.Entry.Disks) > 0):
+		r.finishesWipe = true
+		p.chooseLateWipes(n, options)
+	case len(newDisks(n, options)) > 0 && resetSent && m.Access == facts.Unreachable:
+		p.report(finding.WipeFailed.Errorf("the machine has taken its reset and does not answer yet, so its disks cannot be told apart").
+			On(n.Name).Fixf("run the same command again once it is in maintenance mode"))
+	case len(newDisks(n, options)) > 0:
+		p.report(finding.WipeFailed.Errorf("the machine neither runs as a node nor answers in maintenance mode, " +
+			"so talward wipes none of its disks").
+			On(n.Name).Fixf("boot it into maintenance mode, or leave --wipe-disk out"))
+	case resetSent:
+	case n.Entry.WipesDataDisk():
+		p.report(finding.NotWiped.Errorf("this removal set out to wipe a data disk, and the machine no longer answers").
+			On(n.Name).Fixf("switch it on, or pass --accept %s", finding.NotWiped))
+	case m.Access == facts.Maintenance && !isOldAndBlank:
+		p.report(finding.NotWiped.Warnf("another machine has the node's address, " +
+			"so the old one's disk is not wiped and keeps the cluster's secrets").
+			On(n.Name).Fixf("keep it off, or wipe it before it runs again: with its config it would rejoin"))
+	case m.Access != facts.Maintenance:
+		p.report(finding.NotWiped.Warnf("the machine does not answer (%s), so its disk is not wiped and keeps the cluster's secrets", m.Problem).
+			On(n.Name).Fixf("keep it off, or wipe it before it runs again: with its config it would rejoin"))
+	}
+}
+
+// predecessor describes the machine that a replacement must not take for the new one.
+func predecessor(n *Node, options Removal, r recipe, provenOld bool) *journal.Predecessor {
+	switch {
+	case options.SameMachine:
+	case r.resetSent:
+		return &journal.Predecessor{UUID: n.Entry.UUID, MACs: n.Entry.MACs, Install: n.Entry.Install}
+	// A blank machine is the new one, unless the hook is about to destroy it.
+	case n.Seen.Access == facts.Configured || r.removeHook && provenOld:
+		return journal.PredecessorOf(n.Seen)
+	}
+	return &journal.Predecessor{}
 }
 
 // isUnjoined reports whether there is no cluster for the node to leave, as when the first
@@ -187,7 +203,8 @@ func (p *planner) isTheNode(n *Node) bool {
 // noteRemoval says what the cluster is left with.
 func (p *planner) noteRemoval(n *Node, isMember bool) {
 	if p.isEndpoint(n) && n.Desired.ControlPlane {
-		f := finding.AddressLost.Errorf("the node's address is the cluster's endpoint, which new nodes and your kubeconfig depend on").On(n.Name).At(p.Desired.Cluster.Endpoint.Source)
+		f := finding.AddressLost.Errorf("the node's address is the cluster's endpoint, which new nodes and your kubeconfig depend on").
+			On(n.Name).At(p.Desired.Cluster.Endpoint.Source)
 		if n.Loss.Returns {
 			f.Severity = finding.Warning
 		}
@@ -197,10 +214,13 @@ func (p *planner) noteRemoval(n *Node, isMember bool) {
 		return
 	}
 	members, _ := gate.Members(p.Facts)
-	if left := len(slices.DeleteFunc(slices.Clone(members), func(m facts.Member) bool { return m.Learner })) - 1; isMember && left > 0 && left%2 == 0 {
-		p.report(finding.EvenControlPlanes.Warnf("etcd is left with %d members, which tolerate no more failures than %d", left, left-1).On(n.Name).Fixf("add a control plane"))
+	voters := slices.DeleteFunc(slices.Clone(members), func(m facts.Member) bool { return m.Learner })
+	if left := len(voters) - 1; isMember && left > 0 && left%2 == 0 {
+		p.report(finding.EvenControlPlanes.Warnf("etcd is left with %d members, which tolerate no more failures than %d", left, left-1).
+			On(n.Name).Fixf("add a control plane"))
 	}
 	if n.Desired.Config != nil {
-		p.report(finding.Removed.Notef("the node is still in the file, so apply would install it again").On(n.Name).At(n.Desired.Source).Fixf("take it out afterwards"))
+		p.report(finding.Removed.Notef("the node is still in the file, so apply would install it again").
+			On(n.Name).At(n.Desired.Source).Fixf("take it out afterwards"))
 	}
 }

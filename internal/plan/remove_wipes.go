@@ -46,8 +46,11 @@ func (p *planner) chooseWipes(n *Node, options Removal) {
 	}
 	p.checkReinstall(n)
 	for _, wanted := range began.Disks {
-		if d, found := wanted.On(m); wanted.Name != "" && wanted.Goal != journal.Reached && found && !slices.ContainsFunc(n.Loss.Disks, func(named facts.Disk) bool { return named.Path == d.Path }) {
-			p.report(finding.NotWiped.Errorf("this %s began with --wipe-disk %s, and without that it leaves the disk as it is", p.operation, wanted.Name).
+		d, found := wanted.On(m)
+		isSame := func(named facts.Disk) bool { return named.Path == d.Path }
+		if wanted.Name != "" && wanted.Goal != journal.Reached && found && !slices.ContainsFunc(n.Loss.Disks, isSame) {
+			p.report(finding.NotWiped.Errorf("this %s began with --wipe-disk %s, and without that it leaves the disk as it is",
+				p.operation, wanted.Name).
 				On(n.Name).Fixf("%s", began.Command()))
 		}
 	}
@@ -57,7 +60,8 @@ func (p *planner) chooseWipes(n *Node, options Removal) {
 			why = "it answers only through a control plane, and none forwards to a machine without a config"
 		}
 		p.report(finding.NotWiped.Warnf("talward may wait in vain to see the machine wiped in maintenance mode: %s", why).
-			On(n.Name).Fixf("set install.address to its address in maintenance mode; or, to do without the proof, pass --accept %s", finding.NotWiped))
+			On(n.Name).Fixf("set install.address to its address in maintenance mode; "+
+			"or, to do without the proof, pass --accept %s", finding.NotWiped))
 	}
 }
 
@@ -129,7 +133,8 @@ func disksNamed(m facts.Machine, name string) []facts.Disk {
 func (p *planner) wipeNamed(n *Node, name string) (d facts.Disk, added bool) {
 	m, matches := n.Seen, disksNamed(n.Seen, name)
 	if len(matches) != 1 {
-		p.report(finding.WipeFailed.Errorf("--wipe-disk %s matches %d disks, and must match one. The machine has:%s", name, len(matches), disk.List(m.Disks)).
+		p.report(finding.WipeFailed.Errorf("--wipe-disk %s matches %d disks, and must match one. The machine has:%s",
+			name, len(matches), disk.List(m.Disks)).
 			On(n.Name).Fixf("name the disk by its serial"))
 		return d, false
 	}
@@ -141,10 +146,12 @@ func (p *planner) wipeNamed(n *Node, name string) (d facts.Disk, added bool) {
 	switch known := slices.IndexFunc(n.Entry.Disks, isIt); {
 	// A blank machine does not prove which box it is, and like boxes have like paths.
 	case m.Access == facts.Maintenance && strings.HasPrefix(name, "/dev/") && !strings.HasPrefix(name, "/dev/disk/by-id/"):
-		p.report(finding.WipeFailed.Errorf("the machine is in maintenance mode, so --wipe-disk %s may mean another disk than it did. The machine has:%s", name, disk.List(m.Disks)).
+		p.report(finding.WipeFailed.Errorf("the machine is in maintenance mode, "+
+			"so --wipe-disk %s may mean another disk than it did. The machine has:%s", name, disk.List(m.Disks)).
 			On(n.Name).Fixf("name the disk by its serial, or by a path under /dev/disk/by-id"))
 	case changesWithBoot(name) && n.Entry.Open() && n.Entry.BootID != m.BootID:
-		p.report(finding.WipeFailed.Errorf("the machine has rebooted since this %s began, so --wipe-disk %s may mean another disk than it did. The machine has:%s",
+		p.report(finding.WipeFailed.Errorf("the machine has rebooted since this %s began, "+
+			"so --wipe-disk %s may mean another disk than it did. The machine has:%s",
 			p.operation, name, disk.List(m.Disks)).
 			On(n.Name).Fixf("name the disk by its serial, or by a path under /dev/disk/by-id"))
 	case holdsSystem(m, d) || known >= 0 && n.Entry.Disks[known].Name == "":
@@ -177,7 +184,8 @@ func (p *planner) wipeAfterwards(n *Node, options Removal) {
 		return len(matches) == 1 && disk.IsBlank(matches[0]) && !changesWithBoot(name)
 	})
 	if p.chooseLateWipes(n, options); len(options.WipeDisks) == 0 {
-		p.report(finding.Removed.Notef("the node is not in the cluster, and Talos finds nothing on the named disks, so there is nothing to remove").On(n.Name))
+		p.report(finding.Removed.Notef("the node is not in the cluster, " +
+			"and Talos finds nothing on the named disks, so there is nothing to remove").On(n.Name))
 		return
 	}
 	n.Loss.Leaves, n.Cost = true, CostWipe

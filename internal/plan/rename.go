@@ -62,10 +62,13 @@ func (p *planner) guardName(n *Node, live *machineconfig.Config) bool {
 	case name.Unknown != "":
 		becomes = name.Unknown + "; under another name it would be a new Node"
 	case name.Text == "":
-		report(finding.Failed.Errorf("the machine has joined as %s, and would have no hostname, so its kubelet would not start after a reboot", m.NodeName).Fixf("%s", keep))
+		report(finding.Failed.Errorf("the machine has joined as %s, and would have no hostname, "+
+			"so its kubelet would not start after a reboot", m.NodeName).
+			Fixf("%s", keep))
 		return false
 	case n.Desired.Config.NameOverride().Exists():
-		report(finding.Failed.Errorf("with %s Talos keeps the kubelet's certificate for %s, so it could not register as %s", machineconfig.NameFlag, m.NodeName, name.Text).
+		report(finding.Failed.Errorf("with %s Talos keeps the kubelet's certificate for %s, so it could not register as %s",
+			machineconfig.NameFlag, m.NodeName, name.Text).
 			Fixf("take the flag out; to rename the node, change its name in the cluster file"))
 	case taken && !gate.IsNodeOf(other, m):
 		report(finding.WrongMachine.Errorf("the machine has joined as %s, and the Node %s is another machine's", m.NodeName, name.Text).
@@ -74,7 +77,8 @@ func (p *planner) guardName(n *Node, live *machineconfig.Config) bool {
 	report(finding.NodeRenamed.Errorf("the machine at %s has joined as %s; %s, and lose its local volumes", n.Address, m.NodeName, becomes).
 		Fixf("check the node's address; %s. A rename drains and reboots the node, and deletes the Node %s", keep, m.NodeName))
 	if held := gate.StorageOn(p.Facts, m.NodeName); len(held) > 0 {
-		report(finding.LocalData.Errorf("under another name the node no longer runs %s", strings.Join(held, ", ")).Fixf("move those off the node first"))
+		report(finding.LocalData.Errorf("under another name the node no longer runs %s", strings.Join(held, ", ")).
+			Fixf("move those off the node first"))
 	}
 	return true
 }
@@ -93,7 +97,8 @@ func (n *Node) JudgeRename(claims facts.Claims) finding.List {
 	if len(names) == 0 || !slices.ContainsFunc(n.Entry.Former, func(f journal.FormerNode) bool { return f.Name == n.NodeName }) {
 		return nil
 	}
-	return n.Accepted.Apply(finding.List{finding.LocalData.Errorf("the volumes of %s are tied to the Node %s, so their pods could not start again", strings.Join(names, ", "), n.NodeName).
+	return n.Accepted.Apply(finding.List{finding.LocalData.Errorf("the volumes of %s are tied to the Node %s, "+
+		"so their pods could not start again", strings.Join(names, ", "), n.NodeName).
 		On(n.Name).Fixf("move that data first, or keep the name")})
 }
 

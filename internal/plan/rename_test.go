@@ -33,35 +33,49 @@ func TestANodeKeepsItsNameWhateverDecidesIt(t *testing.T) {
 		offers                           []facts.Offer
 		unread                           bool
 	}{
-		"to a stable name":                    {to: stable, want: "as " + stableName},
-		"to a stable name, unread":            {to: stable, unread: true, want: "does not show"},
-		"to DHCP's, which is the same":        {to: stable, offers: dhcp("W1.lan")},
-		"to DHCP's, which is another":         {to: stable, offers: dhcp("box"), want: "as box"},
-		"to DHCP's, which ends":               {to: stable + ", " + static, offers: dhcp("w1"), want: "as " + stableName},
-		"to the platform's, the same":         {to: deleted, offers: []facts.Offer{{From: facts.ByPlatform, FQDN: "w1"}}},
-		"to one from the address":             {to: deleted, want: "as talos-192-0-2-21"},
-		"to none":                             {to: "{kind: HostnameConfig, hostname: {$patch: delete}}", want: "no hostname"},
-		"a domain":                            {to: domain},
-		"a domain that is registered":         {to: domain + ", " + fqdn, want: "as w1.example.com"},
-		"no domain to register":               {to: fqdn},
-		"DHCP's domain that is registered":    {from: stable, to: stable + ", " + fqdn, offers: dhcp("w1.lan"), want: "as w1.lan"},
-		"an override":                         {to: "{machine: {kubelet: {extraArgs: {hostname-override: b}}}}", want: "keeps the kubelet's certificate"},
-		"an override that keeps it":           {to: stable + ", {machine: {kubelet: {extraArgs: {hostname-override: w1}}}}"},
-		"1.14's FQDN":                         {talos: "v1.14.0", to: domain + ", {machine: {kubelet: {$patch: delete}}}, {kind: KubeNodeConfig, registerWithFQDN: true}", want: "as w1.example.com"},
-		"1.14's override":                     {talos: "v1.14.0", to: "{machine: {kubelet: {$patch: delete}}}, {kind: KubeletConfig, extraArgs: {hostname-override: [a, b]}}", want: "as b"},
+		"to a stable name":                 {to: stable, want: "as " + stableName},
+		"to a stable name, unread":         {to: stable, unread: true, want: "does not show"},
+		"to DHCP's, which is the same":     {to: stable, offers: dhcp("W1.lan")},
+		"to DHCP's, which is another":      {to: stable, offers: dhcp("box"), want: "as box"},
+		"to DHCP's, which ends":            {to: stable + ", " + static, offers: dhcp("w1"), want: "as " + stableName},
+		"to the platform's, the same":      {to: deleted, offers: []facts.Offer{{From: facts.ByPlatform, FQDN: "w1"}}},
+		"to one from the address":          {to: deleted, want: "as talos-192-0-2-21"},
+		"to none":                          {to: "{kind: HostnameConfig, hostname: {$patch: delete}}", want: "no hostname"},
+		"a domain":                         {to: domain},
+		"a domain that is registered":      {to: domain + ", " + fqdn, want: "as w1.example.com"},
+		"no domain to register":            {to: fqdn},
+		"DHCP's domain that is registered": {from: stable, to: stable + ", " + fqdn, offers: dhcp("w1.lan"), want: "as w1.lan"},
+		"an override": {
+			to: "{machine: {kubelet: {extraArgs: {hostname-override: b}}}}", want: "keeps the kubelet's certificate",
+		},
+		"an override that keeps it": {to: stable + ", {machine: {kubelet: {extraArgs: {hostname-override: w1}}}}"},
+		"1.14's FQDN": {
+			talos: "v1.14.0", to: domain + ", {machine: {kubelet: {$patch: delete}}}, {kind: KubeNodeConfig, registerWithFQDN: true}",
+			want: "as w1.example.com",
+		},
+		"1.14's override": {
+			talos: "v1.14.0",
+			to:    "{machine: {kubelet: {$patch: delete}}}, {kind: KubeletConfig, extraArgs: {hostname-override: [a, b]}}", want: "as b",
+		},
 		"an automatic name and another patch": {from: stable, to: stable + ", {machine: {env: {A: b}}}", is: stableName, unread: true},
 		"an automatic name that is pinned":    {from: stable, to: "{kind: HostnameConfig, hostname: " + stableName + "}", is: stableName},
 		"an automatic name and no more DHCP":  {from: stable, to: stable + ", " + static, is: stableName},
 		"an automatic name and more DHCP":     {from: stable, to: stable + ", " + vlan + "}", is: stableName, want: "DHCP on eth0.5 is new"},
 		"more DHCP that takes no name":        {from: stable, to: stable + ", " + vlan + ", ignoreHostname: true}", is: stableName},
-		"DHCP's, ignored":                     {from: stable, to: stable + ", {kind: DHCPv4Config, name: eth0, ignoreHostname: true}", offers: dhcp("w1"), want: "as " + stableName},
-		"the same address, now static":        {from: deleted, to: deleted + ", " + static, is: "talos-192-0-2-21"},
-		"another address":                     {from: deleted + ", " + static, to: deleted + ", " + strings.Replace(static, ".21", ".5", 1), is: "talos-192-0-2-21", want: "address, which may change"},
-		"a kernel argument":                   {from: stable, to: stable, image: "kernelArgs: [talos.hostname=k]", is: stableName, want: "as k"},
-		"another machine's":                   {to: "{kind: HostnameConfig, hostname: cp1}", want: "another machine's"},
+		"DHCP's, ignored": {
+			from: stable, to: stable + ", {kind: DHCPv4Config, name: eth0, ignoreHostname: true}", offers: dhcp("w1"), want: "as " + stableName,
+		},
+		"the same address, now static": {from: deleted, to: deleted + ", " + static, is: "talos-192-0-2-21"},
+		"another address": {
+			from: deleted + ", " + static, to: deleted + ", " + strings.Replace(static, ".21", ".5", 1),
+			is: "talos-192-0-2-21", want: "address, which may change",
+		},
+		"a kernel argument": {from: stable, to: stable, image: "kernelArgs: [talos.hostname=k]", is: stableName, want: "as k"},
+		"another machine's": {to: "{kind: HostnameConfig, hostname: cp1}", want: "another machine's"},
 	} {
 		pair := func(patches, image string) string {
-			return cmp.Or(c.talos, "v1.13.9") + " v1.34.3 image: {" + image + "}\n    patches: [" + strings.ReplaceAll(patches, "{kind:", "{apiVersion: v1alpha1, kind:") + "]"
+			return cmp.Or(c.talos, "v1.13.9") + " v1.34.3 image: {" + image + "}\n    patches: [" +
+				strings.ReplaceAll(patches, "{kind:", "{apiVersion: v1alpha1, kind:") + "]"
 		}
 		s := upgradeScene(t, bundle, pair(c.from, ""), pair(c.to, c.image))
 		m, address := s.machine("w1"), netip.MustParsePrefix("192.0.2.21/24")

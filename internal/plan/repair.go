@@ -32,7 +32,8 @@ func planRepair(in Input, again bool) *Plan {
 			}
 		}
 	case n.Seen.Access == facts.Maintenance:
-		p.skip(n, finding.NodeNotInstalled.Errorf("the machine is in maintenance mode, so there is nothing to repair").Fixf("talward apply %s", n.Name))
+		p.skip(n, finding.NodeNotInstalled.Errorf("the machine is in maintenance mode, so there is nothing to repair").
+			Fixf("talward apply %s", n.Name))
 	case n.Entry.Operation != journal.Repair || !gate.Wiped(n.Seen, n.Entry.Wipe):
 		p.repair(n)
 	case again:
@@ -65,7 +66,8 @@ func (p *planner) repair(n *Node) {
 		n.Entry.Wipe = gate.Partitions(m, p.volumesToRepair(n)...)
 	}
 	if n.Entry.Wipe["EPHEMERAL"] == "" {
-		p.skip(n, finding.WipeFailed.Errorf("Talos has no EPHEMERAL partition to wipe: %s", volumeState(m.Volumes["EPHEMERAL"])).Fixf("talward doctor %s", n.Name))
+		p.skip(n, finding.WipeFailed.Errorf("Talos has no EPHEMERAL partition to wipe: %s", volumeState(m.Volumes["EPHEMERAL"])).
+			Fixf("talward doctor %s", n.Name))
 		return
 	}
 	// A reset that failed may have wiped some of them.
@@ -119,9 +121,11 @@ func (p *planner) checkOthersAreBack(n *Node) {
 	}
 	for _, other := range p.Facts.ControlPlanes() {
 		entry := p.Journal[other.Name]
-		returns := entry.Operation == journal.Repair && entry.Touched || entry.Operation == journal.Replace && (entry.Touched || entry.Replaced != nil)
+		returns := entry.Operation == journal.Repair && entry.Touched ||
+			entry.Operation == journal.Replace && (entry.Touched || entry.Replaced != nil)
 		if other.Name != n.Name && entry.Open() && returns && !other.Etcd.Healthy() {
-			p.report(finding.OperationOpen.Errorf("%s is out of etcd for an unfinished %s, so without %s one member would hold the only copy", other.Name, entry.Operation, n.Name).
+			p.report(finding.OperationOpen.Errorf("%s is out of etcd for an unfinished %s, so without %s one member would hold the only copy",
+				other.Name, entry.Operation, n.Name).
 				On(n.Name).Fixf("finish that first: %s", entry.Command()))
 		}
 	}
@@ -152,7 +156,8 @@ func (p *planner) checkRejoin(n *Node, config *machineconfig.Config, leaves bool
 			On(n.Name).Fixf("take machine.type out of the patches, and run talward apply %s first", n.Name))
 	}
 	if p.Facts.Kubernetes.KnowsToken == facts.No {
-		p.report(finding.NoCluster.Errorf("Kubernetes does not know the node's bootstrap token, and the wipe takes the kubelet's certificate, so it could not join again").
+		p.report(finding.NoCluster.Errorf("Kubernetes does not know the node's bootstrap token, "+
+			"and the wipe takes the kubelet's certificate, so it could not join again").
 			On(n.Name).Fixf("talward doctor %s", n.Name))
 	}
 	after := n.Seen
@@ -164,15 +169,20 @@ func (p *planner) checkRejoin(n *Node, config *machineconfig.Config, leaves bool
 		after.Disks[i].Contents = slices.DeleteFunc(slices.Clone(d.Contents), func(v facts.Volume) bool { return n.Loss.Takes(v.PartitionLabel) })
 	}
 	if system, installed := disk.At(after.Disks, after.SystemDisk); installed {
-		p.report(slices.DeleteFunc(gate.Volumes(config, after, system), func(f finding.Finding) bool { return f.Code != finding.InstallDisk && f.Code != finding.DiskNotEmpty })...)
+		p.report(slices.DeleteFunc(gate.Volumes(config, after, system), func(f finding.Finding) bool {
+			return f.Code != finding.InstallDisk && f.Code != finding.DiskNotEmpty
+		})...)
 	}
 	differences := machineconfig.Diff(config, n.Desired.Config)
-	if i := slices.IndexFunc(differences, func(d machineconfig.Difference) bool { return d.Value().Document.ID.Kind == "VolumeConfig" }); i >= 0 {
-		p.report(finding.NoEffect.Warnf("the partitions are made anew from the node's config, which differs from the file's in %s", differences[i].Value().Field()).
+	isOfVolume := func(d machineconfig.Difference) bool { return d.Value().Document.ID.Kind == "VolumeConfig" }
+	if i := slices.IndexFunc(differences, isOfVolume); i >= 0 {
+		p.report(finding.NoEffect.Warnf("the partitions are made anew from the node's config, which differs from the file's in %s",
+			differences[i].Value().Field()).
 			On(n.Name).At(differences[i].New.Source()).Fixf("to have the wipe carry that change out, run talward apply %s first", n.Name))
 	}
 	if p.isEndpoint(n) {
-		p.report(finding.AddressLost.Warnf("the node's address is the cluster's endpoint, so clients that use it are cut off until the node is back").On(n.Name))
+		p.report(finding.AddressLost.Warnf("the node's address is the cluster's endpoint, " +
+			"so clients that use it are cut off until the node is back").On(n.Name))
 	}
 }
 

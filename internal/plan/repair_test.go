@@ -67,7 +67,9 @@ func newScene(desired *render.Desired) *scene {
 	for i, node := range desired.Nodes {
 		m := blankMachine(node.Node, node.Name)
 		m.Access, m.Stage, m.BootID, m.NodeName, m.Active.Bytes = facts.Configured, facts.StageRunning, "boot", node.Name, node.Bytes
-		m.SystemDisk, m.Disks[0].Contents = "/dev/sda", []facts.Volume{{Path: "/dev/sda", Signature: "gpt"}, {Path: "/dev/sda2", PartitionLabel: "META", PartitionUUID: "meta"}}
+		m.SystemDisk, m.Disks[0].Contents = "/dev/sda", []facts.Volume{
+			{Path: "/dev/sda", Signature: "gpt"}, {Path: "/dev/sda2", PartitionLabel: "META", PartitionUUID: "meta"},
+		}
 		m.Volumes = map[string]facts.Provisioned{"STATE": partition("state"), "EPHEMERAL": partition("var")}
 		if node.ControlPlane {
 			m.Etcd, m.ServesAPI = facts.Etcd{Running: true, MemberID: uint64(i + 1), Leader: 1}, true
@@ -88,7 +90,10 @@ func blankMachine(node *spec.Node, uuid string) facts.Machine {
 	return facts.Machine{
 		Name: node.Name, ControlPlane: node.ControlPlane, Address: node.Address, Access: facts.Maintenance, Stage: facts.StageMaintenance,
 		TalosVersion: talos, Identity: facts.Identity{UUID: uuid},
-		Disks: []facts.Disk{{Path: "/dev/sda", Serial: "system", Transport: "sata", Size: 1 << 37}, {Path: "/dev/sdb", Serial: "data", Transport: "sata", Size: 1 << 40}},
+		Disks: []facts.Disk{
+			{Path: "/dev/sda", Serial: "system", Transport: "sata", Size: 1 << 37},
+			{Path: "/dev/sdb", Serial: "data", Transport: "sata", Size: 1 << 40},
+		},
 	}
 }
 
@@ -150,7 +155,9 @@ func (s *scene) listMembers() {
 // summary lists what a plan does with a node, as words that a test looks for.
 func summary(p *plan.Plan, name string) []string {
 	n := p.Node(name)
-	words := []string{"action=" + string(n.Action), "wipes=" + strings.Join(n.Wipes, "+"), "uuid=" + n.Entry.UUID, fmt.Sprint("resetSent=", n.Entry.ResetSent)}
+	words := []string{
+		"action=" + string(n.Action), "wipes=" + strings.Join(n.Wipes, "+"), "uuid=" + n.Entry.UUID, fmt.Sprint("resetSent=", n.Entry.ResetSent),
+	}
 	for _, step := range n.Steps {
 		words = append(words, string(step))
 	}
@@ -221,22 +228,36 @@ func TestWipingCommandsMeetEachStateOfANode(t *testing.T) {
 			"repair cp2":  "refused error[operation-open]",
 			"replace cp2": "refused error[operation-open]",
 		}},
-		"a replacement that has left etcd": {func(s *scene) { s.removed("cp3", journal.Predecessor{}); s.leaveEtcd("cp3"); s.powerOff("cp3") }, map[string]string{
+		"a replacement that has left etcd": {func(s *scene) {
+			s.removed("cp3", journal.Predecessor{})
+			s.leaveEtcd("cp3")
+			s.powerOff("cp3")
+		}, map[string]string{
 			"repair cp2":  "refused error[operation-open]",
 			"replace cp3": "await-machine !delete-node",
 			"remove cp3":  "close",
 		}},
-		"a reset by hand in the middle of a repair": {func(s *scene) { s.resetSent(journal.Repair, "cp3"); s.blank("cp3", "cp3") }, map[string]string{
+		"a reset by hand in the middle of a repair": {func(s *scene) {
+			s.resetSent(journal.Repair, "cp3")
+			s.blank("cp3", "cp3")
+		}, map[string]string{
 			"apply-all cp3": "leave-etcd install !bootstrap",
 		}},
 		"a removal whose reset failed": {func(s *scene) { s.resetSent(journal.Remove, "w1") }, map[string]string{
 			"remove-sdb w1":  "refused error[wipe-failed]",
 			"remove-data w1": "wipe",
 		}},
-		"a removal whose machine joined etcd again and died": {func(s *scene) { s.resetSent(journal.Remove, "cp3"); s.powerOff("cp3") }, map[string]string{
+		"a removal whose machine joined etcd again and died": {func(s *scene) {
+			s.resetSent(journal.Remove, "cp3")
+			s.powerOff("cp3")
+		}, map[string]string{
 			"remove cp3": "leave-etcd delete-node !wipe",
 		}},
-		"a removal that has reset": {func(s *scene) { s.resetSent(journal.Remove, "cp3"); s.leaveEtcd("cp3"); s.blank("cp3", "cp3") }, map[string]string{
+		"a removal that has reset": {func(s *scene) {
+			s.resetSent(journal.Remove, "cp3")
+			s.leaveEtcd("cp3")
+			s.blank("cp3", "cp3")
+		}, map[string]string{
 			"remove cp3":    "await-reset delete-node !wipe !leave-etcd",
 			"apply-all cp3": "action=skip",
 			"apply cp3":     "install",
@@ -250,7 +271,10 @@ func TestWipingCommandsMeetEachStateOfANode(t *testing.T) {
 			"remove-sdb w1":  "refused error[wipe-failed]",
 			"remove w1":      "finish-wipe wipes=",
 		}},
-		"a removal that has reset a machine that is silent": {func(s *scene) { s.resetSent(journal.Remove, "w1"); s.powerOff("w1") }, map[string]string{
+		"a removal that has reset a machine that is silent": {func(s *scene) {
+			s.resetSent(journal.Remove, "w1")
+			s.powerOff("w1")
+		}, map[string]string{
 			"remove w1":      "await-reset finish-wipe",
 			"remove-data w1": "refused error[wipe-failed]",
 		}},
@@ -288,13 +312,19 @@ func TestWipingCommandsMeetEachStateOfANode(t *testing.T) {
 			}
 			s.blank("w1", "w1")
 		}, map[string]string{"remove w1": "refused error[kubernetes-unreachable]", "remove cp1": "unjoined-gate wipe"}},
-		"a replacement whose hook made the new machine and failed": {func(s *scene) { s.resetSent(journal.Replace, "w1"); s.blank("w1", "other") }, map[string]string{
+		"a replacement whose hook made the new machine and failed": {func(s *scene) {
+			s.resetSent(journal.Replace, "w1")
+			s.blank("w1", "other")
+		}, map[string]string{
 			"replace w1": "hook-after-remove old=w1 uuid=w1",
 		}},
 		"a new machine in the place of a dead one": {func(s *scene) { s.blank("w1", "other") }, map[string]string{
 			"replace w1": "await-dead warning[not-wiped] old= uuid=w1",
 		}},
-		"a blank machine, and no record of the old one": {func(s *scene) { s.blank("w1", "other"); delete(s.Facts.Kubernetes.Nodes, "w1") }, map[string]string{
+		"a blank machine, and no record of the old one": {func(s *scene) {
+			s.blank("w1", "other")
+			delete(s.Facts.Kubernetes.Nodes, "w1")
+		}, map[string]string{
 			"replace w1": "hook-after-remove old= uuid=",
 		}},
 		"the old machine in maintenance mode, before it has found its system disk": {func(s *scene) {

@@ -92,7 +92,8 @@ func Restore(in Input) *Plan {
 		p.report(gate.Restore(p.Facts)...)
 	}
 	if first == nil {
-		p.report(finding.NoCluster.Errorf("no control plane can take the snapshot").Fixf("boot one, from the installation media if its disk is lost"))
+		p.report(finding.NoCluster.Errorf("no control plane can take the snapshot").
+			Fixf("boot one, from the installation media if its disk is lost"))
 	}
 	if first == nil || p.plan.Findings.Has(finding.EtcdAlive) {
 		return p.finish()
@@ -121,7 +122,8 @@ func Restore(in Input) *Plan {
 	if written := in.Backup.Written; !written.IsZero() {
 		age = gate.Span(written, in.Facts.Taken) + " old (" + written.Format(time.RFC3339) + ")"
 	}
-	p.report(finding.Restored.Notef("the cluster goes back to a snapshot that is %s, at revision %d, with %d keys; pods that watch Kubernetes keep what they knew of later revisions",
+	p.report(finding.Restored.Notef("the cluster goes back to a snapshot that is %s, at revision %d, with %d keys; "+
+		"pods that watch Kubernetes keep what they knew of later revisions",
 		age, in.Backup.Revision, in.Backup.Keys).Fixf("afterwards, restart the CNI, kube-proxy and the operators, and run talward plan"))
 
 	plan := p.finish()
@@ -133,7 +135,8 @@ func Restore(in Input) *Plan {
 		}
 	}
 	for _, phase := range r.Phases[phaseRecover:phaseClose] {
-		if names := slices.DeleteFunc(slices.Sorted(maps.Keys(phase)), func(name string) bool { return len(plan.Batches) > 0 && name == first.Name }); len(names) > 0 {
+		wentFirst := func(name string) bool { return len(plan.Batches) > 0 && name == first.Name }
+		if names := slices.DeleteFunc(slices.Sorted(maps.Keys(phase)), wentFirst); len(names) > 0 {
 			plan.Batches = append(plan.Batches, Batch{Nodes: names, Parallel: min(len(names), maxParallelInstalls)})
 		}
 	}
@@ -179,7 +182,8 @@ func (p *planner) chooseRecovery() (first *Node, recovered bool) {
 				return theirs.Open() && theirs.Backup != nil && theirs.Backup.Recovers == n.Name
 			})
 			if called && entry.Operation == journal.Restore || named {
-				p.report(finding.RestoreOpen.Errorf("a snapshot has gone to %s, which may be running a cluster from it, so no other node may get one", n.Name).
+				p.report(finding.RestoreOpen.Errorf("a snapshot has gone to %s, "+
+					"which may be running a cluster from it, so no other node may get one", n.Name).
 					Fixf("bring %s back and run the same command again, or make sure that it is off and stays off until its disk is wiped", n.Name))
 			}
 		case called && n.Entry.Bootstrap:
@@ -271,10 +275,12 @@ func (p *planner) installForRestore(n, first *Node) {
 		return
 	}
 	if n.Desired.Config.Get("machine.type").Text() == "init" {
-		p.report(finding.ClusterExists.Errorf("the node has machine.type: init, so it would start an empty etcd by itself").On(n.Name).Fixf("take machine.type out of the patches"))
+		p.report(finding.ClusterExists.Errorf("the node has machine.type: init, so it would start an empty etcd by itself").
+			On(n.Name).Fixf("take machine.type out of the patches"))
 	}
 	if n.SecondStage != nil {
-		p.report(finding.Restored.Warnf("the node gets only stage 1 of its install").On(n.Name).Fixf("talward apply %s, after the restore", n.Name))
+		p.report(finding.Restored.Warnf("the node gets only stage 1 of its install").
+			On(n.Name).Fixf("talward apply %s, after the restore", n.Name))
 	}
 	n.SecondStage, n.Entry.Stages, n.Entry.Bootstrap, n.Changes = nil, nil, false, []Change{}
 	n.FirstStage = journal.ForRestore(n.FirstStage)
@@ -293,7 +299,8 @@ func (p *planner) wipeForRestore(n *Node) {
 		n.Entry = journal.Entry{Wipe: gate.Partitions(n.Seen, volume)}
 	}
 	if n.Entry.Wipe[volume] == "" {
-		p.skip(n, finding.WipeFailed.Errorf("Talos has no %s partition to wipe: %s", volume, volumeState(n.Seen.Volumes[volume])).Fixf("talward doctor %s", n.Name))
+		p.skip(n, finding.WipeFailed.Errorf("Talos has no %s partition to wipe: %s", volume, volumeState(n.Seen.Volumes[volume])).
+			Fixf("talward doctor %s", n.Name))
 		return
 	}
 	if config != nil && config.Get("machine.type").Text() == "init" {
@@ -316,7 +323,8 @@ func (p *planner) checkSurvivors() {
 		}
 	}
 	if planes > 1 && survivors > planes/2 {
-		p.report(finding.RestoreUnproven.Errorf("%d of the %d control planes may still have their etcd data, which is enough for the quorum to come back with nothing lost", survivors, planes).
+		p.report(finding.RestoreUnproven.Errorf("%d of the %d control planes may still have their etcd data, "+
+			"which is enough for the quorum to come back with nothing lost", survivors, planes).
 			Fixf("talward doctor shows what keeps the members apart"))
 	}
 }
@@ -324,7 +332,8 @@ func (p *planner) checkSurvivors() {
 // keepOffRestore holds other commands back. To them a cleared cluster looks like one that never was.
 func (p *planner) keepOffRestore() {
 	for _, name := range slices.Sorted(maps.Keys(p.Journal)) {
-		if entry := p.Journal[name]; p.operation != journal.Restore && entry.Operation == journal.Restore && entry.Touched && entry.Backup != nil {
+		entry := p.Journal[name]
+		if p.operation != journal.Restore && entry.Operation == journal.Restore && entry.Touched && entry.Backup != nil {
 			f := finding.RestoreOpen.Errorf("a restore of etcd from %q (sha256 %.12s) is unfinished", entry.Backup.Path, entry.Backup.Digest)
 			if p.plan.Findings.Has(finding.RestoreOpen) {
 				f.Message += ", and going on without it would start an empty cluster"

@@ -86,32 +86,11 @@ func TestARestoreMeetsEachStateOfTheControlPlanes(t *testing.T) {
 		}
 		c.spoil(s)
 		p := plan.Restore(s.Input)
-		var got []string
+		got := restoreDeeds(p)
+		checkRestorePhases(t, c.name, p)
 		for _, n := range p.Nodes {
-			for _, step := range n.Steps {
-				deeds := map[plan.Step]string{plan.StepInstall: "installs", plan.StepWipe: fmt.Sprint("wipes ", n.Wipes), plan.StepRecover: "recovers", plan.StepBootstrap: "bootstraps"}
-				if deed := deeds[step]; deed != "" {
-					got = append(got, n.Name+" "+deed)
-				}
-			}
-		}
-		unchecked, wiped := false, false
-		for _, phase := range p.Restore.Phases {
-			for _, steps := range phase {
-				wiped = wiped || slices.Contains(steps, plan.StepWipe)
-			}
-			for name, steps := range phase {
-				if wiped && (slices.Contains(steps, plan.StepVerifyBoot) || slices.Contains(steps, plan.StepMark)) {
-					t.Errorf("%s: %s may refuse after a wipe, in %v", c.name, name, steps)
-				}
-				if unchecked && slices.Contains(steps, plan.StepWipe) {
-					t.Errorf("%s: %s is wiped on a gate from before the saving", c.name, name)
-				}
-				unchecked = slices.Contains(steps, plan.StepSaveMember) || unchecked && !slices.Contains(steps, plan.StepRestoreGate)
-			}
-		}
-		for _, n := range p.Nodes {
-			if joins := slices.Contains(n.Steps, plan.StepAwaitHealthy) && !slices.Contains(n.Steps, plan.StepRecover); joins != slices.Contains(n.Steps, plan.StepRejoin) {
+			joins := slices.Contains(n.Steps, plan.StepAwaitHealthy) && !slices.Contains(n.Steps, plan.StepRecover)
+			if joins != slices.Contains(n.Steps, plan.StepRejoin) {
 				t.Errorf("%s: %s has the steps %v", c.name, n.Name, n.Steps)
 			}
 		}
@@ -120,6 +99,43 @@ func TestARestoreMeetsEachStateOfTheControlPlanes(t *testing.T) {
 		}
 		if got := strings.Join(slices.Compact(got), ", "); got != c.want {
 			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
+		}
+	}
+}
+
+// restoreDeeds says what the plan does to each node.
+func restoreDeeds(p *plan.Plan) []string {
+	var got []string
+	for _, n := range p.Nodes {
+		for _, step := range n.Steps {
+			deeds := map[plan.Step]string{
+				plan.StepInstall: "installs", plan.StepWipe: fmt.Sprint("wipes ", n.Wipes),
+				plan.StepRecover: "recovers", plan.StepBootstrap: "bootstraps",
+			}
+			if deed := deeds[step]; deed != "" {
+				got = append(got, n.Name+" "+deed)
+			}
+		}
+	}
+	return got
+}
+
+// checkRestorePhases checks that whatever may refuse comes before a wipe.
+func checkRestorePhases(t *testing.T, scenario string, p *plan.Plan) {
+	t.Helper()
+	unchecked, wiped := false, false
+	for _, phase := range p.Restore.Phases {
+		for _, steps := range phase {
+			wiped = wiped || slices.Contains(steps, plan.StepWipe)
+		}
+		for name, steps := range phase {
+			if wiped && (slices.Contains(steps, plan.StepVerifyBoot) || slices.Contains(steps, plan.StepMark)) {
+				t.Errorf("%s: %s may refuse after a wipe, in %v", scenario, name, steps)
+			}
+			if unchecked && slices.Contains(steps, plan.StepWipe) {
+				t.Errorf("%s: %s is wiped on a gate from before the saving", scenario, name)
+			}
+			unchecked = slices.Contains(steps, plan.StepSaveMember) || unchecked && !slices.Contains(steps, plan.StepRestoreGate)
 		}
 	}
 }

@@ -28,11 +28,15 @@ func TestAnotherCommandLeavesAnInterruptedApplyItsLastSteps(t *testing.T) {
 	for name, test := range map[string]struct {
 		command func(plan.Input) *plan.Plan
 		nodes   []string
-	}{"reboot": {plan.Reboot, []string{"cp1"}}, "a series of reboots": {plan.Reboot, []string{"cp1", "w1"}}, "repair": {plan.Repair, []string{"cp1"}}} {
+	}{
+		"reboot": {plan.Reboot, []string{"cp1"}}, "a series of reboots": {plan.Reboot, []string{"cp1", "w1"}},
+		"repair": {plan.Repair, []string{"cp1"}},
+	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(desired)
 			s.Journal["cp1"] = journal.Entry{
-				Node: "cp1", Operation: journal.Apply, UUID: "cp1", BootID: "boot", Touched: true, Programs: true, Manifests: true, Untaint: []string{"old:NoSchedule"},
+				Node: "cp1", Operation: journal.Apply, UUID: "cp1", BootID: "boot", Touched: true,
+				Programs: true, Manifests: true, Untaint: []string{"old:NoSchedule"},
 			}
 			p := s.planFor(test.command, test.nodes...)
 			n := p.Node("cp1")
@@ -79,7 +83,8 @@ func TestNodesThatAreOutCountAgainstMaxUnavailable(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	desired := renderFile(t, bundle, strings.Replace(repairFile, "nodes: {w1: {", "maxUnavailable: 2\n    nodes: {w2: {address: 192.0.2.22}, w3: {address: 192.0.2.23}, w1: {", 1))
+	desired := renderFile(t, bundle, strings.Replace(repairFile, "nodes: {w1: {",
+		"maxUnavailable: 2\n    nodes: {w2: {address: 192.0.2.22}, w3: {address: 192.0.2.23}, w1: {", 1))
 	down, cordoned, ours := facts.Node{}, facts.Node{Ready: true, Cordoned: true}, facts.Node{Ready: true, Cordoned: true, OurCordon: true}
 	with := func(w2, w3 facts.Node) *scene {
 		s := newScene(desired)
@@ -101,7 +106,9 @@ func TestNodesThatAreOutCountAgainstMaxUnavailable(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := test.scene.planFor(test.command, strings.Fields(test.nodes)...)
-			got := slices.DeleteFunc(summary(p, p.Nodes[0].Name), func(word string) bool { return !strings.Contains(word, string(finding.PoolDegraded)) })
+			got := slices.DeleteFunc(summary(p, p.Nodes[0].Name), func(word string) bool {
+				return !strings.Contains(word, string(finding.PoolDegraded))
+			})
 			if strings.Join(got, " ") != test.want {
 				t.Errorf("got %v\n%v", got, p.Findings)
 			}
@@ -115,7 +122,8 @@ func TestNodesThatAreOutCountAgainstMaxUnavailable(t *testing.T) {
 	s := newScene(desired)
 	n := s.planFor(plan.Reboot, "w1", "w2").Node("w1")
 	s.Facts.Kubernetes.Nodes["w3"] = down
-	if alone, beside := n.PoolGate(s.Facts.Kubernetes, nil), n.PoolGate(s.Facts.Kubernetes, []string{"w2"}); len(alone) > 0 || !beside.HasErrors() {
+	alone, beside := n.PoolGate(s.Facts.Kubernetes, nil), n.PoolGate(s.Facts.Kubernetes, []string{"w2"})
+	if len(alone) > 0 || !beside.HasErrors() {
 		t.Errorf("alone: %v\nbeside w2: %v", alone, beside)
 	}
 }

@@ -10,7 +10,8 @@ import (
 // halfWay are the findings about a node in the middle of an operation. They take the
 // operation for interrupted, and their fixes would get in the way of a run that lives.
 var halfWay = []finding.Code{
-	finding.OperationOpen, finding.NodeUnreachable, finding.NodeUnhealthy, finding.StagedConfig, finding.UnconfirmedTry, finding.UpgradeNeeded, finding.UpgradePath,
+	finding.OperationOpen, finding.NodeUnreachable, finding.NodeUnhealthy,
+	finding.StagedConfig, finding.UnconfirmedTry, finding.UpgradeNeeded, finding.UpgradePath,
 }
 
 // noteRun says who else is at work, and where. What blocked the plan still does.

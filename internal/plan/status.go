@@ -115,7 +115,8 @@ func (p *planner) syncState(n *Node, row *Status) {
 			row.Problem = p.plan.Findings[len(p.plan.Findings)-1].Message
 			return
 		}
-		row.Changes, row.Pending = len(machineconfig.Diff(live, n.Desired.Config))+len(p.drift(n, live))+len(gate.Gaps(n.Desired, n.Seen)), n.Pending
+		row.Changes = len(machineconfig.Diff(live, n.Desired.Config)) + len(p.drift(n, live)) + len(gate.Gaps(n.Desired, n.Seen))
+		row.Pending = n.Pending
 		row.InSync = new(row.Changes == 0 && row.Pending == "")
 	}
 }

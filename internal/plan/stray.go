@@ -23,7 +23,9 @@ func Strays(in Input) []*spec.Node {
 	add := func(name, address string, controlPlane bool) {
 		if !known[name] {
 			old := cmp.Or(strays[name], &spec.Node{})
-			strays[name] = &spec.Node{Name: name, Address: cmp.Or(old.Address, address), ControlPlane: old.ControlPlane || controlPlane, MaxUnavailable: 1}
+			strays[name] = &spec.Node{
+				Name: name, Address: cmp.Or(old.Address, address), ControlPlane: old.ControlPlane || controlPlane, MaxUnavailable: 1,
+			}
 		}
 	}
 	for name, node := range in.Facts.Kubernetes.Nodes {

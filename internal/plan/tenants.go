@@ -37,7 +37,8 @@ func (p *Plan) Emptied(kubernetes facts.Kubernetes) (nodes []*Node) {
 // JudgeTenants returns what emptying the nodes destroys.
 func JudgeTenants(nodes []*Node, tenants facts.Tenants) (findings finding.List) {
 	if tenants.Problem != "" {
-		return finding.List{finding.UnmanagedPods.Warnf("the pods cannot be read (%s), so a drain may yet stop at one that has no controller", tenants.Problem)}
+		return finding.List{finding.UnmanagedPods.Warnf("the pods cannot be read (%s), "+
+			"so a drain may yet stop at one that has no controller", tenants.Problem)}
 	}
 	var scratch []string
 	for _, n := range nodes {

@@ -29,10 +29,12 @@ func (p *planner) tune(n *Node, live *machineconfig.Config, r *recipe) []Change 
 	r.pages = len(n.Pages) > 0
 	if resizes && tuning.PinsMemory(live) {
 		report(tuning.PinnedMemory().
-			Fixf("accept this only with a privileged pod at hand that deletes /var/lib/kubelet/memory_manager_state, or with talward repair %s to follow", n.Name))
+			Fixf("accept this only with a privileged pod at hand that deletes /var/lib/kubelet/memory_manager_state, "+
+				"or with talward repair %s to follow", n.Name))
 	}
 	if resizes && !r.reboot && tuning.SizesBySysctl(live) && !tuning.SizesBySysctl(n.Desired.Config) {
-		report(finding.ConfigWarning.Notef("Talos takes vm.nr_hugepages back after it has sized the new pools, which empties them, so this takes a reboot"))
+		report(finding.ConfigWarning.Notef("Talos takes vm.nr_hugepages back after it has sized the new pools, " +
+			"which empties them, so this takes a reboot"))
 		r.stage, r.apply, r.reboot = r.apply, false, true
 		n.Cost, n.Restarts = CostReboot, nil
 	}
@@ -73,7 +75,9 @@ func (p *planner) tune(n *Node, live *machineconfig.Config, r *recipe) []Change 
 		r.pages = false
 	} else if stale := tuning.Unadvertised(n.Pages, seen.Host, node.HugePages); stale != "" && registered && !r.reboot {
 		n.Cost = higher(n.Cost, CostKubeletRestart)
-		return []Change{{Document: KubeletDocument, Field: "capacity", Op: OpAdd, New: stale, Cost: CostKubeletRestart, Source: n.Pages[0].Source}}
+		return []Change{
+			{Document: KubeletDocument, Field: "capacity", Op: OpAdd, New: stale, Cost: CostKubeletRestart, Source: n.Pages[0].Source},
+		}
 	}
 	return nil
 }
@@ -85,7 +89,8 @@ func (p *planner) keepProfiles(n *Node, live *machineconfig.Config, node facts.N
 	case !nodeprofile.Lessens(live, desired):
 		return nil
 	case profiles.Problem != "":
-		return finding.List{finding.ProfileUndone.Errorf("the NodeProfiles cannot be read, so it is unknown whether this undoes one: %s", profiles.Problem)}
+		return finding.List{finding.ProfileUndone.Errorf("the NodeProfiles cannot be read, "+
+			"so it is unknown whether this undoes one: %s", profiles.Problem)}
 	}
 	return nodeprofile.Undone(profiles.Items, node.Labels, n.Seen.Tuning.Host, live, desired)
 }
@@ -138,7 +143,8 @@ func (p *planner) tuneCPUs(n *Node, live *machineconfig.Config, r *recipe) {
 	// Whatever runs, Talos restarts no kubelet for a config that stays as it is.
 	changes := configured != wanted || tuning.KeepsStaleCheckpoint(configured, live, n.Desired.Config)
 	if !changes && running != wanted && !n.Entry.Open() {
-		p.report(finding.KubeletDiffers.Warnf("the kubelet runs with %s, and its config has %s", running, wanted).On(n.Name).Fixf("talward doctor %s", n.Name))
+		p.report(finding.KubeletDiffers.Warnf("the kubelet runs with %s, and its config has %s", running, wanted).
+			On(n.Name).Fixf("talward doctor %s", n.Name))
 		return
 	}
 	r.verifiesCPUs = n.Desired.Tuning.ReservedCPUs.IsSet() || changes
@@ -146,7 +152,8 @@ func (p *planner) tuneCPUs(n *Node, live *machineconfig.Config, r *recipe) {
 		return
 	}
 	// An interrupted run may have sent the detour, and the kubelet may not have taken it yet.
-	if reported == nil && n.Entry.Open() && n.Entry.Touched && configured.Policy == "none" && configured.Reserved != "" && wanted.Policy == "static" && !r.try && n.Pending == "" {
+	isHalfway := configured.Policy == "none" && configured.Reserved != "" && wanted.Policy == "static"
+	if reported == nil && n.Entry.Open() && n.Entry.Touched && isHalfway && !r.try && n.Pending == "" {
 		n.Detour, r.drains, r.detour = n.Seen.Active.Bytes, !r.bootstrap, true
 		return
 	}
@@ -157,7 +164,8 @@ func (p *planner) tuneCPUs(n *Node, live *machineconfig.Config, r *recipe) {
 		return
 	}
 	if r.try {
-		p.report(finding.Failed.Errorf("the reserved CPUs change by way of the policy none, and a rollback of the network change would leave the node on that").On(n.Name).
+		p.report(finding.Failed.Errorf("the reserved CPUs change by way of the policy none, " +
+			"and a rollback of the network change would leave the node on that").On(n.Name).
 			Fixf("apply the two changes one after the other"))
 	}
 	detour, err := tuning.WithoutPolicy(live)
@@ -165,7 +173,8 @@ func (p *planner) tuneCPUs(n *Node, live *machineconfig.Config, r *recipe) {
 		n.Detour, err = detour.Bytes()
 	}
 	if err != nil || n.Pending != "" {
-		p.report(finding.Failed.Errorf("the reserved CPUs change by way of the policy none, which cannot be done while a config is staged or tried").On(n.Name).
+		p.report(finding.Failed.Errorf("the reserved CPUs change by way of the policy none, " +
+			"which cannot be done while a config is staged or tried").On(n.Name).
 			Fixf("finish that change first"))
 	}
 	r.drains, r.detour = !r.bootstrap, true

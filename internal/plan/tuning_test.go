@@ -20,7 +20,9 @@ import (
 func tuningScene(t *testing.T, bundle *secrets.Bundle, talos, from, to string) *scene {
 	t.Helper()
 	renderWith := func(lines string) *render.Desired {
-		text := strings.NewReplacer("v1.12.6, contract: v1.12", talos+".0, contract: "+talos, "  workers:\n", "  workers:\n    "+strings.ReplaceAll(lines, "; ", "\n    ")+"\n").Replace(repairFile)
+		text := strings.NewReplacer("v1.12.6, contract: v1.12", talos+".0, contract: "+talos,
+			"  workers:\n", "  workers:\n    "+strings.ReplaceAll(lines, "; ", "\n    ")+"\n").
+			Replace(repairFile)
 		return renderFile(t, bundle, text)
 	}
 	s := changingScene(renderWith(from), renderWith(to))
@@ -39,7 +41,8 @@ func TestTheStepsOfATuningChange(t *testing.T) {
 		pages     = "tuning: {hugePages: [{size: 2Mi, count: 512}]}"
 		detour    = "drain drop-cpu-checkpoint apply verify-cpus"
 		counted   = "await-hugepages advertise-hugepages"
-		pinned    = "patches: [{machine: {kubelet: {extraConfig: {memoryManagerPolicy: Static, reservedMemory: [{numaNode: 0, limits: {memory: 484Mi}}]}}}}]"
+		pinned    = "patches: [{machine: {kubelet: {extraConfig: {memoryManagerPolicy: Static, " +
+			"reservedMemory: [{numaNode: 0, limits: {memory: 484Mi}}]}}}}]"
 	)
 	having := func(pages facts.Pages) func(*scene) {
 		return func(s *scene) { s.machine("w1").Tuning.Host.Pages[facts.PagePool{Size: 2 << 20}] = pages }
@@ -52,19 +55,32 @@ func TestTheStepsOfATuningChange(t *testing.T) {
 		talos, from, to, want string
 		spoil                 func(*scene)
 	}{
-		"the same":                   {from: two, to: two},
-		"reserved":                   {to: two, want: "drain apply verify-cpus"},
-		"reserved no more":           {from: two, want: "drain apply verify-cpus"},
-		"another set":                {from: two, to: four, want: detour},
-		"another set, in documents":  {talos: "v1.14", from: two, to: four, want: detour},
-		"another set, after a flag":  {from: `patches: [{machine: {kubelet: {extraArgs: {cpu-manager-policy: static, reserved-cpus: "0"}}}}]`, to: two, want: detour},
-		"a strict reservation":       {from: two, to: two + `; patches: [{machine: {kubelet: {extraConfig: {cpuManagerPolicyOptions: {strict-cpu-reservation: "true"}}}}}]`, want: detour},
-		"another set, and a network": {from: two, to: four + "; patches: [{machine: {network: {interfaces: [{interface: dummy0, dummy: true, addresses: [198.51.100.1/32]}]}}}]", want: "failed"},
-		"pages":                      {to: pages, want: "apply " + counted},
-		"pages, in documents":        {talos: "v1.14", to: pages, want: "apply " + counted},
-		"pages, after the sysctl":    {from: `patches: [{machine: {sysctls: {vm.nr_hugepages: "512"}}}]`, to: pages, want: "drain stage reboot " + counted},
-		"pages under pinned memory":  {from: pinned, to: pages + "; " + pinned, want: "huge-pages"},
-		"pages of a size not read":   {to: `patches: [{machine: {sysfs: {devices.system.node.node0.hugepages.hugepages-32768kB.nr_hugepages: "8"}}}]`, want: "apply"},
+		"the same":                  {from: two, to: two},
+		"reserved":                  {to: two, want: "drain apply verify-cpus"},
+		"reserved no more":          {from: two, want: "drain apply verify-cpus"},
+		"another set":               {from: two, to: four, want: detour},
+		"another set, in documents": {talos: "v1.14", from: two, to: four, want: detour},
+		"another set, after a flag": {
+			from: `patches: [{machine: {kubelet: {extraArgs: {cpu-manager-policy: static, reserved-cpus: "0"}}}}]`, to: two, want: detour,
+		},
+		"a strict reservation": {
+			from: two, to: two + `; patches: [{machine: {kubelet: {extraConfig: {cpuManagerPolicyOptions: {strict-cpu-reservation: "true"}}}}}]`,
+			want: detour,
+		},
+		"another set, and a network": {
+			from: two,
+			to:   four + "; patches: [{machine: {network: {interfaces: [{interface: dummy0, dummy: true, addresses: [198.51.100.1/32]}]}}}]",
+			want: "failed",
+		},
+		"pages":               {to: pages, want: "apply " + counted},
+		"pages, in documents": {talos: "v1.14", to: pages, want: "apply " + counted},
+		"pages, after the sysctl": {
+			from: `patches: [{machine: {sysctls: {vm.nr_hugepages: "512"}}}]`, to: pages, want: "drain stage reboot " + counted,
+		},
+		"pages under pinned memory": {from: pinned, to: pages + "; " + pinned, want: "huge-pages"},
+		"pages of a size not read": {
+			to: `patches: [{machine: {sysfs: {devices.system.node.node0.hugepages.hugepages-32768kB.nr_hugepages: "8"}}}]`, want: "apply",
+		},
 		"pages that cannot be read": {to: pages, want: "apply", spoil: func(s *scene) {
 			s.machine("w1").Tuning.Problem, s.Accepted = "the kernel shows no NUMA nodes", finding.Accepted{{Code: finding.TopologyUnread}}
 		}},
@@ -72,23 +88,33 @@ func TestTheStepsOfATuningChange(t *testing.T) {
 		"as many as the kernel made":       {to: pages, want: "apply " + counted, spoil: having(facts.Pages{Total: 512, Free: 512})},
 		"fewer pages than the file had": {from: "tuning: {hugePages: [{size: 2Mi, count: 1024}]}", to: pages, want: "apply " + counted,
 			spoil: having(facts.Pages{Total: 1024, Free: 1024, Sized: true, Written: 1024})},
-		"fewer pages than the sysctl made": {from: `patches: [{machine: {sysctls: {vm.nr_hugepages: "1024"}}}]`, to: pages, want: "drain stage reboot " + counted,
+		"fewer pages than the sysctl made": {from: `patches: [{machine: {sysctls: {vm.nr_hugepages: "1024"}}}]`,
+			to: pages, want: "drain stage reboot " + counted,
 			spoil: having(facts.Pages{Total: 1024, Free: 1024})},
 		"back to the kernel's pages, which are in use": {from: pages, want: "apply " + counted,
 			spoil: having(facts.Pages{Total: 512, Free: 256, Sized: true, Written: 512, Before: 256})},
-		"pages dropped that are in use":          {from: pages, want: "hugepages-in-use", spoil: having(facts.Pages{Total: 512, Free: 256, Sized: true, Written: 512})},
-		"pages dropped, and the profiles unread": {from: pages, want: "profile-undone", spoil: func(s *scene) { s.Facts.Profiles.Problem = "timeout" }},
-		"pages added, and the profiles unread":   {to: pages, want: "apply " + counted, spoil: func(s *scene) { s.Facts.Profiles.Problem = "timeout" }},
+		"pages dropped that are in use": {
+			from: pages, want: "hugepages-in-use", spoil: having(facts.Pages{Total: 512, Free: 256, Sized: true, Written: 512}),
+		},
+		"pages dropped, and the profiles unread": {from: pages, want: "profile-undone", spoil: func(s *scene) {
+			s.Facts.Profiles.Problem = "timeout"
+		}},
+		"pages added, and the profiles unread": {to: pages, want: "apply " + counted, spoil: func(s *scene) {
+			s.Facts.Profiles.Problem = "timeout"
+		}},
 		"pages that a profile finds uncounted": {want: counted, spoil: func(s *scene) {
 			set := spec.Block{Source: finding.Source{Line: 1}}
 			s.Desired.Live = true
-			s.Desired.Node("w1").Tuning.HugePages = []spec.HugePages{{Size: spec.Text{Block: set, Value: "2Mi"}, Count: spec.Int{Block: set, Value: 8}}}
+			s.Desired.Node("w1").Tuning.HugePages = []spec.HugePages{
+				{Size: spec.Text{Block: set, Value: "2Mi"}, Count: spec.Int{Block: set, Value: 8}},
+			}
 			s.machine("w1").Tuning.Host.Pages[facts.PagePool{Size: 2 << 20}] = facts.Pages{Total: 512}
 		}},
-		"another set, interrupted while the kubelet restarts": {from: `tuning: {reservedCPUs: "0-1", cpuManagerPolicy: none}`, to: four, want: detour, spoil: func(s *scene) {
-			s.machine("w1").Tuning.Kubelet = nil
-			s.Journal["w1"] = journal.Entry{Node: "w1", UUID: "w1", Operation: journal.Apply, Touched: true}
-		}},
+		"another set, interrupted while the kubelet restarts": {from: `tuning: {reservedCPUs: "0-1", cpuManagerPolicy: none}`,
+			to: four, want: detour, spoil: func(s *scene) {
+				s.machine("w1").Tuning.Kubelet = nil
+				s.Journal["w1"] = journal.Entry{Node: "w1", UUID: "w1", Operation: journal.Apply, Touched: true}
+			}},
 		"pages dropped, interrupted": {want: counted, spoil: func(s *scene) {
 			node := s.Facts.Kubernetes.Nodes["w1"]
 			node.HugePages = map[uint64]uint64{2 << 20: 1 << 30}

@@ -37,7 +37,8 @@ func (p *planner) noteUnbooted(n *Node, live *machineconfig.Config, r recipe, ow
 // applyBeforePull makes a config active that would be staged, where an upgrade's pull needs
 // it: Talos's own pulls use new credentials at once, and only the pods' need the reboot.
 func applyBeforePull(n *Node, live *machineconfig.Config, r *recipe) {
-	if r.upgrade && r.pullsLate && r.stage && !r.try && !r.drains && !r.detour && !machineconfig.RefusesImmediate(live, n.Desired.Config, n.Seen.TalosVersion.Minor) {
+	if r.upgrade && r.pullsLate && r.stage && !r.try && !r.drains && !r.detour &&
+		!machineconfig.RefusesImmediate(live, n.Desired.Config, n.Seen.TalosVersion.Minor) {
 		r.stage, r.apply = false, true
 	}
 }

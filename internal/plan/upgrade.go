@@ -47,7 +47,8 @@ func (p *planner) upgrade(n *Node, r *recipe) []Change {
 	}
 	want, m := n.Desired, n.Seen
 	if len(want.Image.KernelArgs) > 0 && m.Cmdline != "" && !gate.TakesArgsFromImage(want.Config, m) {
-		p.report(finding.NoEffect.Warnf("the node boots with GRUB, which leaves image.kernelArgs off the command line").On(n.Name).At(want.Image.KernelArgs[0].Source).
+		p.report(finding.NoEffect.Warnf("the node boots with GRUB, which leaves image.kernelArgs off the command line").
+			On(n.Name).At(want.Image.KernelArgs[0].Source).
 			Fixf("add the patch {machine: {install: {grubUseUKICmdline: true}}}"))
 	}
 	p.report(gate.Misfit(want, m, p.needsUpgrade(n))...)
@@ -68,8 +69,9 @@ func (p *planner) upgrade(n *Node, r *recipe) []Change {
 		if len(p.Nodes) < len(p.Desired.Cluster.Nodes) {
 			apply += " " + n.Name
 		}
-		p.report(finding.UpgradeNeeded.Warnf("the node runs Talos %s, which is newer than the file's %s, and stays on it", m.TalosVersion, want.TalosVersion).
-			On(n.Name).At(want.Talos.Version.Source).Fixf("set talos.version: %s; or %s: %s --accept %s", m.TalosVersion, back, apply, finding.TalosDowngrade))
+		p.report(finding.UpgradeNeeded.Warnf("the node runs Talos %s, which is newer than the file's %s, and stays on it",
+			m.TalosVersion, want.TalosVersion).On(n.Name).At(want.Talos.Version.Source).
+			Fixf("set talos.version: %s; or %s: %s --accept %s", m.TalosVersion, back, apply, finding.TalosDowngrade))
 		return nil
 	case !p.needsUpgrade(n) && written:
 		p.report(finding.UpgradeNeeded.Warnf("an interrupted upgrade has written %s to the disk, and the next boot starts that", earlier.Image).
@@ -78,7 +80,8 @@ func (p *planner) upgrade(n *Node, r *recipe) []Change {
 	case !p.needsUpgrade(n):
 		return nil
 	case written && earlier.Image != want.Installer.Reference:
-		p.report(finding.UpgradePath.Errorf("an interrupted upgrade has written %s to the disk, and a second install before a reboot would delete the Talos to fall back to", earlier.Image).
+		p.report(finding.UpgradePath.Errorf("an interrupted upgrade has written %s to the disk, "+
+			"and a second install before a reboot would delete the Talos to fall back to", earlier.Image).
 			On(n.Name).Fixf("talward reboot %s, which starts that image; then apply again", n.Name))
 	}
 	// A later phase's refusal must come before the first node is touched.
@@ -105,7 +108,9 @@ func (p *planner) upgrade(n *Node, r *recipe) []Change {
 func (p *planner) imageChanges(n *Node) (changes []Change) {
 	add := func(field, runs, wanted string, source finding.Source) {
 		scrub := p.Desired.Redactor.Values.Scrub
-		change := Change{Document: TalosDocument, Field: field, Op: OpChange, Old: scrub(runs), New: scrub(wanted), Cost: CostUpgrade, Source: source}
+		change := Change{
+			Document: TalosDocument, Field: field, Op: OpChange, Old: scrub(runs), New: scrub(wanted), Cost: CostUpgrade, Source: source,
+		}
 		if runs == "" {
 			change.Op = OpAdd
 		} else if wanted == "" {
@@ -121,7 +126,8 @@ func (p *planner) imageChanges(n *Node) (changes []Change) {
 			add(gap.What, gap.Runs, gap.Wanted, image.Source)
 		}
 	}
-	if image.Schematic.IsSet() || image.Installer.IsSet() || n.Desired.Installer.FromPatch || n.Seen.Schematic == n.Desired.Installer.Schematic {
+	isChosen := image.Schematic.IsSet() || image.Installer.IsSet() || n.Desired.Installer.FromPatch
+	if isChosen || n.Seen.Schematic == n.Desired.Installer.Schematic {
 		return changes
 	}
 	runs, wanted := gate.Extensions(n.Seen), spec.Values(image.Extensions)
@@ -166,7 +172,8 @@ func reachesRegistries(c Change) bool {
 // noteUpgrade prepares the journal for what a later run could not see.
 func noteUpgrade(n *Node, r *recipe) {
 	entry := &n.Entry
-	if reference := n.Desired.Installer.Reference; r.upgrade && (entry.Upgrade == nil || entry.Upgrade.Image != reference || entry.Upgrade.BootID != n.Seen.BootID) {
+	reference := n.Desired.Installer.Reference
+	if r.upgrade && (entry.Upgrade == nil || entry.Upgrade.Image != reference || entry.Upgrade.BootID != n.Seen.BootID) {
 		entry.Upgrade = &journal.Installation{Image: reference}
 	}
 	entry.Programs = entry.Programs || r.verifiesPrograms
@@ -182,12 +189,14 @@ func (p *planner) checkMedia(n *Node) {
 			reasons = append(reasons, f.Message)
 		}
 		if len(reasons) > 0 {
-			p.report(finding.NeedsNewerTalos.Errorf("the machine has booted Talos %s, which would refuse the config: %s", m.TalosVersion, strings.Join(reasons, "; ")).
-				On(n.Name).Fixf("boot it from %s", cmp.Or(factory.ISO(want.Image, want.TalosVersion, ""), "media with Talos "+want.TalosVersion.String())))
+			p.report(finding.NeedsNewerTalos.Errorf("the machine has booted Talos %s, which would refuse the config: %s",
+				m.TalosVersion, strings.Join(reasons, "; ")).On(n.Name).
+				Fixf("boot it from %s", cmp.Or(factory.ISO(want.Image, want.TalosVersion, ""), "media with Talos "+want.TalosVersion.String())))
 		}
 	}
 	if !supports(want.TalosVersion.Minor, want.Config) {
-		p.report(finding.UpgradePath.Errorf("the machine would join with the Kubernetes that the cluster has before its upgrade, which Talos %s does not accept", want.TalosVersion).
+		p.report(finding.UpgradePath.Errorf("the machine would join with the Kubernetes that the cluster has before its upgrade, "+
+			"which Talos %s does not accept", want.TalosVersion).
 			On(n.Name).At(want.Talos.Version.Source).Fixf("give the node the talos.version that the others run, until Kubernetes is upgraded"))
 	}
 	if p.report(gate.Misfit(want, m, m.SystemDisk == "" || m.TalosVersion.Before(want.TalosVersion))...); m.SystemDisk == "" {

@@ -21,7 +21,8 @@ func upgradeScene(t *testing.T, bundle *secrets.Bundle, from, to string) *scene 
 	t.Helper()
 	renderAt := func(pair string) *render.Desired {
 		words := append(strings.SplitN(pair, " ", 3), "")
-		text := strings.NewReplacer("v1.12.6", words[0], "v1.34.3", words[1], "  workers:\n", "  workers:\n    "+words[2]+"\n").Replace(repairFile)
+		text := strings.NewReplacer("v1.12.6", words[0], "v1.34.3", words[1], "  workers:\n", "  workers:\n    "+words[2]+"\n").
+			Replace(repairFile)
 		return renderFile(t, bundle, text)
 	}
 	return changingScene(renderAt(from), renderAt(to))
@@ -65,7 +66,8 @@ func (s *scene) course(t *testing.T) (phases []string) {
 				if talos {
 					run(m, n.Desired)
 				}
-				if findings := n.Desired.Config.Validate(machineconfig.Target{Talos: m.TalosVersion}, s.Desired.Redactor); len(n.Steps) > 0 && findings.HasErrors() {
+				findings := n.Desired.Config.Validate(machineconfig.Target{Talos: m.TalosVersion}, s.Desired.Redactor)
+				if len(n.Steps) > 0 && findings.HasErrors() {
 					t.Errorf("in phase %q, Talos %s on %s gets a config that it refuses: %v", p.Phase, m.TalosVersion, n.Name, findings)
 				}
 			}
@@ -94,11 +96,16 @@ func TestTheCourseOfAnUpgrade(t *testing.T) {
 		from, to, want string
 		spoil          func(*scene)
 	}{
-		"Talos":                       {from: "v1.12.6 v1.34.3", to: "v1.13.9 v1.34.3", want: "Talos:4"},
-		"Kubernetes":                  {from: "v1.12.6 v1.34.3", to: "v1.12.6 v1.35.0", want: kubernetes},
-		"Talos must go first":         {from: "v1.12.6 v1.35.0", to: "v1.13.9 v1.36.0", want: "Talos:4 " + kubernetes},
-		"Kubernetes must go first":    {from: "v1.12.6 v1.30.1", to: "v1.13.9 v1.31.0", want: strings.Replace(kubernetes, "server:3", "server:4", 1) + " Talos:4"},
-		"a config for the new Talos":  {from: "v1.13.9 v1.34.3", to: "v1.14.0 v1.34.3 patches: [{apiVersion: v1alpha1, kind: SysctlConfig, params: {a.b: c}}]", want: "Talos:4 :1"},
+		"Talos":               {from: "v1.12.6 v1.34.3", to: "v1.13.9 v1.34.3", want: "Talos:4"},
+		"Kubernetes":          {from: "v1.12.6 v1.34.3", to: "v1.12.6 v1.35.0", want: kubernetes},
+		"Talos must go first": {from: "v1.12.6 v1.35.0", to: "v1.13.9 v1.36.0", want: "Talos:4 " + kubernetes},
+		"Kubernetes must go first": {
+			from: "v1.12.6 v1.30.1", to: "v1.13.9 v1.31.0", want: strings.Replace(kubernetes, "server:3", "server:4", 1) + " Talos:4",
+		},
+		"a config for the new Talos": {
+			from: "v1.13.9 v1.34.3",
+			to:   "v1.14.0 v1.34.3 patches: [{apiVersion: v1alpha1, kind: SysctlConfig, params: {a.b: c}}]", want: "Talos:4 :1",
+		},
 		"a pool that is held back":    {from: "v1.12.6 v1.34.3", to: "v1.13.9 v1.34.3 talos: {version: v1.12.6}", want: "Talos:3"},
 		"a new extension":             {from: "v1.12.6 v1.34.3", to: "v1.12.6 v1.34.3 " + iscsi, want: "Talos:1"},
 		"a dropped extension":         {from: "v1.12.6 v1.34.3 " + iscsi, to: "v1.12.6 v1.34.3", want: "extension-dropped"},
@@ -115,22 +122,34 @@ func TestTheCourseOfAnUpgrade(t *testing.T) {
 			s.blank("w1", "w1")
 			only("w1")(s)
 		}},
-		"a blank machine that cannot take the old Kubernetes": {from: "v1.12.6 v1.30.1", to: "v1.13.9 v1.31.0", want: "upgrade-path", spoil: func(s *scene) { s.blank("w1", "w1") }},
+		"a blank machine that cannot take the old Kubernetes": {
+			from: "v1.12.6 v1.30.1", to: "v1.13.9 v1.31.0", want: "upgrade-path", spoil: func(s *scene) { s.blank("w1", "w1") },
+		},
 		"a refusal that waits for the new Talos": {from: "v1.13.9 v1.34.3", want: "identity-change",
-			to: "v1.14.0 v1.34.3 patches: [{apiVersion: v1alpha1, kind: SysctlConfig, params: {a.b: c}}, {cluster: {controlPlane: {endpoint: 'https://192.0.2.9:6443'}}}]"},
-		"a cloud node and a metal image": {from: "v1.12.6 v1.34.3", to: "v1.13.9 v1.34.3", want: "image-misfit", spoil: boots("talos.platform=aws", false)},
-		"a cloud node and its image":     {from: "v1.12.6 v1.34.3", to: "v1.13.9 v1.34.3 image: {platform: aws}", want: "Talos:4", spoil: boots("talos.platform=aws", false)},
-		"a cloud node that stays":        {from: "v1.12.6 v1.34.3", to: "v1.12.6 v1.34.3", want: "", spoil: boots("talos.platform=aws", false)},
-		"Secure Boot and a plain image":  {from: "v1.12.6 v1.34.3", to: "v1.13.9 v1.34.3", want: "image-misfit", spoil: boots("talos.platform=metal", true)},
+			to: "v1.14.0 v1.34.3 patches: [{apiVersion: v1alpha1, kind: SysctlConfig, params: {a.b: c}}, " +
+				"{cluster: {controlPlane: {endpoint: 'https://192.0.2.9:6443'}}}]"},
+		"a cloud node and a metal image": {
+			from: "v1.12.6 v1.34.3", to: "v1.13.9 v1.34.3", want: "image-misfit", spoil: boots("talos.platform=aws", false),
+		},
+		"a cloud node and its image": {
+			from: "v1.12.6 v1.34.3", to: "v1.13.9 v1.34.3 image: {platform: aws}", want: "Talos:4", spoil: boots("talos.platform=aws", false),
+		},
+		"a cloud node that stays": {from: "v1.12.6 v1.34.3", to: "v1.12.6 v1.34.3", want: "", spoil: boots("talos.platform=aws", false)},
+		"Secure Boot and a plain image": {
+			from: "v1.12.6 v1.34.3", to: "v1.13.9 v1.34.3", want: "image-misfit", spoil: boots("talos.platform=metal", true),
+		},
 		"a dropped overlay": {from: "v1.12.6 v1.34.3", to: "v1.12.6 v1.34.3", want: "image-misfit", spoil: func(s *scene) {
 			boots("talos.platform=metal", false)(s)
 			s.machine("w1").Schematic, s.machine("w1").SchematicText = "other", "overlay: {name: rpi_generic, image: siderolabs/sbc-raspberrypi}"
 		}},
-		"an argument that Talos rewrites": {from: "v1.12.6 v1.34.3 image: {kernelArgs: [a=]}", to: "v1.12.6 v1.34.3 image: {kernelArgs: [a=]}", want: "", spoil: func(s *scene) {
-			s.machine("w1").Cmdline = "talos.platform=metal a"
-		}},
+		"an argument that Talos rewrites": {from: "v1.12.6 v1.34.3 image: {kernelArgs: [a=]}", to: "v1.12.6 v1.34.3 image: {kernelArgs: [a=]}",
+			want: "", spoil: func(s *scene) {
+				s.machine("w1").Cmdline = "talos.platform=metal a"
+			}},
 		"another image after an install": {from: "v1.13.8 v1.34.3", to: "v1.13.9 v1.34.3", want: "upgrade-path", spoil: func(s *scene) {
-			s.Journal["w1"] = journal.Entry{Node: "w1", UUID: "w1", Operation: journal.Upgrade, Touched: true, Upgrade: &journal.Installation{Image: "other", BootID: "boot"}}
+			s.Journal["w1"] = journal.Entry{
+				Node: "w1", UUID: "w1", Operation: journal.Upgrade, Touched: true, Upgrade: &journal.Installation{Image: "other", BootID: "boot"},
+			}
 		}},
 		"a kubelet and unseen API servers": {from: "v1.12.6 v1.34.3", to: "v1.12.6 v1.35.0", want: "kubernetes-upgrade", spoil: func(s *scene) {
 			s.powerOff("cp1")
@@ -152,17 +171,25 @@ func TestTheCourseOfAnUpgrade(t *testing.T) {
 	}
 
 	const grub = "patches: [{machine: {install: {grubUseUKICmdline: false, extraKernelArgs: [a=b]}}}]"
-	const mirror = "patches: [{apiVersion: v1alpha1, kind: RegistryMirrorConfig, name: ghcr.io, endpoints: [{url: 'https://mirror.example.com'}]}]"
+	const mirror = "patches: [{apiVersion: v1alpha1, kind: RegistryMirrorConfig, name: ghcr.io, " +
+		"endpoints: [{url: 'https://mirror.example.com'}]}]"
 	for name, c := range map[string]struct {
 		from, to, node, want string
 		spoil                func(*scene)
 	}{
-		"arguments that only the legacy call keeps": {from: "v1.13.8 v1.34.3 " + grub, to: "v1.13.9 v1.34.3 " + grub, node: "w1", want: "upgrade-and-reboot"},
-		"a mirror that the pull needs":              {from: "v1.13.8 v1.34.3", to: "v1.13.9 v1.34.3 " + mirror, node: "w1", want: "apply pull cordon"},
-		"a patch release on one control plane":      {from: "v1.12.6 v1.34.3", to: "v1.12.6 v1.34.4", node: "cp3", want: "sync-manifests", spoil: only("cp3")},
-		"a sync that was interrupted": {from: "v1.12.6 v1.34.3", to: "v1.13.9 v1.34.3", node: "cp3", want: "sync-manifests", spoil: func(s *scene) {
-			s.Journal["cp3"] = journal.Entry{Node: "cp3", UUID: "cp3", Operation: journal.Apply, Touched: true, Manifests: true}
-		}},
+		"arguments that only the legacy call keeps": {
+			from: "v1.13.8 v1.34.3 " + grub, to: "v1.13.9 v1.34.3 " + grub, node: "w1", want: "upgrade-and-reboot",
+		},
+		"a mirror that the pull needs": {
+			from: "v1.13.8 v1.34.3", to: "v1.13.9 v1.34.3 " + mirror, node: "w1", want: "apply pull cordon",
+		},
+		"a patch release on one control plane": {
+			from: "v1.12.6 v1.34.3", to: "v1.12.6 v1.34.4", node: "cp3", want: "sync-manifests", spoil: only("cp3"),
+		},
+		"a sync that was interrupted": {from: "v1.12.6 v1.34.3", to: "v1.13.9 v1.34.3",
+			node: "cp3", want: "sync-manifests", spoil: func(s *scene) {
+				s.Journal["cp3"] = journal.Entry{Node: "cp3", UUID: "cp3", Operation: journal.Apply, Touched: true, Manifests: true}
+			}},
 	} {
 		s := upgradeScene(t, bundle, c.from, c.to)
 		if c.spoil != nil {
@@ -186,7 +213,10 @@ func TestTheCourseOfAnUpgrade(t *testing.T) {
 
 	// A node that fell back while nobody watched is reported, and only then upgraded again.
 	s := upgradeScene(t, bundle, "v1.12.6 v1.34.3", "v1.13.9 v1.34.3")
-	entry := journal.Entry{Node: "w1", UUID: "w1", Operation: journal.Upgrade, Touched: true, Upgrade: &journal.Installation{Image: s.Desired.Node("w1").Installer.Reference, BootID: "earlier"}}
+	entry := journal.Entry{
+		Node: "w1", UUID: "w1", Operation: journal.Upgrade, Touched: true,
+		Upgrade: &journal.Installation{Image: s.Desired.Node("w1").Installer.Reference, BootID: "earlier"},
+	}
 	for failed, wantsUpgrade := range map[bool]bool{false: false, true: true} {
 		entry.Failed = failed
 		s.Journal["w1"] = entry

@@ -38,7 +38,8 @@ func (p *planner) refuseGoingBack() {
 				if image.Source() != p.Desired.Cluster.Kubernetes.Version.Source {
 					fix = fmt.Sprintf("take the image out of the patch, or set its tag to %s or later", from)
 				}
-				p.report(finding.KubernetesUpgrade.Errorf("%s would go back from %s to %s, which Kubernetes does not support", component.Name, from, to).
+				p.report(finding.KubernetesUpgrade.Errorf("%s would go back from %s to %s, which Kubernetes does not support",
+					component.Name, from, to).
 					On(n.Name).At(image.Source()).Fixf("%s", fix))
 			}
 		}
@@ -124,22 +125,26 @@ func (p *planner) etcdObstacle(n *Node, talos version.Version) (_ finding.Findin
 		if talos.Minor >= m.TalosVersion.Minor || m.Access != facts.Configured {
 			return f, false
 		}
-		f = finding.ControlPlaneBroken.Errorf("talward cannot tell which etcd the node would run on Talos %s, and so whether that can read data in the format of %s", talos, storage).
+		f = finding.ControlPlaneBroken.Errorf("talward cannot tell which etcd the node would run on Talos %s, "+
+			"and so whether that can read data in the format of %s", talos, storage).
 			Fixf("set %s to an image whose tag is its version", etcdImage)
 	case next > storage+1 && told:
-		f = finding.UpgradePath.Errorf("etcd goes up one minor version at a time, and the node would start %s on data in the format of %s", next, storage).
+		f = finding.UpgradePath.Errorf("etcd goes up one minor version at a time, "+
+			"and the node would start %s on data in the format of %s", next, storage).
 			Fixf("bring every control plane to etcd %s first, with %s in a patch", storage+1, etcdImage)
 	case next >= storage:
 		return f, false
 	default:
-		f = finding.UpgradePath.Errorf("on Talos %s the node would start etcd %s, which cannot read the cluster's data or a new snapshot: those have the format of %s", talos, next, storage)
+		f = finding.UpgradePath.Errorf("on Talos %s the node would start etcd %s, "+
+			"which cannot read the cluster's data or a new snapshot: those have the format of %s", talos, next, storage)
 		switch {
 		case m.Access != facts.Configured && talos != n.Desired.TalosVersion:
 			f = f.Fixf("the machine joins with the Talos that is on its disk or that its config installs, so make that %s", n.Desired.TalosVersion)
 		case m.Access != facts.Configured:
 			f = f.Fixf("give the node the talos.version and the %s that the other control planes have", etcdImage)
 		default:
-			f = f.Fixf("to go back, run talosctl --nodes %[1]s etcd downgrade enable %[2]s, and wait until talosctl --nodes %[1]s etcd status shows the storage as %[2]s; "+
+			f = f.Fixf("to go back, run talosctl --nodes %[1]s etcd downgrade enable %[2]s, "+
+				"and wait until talosctl --nodes %[1]s etcd status shows the storage as %[2]s; "+
 				"then take every control plane back", m.Address, storage-1)
 		}
 	}
@@ -158,9 +163,11 @@ func (p *planner) guardEtcd(n *Node, live *machineconfig.Config, r recipe) {
 	}
 	// etcd's guide to 3.7 asks for this patch release first. No failure without it is known.
 	least := version.Etcd{Minor: 6, Patch: 11}
-	if runs := n.Seen.Etcd.Version; changes && runs.Minor == least.Minor && runs.Patch < least.Patch && version.EtcdOn(talos, n.Desired.Config.Get(etcdImage).Text()) > least.Minor {
-		p.report(finding.UpgradePath.Warnf("etcd would go from %s to %s, and its makers ask for %s or later first", runs, least.Minor+1, least).On(n.Name).
-			At(n.Desired.Talos.Version.Source).Fixf("set talos.version to v1.13.1 or a later patch of v1.13 first, and apply that"))
+	runs := n.Seen.Etcd.Version
+	isBehind := runs.Minor == least.Minor && runs.Patch < least.Patch
+	if changes && isBehind && version.EtcdOn(talos, n.Desired.Config.Get(etcdImage).Text()) > least.Minor {
+		p.report(finding.UpgradePath.Warnf("etcd would go from %s to %s, and its makers ask for %s or later first", runs, least.Minor+1, least).
+			On(n.Name).At(n.Desired.Talos.Version.Source).Fixf("set talos.version to v1.13.1 or a later patch of v1.13 first, and apply that"))
 	}
 }
 
@@ -170,7 +177,9 @@ func (p *planner) guardEtcd(n *Node, live *machineconfig.Config, r recipe) {
 func (p *planner) checkOnOtherTalos(n *Node, live *machineconfig.Config) {
 	node := *n.Desired.Node
 	breaks := func(config *machineconfig.Config) finding.List {
-		return slices.DeleteFunc(check.Run(p.Desired, []check.Subject{{Node: &node, Config: config}}).Errors(), func(f finding.Finding) bool { return !check.BreaksBoot(f.Code) })
+		return slices.DeleteFunc(check.Run(p.Desired, []check.Subject{{Node: &node, Config: config}}).Errors(), func(f finding.Finding) bool {
+			return !check.BreaksBoot(f.Code)
+		})
 	}
 	switch {
 	case n.keepsConfig:
@@ -218,7 +227,8 @@ func (p *planner) guardRestoredEtcd(n *Node) {
 		etcd = version.EtcdOn(talosAfterInstall(n), n.Desired.Config.Get(etcdImage).Text())
 	}
 	if etcd != 0 && etcd < p.Backup.Storage {
-		p.report(finding.UpgradePath.Errorf("the snapshot has the format of etcd %s, which the node's etcd %s cannot read", p.Backup.Storage, etcd).On(n.Name).
+		p.report(finding.UpgradePath.Errorf("the snapshot has the format of etcd %s, which the node's etcd %s cannot read",
+			p.Backup.Storage, etcd).On(n.Name).
 			Fixf("use a snapshot from before the upgrade, or give the node the Talos that this one was taken under"))
 	}
 }

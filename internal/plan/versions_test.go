@@ -45,7 +45,9 @@ func TestNoComponentGoesBackAMinorVersion(t *testing.T) {
 		"two API servers of three": {spoil: server("v1.35.0", "cp1", "cp2"), want: "kube-apiserver would go back from v1.35.0 to v1.34.3"},
 		"a patch release":          {spoil: server("v1.34.9", "cp1", "cp2")},
 		"a kubelet by a patch":     {pool: pinned, want: "take the image out of the patch"},
-		"a kubelet that is ahead":  {spoil: func(s *scene) { s.configure(t, "machine.kubelet.image", "ghcr.io/siderolabs/kubelet:v1.35.0", "w1") }},
+		"a kubelet that is ahead": {spoil: func(s *scene) {
+			s.configure(t, "machine.kubelet.image", "ghcr.io/siderolabs/kubelet:v1.35.0", "w1")
+		}},
 		"a scheduler, with its API server unseen": {want: "kube-scheduler would go back", spoil: func(s *scene) {
 			s.configure(t, "cluster.scheduler.image", "registry.k8s.io/kube-scheduler:v1.35.0", "cp1")
 			s.powerOff("cp3")
@@ -67,26 +69,40 @@ func TestEtcdMustBeAbleToReadItsData(t *testing.T) {
 	bundle := quickBundle(t)
 	file := func(pair string) string {
 		talos, patch, _ := strings.Cut(pair, " ")
-		return strings.NewReplacer("v1.12.6", talos, "    controlPlane: true\n", "    controlPlane: true\n    patches: ["+patch+"]\n").Replace(repairFile)
+		return strings.NewReplacer("v1.12.6", talos, "    controlPlane: true\n", "    controlPlane: true\n    patches: ["+patch+"]\n").
+			Replace(repairFile)
 	}
 	pin := func(tag string) string { return " {cluster: {etcd: {image: 'registry.k8s.io/etcd:" + tag + "'}}}" }
-	const ciphers, newer = "{cluster: {etcd: {extraArgs: {cipher-suites: TLS_AES}}}}", "{apiVersion: v1alpha1, kind: SysctlConfig, params: {a.b: c}}"
+	const ciphers = "{cluster: {etcd: {extraArgs: {cipher-suites: TLS_AES}}}}"
+	const newer = "{apiVersion: v1alpha1, kind: SysctlConfig, params: {a.b: c}}"
 	for name, c := range map[string]struct {
 		from, to, runs, storage, want string
 		blank, unasked                bool
 	}{
-		"a downgrade":                   {from: "v1.14.0", to: "v1.13.9", runs: "3.7.1", storage: "3.7.0", want: "etcd downgrade enable 3.6"},
-		"after etcd's own downgrade":    {from: "v1.14.0", to: "v1.13.9", runs: "3.7.1", storage: "3.6.0"},
-		"with etcd down":                {from: "v1.14.0", to: "v1.13.9", want: "format of 3.7"},
-		"with etcd held at 3.7":         {from: "v1.14.0", to: "v1.13.9" + pin("3.7.1"), runs: "3.7.1", storage: "3.7.0", want: "passes --experimental flags"},
-		"with an image of no version":   {from: "v1.14.0", to: "v1.13.9" + pin("own"), runs: "3.7.1", storage: "3.7.0", want: "cannot tell which etcd"},
-		"within one etcd":               {from: "v1.13.9", to: "v1.12.6", runs: "3.6.12", storage: "3.6.0"},
-		"an older image":                {from: "v1.14.0", to: "v1.14.0" + pin("v3.6.12"), runs: "3.7.1", storage: "3.7.0", want: "would start etcd 3.6"},
-		"an older Talos that joins":     {from: "v1.14.0", to: "v1.13.9", runs: "3.7.1", storage: "3.7.0", blank: true, unasked: true, want: "that the other control planes have"},
-		"an upgrade":                    {from: "v1.12.6", to: "v1.14.0", runs: "3.6.8", storage: "3.6.0"},
-		"two versions up":               {from: "v1.13.9" + pin("v3.5.21"), to: "v1.14.0", runs: "3.5.21", want: "one minor version at a time"},
-		"a flag in a config that stays": {from: "v1.13.9 " + ciphers, to: "v1.14.0 " + newer, runs: "3.6.12", storage: "3.6.0", want: "keeps its present config"},
-		"a flag on a node that stays":   {from: "v1.14.0", to: "v1.13.9 " + ciphers, runs: "3.7.1", storage: "3.7.0", unasked: true, want: "refuses cipher-suites"},
+		"a downgrade":                {from: "v1.14.0", to: "v1.13.9", runs: "3.7.1", storage: "3.7.0", want: "etcd downgrade enable 3.6"},
+		"after etcd's own downgrade": {from: "v1.14.0", to: "v1.13.9", runs: "3.7.1", storage: "3.6.0"},
+		"with etcd down":             {from: "v1.14.0", to: "v1.13.9", want: "format of 3.7"},
+		"with etcd held at 3.7": {
+			from: "v1.14.0", to: "v1.13.9" + pin("3.7.1"), runs: "3.7.1", storage: "3.7.0", want: "passes --experimental flags",
+		},
+		"with an image of no version": {
+			from: "v1.14.0", to: "v1.13.9" + pin("own"), runs: "3.7.1", storage: "3.7.0", want: "cannot tell which etcd",
+		},
+		"within one etcd": {from: "v1.13.9", to: "v1.12.6", runs: "3.6.12", storage: "3.6.0"},
+		"an older image": {
+			from: "v1.14.0", to: "v1.14.0" + pin("v3.6.12"), runs: "3.7.1", storage: "3.7.0", want: "would start etcd 3.6",
+		},
+		"an older Talos that joins": {
+			from: "v1.14.0", to: "v1.13.9", runs: "3.7.1", storage: "3.7.0", blank: true, unasked: true, want: "that the other control planes have",
+		},
+		"an upgrade":      {from: "v1.12.6", to: "v1.14.0", runs: "3.6.8", storage: "3.6.0"},
+		"two versions up": {from: "v1.13.9" + pin("v3.5.21"), to: "v1.14.0", runs: "3.5.21", want: "one minor version at a time"},
+		"a flag in a config that stays": {
+			from: "v1.13.9 " + ciphers, to: "v1.14.0 " + newer, runs: "3.6.12", storage: "3.6.0", want: "keeps its present config",
+		},
+		"a flag on a node that stays": {
+			from: "v1.14.0", to: "v1.13.9 " + ciphers, runs: "3.7.1", storage: "3.7.0", unasked: true, want: "refuses cipher-suites",
+		},
 	} {
 		s := changingScene(renderFile(t, bundle, file(c.from)), renderFile(t, bundle, file(c.to)))
 		if !c.unasked {

@@ -23,10 +23,12 @@ func (p *planner) guardBacking(n *Node) {
 		switch {
 		case !known || !have.Ready() || (i >= 0) == (have.Type == "partition"):
 		case i >= 0:
-			p.report(finding.ConfigInvalid.Errorf("%s is a folder of EPHEMERAL on this node, and Talos gives it a partition only when it installs", id).
+			p.report(finding.ConfigInvalid.Errorf("%s is a folder of EPHEMERAL on this node, "+
+				"and Talos gives it a partition only when it installs", id).
 				On(n.Name).At(volumes[i].Source()).Fixf(reinstall+"until then, give that VolumeConfig only to new nodes", n.Name))
 		default:
-			p.report(finding.ConfigInvalid.Errorf("%s has a partition on this node, and Talos takes no config that would make it a folder of EPHEMERAL again", id).
+			p.report(finding.ConfigInvalid.Errorf("%s has a partition on this node, "+
+				"and Talos takes no config that would make it a folder of EPHEMERAL again", id).
 				On(n.Name).At(n.Desired.Source).Fixf("put the VolumeConfig named %s back, with its provisioning", id))
 		}
 	}

@@ -75,7 +75,8 @@ func (v *View) discoveredMachine(m discover.Machine) {
 	disks := [][]cell{headings("DISK", "SIZE", "TRANSPORT", "MODEL", "SERIAL", "HOLDS", "BY-ID")}
 	for _, d := range m.Disks {
 		disks = append(disks, []cell{
-			orDash(d.Path), orDash(humanize.Bytes(d.Size)), orDash(d.Transport), orDash(d.Model), orDash(d.Serial), diskContents(d), {cmp.Or(d.ByID, "-"), faint},
+			orDash(d.Path), orDash(humanize.Bytes(d.Size)), orDash(d.Transport),
+			orDash(d.Model), orDash(d.Serial), diskContents(d), {cmp.Or(d.ByID, "-"), faint},
 		})
 	}
 	links := [][]cell{headings("LINK", "MAC", "STATE", "ADDRESSES")}

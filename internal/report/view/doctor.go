@@ -18,6 +18,7 @@ func (v *View) Doctor(cluster string, nodes []string, findings finding.List) {
 		if len(nodes) == 1 {
 			subject = nodes[0]
 		}
-		v.Line("Nothing is wrong with %s: checked disks, memory, services, etcd, certificates, clocks, Kubernetes, storage and unfinished work.", subject)
+		v.Line("Nothing is wrong with %s: checked disks, memory, services, etcd, certificates, "+
+			"clocks, Kubernetes, storage and unfinished work.", subject)
 	}
 }

@@ -113,7 +113,8 @@ func (v *View) Check(findings finding.List, nodes int) {
 	if nodes > 0 {
 		v.printf("Checked %s: ", Count(nodes, "node"))
 	}
-	v.printf("%s, %s, %s.\n", Count(counts[finding.Error], "error"), Count(counts[finding.Warning], "warning"), Count(counts[finding.Note], "note"))
+	v.printf("%s, %s, %s.\n",
+		Count(counts[finding.Error], "error"), Count(counts[finding.Warning], "warning"), Count(counts[finding.Note], "note"))
 }
 
 // Written lists the files that a command wrote. Only JSON has the findings too.

@@ -51,8 +51,10 @@ func headline(n *plan.Node) string {
 	add(has(plan.StepRecover), "recover etcd from the snapshot")
 	add(has(plan.StepRestartKubelet), "restart the kubelet")
 	add(n.Action == plan.ActionFinish || n.Action == plan.ActionRestore, "wait until healthy")
-	add(has(plan.StepAwaitPages) && n.Action == plan.ActionApply && n.Cost == plan.CostKubeletRestart, "wait for the huge pages, and restart the kubelet unless it has counted them")
-	add(slices.ContainsFunc(n.Changes, func(c plan.Change) bool { return c.Document == plan.NodeDocument }), "set labels and taints through Kubernetes")
+	add(has(plan.StepAwaitPages) && n.Action == plan.ActionApply && n.Cost == plan.CostKubeletRestart,
+		"wait for the huge pages, and restart the kubelet unless it has counted them")
+	add(slices.ContainsFunc(n.Changes, func(c plan.Change) bool { return c.Document == plan.NodeDocument }),
+		"set labels and taints through Kubernetes")
 	add(len(parts) == 0 && n.Action == plan.ActionRemove, "forget the node, which never joined a cluster")
 	text := strings.Join(parts, ", ")
 	if n.SecondStage != nil {

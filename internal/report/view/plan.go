@@ -12,7 +12,8 @@ import (
 
 var costNames = map[plan.Cost]string{
 	plan.CostNothing: "nothing", plan.CostKubeletRestart: "kubelet restart", plan.CostReboot: "reboot",
-	plan.CostSync: "manifest sync", plan.CostUpgrade: "upgrade", plan.CostInstall: "install", plan.CostWipe: "wipe", plan.CostReinstall: "no effect until reinstall",
+	plan.CostSync: "manifest sync", plan.CostUpgrade: "upgrade", plan.CostInstall: "install",
+	plan.CostWipe: "wipe", plan.CostReinstall: "no effect until reinstall",
 }
 
 // report is the JSON of a plan, with its results once it has run.
@@ -209,10 +210,12 @@ func summary(p *plan.Plan) string {
 		action plan.Action
 		text   string
 	}{
-		{plan.ActionInstall, "to install"}, {plan.ActionUpgrade, "to upgrade"}, {plan.ActionReboot, "to reboot"}, {plan.ActionApply, "to change in place"},
+		{plan.ActionInstall, "to install"}, {plan.ActionUpgrade, "to upgrade"},
+		{plan.ActionReboot, "to reboot"}, {plan.ActionApply, "to change in place"},
 		{plan.ActionRepair, "to repair"}, {plan.ActionReplace, "to replace"}, {plan.ActionRemove, "to remove"},
 		{plan.ActionRestore, "to restore"},
-		{plan.ActionFinish, "to finish"}, {onOtherTalos, "on another Talos than the file's"}, {plan.ActionNone, "up to date"}, {plan.ActionSkip, "left out"},
+		{plan.ActionFinish, "to finish"}, {onOtherTalos, "on another Talos than the file's"},
+		{plan.ActionNone, "up to date"}, {plan.ActionSkip, "left out"},
 	} {
 		if n := counts[kind.action]; n > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", n, kind.text))

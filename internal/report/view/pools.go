@@ -129,7 +129,8 @@ func poolSummary(pools []*plan.Pool) (parts []string) {
 		action plan.Action
 		text   string
 	}{
-		{plan.ActionCreate, "to create"}, {plan.ActionRoll, "to roll (" + Count(rolls, "machine") + ")"}, {plan.ActionApply, "to change in place"},
+		{plan.ActionCreate, "to create"}, {plan.ActionRoll, "to roll (" + Count(rolls, "machine") + ")"},
+		{plan.ActionApply, "to change in place"},
 		{plan.ActionNone, "up to date"}, {plan.ActionSkip, "left out"},
 	} {
 		if n := counts[kind.action]; n > 0 {
@@ -152,11 +153,14 @@ func resultName(result execute.Result) string {
 func (v *View) poolsCarryOn(pools []*plan.Pool, results []execute.Result) {
 	said := map[plan.Supply]bool{}
 	for _, pool := range pools {
-		done := slices.ContainsFunc(results, func(result execute.Result) bool { return result.Pool == pool.Name && result.Outcome == execute.Done })
+		done := slices.ContainsFunc(results, func(result execute.Result) bool {
+			return result.Pool == pool.Name && result.Outcome == execute.Done
+		})
 		if done && (pool.Rolls > 0 || pool.Replicas != pool.ReplicasAfter) && !said[pool.Supply] {
 			said[pool.Supply] = true
 			manager := map[plan.Supply]string{plan.ClusterAPI: facts.ClusterAPI, plan.Hetzner: facts.Karpenter}[pool.Supply]
-			v.printf("%s makes and removes the machines in its own time; %s shows how far it is.\n", manager, v.literal(v.Commands.Complete("talward status")))
+			v.printf("%s makes and removes the machines in its own time; %s shows how far it is.\n",
+				manager, v.literal(v.Commands.Complete("talward status")))
 		}
 	}
 }

@@ -44,7 +44,8 @@ func everyView(text string) map[string]func(*View) {
 		},
 		"discover": func(v *View) {
 			v.Discovered(&discover.Report{Machines: []discover.Machine{{
-				Addresses: []string{text}, Product: text, Serial: text, Disks: []discover.Disk{{Model: text, Serial: text}}, Links: []discover.Link{{Name: text}},
+				Addresses: []string{text}, Product: text, Serial: text,
+				Disks: []discover.Disk{{Model: text, Serial: text}}, Links: []discover.Link{{Name: text}},
 			}}})
 		},
 	}

@@ -16,7 +16,10 @@ import (
 
 func TestTextFromUsersAndNodesStaysText(t *testing.T) {
 	const hostile = "\x1b[2J```<b>|[x](y) planted-secret"
-	p := &plan.Plan{Cluster: "c", Findings: finding.List{finding.Failed.Warnf("%s", hostile).Fixf("talward plan w1")}, Batches: []plan.Batch{{Nodes: []string{"w1"}}}}
+	p := &plan.Plan{
+		Cluster: "c", Findings: finding.List{finding.Failed.Warnf("%s", hostile).Fixf("talward plan w1")},
+		Batches: []plan.Batch{{Nodes: []string{"w1"}}},
+	}
 	for i := range 200 {
 		p.Nodes = append(p.Nodes, &plan.Node{
 			Name: fmt.Sprint("w", i), Action: plan.ActionApply, Cost: plan.CostNothing, Steps: []plan.Step{plan.StepApply},
@@ -47,7 +50,8 @@ func TestLiveProgressRedrawsOneLineForEachBusyNode(t *testing.T) {
 	out.Reset()
 	p.Show(event.Event{Node: "cp1", Kind: event.Waiting, Text: "pod default/db" + strings.Repeat(" and more", 20)})
 	lines := strings.Split(out.String(), "\n")
-	if len(lines) != 3 || !strings.HasPrefix(lines[0], "\r\x1b[2A") || !strings.Contains(lines[0], "draining: waiting for pod default/db") || len([]rune(lines[0])) > 70 {
+	if len(lines) != 3 || !strings.HasPrefix(lines[0], "\r\x1b[2A") ||
+		!strings.Contains(lines[0], "draining: waiting for pod default/db") || len([]rune(lines[0])) > 70 {
 		t.Errorf("got %q", lines)
 	}
 	out.Reset()
@@ -65,7 +69,8 @@ func TestManyLikeInstallsAreShownOnce(t *testing.T) {
 		p := &plan.Plan{}
 		add := func(name, kind string) {
 			p.Nodes = append(p.Nodes, &plan.Node{
-				Name: "w" + name, Action: plan.ActionInstall, Steps: []plan.Step{plan.StepInstall}, Disk: kind + ", serial S" + name + ")", DiskKind: kind + ")",
+				Name: "w" + name, Action: plan.ActionInstall, Steps: []plan.Step{plan.StepInstall},
+				Disk: kind + ", serial S" + name + ")", DiskKind: kind + ")",
 			})
 		}
 		for i := range nodes {
@@ -75,7 +80,8 @@ func TestManyLikeInstallsAreShownOnce(t *testing.T) {
 		var out bytes.Buffer
 		v := New(&out, Text)
 		v.Secrets = &redact.Set{}
-		if v.Plan(p); !strings.Contains(out.String(), want) || !strings.Contains(out.String(), "w-odd: install on /dev/sda (8 TB, Disk, serial S-odd)\n") {
+		v.Plan(p)
+		if !strings.Contains(out.String(), want) || !strings.Contains(out.String(), "w-odd: install on /dev/sda (8 TB, Disk, serial S-odd)\n") {
 			t.Errorf("with %d like nodes, the plan lacks %q or the odd one:\n%s", nodes, want, &out)
 		}
 	}
@@ -107,15 +113,17 @@ func TestWhatAPlanShortensCanBeSeenInFull(t *testing.T) {
 	p, pods := &plan.Plan{}, []string{}
 	for i := range 30 {
 		pods = append(pods, fmt.Sprint("default/pod", i))
-		p.Nodes = append(p.Nodes, &plan.Node{Name: fmt.Sprint("w", i), Action: plan.ActionApply, Steps: []plan.Step{plan.StepApply}, Changes: []plan.Change{
-			{Document: "Talos", Field: "image", Op: plan.OpAdd, New: "factory/" + id + ":v1"},
-			{Document: "Talos", Field: "rack", Op: plan.OpAdd, New: fmt.Sprint("rack", i)},
-		}})
+		p.Nodes = append(p.Nodes, &plan.Node{Name: fmt.Sprint("w", i), Action: plan.ActionApply,
+			Steps: []plan.Step{plan.StepApply}, Changes: []plan.Change{
+				{Document: "Talos", Field: "image", Op: plan.OpAdd, New: "factory/" + id + ":v1"},
+				{Document: "Talos", Field: "rack", Op: plan.OpAdd, New: fmt.Sprint("rack", i)},
+			}})
 	}
 	p.Findings = finding.List{finding.LocalData.Notef("%s is lost: %s", id, finding.FewOf(pods))}
 	for _, format := range []Format{Text, Markdown} {
 		short := printed(format, func(v *View) { v.Plan(p) })
-		if strings.Contains(short, id) || !strings.Contains(short, "factory/0123456789ab…:v1") || strings.Count(short, "and 25 more") != 2 || !strings.Contains(short, "--verbose shows them") {
+		if strings.Contains(short, id) || !strings.Contains(short, "factory/0123456789ab…:v1") ||
+			strings.Count(short, "and 25 more") != 2 || !strings.Contains(short, "--verbose shows them") {
 			t.Errorf("%s:\n%s", format, short)
 		}
 	}
@@ -131,7 +139,9 @@ func TestWhatAPlanShortensCanBeSeenInFull(t *testing.T) {
 		}
 	}
 
-	p = &plan.Plan{Nodes: []*plan.Node{{Steps: []plan.Step{plan.StepApply}, Changes: []plan.Change{{Field: "id", Op: plan.OpChange, Old: id, New: nearly}}}}}
+	p = &plan.Plan{
+		Nodes: []*plan.Node{{Steps: []plan.Step{plan.StepApply}, Changes: []plan.Change{{Field: "id", Op: plan.OpChange, Old: id, New: nearly}}}},
+	}
 	if out := printed(Text, func(v *View) { v.Plan(p) }); !strings.Contains(out, id+" -> "+nearly) || strings.Contains(out, "--verbose") {
 		t.Errorf("hashes that start alike cannot be told apart:\n%s", out)
 	}
@@ -142,7 +152,8 @@ func TestPrintedCommandsGetTheUsersFlags(t *testing.T) {
 	commands := Commands{Flags: map[string][]Flag{"plan": file, "remove": file, "etcd restore": file}, Typed: "talward remove w1 -f x"}
 	for text, want := range map[string]string{
 		"talward plan": "talward plan -f 'my cluster.yaml'",
-		"talward plan cp, then talward remove -- -x\ntalward etcd restore file": "talward plan -f 'my cluster.yaml' cp, then talward remove -f 'my cluster.yaml' -- -x\n" +
+		"talward plan cp, then talward remove -- -x\ntalward etcd restore file": "talward plan -f 'my cluster.yaml' cp, " +
+			"then talward remove -f 'my cluster.yaml' -- -x\n" +
 			"talward etcd restore -f 'my cluster.yaml' file",
 		"talward remove w1 -f x --yes":                                   "",
 		"talward plans nothing; see talward version, or my-talward plan": "",
@@ -191,7 +202,11 @@ func TestProgressCountsNodesAndLabelsEveryStep(t *testing.T) {
 
 func TestTheOnlyNodeIsNotSaidToBeDrained(t *testing.T) {
 	for _, alone := range []bool{true, false} {
-		p := &plan.Plan{Nodes: []*plan.Node{{Name: "cp1", Action: plan.ActionReboot, Alone: alone, Steps: []plan.Step{plan.StepCordon, plan.StepDrain, plan.StepAwaitReboot}}}}
+		p := &plan.Plan{
+			Nodes: []*plan.Node{
+				{Name: "cp1", Action: plan.ActionReboot, Alone: alone, Steps: []plan.Step{plan.StepCordon, plan.StepDrain, plan.StepAwaitReboot}},
+			},
+		}
 		for _, format := range []Format{Text, Markdown, JSON} {
 			if out := printed(format, func(v *View) { v.Plan(p) }); strings.Contains(out, "drain") == alone {
 				t.Errorf("%s, with alone %v:\n%s", format, alone, out)

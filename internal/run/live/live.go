@@ -80,7 +80,10 @@ func Open(ctx context.Context, access Access, target Target) (*session.Session, 
 		if c.learn(seen) && looks < mostLooks {
 			continue
 		}
-		s := &session.Session{Input: plan.Input{Facts: seen, Nodes: []*spec.Node{c.node}, Accepted: target.Accepted}, Dir: access.Dir, InCluster: true, Derive: c.derive}
+		s := &session.Session{
+			Input: plan.Input{Facts: seen, Nodes: []*spec.Node{c.node}, Accepted: target.Accepted},
+			Dir:   access.Dir, InCluster: true, Derive: c.derive,
+		}
 		c.adoptHostname(seen)
 		if err := c.derive(s); err != nil {
 			return nil, err
@@ -145,7 +148,8 @@ func (c *cluster) list(ctx context.Context) error {
 	c.spec.Gates = c.target.Gates
 	i := slices.IndexFunc(c.spec.Nodes, func(n *spec.Node) bool { return n.Name == c.target.Node })
 	if i < 0 {
-		return finding.Refuse(finding.NodeUnreachable.Errorf("the cluster has no Node of that name with an internal address").On(c.target.Node).Fixf("kubectl get nodes -o wide"))
+		return finding.Refuse(finding.NodeUnreachable.Errorf("the cluster has no Node of that name with an internal address").
+			On(c.target.Node).Fixf("kubectl get nodes -o wide"))
 	}
 	c.node = c.spec.Nodes[i]
 	return nil
@@ -180,5 +184,6 @@ func (c *cluster) adoptHostname(seen *facts.Cluster) {
 // ForgetCommand takes a node's entry out of the journal, for someone who has no cluster file
 // with which to finish it.
 func ForgetCommand(hostname string) string {
-	return shell.Command("kubectl", "--namespace", journal.Namespace, "patch", "configmap", journal.ConfigMapName, "--type", "merge", "--patch", fmt.Sprintf(`{"data":{%q:null}}`, hostname))
+	return shell.Command("kubectl", "--namespace", journal.Namespace, "patch", "configmap", journal.ConfigMapName,
+		"--type", "merge", "--patch", fmt.Sprintf(`{"data":{%q:null}}`, hostname))
 }

@@ -104,7 +104,8 @@ func (c *cluster) derive(s *session.Session) error {
 		if node == c.node {
 			known := c.target.Identity != nil && c.target.Identity.Same(m.Identity)
 			if !known && !isNode(c.target.Node, m, config, s.Facts.Kubernetes) {
-				return finding.Refuse(finding.WrongMachine.Errorf("the machine at the Node's address %s is %s", m.Address, cmp.Or(m.NodeName, config.NodeName(), m.Identity.String())).
+				return finding.Refuse(finding.WrongMachine.Errorf("the machine at the Node's address %s is %s",
+					m.Address, cmp.Or(m.NodeName, config.NodeName(), m.Identity.String())).
 					On(node.Name).Fixf("find out where the node's machine is; if it is gone: talward remove %s", node.Name))
 			}
 			c.describe(config)

@@ -14,12 +14,17 @@ import (
 )
 
 func machine(name, role, hostname string) facts.Machine {
-	config := fmt.Appendf(nil, "version: v1alpha1\nmachine: {type: %s, network: {hostname: %q}}\ncluster: {clusterName: lab}\n", role, hostname)
-	return facts.Machine{Name: name, Access: facts.Configured, BootID: "boot", Identity: facts.Identity{UUID: "box"}, Active: facts.Config{Bytes: config}}
+	config := fmt.Appendf(nil, "version: v1alpha1\nmachine: {type: %s, network: {hostname: %q}}\ncluster: {clusterName: lab}\n",
+		role, hostname)
+	return facts.Machine{
+		Name: name, Access: facts.Configured, BootID: "boot", Identity: facts.Identity{UUID: "box"}, Active: facts.Config{Bytes: config},
+	}
 }
 
 func listed(seen facts.Kubernetes, target Target) *cluster {
-	c := &cluster{target: target, redactor: &machineconfig.Redactor{}, ports: map[string]string{}, spec: &spec.Cluster{Nodes: nodesOf(seen, target)}}
+	c := &cluster{
+		target: target, redactor: &machineconfig.Redactor{}, ports: map[string]string{}, spec: &spec.Cluster{Nodes: nodesOf(seen, target)},
+	}
 	c.node = c.spec.Nodes[slices.IndexFunc(c.spec.Nodes, func(n *spec.Node) bool { return n.Name == target.Node })]
 	return c
 }
@@ -70,7 +75,8 @@ func TestAnAddressAloneDoesNotMakeAMachineTheNodes(t *testing.T) {
 		c, s := listed(seen.Kubernetes, Target{Node: "w1", Identity: test.identity}), &session.Session{Input: plan.Input{Facts: seen}}
 		c.adoptHostname(seen)
 		err := c.derive(s)
-		if test.goesBy == "" && !finding.From(err, finding.Failed).Has(finding.WrongMachine) || test.goesBy != "" && (err != nil || s.Desired.Node(test.goesBy) == nil) {
+		if test.goesBy == "" && !finding.From(err, finding.Failed).Has(finding.WrongMachine) ||
+			test.goesBy != "" && (err != nil || s.Desired.Node(test.goesBy) == nil) {
 			t.Errorf("%s: it goes by %s, and the error is %v", name, c.node.Name, err)
 		}
 	}

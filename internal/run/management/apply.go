@@ -25,7 +25,8 @@ func (p *Pools) Run(ctx context.Context, plans []*plan.Pool, events event.Sink) 
 	stop := func(i int, err error) {
 		results[i].Outcome, results[i].Findings = execute.Failed, at(err, plans[i].Seen.Source)
 		if ctx.Err() != nil {
-			results[i].Outcome, results[i].Findings = execute.Interrupted, finding.List{finding.Interrupted.Errorf("interrupted; the same command finishes pool %s", plans[i].Name)}
+			results[i].Outcome = execute.Interrupted
+			results[i].Findings = finding.List{finding.Interrupted.Errorf("interrupted; the same command finishes pool %s", plans[i].Name)}
 		} else if finding.IsRefusal(err) {
 			results[i].Outcome = execute.Refused
 		}
@@ -95,7 +96,8 @@ func (c *client) apply(ctx context.Context, pool *plan.Pool, events event.Sink) 
 	}
 	for _, object := range pool.StillUnused(now) {
 		announce("deleting", object)
-		err := c.resource(object.GroupVersionKind(), object.GetNamespace()).Delete(ctx, object.GetName(), *metav1.NewPreconditionDeleteOptions(string(object.GetUID())))
+		err := c.resource(object.GroupVersionKind(), object.GetNamespace()).
+			Delete(ctx, object.GetName(), *metav1.NewPreconditionDeleteOptions(string(object.GetUID())))
 		if err != nil && !apierrors.IsNotFound(err) {
 			return c.explain(err, "delete", object.GroupVersionKind(), object.GetName())
 		}

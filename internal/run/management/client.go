@@ -57,7 +57,8 @@ func connect(pool *capi.Pool) (*client, error) {
 		if text := err.Error(); strings.Contains(text, "no such file") || strings.Contains(text, "permission denied") {
 			reason = "is missing or cannot be read"
 		}
-		return nil, finding.ManagementContext.Errorf("%s %s", files, reason).Fixf("set clusterAPI.kubeconfig or KUBECONFIG to the management cluster's kubeconfig")
+		return nil, finding.ManagementContext.Errorf("%s %s", files, reason).
+			Fixf("set clusterAPI.kubeconfig or KUBECONFIG to the management cluster's kubeconfig")
 	}
 	name := cmp.Or(pool.Context, kubeconfig.CurrentContext)
 	contexts := slices.Sorted(maps.Keys(kubeconfig.Contexts))
@@ -83,7 +84,8 @@ func connect(pool *capi.Pool) (*client, error) {
 		c.api, err = dynamic.NewForConfig(config)
 	}
 	if err != nil {
-		return nil, finding.ManagementContext.Errorf("context %q of %s cannot be used: %v", name, files, err).Fixf("correct its cluster and user in the kubeconfig")
+		return nil, finding.ManagementContext.Errorf("context %q of %s cannot be used: %v", name, files, err).
+			Fixf("correct its cluster and user in the kubeconfig")
 	}
 	return c, nil
 }
@@ -123,9 +125,10 @@ func (c *client) send(ctx context.Context, desired, live *unstructured.Unstructu
 	if err != nil {
 		return nil, err
 	}
-	return c.resource(request.GroupVersionKind(), request.GetNamespace()).Patch(ctx, request.GetName(), types.ApplyPatchType, body, metav1.PatchOptions{
-		FieldManager: plan.FieldManager, Force: new(true), FieldValidation: metav1.FieldValidationStrict, DryRun: dryRun,
-	})
+	return c.resource(request.GroupVersionKind(), request.GetNamespace()).
+		Patch(ctx, request.GetName(), types.ApplyPatchType, body, metav1.PatchOptions{
+			FieldManager: plan.FieldManager, Force: new(true), FieldValidation: metav1.FieldValidationStrict, DryRun: dryRun,
+		})
 }
 
 // providers says what brings each kind of template.
@@ -146,18 +149,22 @@ func (c *client) explain(err error, verb string, kind schema.GroupVersionKind, n
 	answer, answered := errors.AsType[*apierrors.StatusError](err)
 	switch {
 	case !answered || name == "" && answer.Status().Code >= 429:
-		return finding.ManagementUnreachable.Errorf("the management cluster at %s (context %s) does not answer: %s", c.place.Server, where, kube.Reason(err)).
+		return finding.ManagementUnreachable.Errorf("the management cluster at %s (context %s) does not answer: %s",
+			c.place.Server, where, kube.Reason(err)).
 			Fixf("check the way to it with: %s", c.place.Kubectl("get", "clusters.cluster.x-k8s.io"))
 	case apierrors.IsUnauthorized(err):
-		return finding.ManagementDenied.Errorf("the management cluster does not accept the credentials of context %s", where).Fixf("log in again, or renew the kubeconfig")
+		return finding.ManagementDenied.Errorf("the management cluster does not accept the credentials of context %s", where).
+			Fixf("log in again, or renew the kubeconfig")
 	// A webhook or a quota denies with the same code as RBAC does.
 	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), " cannot "):
 		return finding.ManagementDenied.Errorf("context %s is denied: %v", where, err).
-			Fixf("have its user allowed to %s %s in namespace %s; plan needs get, list, and for its dry run create and patch, and apply needs delete too",
+			Fixf("have its user allowed to %s %s in namespace %s; "+
+				"plan needs get, list, and for its dry run create and patch, and apply needs delete too",
 				verb, plural.GroupResource(), c.place.Namespace)
 	case apierrors.IsNotFound(err):
 		return finding.CRDMissing.Errorf("context %s does not serve %s in %s", where, kind.Kind, kind.GroupVersion()).
-			Fixf("if that is the management cluster, install or upgrade %s there; if not, set clusterAPI.context", cmp.Or(providers[kind.Kind], "Cluster API (v1.11 or later)"))
+			Fixf("if that is the management cluster, install or upgrade %s there; if not, set clusterAPI.context",
+				cmp.Or(providers[kind.Kind], "Cluster API (v1.11 or later)"))
 	case strings.Contains(err.Error(), "failed calling webhook"):
 		return finding.PoolRejected.Errorf("the management cluster cannot judge %s %s: %v", kind.Kind, name, err).
 			Fixf("check that the controller behind that webhook runs, and try again")

@@ -26,7 +26,9 @@ type ownCluster struct {
 
 // AddHetzner has the cluster itself read too. With no pools, that finds those which have left the file.
 func (p *Pools) AddHetzner(pools []*hetznerpool.Pool, cluster *kube.Client, endpoint string) {
-	p.own = ownCluster{desired: pools, kube: cluster, client: &client{api: cluster.Dynamic(), own: true, place: facts.Management{Server: endpoint}}}
+	p.own = ownCluster{
+		desired: pools, kube: cluster, client: &client{api: cluster.Dynamic(), own: true, place: facts.Management{Server: endpoint}},
+	}
 	for _, pool := range pools {
 		p.clients[pool.Name] = p.own.client
 	}
@@ -61,12 +63,16 @@ func (p *Pools) readHetzner(ctx context.Context, whole bool) (pools []*facts.Poo
 
 // notReady says what the cluster lacks to take a pool.
 func notReady(k *facts.KarpenterState, pool string) error {
-	install := fmt.Sprintf("install Hetzner's cloud controller and the talward-karpenter chart (docs/how-to/hetzner.md)\n%s\nthen: talward apply --pool %s", hetznerpool.ChartValue(pool), pool)
+	install := fmt.Sprintf("install Hetzner's cloud controller and the talward-karpenter chart (docs/how-to/hetzner.md)\n"+
+		"%s\nthen: talward apply --pool %s", hetznerpool.ChartValue(pool), pool)
 	switch {
 	case k.Problem != "":
-		return finding.PoolWaiting.Errorf("pool %s is left out until Kubernetes can be read: %s", pool, k.Problem).Fixf("once the cluster is up, if it has no Karpenter yet, %s", install)
+		return finding.PoolWaiting.Errorf("pool %s is left out until Kubernetes can be read: %s", pool, k.Problem).
+			Fixf("once the cluster is up, if it has no Karpenter yet, %s", install)
 	case k.Missing != "":
-		return finding.CRDMissing.Errorf("pool %s is left out, because the cluster does not serve %s: Karpenter is not installed", pool, k.Missing).Fixf("%s", install)
+		return finding.CRDMissing.Errorf("pool %s is left out, because the cluster does not serve %s: "+
+			"Karpenter is not installed", pool, k.Missing).
+			Fixf("%s", install)
 	}
 	return nil
 }
@@ -75,5 +81,6 @@ func explainOwn(err error, verb string, kind schema.GroupVersionKind, name strin
 	if answer, answered := errors.AsType[*apierrors.StatusError](err); answered {
 		return rejected("Kubernetes", answer, verb, kind, name)
 	}
-	return finding.PoolWaiting.Errorf("Kubernetes does not answer about %s %s: %s", kind.Kind, name, kube.Reason(err)).Fixf("run the command again; if it stays so: talward doctor")
+	return finding.PoolWaiting.Errorf("Kubernetes does not answer about %s %s: %s", kind.Kind, name, kube.Reason(err)).
+		Fixf("run the command again; if it stays so: talward doctor")
 }

@@ -157,7 +157,8 @@ func (c *client) readCluster(ctx context.Context, m *facts.Management, name stri
 		has = fmt.Sprintf(", only %s", strings.Join(others, ", "))
 	}
 	return finding.ClusterNotManaged.Errorf("context %s has no Cluster named %s in namespace %s%s", which, name, m.Namespace, has).
-		Fixf("set clusterAPI.context and clusterAPI.namespace to where the Cluster is; to look for it: %s", m.Kubectl("get", "clusters.cluster.x-k8s.io", "-A"))
+		Fixf("set clusterAPI.context and clusterAPI.namespace to where the Cluster is; to look for it: %s",
+			m.Kubectl("get", "clusters.cluster.x-k8s.io", "-A"))
 }
 
 func (c *client) readReferences(ctx context.Context, m *facts.Management, cluster string) (err error) {

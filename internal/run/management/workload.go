@@ -54,6 +54,7 @@ func inlineConfig(encoded string) (*rest.Config, error) {
 		return nil, invalid
 	}
 	return &rest.Config{Host: cluster.Server, BearerToken: user.Token, TLSClientConfig: rest.TLSClientConfig{
-		ServerName: cluster.TLSServerName, CAData: cluster.CertificateAuthorityData, CertData: user.ClientCertificateData, KeyData: user.ClientKeyData,
+		ServerName: cluster.TLSServerName, CAData: cluster.CertificateAuthorityData,
+		CertData: user.ClientCertificateData, KeyData: user.ClientKeyData,
 	}}, nil
 }
