@@ -13,7 +13,8 @@ const module = "github.com/talward/talward/"
 // goList returns, for each package of the module, the packages that a template lists.
 func goList(t *testing.T, field string) map[string][]string {
 	t.Helper()
-	command := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.ImportPath}} {{join .`+field+` " "}}`, module+"internal/...", module+"cmd/...", module+"api/...")
+	command := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.ImportPath}} {{join .`+field+` " "}}`,
+		module+"internal/...", module+"cmd/...", module+"api/...")
 	output, err := command.Output()
 	if err != nil {
 		t.Fatal(err)
@@ -46,7 +47,8 @@ func TestWhatMustStayApartDoes(t *testing.T) {
 	clients := []string{"@cluster/talos", "@cluster/kube"}
 	dependencies := goList(t, "Deps")
 	for name, banned := range map[string][]string{
-		"@cmd/talward":            append(lab, "sigs.k8s.io/karpenter", "sigs.k8s.io/controller-runtime", "github.com/hetznercloud", "github.com/getsops"),
+		"@cmd/talward": append(lab, "sigs.k8s.io/karpenter", "sigs.k8s.io/controller-runtime",
+			"github.com/hetznercloud", "github.com/getsops"),
 		"@cmd/talward-controller": append(lab, "sigs.k8s.io/karpenter", "github.com/hetznercloud"),
 		"@cmd/talward-karpenter":  lab,
 		// Planning is a pure function.

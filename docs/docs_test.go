@@ -64,7 +64,9 @@ accepting an error turns it into a warning. The second column says how that can 
 `
 
 func TestEveryFindingCodeIsListed(t *testing.T) {
-	ways := map[finding.Consent]string{finding.Never: "no", finding.ForOneRun: "run", finding.ForGood: "run or file", finding.Advice: "silence"}
+	ways := map[finding.Consent]string{
+		finding.Never: "no", finding.ForOneRun: "run", finding.ForGood: "run or file", finding.Advice: "silence",
+	}
 	kinds := finding.Kinds()
 	slices.SortFunc(kinds, func(a, b finding.Kind) int { return cmp.Compare(a.Code, b.Code) })
 	page := []byte(findingsHead)

@@ -26,7 +26,10 @@ func TestBlankMachinesBecomeAClusterAndChangesRollOut(t *testing.T) {
 	w.isTidy()
 	installed := w.lab.Ledger()
 	for name, record := range installed.Machines {
-		w.equal(name, record, lab.Record{Talos: "v1.12.6", Platform: "metal", Applies: 1, Boots: 2, InstalledOn: name + "-system", EphemeralOn: name + "-system", Wiped: []string{}, Destroyed: []lab.Loss{}})
+		w.equal(name, record, lab.Record{
+			Talos: "v1.12.6", Platform: "metal", Applies: 1, Boots: 2,
+			InstalledOn: name + "-system", EphemeralOn: name + "-system", Wiped: []string{}, Destroyed: []lab.Loss{},
+		})
 	}
 	w.talward(0, "apply", "--yes").says("Nothing to do")
 	w.ledgerIs(installed)
@@ -116,7 +119,8 @@ func TestARolloutStopsAtTheFirstNodeThatFails(t *testing.T) {
 	w.refused(finding.KubeletInvalid, "apply", "--yes")
 	for range 2 {
 		// The second run finds w1 in sync, and must not take that for success.
-		w.talward(cli.ExitFailure, "apply", "--yes", "--timeout", "3s", "--accept", "kubelet-invalid").says("error[node-unhealthy] w1", "kubelet", "Not started: w2, w3, w4")
+		w.talward(cli.ExitFailure, "apply", "--yes", "--timeout", "3s", "--accept", "kubelet-invalid").
+			says("error[node-unhealthy] w1", "kubelet", "Not started: w2, w3, w4")
 		w.equal("the applies", w.since(before, applies), map[string]int{"w1": 1})
 	}
 
@@ -134,7 +138,8 @@ func TestARolloutStopsAtTheFirstNodeThatFails(t *testing.T) {
 	})
 	w.workerPool = "maxUnavailable: 50%\n    patches: [{machine: {env: {MODE: two}}}]"
 	w.write()
-	w.equal("the batches", w.plan(cli.ExitChanges).Batches, []plan.Batch{{Nodes: []string{"w1"}, Parallel: 1}, {Nodes: []string{"w2", "w3", "w4"}, Parallel: 2}})
+	w.equal("the batches", w.plan(cli.ExitChanges).Batches,
+		[]plan.Batch{{Nodes: []string{"w1"}, Parallel: 1}, {Nodes: []string{"w2", "w3", "w4"}, Parallel: 2}})
 	w.talward(0, "apply", "--yes")
 	w.equal("the reboots", w.since(before, boots), map[string]int{"w1": 1, "w2": 1, "w3": 1, "w4": 1})
 	if most > 2 {
@@ -159,7 +164,8 @@ func TestAConfigChangedSinceThePlanIsNotOverwritten(t *testing.T) {
 	w.workerPool = `patches: [{machine: {sysctls: {vm.swappiness: "10"}}}]`
 	w.write()
 	w.talward(cli.ExitRefused, "apply", "--yes").says("error[config-changed] w2")
-	if config := w.talosctl("w2", "get", "mc", "v1alpha1", "-o", "yaml"); !strings.Contains(config, "by.hand") || strings.Contains(config, "swappiness") {
+	config := w.talosctl("w2", "get", "mc", "v1alpha1", "-o", "yaml")
+	if !strings.Contains(config, "by.hand") || strings.Contains(config, "swappiness") {
 		t.Fatalf("w2's config was overwritten")
 	}
 	w.talward(cli.ExitChanges, "plan").says("- machine.sysctls.by.hand: \"1\"")

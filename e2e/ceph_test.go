@@ -72,7 +72,8 @@ func TestTheLabsRookHasConsequences(t *testing.T) {
 	w.rookShows("pdb", "{.items[*].metadata.name}", "rook-ceph-mon-pdb rook-ceph-osd-host-w2 rook-ceph-osd-host-w3")
 	w.rookShows("configmap/rook-ceph-pdbstatemap", "{.data}", `"draining-failure-domain":"w1"`, `"set-no-out":"true"`)
 	w.rookShows(cephCluster, "{.status.ceph}", "HEALTH_WARN", "MON_DOWN", "OSD_DOWN", "OSD_HOST_DOWN", "OSD_FLAGS", "PG_DEGRADED")
-	if text, err := w.try("kubectl", "drain", "w2", "--ignore-daemonsets", "--dry-run=server", "--timeout", "1s"); err == nil || !strings.Contains(text, "disruption budget") {
+	text, err := w.try("kubectl", "drain", "w2", "--ignore-daemonsets", "--dry-run=server", "--timeout", "1s")
+	if err == nil || !strings.Contains(text, "disruption budget") {
 		t.Fatalf("a second drain was not held up by a budget:\n%s", text)
 	}
 
@@ -90,7 +91,8 @@ func TestTheLabsRookHasConsequences(t *testing.T) {
 
 	w.rook("patch", cephCluster, "--type", "merge", "-p", `{"spec": {"mon": {"count": 5}}}`)
 	w.rookShows(cephCluster, "{.status.phase} {.status.state} {.status.message}",
-		"Progressing Error failed to perform validation before cluster creation: cannot start 5 mons on 4 node(s) when allowMultiplePerNode is false")
+		"Progressing Error failed to perform validation before cluster creation: "+
+			"cannot start 5 mons on 4 node(s) when allowMultiplePerNode is false")
 
 	w.program("talosctl", "reboot", "--wait=false", "--nodes", w.address("w2")+","+w.address("w3"))
 	w.eventually("the ledger to show both nodes down", func() bool { return w.lab.Ledger().Ceph.MonQuorumLost > 0 })
@@ -121,7 +123,8 @@ func (w *world) installFlux() {
 		"shop":      "dependsOn: [{name: databases}, {name: ingress}]",
 		"ingress":   "",
 	} {
-		objects += fmt.Sprintf("---\n{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: %s}, spec: {%s}}\n", name, spec)
+		objects += fmt.Sprintf(
+			"---\n{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: %s}, spec: {%s}}\n", name, spec)
 	}
 	testenv.WriteFiles(w, w.dir, map[string]string{"flux-crd.yaml": fluxCRD, "flux.yaml": objects})
 	w.kubectl("create", "-f", "flux-crd.yaml")
@@ -132,7 +135,8 @@ func (w *world) installFlux() {
 }
 
 // awaitSwap is a hook that holds talward up until the test has swapped the machine.
-const awaitSwap = `hooks: {afterRemove: [sh, -c, 'echo "swap $TALWARD_NODE now"; until [ -e "swapped-$TALWARD_NODE" ]; do sleep 0.1; done']}`
+const awaitSwap = `hooks: {afterRemove: [sh, -c, 'echo "swap $TALWARD_NODE now"; ` +
+	`until [ -e "swapped-$TALWARD_NODE" ]; do sleep 0.1; done']}`
 
 const stall = "cannot start 3 mons on 2 node(s) when allowMultiplePerNode is false"
 
@@ -147,7 +151,8 @@ func (w *world) replaceCephNode(node, swap, advice string) string {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		code = cli.Run(w.Context(), []string{"replace", node, "--yes", "--timeout", "3m", "-f", w.path("cluster.yaml")}, strings.NewReader(""), &printed, &printed)
+		args := []string{"replace", node, "--yes", "--timeout", "3m", "-f", w.path("cluster.yaml")}
+		code = cli.Run(w.Context(), args, strings.NewReader(""), &printed, &printed)
 	}()
 	defer func() {
 		if w.Failed() {
@@ -201,7 +206,8 @@ func TestEveryCephNodeIsReplacedInTurn(t *testing.T) {
 	first := osds()
 
 	w.refused(finding.CephDisk, "replace", "cp1", "--wipe-disk", "cp1-data", "--yes").says("osd.0")
-	forecast := w.talward(0, "replace", "cp1", "--dry-run").says(stall, "Do not lower mon.count", "default/storage", "default/databases", "default/shop")
+	forecast := w.talward(0, "replace", "cp1", "--dry-run").
+		says(stall, "Do not lower mon.count", "default/storage", "default/databases", "default/shop")
 	w.equal("whether ingress is said to stall", strings.Contains(forecast.String(), "default/ingress"), false)
 
 	printed := w.replaceCephNode("cp1", "swap-board", "")
@@ -213,7 +219,8 @@ func TestEveryCephNodeIsReplacedInTurn(t *testing.T) {
 	w.replaceCephNode("cp3", "swap-machine", "list it with those that have OSDs")
 	last := osds()
 	w.equal("the number of OSDs", len(last), 3)
-	w.equal("the OSDs that are left of the first", slices.DeleteFunc(last, func(id string) bool { return !slices.Contains(first, id) }), first[:1])
+	w.equal("the OSDs that are left of the first",
+		slices.DeleteFunc(last, func(id string) bool { return !slices.Contains(first, id) }), first[:1])
 	w.equal("the mons", w.rook("get", "deployments", "-l", "app=rook-ceph-mon", "-o", "jsonpath={.items[*].metadata.labels.mon}"), "d e f")
 
 	before := w.lab.Ledger()

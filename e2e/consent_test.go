@@ -9,20 +9,24 @@ import (
 )
 
 func TestWhatAChangeDestroysIsNamedAndNeedsConsent(t *testing.T) {
-	const volume = `patches: [{apiVersion: v1alpha1, kind: UserVolumeConfig, name: data, provisioning: {diskSelector: {match: "disk.serial.endsWith('-data')"}, minSize: 1GB},
+	const volume = `patches: [{apiVersion: v1alpha1, kind: UserVolumeConfig, name: data,
+      provisioning: {diskSelector: {match: "disk.serial.endsWith('-data')"}, minSize: 1GB},
       encryption: {provider: luks2, keys: [{slot: 0, nodeID: {}, lockToState: true}]}}]`
 	w := newCluster(t, shape{controlPlanes: 1, workers: 2, workerPool: volume})
 	w.kubectl("label", "namespace", "default", "pod-security.kubernetes.io/enforce=privileged")
 	pod := func(volume string) string {
-		return `{nodeSelector: {kubernetes.io/hostname: w1}, containers: [{name: a, image: a, volumeMounts: [{name: d, mountPath: /d}]}], volumes: [{name: d, ` + volume + `}]}`
+		return `{nodeSelector: {kubernetes.io/hostname: w1}, containers: [{name: a, image: a, volumeMounts: [{name: d, mountPath: /d}]}], ` +
+			`volumes: [{name: d, ` + volume + `}]}`
 	}
 	workload := func(kind, name, volume string) string {
 		return `{apiVersion: apps/v1, kind: ` + kind + `, metadata: {name: ` + name + `}, spec: {selector: {matchLabels: {app: ` + name + `}},
   template: {metadata: {labels: {app: ` + name + `}}, spec: ` + pod(volume) + `}}}`
 	}
 	w.create(strings.Join([]string{
-		`{apiVersion: v1, kind: PersistentVolume, metadata: {name: shop}, spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /var/lib/shop}}}`,
-		`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: shop}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`,
+		`{apiVersion: v1, kind: PersistentVolume, metadata: {name: shop}, ` +
+			`spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /var/lib/shop}}}`,
+		`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: shop}, ` +
+			`spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}`,
 		workload("StatefulSet", "pg", "persistentVolumeClaim: {claimName: shop}"),
 		workload("Deployment", "minio", "hostPath: {path: /var/lib/minio}"),
 		workload("Deployment", "files", "hostPath: {path: /var/mnt/data/files}"),

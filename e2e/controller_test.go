@@ -49,7 +49,8 @@ func (w *world) helmArgs(values ...string) []string {
 	chart, err := filepath.Abs("../charts/talward-controller")
 	w.must(err)
 	// The API server checks the objects itself, and fetching its schemas takes seconds.
-	return []string{"upgrade", "--install", "talward-controller", chart, "--namespace", "talward", "--disable-openapi-validation", "--set", strings.Join(values, ",")}
+	return []string{"upgrade", "--install", "talward-controller", chart, "--namespace", "talward", "--disable-openapi-validation",
+		"--set", strings.Join(values, ",")}
 }
 
 // asServiceAccount returns what a pod of the chart would connect with.
@@ -67,7 +68,8 @@ func (w *world) asServiceAccount(name string, tokenArgs ...string) *rest.Config 
 func (w *world) parseArgs(workload string, flags *pflag.FlagSet) {
 	w.Helper()
 	var args []string
-	w.must(json.Unmarshal([]byte(w.kubectl("-n", "talward", "get", workload, "-o", "jsonpath={.spec.template.spec.containers[0].args}")), &args))
+	listed := w.kubectl("-n", "talward", "get", workload, "-o", "jsonpath={.spec.template.spec.containers[0].args}")
+	w.must(json.Unmarshal([]byte(listed), &args))
 	w.must(flags.Parse(args))
 }
 

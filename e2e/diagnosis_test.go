@@ -38,7 +38,8 @@ func TestTheEndpointMovesAndAddressesAreSwapped(t *testing.T) {
 	go controlplane.Forward(t.Context(), socket, func() (string, context.Context) { return own, t.Context() })
 	w.diagnoses("endpoint-unreachable").says("from this cluster's CA, but is not for " + w.subnet + "9")
 	refusal := w.refused(finding.IdentityChange, "apply", "--yes").String()
-	w.equal("whether a certificate is blamed", strings.Contains(refusal, "certificate") || strings.Contains(refusal, "kubernetes-unreachable"), false)
+	w.equal("whether a certificate is blamed",
+		strings.Contains(refusal, "certificate") || strings.Contains(refusal, "kubernetes-unreachable"), false)
 	w.talward(0, "apply", "cp1", "--yes", "--accept", "identity-change")
 	w.diagnoses("")
 
@@ -71,7 +72,8 @@ func TestDoctorsWayOutOfALostQuorumWorks(t *testing.T) {
 func TestAFailingInstallOf114IsToldAtOnce(t *testing.T) {
 	failing := quick
 	failing.Installer = "fail"
-	w := newWorld(t, shape{controlPlanes: 1, workers: 1, talos: "v1.14.0", machines: lab.Machines{Defaults: quick, Machines: map[string]lab.Hardware{"w1": failing}}})
+	w := newWorld(t, shape{controlPlanes: 1, workers: 1, talos: "v1.14.0",
+		machines: lab.Machines{Defaults: quick, Machines: map[string]lab.Hardware{"w1": failing}}})
 	const said = `Talos says: task "upgrade" failed: exit code 1`
 
 	t.Log("Talos gets over a single failure, and until there is a Lease the folder shows the run")

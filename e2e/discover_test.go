@@ -24,7 +24,8 @@ func TestDiscoveredMachinesCanBePastedIntoAClusterFile(t *testing.T) {
 			{Serial: "large", Size: 500 * gb},
 			{Serial: "small", Size: 64 * gb},
 		}},
-		"w2": {Talos: "v1.14.0", UUID: sharedUUID, Serial: "BOARD-\x1b[2J|3", Disks: []lab.Disk{{Serial: "twin", Size: 500 * gb}, {Serial: "twin", Size: 64 * gb}}},
+		"w2": {Talos: "v1.14.0", UUID: sharedUUID, Serial: "BOARD-\x1b[2J|3",
+			Disks: []lab.Disk{{Serial: "twin", Size: 500 * gb}, {Serial: "twin", Size: 64 * gb}}},
 	}}})
 	before := w.lab.Ledger()
 	targets := []string{"discover", w.subnet + "11-30", second, w.address("w1"), "--timeout", "1m"}
@@ -49,7 +50,8 @@ func TestDiscoveredMachinesCanBePastedIntoAClusterFile(t *testing.T) {
 	for format, serial := range map[string]string{"text": "[2J|3", "markdown": `\[2J\|3`} {
 		o := w.talward(0, append(targets, w.subnet+"31", "-o", format)...).says(serial,
 			"bluestore", "installation media", "02:00:00:00:00:21", "has no UUID", "shares its UUID", w.subnet+"31 does not answer", "3 machines")
-		w.equal("escapes and reports of silence in\n"+o.String(), []int{strings.Count(o.String(), "\x1b"), strings.Count(o.String(), "does not answer")}, []int{0, 1})
+		w.equal("escapes and reports of silence in\n"+o.String(),
+			[]int{strings.Count(o.String(), "\x1b"), strings.Count(o.String(), "does not answer")}, []int{0, 1})
 	}
 	w.talward(cli.ExitFailure, "discover", w.subnet+"31").says("error[no-answer]")
 	w.talward(cli.ExitFailure, "discover", w.address("w1"), "-f", w.path("absent.yaml")).says("no cluster file")

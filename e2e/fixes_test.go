@@ -67,7 +67,8 @@ func (w *world) follows(fix string) {
 }
 
 // changeInFix is a command of talward's on nodes, wherever it stands in a sentence.
-var changeInFix = regexp.MustCompile(`talward ((?:apply|reboot|repair|remove|replace)(?: (?:cp\d+|w\d+|[0-9a-f]{16}|--again|--same-machine|--(?:accept|wipe-disk) [\w,-]+))*)`)
+var changeInFix = regexp.MustCompile(`talward ((?:apply|reboot|repair|remove|replace)` +
+	`(?: (?:cp\d+|w\d+|[0-9a-f]{16}|--again|--same-machine|--(?:accept|wipe-disk) [\w,-]+))*)`)
 
 // understandsFixes tries each such command of some findings. It may be refused until another fix
 // has been followed, but it may not be a mistake, such as a node that it does not know.
@@ -184,15 +185,7 @@ func TestEveryPrintedCommandHasItsFlags(t *testing.T) {
 		for _, match := range printedCommand.FindAllStringSubmatch(text, -1) {
 			// What follows another program's name is that one's.
 			clause, _, _ := strings.Cut(match[2], " talward ")
-			var path, flags []string
-			words := strings.Fields(clause)
-			for i, word := range words {
-				if flag := printedFlag.FindString(word); flag != "" {
-					flags = append(flags, flag)
-				} else if i == 0 || !slices.Contains([]string{"-n", "--nodes", "--namespace"}, words[i-1]) {
-					path = append(path, word)
-				}
-			}
+			path, flags := splitClause(clause)
 			if len(flags) == 0 || len(path) == 0 {
 				continue
 			}
@@ -209,6 +202,19 @@ func TestEveryPrintedCommandHasItsFlags(t *testing.T) {
 			t.Errorf("the test no longer finds %s", sample)
 		}
 	}
+}
+
+// splitClause sorts the words of a printed command into its flags and the rest, leaving out the names of nodes and namespaces.
+func splitClause(clause string) (path, flags []string) {
+	words := strings.Fields(clause)
+	for i, word := range words {
+		if flag := printedFlag.FindString(word); flag != "" {
+			flags = append(flags, flag)
+		} else if i == 0 || !slices.Contains([]string{"-n", "--nodes", "--namespace"}, words[i-1]) {
+			path = append(path, word)
+		}
+	}
+	return path, flags
 }
 
 // helpOf returns the flags of the longest start of some words that is a command of the program.

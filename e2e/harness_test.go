@@ -373,7 +373,8 @@ func (w *world) isTidy() {
 	w.Helper()
 	w.equal("the cordoned nodes", w.cordoned(), "")
 	w.equal("the Lease", w.kubectl("-n", "kube-system", "get", "lease", "talward", "--ignore-not-found"), "")
-	w.equal("the journal", w.kubectl("-n", "kube-system", "get", "configmap", "talward-journal", "--ignore-not-found", "-o", "jsonpath={.data}"), "")
+	w.equal("the journal",
+		w.kubectl("-n", "kube-system", "get", "configmap", "talward-journal", "--ignore-not-found", "-o", "jsonpath={.data}"), "")
 	w.talward(0, "plan")
 }
 

@@ -29,7 +29,8 @@ const burstPool = `  burst:
     annotations: {example.com/note: "007"}
     taints: ["burst=yes:NoSchedule", "node.cilium.io/agent-not-ready:NoExecute"]
     maxUnavailable: 20%
-    patches: [{machine: {sysctls: {vm.max_map_count: "1"}, registries: {config: {example.com: {auth: {username: a, password: hunter2hunter2}}}}}}]
+    patches: [{machine: {sysctls: {vm.max_map_count: "1"},
+      registries: {config: {example.com: {auth: {username: a, password: hunter2hunter2}}}}}}]
     hetzner:
       locations: [fsn1, nbg1]
       networkID: 1
@@ -53,12 +54,15 @@ func TestHetznerPoolObjects(t *testing.T) {
 	w.must(err)
 	saved, err := bundle.Marshal()
 	w.must(err)
-	w.secrets = append(slices.DeleteFunc(bundle.Values(), func(value string) bool { return value == "" }), "hunter2", "swordfish", "dmVyc2lvbjog")
+	inBundle := slices.DeleteFunc(bundle.Values(), func(value string) bool { return value == "" })
+	w.secrets = append(inBundle, "hunter2", "swordfish", "dmVyc2lvbjog")
 	server := management.Bare(t, pki.Pair{Certificate: bundle.Certs.K8s.Crt, Key: bundle.Certs.K8s.Key})
 	kubeconfig, err := os.ReadFile(server.Kubeconfig)
 	w.must(err)
 	head := strings.Replace(hostedCluster, "https://127.0.0.1:1", server.Config.Host, 1)
-	testenv.WriteFiles(t, w.dir, map[string]string{"cluster.yaml": head + burstPool, "secrets.yaml": string(saved), "kubeconfig": string(kubeconfig)})
+	testenv.WriteFiles(t, w.dir, map[string]string{
+		"cluster.yaml": head + burstPool, "secrets.yaml": string(saved), "kubeconfig": string(kubeconfig),
+	})
 
 	create := func(text string) {
 		testenv.WriteFiles(t, w.dir, map[string]string{"object.yaml": "---\n" + text})
@@ -73,7 +77,8 @@ func TestHetznerPoolObjects(t *testing.T) {
 		return fmt.Sprintf("{type: %s, status: %q, reason: Test, message: %q, lastTransitionTime: '2026-01-01T00:00:00Z'}", kind, status, message)
 	}
 	versions := func() string {
-		return w.kubectl("get", "-A", "nodepools,hcloudnodeclasses,secrets", "-o", "jsonpath={range .items[*]}{.metadata.name}@{.metadata.resourceVersion} {end}")
+		return w.kubectl("get", "-A", "nodepools,hcloudnodeclasses,secrets",
+			"-o", "jsonpath={range .items[*]}{.metadata.name}@{.metadata.resourceVersion} {end}")
 	}
 	settle := func(args ...string) output {
 		t.Helper()
@@ -83,7 +88,8 @@ func TestHetznerPoolObjects(t *testing.T) {
 	}
 
 	t.Log("without Karpenter, and over someone else's object")
-	w.talward(cli.ExitRefused, "apply", "--yes").says("error[crd-missing]", "name: talward-pool-burst} under the value userDataSecrets", "--pool burst")
+	w.talward(cli.ExitRefused, "apply", "--yes").
+		says("error[crd-missing]", "name: talward-pool-burst} under the value userDataSecrets", "--pool burst")
 	class, err := os.ReadFile("../charts/talward-karpenter/crds/karpenter.hetzner.cloud_hcloudnodeclasses.yaml")
 	w.must(err)
 	crds := [][]byte{class}
@@ -107,26 +113,35 @@ func TestHetznerPoolObjects(t *testing.T) {
 	w.must(json.Unmarshal([]byte(w.kubectl("get", "-n", "kube-system", "secret", "talward-pool-burst", "-o", "json")), &secret))
 	config, err := userdata.Parse(secret.Data["userData"])
 	w.must(err)
-	w.equal("the token, the errors and the annotations", []any{config.Token(), len(config.Check(userdata.Cluster{CA: bundle.Certs.K8s.Crt}).Errors()), len(secret.Annotations)},
+	w.equal("the token, the errors and the annotations",
+		[]any{config.Token(), len(config.Check(userdata.Cluster{CA: bundle.Certs.K8s.Crt}).Errors()), len(secret.Annotations)},
 		[]any{bundle.Secrets.BootstrapToken, 0, 0})
 
 	t.Log("two servers, of which one has joined with another Talos")
 	for name, facts := range map[string][3]string{"burst-a": {"fsn1", "amd64", "cpx"}, "burst-b": {"nbg1", "arm64", "cax"}} {
 		create(fmt.Sprintf(`{apiVersion: karpenter.sh/v1, kind: NodeClaim, metadata: {name: %s, annotations: {talward.dev/user-data-hash: %s},
-  labels: {karpenter.sh/nodepool: burst, topology.kubernetes.io/region: %s, kubernetes.io/arch: %s, karpenter.hetzner.cloud/server-family: %s}},
-  spec: {requirements: [], nodeClassRef: {group: karpenter.hetzner.cloud, kind: HCloudNodeClass, name: burst}}}`, name, config.Fingerprint(), facts[0], facts[1], facts[2]))
+  labels: {karpenter.sh/nodepool: burst, topology.kubernetes.io/region: %s, kubernetes.io/arch: %s,
+    karpenter.hetzner.cloud/server-family: %s}},
+  spec: {requirements: [], nodeClassRef: {group: karpenter.hetzner.cloud, kind: HCloudNodeClass, name: burst}}}`,
+			name, config.Fingerprint(), facts[0], facts[1], facts[2]))
 	}
-	create(`{apiVersion: v1, kind: Node, metadata: {name: burst-a, labels: {karpenter.sh/nodepool: burst}, annotations: {extensions.talos.dev/schematic: abc}},
+	create(`{apiVersion: v1, kind: Node, metadata: {name: burst-a, labels: {karpenter.sh/nodepool: burst},
+  annotations: {extensions.talos.dev/schematic: abc}},
   spec: {providerID: "hcloud://1"}, status: {nodeInfo: {osImage: Talos (v1.12.5)}, conditions: [{type: Ready, status: "True"}]}}
 ---
-{apiVersion: v1, kind: Event, metadata: {name: a}, involvedObject: {kind: NodeClaim, name: burst-b}, reason: NotJoining, message: the network has no route}`)
+{apiVersion: v1, kind: Event, metadata: {name: a}, involvedObject: {kind: NodeClaim, name: burst-b},
+  reason: NotJoining, message: the network has no route}`)
 	setStatus("nodeclaim/burst-a", "{providerID: 'hcloud://1', nodeName: burst-a, conditions: ["+condition("Initialized", "True", "")+"]}")
 	setStatus("nodeclaim/burst-b", "{providerID: 'hcloud://2'}")
 	setStatus("nodepool/burst", "{conditions: ["+condition("Ready", "True", "")+"]}")
-	setStatus("hcloudnodeclass/burst", "{conditions: ["+condition("Ready", "False", "ImagesReady=False")+", "+condition("ImagesReady", "False", "no image for arm")+"]}")
-	w.talward(0, "plan").says("1 of the 2 servers of pool burst run Talos v1.12.5, and the file names v1.12.6", "run the schematic abc", "warning[node-class-not-ready]")
+	setStatus("hcloudnodeclass/burst",
+		"{conditions: ["+condition("Ready", "False", "ImagesReady=False")+", "+condition("ImagesReady", "False", "no image for arm")+"]}")
+	w.talward(0, "plan").
+		says("1 of the 2 servers of pool burst run Talos v1.12.5, and the file names v1.12.6",
+			"run the schematic abc", "warning[node-class-not-ready]")
 	w.equal("the status", strings.Fields(w.talward(0, "status").stdout)[9:16], []string{"burst", "-", "-", "Ready", "2", "1", "2"})
-	w.talward(cli.ExitFailure, "doctor").says("ImagesReady is False: no image for arm", "error[server-not-joining] burst-b", "The provider says: the network has no route")
+	w.talward(cli.ExitFailure, "doctor").
+		says("ImagesReady is False: no image for arm", "error[server-not-joining] burst-b", "The provider says: the network has no route")
 	setStatus("hcloudnodeclass/burst", "{conditions: ["+condition("Ready", "True", "")+"]}")
 	w.talward(0, "doctor", "burst-a").says("Nothing is wrong with burst-a")
 	w.talward(cli.ExitFailure, "doctor", "burst-c").says(`has no node "burst-c"`)
@@ -144,7 +159,8 @@ func TestHetznerPoolObjects(t *testing.T) {
 		{"team: a", "team: b", "spec.template.metadata.labels.team: a -> b  [replaces 2 servers]"},
 		{"talos: v1.12.6", "talos: v1.12.7", "pool burst: replaces 2 servers"},
 		{"hunter2hunter2", "swordfish", "auth.password: (redacted) -> (redacted)  [replaces 2 servers]"},
-		{"{machine: {sysctls:", "{cluster: {token: abcdef.swordfish0123456}, machine: {sysctls:", "cluster.token: (redacted) -> (redacted)  [in place]"},
+		{"{machine: {sysctls:", "{cluster: {token: abcdef.swordfish0123456}, machine: {sysctls:",
+			"cluster.token: (redacted) -> (redacted)  [in place]"},
 	} {
 		testenv.WriteFiles(t, w.dir, map[string]string{"changed.yaml": head + strings.Replace(burstPool, c.old, c.new, 1)})
 		w.talward(cli.ExitChanges, "plan", "-f", w.path("changed.yaml")).says(c.says)
@@ -165,7 +181,8 @@ func TestHetznerPoolObjects(t *testing.T) {
 	w.replace("  burst:", "  other:")
 	w.talward(0, "apply", "--yes").says("warning[pool-not-in-file]", "still there with servers: 2")
 	findings := w.plan(0).Findings
-	_, fix, _ := strings.Cut(findings[slices.IndexFunc(findings, func(f finding.Finding) bool { return f.Code == finding.PoolNotInFile })].Fix, ": ")
+	notInFile := slices.IndexFunc(findings, func(f finding.Finding) bool { return f.Code == finding.PoolNotInFile })
+	_, fix, _ := strings.Cut(findings[notInFile].Fix, ": ")
 	w.program("sh", "-c", fix)
 	if left := versions(); strings.Contains(left, "burst") || strings.Count(left, "other@") != 3 {
 		t.Fatalf("the fix left %s", left)

@@ -28,9 +28,12 @@ func TestImageRegistersEachSchematicOnce(t *testing.T) {
 	}))
 	defer server.Close()
 	dir := t.TempDir()
-	testenv.WriteFiles(t, dir, map[string]string{"cluster.yaml": `{apiVersion: talward.dev/v1alpha1, kind: Cluster, name: c, endpoint: "https://c",
-talos: {version: 1.13.9, contract: 1.13}, kubernetes: {version: 1.34.3}, image: {factory: mirror.example.com/talos, factoryURL: "` + server.URL + `"},
-pools: {plain: {controlPlane: true, nodes: {a: {address: a}}}, tuned: {image: {kernelArgs: [noapic]}, nodes: {b: {address: b}, c: {address: c}}},
+	testenv.WriteFiles(t, dir, map[string]string{"cluster.yaml": `{apiVersion: talward.dev/v1alpha1, kind: Cluster, name: c,
+  endpoint: "https://c",
+talos: {version: 1.13.9, contract: 1.13}, kubernetes: {version: 1.34.3},
+  image: {factory: mirror.example.com/talos, factoryURL: "` + server.URL + `"},
+pools: {plain: {controlPlane: true, nodes: {a: {address: a}}},
+  tuned: {image: {kernelArgs: [noapic]}, nodes: {b: {address: b}, c: {address: c}}},
   odd: {image: {kernelArgs: [refused]}, nodes: {d: {address: d}}}}}`})
 
 	for _, c := range []struct {
@@ -43,7 +46,8 @@ pools: {plain: {controlPlane: true, nodes: {a: {address: a}}}, tuned: {image: {k
 		{"--register", "cluster.yaml:4", 1, 2},
 	} {
 		var out bytes.Buffer
-		exit := cli.Run(t.Context(), append([]string{"image", "-f", filepath.Join(dir, "cluster.yaml")}, strings.Fields(c.args)...), nil, &out, &out)
+		args := append([]string{"image", "-f", filepath.Join(dir, "cluster.yaml")}, strings.Fields(c.args)...)
+		exit := cli.Run(t.Context(), args, nil, &out, &out)
 		if sent := int(requests.Swap(0)); exit != c.exit || sent != c.requests || !strings.Contains(out.String(), c.says) {
 			t.Errorf("image %s: exit %d after %d requests:\n%s", c.args, exit, sent, &out)
 		}

@@ -47,8 +47,11 @@ func TestAClusterMadeWithTalosctlIsImportedWithAnEmptyPlan(t *testing.T) {
 		}
 		return shared + named(node) + "---\n{apiVersion: v1alpha1, kind: DHCPv4Config, name: eth0}"
 	}, "cp1", "w1", "w2", "w3")
-	w.eventually("each node to label itself", func() bool { return len(strings.Fields(w.kubectl("get", "nodes", "-l", "rack", "-o", "name"))) == 4 })
-	w.talosctl("cp1", "patch", "mc", "-p", "cluster: {apiServer: {admissionControl: [{name: PodSecurity, configuration: {defaults: {enforce: privileged}}}]}}")
+	w.eventually("each node to label itself", func() bool {
+		return len(strings.Fields(w.kubectl("get", "nodes", "-l", "rack", "-o", "name"))) == 4
+	})
+	w.talosctl("cp1", "patch", "mc",
+		"-p", "cluster: {apiServer: {admissionControl: [{name: PodSecurity, configuration: {defaults: {enforce: privileged}}}]}}")
 
 	file := w.importLive()
 	w.has(file, "contract: v1.12", "disk: /dev/nvme0n1", "rack: w2", "patches/all/machine.yaml", "patches/workers/network.yaml")
@@ -94,8 +97,10 @@ func TestAnImportKeepsWhatOnlyTheNodesShow(t *testing.T) {
 	w.kubectl("label", "node", "w1", "node-role.kubernetes.io/by-hand=", "node-restriction.kubernetes.io/rack=7")
 	w.kubectl("taint", "node", "w2", "theirs:PreferNoSchedule")
 
-	w.talward(0, "import", "live", "--talosconfig", w.path("talosconfig"), "--out", w.path("first")).says("warning[not-imported] w2", "taint theirs:PreferNoSchedule")
-	w.has(w.importLive(), "storage", "gpu", "by-hand", "node-restriction.kubernetes.io/team: ml", "node-restriction.kubernetes.io/rack", "example.com/pool=a:NoSchedule", "nvidia.com/gpu:NoSchedule")
+	w.talward(0, "import", "live", "--talosconfig", w.path("talosconfig"), "--out", w.path("first")).
+		says("warning[not-imported] w2", "taint theirs:PreferNoSchedule")
+	w.has(w.importLive(), "storage", "gpu", "by-hand", "node-restriction.kubernetes.io/team: ml", "node-restriction.kubernetes.io/rack",
+		"example.com/pool=a:NoSchedule", "nvidia.com/gpu:NoSchedule")
 
 	// The imported file has them, and so gives them to a new machine, or takes them away.
 	imported := []string{"-f", w.path("imported/cluster.yaml"), "--yes"}

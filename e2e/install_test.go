@@ -16,7 +16,9 @@ import (
 
 func TestNothingIsWrittenToTheWrongBoxOrDisk(t *testing.T) {
 	w := newWorld(t, shape{controlPlanes: 1, workers: 1, machines: lab.Machines{Machines: map[string]lab.Hardware{
-		"w1": {Disks: []lab.Disk{{Serial: "w1-system"}, {Serial: "w1-osd", Holds: "bluestore"}, {Serial: "w1-old", Size: 64e9, Holds: lab.HoldsMBR}}},
+		"w1": {Disks: []lab.Disk{
+			{Serial: "w1-system"}, {Serial: "w1-osd", Holds: "bluestore"}, {Serial: "w1-old", Size: 64e9, Holds: lab.HoldsMBR},
+		}},
 	}}})
 	w.replace("cp1: {", `cp1: {machine: {mac: "02:00:00:00:00:99"}, `)
 	w.refused(finding.WrongMachine, "apply", "--yes").says("02:00:00:00:00:99")
@@ -126,13 +128,15 @@ func TestMachinesConfiguredByHandAreBootstrapped(t *testing.T) {
 }
 
 func TestAFailedInstallStopsTheRun(t *testing.T) {
-	w := newWorld(t, shape{controlPlanes: 1, workers: 1, machines: lab.Machines{Machines: map[string]lab.Hardware{"cp1": {Installer: "fail"}}}})
+	w := newWorld(t, shape{controlPlanes: 1, workers: 1,
+		machines: lab.Machines{Machines: map[string]lab.Hardware{"cp1": {Installer: "fail"}}}})
 	w.talward(cli.ExitFailure, "apply", "--yes").says("the install failed", "Not started: w1")
 	w.equal("w1's applies", w.lab.Ledger().Machines["w1"].Applies, 0)
 }
 
 func TestASingleNodeWithoutACNIFinishes(t *testing.T) {
-	w := newWorld(t, shape{controlPlanes: 1, top: "patches: [{cluster: {allowSchedulingOnControlPlanes: true, network: {cni: {name: none}}}}]"})
+	w := newWorld(t,
+		shape{controlPlanes: 1, top: "patches: [{cluster: {allowSchedulingOnControlPlanes: true, network: {cni: {name: none}}}}]"})
 	w.talward(0, "apply", "--yes").says("no-cni")
 	w.talward(0, "status").says("NotReady")
 	before := w.lab.Ledger()

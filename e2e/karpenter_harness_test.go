@@ -54,8 +54,12 @@ func newCloud(w *world) *cloud {
 	w.must(err)
 	chart, err := filepath.Abs("../charts/talward-karpenter")
 	w.must(err)
-	testenv.WriteFiles(w, w.dir, map[string]string{"crds.yaml": string(crds), "chart.yaml": w.program("helm", "template", "talward-karpenter", chart,
-		"--include-crds", "--namespace", "karpenter", "--set", "clusterName=lab", "--set-json", `userDataSecrets=[{"namespace": "kube-system", "name": "talward-pool-cloud"}]`)})
+	testenv.WriteFiles(w, w.dir, map[string]string{
+		"crds.yaml": string(crds),
+		"chart.yaml": w.program("helm", "template", "talward-karpenter", chart,
+			"--include-crds", "--namespace", "karpenter", "--set", "clusterName=lab",
+			"--set-json", `userDataSecrets=[{"namespace": "kube-system", "name": "talward-pool-cloud"}]`),
+	})
 	w.must(c.kube.Create(w.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "karpenter"}}))
 	w.kubectl("apply", "--server-side", "-f", "crds.yaml", "-f", "chart.yaml")
 	w.kubectl("wait", "--for=condition=Established", "--timeout=2m", "crd", "--all")
@@ -76,7 +80,8 @@ func newCloud(w *world) *cloud {
 			c.environment = append(c.environment, variable.Name+"="+variable.Value)
 		}
 	}
-	c.environment = append(c.environment, "KUBECONFIG="+w.path("provider.kubeconfig"), "HCLOUD_ENDPOINT="+endpoint, "HCLOUD_TOKEN="+c.hetzner.Token(),
+	c.environment = append(c.environment, "KUBECONFIG="+w.path("provider.kubeconfig"),
+		"HCLOUD_ENDPOINT="+endpoint, "HCLOUD_TOKEN="+c.hetzner.Token(),
 		"LEADER_ELECTION_NAMESPACE=karpenter", "BIND_ADDRESS="+w.subnet+"5", "LOG_LEVEL=debug")
 	w.Cleanup(func() {
 		if w.Failed() {

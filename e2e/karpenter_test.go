@@ -47,8 +47,8 @@ func TestKarpenter(t *testing.T) {
 	c := newCloud(w)
 	c.talward(0, "apply", "--yes")
 	strangers := c.addStrangers()
-	kill := c.start("ACTION_POLL_INTERVAL=500ms", "USER_DATA_INTERVAL=2s", "SWEEP_INTERVAL=1s", "ORPHAN_GRACE_PERIOD=2s", "JOIN_WARNING_AFTER=5s",
-		"BATCH_IDLE_DURATION=300ms", "BATCH_MAX_DURATION=2s")
+	kill := c.start("ACTION_POLL_INTERVAL=500ms", "USER_DATA_INTERVAL=2s", "SWEEP_INTERVAL=1s",
+		"ORPHAN_GRACE_PERIOD=2s", "JOIN_WARNING_AFTER=5s", "BATCH_IDLE_DURATION=300ms", "BATCH_MAX_DURATION=2s")
 
 	first := c.pendingPodsGetTheCheapestServers()
 	c.probesAndMetricsAnswer()
@@ -79,8 +79,10 @@ func (c *cloud) pendingPodsGetTheCheapestServers() []worker {
 	c.deploy("intel", 1, "amd64", "3")
 	c.deploy("arm", 1, "arm64", "1")
 	intel, arm := c.workerOf("intel"), c.workerOf("arm")
-	c.equal("the server for 3 CPUs", []string{intel.Type.Name, intel.Image.Architecture, intel.node.Status.NodeInfo.Architecture}, []string{"cx33", hcloud.X86, "amd64"})
-	c.equal("the server for arm64", []string{arm.Type.Name, arm.Image.Architecture, arm.node.Status.NodeInfo.Architecture}, []string{"cax11", hcloud.ARM, "arm64"})
+	c.equal("the server for 3 CPUs", []string{intel.Type.Name, intel.Image.Architecture, intel.node.Status.NodeInfo.Architecture},
+		[]string{"cx33", hcloud.X86, "amd64"})
+	c.equal("the server for arm64", []string{arm.Type.Name, arm.Image.Architecture, arm.node.Status.NodeInfo.Architecture},
+		[]string{"cax11", hcloud.ARM, "arm64"})
 
 	for _, w := range []worker{intel, arm} {
 		c.equal("the network and the firewalls", fmt.Sprint(w.Networks[0].Network, w.Firewalls), "12 [34]")
@@ -173,7 +175,8 @@ func (c *cloud) rotationIsNoDrift(token string, workers []worker) {
 	claims := c.claims()
 	c.equal("the claims", len(claims), len(workers))
 	for _, claim := range claims {
-		c.equal("the fingerprint on "+claim.Name, claim.Annotations[hcloudv1.AnnotationUserDataHash], last.claim.Annotations[hcloudv1.AnnotationUserDataHash])
+		c.equal("the fingerprint on "+claim.Name,
+			claim.Annotations[hcloudv1.AnnotationUserDataHash], last.claim.Annotations[hcloudv1.AnnotationUserDataHash])
 		c.equal("the drift of "+claim.Name, claim.StatusConditions().IsTrue(karpv1.ConditionTypeDrifted), false)
 	}
 }
@@ -190,7 +193,9 @@ func (c *cloud) addStrangers() (strangers []hcloud.Server) {
 	snapshot := images[slices.IndexFunc(images, func(i hcloud.Image) bool { return i.Talos != "" && i.Architecture == hcloud.X86 })]
 
 	of := func(cluster string) map[string]string {
-		return map[string]string{hcloudv1.ServerLabelManagedBy: hcloudv1.ManagedBy, hcloudv1.ServerLabelCluster: cluster, hcloudv1.ServerLabelNodeClaim: "lost"}
+		return map[string]string{
+			hcloudv1.ServerLabelManagedBy: hcloudv1.ManagedBy, hcloudv1.ServerLabelCluster: cluster, hcloudv1.ServerLabelNodeClaim: "lost",
+		}
 	}
 	namesake := of("lab")
 	namesake[hcloudv1.ServerLabelClusterID] = "another"
@@ -298,14 +303,16 @@ func (c *cloud) fiftyNodesAreCheap() {
 		grouped += len(group.Servers)
 	}
 	claims := len(c.claims())
-	c.equal("the servers in placement groups, and all but the three strangers", []int{grouped, len(c.hetzner.Servers()) - 3}, []int{claims, claims})
+	c.equal("the servers in placement groups, and all but the three strangers",
+		[]int{grouped, len(c.hetzner.Servers()) - 3}, []int{claims, claims})
 }
 
 func (c *cloud) nothingLeaks() {
 	log := c.output.String()
 	for what, text := range map[string]string{
 		"the provider's log": log,
-		"the cluster":        c.kubectl("get", "hcloudnodeclasses,nodepools,nodeclaims,nodes,events,deployments", "--all-namespaces", "-o", "json"),
+		"the cluster": c.kubectl("get", "hcloudnodeclasses,nodepools,nodeclaims,nodes,events,deployments",
+			"--all-namespaces", "-o", "json"),
 	} {
 		for i, secret := range c.secrets {
 			if strings.Contains(text, secret) {

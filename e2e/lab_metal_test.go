@@ -26,7 +26,8 @@ func (w *world) showsAt(address, text string, args ...string) {
 func (w *world) sendTo(address, role string, documents []string, args ...string) {
 	w.Helper()
 	testenv.WriteFiles(w, w.dir, map[string]string{"by-hand/patch.yaml": strings.Join(documents, "\n---\n")})
-	text, err := w.at(address, append([]string{"apply-config", "--file", "by-hand/" + role + ".yaml", "--config-patch", "@by-hand/patch.yaml"}, args...)...)
+	applyConfig := []string{"apply-config", "--file", "by-hand/" + role + ".yaml", "--config-patch", "@by-hand/patch.yaml"}
+	text, err := w.at(address, append(applyConfig, args...)...)
 	if err != nil {
 		w.Fatalf("%v\n%s", err, text)
 	}
@@ -46,7 +47,9 @@ func TestTheLabsCablesAndDisksHaveConsequences(t *testing.T) {
 		Defaults: lab.Hardware{
 			UUID: lab.Blank, DiskOrder: "reversed",
 			Links: []lab.Link{{Network: "staging", VLANs: []lab.VLAN{{ID: 10, Network: "management"}}}, {Network: "staging"}, {}},
-			Disks: []lab.Disk{{Serial: "system"}, {Serial: "var", Holds: lab.HoldsEphemeral}, {Serial: "osd", Holds: "bluestore"}, {Holds: lab.HoldsISO}},
+			Disks: []lab.Disk{
+				{Serial: "system"}, {Serial: "var", Holds: lab.HoldsEphemeral}, {Serial: "osd", Holds: "bluestore"}, {Holds: lab.HoldsISO},
+			},
 		},
 	}})
 	w.program("talosctl", "gen", "config", "lab", "https://"+w.subnet+"10:6443", "--with-secrets", "secrets.yaml",
@@ -71,7 +74,8 @@ func TestTheLabsCablesAndDisksHaveConsequences(t *testing.T) {
 	w.sendTo(staging+"11", "controlplane", vlan("11", gateway), "--insecure")
 	w.showsAt(management+"11", "/dev/nvme1n1p1", "get", "volumestatus", "EPHEMERAL")
 	record := w.lab.Ledger().Machines["cp1"]
-	w.equal("the disks", []any{record.InstalledOn, record.EphemeralOn, record.Destroyed}, []any{"osd", "var", []lab.Loss{{Disk: "osd", Held: "bluestore"}}})
+	w.equal("the disks", []any{record.InstalledOn, record.EphemeralOn, record.Destroyed},
+		[]any{"osd", "var", []lab.Loss{{Disk: "osd", Held: "bluestore"}}})
 	w.showsAt(staging+"111", "connection refused", "get", "links", "--insecure")
 	w.showsAt(management+"11", management+"1 ", "get", "routes")
 	w.equal("the disk of the install that hangs", w.lab.Ledger().Machines["cp2"].InstalledOn, "")
@@ -80,7 +84,8 @@ func TestTheLabsCablesAndDisksHaveConsequences(t *testing.T) {
 	params, err := w.at(management+"11", "get", "kernelparamstatus")
 	w.must(err)
 	w.equal("the sysctls in\n"+params, []bool{strings.Contains(params, "eth0.10"), strings.Contains(params, "eth0.20")}, []bool{true, false})
-	w.sendTo(management+"11", "controlplane", append(vlan("11", gateway), talosDocument("VLANConfig", "name: eth0.20; parent: eth0; vlanID: 20")))
+	w.sendTo(management+"11", "controlplane",
+		append(vlan("11", gateway), talosDocument("VLANConfig", "name: eth0.20; parent: eth0; vlanID: 20")))
 	w.showsAt(management+"11", "eth0.20", "get", "kernelparamstatus")
 
 	// A stale EPHEMERAL can be wiped in maintenance mode.

@@ -95,7 +95,8 @@ func TestTheLabsEtcdLosesAndRegainsMembers(t *testing.T) {
 }
 
 const labWorkload = `---
-{apiVersion: v1, kind: PersistentVolume, metadata: {name: db}, spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], local: {path: /var/local/db},
+{apiVersion: v1, kind: PersistentVolume, metadata: {name: db},
+  spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], local: {path: /var/local/db},
   nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [w1]}]}]}}}}
 ---
 {apiVersion: v1, kind: Pod, metadata: {name: early}, spec: {nodeName: w1, containers: [{name: app, image: app}]}}
@@ -114,7 +115,8 @@ func TestTheLabsFaultsLastAsLongAsWhatHoldsThem(t *testing.T) {
 		w.eventually(pod+" to be "+want, func() bool { return w.kubectl("get", "pod", pod, "-o", "jsonpath={.status.phase}") == want })
 	}
 
-	w.equal("the types", []string{w.volumeField("cp1", "ETCD", "type"), w.volumeField("cp1", "CRI", "type")}, []string{"partition", "directory"})
+	w.equal("the types", []string{w.volumeField("cp1", "ETCD", "type"), w.volumeField("cp1", "CRI", "type")},
+		[]string{"partition", "directory"})
 	w.has(w.talosctl("cp1", "mounts"), "/var/lib/etcd")
 	for reason, args := range map[string][]string{
 		`resides on volume "EPHEMERAL"`: {"--system-labels-to-wipe=CRI"},

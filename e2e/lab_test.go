@@ -106,7 +106,10 @@ func TestTalosctlWorksAgainstTheLab(t *testing.T) {
 	w.talosctlFails("w1", "doesn't exist", "get", "mc", "persistent")
 
 	// AUTO reboots when it must, and REBOOT always.
-	for i, args := range [][]string{{"--mode", "auto", "-p", `{"machine":{"env":{"BY":"auto"}}}`}, {"--mode", "reboot", "-p", `{"debug":true}`}} {
+	for i, args := range [][]string{
+		{"--mode", "auto", "-p", `{"machine":{"env":{"BY":"auto"}}}`},
+		{"--mode", "reboot", "-p", `{"debug":true}`},
+	} {
 		w.has(w.talosctl("w1", append([]string{"patch", "mc"}, args...)...), "with a reboot")
 		w.eventually("the reboot", func() bool { return w.since(before, boots)["w1"] == 2+i })
 		w.do("power-on", "w1")

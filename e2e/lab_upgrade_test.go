@@ -120,7 +120,8 @@ func TestTheLabUpgradesTalosAndKubernetes(t *testing.T) {
 
 	// A kubelet ahead of the API servers breaks the rules, and a new image leaves kube-proxy's DaemonSet as it is.
 	patch := func(node, text string) { w.talosctl(node, "patch", "machineconfig", "--patch", text) }
-	patch("cp1", `{"cluster": {"apiServer": {"image": "registry.k8s.io/kube-apiserver:v1.35.2"}, "proxy": {"image": "registry.k8s.io/kube-proxy:v1.35.2"},
+	patch("cp1", `{"cluster": {"apiServer": {"image": "registry.k8s.io/kube-apiserver:v1.35.2"},
+		"proxy": {"image": "registry.k8s.io/kube-proxy:v1.35.2"},
 		"inlineManifests": [{"name": "more", "contents": "apiVersion: v1\nkind: Namespace\nmetadata: {name: inline}"}]}}`)
 	w.eventually("the API server's image", func() bool {
 		return strings.Contains(w.talosctl("cp1", "get", "staticpodstatus", "-o", "yaml"), "kube-apiserver:v1.35.2")
@@ -129,7 +130,8 @@ func TestTheLabUpgradesTalosAndKubernetes(t *testing.T) {
 	w.eventually("the kubelet's version", func() bool { return strings.Contains(w.kubectl("get", "node", "w1"), "v1.35.2") })
 	w.equal("the ledger of Kubernetes", w.lab.Ledger().Kubernetes, lab.KubernetesLedger{
 		Changes: []lab.VersionChange{
-			{Node: "cp1", Component: "kube-apiserver", From: "v1.34.3", To: "v1.35.2"}, {Node: "w1", Component: "kubelet", From: "v1.34.3", To: "v1.35.2"},
+			{Node: "cp1", Component: "kube-apiserver", From: "v1.34.3", To: "v1.35.2"},
+			{Node: "w1", Component: "kubelet", From: "v1.34.3", To: "v1.35.2"},
 		},
 		SkewBroken: 1, Violations: []string{"w1: kubelet v1.35.2 ran with API servers from v1.34 to v1.35"},
 	})

@@ -84,17 +84,19 @@ func TestSyncingManifestsLeavesWhatOthersHaveTaken(t *testing.T) {
 		"{apiVersion: v1, kind: Secret, metadata: {name: broken}, data: [hush-hush]}",
 		"{apiVersion: example.com/v1, kind: Widget, metadata: {name: w, namespace: fresh}}",
 		`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.example.com}, spec: {group: example.com,
-  scope: Namespaced, names: {kind: Widget, plural: widgets}, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`,
+  scope: Namespaced, names: {kind: Widget, plural: widgets},
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`,
 		"{apiVersion: v1, kind: Namespace, metadata: {name: fresh, namespace: stray}}")
 	changed, findings, err := client.SyncManifests(t.Context(), release("2"), nil)
 	w.must(err)
 	w.equal("changed", fmt.Sprint(changed), "[Namespace fresh CustomResourceDefinition widgets.example.com ConfigMap default/plain "+
 		"ConfigMap default/updated Secret default/plain DaemonSet default/daemons Deployment default/scaled Widget fresh/w]")
-	if text := findings.Error(); len(findings) != 6 || findings.HasErrors() || strings.Contains(text, "hush") || strings.Contains(text, "aHVzaC1odXNo") {
+	text := findings.Error()
+	if len(findings) != 6 || findings.HasErrors() || strings.Contains(text, "hush") || strings.Contains(text, "aHVzaC1odXNo") {
 		t.Errorf("got %v", findings)
 	}
-	w.has(findings.Error(), "Secret default/fixed stays", "does not take Secret default/broken", "managed by Helm", "managed by Flux", "ConfigMap default/deleted",
-		"edited by kubectl-patch (data.key)", "ConfigMap default/edited, Secret default/edited")
+	w.has(findings.Error(), "Secret default/fixed stays", "does not take Secret default/broken", "managed by Helm", "managed by Flux",
+		"ConfigMap default/deleted", "edited by kubectl-patch (data.key)", "ConfigMap default/edited, Secret default/edited")
 	w.equal("the ConfigMaps", w.kubectl("get", "configmap", "plain", "updated", "edited", "helm", "flux", "-o", "jsonpath={.items[*].data}"),
 		`{"key":"v2","only2":"x"} {"key":"v2","only2":"x"} {"key":"bWluZQ==","only1":"x"} {"key":"v1","only1":"x"} {"key":"v1","only1":"x"}`)
 
@@ -159,14 +161,17 @@ func TestEditsOfTheBootstrapManifestsTakeEffect(t *testing.T) {
 			w.secrets = append(w.secrets, newToken, "hush-one", "hush-two")
 			w.patch(cluster, inlineManifest("v1 ConfigMap edited data: {key: two}", fixed))
 			shown := w.talward(cli.ExitChanges, "plan", "--accept", "identity-change").says("sync the bootstrap manifests",
-				"~ ConfigMap edited", "- ConfigMap dropped", "~ DaemonSet kube-system/kube-proxy", "~ Deployment kube-system/coredns", "- Secret kube-system/bootstrap-token-",
+				"~ ConfigMap edited", "- ConfigMap dropped",
+				"~ DaemonSet kube-system/kube-proxy", "~ Deployment kube-system/coredns", "- Secret kube-system/bootstrap-token-",
 				"managed by Helm", "kubectl-patch has written to it", "kubectl delete namespace/kept", "delete persistentvolumeclaim/data")
 			w.equal("the deletions in the plan", strings.Count(shown.stdout, "deleted; it came from"), 2)
 			w.talward(0, "apply", "--yes", "--accept", "identity-change")
-			w.equal("the ConfigMaps", w.kubectl("get", "configmap", "edited", "dropped", "adopted", "written", "--ignore-not-found", "-o", "jsonpath={.items[*].metadata.name} {.items[*].data.key}"),
-				"edited adopted written two mine")
-			w.equal("what holds data and is being deleted", w.kubectl("get", "namespace/kept", "pvc/data", "-o", "jsonpath={.items[*].metadata.deletionTimestamp}"), "")
-			w.has(system("daemonset/kube-proxy", "deployment/coredns", "-o", "jsonpath={..containers[0]}"), "--proxy-mode=ipvs", "example.com/coredns:1")
+			w.equal("the ConfigMaps", w.kubectl("get", "configmap", "edited", "dropped", "adopted", "written", "--ignore-not-found",
+				"-o", "jsonpath={.items[*].metadata.name} {.items[*].data.key}"), "edited adopted written two mine")
+			w.equal("what holds data and is being deleted",
+				w.kubectl("get", "namespace/kept", "pvc/data", "-o", "jsonpath={.items[*].metadata.deletionTimestamp}"), "")
+			w.has(system("daemonset/kube-proxy", "deployment/coredns", "-o", "jsonpath={..containers[0]}"),
+				"--proxy-mode=ipvs", "example.com/coredns:1")
 			w.eventually("only the new token to let a node join", func() bool { return joins(newToken) && !joins(oldToken) })
 			w.isTidy()
 
@@ -182,7 +187,9 @@ func TestEditsOfTheBootstrapManifestsTakeEffect(t *testing.T) {
 			w.talward(cli.ExitChanges, "plan").says("~ Secret fixed")
 			w.kubectl("delete", "secret/fixed")
 			w.talward(0, "apply", "--yes")
-			w.equal("what is made anew", w.kubectl("get", "configmap/dropped", "secret/fixed", "-o", "jsonpath={.items[0].metadata.name} {.items[1].data.key}"), "dropped aHVzaC10d28=")
+			w.equal("what is made anew",
+				w.kubectl("get", "configmap/dropped", "secret/fixed", "-o", "jsonpath={.items[0].metadata.name} {.items[1].data.key}"),
+				"dropped aHVzaC10d28=")
 			w.equal("whether kube-proxy is there", system("daemonset/kube-proxy", "--ignore-not-found") != "", release == "v1.12.6")
 			w.isTidy()
 		})

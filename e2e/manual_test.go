@@ -113,7 +113,8 @@ func (w *world) runExample(args []string) string {
 	flags := command.Flags()
 	switch {
 	// These would reach the example addresses, the real Image Factory, or the reader's own files.
-	case command.Name() == "discover", command.Parent().Name() == "import", flags.Changed("register"), flags.Changed("age"), flags.Changed("file"):
+	case command.Name() == "discover", command.Parent().Name() == "import",
+		flags.Changed("register"), flags.Changed("age"), flags.Changed("file"):
 		return ""
 	// These print secrets by design, and every world is made with them.
 	case command.Name() == "kubeconfig", command.Name() == "talosconfig":

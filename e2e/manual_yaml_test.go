@@ -37,7 +37,8 @@ pools:
 
 // exampleFiles are those that examples name.
 var exampleFiles = map[string]string{
-	"network.yaml.tpl": "", "patches/time.yaml": "", "patches/all/a.yaml": "", "patches/net-a.yaml": "", "join-token": "abcdef.0123456789abcdef",
+	"network.yaml.tpl": "", "patches/time.yaml": "", "patches/all/a.yaml": "", "patches/net-a.yaml": "",
+	"join-token":            "abcdef.0123456789abcdef",
 	"manifests/cilium.yaml": "apiVersion: v1\nkind: ServiceAccount\nmetadata: {name: cilium, namespace: kube-system}\n",
 }
 
@@ -45,7 +46,8 @@ var exampleFiles = map[string]string{
 var places = map[string]struct{ path, around string }{
 	"cluster": {"", "{}"},
 	"pool":    {"pools.control", "{}"},
-	"clusterAPI": {"pools.vms.clusterAPI", `{pools: {vms: {clusterAPI: {replicas: {min: 1, max: 1}, machine: {cpus: 2, memory: 4Gi, disk: 20Gi},
+	"clusterAPI": {"pools.vms.clusterAPI", `{pools: {vms: {clusterAPI: {replicas: {min: 1, max: 1},
+		machine: {cpus: 2, memory: 4Gi, disk: 20Gi},
 		proxmox: {sourceNode: pve1, templateID: 100, bridge: vmbr0}}}}}`},
 }
 
@@ -79,7 +81,8 @@ func TestTheManualsYAMLIsValid(t *testing.T) {
 		case "manifest":
 			err = decodeManifests(e.text)
 		case "values":
-			if output, failed := exec.CommandContext(t.Context(), "helm", "template", filepath.Join("../charts", e.info[1]), "-f", w.path("example.yaml.tpl")).CombinedOutput(); failed != nil {
+			helm := exec.CommandContext(t.Context(), "helm", "template", filepath.Join("../charts", e.info[1]), "-f", w.path("example.yaml.tpl"))
+			if output, failed := helm.CombinedOutput(); failed != nil {
 				err = fmt.Errorf("%w: %s", failed, output)
 			}
 		default:
@@ -94,7 +97,8 @@ func TestTheManualsYAMLIsValid(t *testing.T) {
 func (w *world) checkPart(sort, text string) error {
 	place, known := places[sort]
 	if !known {
-		return fmt.Errorf("after yaml, the fence must say file, cluster, pool, clusterAPI, patch, machines, manifest or values CHART, not %q", sort)
+		return fmt.Errorf("after yaml, the fence must say "+
+			"file, cluster, pool, clusterAPI, patch, machines, manifest or values CHART, not %q", sort)
 	}
 	parse := func(text string) *yaml.Node {
 		tree, err := yamlfile.ParseOne("", []byte(text))
@@ -128,7 +132,8 @@ func decodeManifests(text string) error {
 		return err
 	}
 	for document := range strings.SplitSeq(text, "\n---\n") {
-		if _, _, err := serializer.NewCodecFactory(scheme, serializer.EnableStrict).UniversalDeserializer().Decode([]byte(document), nil, nil); err != nil {
+		strict := serializer.NewCodecFactory(scheme, serializer.EnableStrict).UniversalDeserializer()
+		if _, _, err := strict.Decode([]byte(document), nil, nil); err != nil {
 			return err
 		}
 	}

@@ -84,7 +84,8 @@ func TestDisksThatMoveAfterThePlanAreNotMistaken(t *testing.T) {
 	w.replace("w2: {", "w2: {install: {disk: /dev/nvme0n1}, ")
 	before := w.lab.Ledger()
 	w.meddled(cli.ExitRefused, afterPlan, w.doing("w1", "shuffle-disks"), "apply", "w1", "--yes").says("error[disk-not-empty] w1", "w1-osd")
-	w.meddled(cli.ExitRefused, afterPlan, w.doing("w2", "shuffle-disks"), "apply", "w2", "--yes").says("error[install-disk] w2", "now it means", "w2-data")
+	w.meddled(cli.ExitRefused, afterPlan, w.doing("w2", "shuffle-disks"), "apply", "w2", "--yes").
+		says("error[install-disk] w2", "now it means", "w2-data")
 	w.equal("the applies", w.since(before, applies), map[string]int{})
 	w.write()
 	w.talward(0, "apply", "--yes")
@@ -121,7 +122,8 @@ func TestANodeThatLivesIsNotRemovedAsDead(t *testing.T) {
 	// It was off, and is switched on while its successor is awaited.
 	before := w.lab.Ledger()
 	w.do("power-off", "w1")
-	w.meddled(cli.ExitRefused, "a new machine in maintenance mode", w.doing("w1", "power-on"), "replace", "w1", "--yes", "--accept", "node-unreachable").
+	w.meddled(cli.ExitRefused, "a new machine in maintenance mode", w.doing("w1", "power-on"),
+		"replace", "w1", "--yes", "--accept", "node-unreachable").
 		says("error[config-changed] w1", "the old one running again", "w1 wipes and removes it")
 	w.equal("the applies", w.since(before, applies), map[string]int{})
 	w.talward(0, "replace", "w1", "--yes", "--same-machine")
@@ -178,7 +180,8 @@ func TestEtcdIsLookedAtAgainBeforeEachAct(t *testing.T) {
 	w.isTidy()
 
 	// Another member dies after the gates.
-	w.meddled(cli.ExitRefused, "a verified snapshot", w.doing("cp3", "power-off"), "repair", "cp2", "--yes", "--timeout", "10s").says("error[etcd-quorum] cp2", "at step leave-etcd")
+	w.meddled(cli.ExitRefused, "a verified snapshot", w.doing("cp3", "power-off"), "repair", "cp2", "--yes", "--timeout", "10s").
+		says("error[etcd-quorum] cp2", "at step leave-etcd")
 	w.do("power-on", "cp3")
 	recovers()
 	w.isWhole()
@@ -200,14 +203,16 @@ func TestEtcdIsLookedAtAgainBeforeEachAct(t *testing.T) {
 		w.do("power-off", "cp3")
 		down.Store(false)
 	}}
-	w.runTo(t.Context(), io.MultiWriter(fails, returns), "reboot", "cp2", "--yes", "--verbose", "--timeout", "15s").says("error[etcd-quorum] cp2", "at step reboot")
+	w.runTo(t.Context(), io.MultiWriter(fails, returns), "reboot", "cp2", "--yes", "--verbose", "--timeout", "15s").
+		says("error[etcd-quorum] cp2", "at step reboot")
 	w.equal("the boots of cp2", w.since(before, boots)["cp2"], 0)
 	w.do("power-on", "cp3")
 	recovers()
 	w.isWhole()
 
 	// The member has left, and a reboot makes it join again.
-	w.meddled(cli.ExitRefused, "wiping EPHEMERAL", w.doing("cp2", "power-off", "power-on"), "repair", "cp2", "--yes").says("error[config-changed] cp2", "may have joined etcd again")
+	w.meddled(cli.ExitRefused, "wiping EPHEMERAL", w.doing("cp2", "power-off", "power-on"), "repair", "cp2", "--yes").
+		says("error[config-changed] cp2", "may have joined etcd again")
 	w.equal("what was wiped", w.wipedSince(before), map[string][]string{})
 	recovers()
 	w.repairs("cp2")
@@ -220,7 +225,8 @@ func TestEtcdIsLookedAtAgainBeforeEachAct(t *testing.T) {
 	w.do("power-off", "cp3")
 	w.do("reset-by-hand", "cp1")
 	w.do("reset-by-hand", "cp2")
-	w.meddled(cli.ExitRefused, afterPlan, w.doing("cp3", "power-on"), "etcd", "restore", w.path("snapshot"), "--yes", "--accept", "restore-unproven").
+	w.meddled(cli.ExitRefused, afterPlan, w.doing("cp3", "power-on"),
+		"etcd", "restore", w.path("snapshot"), "--yes", "--accept", "restore-unproven").
 		says("error[cluster-exists]", "cp3 holds etcd data")
 	w.equal("the clusters", w.lab.Ledger().Bootstraps, 1)
 }
@@ -230,7 +236,8 @@ func TestARunThatLosesTheLeaseStops(t *testing.T) {
 	_, node := w.guardedPod()
 	before := w.lab.Ledger()
 	w.meddled(cli.ExitRefused, "keep-db", func() {
-		w.kubectl("-n", "kube-system", "patch", "lease", "talward", "--type", "merge", "-p", `{"spec":{"holderIdentity":"another","leaseDurationSeconds":3600}}`)
+		w.kubectl("-n", "kube-system", "patch", "lease", "talward", "--type", "merge",
+			"-p", `{"spec":{"holderIdentity":"another","leaseDurationSeconds":3600}}`)
 	}, "reboot", node, "--yes").says("error[locked]", "another holds")
 	w.ledgerIs(before)
 

@@ -35,7 +35,8 @@ func TestLabelsAndTaintsArriveAndLeaveInPlace(t *testing.T) {
 	w.refused(finding.LabelRefused, "apply", "--yes").says("cluster.yaml:")
 
 	// The pods wait for the worker, so a moment without its taint would show.
-	w.workerPool = pool("roles: [gpu]", `labels: {"null": "on", version: 1.0, node-restriction.kubernetes.io/team: ml}`, `taints: ["nvidia.com/gpu=on:NoSchedule"]`)
+	w.workerPool = pool("roles: [gpu]", `labels: {"null": "on", version: 1.0, node-restriction.kubernetes.io/team: ml}`,
+		`taints: ["nvidia.com/gpu=on:NoSchedule"]`)
 	w.write()
 	w.talward(0, "apply", "cp1", "--yes")
 	w.eventually("the service account", func() bool { return w.kubectl("get", "serviceaccount", "default", "--ignore-not-found") != "" })
@@ -49,7 +50,8 @@ func TestLabelsAndTaintsArriveAndLeaveInPlace(t *testing.T) {
 	w.equal("the plain pod", placed("plain"), "Pending ")
 	labels := w.node("w1").Labels
 	_, hasRole := labels["node-role.kubernetes.io/gpu"]
-	w.equal("w1's labels", []any{hasRole, labels["null"], labels["version"], labels["node-restriction.kubernetes.io/team"]}, []any{true, "on", "1.0", "ml"})
+	w.equal("w1's labels", []any{hasRole, labels["null"], labels["version"], labels["node-restriction.kubernetes.io/team"]},
+		[]any{true, "on", "1.0", "ml"})
 	w.isTidy()
 
 	// Drift is mended without a word to the machine, and what others set stays.
@@ -68,7 +70,10 @@ func TestLabelsAndTaintsArriveAndLeaveInPlace(t *testing.T) {
 	w.runInterrupted("apply", "--yes")
 	w.equal("w1's taints", w.taints("w1"), []string{"theirs:PreferNoSchedule"})
 	var keys []string
-	for _, key := range []string{"null", "node-restriction.kubernetes.io/team", "node-role.kubernetes.io/gpu", "node-role.kubernetes.io/batch", "node-role.kubernetes.io/theirs"} {
+	for _, key := range []string{
+		"null", "node-restriction.kubernetes.io/team",
+		"node-role.kubernetes.io/gpu", "node-role.kubernetes.io/batch", "node-role.kubernetes.io/theirs",
+	} {
 		if _, has := w.node("w1").Labels[key]; has {
 			keys = append(keys, key)
 		}
@@ -86,7 +91,8 @@ func TestAControlPlaneThatComesBackAsAWorkerLosesItsRole(t *testing.T) {
 	entry := "      cp2: {address: " + w.address("cp2") + "}\n"
 	w.replace(entry, "")
 	w.replace("{tier: web}\n    nodes:\n", "{tier: web}\n    nodes:\n"+entry)
-	w.talward(cli.ExitChanges, "plan").says("- label node-role.kubernetes.io/control-plane", "- taint node-role.kubernetes.io/control-plane:NoSchedule")
+	w.talward(cli.ExitChanges, "plan").
+		says("- label node-role.kubernetes.io/control-plane", "- taint node-role.kubernetes.io/control-plane:NoSchedule")
 	w.talward(0, "apply", "--yes")
 	w.eventually("Talos to lift its cordon", func() bool { return w.cordoned() == "" })
 	node := w.node("cp2")

@@ -25,7 +25,8 @@ func rack(subnet string) lab.Machines {
 		},
 		Machines: map[string]lab.Hardware{
 			"cp1": {Links: trunk(subnet + "71"), DiskOrder: "reversed", Disks: []lab.Disk{
-				{Serial: "cp1-system"}, {Serial: "cp1-var", Size: 500e9}, {Serial: "cp1-osd", Size: 2e12, Holds: "bluestore"}, {Serial: "cp1-stick", Holds: "iso"},
+				{Serial: "cp1-system"}, {Serial: "cp1-var", Size: 500e9},
+				{Serial: "cp1-osd", Size: 2e12, Holds: "bluestore"}, {Serial: "cp1-stick", Holds: "iso"},
 			}},
 			"w1": {Links: trunk(subnet + "81"), Disks: []lab.Disk{{Serial: "w1-system"}, {Serial: "w1-old", Holds: lab.HoldsEphemeral}}},
 		},
@@ -33,7 +34,10 @@ func rack(subnet string) lab.Machines {
 }
 
 func trunk(lease string) []lab.Link {
-	return []lab.Link{{Name: "eth0", Network: "staging", Lease: lease, VLANs: []lab.VLAN{{ID: 10, Network: "management"}, {ID: 20, Network: "storage"}}}}
+	return []lab.Link{{
+		Name: "eth0", Network: "staging", Lease: lease,
+		VLANs: []lab.VLAN{{ID: 10, Network: "management"}, {ID: 20, Network: "storage"}},
+	}}
 }
 
 // rackNetwork is the patch for those machines.
@@ -82,10 +86,12 @@ func TestBareMetalGoesFromBlankToEtcdInOneApply(t *testing.T) {
 	write(system, own, strings.ReplaceAll(network, "eth0", "eno1"))
 	refused(finding.LinkMissing).says("eth0")
 	write(system, own, network)
-	w.refused(finding.StaleVolume, "apply", "--yes").says("w1-old", "talosctl wipe disk nvme1n1p1 --insecure --nodes "+w.subnet+"81 --drop-partition")
+	w.refused(finding.StaleVolume, "apply", "--yes").
+		says("w1-old", "talosctl wipe disk nvme1n1p1 --insecure --nodes "+w.subnet+"81 --drop-partition")
 	w.equal("the configs sent", sent.Load(), int32(0))
 
-	w.talward(cli.ExitChanges, "plan", "cp1", "--accept", "bootstrap-unproven").says("stage 1: install on /dev/nvme2n1", "/var on /dev/nvme1n1", "stage 2", "eth0.20", "rp_filter")
+	w.talward(cli.ExitChanges, "plan", "cp1", "--accept", "bootstrap-unproven").
+		says("stage 1: install on /dev/nvme2n1", "/var on /dev/nvme1n1", "stage 2", "eth0.20", "rp_filter")
 	w.talward(0, "apply", "cp1", "--yes", "--accept", "bootstrap-unproven")
 	record := w.lab.Ledger().Machines["cp1"]
 	w.equal("cp1's disks", []any{record.InstalledOn, record.EphemeralOn, len(record.Destroyed)}, []any{"cp1-system", "cp1-var", 0})
@@ -119,7 +125,9 @@ func TestAStuckInstallIsDiagnosed(t *testing.T) {
 	for talos, stage := range map[string]string{"v1.12.6": "maintenance", "v1.13.9": "installing"} {
 		t.Run(talos, func(t *testing.T) {
 			w := newWorld(t, shape{controlPlanes: 1, workers: 1, talos: talos, wired: rack, top: "patches: [network.yaml.tpl]"})
-			testenv.WriteFiles(t, w.dir, map[string]string{"network.yaml.tpl": strings.Replace(w.rackNetwork(), ", routes: [{gateway: "+w.subnet+"1}]", "", 1)})
+			testenv.WriteFiles(t, w.dir, map[string]string{
+				"network.yaml.tpl": strings.Replace(w.rackNetwork(), ", routes: [{gateway: "+w.subnet+"1}]", "", 1),
+			})
 			w.replace("cp1: {", fmt.Sprintf("cp1: {install: {address: %s71}, ", w.subnet))
 			o := w.talward(cli.ExitFailure, "apply", "cp1", "--yes", "--timeout", "5s", "--accept", "bootstrap-unproven").
 				says("Last stage seen: "+stage, "Likely cause: ", "default route", "power cycle")

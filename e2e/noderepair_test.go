@@ -41,16 +41,20 @@ func (w *world) awaitRepair(name, want string) {
 func (w *world) holdLock() {
 	w.Helper()
 	w.create(`{apiVersion: coordination.k8s.io/v1, kind: Lease, metadata: {name: talward, namespace: kube-system},
-  spec: {holderIdentity: a dead pod, leaseDurationSeconds: 3600, renewTime: "` + time.Now().UTC().Format("2006-01-02T15:04:05.000000Z") + `"}}`)
+  spec: {holderIdentity: a dead pod, leaseDurationSeconds: 3600,
+    renewTime: "` + time.Now().UTC().Format("2006-01-02T15:04:05.000000Z") + `"}}`)
 }
 
 // holdDrain puts a pod on w1 that its budget does not let go. It has an owner, and one that makes no other.
 func (w *world) holdDrain() {
 	w.Helper()
-	w.create(`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: db}, spec: {minAvailable: 1, selector: {matchLabels: {run: db}}}}
+	w.create(`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: db},
+  spec: {minAvailable: 1, selector: {matchLabels: {run: db}}}}
 ---
-{apiVersion: v1, kind: Pod, metadata: {name: db, labels: {run: db}, ownerReferences: [{apiVersion: v1, kind: Namespace, name: default, controller: true,
-  uid: ` + w.kubectl("get", "namespace", "default", "-o", "jsonpath={.metadata.uid}") + `}]}, spec: {nodeName: w1, containers: [{name: db, image: app}]}}`)
+{apiVersion: v1, kind: Pod, metadata: {name: db, labels: {run: db},
+  ownerReferences: [{apiVersion: v1, kind: Namespace, name: default, controller: true,
+  uid: ` + w.kubectl("get", "namespace", "default", "-o", "jsonpath={.metadata.uid}") + `}]},
+  spec: {nodeName: w1, containers: [{name: db, image: app}]}}`)
 	w.kubectl("wait", "pod/db", "--for", "condition=Ready", "--timeout", "2m")
 }
 
@@ -61,8 +65,8 @@ func TestNodesAreRepairedFromInsideTheCluster(t *testing.T) {
 	w.installChart("talos.enabled=true", "repair.enabled=true", "controller.replicas=1", "controller.nodeSelector.hosts=talward",
 		"repair.gateResources[0].apiGroups[0]=", "repair.gateResources[0].resources[0]=namespaces")
 	controllerPods := func() string {
-		return w.kubectl("-n", "talward", "get", "pods", "-l", "app.kubernetes.io/name=talward-controller", "--field-selector", "status.phase=Running",
-			"-o", "jsonpath={.items[*].spec.nodeName}")
+		return w.kubectl("-n", "talward", "get", "pods", "-l", "app.kubernetes.io/name=talward-controller",
+			"--field-selector", "status.phase=Running", "-o", "jsonpath={.items[*].spec.nodeName}")
 	}
 	w.eventually("the controller's pod and its Secret", func() bool {
 		_, err := w.try("kubectl", "-n", "talward", "get", "secret", "talward-controller-talos")
@@ -77,16 +81,19 @@ func TestNodesAreRepairedFromInsideTheCluster(t *testing.T) {
   nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [w1]}]}]}}}}
 ---
 {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: on-call},
-  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: talward-node-repairer}, subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: on-call}]}`)
+  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: talward-node-repairer},
+  subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: on-call}]}`)
 	w.createRepair("first", `nodeName: w1, accept: [local-date],
   gates: {conditions: [{apiVersion: v1, kind: Namespace, name: default, expression: '"window" in object.metadata.labels'}]}`)
 	w.awaitRepair("first", `Refused: invalid-value: "local-date" is not a finding code`)
-	if text, err := w.try("kubectl", "patch", "noderepair", "first", "--type", "merge", "-p", `{"spec":{"nodeName":"cp1"}}`); err == nil || !strings.Contains(text, "cannot be changed") {
+	text, err := w.try("kubectl", "patch", "noderepair", "first", "--type", "merge", "-p", `{"spec":{"nodeName":"cp1"}}`)
+	if err == nil || !strings.Contains(text, "cannot be changed") {
 		t.Fatalf("the node's name was changed: %s", text)
 	}
 	w.kubectl("--as", "on-call", "patch", "noderepair", "first", "--type", "merge", "-p", `{"spec":{"accept":null}}`)
 	w.awaitRepair("first", "Refused: controller-stranded")
-	w.equal("the findings", w.kubectl("get", "noderepair", "first", "-o", `jsonpath={.status.findings[?(@.severity=="error")].code}`), "controller-stranded local-data condition-unmet")
+	w.equal("the findings", w.kubectl("get", "noderepair", "first", "-o", `jsonpath={.status.findings[?(@.severity=="error")].code}`),
+		"controller-stranded local-data condition-unmet")
 	w.kubectl("label", "node", "cp1", "hosts=talward")
 	w.kubectl("label", "namespace", "default", "window=open")
 	next := func() {
@@ -120,15 +127,18 @@ func TestNodesAreRepairedFromInsideTheCluster(t *testing.T) {
 	})
 	stops <- w.startController()
 	w.eventually("the reset", died.Load)
-	w.kubectl("patch", "noderepair", "first", "--type", "json", "-p", `[{"op": "add", "path": "/metadata/finalizers/-", "value": "example.com/keep"}]`)
+	w.kubectl("patch", "noderepair", "first", "--type", "json",
+		"-p", `[{"op": "add", "path": "/metadata/finalizers/-", "value": "example.com/keep"}]`)
 	w.kubectl("delete", "noderepair", "first", "--wait=false")
 	w.holdLock()
 	w.startController()
-	w.repairShows("noderepair/first", "{.status.phase} {.status.message}", "Running waiting: another talward is changing the cluster: a dead pod")
+	w.repairShows("noderepair/first", "{.status.phase} {.status.message}",
+		"Running waiting: another talward is changing the cluster: a dead pod")
 	w.kubectl("-n", "kube-system", "delete", "lease", "talward")
 	w.awaitRepair("first", "Succeeded")
 	w.repairShows("noderepair/first", "{.metadata.finalizers}", `["example.com/keep"]`)
-	last := w.kubectl("patch", "noderepair", "first", "--type", "merge", "-p", `{"metadata": {"finalizers": null}}`, "-o", "jsonpath={.status}")
+	last := w.kubectl("patch", "noderepair", "first", "--type", "merge", "-p", `{"metadata": {"finalizers": null}}`,
+		"-o", "jsonpath={.status}")
 	output{w: w, stdout: last}.says(`"draining"`, `"claims-emptied"`)
 	w.equal("the cordoned nodes", w.cordoned(), "")
 

@@ -129,7 +129,8 @@ func TestAnInstallThatFailsAtAnyTaskHasAWayOut(t *testing.T) {
 func TestTheBootMediumIsToldFromTheDisk(t *testing.T) {
 	iso := quick
 	iso.Media = "iso"
-	w := newWorld(t, shape{controlPlanes: 1, workers: 2, talos: "v1.13.9", machines: lab.Machines{Defaults: quick, Machines: map[string]lab.Hardware{"w2": iso}}})
+	w := newWorld(t, shape{controlPlanes: 1, workers: 2, talos: "v1.13.9",
+		machines: lab.Machines{Defaults: quick, Machines: map[string]lab.Hardware{"w2": iso}}})
 	w.talward(0, "apply", "cp1", "w1", "--yes")
 
 	t.Log("a finished install behind the medium in the boot order only warns, and a reboot goes through the disk")

@@ -90,11 +90,13 @@ func TestARemovalIsNotDoneWhileTheMachineIsSilent(t *testing.T) {
 
 	t.Log("it comes back later, and any workstation finishes the job")
 	w.do(lab.FailAt("reset", "unmountSystem"), "w1")
-	waited := w.cutPowerAtReset("w1", cli.ExitRefused, "remove", "w1", "--yes", "--timeout", "8s", "--wipe-disk", "w1-a", "--wipe-disk", "/dev/nvme2n1", "--wipe-disk", "w1-blank")
+	waited := w.cutPowerAtReset("w1", cli.ExitRefused, "remove", "w1", "--yes", "--timeout", "8s",
+		"--wipe-disk", "w1-a", "--wipe-disk", "/dev/nvme2n1", "--wipe-disk", "w1-blank")
 	waited.says("error[not-wiped] w1", "--accept not-wiped")
 	w.kubectl("get", "node", "w1")
 	w.do("shuffle-disks", "w1")
-	w.talward(0, "remove", "w1", "--yes", "-f", w.otherWorkstation()).says("wiping EPHEMERAL in maintenance mode", "serial w1-b) in maintenance mode")
+	w.talward(0, "remove", "w1", "--yes", "-f", w.otherWorkstation()).
+		says("wiping EPHEMERAL in maintenance mode", "serial w1-b) in maintenance mode")
 	w.isWipedAsAsked("w1")
 
 	t.Log("it stays off")
@@ -110,7 +112,8 @@ func TestARemovalIsNotDoneWhileTheMachineIsSilent(t *testing.T) {
 	w.equal("what was wiped", w.wipedSince(before), map[string][]string{"w3": {"w3-a"}})
 
 	t.Log("LVM holds a disk in maintenance mode, and only a reset wipes it")
-	w.talward(cli.ExitRefused, "remove", "w3", "--yes", "--wipe-disk", "w3-b").says("error[not-wiped] w3", "is in use by disk", "talward apply")
+	w.talward(cli.ExitRefused, "remove", "w3", "--yes", "--wipe-disk", "w3-b").
+		says("error[not-wiped] w3", "is in use by disk", "talward apply")
 	w.talward(0, "apply", "w3", "--yes")
 	w.talward(0, "remove", "w3", "--yes", "--wipe-disk", "w3-b")
 	w.equal("whether it is wiped", slices.Contains(w.lab.Ledger().Machines["w3"].Wiped, "w3-b"), true)

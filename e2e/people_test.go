@@ -58,7 +58,9 @@ func TestWhatOtherPeopleDoMeanwhileStopsAWipe(t *testing.T) {
 	w.isTidy()
 
 	t.Log("the journal is full (execute.share)")
-	testenv.WriteFiles(w, w.dir, map[string]string{"full.json": fmt.Sprintf(`{"data":{"old":"{\"node\":\"%s\"}"}}`, strings.Repeat("x", 1<<20-64))})
+	testenv.WriteFiles(w, w.dir, map[string]string{
+		"full.json": fmt.Sprintf(`{"data":{"old":"{\"node\":\"%s\"}"}}`, strings.Repeat("x", 1<<20-64)),
+	})
 	w.kubectl("-n", "kube-system", "patch", "configmap", "talward-journal", "--type", "merge", "--patch-file", "full.json")
 	w.refused(finding.JournalLocal, "repair", node, "--yes")
 	w.ledgerIs(before)

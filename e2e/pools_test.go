@@ -69,7 +69,9 @@ func TestClusterAPIPools(t *testing.T) {
 	mixed.must(err)
 	// This folder has no Talos secrets.
 	w := &world{T: t, dir: t.TempDir(), secrets: []string{"0123456789abcdef", "fedcba9876543210", "I2Nsb3VkLWNvbmZpZw"}}
-	testenv.WriteFiles(t, w.dir, map[string]string{"cluster.yaml": hostedCluster + gpuPool + batchPool, "kubeconfig": string(kubeconfig), "token": "abcdef.0123456789abcdef\n"})
+	testenv.WriteFiles(t, w.dir, map[string]string{
+		"cluster.yaml": hostedCluster + gpuPool + batchPool, "kubeconfig": string(kubeconfig), "token": "abcdef.0123456789abcdef\n",
+	})
 
 	kubectl := func(args ...string) string { return w.kubectl(append([]string{"-n", "fleet"}, args...)...) }
 	create := func(text string) {
@@ -80,7 +82,8 @@ func TestClusterAPIPools(t *testing.T) {
 		return kubectl("get", "machinedeployment", "lab-gpu", "-o", "jsonpath={"+path+"}")
 	}
 	versions := func() string {
-		return kubectl("get", "machinedeployments,machinehealthchecks,talosconfigtemplates,kubevirtmachinetemplates,proxmoxmachinetemplates,secrets",
+		return kubectl("get",
+			"machinedeployments,machinehealthchecks,talosconfigtemplates,kubevirtmachinetemplates,proxmoxmachinetemplates,secrets",
 			"-o", "jsonpath={range .items[*]}{.metadata.name}@{.metadata.resourceVersion} {end}")
 	}
 	refused := func(code finding.Code, args ...string) output {
@@ -113,15 +116,18 @@ func TestClusterAPIPools(t *testing.T) {
 	w.replace(misspelt, "os: kairos")
 
 	t.Log("creating")
-	w.talward(cli.ExitChanges, "plan").says("pool gpu: create, with 2 machines", "the current one, since the file names none", "2 pools to create")
+	w.talward(cli.ExitChanges, "plan").
+		says("pool gpu: create, with 2 machines", "the current one, since the file names none", "2 pools to create")
 	w.equal("the pools of --pool", len(w.plan(cli.ExitChanges, "--pool", "batch").Pools), 1)
 	w.equal("the objects after a plan", versions(), "")
 	settle()
 	kubectl("patch", "machinedeployment", "lab-gpu", "--type=merge", "-p", `{"metadata": {"labels": {"owner": "finance"},
 		"annotations": {"machinedeployment.clusters.x-k8s.io/revision": "1"}}, "spec": {"deletion": {"order": "Oldest"}}}`)
-	kubectl("patch", "machinedeployment", "lab-gpu", "--subresource=status", "--type=merge", "-p", `{"status": {"phase": "ScalingUp", "readyReplicas": 1, "upToDateReplicas": 2}}`)
+	kubectl("patch", "machinedeployment", "lab-gpu", "--subresource=status", "--type=merge",
+		"-p", `{"status": {"phase": "ScalingUp", "readyReplicas": 1, "upToDateReplicas": 2}}`)
 	w.talward(0, "plan")
-	w.equal("the status", strings.Fields(w.talward(0, "status", "--pool", "gpu").stdout)[9:], []string{"gpu", management.Context, "fleet", "ScalingUp", "2", "1", "2"})
+	w.equal("the status", strings.Fields(w.talward(0, "status", "--pool", "gpu").stdout)[9:],
+		[]string{"gpu", management.Context, "fleet", "ScalingUp", "2", "1", "2"})
 
 	t.Log("in place, and from fixed to autoscaled")
 	first := gpu(".spec.template.spec.bootstrap.configRef.name")
@@ -130,7 +136,8 @@ func TestClusterAPIPools(t *testing.T) {
 	testenv.WriteFiles(t, w.dir, map[string]string{"token": "abcdef.fedcba9876543210\n"})
 	w.talward(cli.ExitChanges, "plan").says("pool gpu: in place\n", "pool batch: in place\n", "data.value: (redacted) -> (redacted)")
 	settle()
-	if labels := gpu(".spec.template.metadata.labels"); strings.Contains(labels, "io/gpu") || !strings.Contains(labels, "node-role.kubernetes.io/ml") {
+	labels := gpu(".spec.template.metadata.labels")
+	if strings.Contains(labels, "io/gpu") || !strings.Contains(labels, "node-role.kubernetes.io/ml") {
 		t.Fatalf("the machines' labels are %s", labels)
 	}
 	w.equal("others' fields and the count", gpu(".metadata.labels.owner}{.spec.deletion.order}{.spec.replicas"), "financeOldest2")
@@ -149,7 +156,8 @@ func TestClusterAPIPools(t *testing.T) {
 	t.Log("data on a machine that rolls, with the management cluster as its own workload cluster")
 	create(`{apiVersion: cluster.x-k8s.io/v1beta2, kind: Machine,
   metadata: {name: one, labels: {cluster.x-k8s.io/cluster-name: lab, cluster.x-k8s.io/deployment-name: lab-gpu}},
-  spec: {clusterName: lab, bootstrap: {dataSecretName: one}, infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: KubevirtMachine, name: one}}}`)
+  spec: {clusterName: lab, bootstrap: {dataSecretName: one},
+    infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: KubevirtMachine, name: one}}}`)
 	kubectl("patch", "machine", "one", "--subresource=status", "--type=merge", "-p", `{"status": {"nodeRef": {"name": "gpu-1"}}}`)
 	refused(finding.LocalData).says("fleet/lab-kubeconfig")
 	kubectl("create", "secret", "generic", "lab-kubeconfig", "--from-file=value=kubeconfig")

@@ -40,7 +40,8 @@ const sixGi = "hugePages: [{size: 2Mi, total: 6Gi}]"
 
 func TestNodeProfiles(t *testing.T) {
 	late := lab.Hardware{Timings: lab.Timings{Controllers: time.Second}}
-	w := &profiled{world: newCluster(t, shape{controlPlanes: 1, workers: 3, machines: lab.Machines{Machines: map[string]lab.Hardware{"w2": late}}})}
+	w := &profiled{world: newCluster(t, shape{controlPlanes: 1, workers: 3,
+		machines: lab.Machines{Machines: map[string]lab.Hardware{"w2": late}}})}
 	w.installChart("agent.interval=300ms")
 	admin, err := clientcmd.BuildConfigFromFlags("", w.path("kubeconfig"))
 	w.must(err)
@@ -90,7 +91,8 @@ func TestNodeProfiles(t *testing.T) {
 	w.fragmented()
 	w.equal("the reboots", w.since(before, boots), map[string]int{})
 
-	w.contains(w.fetch("8080/metrics"), `talward_profile_nodes{profile="managed",state="met"} 1`, `talward_profile_changes_total{outcome="failed",profile="short"}`)
+	w.contains(w.fetch("8080/metrics"), `talward_profile_nodes{profile="managed",state="met"} 1`,
+		`talward_profile_changes_total{outcome="failed",profile="short"}`)
 	w.equal("the probes", w.fetch("8081/healthz")+w.fetch("8081/readyz"), "okok")
 	w.profile("verified", "w3", sixGi)
 	w.kubectl("delete", "nodeprofile", "managed")
@@ -107,14 +109,16 @@ func (w *profiled) preprovisioned() {
 	w.contains(short.Message, "NUMA node 0 has 0 of the 1536 2Mi pages requested", "NUMA node 1 has 0 of the 1536")
 	w.contains(w.finds("verified", finding.InvalidValue).Message, "acts as Preprovisioned")
 	w.eventually("an Event with the patch", func() bool {
-		return strings.Contains(w.kubectl("get", "events", "--field-selector", "involvedObject.name=verified", "-o", "jsonpath={.items[*].message}"), short.Fix)
+		messages := w.kubectl("get", "events", "--field-selector", "involvedObject.name=verified", "-o", "jsonpath={.items[*].message}")
+		return strings.Contains(messages, short.Fix)
 	})
 	w.ledgerIs(before)
 	w.program("sh", "-ec", short.Fix)
 	w.program("sh", "-ec", w.finds("verified", finding.Unadvertised).Fix)
 	w.kubectl("wait", "nodeprofile/verified", "--for=condition=Ready", "--timeout=2m")
 	w.equal("the marked nodes", w.kubectl("get", "nodes", "-l", "profile.talward.dev/verified=true", "-o", "name"), "node/w1\n")
-	w.equal("the columns", strings.Fields(w.kubectl("get", "nodeprofiles", "--no-headers"))[:6], []string{"verified", "Preprovisioned", "1", "1", "True", "Met"})
+	w.equal("the columns", strings.Fields(w.kubectl("get", "nodeprofiles", "--no-headers"))[:6],
+		[]string{"verified", "Preprovisioned", "1", "1", "True", "Met"})
 	w.refused(finding.ProfileUndone, "plan", "w1").says("NodeProfile verified", "{size: 2Mi, count: 1536, numaNodes: [0, 1]}")
 
 	// The lab's kubelet would crash on its checkpoint at the second set.
@@ -149,7 +153,8 @@ func (w *profiled) leastPrivilege() {
 // rotateSecret has Talos issue another certificate, with a spell of none between.
 func (w *profiled) rotateSecret() {
 	roles := func(list string) {
-		w.kubectl("-n", "talward", "patch", "serviceaccounts.talos.dev", "talward-controller-talos", "--type=merge", "-p", `{"spec": {"roles": `+list+`}}`)
+		w.kubectl("-n", "talward", "patch", "serviceaccounts.talos.dev", "talward-controller-talos", "--type=merge",
+			"-p", `{"spec": {"roles": `+list+`}}`)
 	}
 	roles(`["os:reader"]`)
 	w.eventually("Talos to refuse the role", func() bool {
@@ -178,7 +183,8 @@ func (w *profiled) fragmented() {
 	before := w.lab.Ledger()
 	w.profile("short", "w3", "mode: Managed, "+sixGi)
 	w.eventually("both NUMA nodes to be reported", func() bool {
-		return strings.Contains(w.kubectl("get", "events", "--field-selector", "reason=hugepages-short"), "NUMA node 1 has 1024 of the 1536 2Mi pages requested")
+		return strings.Contains(w.kubectl("get", "events", "--field-selector", "reason=hugepages-short"),
+			"NUMA node 1 has 1024 of the 1536 2Mi pages requested")
 	})
 	short := w.finds("short", finding.HugePagesShort)
 	w.contains(short.Message+short.Fix, "NUMA node 0 has 1024 of the 1536 2Mi pages requested", "fragmented", "talward reboot w3")
@@ -191,7 +197,8 @@ func (w *profiled) startAgents(nodes ...string) {
 	for _, node := range nodes {
 		var pods corev1.PodList
 		w.eventually("the agent's pod on "+node, func() bool {
-			err := w.admin.List(w.Context(), &pods, client.MatchingFields{"spec.nodeName": node}, client.MatchingLabels{"app.kubernetes.io/name": "talward-agent"})
+			err := w.admin.List(w.Context(), &pods,
+				client.MatchingFields{"spec.nodeName": node}, client.MatchingLabels{"app.kubernetes.io/name": "talward-agent"})
 			return err == nil && len(pods.Items) > 0
 		})
 		var options agent.Options
@@ -220,7 +227,8 @@ func (w *profiled) clientFor(config *rest.Config) client.Client {
 
 func (w *profiled) profile(name, node, lines string) {
 	w.Helper()
-	w.create(fmt.Sprintf("{apiVersion: talward.dev/v1alpha1, kind: NodeProfile, metadata: {name: %s}, spec: {nodeSelector: {matchLabels: {kubernetes.io/hostname: %s}}, %s}}", name, node, lines))
+	w.create(fmt.Sprintf("{apiVersion: talward.dev/v1alpha1, kind: NodeProfile, metadata: {name: %s}, "+
+		"spec: {nodeSelector: {matchLabels: {kubernetes.io/hostname: %s}}, %s}}", name, node, lines))
 }
 
 // awaitStatus waits for a status that is about the profile as it is now.
@@ -228,7 +236,8 @@ func (w *profiled) awaitStatus(name, what string, holds func(v1alpha1.NodeProfil
 	w.Helper()
 	w.must(wait.Until(w.Context(), 2*time.Minute, nil, func(ctx context.Context) (string, error) {
 		var p v1alpha1.NodeProfile
-		if err := w.admin.Get(ctx, client.ObjectKey{Name: name}, &p); err != nil || p.Status.ObservedGeneration != p.Generation || !holds(p.Status) {
+		err := w.admin.Get(ctx, client.ObjectKey{Name: name}, &p)
+		if err != nil || p.Status.ObservedGeneration != p.Generation || !holds(p.Status) {
 			return fmt.Sprintf("%s in the status of %s (%v): %+v", what, name, err, p.Status), nil
 		}
 		return "", nil

@@ -11,7 +11,8 @@ import (
 )
 
 func TestNodesAreRemovedAndReplaced(t *testing.T) {
-	w := newCluster(t, shape{controlPlanes: 3, workers: 2, top: `hooks: {afterRemove: [sh, -c, 'echo $TALWARD_OPERATION $TALWARD_NODE >>removed']}`})
+	w := newCluster(t, shape{controlPlanes: 3, workers: 2,
+		top: `hooks: {afterRemove: [sh, -c, 'echo $TALWARD_OPERATION $TALWARD_NODE >>removed']}`})
 	reset := []string{"EPHEMERAL", "STATE"}
 
 	// A node that leaves the file stays in the cluster until it is removed.
@@ -68,7 +69,8 @@ func TestNodesAreRemovedAndReplaced(t *testing.T) {
 	w.equal("quorumLost", w.lab.Ledger().QuorumLost, 0)
 	removed, err := os.ReadFile(w.path("removed"))
 	w.must(err)
-	w.equal("the runs of afterRemove", strings.Split(strings.TrimSpace(string(removed)), "\n"), []string{"remove w2", "remove cp2", "replace cp3", "remove cp2"})
+	w.equal("the runs of afterRemove", strings.Split(strings.TrimSpace(string(removed)), "\n"),
+		[]string{"remove w2", "remove cp2", "replace cp3", "remove cp2"})
 }
 
 func TestASuccessorMayHaveAnotherAddress(t *testing.T) {

@@ -11,7 +11,8 @@ import (
 )
 
 func TestARenameIsRefusedOrEndsWithOneWorkingNode(t *testing.T) {
-	w := newCluster(t, shape{controlPlanes: 1, workers: 1, machines: lab.Machines{Machines: map[string]lab.Hardware{"w1": {DHCPHostname: "w1.lan"}}}})
+	w := newCluster(t, shape{controlPlanes: 1, workers: 1,
+		machines: lab.Machines{Machines: map[string]lab.Hardware{"w1": {DHCPHostname: "w1.lan"}}}})
 	nodes := func() string { return w.kubectl("get", "nodes", "-o", "jsonpath={.items[*].metadata.name}") }
 	const stable = "{apiVersion: v1alpha1, kind: HostnameConfig, auto: stable, hostname: {$patch: delete}}"
 	w.kubectl("label", "node", "cp1", "w1", "example.com/by-hand=yes")
@@ -42,5 +43,6 @@ func TestARenameIsRefusedOrEndsWithOneWorkingNode(t *testing.T) {
 	w.isWhole()
 	w.isTidy()
 	w.talward(0, "doctor")
-	w.equal("what was wiped", slices.ContainsFunc(slices.Collect(maps.Values(w.lab.Ledger().Machines)), func(r lab.Record) bool { return len(r.Wiped) > 0 }), false)
+	records := slices.Collect(maps.Values(w.lab.Ledger().Machines))
+	w.equal("what was wiped", slices.ContainsFunc(records, func(r lab.Record) bool { return len(r.Wiped) > 0 }), false)
 }

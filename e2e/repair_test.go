@@ -85,7 +85,8 @@ func TestFullNodesAreRepairedAndADeadOneIsRemoved(t *testing.T) {
 	w.repairs("w1", "--accept", "local-data").says("warning[claims-emptied]", "default/postgres")
 	w.lab.Intercept(nil)
 	w.equal("w1's label, taint and disk pressure", w.kubectl("get", "node", "w1", "-o",
-		`jsonpath={.metadata.labels.rack} {.spec.taints[?(@.key=="dedicated")].value} {.status.conditions[?(@.type=="DiskPressure")].status}`), "a db False")
+		`jsonpath={.metadata.labels.rack} {.spec.taints[?(@.key=="dedicated")].value} {.status.conditions[?(@.type=="DiskPressure")].status}`),
+		"a db False")
 
 	leader := w.etcdLeader()
 	w.do("fill-disk", leader)
@@ -134,7 +135,8 @@ func TestRepairWorksOnTheNodesThatNeedIt(t *testing.T) {
 	w.refused(finding.OtherManager, "repair", "w1", "--yes").says("kubectl --namespace tenant delete machine md-0-abc")
 	w.kubectl("annotate", "node", "w1", "cluster.x-k8s.io/machine-")
 
-	w.top = `hooks: {beforeDisrupt: [sh, -c, 'echo $TALWARD_HOOK $TALWARD_OPERATION $TALWARD_NODE >>hooks; test -e go'], afterDisrupt: [sh, -c, 'echo $TALWARD_HOOK >>hooks']}
+	w.top = `hooks: {beforeDisrupt: [sh, -c, 'echo $TALWARD_HOOK $TALWARD_OPERATION $TALWARD_NODE >>hooks; test -e go'],
+  afterDisrupt: [sh, -c, 'echo $TALWARD_HOOK >>hooks']}
 gates: {conditions: [{apiVersion: v1, kind: ConfigMap, namespace: default, name: window, expression: 'object.data.open == "yes"'}]}`
 	w.write()
 	w.kubectl("create", "configmap", "window", "--from-literal", "open=no")
@@ -171,7 +173,8 @@ gates: {conditions: [{apiVersion: v1, kind: ConfigMap, namespace: default, name:
 func TestRepairKeepsEtcdOnAPartitionOfItsOwn(t *testing.T) {
 	var volumes []string
 	for _, name := range []string{"EPHEMERAL", "ETCD", "CRI", "LOG"} {
-		volumes = append(volumes, "{apiVersion: v1alpha1, kind: VolumeConfig, name: "+name+", provisioning: {diskSelector: {match: system_disk}, maxSize: 20GiB}}")
+		volumes = append(volumes, "{apiVersion: v1alpha1, kind: VolumeConfig, name: "+name+", "+
+			"provisioning: {diskSelector: {match: system_disk}, maxSize: 20GiB}}")
 	}
 	w := newCluster(t, shape{controlPlanes: 1, workers: 1, talos: "v1.14.0", top: "patches: [" + strings.Join(volumes, ", ") + "]"})
 	w.kubectl("create", "configmap", "kept")

@@ -13,9 +13,11 @@ func TestProgramsThatKeepTheirOldSettingsAreRestarted(t *testing.T) {
 		return w.talosctl("w1", "get", "service", service, "-o", "jsonpath={.metadata.created}")
 	}
 	dnsPods := func() []string {
-		return strings.Fields(w.kubectl("-n", "kube-system", "get", "pods", "-l", "k8s-app=kube-dns", "-o", `jsonpath={.items[?(@.status.phase=="Running")].metadata.name}`))
+		return strings.Fields(w.kubectl("-n", "kube-system", "get", "pods", "-l", "k8s-app=kube-dns",
+			"-o", `jsonpath={.items[?(@.status.phase=="Running")].metadata.name}`))
 	}
-	w.kubectl("-n", "kube-system", "patch", "deployment/coredns", "-p", `{"spec": {"replicas": 2, "template": {"spec": {"dnsPolicy": "Default"}}}}`)
+	w.kubectl("-n", "kube-system", "patch", "deployment/coredns",
+		"-p", `{"spec": {"replicas": 2, "template": {"spec": {"dnsPolicy": "Default"}}}}`)
 	w.kubectl("-n", "kube-system", "rollout", "status", "deployment/coredns")
 	oldPods, agent, cri := dnsPods(), started("ext-qemu-guest-agent"), started("cri")
 
@@ -26,7 +28,8 @@ func TestProgramsThatKeepTheirOldSettingsAreRestarted(t *testing.T) {
 	w.write()
 	run := w.talward(0, "apply", "--yes").says("restarts coredns, cri, ext-qemu-guest-agent")
 	w.equal("whether it doubts an effect", strings.Contains(run.stdout+run.stderr, "no-effect"), false)
-	w.equal("whether the agent and CRI run as before", []bool{started("ext-qemu-guest-agent") == agent, started("cri") == cri}, []bool{false, false})
+	w.equal("whether the agent and CRI run as before", []bool{started("ext-qemu-guest-agent") == agent, started("cri") == cri},
+		[]bool{false, false})
 	w.equal("the CoreDNS pods before", len(oldPods), 2)
 	w.eventually("two new CoreDNS pods", func() bool {
 		pods := dnsPods()

@@ -177,7 +177,8 @@ func TestASoleControlPlaneWithAFullDiskIsRebuilt(t *testing.T) {
 	w.talward(0, "etcd", "snapshot", w.path("old"))
 	w.kubectl("create", "configmap", "late")
 	w.refused(finding.RebuildSoleMember, "etcd", "restore", w.path("old"), "--yes")
-	w.refused(finding.SnapshotBehind, "etcd", "restore", w.path("old"), "cp1", "--yes", "--accept", "rebuild-sole-member,local-data").says("undo the changes")
+	w.refused(finding.SnapshotBehind, "etcd", "restore", w.path("old"), "cp1", "--yes", "--accept", "rebuild-sole-member,local-data").
+		says("undo the changes")
 
 	// A copy of the member's own file serves too. The controllers may still be writing.
 	w.talward(0, "etcd", "snapshot", w.path("new"))

@@ -23,7 +23,9 @@ import (
 	"github.com/talward/talward/internal/plan"
 )
 
-var changingCalls = []string{"ApplyConfiguration", "Bootstrap", "Reboot", "EtcdForfeitLeadership", "EtcdLeaveCluster", "EtcdRemoveMemberByID", "Reset"}
+var changingCalls = []string{
+	"ApplyConfiguration", "Bootstrap", "Reboot", "EtcdForfeitLeadership", "EtcdLeaveCluster", "EtcdRemoveMemberByID", "Reset",
+}
 
 // runInterrupted runs a command over and over until it succeeds. Each run gets
 // a Ctrl-C at the first call that changes a machine and has not been
@@ -119,7 +121,8 @@ func TestTheLockAndTheJournalSpanWorkstations(t *testing.T) {
 	w.must(third.Process.Kill())
 	_ = third.Wait()
 	w.kubectl("delete", "pdb", "keep-db")
-	left, err := time.ParseDuration(leaseExpiry.FindStringSubmatch(w.refused(finding.Locked, "reboot", node, "--yes", "-f", elsewhere).String())[1])
+	lockedOut := w.refused(finding.Locked, "reboot", node, "--yes", "-f", elsewhere).String()
+	left, err := time.ParseDuration(leaseExpiry.FindStringSubmatch(lockedOut)[1])
 	w.must(err)
 	w.equal("whether the Lease expires within its duration", left <= journal.LeaseDuration, true)
 	wait.Sleep(t.Context(), left+time.Second)

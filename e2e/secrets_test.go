@@ -46,20 +46,24 @@ configFiles: [{mountPath: /etc/agent, content: hush-extension-file-GEN}]
 	legacyPatch = `machine:
   files: [{path: /var/x, op: create, content: "user: me\npin: hush-file-GEN\n"}]
 cluster:
-  inlineManifests: [{name: a, contents: "apiVersion: v1\nkind: Secret\nmetadata: {name: a, namespace: default}\nstringData: {a: hush-manifest-GEN}"}]
+  inlineManifests: [{name: a,
+    contents: "apiVersion: v1\nkind: Secret\nmetadata: {name: a, namespace: default}\nstringData: {a: hush-manifest-GEN}"}]
 `
 	documentsPatch = `{apiVersion: v1alpha1, kind: EtcFileConfig, name: x.conf, contents: "user: me\npin: hush-file-GEN\n"}
 ---
-{apiVersion: v1alpha1, kind: KubeInlineManifestConfig, name: a, manifest: "apiVersion: v1\nkind: Secret\nmetadata: {name: a}\nstringData: {a: hush-manifest-GEN}"}
+{apiVersion: v1alpha1, kind: KubeInlineManifestConfig, name: a,
+  manifest: "apiVersion: v1\nkind: Secret\nmetadata: {name: a}\nstringData: {a: hush-manifest-GEN}"}
 `
 	// These have harmless names, and are secret because they are encrypted.
-	sealedPatch    = "machine: {env: {FROM_PATCH: hush-patch-GEN}}\n"
-	sealedKubelet  = "machine: {env: {FROM_PATCH: hush-patch-GEN}, kubelet: {extraConfig: {staticPodURLHeader: {X-Signature: [hush-header-GEN]}}}}\n"
+	sealedPatch   = "machine: {env: {FROM_PATCH: hush-patch-GEN}}\n"
+	sealedKubelet = "machine: {env: {FROM_PATCH: hush-patch-GEN}, " +
+		"kubelet: {extraConfig: {staticPodURLHeader: {X-Signature: [hush-header-GEN]}}}}\n"
 	sealedData     = "word: hush-data-GEN\n"
 	sealedTemplate = "machine:\n  env:\n    FROM_TEMPLATE: hush-template-GEN-{{ .Node.Name }}\n"
 	dataTemplate   = "machine:\n  env:\n    FROM_DATA: is-{{ .Data.word }}\n    ENCODED: {{ .Data.word | b64enc }}\n" +
 		"    BASIC: {{ printf \"abc%s\" .Data.word | b64enc }}\n    LOUD: {{ upper .Data.word }}\n    OPEN: {{ .Node.Name }}-open-GEN\n"
-	sealedTop = "data: [data.yaml]\npatches: [open.yaml, layout.yaml, sealed.yaml, sealed.tpl, data.tpl, {machine: {env: {FROM_FILE: hush-cluster-GEN}}}]"
+	sealedTop = "data: [data.yaml]\n" +
+		"patches: [open.yaml, layout.yaml, sealed.yaml, sealed.tpl, data.tpl, {machine: {env: {FROM_FILE: hush-cluster-GEN}}}]"
 )
 
 // quotable is what a node or a program could quote of the config that cp1 has.
@@ -150,12 +154,15 @@ func (w *planted) inEachFormat(want int, args ...string) (text output) {
 func TestPlantedSecretsReachNoOutput(t *testing.T) {
 	testenv.Require(t, "sops", "git")
 	// The worker's second port is for a try that fails.
-	w := &planted{temp: t.TempDir(), world: newWorld(t, shape{controlPlanes: 1, workers: 1, talos: "v1.14.0", wired: func(subnet string) lab.Machines {
+	withIsland := func(subnet string) lab.Machines {
 		return lab.Machines{
 			Networks: map[string]lab.Network{"island": {Subnet: subnet + "128/26", DHCP: true, Isolated: true}},
-			Machines: map[string]lab.Hardware{"w1": {Links: []lab.Link{{Name: "eth0", Network: "default"}, {Name: "eth1", Network: "island", Lease: subnet + "150"}}}},
+			Machines: map[string]lab.Hardware{"w1": {Links: []lab.Link{
+				{Name: "eth0", Network: "default"}, {Name: "eth1", Network: "island", Lease: subnet + "150"},
+			}}},
 		}
-	}})}
+	}
+	w := &planted{temp: t.TempDir(), world: newWorld(t, shape{controlPlanes: 1, workers: 1, talos: "v1.14.0", wired: withIsland})}
 	identity, recipient, err := testenv.AgeKey()
 	w.must(err)
 	w.recipient, w.env = recipient, append(os.Environ(), asTalward+"=1", "SOPS_AGE_KEY="+identity, "TMPDIR="+w.temp, "HOME="+w.dir)
@@ -198,7 +205,9 @@ func TestPlantedSecretsReachNoOutput(t *testing.T) {
 	w.exec(0, "render", "-o", "markdown")
 
 	// Each value changes, and one is only on a node.
-	w.talosctl("cp1", "patch", "mc", "-p", "{apiVersion: v1alpha1, kind: ExtensionServiceConfig, name: byhand, environment: [A=hush-by-hand]}", "-p", "machine: {env: {BY_HAND: hush-by-hand}}")
+	w.talosctl("cp1", "patch", "mc",
+		"-p", "{apiVersion: v1alpha1, kind: ExtensionServiceConfig, name: byhand, environment: [A=hush-by-hand]}",
+		"-p", "machine: {env: {BY_HAND: hush-by-hand}}")
 	w.plant(legacyPatch)
 	w.inEachFormat(cli.ExitChanges, "plan").says("password: (redacted) -> (redacted)", "BY_HAND: (redacted)", "privateKey",
 		"LOUD: (redacted) -> (redacted)", "OPEN: cp1-open-1 -> cp1-open-2")
@@ -226,7 +235,8 @@ func TestPlantedSecretsReachNoOutput(t *testing.T) {
 	w.exec(0, "import", "live", "--talosconfig", "talosconfig", "--out", "imported")
 
 	// A try fails, with an encrypted value in what is tried.
-	w.put("try.yaml", "{apiVersion: v1alpha1, kind: DHCPv4Config, name: eth0, $patch: delete}\n---\n{apiVersion: v1alpha1, kind: DHCPv4Config, name: eth1}\n---\n"+
+	w.put("try.yaml", "{apiVersion: v1alpha1, kind: DHCPv4Config, name: eth0, $patch: delete}\n---\n"+
+		"{apiVersion: v1alpha1, kind: DHCPv4Config, name: eth1}\n---\n"+
 		"{apiVersion: v1alpha1, kind: TimeSyncConfig, ntp: {servers: [hush.invalid]}}\n")
 	w.seal("try.yaml", "--encrypted-regex", "^servers$")
 	w.workerPool = "patches: [try.yaml]"
@@ -247,7 +257,9 @@ func TestPlantedSecretsReachNoOutput(t *testing.T) {
 	w.inEachFormat(cli.ExitRefused, "plan").says("FROM_DATA: (redacted)", "X-Signature[0]: (redacted)", "error[identity-change]")
 
 	w.equal("whether both journals were read during an operation", sawEntry.Load(), true)
-	for _, pattern := range []string{filepath.Join(w.temp, "*"), w.path(".talward-*"), w.path("*/.talward-*"), w.path(".talward/*/.talward-*")} {
+	for _, pattern := range []string{
+		filepath.Join(w.temp, "*"), w.path(".talward-*"), w.path("*/.talward-*"), w.path(".talward/*/.talward-*"),
+	} {
 		left, _ := filepath.Glob(pattern)
 		w.equal("the temporary files", left, []string(nil))
 	}
@@ -309,7 +321,9 @@ func (w *planted) joinData() {
 	w.exec(0, "render", "--pool", "batch,burst", "--out", "pools")
 	w.keepsSecrets("the pools' objects", w.read("pools/pools/batch.yaml")+w.read("pools/pools/burst.yaml"))
 	w.exec(0, "explain", "burst").says("cluster.token: (redacted)")
-	for _, wrong := range []string{"abcdef.hush0123456789ab", `{command: [sh, -c, "echo expired: $(cat token) >&2; exit 1"]}`, "{command: [cat, open.yaml]}"} {
+	for _, wrong := range []string{
+		"abcdef.hush0123456789ab", `{command: [sh, -c, "echo expired: $(cat token) >&2; exit 1"]}`, "{command: [cat, open.yaml]}",
+	} {
 		w.morePools = strings.Replace(pools, "token: token", "token: "+wrong, 1)
 		w.save("", false)
 		w.exec(cli.ExitFailure, "check").says("join-token-invalid")

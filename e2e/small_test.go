@@ -51,7 +51,8 @@ func TestASmallClusterWithRook(t *testing.T) {
 func TestAVirtualIPOutlivesItsHolder(t *testing.T) {
 	w := newWorld(t, shape{controlPlanes: 3})
 	vip := w.subnet + "10"
-	w.replace("controlPlane: true", "controlPlane: true\n    patches: [{apiVersion: v1alpha1, kind: Layer2VIPConfig, name: "+vip+", link: eth0}]")
+	w.replace("controlPlane: true",
+		"controlPlane: true\n    patches: [{apiVersion: v1alpha1, kind: Layer2VIPConfig, name: "+vip+", link: eth0}]")
 	w.talward(0, "apply", "--yes").says("(1 of 3)", "(3 of 3)")
 	holder := func(among ...string) (holder string) {
 		w.eventually("one node to hold the virtual IP", func() bool {

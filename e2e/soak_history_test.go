@@ -141,7 +141,8 @@ func newHistory(seed uint64) history {
 	var last []string
 	for range 3 + d.IntN(3) {
 		if d.oneIn(3) {
-			h.moves = append(h.moves, move{incident: pick(d, powerCut, powerCut, powerBack, fullDisk, fullDisk, handReset, handReset, slowNode), nodes: []string{d.node()}})
+			what := pick(d, powerCut, powerCut, powerBack, fullDisk, fullDisk, handReset, handReset, slowNode)
+			h.moves = append(h.moves, move{incident: what, nodes: []string{d.node()}})
 		}
 		m := move{station: pick(d, 0, 0, 0, 0, 1), mishap: d.mishap()}
 		if colleague.oneIn(4) {
@@ -190,7 +191,11 @@ func (d dice) mishap() mishap {
 	case roll < 7:
 		return mishap{at: 1 + d.IntN(8), atWrite: true, fate: pick(d, crash, crash, crashAhead, loseReply)}
 	case roll < 11:
-		return mishap{at: 1 + d.IntN(12), incident: pick(d, powerCut, powerBlip, powerBlip, fullDisk, handReset, slowNode, apiRestart, apiRestart, intruder), node: pick(d, "", d.node())}
+		return mishap{
+			at:       1 + d.IntN(12),
+			incident: pick(d, powerCut, powerBlip, powerBlip, fullDisk, handReset, slowNode, apiRestart, apiRestart, intruder),
+			node:     pick(d, "", d.node()),
+		}
 	}
 	return mishap{}
 }

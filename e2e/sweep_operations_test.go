@@ -82,7 +82,10 @@ var (
 	}}
 	// The boots are the reset's, the new machine's and the installer's.
 	replace = scenario{name: "replace", prepare: func(_ *rig, node string) operation {
-		return operation{args: []string{"replace", node}, nodes: []string{node}, effect: effect{applies: 1, boots: 3, wiped: []string{"EPHEMERAL", "STATE"}}, drains: true}
+		return operation{
+			args: []string{"replace", node}, nodes: []string{node},
+			effect: effect{applies: 1, boots: 3, wiped: []string{"EPHEMERAL", "STATE"}}, drains: true,
+		}
 	}}
 	replaceDead = scenario{name: "replace-dead", prepare: func(r *rig, node string) operation {
 		r.do("power-off", node)
@@ -94,7 +97,8 @@ var (
 	}}
 	remove = scenario{name: "remove", prepare: func(r *rig, node string) operation {
 		return operation{
-			args: []string{"remove", node}, nodes: []string{node}, effect: effect{applies: 1, boots: 1, wiped: []string{"EPHEMERAL", "STATE"}}, drains: true,
+			args: []string{"remove", node}, nodes: []string{node},
+			effect: effect{applies: 1, boots: 1, wiped: []string{"EPHEMERAL", "STATE"}}, drains: true,
 			then: func() {
 				r.isGone(node)
 				r.talward(0, "apply", "--yes")
@@ -131,7 +135,8 @@ var (
 	}}
 	rename = scenario{name: "rename", prepare: func(r *rig, node string) operation {
 		r.settings[node].renamed = true
-		return operation{args: []string{"apply", "--accept", "node-renamed"}, nodes: []string{node}, effect: effect{applies: 2, boots: 2}, then: func() {
+		args := []string{"apply", "--accept", "node-renamed"}
+		return operation{args: args, nodes: []string{node}, effect: effect{applies: 2, boots: 2}, then: func() {
 			r.equal("the Nodes", r.kubectl("get", "nodes", node, "renamed", "--ignore-not-found", "-o", "name"), "node/renamed\n")
 			r.settings[node].renamed = false
 			r.save()
@@ -151,7 +156,8 @@ var (
 		}
 		r.settings[node].tuning++
 		return operation{args: []string{"apply"}, nodes: []string{node}, effect: effect{applies: 2}, drains: true, then: func() {
-			r.equal("the huge pages of "+node, r.kubectl("get", "node", node, "-o", "jsonpath={.status.capacity.hugepages-2Mi}"), fmt.Sprint(r.settings[node].tuning, "Gi"))
+			r.equal("the huge pages of "+node, r.kubectl("get", "node", node, "-o", "jsonpath={.status.capacity.hugepages-2Mi}"),
+				fmt.Sprint(r.settings[node].tuning, "Gi"))
 		}}
 	}}
 	newImage = scenario{name: "image", prepare: func(r *rig, node string) operation {
@@ -167,7 +173,8 @@ var (
 	editManifests = scenario{name: "manifests", prepare: func(r *rig, _ string) operation {
 		round := func() {
 			r.manifests++
-			r.top = "patches: [" + inlineManifest(fmt.Sprintf("v1 ConfigMap edited data: {round: '%d'}", r.manifests), fmt.Sprint("v1 ConfigMap round-", r.manifests)) + "]"
+			r.top = "patches: [" + inlineManifest(
+				fmt.Sprintf("v1 ConfigMap edited data: {round: '%d'}", r.manifests), fmt.Sprint("v1 ConfigMap round-", r.manifests)) + "]"
 		}
 		if r.manifests == 0 {
 			round()
@@ -176,7 +183,8 @@ var (
 		}
 		round()
 		return operation{args: []string{"apply"}, nodes: r.nodes, effect: effect{applies: 1}, then: func() {
-			r.equal("the ConfigMaps", r.kubectl("get", "configmap", "edited", fmt.Sprint("round-", r.manifests-1), fmt.Sprint("round-", r.manifests), "--ignore-not-found",
+			r.equal("the ConfigMaps", r.kubectl("get", "configmap", "edited",
+				fmt.Sprint("round-", r.manifests-1), fmt.Sprint("round-", r.manifests), "--ignore-not-found",
 				"-o", "jsonpath={.items[*].metadata.name} {.items[0].data.round}"), fmt.Sprintf("edited round-%[1]d %[1]d", r.manifests))
 		}}
 	}}
@@ -184,7 +192,10 @@ var (
 	triedCredentials = scenario{name: "credentials", prepare: func(r *rig, node string) operation {
 		r.settings[node].metric++
 		r.settings[node].password++
-		return operation{args: []string{"apply", "--timeout", "40s"}, nodes: []string{node}, effect: effect{applies: 2, tries: 1, boots: 1}, drains: true}
+		return operation{
+			args: []string{"apply", "--timeout", "40s"}, nodes: []string{node},
+			effect: effect{applies: 2, tries: 1, boots: 1}, drains: true,
+		}
 	}}
 	// Each component is a phase, and each phase a config for every control plane.
 	upgradeKubernetes = scenario{name: "kubernetes", prepare: func(r *rig, _ string) operation {

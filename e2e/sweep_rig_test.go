@@ -75,7 +75,10 @@ func newRig(t *testing.T, talos string, workers int) *rig {
 
 func rigOf(w *world, talos string) *rig {
 	w.Helper()
-	r := &rig{world: w, stations: [2]string{w.path("cluster.yaml"), w.otherWorkstation()}, settings: map[string]*settings{}, onCall: func(string, string) {}}
+	r := &rig{
+		world: w, stations: [2]string{w.path("cluster.yaml"), w.otherWorkstation()},
+		settings: map[string]*settings{}, onCall: func(string, string) {},
+	}
 	release, err := version.Parse(talos)
 	w.must(err)
 	r.kubernetesVersion, err = version.Parse("v1.34.3")
@@ -123,7 +126,8 @@ func (r *rig) entry(name string, s *settings) string {
 		network += ", {apiVersion: v1alpha1, kind: HostnameConfig, hostname: renamed}"
 	}
 	if s.password > 0 {
-		network += fmt.Sprintf(", {apiVersion: v1alpha1, kind: RegistryAuthConfig, name: example.com, username: me, password: password-%d}", s.password)
+		network += fmt.Sprintf(", {apiVersion: v1alpha1, kind: RegistryAuthConfig, name: example.com, "+
+			"username: me, password: password-%d}", s.password)
 	}
 	if s.tainted {
 		text += `taints: ["soak:PreferNoSchedule"], `
@@ -134,7 +138,8 @@ func (r *rig) entry(name string, s *settings) string {
 	if s.kernelArg > 0 {
 		text += fmt.Sprintf("image: {factoryURL: %q, kernelArgs: [round=%d]}, ", r.lab.FactoryURL(), s.kernelArg)
 	}
-	return text + fmt.Sprintf(`patches: [{machine: {env: {ROUND: "%d"}, sysctls: {vm.swappiness: "%d"}, kubelet: {extraConfig: {maxPods: %d}}}}, %s], `,
+	return text + fmt.Sprintf(`patches: [{machine: {env: {ROUND: "%d"}, sysctls: {vm.swappiness: "%d"}, `+
+		`kubelet: {extraConfig: {maxPods: %d}}}}, %s], `,
 		s.env, s.sysctl%100, 110+s.maxPods, network)
 }
 
@@ -204,7 +209,8 @@ func (r *rig) launch(station int, judge func(point) fate, args ...string) *proce
 	r.mu.Lock()
 	r.running = slices.DeleteFunc(r.running, func(other *process) bool { return other == p })
 	r.mu.Unlock()
-	if strings.Contains(p.stderr, "goroutine ") || slices.ContainsFunc(r.secrets, func(secret string) bool { return strings.Contains(p.String(), secret) }) {
+	shown := func(secret string) bool { return strings.Contains(p.String(), secret) }
+	if strings.Contains(p.stderr, "goroutine ") || slices.ContainsFunc(r.secrets, shown) {
 		r.Errorf("talward %v panicked, or printed a secret:\n%s", args, p.output)
 	}
 	return p
@@ -293,5 +299,8 @@ func (r *rig) nodeIsConverged(node object, record lab.Record) {
 		}),
 		cordoned: node.Spec.Unschedulable, tainted: slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == "soak" }),
 		talos: record.Talos, kubelet: node.Status.NodeInfo.KubeletVersion, disk: record.EphemeralOn, destroyed: len(record.Destroyed),
-	}, state{ready: true, tainted: r.settings[name].tainted, talos: r.settings[name].talos.String(), kubelet: r.kubernetesVersion.String(), disk: name + "-system"})
+	}, state{
+		ready: true, tainted: r.settings[name].tainted,
+		talos: r.settings[name].talos.String(), kubelet: r.kubernetesVersion.String(), disk: name + "-system",
+	})
 }

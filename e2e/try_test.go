@@ -44,7 +44,9 @@ func TestAChangeThatCutsANodeOffUndoesItself(t *testing.T) {
 	w := newCluster(t, shape{controlPlanes: 1, workers: 1, wired: func(subnet string) lab.Machines {
 		return lab.Machines{
 			Networks: map[string]lab.Network{"island": {Subnet: subnet + "128/26", DHCP: true, Isolated: true}},
-			Machines: map[string]lab.Hardware{"w1": {Links: []lab.Link{{Name: "eth0", Network: "default"}, {Name: "eth1", Network: "island", Lease: subnet + "150"}}}},
+			Machines: map[string]lab.Hardware{"w1": {Links: []lab.Link{
+				{Name: "eth0", Network: "default"}, {Name: "eth1", Network: "island", Lease: subnet + "150"},
+			}}},
 		}
 	}})
 	before := w.lab.Ledger()
@@ -67,7 +69,8 @@ func TestAChangeThatCutsANodeOffUndoesItself(t *testing.T) {
 
 	// Run again in the middle of the try, it waits for the rollback before it tries anew.
 	w.killAt("ApplyConfiguration", dropping...)
-	w.talward(cli.ExitFailure, "apply", "--yes", "--timeout", "15s", "--accept", "address-not-held").says("error[try-rolled-back] w1", "the Talos API at "+w.address("w1"))
+	w.talward(cli.ExitFailure, "apply", "--yes", "--timeout", "15s", "--accept", "address-not-held").
+		says("error[try-rolled-back] w1", "the Talos API at "+w.address("w1"))
 	w.equal("the tries", w.since(before, tries), map[string]int{"w1": 3})
 	w.equal("the rollbacks", w.since(before, rollbacks), map[string]int{"w1": 3})
 
@@ -94,7 +97,8 @@ func TestNodesMoveToNewAddresses(t *testing.T) {
 		for node, address := range moved {
 			patch := ""
 			if withPatch {
-				patch = fmt.Sprintf(", patches: [{apiVersion: v1alpha1, kind: LinkConfig, name: eth0, addresses: [{address: %s/24}], routes: [{gateway: %s1}]}]", address, w.subnet)
+				patch = fmt.Sprintf(", patches: [{apiVersion: v1alpha1, kind: LinkConfig, name: eth0, "+
+					"addresses: [{address: %s/24}], routes: [{gateway: %s1}]}]", address, w.subnet)
 			}
 			w.replace("address: "+w.address(node), "address: "+address+patch)
 		}
@@ -107,7 +111,8 @@ func TestNodesMoveToNewAddresses(t *testing.T) {
 	w.equal("the tries", w.since(before, tries), map[string]int{"cp2": 1, "w1": 1})
 	w.equal("the reboots", w.since(before, boots), map[string]int{})
 	w.eventually("Kubernetes and etcd to have the new addresses", func() bool {
-		return strings.Contains(w.kubectl("get", "nodes", "-o", "wide"), moved["w1"]) && strings.Contains(w.talosctl("cp1", "etcd", "members"), moved["cp2"])
+		return strings.Contains(w.kubectl("get", "nodes", "-o", "wide"), moved["w1"]) &&
+			strings.Contains(w.talosctl("cp1", "etcd", "members"), moved["cp2"])
 	})
 	w.equal("quorumLost", w.lab.Ledger().QuorumLost, 0)
 	w.isWhole()

@@ -19,7 +19,8 @@ func TestHugePagesAndCPUsAreVerified(t *testing.T) {
 		return w.lab.Ledger()
 	}
 	pages := func(total string) string { return "hugePages: [{size: 2Mi, total: " + total + ", numaNodes: [0, 1]}]" }
-	w.create(`{apiVersion: v1, kind: Pod, metadata: {name: spdk}, spec: {containers: [{name: a, image: a, resources: {limits: {hugepages-2Mi: 3Gi, memory: 1Gi}}}]}}`)
+	w.create(`{apiVersion: v1, kind: Pod, metadata: {name: spdk},
+  spec: {containers: [{name: a, image: a, resources: {limits: {hugepages-2Mi: 3Gi, memory: 1Gi}}}]}}`)
 	phase := func() string { return w.kubectl("get", "pod", "spdk", "-o", "jsonpath={.status.phase}") }
 
 	tune(`hugePages: [{size: 2Mi, count: 1, numaNodes: [2]}]`)
@@ -36,7 +37,8 @@ func TestHugePagesAndCPUsAreVerified(t *testing.T) {
 
 	w.do("fragment-memory", "w1")
 	before = tune(pages("8Gi"))
-	w.talward(cli.ExitFailure, "apply", "--yes").says("error[hugepages-short] w1: NUMA node 1 has 1536 of the 2048 2Mi pages requested", "fix: talward reboot")
+	w.talward(cli.ExitFailure, "apply", "--yes").
+		says("error[hugepages-short] w1: NUMA node 1 has 1536 of the 2048 2Mi pages requested", "fix: talward reboot")
 	w.equal("the kubelet's restarts", w.since(before, kubeletRestarts), map[string]int{})
 	w.talward(0, "reboot", "w1", "--yes", "--accept", "unmanaged-pods")
 	w.equal("the capacity", w.kubectl("get", "node", "w1", "-o", "jsonpath={.status.capacity.hugepages-2Mi}"), "8Gi")

@@ -63,13 +63,16 @@ func TestAClusterIsUpgradedByEditingItsVersions(t *testing.T) {
 	w.equal("the boots", w.since(before, boots), each)
 	w.allRun("v1.14.0")
 	w.equal("the kubelets at the new version", strings.Count(w.kubectl("get", "nodes"), "v1.35.0"), 5)
-	w.equal("kube-proxy's image", w.kubectl("-n", "kube-system", "get", "daemonset", "kube-proxy", "-o", "jsonpath={..containers[0].image}"), "registry.k8s.io/kube-proxy:v1.35.0")
+	w.equal("kube-proxy's image",
+		w.kubectl("-n", "kube-system", "get", "daemonset", "kube-proxy", "-o", "jsonpath={..containers[0].image}"),
+		"registry.k8s.io/kube-proxy:v1.35.0")
 	var order []string
 	kubernetes := w.lab.Ledger().Kubernetes
 	for _, change := range kubernetes.Changes {
 		order = append(order, change.Component)
 	}
-	w.equal("the components' order", slices.Compact(order), []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy", "kubelet"})
+	w.equal("the components' order", slices.Compact(order),
+		[]string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kube-proxy", "kubelet"})
 	w.equal("the moments of unsupported versions", kubernetes.Violations, []string{})
 	w.equal("skewBroken and outOfRange", kubernetes.SkewBroken+kubernetes.OutOfRange, 0)
 	w.equal("quorumLost", w.lab.Ledger().QuorumLost, 0)
@@ -134,12 +137,14 @@ func TestAnUpgradeThatGoesWrongStopsTheRollout(t *testing.T) {
 		w.lab.Intercept(nil)
 	}
 	// Nor does it when the run ended before the installer's answer came.
-	unheard := strings.Replace(w.kubectl("-n", "kube-system", "get", "configmap", "talward-journal", "-o", "jsonpath={.data.w2}"), `"installed":true`, `"installed":false`, 1)
+	journaled := w.kubectl("-n", "kube-system", "get", "configmap", "talward-journal", "-o", "jsonpath={.data.w2}")
+	unheard := strings.Replace(journaled, `"installed":true`, `"installed":false`, 1)
 	w.kubectl("-n", "kube-system", "patch", "configmap", "talward-journal", "-p", fmt.Sprintf(`{"data":{"w2":%q}}`, unheard))
 	w.talward(0, "apply", "--yes").says("the installer's result was lost")
 	w.equal("the upgrades", w.since(before, upgrades), map[string]int{"w1": 1, "w2": 1})
 	w.equal("the boots", w.since(before, boots), map[string]int{"w1": 1, "w2": 1})
-	w.equal("whether the argument is on the command line", strings.Contains(w.talosctl("w2", "get", "cmdline", "-o", "yaml"), "isolcpus=4-15"), true)
+	w.equal("whether the argument is on the command line",
+		strings.Contains(w.talosctl("w2", "get", "cmdline", "-o", "yaml"), "isolcpus=4-15"), true)
 	w.isTidy()
 
 	workers(image + "}")
