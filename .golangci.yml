@@ -117,6 +117,9 @@ linters:
       require-specific: true
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # A marker cannot be continued on the next line.
+      - {linters: [lll], source: '// \+kubebuilder:'}
 formatters:
   enable: [gofmt, goimports]
   settings:

@@ -59,7 +59,7 @@ func (o *operation) pull(ctx context.Context) error {
 				return pending, nil
 			}
 			pull := conn.Pull
-			if m.TalosVersion.Minor < version.Lifecycle {
+			if !m.TalosVersion.Has(version.LifecycleAPI) {
 				pull = conn.PullLegacy
 			}
 			err := pull(ctx, image.Reference, image.System)

@@ -12,9 +12,6 @@ import (
 	"github.com/talward/talward/internal/project/render"
 )
 
-// firstWithNTS is the Talos that asks its default time server by NTS, and never by plain NTP.
-const firstWithNTS version.Minor = 14
-
 // timeSync is a config's time settings, from either layout.
 type timeSync struct {
 	off, ownServers, nts bool
@@ -41,7 +38,7 @@ func usesDefaultServer(m facts.Machine) bool {
 // UsesNTS reports whether a machine that runs the config needs TCP port 4460 of its time servers too.
 func UsesNTS(config *machineconfig.Config, m facts.Machine) bool {
 	sync := timeSyncOf(config)
-	return m.TalosVersion.Minor >= firstWithNTS && !sync.off && (sync.ownServers && sync.nts || !sync.ownServers && usesDefaultServer(m))
+	return m.TalosVersion.Has(version.DefaultsToNTS) && !sync.off && (sync.ownServers && sync.nts || !sync.ownServers && usesDefaultServer(m))
 }
 
 // PlainNTP says how a node with the config gets its time without NTS.
@@ -58,7 +55,7 @@ func PlainNTP(config *machineconfig.Config) string {
 
 // switchesToNTS warns of an upgrade after which a node gets its time in another way, with no change to its config.
 func switchesToNTS(want *render.Node, m facts.Machine) finding.List {
-	if want.Config == nil || m.TalosVersion.Minor >= firstWithNTS || want.TalosVersion.Minor < firstWithNTS {
+	if want.Config == nil || m.TalosVersion.Has(version.DefaultsToNTS) || !want.TalosVersion.Has(version.DefaultsToNTS) {
 		return nil
 	}
 	if sync := timeSyncOf(want.Config); sync.off || sync.ownServers {

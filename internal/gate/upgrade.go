@@ -75,7 +75,7 @@ func TakesArgsFromImage(config *machineconfig.Config, m facts.Machine) bool {
 // NeedsLegacyCall reports whether a machine is upgraded without the lifecycle API, which
 // came with 1.13 and does not hand install.extraKernelArgs to the installer.
 func NeedsLegacyCall(config *machineconfig.Config, m facts.Machine) bool {
-	return m.TalosVersion.Minor < version.Lifecycle ||
+	return !m.TalosVersion.Has(version.LifecycleAPI) ||
 		!TakesArgsFromImage(config, m) && len(config.Get("machine.install.extraKernelArgs").Items()) > 0
 }
 

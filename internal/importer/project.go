@@ -161,7 +161,7 @@ func Marshal(documents ...*yaml.Node) ([]byte, error) {
 // or to Talos.
 func KeepHostname(contract version.Minor) Patch {
 	text := "# These nodes get their hostname from DHCP or from Talos, not from their key in the cluster file.\n"
-	if contract < 12 {
+	if !contract.Has(version.NetworkDocuments) {
 		text += "machine:\n  network:\n    hostname:\n      $patch: delete\n"
 	} else {
 		text += "apiVersion: v1alpha1\nkind: HostnameConfig\nauto: stable\nhostname:\n  $patch: delete\n"

@@ -110,7 +110,7 @@ func (p *planner) checkMove(n *Node, r recipe) bool {
 	if err == nil && endpoint.Hostname() == n.AnswersAt && !n.Network(n.Desired.Config, n.Seen.Network).Holds(n.AnswersAt) {
 		p.report(finding.AddressLost.Errorf("the node would give up %s, which is the cluster's endpoint", n.AnswersAt).
 			On(n.Name).At(p.Desired.Cluster.Endpoint.Source).
-			Fixf("keep that address on the link beside the new one, or make it the control planes' shared address"))
+			Fixf("keep that address on the link beside the new one, or make it the control planes' virtual IP"))
 	}
 	return true
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/version"
 	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 )
 
@@ -14,7 +15,7 @@ func (p *planner) guardBacking(n *Node) {
 	for _, id := range machineconfig.SeparableVolumes {
 		have, known := n.Seen.Volumes[id]
 		// Before 1.14 they are folders, and most have no volume of that name.
-		if n.Seen.TalosVersion.Minor < 14 {
+		if !n.Seen.TalosVersion.Has(version.SeparableVolumes) {
 			have, known = n.Seen.Volumes["EPHEMERAL"]
 			have.Type = "directory"
 		}

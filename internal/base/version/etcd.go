@@ -32,9 +32,6 @@ func ParseEtcd(text string) (e Etcd) {
 	return e
 }
 
-// FirstWithEtcd37 is the Talos that runs etcd 3.7, and that starts etcd with other flags for it.
-const FirstWithEtcd37 Minor = 14
-
 // EtcdOn returns the etcd that a Talos starts: that of the config's image if it names
 // one, and otherwise its own. It is 0 if neither tells.
 func EtcdOn(talos Version, image string) EtcdMinor {
@@ -45,9 +42,9 @@ func EtcdOn(talos Version, image string) EtcdMinor {
 	switch {
 	case talos.Minor > Newest:
 		return 0
-	case !talos.Before(Version{Minor: FirstWithEtcd37, Pre: "-alpha.2"}):
+	case !talos.Before(Version{Minor: Etcd37.Since(), Pre: "-alpha.2"}):
 		return 7
-	case talos.Minor >= 11:
+	case talos.Has(Etcd36):
 		return 6
 	}
 	return 5

@@ -20,11 +20,9 @@ func (m Minor) String() string { return fmt.Sprintf("v1.%d", int(m)) }
 const (
 	OldestContract Minor = 9
 	OldestManaged  Minor = 12
-	// Library is the release of the Talos code that talward is built with.
+	// Library is the release of the Talos code that talward is built with. What a release does is a Trait.
 	Library Minor = 13
 	Newest  Minor = 14
-	// Lifecycle is the first release with the services that pull and install as calls of their own.
-	Lifecycle Minor = 13
 )
 
 // Version is a full release, such as v1.13.9 or v1.14.0-rc.1.

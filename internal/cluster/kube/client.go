@@ -61,7 +61,7 @@ type Options struct {
 }
 
 // New returns a client for the endpoint that falls back to the control planes'
-// own addresses, given as host and port. The endpoint may be a shared address
+// own addresses, given as host and port. The endpoint may be a virtual IP
 // that is moving, one that the workstation cannot reach, or a new one that no node knows yet.
 func New(endpoint string, controlPlanes []string, credentials secrets.Credentials, dialTimeout time.Duration) (*Client, error) {
 	target, err := url.Parse(endpoint)

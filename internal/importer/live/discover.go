@@ -177,7 +177,7 @@ func (s *scanner) discover(ctx context.Context) (machines []*machine, bundle *se
 		return nil, nil, nil, err
 	}
 
-	// An endpoint may be a shared address, so the cluster's own word on addresses comes first.
+	// An endpoint may be a virtual IP, so the cluster's own word on addresses comes first.
 	addresses := map[string][]string{}
 	kubernetes := s.readKubernetes(ctx, first[i], bundle)
 	for name, node := range kubernetes.Nodes {

@@ -12,13 +12,11 @@ import (
 	"github.com/talward/talward/internal/base/finding"
 	"github.com/talward/talward/internal/base/sops"
 	"github.com/talward/talward/internal/base/suggest"
+	"github.com/talward/talward/internal/base/version"
 	"github.com/talward/talward/internal/base/yamlfile"
 	"github.com/talward/talward/internal/importer"
 	"github.com/talward/talward/internal/nodeconfig/machineconfig"
 )
-
-// documentsSince is the contract from which talhelper writes network documents.
-const documentsSince = 12
 
 // generated is a patch that says what some of the talconfig's fields said.
 type generated struct {
@@ -107,7 +105,7 @@ func (r *reader) generate(ctx context.Context, n *node) ([]generated, error) {
 		}
 	}
 	install := pick(nil, n.entry, "installDisk:machine.install.disk")
-	if r.project.Contract < documentsSince && !r.flag(n.entry, "machineSpec", "useUKI") {
+	if !r.project.Contract.Has(version.NetworkDocuments) && !r.flag(n.entry, "machineSpec", "useUKI") {
 		install = pick(install, n.entry, "schematic.customization.extraKernelArgs:machine.install.extraKernelArgs")
 	}
 	add("install", install)
@@ -164,7 +162,7 @@ func (r *reader) hostname(n *node) *yaml.Node {
 	switch {
 	case n.hostname == nil || r.flag(n.entry, "ignoreHostname"):
 		return nil
-	case r.project.Contract < documentsSince:
+	case !r.project.Contract.Has(version.NetworkDocuments):
 		return put(nil, "machine.network.hostname", n.hostname)
 	}
 	return put(header("HostnameConfig", nil), "hostname", n.hostname)
@@ -172,7 +170,7 @@ func (r *reader) hostname(n *node) *yaml.Node {
 
 func (r *reader) resolver(n *node) *yaml.Node {
 	disable := r.flag(n.entry, "disableSearchDomain")
-	if r.project.Contract < documentsSince {
+	if !r.project.Contract.Has(version.NetworkDocuments) {
 		document := pick(nil, n.entry, "nameservers:machine.network.nameservers")
 		if disable {
 			document = put(document, "machine.network.disableSearchDomain", importer.True())

@@ -9,6 +9,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/talward/talward/internal/base/finding"
+	"github.com/talward/talward/internal/base/version"
 	"github.com/talward/talward/internal/base/yamlfile"
 	"github.com/talward/talward/internal/importer"
 )
@@ -27,7 +28,7 @@ func (r *reader) network(n *node) []*yaml.Node {
 			r.report(finding.InvalidValue.Errorf("the bond has no members").At(r.at(key)).Fixf("list them under interfaces or deviceSelectors"))
 		}
 	}
-	if r.project.Contract < documentsSince {
+	if !r.project.Contract.Has(version.NetworkDocuments) {
 		return []*yaml.Node{put(nil, "machine.network.interfaces", yamlfile.List(devices...))}
 	}
 
@@ -182,7 +183,7 @@ func (r *reader) common(document, device *yaml.Node) *yaml.Node {
 	return put(put(pick(document, r.withoutZeros(device), "mtu"), "addresses", addresses), "routes", routes)
 }
 
-// attachments returns a link's DHCP clients and shared address.
+// attachments returns a link's DHCP clients and virtual IP.
 func (r *reader) attachments(device, name *yaml.Node) (documents []*yaml.Node) {
 	if options := yamlfile.Get(device, "dhcpOptions"); r.flag(device, "dhcp") {
 		if !isGiven(yamlfile.Get(options, "ipv4")) || r.flag(options, "ipv4") {

@@ -241,7 +241,7 @@ func (r *reader) readCluster(context.Context) error {
 	if r.talos, talos, err = r.version("talosVersion", ".Node.TalosVersion"); err != nil {
 		return err
 	}
-	if p.Contract = min(talos.Minor, version.Library); talos.Minor > p.Contract {
+	if p.Contract = min(talos.Minor, version.KubernetesDocuments.Since()-1); talos.Minor > p.Contract {
 		r.report(finding.NotImported.Warnf("what talhelper generates for %s depends on its release, so the contract is %s",
 			talos.Minor, p.Contract).
 			At(r.at(r.talos)).Fixf("if the first plan is not empty, use talward import live instead"))

@@ -53,7 +53,7 @@ func (e *exam) endpoint() {
 	message := "talward gets through to Kubernetes, but kubectl on this workstation would fail at " +
 		e.Join.Endpoint + ": " + e.quote(seen.Problem)
 	f := finding.EndpointUnreachable.Warnf("%s", message).
-		Fixf("check the endpoint's DNS name, load balancer or shared address: new workers join through it")
+		Fixf("check the endpoint's DNS name, load balancer or virtual IP: new workers join through it")
 	if seen.Fault != "" {
 		f.Fix = e.distrust(seen.Fault, message).Fix
 	}

@@ -24,7 +24,7 @@ func (j *judge) checkEtcd() {
 			j.refuse(retention, "write a number, or a duration such as 30m or 48h", "the flag %s cannot be %q", retention, text)
 		}
 	}
-	if j.Talos >= version.FirstWithEtcd37 || j.text("tls-min-version") == "TLS1.3" {
+	if j.Talos.Has(version.Etcd37) || j.text("tls-min-version") == "TLS1.3" {
 		const reason = "its least TLS version is 1.3, and it then refuses %s"
 		if len(j.items("cipher-suites")) > 0 {
 			j.refuse("cipher-suites", "take it out", reason, "cipher-suites")
@@ -56,7 +56,7 @@ func (j *judge) checkEtcdTwins() {
 		switch {
 		case j.given(old):
 			j.refuse(flag, "take "+old+" out", "it refuses %s together with %s", name, old)
-		case j.Talos < version.FirstWithEtcd37 && slices.Contains(experimentalOfTalos, old):
+		case !j.Talos.Has(version.Etcd37) && slices.Contains(experimentalOfTalos, old):
 			j.refuse(flag, "take it out", "it refuses %s together with %s, which Talos passes", name, old)
 		}
 	}

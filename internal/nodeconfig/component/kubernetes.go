@@ -101,15 +101,12 @@ func (j *judge) checkNodeMasks() {
 		j.refuse(either, "write "+v4+" and "+v6, "it refuses %s in a dual-stack cluster", either)
 	case set(either) && (set(v4) || set(v6)):
 		j.refuse(either, "keep only "+own, "it refuses %s together with the flag for one address family", either)
-	case set(either) && j.Talos >= firstWithNodeMasks && !j.given(own):
-		j.refuse(either, "write "+own, "it refuses %s together with %s, which Talos passes from %s on", either, own, firstWithNodeMasks)
+	case set(either) && j.Talos.Has(version.PassesNodeMasks) && !j.given(own):
+		j.refuse(either, "write "+own, "it refuses %s together with %s, which Talos passes from %s on", either, own, version.PassesNodeMasks.Since())
 	case !dual && set(other):
 		j.refuse(other, "take it out", "it refuses %s, since podSubnets has no subnet of that family", other)
 	}
 }
-
-// firstWithNodeMasks is the Talos that passes a mask size for each family of the pod subnets.
-const firstWithNodeMasks version.Minor = 14
 
 // needConfig lists the admission plugins that do not start without a configuration.
 var needConfig = []string{"EventRateLimit", "ImagePolicyWebhook"}

@@ -70,7 +70,7 @@ var (
 		"DHCPv4Config", "DHCPv6Config", "LinkAliasConfig", "EthernetConfig", "KubeSpanConfig", "NetworkRuleConfig", "NetworkDefaultActionConfig",
 		"BlackholeRouteConfig", "RoutingRuleConfig", "BGPInstanceConfig", "PCIDriverRebindConfig",
 	}, LinkKinds...)
-	// A shared address can be a typo for the gateway's, and SideroLink the only way in.
+	// A virtual IP can be a typo for the gateway's, and SideroLink the only way in.
 	alsoCutOff = []string{"Layer2VIPConfig", "HCloudVIPConfig", "SideroLinkConfig"}
 	// linkSysctls has the ones that can silence a link, such as rp_filter and disable_ipv6.
 	linkSysctls = regexp.MustCompile(`^machine\.sysctls\.net[./]ipv[46][./]conf[./]`)
@@ -84,7 +84,7 @@ func (c *Config) EffectOf(from *Config, d Difference, talos version.Minor) Effec
 	effect := Effect{
 		CanCutOff: withinAny(setting, connectivity...) || withinAny(setting, alsoCutOff...) || linkSysctls.MatchString(setting),
 		// What talward does not know is judged as Talos 1.13 would.
-		Reboot: value.Document.ID == Legacy && !withinAny(setting, immediate...) && (talos <= version.Library || ways == nil),
+		Reboot: value.Document.ID == Legacy && !withinAny(setting, immediate...) && (!talos.Has(version.TakesAnyChange) || ways == nil),
 	}
 	for _, w := range ways {
 		if conditions[w.condition](transition{d, from, c, talos}) {
@@ -124,7 +124,7 @@ func (e *Effect) add(w way, document ID, controlPlane bool) {
 // the other without a reboot. It compares Go values, so it can refuse where Diff
 // sees nothing: to it an empty list differs from an absent one.
 func RefusesImmediate(from, to *Config, talos version.Minor) bool {
-	if talos > version.Library {
+	if talos.Has(version.TakesAnyChange) {
 		return false
 	}
 	// The node compares what it decodes, not what was merged here.

@@ -98,11 +98,11 @@ var conditions = map[string]func(transition) bool{
 
 	// The credentials are in containerd's main config, and only 1.14 restarts CRI for that.
 	"credentials": func(t transition) bool {
-		return t.talos < 14 && !maps.Equal(t.from.registryCredentials(), t.to.registryCredentials())
+		return !t.talos.Has(version.RestartsCRI) && !maps.Equal(t.from.registryCredentials(), t.to.registryCredentials())
 	},
 	"module": transition.reloadsModule,
 
-	"cri-file": func(t transition) bool { return t.talos > 13 && !t.changesFiles() },
+	"cri-file": func(t transition) bool { return t.talos.Has(version.RestartsCRI) && !t.changesFiles() },
 	"upstream": transition.changesUpstream,
 	// Without a config, most services wait for one.
 	"configured": func(t transition) bool { return t.to.Document(t.Value().Document.ID) != nil },

@@ -17,9 +17,6 @@ import (
 	"github.com/talward/talward/internal/base/yamlfile"
 )
 
-// listArgsSince is the release from which an entry of extraArgs may be a list.
-const listArgsSince version.Minor = 13
-
 // checkShape reports the kinds and keys that a Talos release cannot decode.
 func (d *Document) checkShape(target Target) finding.List {
 	talos := target.Talos.Minor
@@ -97,8 +94,8 @@ func checkValue(v Value, s *shape, target Target, findings *finding.List) {
 				At(value.Source()).Fixf("%s", fix))
 		case child != nil && child.since > talos:
 			findings.Add(tooNew(value, child.since, talos))
-		case s.fields == nil && talos < listArgsSince && yamlfile.IsList(value.Node) && v.Path[len(v.Path)-1].Key == "extraArgs":
-			findings.Add(finding.NeedsNewerTalos.Errorf("%s is a list, which Talos takes from %s on", value.Field(), listArgsSince).
+		case s.fields == nil && !talos.Has(version.ListArgs) && yamlfile.IsList(value.Node) && v.Path[len(v.Path)-1].Key == "extraArgs":
+			findings.Add(finding.NeedsNewerTalos.Errorf("%s is a list, which Talos takes from %s on", value.Field(), version.ListArgs.Since()).
 				At(value.Source()).Fixf("write it as one string"))
 		default:
 			checkValue(value, child, target, findings)

@@ -117,7 +117,7 @@ func (c *Config) handOver(conflicts []conflict, redactor *Redactor) finding.Find
 	}
 	return f.Fixf("take %s out and keep the older form, since %s would have to be copied into a patch; "+
 		"or set talos.contract to %s, which generates the documents",
-		documents, h.stuck.Field(), version.Library+1)
+		documents, h.stuck.Field(), version.KubernetesDocuments.Since())
 }
 
 func writtenBeside(old Value, kind string) finding.Finding {

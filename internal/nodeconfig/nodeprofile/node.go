@@ -111,9 +111,6 @@ var (
 	imageVersion = regexp.MustCompile(`\(v1\.(\d{1,3})\.`)
 )
 
-// firstWithDocuments is the Talos release that generates the kubelet's settings in a document of their own.
-const firstWithDocuments version.Minor = 14
-
 func (p *Profile) isTalos(n Node) bool {
 	return p.spec.OS == v1alpha1.OSTalos || p.spec.OS == "" && talosImage.MatchString(n.OSImage)
 }
@@ -128,7 +125,7 @@ func (p *Profile) usesDocuments(n Node) (documents, guessed bool) {
 	}
 	if match := imageVersion.FindStringSubmatch(n.OSImage); match != nil {
 		minor, _ := strconv.Atoi(match[1])
-		documents = version.Minor(minor) >= firstWithDocuments
+		documents = version.Minor(minor).Has(version.KubernetesDocuments)
 	}
 	return documents, documents
 }

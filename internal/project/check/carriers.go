@@ -85,7 +85,7 @@ func (c *checker) gateways(s Subject, l *link) {
 	}
 }
 
-// workerVIPs finds a shared address that no control plane has. Talos accepts the document on a worker.
+// workerVIPs finds a virtual IP that no control plane has. Talos accepts the document on a worker.
 func (c *checker) workerVIPs(subjects []Subject) {
 	held := map[string]bool{}
 	for _, s := range subjects {
@@ -101,7 +101,7 @@ func (c *checker) workerVIPs(subjects []Subject) {
 	for _, s := range subjects {
 		for _, vip := range s.Config.OfKind("Layer2VIPConfig") {
 			if name := vip.Get("name"); !held[name.Text()] {
-				c.report(s, name, finding.WrongLink.Warnf("the holder of a shared address is elected in etcd, so a worker never carries %s",
+				c.report(s, name, finding.WrongLink.Warnf("the holder of a virtual IP is elected in etcd, so a worker never carries %s",
 					name.Text()).
 					Fixf("move the patch to the control-plane pool"))
 			}
@@ -116,7 +116,7 @@ func (c *checker) sharedAddress(s Subject, l *link, links []*link) {
 		home := slices.IndexFunc(links, func(other *link) bool { return other.holds(ip) && !other.master.Exists() })
 		if home >= 0 && !l.holds(ip) && !l.dhcp.Exists() && !l.master.Exists() {
 			c.report(s, vip,
-				finding.WrongLink.Warnf("the shared address %s is announced on %s, but its subnet is on %s, where nobody would hear of a failover",
+				finding.WrongLink.Warnf("the virtual IP %s is announced on %s, but its subnet is on %s, where nobody would hear of a failover",
 					ip, l.name, links[home].name).
 					Fixf("move it to %s", links[home].name))
 		}

@@ -55,11 +55,11 @@ func (c *checker) companions(s Subject) {
 		c.report(s, cluster, finding.ControlPlaneBroken.Errorf("KubeClusterConfig has no KubeServiceAccountConfig beside it, "+
 			"and Talos then crashes on cluster.serviceAccount and starts no Kubernetes").
 			Fixf("take out KubeClusterConfig and the deletions that came with it, "+
-				"since name and endpoint in the cluster file set both values; or set talos.contract to %s", version.Library+1))
+				"since name and endpoint in the cluster file set both values; or set talos.contract to %s", version.KubernetesDocuments.Since()))
 	}
 
 	// A later contract generates the label and the taint, so whoever deletes them means it.
-	if node := document("KubeNodeConfig"); node.Exists() && c.cluster.Contract <= version.Library &&
+	if node := document("KubeNodeConfig"); node.Exists() && !c.cluster.Contract.Has(version.KubernetesDocuments) &&
 		!node.Get("labels", constants.LabelNodeRoleControlPlane).Exists() {
 		c.report(s, node, finding.CompanionMissing.Errorf("with KubeNodeConfig, "+
 			"Talos takes the label and the taint %s off a control plane unless the document has them, and workloads would land on it",
@@ -84,7 +84,7 @@ var essentialKinds = []struct {
 
 // essentials finds such a document that the contract generates, and a patch deletes.
 func (c *checker) essentials(s Subject) {
-	if c.cluster.Contract <= version.Library || s.Live {
+	if !c.cluster.Contract.Has(version.KubernetesDocuments) || s.Live {
 		return
 	}
 	legacy := s.Config.Document(machineconfig.Legacy).Root()

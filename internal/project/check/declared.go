@@ -12,7 +12,7 @@ import (
 // link is what a config says about one link, in a document or under machine.network.interfaces.
 type link struct {
 	name string
-	// addresses are static ones, and vips the shared addresses that it may hold.
+	// addresses are static ones, and vips the virtual IPes that it may hold.
 	addresses, vips []machineconfig.Value
 	dhcp            machineconfig.Value
 	// master is the bond or bridge that has the link, and parent the link that a VLAN is on.

@@ -9,9 +9,6 @@ import (
 	"github.com/talward/talward/internal/nodeconfig/schematic"
 )
 
-// lastStockInstaller is the last Talos for which ghcr.io/siderolabs/installer is published.
-const lastStockInstaller version.Minor = 13
-
 func (c *checker) install(s Subject) {
 	disk, selector := s.Config.Get("machine.install.disk"), s.Config.Get("machine.install.diskSelector")
 	// ownFields has the case of a disk in the cluster file.
@@ -29,7 +26,7 @@ func (c *checker) install(s Subject) {
 	image := s.Config.Get("machine.install.image")
 	switch tag, err := version.OfImage(image.Text()); {
 	case err != nil:
-	case tag.Minor > lastStockInstaller && strings.HasPrefix(image.Text(), "ghcr.io/siderolabs/installer:"):
+	case tag.Has(version.NoStockInstaller) && strings.HasPrefix(image.Text(), "ghcr.io/siderolabs/installer:"):
 		c.report(s, image, finding.InstallerImage.Errorf("%s is not published, so an install or upgrade would fail", image.Text()).
 			Fixf("leave the installer image out, and talward uses the Image Factory's"))
 	case tag.Minor != s.TalosVersion.Minor || tag.Patch != s.TalosVersion.Patch:

@@ -13,7 +13,7 @@ func (c *checker) etcd(s Subject) {
 	}
 	const down = "so etcd would not start"
 	image := s.Config.Get("cluster.etcd.image")
-	runs, newFlags := version.EtcdOn(s.TalosVersion, image.Text()), s.TalosVersion.Minor >= version.FirstWithEtcd37
+	runs, newFlags := version.EtcdOn(s.TalosVersion, image.Text()), s.TalosVersion.Has(version.Etcd37)
 	switch {
 	case image.Text() == "" || runs == 0:
 	case newFlags && runs < 6:
@@ -23,6 +23,6 @@ func (c *checker) etcd(s Subject) {
 	case !newFlags && runs >= 7:
 		c.report(s, image, finding.ControlPlaneBroken.Errorf("Talos %s passes --experimental flags, which etcd %s does not have, %s",
 			s.TalosVersion.Minor, runs, down).
-			Fixf("take the image out: etcd 3.7 needs Talos %s", version.FirstWithEtcd37))
+			Fixf("take the image out: etcd 3.7 needs Talos %s", version.Etcd37.Since()))
 	}
 }

@@ -16,9 +16,6 @@ const (
 	staticManifests  = "/etc/kubernetes/manifests"
 )
 
-// lastWithCRICustomization is the last Talos that comes with that file.
-const lastWithCRICustomization version.Minor = 13
-
 // stockFiles are the files of Talos that people commonly change.
 var stockFiles = []string{
 	criCustomization, "/etc/containerd/config.toml", "/etc/cri/containerd.toml", "/etc/hosts", "/etc/lvm/lvm.conf", "/etc/nfsmount.conf",
@@ -46,7 +43,7 @@ func (c *checker) files(s Subject) {
 		case op != "create" && ephemeral && !created[clean]:
 			c.report(s, file.Get("op"), finding.FileBreaksBoot.Warnf("op: %s needs %s to exist, so the boot fails on a new or wiped node", op, name).
 				Fixf("use op: create, which also replaces a file that is there"))
-		case op != "create" && name == criCustomization && s.TalosVersion.Minor > lastWithCRICustomization:
+		case op != "create" && name == criCustomization && s.TalosVersion.Has(version.NoCRICustomizationFile):
 			c.report(s, file.Get("op"), finding.FileBreaksBoot.Errorf("op: %s needs %s to exist, and Talos %s no longer has it: %s",
 				op, name, s.TalosVersion.Minor, loops).Fixf("use op: create"))
 		case op != "create" && !ephemeral && !inRoot(clean):

@@ -35,11 +35,11 @@ var programs = []struct {
 // reservedOn returns the flags of a section that only some releases of Talos refuse.
 func reservedOn(talos version.Minor, section string) string {
 	switch {
-	case section == "etcd" && talos < 14:
+	case section == "etcd" && !talos.Has(version.Etcd37):
 		return "experimental-compact-hash-check-enabled experimental-initial-corrupt-check experimental-watch-progress-notify-interval"
 	case section == "etcd":
 		return "feature-gates listen-client-http-urls tls-min-version watch-progress-notify-interval"
-	case section == "apiServer" && talos >= 14:
+	case section == "apiServer" && talos.Has(version.PassesTLSVersion):
 		return "tls-min-version"
 	}
 	return ""

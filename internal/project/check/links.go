@@ -73,7 +73,7 @@ func (c *checker) addressing(s Subject) {
 }
 
 // isUplink reports whether a v1alpha1 interface must be the one that carries the
-// node's address: it has the shared address, or takes every physical link.
+// node's address: it has the virtual IP, or takes every physical link.
 func isUplink(device machineconfig.Value) bool {
 	return device.Get("vip").Exists() || slices.ContainsFunc(selectorsOf(device), func(selector machineconfig.Value) bool {
 		return selector.Get("physical").Bool() && len(slices.Collect(selector.Leaves())) == 1
@@ -153,9 +153,9 @@ func (c *checker) sharedAddresses(subjects []Subject) {
 		}
 		for _, vip := range networks[i].virtual {
 			if ip, err := netip.ParseAddr(vip.Text()); err == nil && len(owners[ip]) > 0 {
-				c.report(s, vip, finding.AddressTwice.Errorf("the shared address %s is also the address of %s, and moves between control planes",
+				c.report(s, vip, finding.AddressTwice.Errorf("the virtual IP %s is also the address of %s, and moves between control planes",
 					ip, owners[ip][0]).
-					Fixf("give the node and the shared address an address each"))
+					Fixf("give the node and the virtual IP an address each"))
 			}
 		}
 	}

@@ -13,9 +13,6 @@ import (
 	"github.com/talward/talward/internal/nodeconfig/metadata"
 )
 
-// registersTaints is the first Talos that hands a worker's taints to the kubelet.
-const registersTaints version.Minor = 14
-
 // ownMetadata judges the cluster file's labels and taints. They are hazards, and no
 // errors of the format, so that a file which has them still renders.
 func (c *checker) ownMetadata(s Subject) {
@@ -45,7 +42,7 @@ func (c *checker) workerMetadata(s Subject) {
 			continue
 		}
 		f := finding.WorkerTaint.Errorf("a worker may not taint itself, so %s in %s is never set, and %s", key, taints.Field(), blocks)
-		if s.TalosVersion.Minor >= registersTaints {
+		if s.TalosVersion.Has(version.RegistersTaints) {
 			f = finding.WorkerTaint.Warnf("%s in %s is set only when a worker first joins; on a joined worker it is refused, and %s",
 				key, taints.Field(), blocks)
 		}

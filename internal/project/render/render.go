@@ -150,7 +150,7 @@ func (r *renderer) node(node *spec.Node) (*Node, finding.List) {
 		return nil, finding.From(err, finding.PatchInvalid)
 	}
 	base := r.bases[node.ControlPlane]
-	layout := machineconfig.LayoutOf(base, r.Cluster.Contract > version.Library, patches)
+	layout := machineconfig.LayoutOf(base, r.Cluster.Contract.Has(version.KubernetesDocuments), patches)
 	own, findings := r.ownFields(node, installer, layout, patches)
 	if findings.HasErrors() {
 		return nil, findings
