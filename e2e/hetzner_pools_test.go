@@ -55,7 +55,7 @@ func TestHetznerPoolObjects(t *testing.T) {
 	saved, err := bundle.Marshal()
 	w.must(err)
 	inBundle := slices.DeleteFunc(bundle.Values(), func(value string) bool { return value == "" })
-	w.secrets = append(inBundle, "hunter2", "swordfish", "dmVyc2lvbjog")
+	w.secrets = slices.Concat(inBundle, []string{"hunter2", "swordfish", "dmVyc2lvbjog"})
 	server := management.Bare(t, pki.Pair{Certificate: bundle.Certs.K8s.Crt, Key: bundle.Certs.K8s.Key})
 	kubeconfig, err := os.ReadFile(server.Kubeconfig)
 	w.must(err)

@@ -102,7 +102,8 @@ func (j *judge) checkNodeMasks() {
 	case set(either) && (set(v4) || set(v6)):
 		j.refuse(either, "keep only "+own, "it refuses %s together with the flag for one address family", either)
 	case set(either) && j.Talos.Has(version.PassesNodeMasks) && !j.given(own):
-		j.refuse(either, "write "+own, "it refuses %s together with %s, which Talos passes from %s on", either, own, version.PassesNodeMasks.Since())
+		j.refuse(either, "write "+own, "it refuses %s together with %s, which Talos passes from %s on",
+			either, own, version.PassesNodeMasks.Since())
 	case !dual && set(other):
 		j.refuse(other, "take it out", "it refuses %s, since podSubnets has no subnet of that family", other)
 	}
