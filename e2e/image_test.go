@@ -43,7 +43,7 @@ pools: {plain: {controlPlane: true, nodes: {a: {address: a}}},
 		{"", "mirror.example.com/talos/metal-installer/", 0, 0},
 		{"--register a", server.URL + "/image/", 0, 0},
 		{"--register --pool tuned -o json", `"registered": true`, 0, 1},
-		{"--register", "cluster.yaml:4", 1, 2},
+		{"--register", "cluster.yaml:7", 1, 2},
 	} {
 		var out bytes.Buffer
 		args := append([]string{"image", "-f", filepath.Join(dir, "cluster.yaml")}, strings.Fields(c.args)...)

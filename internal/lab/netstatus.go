@@ -55,6 +55,7 @@ func (s *stack) linkStatus(l *link) *network.LinkStatus {
 		spec.Flags |= flagMaster
 	case l.kind == kindVLAN:
 		spec.LinkIndex, spec.VLAN = s.find(l.parent).index, network.VLANSpec{VID: l.vlan, Protocol: nethelpers.VLANProtocol8021Q}
+		spec.FirmwareVersion = "N/A"
 		if !carrier {
 			spec.OperationalState = nethelpers.OperStateLowerLayerDown
 		} else {

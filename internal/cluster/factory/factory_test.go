@@ -153,7 +153,7 @@ func TestRegister(t *testing.T) {
 				t.Fatalf("got %v after %d requests", err, requests.Load())
 			}
 			text := f.Message + f.Fix
-			if err != nil && (f.Source.Line != 2 || !strings.Contains(text, c.says)) ||
+			if err != nil && (f.Source.Line != 3 || !strings.Contains(text, c.says)) ||
 				strings.Contains(text, password) || strings.Contains(text, base64.StdEncoding.EncodeToString([]byte("ann:"+password))) {
 				t.Errorf("got %#v", f)
 			}

@@ -75,6 +75,8 @@ func (u usage) add(source *ast.File) {
 			u.names[strings.TrimPrefix(node.Sel.Name, "Get")] = true
 			if kind, isType := strings.CutSuffix(qualified(node), "Type"); isType {
 				u.types[kind] = true
+			} else if from, kind, isNew := strings.Cut(qualified(node), ".New"); isNew {
+				u.types[from+"."+kind] = true
 			}
 			on, ok := node.X.(*ast.SelectorExpr)
 			if ok && (on.Sel.Name == "client" || strings.HasSuffix(on.Sel.Name, "Client")) && !strings.HasSuffix(node.Sel.Name, "Client") {
