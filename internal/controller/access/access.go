@@ -17,6 +17,7 @@ import (
 	talosconfig "github.com/siderolabs/talos/pkg/machinery/client/config"
 	"github.com/siderolabs/talos/pkg/machinery/constants"
 	"github.com/siderolabs/talos/pkg/machinery/role"
+	"go.yaml.in/yaml/v4"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -81,8 +82,8 @@ func (s *Source) Credentials(ctx context.Context) (secrets.Credentials, error) {
 
 // parse says in its own words what is wrong, since a parser's error can quote the key.
 func parse(text []byte, now time.Time) (credentials secrets.Credentials, problem string) {
-	config, err := talosconfig.FromBytes(text)
-	if err != nil || config.Contexts[config.Context] == nil {
+	var config talosconfig.Config
+	if yaml.Unmarshal(text, &config) != nil || config.Contexts[config.Context] == nil {
 		return secrets.Credentials{}, fmt.Sprintf("has no talosconfig under the key %s", constants.TalosconfigFilename)
 	}
 	current := config.Contexts[config.Context]

@@ -43,24 +43,24 @@ func Findings(findings finding.List) (converted []v1alpha1.Finding) {
 		shown := min(len(f.Nodes), MaxNodes)
 		converted = append(converted, v1alpha1.Finding{
 			Code: string(f.Code), Severity: string(f.Severity), Node: f.Node, Nodes: f.Nodes[:shown], MoreNodes: int32(len(f.Nodes) - shown),
-			Message: Text(f.Message), Fix: Text(f.Fix),
+			Message: Text(redact.Shapes(f.Message)), Fix: Text(f.Fix),
 		})
 	}
 	return converted
 }
 
-// Text makes a text fit to store: no terminal escapes, nothing shaped like credentials, and not too long.
+// Text makes a text fit to store: no terminal escapes, no password in a URL or an assignment, and not too long.
 func Text(text string) string {
-	text = new(redact.Set).Scrub(text)
-	if len(text) > maxText {
-		text = strings.ToValidUTF8(text[:maxText], "") + "…"
-	}
-	return strings.Map(func(r rune) rune {
+	text = strings.Map(func(r rune) rune {
 		if r == '\n' || unicode.IsGraphic(r) {
 			return r
 		}
 		return unicode.ReplacementChar
-	}, text)
+	}, new(redact.Set).Scrub(text))
+	if len(text) > maxText {
+		return strings.ToValidUTF8(text[:maxText], "") + "…"
+	}
+	return text
 }
 
 // Events writes Events in the core API. client-go's recorders would cut a patch off at

@@ -66,12 +66,20 @@ func TestStoredTextIsPrintableAndShort(t *testing.T) {
 		"terminal escapes":      {"a\x1b[2Jb\rc\u202ed", "a\ufffd[2Jb\ufffdc\ufffdd"},
 		"as long as it may be":  {full, full},
 		"longer":                {full + "b", full + "…"},
+		"longer once printable": {full[1:] + "\x1b", full[1:] + "…"},
 		"cut within a letter":   {full[1:] + "日", full[1:] + "…"},
 		"cut within a password": {full[16:] + " https://me:hunter2@proxy", full[16:] + " https://(redact…"},
 	} {
 		if got := Text(c.text); got != c.want {
 			t.Errorf("%s: got %d bytes that end with %q", name, len(got), got[max(0, len(got)-40):])
 		}
+	}
+}
+
+func TestAStatusHoldsNoTokenThatANodeQuotes(t *testing.T) {
+	got := Findings(finding.List{finding.Failed.Errorf("the node says: token abcdef.0123456789abcdef is refused")})
+	if want := "the node says: token (redacted) is refused"; got[0].Message != want {
+		t.Errorf("got %q", got[0].Message)
 	}
 }
 

@@ -198,6 +198,7 @@ func TestATalosconfigMustSeeAnOperationThrough(t *testing.T) {
 			"not from this cluster's CA": {context(issue(b.Certs.Etcd, "ann", "os:admin", time.Hour)), finding.NotAuthorized},
 			"through Omni":               {"c: {auth: {siderov1: {identity: ann@example.com}}}", finding.NotAuthorized},
 			"no client certificate":      {context(Credentials{Certificate: admin.Certificate}, nil), finding.InvalidValue},
+			"not a talosconfig":          {"c: null", finding.InvalidValue},
 			"with a current context":     {"other: {}", finding.InvalidValue},
 		} {
 			_, err := b.FromTalosconfig(talosconfigFile(t, c.context))

@@ -10,6 +10,7 @@ import (
 
 	talosconfig "github.com/siderolabs/talos/pkg/machinery/client/config"
 	"github.com/siderolabs/talos/pkg/machinery/role"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/talward/talward/internal/base/finding"
 	"github.com/talward/talward/internal/base/yamlfile"
@@ -23,9 +24,9 @@ func (b *Bundle) FromTalosconfig(path string) (Credentials, error) {
 	if err != nil {
 		return Credentials{}, err
 	}
-	// The parser's errors can quote the key.
-	config, err := talosconfig.FromBytes(text)
-	if err != nil || config.Contexts[config.Context] == nil {
+	// The parser's errors can quote the key, and Talos's own reader crashes on an empty context.
+	var config talosconfig.Config
+	if yaml.Unmarshal(text, &config) != nil || config.Contexts[config.Context] == nil {
 		return Credentials{}, finding.InvalidValue.Errorf("this is not a talosconfig with a current context").At(source)
 	}
 	current := config.Contexts[config.Context]
