@@ -63,7 +63,7 @@ func (a *app) removeCommand() *cobra.Command {
 		Use:   "remove NODE",
 		Short: "Take a node out of the cluster, alive or dead",
 		Long: `Run the safety checks, drain, leave etcd, reset the machine, wait for maintenance mode,
-verify and complete each wipe, delete the Node, and run hooks.afterRemove. An unreachable
+verify and complete each wipe, delete the Node, and run hooks.afterRemove. A dead
 machine is removed through the other nodes, and its disk is not wiped. NODE may also be a
 node missing from the cluster file, or a stale etcd member.
 

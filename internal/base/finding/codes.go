@@ -141,7 +141,7 @@ var (
 	UpgradeNeeded  = define("upgrade-needed", Never,
 		"The node runs, or will boot, a different Talos from the cluster file's, and this plan does not upgrade it.")
 	KubernetesUpgrade = define("kubernetes-upgrade", ForOneRun,
-		"Kubernetes would be downgraded, skip a minor version, or be upgraded without every control plane.")
+		"Kubernetes would go back a minor version, skip one, or be upgraded without every control plane.")
 )
 
 // Carrying a plan out.
@@ -150,7 +150,7 @@ var (
 		"The drain timed out: pods remain (check PodDisruptionBudgets), or volumes are still attached. Accepting reboots after the timeout.")
 	UnmanagedPods = define("unmanaged-pods", ForGood, "A drain would evict pods that no controller will recreate.")
 	NoCNI         = define("no-cni", Never, "A node is NotReady only because the cluster has no CNI yet.")
-	TryRolledBack = define("try-rolled-back", Never, "A change made the node unreachable, and Talos rolled it back.")
+	TryRolledBack = define("try-rolled-back", Never, "A change left the node cut off or unhealthy, and Talos rolled it back.")
 	JournalLocal  = define("journal-local", ForOneRun,
 		"The journal cannot be saved in Kubernetes, so only this workstation can resume the run. This blocks wipes.")
 	Interrupted = define("interrupted", Never, "The run was interrupted. Rerun the command to resume.")

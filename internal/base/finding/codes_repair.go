@@ -2,7 +2,7 @@ package finding
 
 // Repairing, replacing and removing.
 var (
-	NotAuthorized = define("not-authorized", Never, "The Talos certificate lacks the role `os:admin`.")
+	NotAuthorized = define("not-authorized", Never, "The Talos certificate is not accepted, expires soon, or lacks the role `os:admin`.")
 	OtherManager  = define("other-manager", ForOneRun, "Omni, Cluster API or Karpenter manages the node, and would conflict with talward.")
 	LastEtcdCopy  = define("last-etcd-copy", Never, "The wipe would destroy the only working copy of etcd.")
 	EtcdSnapshot  = define("etcd-snapshot", ForOneRun,
