@@ -46,9 +46,6 @@ func describe(page *strings.Builder, command *cobra.Command) {
 			help, _, _ := strings.Cut(cmp.Or(child.Long, child.Short+"."), "\n\nExit codes:")
 			fmt.Fprintf(page, "## %s\n\n```text\n%s\n\n%s\n```\n\n", strings.TrimPrefix(child.CommandPath(), "talward "), child.UseLine(), help)
 			flagTable(page, child.LocalFlags())
-		} else if child.HasAvailablePersistentFlags() {
-			fmt.Fprintf(page, "## %s\n\nEach of its commands takes these flags:\n\n", child.Name())
-			flagTable(page, child.PersistentFlags())
 		}
 		describe(page, child)
 	}
