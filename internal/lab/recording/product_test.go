@@ -46,6 +46,15 @@ func scanProduct(t *testing.T) usage {
 	return u
 }
 
+// addType takes a resource from a name such as block.DiskType or block.NewDisk.
+func (u usage) addType(name string) {
+	if kind, isType := strings.CutSuffix(name, "Type"); isType {
+		u.types[kind] = true
+	} else if from, kind, isNew := strings.Cut(name, ".New"); isNew {
+		u.types[from+"."+kind] = true
+	}
+}
+
 func (u usage) add(source *ast.File) {
 	resources, talks := map[string]string{}, source.Name.Name == "talos"
 	for _, imported := range source.Imports {
@@ -73,11 +82,7 @@ func (u usage) add(source *ast.File) {
 			}
 		case *ast.SelectorExpr:
 			u.names[strings.TrimPrefix(node.Sel.Name, "Get")] = true
-			if kind, isType := strings.CutSuffix(qualified(node), "Type"); isType {
-				u.types[kind] = true
-			} else if from, kind, isNew := strings.Cut(qualified(node), ".New"); isNew {
-				u.types[from+"."+kind] = true
-			}
+			u.addType(qualified(node))
 			on, ok := node.X.(*ast.SelectorExpr)
 			if ok && (on.Sel.Name == "client" || strings.HasSuffix(on.Sel.Name, "Client")) && !strings.HasSuffix(node.Sel.Name, "Client") {
 				u.calls[node.Sel.Name] = true

@@ -112,7 +112,7 @@ func TestTheBundleIsReadBesideTheClusterFileAndNeverMadeUp(t *testing.T) {
 	for path, file := range map[string]string{"": "secrets.yaml", "keys/prod.yaml": "keys/prod.yaml"} {
 		dir := t.TempDir()
 		_, err := Load(t.Context(), clusterIn(dir, path))
-		wantFinding(t, err, finding.SecretsMissing, filepath.Join(dir, file))
+		_ = wantFinding(t, err, finding.SecretsMissing, filepath.Join(dir, file))
 		if made, _ := os.ReadDir(dir); len(made) > 0 {
 			t.Errorf("%v was made", made)
 		}
@@ -202,7 +202,7 @@ func TestATalosconfigMustSeeAnOperationThrough(t *testing.T) {
 			"with a current context":     {"other: {}", finding.InvalidValue},
 		} {
 			_, err := b.FromTalosconfig(talosconfigFile(t, c.context))
-			if wantFinding(t, err, c.code, want); finding.IsRefusal(err) != (c.code == finding.NotAuthorized) {
+			if _ = wantFinding(t, err, c.code, want); finding.IsRefusal(err) != (c.code == finding.NotAuthorized) {
 				t.Errorf("%s: whether it is a refusal is %v", want, finding.IsRefusal(err))
 			}
 		}
